@@ -1,0 +1,139 @@
+import {
+  ClickHouseError,
+  ClickHouseLogLevel,
+  type ClickHouseSettings,
+  createClient,
+  parseError,
+} from "@clickhouse/client";
+import * as z from "zod";
+import { type Env, readConfig, urlOf } from "./config.ts";
+import { networkProblem, ServiceError } from "./errors.ts";
+import { SECOND } from "./time.ts";
+
+export interface Statement {
+  sql: string;
+  params?: Record<string, unknown>;
+  /** ClickHouse stops the statement after this long, and we stop waiting soon after. */
+  seconds: number;
+  settings?: ClickHouseSettings;
+}
+
+export interface ClickHouse {
+  /** Throws unless every line of the answer is such a row, so an error inside HTTP 200 is still an error. */
+  stream<Row>(row: z.ZodType<Row>, statement: Statement): AsyncGenerator<Row>;
+  rows<Row>(row: z.ZodType<Row>, statement: Statement): Promise<Row[]>;
+  /** For a statement that always gives one row. No row is a failed read. */
+  one<Row>(row: z.ZodType<Row>, statement: Statement): Promise<Row>;
+  run(statement: Statement): Promise<void>;
+}
+
+/** 64-bit integers arrive quoted or bare, depending on the server's version. */
+export const wholeNumber = z.union([z.int(), z.string().regex(/^\d+$/).transform(Number)]);
+
+/** A user's profile could otherwise turn a limit, an outage or a cached result into an answer that looks whole. */
+const WHOLE_ANSWERS: ClickHouseSettings = {
+  skip_unavailable_shards: 0,
+  fallback_to_stale_replicas_for_distributed_queries: 0,
+  use_query_cache: 0,
+  read_overflow_mode: "throw",
+  read_overflow_mode_leaf: "throw",
+  timeout_overflow_mode: "throw",
+  timeout_overflow_mode_leaf: "throw",
+  result_overflow_mode: "throw",
+  group_by_overflow_mode: "throw",
+  sort_overflow_mode: "throw",
+  set_overflow_mode: "throw",
+  join_overflow_mode: "throw",
+  transfer_overflow_mode: "throw",
+};
+
+const FIXES: Record<string, string> = {
+  READONLY:
+    "the user must be allowed to set limits: ALTER USER … SETTINGS readonly = 2 (the rollup needs readonly = 0)",
+  AUTHENTICATION_FAILED: "check the user and password in CLICKHOUSE_URL",
+  ACCESS_DENIED: "the user lacks a grant; `forerunner doctor` says which",
+  UNKNOWN_DATABASE: "check the database in CLICKHOUSE_URL, EVENTS_TABLE and QUERY_LOG_TABLE",
+  UNKNOWN_TABLE: "check EVENTS_TABLE and QUERY_LOG_TABLE",
+  CANNOT_EXTRACT_TABLE_STRUCTURE: "the user sees no such log; check QUERY_LOG_TABLE and its grant",
+  UNKNOWN_IDENTIFIER: "check EVENTS_PROJECT_COLUMN, EVENTS_TIME_COLUMN and EVENTS_NAME_COLUMN",
+  TYPE_MISMATCH: "a project's id does not fit the type of the project column",
+  CANNOT_PARSE_UUID: "a project's id is not a UUID, as the project column is",
+};
+
+export function connectClickHouse(env: Env): ClickHouse {
+  const { CLICKHOUSE_URL } = readConfig(env, {
+    CLICKHOUSE_URL: urlOf(/^https?$/, "https://user:password@host:8443/database"),
+  });
+  const client = createClient({
+    url: CLICKHOUSE_URL,
+    application: "forerunner",
+    request_timeout: 900 * SECOND,
+    log: { level: ClickHouseLogLevel.OFF },
+  });
+  const request = ({ sql, params, seconds, settings }: Statement) => ({
+    query: sql,
+    query_params: params,
+    abort_signal: AbortSignal.timeout((seconds + 5) * SECOND),
+    clickhouse_settings: {
+      ...WHOLE_ANSWERS,
+      max_execution_time: seconds,
+      // Load balancers close a connection that stays silent.
+      ...(seconds > 60 && { send_progress_in_http_headers: 1 as const, http_headers_progress_interval_ms: "30000" }),
+      ...settings,
+    },
+  });
+
+  async function* stream<Row>(row: z.ZodType<Row>, statement: Statement): AsyncGenerator<Row> {
+    try {
+      const result = await client.query({ ...request(statement), format: "JSONEachRow" });
+      for await (const lines of result.stream()) {
+        for (const { text } of lines) {
+          const parsed = text.startsWith("{") ? row.safeParse(JSON.parse(text)) : undefined;
+          if (!parsed?.success) throw parseError(text);
+          yield parsed.data;
+        }
+      }
+    } catch (error) {
+      explain(error);
+    }
+  }
+
+  return {
+    stream,
+    rows: (row, statement) => Array.fromAsync(stream(row, statement)),
+    async one(row, statement) {
+      const [only, ...more] = await Array.fromAsync(stream(row, statement));
+      if (only === undefined || more.length) throw new ServiceError("ClickHouse", "the answer was not one row");
+      return only;
+    },
+    run: async (statement) => void (await client.command(request(statement)).catch(explain)),
+  };
+}
+
+/** The server's own message can quote tenants' data, so only its code and name are passed on. */
+function explain(error: unknown): never {
+  if (!(error instanceof ClickHouseError)) {
+    throw new ServiceError("ClickHouse", `${networkProblem(error)}; check CLICKHOUSE_URL and the server`);
+  }
+  const fix = FIXES[error.type ?? ""];
+  throw new ServiceError("ClickHouse", `error ${error.code} (${error.type})${fix ? `; ${fix}` : ""}`, error.code);
+}
+
+export function identifier(name: string): string {
+  return `\`${name.replace(/[\\`]/g, "\\$&")}\``;
+}
+
+export function literal(text: string): string {
+  return `'${text.replace(/[\\']/g, "\\$&")}'`;
+}
+
+/** `table` or `database.table`. */
+export const tableName = z
+  .string()
+  .regex(/^[^.]+(\.[^.]+)?$/, "must be TABLE or DATABASE.TABLE")
+  .transform((text) => {
+    const parts = text.split(".");
+    const database = parts.length === 2 ? literal(parts[0] ?? "") : "currentDatabase()";
+    return { text, name: parts.at(-1) ?? "", sql: parts.map(identifier).join("."), databaseSql: database };
+  });
+export type TableName = z.infer<typeof tableName>;

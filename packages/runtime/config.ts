@@ -1,0 +1,36 @@
+import { Resource } from "sst/resource";
+import * as z from "zod";
+import { ConfigError, describeIssues } from "./errors.ts";
+
+export type Env = Record<string, string | undefined>;
+
+/** The process's variables over SST's links. Each link in `infra/` is named after the variable that it supplies. */
+export function stageEnv(): Env {
+  const links = Object.entries(Resource as object).map(([name, link]) => [name, link?.value]);
+  return { ...Object.fromEntries(links), ...process.env };
+}
+
+/** Reads the given variables. An empty one counts as not set. */
+export function readConfig<Shape extends z.ZodRawShape>(env: Env, shape: Shape): z.infer<z.ZodObject<Shape>> {
+  const values = Object.fromEntries(Object.keys(shape).map((name) => [name, env[name] || undefined]));
+  const parsed = z.object(shape).safeParse(values, {
+    error: ({ input }) => (input === undefined ? "is not set (export it, or run `sst secret set`)" : undefined),
+  });
+  if (!parsed.success) throw new ConfigError(describeIssues(parsed.error));
+  return parsed.data;
+}
+
+export function urlOf(protocol: RegExp, example: string): z.ZodURL {
+  const error = `must be a URL such as ${example}`;
+  return z.url({ protocol, abort: true, error: ({ input }) => (input === undefined ? undefined : error) });
+}
+
+export const httpUrl = urlOf(/^https?$/, "https://example.com/path").refine(
+  (url) => !new URL(url).username && !new URL(url).password,
+  "must not hold a user or password",
+);
+
+export const bearerToken = z
+  .string()
+  .trim()
+  .regex(/^[\x21-\x7e]+$/, "must be printable ASCII with no spaces");

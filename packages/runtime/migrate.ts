@@ -1,0 +1,32 @@
+import sql, { raw } from "sql-template-tag";
+import * as z from "zod";
+import suggestions from "./migrations/001-suggestions.ts";
+import warming from "./migrations/002-warming.ts";
+import type { Postgres } from "./postgres.ts";
+
+/** Append only: a migration that has been released is never edited. */
+export const MIGRATIONS: Record<string, string> = { "001-suggestions": suggestions, "002-warming": warming };
+
+export async function pendingMigrations(db: Postgres): Promise<string[]> {
+  const name = z.object({ name: z.string() });
+  const tables = await db.rows(
+    name,
+    sql`select relname as name from pg_class where oid = to_regclass('forerunner_migrations')`,
+  );
+  const applied = tables.length ? await db.rows(name, sql`select name from forerunner_migrations`) : [];
+  return Object.keys(MIGRATIONS).filter((migration) => !applied.some((row) => row.name === migration));
+}
+
+/** Applies what is pending, all or nothing. Safe to repeat, and to run twice at once. */
+export async function migrate(db: Postgres): Promise<string[]> {
+  const pending = await pendingMigrations(db);
+  // Neon's HTTP driver takes one statement at a time; a DO block is one.
+  const steps = pending.map((name) =>
+    raw(`do $migration$ begin
+      insert into forerunner_migrations values ('${name}') on conflict do nothing;
+      if found then ${MIGRATIONS[name]} end if;
+    end $migration$`),
+  );
+  await db.inTurn(z.unknown(), sql`create table if not exists forerunner_migrations (name text primary key)`, ...steps);
+  return pending;
+}

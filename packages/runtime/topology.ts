@@ -1,0 +1,37 @@
+// The queues, schedules and timeouts that `infra/` deploys and the local stack stands in for.
+
+export const TICK_MINUTES = 30;
+
+/** Receives before SQS moves a message to the dead-letter queue. */
+export const MAX_RECEIVES = 5;
+
+export const DEFAULT_CONCURRENCY = 10;
+
+/** One message an invocation, so that a function's concurrency is also its limit on reads and calls at once. */
+export const BATCH_SIZE = 1;
+
+export const TIMEOUT_SECONDS = {
+  planner: 120,
+  checker: 45,
+  scanner: 60,
+  warmer: 120,
+  selector: 900,
+  warmPlanner: 900,
+  api: 30,
+} as const;
+
+export const QUEUES = {
+  check: { consumer: "checker", url: "CHECK_QUEUE_URL", deadLetterUrl: "CHECK_DLQ_URL" },
+  scan: { consumer: "scanner", url: "SCAN_QUEUE_URL", deadLetterUrl: "SCAN_DLQ_URL" },
+  warm: { consumer: "warmer", url: "WARM_QUEUE_URL", deadLetterUrl: "WARM_DLQ_URL" },
+} as const;
+export type QueueName = keyof typeof QUEUES;
+export const QUEUE_NAMES = Object.keys(QUEUES) as QueueName[];
+
+/** The minute field of each hourly cron schedule. The warm planner follows the selector, to find its work done. */
+export const SCHEDULE_MINUTES = { planner: `0/${TICK_MINUTES}`, selector: "0", warmPlanner: "5" } as const;
+
+/** Lambda asks for six times the consumer's timeout. */
+export function visibilitySeconds(queue: QueueName): number {
+  return 6 * TIMEOUT_SECONDS[QUEUES[queue].consumer];
+}
