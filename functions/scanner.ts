@@ -1,0 +1,18 @@
+import { connectBus } from "../packages/runtime/bus.ts";
+import { onMessages, type QueueHandler } from "../packages/runtime/handlers.ts";
+import type { Host } from "../packages/runtime/host.ts";
+import { lambda } from "../packages/runtime/lambda.ts";
+import { connectPostgres } from "../packages/runtime/postgres.ts";
+import { connectAgent } from "../packages/suggestions/agent.ts";
+import { builtInStudy } from "../packages/suggestions/built-in.ts";
+import { connectEventsTable } from "../packages/suggestions/events-table.ts";
+import { requestMessage } from "../packages/suggestions/outbox.ts";
+import { runScan } from "../packages/suggestions/scanner.ts";
+
+export function createScanner(host: Host): QueueHandler {
+  const study = host.env.SCAN_URL ? connectAgent(host) : builtInStudy(host, connectEventsTable(host.env));
+  const scanner = { host, db: connectPostgres(host.env), publish: connectBus(host.env), study };
+  return onMessages(host, requestMessage, ({ request_id }, delivery) => runScan(scanner, request_id, delivery));
+}
+
+export const handler = lambda(createScanner);
