@@ -1,0 +1,16 @@
+import { onMessages, type QueueHandler } from "../packages/runtime/handlers.ts";
+import type { Host } from "../packages/runtime/host.ts";
+import { lambda } from "../packages/runtime/lambda.ts";
+import { connectPostgres } from "../packages/runtime/postgres.ts";
+import { connectQueue } from "../packages/runtime/queue.ts";
+import { warmMessage } from "../packages/warming/passes.ts";
+import { connectApplication } from "../packages/warming/replay.ts";
+import { runWarmer } from "../packages/warming/warmer.ts";
+
+export function createWarmer(host: Host): QueueHandler {
+  const { env } = host;
+  const warmer = { host, db: connectPostgres(env), warm: connectQueue(env, "warm"), replay: connectApplication(env) };
+  return onMessages(host, warmMessage, (message, delivery) => runWarmer(warmer, message, delivery));
+}
+
+export const handler = lambda(createWarmer);

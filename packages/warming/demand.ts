@@ -1,0 +1,92 @@
+import * as z from "zod";
+import { wholeNumber } from "../runtime/clickhouse.ts";
+import { ServiceError } from "../runtime/errors.ts";
+import type { Settings } from "../runtime/settings.ts";
+import { DAY, epochSeconds, floorTo, HOUR, plus } from "../runtime/time.ts";
+import { LOG_SCAN_SETTINGS, loggedVariants, type QueryLog, SHAPE_ID } from "./query-log.ts";
+import { rolledHours, rolledVariants, sealedUntil } from "./rollup.ts";
+
+export const MAX_SCAN_SECONDS = 780;
+
+export const shape = z.object({
+  project_id: z.string(),
+  shape_id: z.string(),
+  /** In the whole selection, from 1. */
+  rank: wholeNumber,
+  demand: wholeNumber,
+  /** JSON text, never parsed on its way to the application: that would round large integers. */
+  query: z.string(),
+});
+export type Shape = z.infer<typeof shape>;
+
+/** Where a lookback starts, in epoch seconds. */
+export function lookbackStart(days: number, now: Date): number {
+  return epochSeconds(plus(floorTo(now, HOUR), -days * DAY));
+}
+
+/** The rows of `loggedVariants` for a lookback: from the rollup as far as it has every hour, then from the log. */
+export async function variantsSince(
+  log: QueryLog,
+  days: number,
+  now: Date,
+  bucket: string,
+): Promise<{ sql: string; params: Record<string, unknown> }> {
+  const from = lookbackStart(days, now);
+  const held = await rolledHours(log, from);
+  let logFrom = from;
+  while (held?.has(logFrom) && logFrom < sealedUntil(now)) logFrom += 3600;
+  return {
+    sql: [loggedVariants(log, bucket), ...(logFrom > from ? [rolledVariants(bucket)] : [])].join(" UNION ALL "),
+    params: { prefix: log.prefix, scope: log.scope, rollup_from: from, log_from: logFrom, log_to: epochSeconds(now) },
+  };
+}
+
+/** The order of a selection. */
+export const BY_DEMAND = "demand DESC, project_id, shape_id";
+
+/** The selection, project by project. It throws unless the whole of it arrived. */
+export async function* scanSelection(
+  log: QueryLog,
+  settings: Settings,
+  now: Date,
+  seconds: number,
+): AsyncGenerator<Shape> {
+  const variants = await variantsSince(log, settings.WEB_ANALYTICS_WARMING_DAYS, now, "0");
+  const rows = log.clickhouse.stream(shape, {
+    sql: `
+      SELECT * FROM (
+        SELECT project_id, shape_id, row_number() OVER (ORDER BY ${BY_DEMAND}) AS rank, demand, query
+        FROM (
+          SELECT project_id, ${SHAPE_ID} AS shape_id, sum(variant_runs) AS demand,
+            argMax(variant, (variant_runs, latest, cityHash64(variant))) AS query
+          FROM (
+            SELECT project_id, variant, sum(runs) AS variant_runs, max(last_run) AS latest
+            FROM (${variants.sql}) GROUP BY project_id, variant
+          )
+          GROUP BY project_id, shape_id
+          HAVING demand >= {min_demand:UInt32}
+          ORDER BY ${BY_DEMAND}
+          LIMIT {per_project:UInt32} BY project_id
+          LIMIT {max_shapes:UInt32}
+        )
+        UNION ALL
+        -- The end mark, which an answer that was cut short lacks.
+        SELECT '', '', 0, 0, ''
+      )
+      ORDER BY rank = 0, project_id, rank`,
+    params: {
+      ...variants.params,
+      min_demand: settings.WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT,
+      per_project: settings.WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT,
+      max_shapes: settings.WEB_ANALYTICS_WARMING_MAX_SHAPES,
+    },
+    seconds,
+    settings: LOG_SCAN_SETTINGS,
+  });
+  let whole = false;
+  for await (const row of rows) {
+    whole = row.rank === 0;
+    if (!whole) yield row;
+  }
+  if (!whole) throw new ServiceError("ClickHouse", "the selection's answer was cut short");
+}
