@@ -1,0 +1,43 @@
+import { createRoute, type OpenAPIHono } from "@hono/zod-openapi";
+import * as z from "zod";
+import type { Host } from "../runtime/host.ts";
+import type { Postgres } from "../runtime/postgres.ts";
+import { deleteProject, projectInput, upsertProjects } from "../suggestions/projects.ts";
+import { forgetWarming } from "../warming/passes.ts";
+import { json, NO_PROJECT, projectPath, refusals } from "./contract.ts";
+
+export function projectRoutes(app: OpenAPIHono, host: Host, db: Postgres): void {
+  app.openapi(
+    createRoute({
+      method: "put",
+      path: "/projects",
+      summary: "Upsert projects, all or nothing. A key that is absent keeps its stored value.",
+      request: { body: { required: true, ...json("The projects", z.array(projectInput)) } },
+      responses: {
+        200: json("Stored", z.object({ upserted: z.int() })),
+        ...refusals({ 413: "The body is too large" }),
+      },
+    }),
+    async (c) => {
+      const projects = c.req.valid("json").map((project, place) => ({ project, place }));
+      return c.json({ upserted: await upsertProjects(db, projects, (place) => `index ${place}`, host.now()) }, 200);
+    },
+  );
+
+  app.openapi(
+    createRoute({
+      method: "delete",
+      path: "/projects/{id}",
+      summary: "Remove a project and all that is stored about it.",
+      request: { params: projectPath },
+      responses: { 204: { description: "Removed" }, ...refusals({ ...NO_PROJECT, 409: "It has children" }) },
+    }),
+    async (c) => {
+      const { id } = c.req.valid("param");
+      // First, since warming knows projects by their queries, and may hold one that was never registered.
+      await forgetWarming(db, id);
+      await deleteProject(db, id);
+      return c.body(null, 204);
+    },
+  );
+}

@@ -1,0 +1,61 @@
+import { createRoute, type OpenAPIHono } from "@hono/zod-openapi";
+import * as z from "zod";
+import { InputError, ServiceError } from "../runtime/errors.ts";
+import { parseExactly } from "../runtime/text.ts";
+import { readPage } from "../warming/browse.ts";
+import { type Cache, fetchManifest } from "../warming/cache.ts";
+import { json, refusals } from "./contract.ts";
+
+const page = z.object({
+  selected_at: z.string().nullable(),
+  expires_at: z.string().nullable(),
+  total: z.int(),
+  selection: z.array(
+    z.object({ project_id: z.string(), shape_id: z.string(), rank: z.int(), demand: z.int(), query: z.unknown() }),
+  ),
+  next_cursor: z.string().nullable(),
+});
+
+export function selectionRoutes(app: OpenAPIHono, cache: Cache): void {
+  app.openapi(
+    createRoute({
+      method: "get",
+      path: "/warming/selection",
+      summary: "The cached selection, project by project. It never scans: with none cached, `selected_at` is null.",
+      request: {
+        query: z.object({
+          limit: z.coerce.number().int().min(1).max(1000).default(100),
+          cursor: z
+            .string()
+            .regex(/^[0-9a-f-]{36}\.\d{1,7}$/, "must be a `next_cursor`")
+            .optional(),
+        }),
+      },
+      responses: { 200: json("A page", page), ...refusals({ 409: "The selection has been replaced; start again" }) },
+    }),
+    async (c) => {
+      const { limit, cursor } = c.req.valid("query");
+      const manifest = await fetchManifest(cache);
+      const [id = manifest?.id, offset = 0] = cursor?.split(".") ?? [];
+      if (id !== manifest?.id)
+        throw new InputError("cursor: that selection has been replaced. Start again without a cursor.", 409);
+      if (!manifest)
+        return c.json({ selected_at: null, expires_at: null, total: 0, selection: [], next_cursor: null }, 200);
+
+      const shapes = await readPage(cache, manifest, Number(offset), limit).catch((error) => {
+        throw new ServiceError("Redis", error.message);
+      });
+      const next = Number(offset) + shapes.length;
+      return c.json(
+        {
+          selected_at: manifest.selected_at,
+          expires_at: manifest.expires_at,
+          total: manifest.shapes,
+          selection: shapes.map((shape) => ({ ...shape, query: parseExactly(shape.query) })),
+          next_cursor: next < manifest.shapes ? `${manifest.id}.${next}` : null,
+        },
+        200,
+      );
+    },
+  );
+}

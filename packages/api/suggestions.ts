@@ -1,0 +1,71 @@
+import { createRoute, type OpenAPIHono } from "@hono/zod-openapi";
+import * as z from "zod";
+import { readSettings } from "../runtime/settings-store.ts";
+import { skillName } from "../suggestions/batch.ts";
+import { requestRefresh } from "../suggestions/refresh.ts";
+import { hideSuggestion, markStale, readSuggestions, suggestions } from "../suggestions/suggestions.ts";
+import { json, NO_PROJECT, projectPath, refusals } from "./contract.ts";
+
+export function suggestionRoutes(app: OpenAPIHono, services: Parameters<typeof requestRefresh>[0]): void {
+  const { host, db } = services;
+  app.openapi(
+    createRoute({
+      method: "get",
+      path: "/projects/{id}/suggestions",
+      summary: "The project's status and suggestions. A child's id means its root.",
+      request: { params: projectPath },
+      responses: { 200: json("The suggestions", suggestions), ...refusals(NO_PROJECT) },
+    }),
+    async (c) => c.json(await readSuggestions(db, c.req.valid("param").id, await readSettings(db), host.now()), 200),
+  );
+
+  app.openapi(
+    createRoute({
+      method: "post",
+      path: "/projects/{id}/suggestions/refresh",
+      summary: "Scan now, with no activity check.",
+      request: { params: projectPath },
+      responses: {
+        202: json("Queued", z.object({ scan_id: z.string() })),
+        ...refusals({
+          ...NO_PROJECT,
+          403: "Off, unapproved or blocklisted",
+          409: "One is running",
+          429: "Past 3 in 24 hours",
+        }),
+      },
+    }),
+    async (c) => c.json({ scan_id: await requestRefresh(services, c.req.valid("param").id) }, 202),
+  );
+
+  app.openapi(
+    createRoute({
+      method: "post",
+      path: "/projects/{id}/suggestions/stale",
+      summary: "Say that the project's scouts have changed.",
+      request: { params: projectPath },
+      responses: { 204: { description: "Noted" }, ...refusals(NO_PROJECT) },
+    }),
+    async (c) => {
+      await markStale(db, c.req.valid("param").id);
+      return c.body(null, 204);
+    },
+  );
+
+  for (const action of ["dismiss", "accept"] as const) {
+    app.openapi(
+      createRoute({
+        method: "post",
+        path: `/projects/{id}/suggestions/{item}/${action}`,
+        summary: `Hide the item, in later batches too${action === "accept" ? ", and count a scout as created" : ""}.`,
+        request: { params: projectPath.extend({ item: skillName }) },
+        responses: { 204: { description: "Hidden" }, ...refusals({ 404: "There is no such project or item" }) },
+      }),
+      async (c) => {
+        const { id, item } = c.req.valid("param");
+        await hideSuggestion(db, id, item, action);
+        return c.body(null, 204);
+      },
+    );
+  }
+}
