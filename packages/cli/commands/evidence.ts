@@ -1,0 +1,81 @@
+import { writeFile } from "node:fs/promises";
+import { InputError, messageOf } from "../../runtime/errors.ts";
+import { backtest, DEFAULT_RULES, type Rule } from "../../suggestions/backtest.ts";
+import { connectEventsTable } from "../../suggestions/events-table.ts";
+import { type History, importedHistory, ownHistory } from "../../suggestions/history.ts";
+import { measureCoverage } from "../../warming/coverage.ts";
+import { connectQueryLog } from "../../warming/query-log.ts";
+import { collect } from "../assignments.ts";
+import { dataCommand, dataOrStage, hasFiles, type Subject, throwawayStack } from "../data.ts";
+import { backtestNotes, backtestTable, coverageTables, NO_DEMAND } from "../evidence.ts";
+import { scansFile } from "../files/kinds.ts";
+import { eachItem } from "../files/read.ts";
+import { progress, table } from "../output.ts";
+import { gatherReport } from "../report/gather.ts";
+import { loadSimulatedMonth } from "../sample/month.ts";
+import { show } from "../stage.ts";
+
+const SCANS = ["--scans <FILE>", "a history from elsewhere: project_id, scanned_at, items, scouts_created"] as const;
+
+function parseRule(text: string): Rule {
+  const [, events, days] = /^\s*(\d+)\s*,\s*(\d+)\s*$/.exec(text)?.map(Number) ?? [];
+  if (events === undefined || days === undefined || events > 100_000 || days > 90) {
+    throw new InputError(
+      `--rule must be EVENTS,DAYS, with 0 to 100000 events and 0 to 90 days (such as 100,3), not "${text}".`,
+    );
+  }
+  return { min_events: events, min_active_days: days };
+}
+
+function readHistory({ db }: Subject, path: string | undefined): Promise<History> {
+  return path ? importedHistory(db, eachItem(path, scansFile)) : ownHistory(db);
+}
+
+dataCommand("backtest", "score skip rules by what they would have done to past scans")
+  .option(...SCANS)
+  .option("--rule <EVENTS,DAYS>", "a rule to score in place of the usual six; may be repeated", collect)
+  .action(async (options) => {
+    const rules = options.rule?.map(parseRule) ?? DEFAULT_RULES;
+    const subject = await dataOrStage(options);
+    const history = await readHistory(subject, options.scans);
+    progress("Measuring each scan's activity");
+    const result = await backtest(
+      connectEventsTable(subject.host.env),
+      history,
+      rules,
+      subject.settings.activity_window_days,
+    );
+    const notes = backtestNotes(result);
+    show({ ...result, notes }, () => [result.scans > 0 && table(...backtestTable(result)), notes]);
+  });
+
+dataCommand("coverage", "show what the selection covers, by lookback and by MAX_SHAPES").action(async (options) => {
+  const { host, settings } = await dataOrStage(options);
+  progress("Reading the query log");
+  const coverage = await measureCoverage(connectQueryLog(host.env), settings, host.now());
+  show(coverage, () =>
+    coverage.runs_in_longest_lookback
+      ? Object.values(coverageTables(coverage)).map((rows) => table(...rows))
+      : [NO_DEMAND],
+  );
+});
+
+dataCommand("report", "write the evidence as one HTML file")
+  .requiredOption("--out <FILE>", "where to write it")
+  .option(...SCANS)
+  .option("--sample", "draw a simulated month")
+  .action(async (options) => {
+    const { out, sample = false } = options;
+    if (sample && (hasFiles(options) || options.scans))
+      throw new InputError("--sample brings its own data; leave out the files.");
+    const subject = sample ? await loadSimulatedMonth(await throwawayStack(options, {})) : await dataOrStage(options);
+    const history = await readHistory(subject, options.scans);
+    progress("Gathering the evidence");
+    const report = await gatherReport(subject, history, sample);
+    // The plotting library is slow to load, and no other command needs it.
+    const { renderReport } = await import("../report/page.ts");
+    await writeFile(out, await renderReport(report)).catch((error) => {
+      throw new InputError(`--out: ${messageOf(error)}`);
+    });
+    show({ out }, () => [`Wrote ${out}.`]);
+  });

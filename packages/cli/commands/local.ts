@@ -1,0 +1,109 @@
+import { appendFileSync } from "node:fs";
+import { mkdir, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { setInterval } from "node:timers/promises";
+import { runSchedules } from "../../local/functions.ts";
+import { replaceFile } from "../../local/snapshots.ts";
+import { startStack } from "../../local/stack.ts";
+import type { Env } from "../../runtime/config.ts";
+import { InputError, messageOf } from "../../runtime/errors.ts";
+import { checkChanges } from "../../runtime/settings.ts";
+import { changeSettings, readSettings } from "../../runtime/settings-store.ts";
+import { SECOND } from "../../runtime/time.ts";
+import { connectPlanner, manualTick, runTick } from "../../suggestions/planner.ts";
+import { parseAssignments } from "../assignments.ts";
+import { checkData, clockOffset, dataCommand, inheritedEnv, loadData } from "../data.ts";
+import { note, progress } from "../output.ts";
+import { loadSampleFleet } from "../sample/fleet.ts";
+import { commandHost, DEFAULT_DIR, runningStack, show } from "../stage.ts";
+
+const CONNECTIONS =
+  /^(DATABASE_URL|UPSTASH_REDIS_REST_(URL|TOKEN)|CACHE_PREFIX|FORERUNNER_TOKEN|SCAN_(URL|SECRET|ANSWER_SECONDS)|WARM_(URL|TOKEN))$/;
+
+/** Readable by dotenv loaders and by a shell. */
+function dotenv(env: Env): string {
+  const quoted = (value: string): string =>
+    /^[\w@%+=:,./?-]*$/.test(value) ? value : `'${value.replaceAll("'", "%27")}'`;
+  return Object.entries(env)
+    .map(([name, value = ""]) => `${name}=${quoted(value)}\n`)
+    .join("");
+}
+
+/** Runs `work` every so often until `signal` aborts. */
+async function every(seconds: number, signal: AbortSignal, work: () => Promise<unknown>): Promise<void> {
+  try {
+    for await (const _ of setInterval(seconds * SECOND, null, { signal }))
+      await work().catch((error) => note(`error: ${messageOf(error)}`));
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  }
+}
+
+dataCommand("local", "run the local stack until stopped")
+  .option("--dir <DIR>", "where its state persists", DEFAULT_DIR)
+  .option("--sample", "load the sample fleet into a new stack")
+  .option("--no-schedule", "fire no schedules")
+  .option("--tick-every <SECONDS>", "also run a tick this often")
+  .action(async (options) => {
+    const { dir } = options;
+    const env = inheritedEnv(CONNECTIONS);
+    const changes = parseAssignments(options.set);
+    const tickEvery = Number(options.tickEvery ?? 0);
+    if (options.tickEvery && !(tickEvery >= 1 && tickEvery <= 86_400))
+      throw new InputError("--tick-every must be from 1 to 86400 seconds.");
+    await checkData(options, env);
+    const holder = runningStack(dir);
+    if (holder)
+      throw new InputError(
+        `Process ${holder} is running a local stack in ${dir}. If it is not, delete ${join(dir, "pid")}.`,
+      );
+    await mkdir(dir, { recursive: true, mode: 0o700 });
+    await writeFile(join(dir, "pid"), String(process.pid));
+    await rm(join(dir, "env"), { force: true });
+    const stopping = new AbortController();
+    const { signal } = stopping;
+    for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(name, () => stopping.abort());
+
+    for (const name of ["CLICKHOUSE_URL", "DATABASE_URL", "UPSTASH_REDIS_REST_URL"])
+      if (env[name]) note(`Using ${name} in place of the embedded engine.`);
+    progress("Starting the local stack");
+    const offset = clockOffset(options);
+    const { now, count } = commandHost(env, offset);
+    const stack = await startStack({
+      env: { ...env, FORERUNNER_CLOCK_OFFSET_MS: String(offset) },
+      dir,
+      now,
+      count,
+      log: (level, message, fields) => note(JSON.stringify({ time: now(), level, message, ...fields })),
+      onEvent: (event) => appendFileSync(join(dir, "events.jsonl"), `${JSON.stringify(event)}\n`),
+    });
+    const { host, db } = stack;
+    try {
+      checkChanges(await readSettings(db), changes);
+      if (options.sample) await loadSampleFleet(stack);
+      await loadData(stack, options);
+      const settings = await changeSettings(db, changes);
+      await stack.save(true);
+      stack.startPolling();
+      await replaceFile(join(dir, "env"), dotenv(host.env));
+      show({ url: host.env.FORERUNNER_URL, env: join(dir, "env") }, () => [
+        [
+          `The API is at ${host.env.FORERUNNER_URL}; its token and the stores' addresses are in ${join(dir, "env")}.`,
+          `Scans are ${settings.enabled ? "on" : "off"} and warming is ${settings.WEB_ANALYTICS_WARMING_ENABLED ? "on" : "off"}. Other commands find this stack with --local ${dir}.`,
+        ],
+      ]);
+
+      const planner = connectPlanner(host);
+      await Promise.all([
+        every(5, signal, () => stack.save()),
+        options.schedule && runSchedules(host, stack.invoke, signal),
+        tickEvery && every(tickEvery, signal, () => runTick(planner, manualTick(now()))),
+      ]);
+      progress("Stopping");
+      await stack.stopPolling();
+      await stack.save();
+    } finally {
+      await stack.close();
+      for (const name of ["env", "pid"]) await rm(join(dir, name), { force: true });
+    }
+  });

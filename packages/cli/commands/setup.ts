@@ -1,0 +1,92 @@
+import { readFile } from "node:fs/promises";
+import { migrate } from "../../runtime/migrate.ts";
+import { connectPostgres } from "../../runtime/postgres.ts";
+import { rangeOf, type Settings } from "../../runtime/settings.ts";
+import { changeSettings, importSettings, readSettings } from "../../runtime/settings-store.ts";
+import { counted } from "../../runtime/text.ts";
+import { connectQueryLog } from "../../warming/query-log.ts";
+import { createRollup, ROLLUP_TABLE } from "../../warming/rollup.ts";
+import { parseAssignments } from "../assignments.ts";
+import { importProjects } from "../data.ts";
+import { checkFile, fileError } from "../files/read.ts";
+import { type Block, table } from "../output.ts";
+import { program, show, stageHost } from "../stage.ts";
+
+program
+  .command("migrate")
+  .description("create or upgrade the tables in Postgres")
+  .option("--rollup", "also create the rollup table in ClickHouse")
+  .action(async ({ rollup = false }) => {
+    const { env } = stageHost();
+    const applied = await migrate(connectPostgres(env));
+    if (rollup) await createRollup(connectQueryLog(env));
+    show({ applied, rollup }, () => [
+      applied.length ? `Applied ${applied.join(", ")}.` : "Postgres is up to date.",
+      rollup && `ClickHouse has the table ${ROLLUP_TABLE}. The selector fills it from its next run.`,
+    ]);
+  });
+
+program
+  .command("projects")
+  .description("manage projects")
+  .command("import <FILE>")
+  .description("upsert projects from CSV, TSV, JSON Lines or Parquet, all or nothing")
+  .action(async (path) => {
+    const host = stageHost();
+    const imported = await importProjects(connectPostgres(host.env), path, host.now());
+    show({ imported }, () => [`Imported ${counted(imported, "project")}.`]);
+  });
+
+const settings = program.command("settings").description("show or change the settings");
+const keysOf = (values: Settings): (keyof Settings)[] => Object.keys(values) as (keyof Settings)[];
+
+function changesBetween(before: Settings, after: Settings): { key: string; from: unknown; to: unknown }[] {
+  return keysOf(after)
+    .filter((key) => JSON.stringify(before[key]) !== JSON.stringify(after[key]))
+    .map((key) => ({ key, from: before[key], to: after[key] }));
+}
+
+function describeChanges(changes: ReturnType<typeof changesBetween>): Block {
+  return changes.length
+    ? changes.map(({ key, from, to }) => `${key}: ${JSON.stringify(from)} -> ${JSON.stringify(to)}`)
+    : "Nothing changed.";
+}
+
+settings
+  .command("get")
+  .description("show every setting in force")
+  .action(async () => {
+    const values = await readSettings(connectPostgres(stageHost().env));
+    show(values, () => [
+      table(
+        ["key", "value", "allowed"],
+        keysOf(values).map((key) => [key, JSON.stringify(values[key]), rangeOf(key)]),
+      ),
+    ]);
+  });
+
+settings
+  .command("set <KEY=VALUE...>")
+  .description("change settings, all or none")
+  .action(async (assignments) => {
+    const db = connectPostgres(stageHost().env);
+    const changed = changesBetween(await readSettings(db), await changeSettings(db, parseAssignments(assignments)));
+    show({ changed }, () => [describeChanges(changed)]);
+  });
+
+settings
+  .command("import <FILE>")
+  .description("load a JSON payload, such as PostHog's or the output of `settings get --json`")
+  .action(async (path) => {
+    await checkFile(path, 10_000_000);
+    const payload = await readFile(path)
+      .then((bytes) => JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes)))
+      .catch((error) => {
+        throw fileError(path, error instanceof SyntaxError ? new Error(`it is not JSON: ${error.message}`) : error);
+      });
+    const db = connectPostgres(stageHost().env);
+    const before = await readSettings(db);
+    const { settings: after, notes } = await importSettings(db, payload);
+    const changed = changesBetween(before, after);
+    show({ changed, notes }, () => [describeChanges(changed), notes.length > 0 && notes]);
+  });

@@ -1,0 +1,80 @@
+import { messageOf } from "../../runtime/errors.ts";
+import { connectPostgres } from "../../runtime/postgres.ts";
+import { readSettings } from "../../runtime/settings-store.ts";
+import { counted } from "../../runtime/text.ts";
+import { SECOND } from "../../runtime/time.ts";
+import { QUEUE_NAMES } from "../../runtime/topology.ts";
+import { readTick, type TickProgress } from "../../suggestions/decisions.ts";
+import { connectCache, fetchManifest } from "../../warming/cache.ts";
+import { readPasses } from "../../warming/passes.ts";
+import { table, when } from "../output.ts";
+import { queueDepth } from "../queue-admin.ts";
+import { describePass } from "../selection.ts";
+import { program, show, stageHost } from "../stage.ts";
+
+function describeTick(tick: TickProgress): string {
+  const open = `${tick.checking} checking, ${tick.scanning} scanning`;
+  return `${when(tick.time)}: ${tick.forwarded} forwarded, ${tick.skipped} skipped, ${tick.check_failed} failed; ${open}`;
+}
+
+program
+  .command("status")
+  .description("show the queues, dead letters, last tick, selection and last warm pass")
+  .action(async () => {
+    const host = stageHost();
+    const db = connectPostgres(host.env);
+    const { enabled, WEB_ANALYTICS_WARMING_ENABLED: warming } = await readSettings(db);
+    const tick = (await readTick(db)) ?? null;
+    const [pass = null] = await readPasses(db, host.now(), { limit: 1 });
+    const queues = await Promise.all(
+      QUEUE_NAMES.map(async (name) => [name, await queueDepth(host.env, name)] as const),
+    );
+    let cacheError: string | null = null;
+    const manifest = await fetchManifest(connectCache(host)).catch((error) => {
+      cacheError = messageOf(error);
+    });
+    const selection = manifest && {
+      selected_at: manifest.selected_at,
+      expires_at: manifest.expires_at,
+      age_s: Math.round((host.now().getTime() - Date.parse(manifest.selected_at)) / SECOND),
+      shapes: manifest.shapes,
+      projects: manifest.projects,
+    };
+
+    show(
+      {
+        enabled,
+        warming_enabled: warming,
+        queues: Object.fromEntries(queues),
+        last_tick: tick,
+        selection: selection ?? null,
+        cache_error: cacheError,
+        last_pass: pass,
+      },
+      () => [
+        table(
+          [],
+          [
+            ["scans", enabled ? "on" : "off"],
+            ["last tick", tick ? describeTick(tick) : "none"],
+            ["warming", warming ? "on" : "off"],
+            [
+              "selection",
+              selection
+                ? `${counted(selection.shapes, "shape")} of ${counted(selection.projects, "project")}, ${Math.round(selection.age_s / 60)} min old, fresh until ${when(selection.expires_at)}`
+                : (cacheError ?? "none cached"),
+            ],
+            ["last pass", pass ? describePass(pass) : "none"],
+          ],
+        ),
+        table(
+          ["queue", "waiting", "in flight", "dead letters"],
+          queues.map(([name, depth]) => [name, depth.waiting, depth.in_flight, depth.dead_letters]),
+        ),
+        Boolean(tick?.guard_tripped) &&
+          `The row guard tripped on ${tick?.guard_tripped} of the last tick's reads, and those projects were forwarded unjudged. Run \`forerunner doctor\`.`,
+        queues.some(([, depth]) => depth.dead_letters) &&
+          "Once the cause is mended, `forerunner replay` moves the dead letters back.",
+      ],
+    );
+  });

@@ -1,0 +1,104 @@
+import sql from "sql-template-tag";
+import * as z from "zod";
+import { connectPostgres } from "../../runtime/postgres.ts";
+import { connectQueue } from "../../runtime/queue.ts";
+import { checkChanges } from "../../runtime/settings.ts";
+import { readSettings } from "../../runtime/settings-store.ts";
+import { counted } from "../../runtime/text.ts";
+import { QUEUE_NAMES } from "../../runtime/topology.ts";
+import { previewTick, readDecisions } from "../../suggestions/decisions.ts";
+import { connectEventsTable } from "../../suggestions/events-table.ts";
+import { connectPlanner, manualTick, runTick } from "../../suggestions/planner.ts";
+import { requestRefresh } from "../../suggestions/refresh.ts";
+import { collect, parseAssignments } from "../assignments.ts";
+import { awaitDecisions, describeDecisions, describeLines, reportDecisions } from "../decisions.ts";
+import { progress } from "../output.ts";
+import { isDrained, moveDeadLetters, queueDepth } from "../queue-admin.ts";
+import { program, show, stageHost } from "../stage.ts";
+import { waitUntil } from "../wait.ts";
+
+program
+  .command("plan")
+  .description("show what the next tick would decide; writes nothing")
+  .option("--set <KEY=VALUE>", "plan as if this setting were changed; may be repeated", collect)
+  .action(async ({ set }) => {
+    const host = stageHost();
+    const db = connectPostgres(host.env);
+    const stored = await readSettings(db);
+    const settings = { ...stored, ...checkChanges(stored, parseAssignments(set)) };
+    progress("Reading the candidates' activity");
+    const decisions = await previewTick(db, connectEventsTable(host.env), settings, host.now());
+    show({ projects: reportDecisions(decisions) }, () =>
+      settings.enabled
+        ? [describeLines(settings), ...describeDecisions(decisions)]
+        : ["Scans are off, so the next tick decides nothing. To see what it would do if on, add --set enabled=true."],
+    );
+  });
+
+program
+  .command("tick")
+  .description("run a tick of its own, now")
+  .option("--wait", "print its decisions once each is made or dead-lettered")
+  .action(async ({ wait }) => {
+    const planner = connectPlanner(stageHost());
+    const tick = manualTick(planner.host.now());
+    if (!(await runTick(planner, tick))) {
+      return show({ projects: [] }, () => [
+        "Scans are off, so nothing was planned. Turn them on with `settings set enabled=true`.",
+      ]);
+    }
+    if (!wait) return show({ tick: tick.id }, () => ["The tick has started. `forerunner status` shows how far it is."]);
+
+    const decisions = await awaitDecisions(planner.db, tick.id);
+    if (decisions.some(({ decision }) => decision === "check_failed")) {
+      progress("Waiting for the failed checks to reach the dead-letter queue");
+      await waitUntil("the check queue", () => isDrained(planner.host.env, "check"));
+    }
+    show({ projects: reportDecisions(decisions) }, () => describeDecisions(decisions));
+  });
+
+program
+  .command("replay")
+  .description("move dead letters back to their queues")
+  .option("--dry-run", "only count them")
+  .option("--wait", "print the replayed checks' decisions")
+  .action(async ({ dryRun, wait }) => {
+    const { env } = stageHost();
+    const db = connectPostgres(env);
+    const failed = await db.rows(
+      z.object({ id: z.string(), replays: z.number() }),
+      sql`select id, replays from requests where state = 'check_failed'`,
+    );
+    const deadLetters: Record<string, number> = {};
+    const moves: (() => Promise<boolean>)[] = [];
+    for (const queue of QUEUE_NAMES) {
+      deadLetters[queue] = (await queueDepth(env, queue)).dead_letters;
+      if (deadLetters[queue] && !dryRun) moves.push(await moveDeadLetters(env, queue));
+    }
+    const counts = QUEUE_NAMES.map((queue) => counted(deadLetters[queue] ?? 0, `${queue} message`)).join(", ");
+    const summary = `${dryRun ? "Would move" : "Moved"} back ${counts}.`;
+    if (!wait || dryRun) return show({ dead_letters: deadLetters }, () => [summary]);
+
+    const replayed = sql`exists (select from jsonb_to_recordset(${JSON.stringify(failed)}::jsonb) as before(id uuid, replays int)
+      where before.id = r.id and before.replays < r.replays)`;
+    progress("Waiting for the replayed checks");
+    for (const isMoved of moves) await waitUntil("SQS to move the messages", isMoved);
+    await waitUntil("the check queue", () => isDrained(env, "check"));
+    const decisions = await readDecisions(db, replayed);
+    show({ dead_letters: deadLetters, projects: reportDecisions(decisions) }, () => [
+      summary,
+      ...(decisions.length ? describeDecisions(decisions) : []),
+    ]);
+  });
+
+program
+  .command("scan <ID>")
+  .description("scan a project now, with no activity check")
+  .action(async (id) => {
+    const host = stageHost();
+    const scan_id = await requestRefresh(
+      { host, db: connectPostgres(host.env), scans: connectQueue(host.env, "scan") },
+      id,
+    );
+    show({ scan_id }, () => [`Scan ${scan_id} is queued. \`forerunner explain\` will show its outcome.`]);
+  });

@@ -1,0 +1,94 @@
+import pMap from "p-map";
+import sql from "sql-template-tag";
+import * as z from "zod";
+import type { Stack } from "../../local/stack.ts";
+import { ConfigError, messageOf } from "../../runtime/errors.ts";
+import type { Settings } from "../../runtime/settings.ts";
+import { counted } from "../../runtime/text.ts";
+import { activeProjectIds, connectEventsTable } from "../../suggestions/events-table.ts";
+import { scheduledTick } from "../../suggestions/planner.ts";
+import { readSuggestions } from "../../suggestions/suggestions.ts";
+import { addApprovedRoots, type DataOptions, dataCommand, hasFiles, throwawayStack } from "../data.ts";
+import { awaitDecisions, describeDecisions, describeLines, reportDecisions } from "../decisions.ts";
+import { note, progress, table } from "../output.ts";
+import { loadSampleFleet } from "../sample/fleet.ts";
+import { describeSelection, fetchSelection, selectionJson } from "../selection.ts";
+import { show } from "../stage.ts";
+
+const SHOWN_SUGGESTIONS = 30;
+const READONLY = "164";
+
+/** Readies a stack that reads the user's own ClickHouse. */
+async function useOwnClickHouse({ host, db }: Stack, settings: Settings, options: DataOptions): Promise<void> {
+  const events = connectEventsTable(host.env);
+  // Any other failure shows where it matters, as checks that failed.
+  await events.clickhouse.rows(z.unknown(), { sql: "SELECT 1", seconds: 10 }).catch((error) => {
+    if (error.code === READONLY) throw new ConfigError(messageOf(error));
+  });
+  if (options.projects) return;
+  const days = Math.max(30, 2 * settings.activity_window_days);
+  progress("Finding projects in CLICKHOUSE_URL");
+  const ids = await activeProjectIds(events, days, host.now());
+  await addApprovedRoots(db, ids);
+  note(
+    `No projects file: taking the ${counted(ids.length, "project")} with an event in the last ${days} days as approved roots.`,
+  );
+}
+
+dataCommand("try", "run one tick and one selection on a throwaway local stack").action(async (options) => {
+  const stack = await throwawayStack(options);
+  const { host, db, settings } = stack;
+  const sample = Boolean(stack.embedded) && !hasFiles(options);
+  if (sample) {
+    note("No data was given, so this is a made-up sample fleet. Bring your own with --events FILE or CLICKHOUSE_URL.");
+    await loadSampleFleet(stack);
+  }
+  if (!stack.embedded) await useOwnClickHouse(stack, settings, options);
+
+  stack.startPolling();
+  const time = host.now();
+  await stack.invoke("planner", { time: time.toISOString() });
+  const decisions = await awaitDecisions(db, scheduledTick(time).id, true);
+  const scanned = await pMap(
+    decisions.filter(({ decision }) => decision === "scan"),
+    async ({ id }) => ({ project_id: id, ...(await readSuggestions(db, id, settings, host.now())) }),
+    { concurrency: 4 },
+  );
+  const items = scanned.flatMap(({ project_id, items }) =>
+    items.map((item) => [project_id, item.title, item.why_here]),
+  );
+  const empty = scanned.filter(({ status }) => status === "empty").length;
+  const failed = scanned.filter(({ status }) => status === "failed").length;
+  const [roots] = await db.rows(
+    z.object({ count: z.number() }),
+    sql`select count(*)::int from projects where parent_id is null`,
+  );
+  const undecided = (roots?.count ?? 0) - decisions.length;
+
+  const selection = settings.WEB_ANALYTICS_WARMING_ENABLED
+    ? await fetchSelection(host, settings).catch((error) => {
+        note(`error: there is no selection. ${messageOf(error)}`);
+        process.exitCode = 1;
+        return null;
+      })
+    : undefined;
+
+  show(
+    {
+      projects: reportDecisions(decisions),
+      suggestions: scanned,
+      selection: selection === null ? null : selectionJson(selection?.shapes ?? []),
+    },
+    () => [
+      describeLines(settings),
+      ...(decisions.length ? describeDecisions(decisions) : []),
+      undecided > 0 &&
+        `${counted(undecided, "project")} not checked: past the cap of ${settings.max_children_per_tick}, or not eligible (a projects file must set ai_approved).`,
+      items.length > 0 && table(["project", "suggestion", "why"], items.slice(0, SHOWN_SUGGESTIONS)),
+      scanned.length > 0 &&
+        `The built-in scanner (rules, no model) made ${counted(items.length, "suggestion")}; ${empty} of ${counted(scanned.length, "scan")} came back empty` +
+          `${failed ? ` and ${failed} failed` : ""}.${items.length > SHOWN_SUGGESTIONS ? " --json has them all." : ""}`,
+      ...(selection ? describeSelection(selection, settings) : []),
+    ],
+  );
+});

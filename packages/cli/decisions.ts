@@ -1,0 +1,57 @@
+// Decisions, as the commands wait for them and print them.
+import sql from "sql-template-tag";
+import type { Postgres } from "../runtime/postgres.ts";
+import type { Settings } from "../runtime/settings.ts";
+import { counted } from "../runtime/text.ts";
+import { type Decision, readDecisions, readTick } from "../suggestions/decisions.ts";
+import { type Block, progress, table } from "./output.ts";
+import { waitUntil } from "./wait.ts";
+
+export async function awaitDecisions(db: Postgres, tickId: string, andScans = false): Promise<Decision[]> {
+  await waitUntil("the tick", async () => {
+    const tick = await readTick(db, tickId);
+    if (!tick) return true;
+    progress(`Checking: ${tick.forwarded} forwarded, ${tick.skipped} skipped, ${tick.checking} to go`);
+    return tick.checking + (andScans ? tick.scanning : 0) === 0;
+  });
+  return readDecisions(db, sql`r.tick_id = ${tickId}`);
+}
+
+/** The JSON form. A check that failed also makes the exit status 1. */
+export function reportDecisions(decisions: Decision[]): Omit<Decision, "name">[] {
+  if (decisions.some(({ decision }) => decision === "check_failed")) process.exitCode = 1;
+  return decisions.map(({ name: _, ...rest }) => rest);
+}
+
+/** A read that proved activity stopped early, so its numbers are lower bounds. */
+export function measured({ reason }: { reason: string }, count: number | null): string | null {
+  return count === null ? null : `${["active", "capped"].includes(reason) ? "≥ " : ""}${count.toLocaleString("en-US")}`;
+}
+
+export function describeLines(settings: Settings): string {
+  const { min_events_in_window: events, min_active_days_in_window: days, activity_window_days: window } = settings;
+  return `A project needs ${counted(events, "event")} on ${counted(days, "day")} of the last ${window}.`;
+}
+
+export function describeDecisions(decisions: Decision[]): Block[] {
+  if (!decisions.length) return ["No project was decided. `forerunner explain ID` says why one is not due."];
+  const count = (wanted: Decision["decision"]): number =>
+    decisions.filter(({ decision }) => decision === wanted).length;
+  const named = decisions.some(({ name }) => name);
+  const failed = count("check_failed") ? `, ${count("check_failed")} could not be checked` : "";
+  const skippedShare = Math.round((100 * count("low_activity")) / decisions.length);
+  return [
+    table(
+      ["project", ...(named ? ["name"] : []), "decision", "events", "days", "reason"],
+      decisions.map((made) => [
+        made.id,
+        ...(named ? [made.name] : []),
+        made.decision,
+        measured(made, made.events),
+        measured(made, made.active_days),
+        made.reason,
+      ]),
+    ),
+    `${counted(decisions.length, "project")}: ${count("scan")} to scan, ${count("low_activity")} skipped (${skippedShare}%)${failed}.`,
+  ];
+}

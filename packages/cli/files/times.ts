@@ -1,0 +1,77 @@
+// Times as exports and spreadsheets spell them. One without an offset is UTC.
+
+export type DateOrder = "day_first" | "month_first";
+
+/** 01/02/2026 on its own. */
+export class AmbiguousDate extends Error {
+  override name = "AmbiguousDate";
+}
+
+const MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+const CLOCK = String.raw`(?:(?:T|,?\s+)(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?\s*(?<half>[ap]m)?\s*(?:Z|UTC|GMT)?(?:(?<sign>[+-])(?<offsetHours>\d\d):?(?<offsetMinutes>\d\d)?)?)?`;
+const WEEKDAY = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?";
+const SPELLINGS = [
+  String.raw`(?<year>\d{4})[-/.](?<month>\d{1,2})[-/.](?<day>\d{1,2})`,
+  String.raw`(?<year>(?:19|20)\d\d)(?<month>\d\d)(?<day>\d\d)`,
+  String.raw`(?<day>\d{1,2})\.(?<month>\d{1,2})\.(?<year>\d{4}|\d\d)`,
+  String.raw`(?<first>\d{1,2})[-/](?<next>\d{1,2})[-/](?<year>\d{4})`,
+  String.raw`(?<first>\d{1,2})/(?<next>\d{1,2})/(?<year>\d\d)`,
+  String.raw`${WEEKDAY}(?<day>\d{1,2})[- ](?<month>[a-z]{3,9})[- ,]+(?<year>\d{4}|\d\d)`,
+  String.raw`${WEEKDAY}(?<month>[a-z]{3,9})\.? (?<day>\d{1,2}),? (?<year>\d{4})`,
+].map((date) => new RegExp(`^${date}${CLOCK}$`, "i"));
+
+/** Where ClickHouse's DateTime ends. */
+const LATEST = Date.UTC(2106, 0);
+
+function fields(text: string): Record<string, string | undefined> | undefined {
+  for (const spelling of SPELLINGS) {
+    const groups = spelling.exec(text)?.groups;
+    if (groups) return groups;
+  }
+}
+
+/** The order that this value proves its file to have, as 30/12/2026 does. */
+export function orderShownBy(value: unknown): DateOrder | undefined {
+  const { first, next } = (typeof value === "string" && fields(value.trim())) || {};
+  return Number(first) > 12 ? "day_first" : Number(next) > 12 ? "month_first" : undefined;
+}
+
+/** Epoch milliseconds. `order` says how to read 01/02/2026. */
+export function parseTime(value: unknown, order?: DateOrder): number {
+  const text = value instanceof Date ? "" : String(value).trim();
+  const found = text ? fields(text) : undefined;
+  const time = value instanceof Date ? value.getTime() : found ? fromFields(text, found, order) : fromEpoch(text);
+  if (time >= 0 && time < LATEST) return time;
+  throw new Error(`"${value}" is not a time from 1970 to 2105. Write it as 2026-12-30T14:00:00Z, or in epoch seconds`);
+}
+
+/** Seconds, or a finer unit, by size. A smaller number is more likely a year or a spreadsheet's day count. */
+function fromEpoch(text: string): number {
+  if (!/^(0|[1-9]\d{8,18})(\.\d+)?$/.test(text)) return Number.NaN;
+  let time = Number(text) * 1000;
+  while (time >= 1e14) time /= 1000;
+  return Math.round(time);
+}
+
+function fromFields(text: string, found: Record<string, string | undefined>, order?: DateOrder): number {
+  const { first, next, half, sign } = found;
+  if (first && !order && Number(first) !== Number(next)) {
+    throw new AmbiguousDate(`"${text}" could have the day or the month first. Write dates as 2026-12-30`);
+  }
+  const [day, monthText = ""] = first
+    ? order === "day_first"
+      ? [first, next]
+      : [next, first]
+    : [found.day, found.month];
+  const month = /^\d/.test(monthText) ? Number(monthText) - 1 : MONTHS.indexOf(monthText.slice(0, 3).toLowerCase());
+  const year = found.year?.length === 2 ? 2000 + Number(found.year) : Number(found.year);
+  const number = (name: string): number => Number(found[name]?.replace(",", ".") ?? 0);
+  const hour = half ? (number("hour") % 12) + (half.toLowerCase() === "pm" ? 12 : 0) : number("hour");
+
+  const date = new Date(Date.UTC(year, month, Number(day)));
+  const exists = date.getUTCFullYear() === year && date.getUTCMonth() === month;
+  if (!exists || number("hour") > (half ? 12 : 23) || number("minute") > 59 || number("second") >= 61)
+    return Number.NaN;
+  const offset = (sign === "-" ? -1 : 1) * (number("offsetHours") * 60 + number("offsetMinutes"));
+  return date.getTime() + (hour * 60 + number("minute") - offset) * 60_000 + Math.floor(number("second") * 1000 + 1e-6);
+}

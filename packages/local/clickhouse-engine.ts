@@ -1,0 +1,65 @@
+import { randomUUID } from "node:crypto";
+import { AsyncChdb, type ChdbResult } from "chdb-wasm";
+import { identifier, literal } from "../runtime/clickhouse.ts";
+
+/** A longer text kills the engine. */
+const MAX_SQL_BYTES = 8_000_000;
+
+let engine: Promise<AsyncChdb> | undefined;
+
+/** One engine per process, since it takes seconds and over a gigabyte. The threaded bundle is the one with MergeTree. */
+function boot(): Promise<AsyncChdb> {
+  engine ??= AsyncChdb.create({ moduleUrl: new URL("chdb.mjs", import.meta.resolve("chdb-wasm")).href }).then(
+    async (db) => {
+      // The tables live as long as one connection does.
+      await db.connect("/data");
+      return db;
+    },
+  );
+  return engine;
+}
+
+export interface Execution {
+  database?: string;
+  settings?: [name: string, value: string][];
+  format?: string;
+}
+
+/** Runs a statement in a session of its own. */
+export async function execute(
+  sql: string,
+  { database, settings = [], format = "TabSeparated" }: Execution = {},
+): Promise<ChdbResult> {
+  if (Buffer.byteLength(sql) > MAX_SQL_BYTES)
+    throw new Error("Code: 62. DB::Exception: Max query size exceeded. (SYNTAX_ERROR)");
+  const session = await (await boot()).connect("/data");
+  try {
+    if (database) await session.query(`USE ${identifier(database)}`);
+    // As in a user's profile, `readonly` is in force before the rest are set.
+    const groups = Object.groupBy(settings, ([name]) => (name === "readonly" ? "first" : "rest"));
+    for (const group of [groups.first, groups.rest]) {
+      if (group)
+        await session.query(`SET ${group.map(([name, value]) => `${identifier(name)} = ${literal(value)}`).join()}`);
+    }
+    return await session.query(sql, format);
+  } finally {
+    await session.close();
+  }
+}
+
+/** `insert` is `INSERT INTO table`, with or without columns. The data goes through a file, which has no size limit. */
+export async function insertData(
+  insert: string,
+  format: string,
+  data: Uint8Array,
+  execution: Execution,
+): Promise<ChdbResult> {
+  const path = `/uploads/${randomUUID()}`;
+  const db = await boot();
+  await db.putFile(path, new Uint8Array(data));
+  try {
+    return await execute(`${insert} FROM INFILE '${path}' FORMAT ${format}`, execution);
+  } finally {
+    await db.putFile(path, new Uint8Array());
+  }
+}

@@ -1,0 +1,44 @@
+import { messageOf } from "../runtime/errors.ts";
+import { execute, insertData } from "./clickhouse-engine.ts";
+import type { Front } from "./front.ts";
+
+const NOT_SETTINGS = ["query", "database", "query_id", "user", "password", "default_format", "wait_end_of_query"];
+const INSERT = /^\s*(INSERT\s+INTO\s+(?:TABLE\s+)?[^\s(]+(?:\s*\([^)]*\))?)\s*(?:FORMAT\s+(\w+)[ \t]*\r?\n?|VALUES\b)/i;
+
+/** ClickHouse's HTTP interface. `onWrite` hears of each statement that may have changed a table. */
+export function clickHouseFront(password: string, database: string, onWrite: () => void): Front {
+  return async (request) => {
+    const { searchParams: params, pathname } = new URL(request.url);
+    if (pathname === "/ping") return new Response("Ok.\n");
+    const basic = Buffer.from(request.headers.get("authorization")?.split(" ")[1] ?? "", "base64").toString();
+    if (![basic.split(":")[1], request.headers.get("x-clickhouse-key"), params.get("password")].includes(password)) {
+      return new Response("Code: 516. DB::Exception: Authentication failed. (AUTHENTICATION_FAILED)", { status: 403 });
+    }
+
+    const text = Buffer.concat([
+      Buffer.from(params.has("query") ? `${params.get("query")}\n` : ""),
+      await request.bytes(),
+    ]);
+    const execution = {
+      database: params.get("database") ?? database,
+      format: params.get("default_format") ?? undefined,
+      settings: [...params].filter(([name]) => !NOT_SETTINGS.includes(name)),
+    };
+    const start = text.subarray(0, 4096).toString();
+    const [head, insert, format = "Values"] = INSERT.exec(start) ?? [];
+    try {
+      const result =
+        head && insert
+          ? await insertData(insert, format, text.subarray(Buffer.byteLength(head)), execution)
+          : await execute(text.toString(), execution);
+      if (!/^\s*(SELECT|WITH|SHOW|DESC|EXPLAIN)/i.test(start)) onWrite();
+      const summary = JSON.stringify({
+        read_rows: String(result.scannedRows),
+        read_bytes: String(result.scannedBytes),
+      });
+      return new Response(result.data as Uint8Array<ArrayBuffer>, { headers: { "x-clickhouse-summary": summary } });
+    } catch (error) {
+      return new Response(messageOf(error), { status: 500 });
+    }
+  };
+}

@@ -1,0 +1,65 @@
+// The two tables that stand in for the operator's: events, and the query log with the real one's column types.
+import pMap from "p-map";
+import { inBatches } from "../runtime/batches.ts";
+import { type Execution, execute, insertData } from "./clickhouse-engine.ts";
+
+export type EventRow = [project: string, epochMs: number, name: string];
+export type LogRow = [
+  queryId: string,
+  epochMs: number,
+  type: string,
+  isInitial: boolean,
+  kind: string,
+  comment: string,
+];
+type Batches<Row> = Iterable<Row[]> | AsyncIterable<Row[]>;
+
+export async function createTables(database: string, queryLog: string): Promise<void> {
+  await execute(`CREATE DATABASE IF NOT EXISTS ${database}`);
+  await execute(
+    `CREATE TABLE IF NOT EXISTS events (team_id String, timestamp DateTime64(3, 'UTC'), event String)
+    ENGINE = MergeTree ORDER BY (team_id, timestamp) SETTINGS always_use_copy_instead_of_hardlinks = 1`,
+    { database },
+  );
+  await execute(
+    `CREATE TABLE IF NOT EXISTS ${queryLog} (
+      type Enum8('QueryStart' = 1, 'QueryFinish' = 2, 'ExceptionBeforeStart' = 3, 'ExceptionWhileProcessing' = 4),
+      event_date Date DEFAULT toDate(event_time), event_time DateTime, query String, query_kind LowCardinality(String),
+      is_initial_query UInt8, query_id String, log_comment String
+    ) ENGINE = MergeTree PARTITION BY toYYYYMM(event_date) ORDER BY (event_date, event_time)
+    SETTINGS always_use_copy_instead_of_hardlinks = 1`,
+    { database },
+  );
+}
+
+/** Inserts some 16 MB at a time, each while the next is being read. */
+async function insert<Row>(
+  database: string,
+  into: string,
+  batches: Batches<Row>,
+  line: (row: Row) => unknown[],
+): Promise<void> {
+  async function* texts(): AsyncGenerator<string> {
+    for await (const batch of batches) if (batch.length) yield JSON.stringify(batch.map(line)).slice(1, -1);
+  }
+  const settings: Execution["settings"] = [["max_partitions_per_insert_block", "0"]];
+  await pMap(
+    inBatches(texts(), { bytes: 16_000_000, size: (text) => text.length }),
+    (chunk) =>
+      insertData(`INSERT INTO ${into}`, "JSONCompactEachRow", Buffer.from(chunk.join("\n")), { database, settings }),
+    { concurrency: 2 },
+  );
+}
+
+export function insertEvents(database: string, batches: Batches<EventRow>): Promise<void> {
+  return insert(database, "events", batches, (row) => row);
+}
+
+export function insertLog(database: string, table: string, batches: Batches<LogRow>): Promise<void> {
+  const columns = "(query_id, event_time, type, is_initial_query, query_kind, log_comment)";
+  return insert(database, `${table} ${columns}`, batches, ([id, time, ...rest]) => [
+    id,
+    Math.floor(time / 1000),
+    ...rest,
+  ]);
+}

@@ -1,0 +1,29 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { getRequestListener } from "@hono/node-server";
+
+/** Speaks one vendor's HTTP protocol. */
+export type Front = (request: Request) => Response | Promise<Response>;
+
+export interface Listening {
+  url: string;
+  close(): Promise<void>;
+}
+
+/** Serves on a free port of 127.0.0.1. */
+export async function listen(front: Front): Promise<Listening> {
+  // Idle sockets are the clients' to close: a busy embedded engine would make the server's timer race their reuse.
+  const server = createServer(
+    { maxHeaderSize: 1024 * 1024, keepAliveTimeout: 0 },
+    getRequestListener(front, { overrideGlobalObjects: false }),
+  );
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    async close() {
+      server.close().closeAllConnections();
+      await once(server, "close");
+    },
+  };
+}

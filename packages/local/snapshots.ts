@@ -1,0 +1,91 @@
+// The embedded ClickHouse, Redis and queues live in memory. These save them to a folder and bring them back.
+import { existsSync } from "node:fs";
+import { mkdtemp, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { identifier } from "../runtime/clickhouse.ts";
+import { execute, insertData } from "./clickhouse-engine.ts";
+import { type HeldMessage, LOCAL_QUEUES, type LocalQueue, type Queues } from "./queues.ts";
+import type { RedisEngine } from "./redis.ts";
+
+/** A kill in mid-write leaves the earlier file whole. */
+export async function replaceFile(path: string, text: string): Promise<void> {
+  await writeFile(`${path}.new`, text, { mode: 0o600 });
+  await rename(`${path}.new`, path);
+}
+
+async function readJson<Value>(path: string): Promise<Value | undefined> {
+  return existsSync(path) ? JSON.parse(await readFile(path, "utf8")) : undefined;
+}
+
+interface SavedTables {
+  folder: string;
+  tables: { database: string; name: string; create: string; has_rows: number }[];
+}
+
+export async function saveClickHouse(dir: string): Promise<void> {
+  const listing = await execute(
+    `SELECT database, name, create_table_query AS create, engine NOT LIKE '%View' AND total_rows IS NOT NULL AS has_rows
+    FROM system.tables
+    WHERE lower(database) NOT IN ('system', 'information_schema') OR (database = 'system' AND name LIKE 'query_log%')
+    ORDER BY has_rows DESC`,
+    { format: "JSON" },
+  );
+  const saved: SavedTables = {
+    folder: basename(await mkdtemp(join(dir, "clickhouse-"))),
+    tables: JSON.parse(listing.text()).data,
+  };
+  for (const [index, { database, name, has_rows }] of saved.tables.entries()) {
+    if (!has_rows) continue;
+    const { data } = await execute(`SELECT * FROM ${identifier(name)}`, { database, format: "Native" });
+    await writeFile(join(dir, saved.folder, `${index}.native`), data);
+  }
+  await replaceFile(join(dir, "clickhouse.json"), JSON.stringify(saved));
+  for (const name of await readdir(dir)) {
+    if (/^clickhouse-\w{6}$/.test(name) && name !== saved.folder) await rm(join(dir, name), { recursive: true });
+  }
+}
+
+export async function restoreClickHouse(dir: string): Promise<void> {
+  const saved = await readJson<SavedTables>(join(dir, "clickhouse.json"));
+  for (const [index, { database, name, create, has_rows }] of saved?.tables.entries() ?? []) {
+    await execute(`CREATE DATABASE IF NOT EXISTS ${identifier(database)}`);
+    await execute(create);
+    const data = has_rows && (await readFile(join(dir, saved?.folder ?? "", `${index}.native`)));
+    const settings: [string, string][] = [["max_partitions_per_insert_block", "0"]];
+    if (data && data.length)
+      await insertData(`INSERT INTO ${identifier(name)}`, "Native", data, { database, settings });
+  }
+}
+
+type SavedKey = [key: string, value: string, expiresAt: number];
+
+export async function saveRedis(dir: string, redis: RedisEngine): Promise<void> {
+  const keys: SavedKey[] = [];
+  for (const key of (await redis.command("KEYS", "*")) as string[]) {
+    const value = await redis.command("GET", key).catch(() => null);
+    if (typeof value === "string") keys.push([key, value, Number(await redis.command("PEXPIRETIME", key))]);
+  }
+  await replaceFile(join(dir, "redis.json"), JSON.stringify(keys));
+}
+
+export async function restoreRedis(dir: string, redis: RedisEngine): Promise<void> {
+  for (const [key, value, expiresAt] of (await readJson<SavedKey[]>(join(dir, "redis.json"))) ?? []) {
+    await redis.command("SET", key, value, ...(expiresAt > 0 ? ["PXAT", String(expiresAt)] : []));
+  }
+}
+
+export async function saveQueues(dir: string, queues: Queues): Promise<void> {
+  const held = await Promise.all(LOCAL_QUEUES.map(async (queue) => [queue, await queues.held(queue)]));
+  await replaceFile(join(dir, "queues.json"), JSON.stringify(held));
+}
+
+export async function restoreQueues(dir: string, queues: Queues): Promise<void> {
+  for (const [queue, messages] of (await readJson<[LocalQueue, HeldMessage[]][]>(join(dir, "queues.json"))) ?? []) {
+    for (const { body, delayUntil = 0 } of messages) {
+      await queues.call("SendMessage", queue, {
+        MessageBody: body,
+        DelaySeconds: Math.ceil(Math.max(delayUntil - Date.now(), 0) / 1000),
+      });
+    }
+  }
+}

@@ -1,0 +1,169 @@
+// The whole system in one process: the deployed handlers and the vendors' SDKs, against embedded engines.
+import { randomBytes } from "node:crypto";
+import { join } from "node:path";
+import { createApi } from "../api/app.ts";
+import type { Env } from "../runtime/config.ts";
+import type { Host } from "../runtime/host.ts";
+import { migrate } from "../runtime/migrate.ts";
+import { connectPostgres, type Postgres } from "../runtime/postgres.ts";
+import { DEFAULT_CONCURRENCY, QUEUE_NAMES, QUEUES } from "../runtime/topology.ts";
+import { BUS_NAME, busFront, type DeliveredEvent } from "./bus.ts";
+import { clickHouseFront } from "./clickhouse-front.ts";
+import { createTables } from "./clickhouse-tables.ts";
+import { type Front, listen } from "./front.ts";
+import { type Invoke, invoker, pollOnce } from "./functions.ts";
+import { embeddedPostgres, type PostgresEngine, postgresFront } from "./postgres.ts";
+import { behindAccessKey, type Queues, queuePath, REGION, startQueues } from "./queues.ts";
+import { embeddedRedis, type RedisEngine, redisFront } from "./redis.ts";
+import { restoreClickHouse, restoreQueues, restoreRedis, saveClickHouse, saveQueues, saveRedis } from "./snapshots.ts";
+
+export type Service = "clickhouse" | "postgres" | "redis" | "sqs" | "eventbridge" | "api";
+
+export interface StackOptions extends Host {
+  /** Where state persists. Without it the stack is thrown away. */
+  dir?: string;
+  /** The embedded ClickHouse's database. Stacks in one process share the engine, so each needs its own. */
+  database?: string;
+  /** Servers to put behind the fronts, in place of the embedded engines. */
+  engines?: { postgres?: PostgresEngine; redis?: RedisEngine };
+  /** Sits between each client and its service, where a network would. */
+  edge?(service: Service, request: Request, front: Front): ReturnType<Front>;
+  onEvent?(event: DeliveredEvent): void;
+}
+
+export interface Stack {
+  /** Its `env` is all that a command needs to find this stack. */
+  host: Host;
+  db: Postgres;
+  queues: Queues;
+  invoke: Invoke;
+  /** The embedded ClickHouse's tables, unless CLICKHOUSE_URL was given. */
+  embedded: { database: string; queryLog: string } | undefined;
+  /** Has the queues' functions take messages from now on. A failed message returns after a second. */
+  startPolling(concurrency?: number): void;
+  /** Writes what has changed to `dir`. `all` also covers what was loaded past the fronts. */
+  save(all?: boolean): Promise<void>;
+  /** Lets the invocations under way finish, and starts no more. */
+  stopPolling(): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** A connection that `options.env` already names is used in place of its embedded engine. */
+export async function startStack(options: StackOptions): Promise<Stack> {
+  const { dir, database = "forerunner", edge = (_, request, front) => front(request) } = options;
+  const env: Env = { ...options.env };
+  const host: Host = { env, now: options.now, log: options.log, count: options.count };
+  const secret = (): string => randomBytes(16).toString("hex");
+  const closers: (() => unknown)[] = [];
+  const savers = new Map<Service, (dir: string) => Promise<void>>();
+  const changed = new Set<Service>();
+  const embedded = env.CLICKHOUSE_URL ? undefined : { database, queryLog: env.QUERY_LOG_TABLE ?? "system.query_log" };
+
+  async function serve(service: Service, front: Front): Promise<string> {
+    const { url, close } = await listen((request) => edge(service, request, front));
+    closers.unshift(close);
+    return url;
+  }
+
+  async function startClickHouse(queryLog: string): Promise<void> {
+    if (dir) await restoreClickHouse(dir);
+    await createTables(database, queryLog);
+    savers.set("clickhouse", saveClickHouse);
+    const password = secret();
+    const url = await serve(
+      "clickhouse",
+      clickHouseFront(password, database, () => changed.add("clickhouse")),
+    );
+    env.CLICKHOUSE_URL = `${url.replace("//", `//forerunner:${password}@`)}/${database}`;
+  }
+
+  async function startPostgres(): Promise<void> {
+    const engine = options.engines?.postgres ?? (await embeddedPostgres(dir && join(dir, "postgres")));
+    closers.push(() => engine.close());
+    const password = secret();
+    const url = await serve("postgres", postgresFront(engine, password));
+    env.DATABASE_URL = `${url.replace("http://", `postgres://forerunner:${password}@`)}/forerunner?sslmode=disable`;
+  }
+
+  async function startRedis(): Promise<void> {
+    const engine = options.engines?.redis ?? (await embeddedRedis());
+    closers.push(() => engine.close());
+    if (dir) await restoreRedis(dir, engine);
+    savers.set("redis", (to) => saveRedis(to, engine));
+    env.UPSTASH_REDIS_REST_TOKEN = secret();
+    env.UPSTASH_REDIS_REST_URL = await serve(
+      "redis",
+      redisFront(engine, env.UPSTASH_REDIS_REST_TOKEN, () => changed.add("redis")),
+    );
+  }
+
+  async function startAws(): Promise<Queues> {
+    const queues = await startQueues();
+    closers.push(() => queues.close());
+    if (dir) await restoreQueues(dir, queues);
+    savers.set("sqs", (to) => saveQueues(to, queues));
+    const accessKey = secret();
+    const sqs = await serve("sqs", behindAccessKey(accessKey, queues.front));
+    Object.assign(env, {
+      AWS_REGION: REGION,
+      AWS_ACCESS_KEY_ID: accessKey,
+      AWS_SECRET_ACCESS_KEY: secret(),
+      AWS_ENDPOINT_URL_SQS: sqs,
+      AWS_ENDPOINT_URL_EVENTBRIDGE: await serve(
+        "eventbridge",
+        behindAccessKey(
+          accessKey,
+          busFront((event) => options.onEvent?.(event)),
+        ),
+      ),
+      EVENT_BUS_NAME: BUS_NAME,
+    });
+    for (const name of QUEUE_NAMES) {
+      env[QUEUES[name].url] = sqs + queuePath(name);
+      env[QUEUES[name].deadLetterUrl] = sqs + queuePath(`${name}-dlq`);
+    }
+    return queues;
+  }
+
+  const [, queues] = await Promise.all([
+    embedded && startClickHouse(embedded.queryLog),
+    startAws(),
+    env.DATABASE_URL || startPostgres(),
+    env.UPSTASH_REDIS_REST_URL || startRedis(),
+  ]);
+  const db = connectPostgres(env);
+  await migrate(db);
+  env.FORERUNNER_TOKEN ||= secret();
+  env.FORERUNNER_URL = await serve("api", createApi(host).fetch);
+
+  const invoke = invoker(host);
+  let polling = false;
+  let pollers: Promise<void>[] = [];
+  return {
+    host,
+    db,
+    queues,
+    invoke,
+    embedded,
+    startPolling(concurrency = DEFAULT_CONCURRENCY) {
+      polling = true;
+      pollers = QUEUE_NAMES.flatMap((queue) =>
+        Array.from({ length: concurrency }, async () => {
+          while (polling) await pollOnce({ host, queues, invoke }, queue, { waitSeconds: 1, retrySeconds: 1 });
+        }),
+      );
+    },
+    async save(all) {
+      for (const [service, save] of savers) {
+        if (dir && (changed.delete(service) || all || service === "sqs")) await save(dir);
+      }
+    },
+    async stopPolling() {
+      polling = false;
+      await Promise.all(pollers);
+    },
+    async close() {
+      for (const close of closers) await close();
+    },
+  };
+}
