@@ -25,6 +25,9 @@ export interface Execution {
   format?: string;
 }
 
+/** For a load that may span years of monthly partitions. */
+export const ANY_PARTITIONS: Execution["settings"] = [["max_partitions_per_insert_block", "0"]];
+
 /** Runs a statement in a session of its own. */
 export async function execute(
   sql: string,

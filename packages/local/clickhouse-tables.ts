@@ -1,7 +1,7 @@
 // The two tables that stand in for the operator's: events, and the query log with the real one's column types.
 import pMap from "p-map";
 import { inBatches } from "../runtime/batches.ts";
-import { type Execution, execute, insertData } from "./clickhouse-engine.ts";
+import { ANY_PARTITIONS, execute, insertData } from "./clickhouse-engine.ts";
 
 export type EventRow = [project: string, epochMs: number, name: string];
 export type LogRow = [
@@ -42,11 +42,13 @@ async function insert<Row>(
   async function* texts(): AsyncGenerator<string> {
     for await (const batch of batches) if (batch.length) yield JSON.stringify(batch.map(line)).slice(1, -1);
   }
-  const settings: Execution["settings"] = [["max_partitions_per_insert_block", "0"]];
   await pMap(
     inBatches(texts(), { bytes: 16_000_000, size: (text) => text.length }),
     (chunk) =>
-      insertData(`INSERT INTO ${into}`, "JSONCompactEachRow", Buffer.from(chunk.join("\n")), { database, settings }),
+      insertData(`INSERT INTO ${into}`, "JSONCompactEachRow", Buffer.from(chunk.join("\n")), {
+        database,
+        settings: ANY_PARTITIONS,
+      }),
     { concurrency: 2 },
   );
 }

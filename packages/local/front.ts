@@ -11,14 +11,15 @@ export interface Listening {
   close(): Promise<void>;
 }
 
-/** Serves on a free port of 127.0.0.1. */
-export async function listen(front: Front): Promise<Listening> {
+/** Serves on a free port of 127.0.0.1. With `unref`, the server does not keep the process alive. */
+export async function listen(front: Front, { unref = false } = {}): Promise<Listening> {
   // Idle sockets are the clients' to close: a busy embedded engine would make the server's timer race their reuse.
   const server = createServer(
     { maxHeaderSize: 1024 * 1024, keepAliveTimeout: 0 },
     getRequestListener(front, { overrideGlobalObjects: false }),
   );
   await once(server.listen(0, "127.0.0.1"), "listening");
+  if (unref) server.unref();
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     async close() {

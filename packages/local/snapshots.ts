@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { mkdtemp, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { identifier } from "../runtime/clickhouse.ts";
-import { execute, insertData } from "./clickhouse-engine.ts";
+import { ANY_PARTITIONS, execute, insertData } from "./clickhouse-engine.ts";
 import { type HeldMessage, LOCAL_QUEUES, type LocalQueue, type Queues } from "./queues.ts";
 import type { RedisEngine } from "./redis.ts";
 
@@ -24,10 +24,10 @@ interface SavedTables {
 
 export async function saveClickHouse(dir: string): Promise<void> {
   const listing = await execute(
-    `SELECT database, name, create_table_query AS create, engine NOT LIKE '%View' AND total_rows IS NOT NULL AS has_rows
+    `SELECT database, name, create_table_query AS create, engine NOT LIKE '%View' AND ifNull(total_rows, 0) > 0 AS has_rows
     FROM system.tables
     WHERE lower(database) NOT IN ('system', 'information_schema') OR (database = 'system' AND name LIKE 'query_log%')
-    ORDER BY has_rows DESC`,
+    ORDER BY engine LIKE '%View'`,
     { format: "JSON" },
   );
   const saved: SavedTables = {
@@ -50,10 +50,9 @@ export async function restoreClickHouse(dir: string): Promise<void> {
   for (const [index, { database, name, create, has_rows }] of saved?.tables.entries() ?? []) {
     await execute(`CREATE DATABASE IF NOT EXISTS ${identifier(database)}`);
     await execute(create);
-    const data = has_rows && (await readFile(join(dir, saved?.folder ?? "", `${index}.native`)));
-    const settings: [string, string][] = [["max_partitions_per_insert_block", "0"]];
-    if (data && data.length)
-      await insertData(`INSERT INTO ${identifier(name)}`, "Native", data, { database, settings });
+    if (!has_rows) continue;
+    const data = await readFile(join(dir, saved?.folder ?? "", `${index}.native`));
+    await insertData(`INSERT INTO ${identifier(name)}`, "Native", data, { database, settings: ANY_PARTITIONS });
   }
 }
 

@@ -27,9 +27,6 @@ export interface ClickHouse {
   run(statement: Statement): Promise<void>;
 }
 
-/** 64-bit integers arrive quoted or bare, depending on the server's version. */
-export const wholeNumber = z.union([z.int(), z.string().regex(/^\d+$/).transform(Number)]);
-
 /** A user's profile could otherwise turn a limit, an outage or a cached result into an answer that looks whole. */
 const WHOLE_ANSWERS: ClickHouseSettings = {
   skip_unavailable_shards: 0,

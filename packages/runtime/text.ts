@@ -41,3 +41,6 @@ export function isObject(value: unknown): value is Record<string, unknown> {
 export function counted(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+/** ClickHouse sends 64-bit integers quoted or bare, depending on its version. */
+export const wholeNumber = z.union([z.int(), z.string().regex(/^\d+$/).transform(Number)]);

@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { wholeNumber } from "../runtime/clickhouse.ts";
 import { ServiceError } from "../runtime/errors.ts";
 import { stableFraction } from "../runtime/hash.ts";
 import type { Settings } from "../runtime/settings.ts";
+import { wholeNumber } from "../runtime/text.ts";
 import { type EventsTable, inWindow } from "./events-table.ts";
 
 export const MATCH_CAP = 100_000;

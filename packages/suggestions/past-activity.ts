@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { inBatches } from "../runtime/batches.ts";
-import { literal, wholeNumber } from "../runtime/clickhouse.ts";
+import { literal } from "../runtime/clickhouse.ts";
+import { wholeNumber } from "../runtime/text.ts";
 import { DAY } from "../runtime/time.ts";
 import type { EventsTable } from "./events-table.ts";
 

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { wholeNumber } from "../runtime/clickhouse.ts";
+import { wholeNumber } from "../runtime/text.ts";
 import { type EventsTable, inWindow } from "./events-table.ts";
 
 const PROFILE_CAP = 1_000_000;

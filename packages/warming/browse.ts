@@ -1,6 +1,6 @@
 // Looks into the cached selection. Nothing here scans.
 import { type Cache, type Manifest, readPiece } from "./cache.ts";
-import type { Shape } from "./demand.ts";
+import type { Shape } from "./shape.ts";
 
 /** Up to `limit` shapes from `offset` on. A page stays within one piece, which bounds its size. */
 export async function readPage(cache: Cache, selection: Manifest, offset: number, limit: number): Promise<Shape[]> {

@@ -10,7 +10,7 @@ import { digest } from "../runtime/hash.ts";
 import type { Host } from "../runtime/host.ts";
 import { connectRedis, type RedisCall } from "../runtime/redis.ts";
 import { jsonOrUndefined } from "../runtime/text.ts";
-import { type Shape, shape } from "./demand.ts";
+import { type Shape, shape } from "./shape.ts";
 
 /** Before compression. Even text that does not compress stays well inside Upstash's 10 MB a request. */
 const PIECE_BYTES = 2_000_000;

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { wholeNumber } from "../runtime/clickhouse.ts";
 import type { Settings } from "../runtime/settings.ts";
+import { wholeNumber } from "../runtime/text.ts";
 import { BY_DEMAND, lookbackStart, MAX_SCAN_SECONDS, variantsSince } from "./demand.ts";
 import { LOG_SCAN_SETTINGS, type QueryLog, SHAPE_ID } from "./query-log.ts";
 

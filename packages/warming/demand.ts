@@ -1,23 +1,11 @@
-import * as z from "zod";
-import { wholeNumber } from "../runtime/clickhouse.ts";
 import { ServiceError } from "../runtime/errors.ts";
 import type { Settings } from "../runtime/settings.ts";
 import { DAY, epochSeconds, floorTo, HOUR, plus } from "../runtime/time.ts";
 import { LOG_SCAN_SETTINGS, loggedVariants, type QueryLog, SHAPE_ID } from "./query-log.ts";
 import { rolledHours, rolledVariants, sealedUntil } from "./rollup.ts";
+import { type Shape, shape } from "./shape.ts";
 
 export const MAX_SCAN_SECONDS = 780;
-
-export const shape = z.object({
-  project_id: z.string(),
-  shape_id: z.string(),
-  /** In the whole selection, from 1. */
-  rank: wholeNumber,
-  demand: wholeNumber,
-  /** JSON text, never parsed on its way to the application: that would round large integers. */
-  query: z.string(),
-});
-export type Shape = z.infer<typeof shape>;
 
 /** Where a lookback starts, in epoch seconds. */
 export function lookbackStart(days: number, now: Date): number {

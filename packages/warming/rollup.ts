@@ -1,8 +1,9 @@
 // The rollup keeps one row per hour, so an hour is there whole or not at all, and writing it twice changes nothing.
 // A row has the hour's counts by variant id, and the text of each variant that no recent row has.
 import * as z from "zod";
-import { identifier, wholeNumber } from "../runtime/clickhouse.ts";
+import { identifier } from "../runtime/clickhouse.ts";
 import { MAX_LOOKBACK_DAYS } from "../runtime/settings.ts";
+import { wholeNumber } from "../runtime/text.ts";
 import { epochSeconds, floorTo, HOUR, MINUTE, plus, SECOND } from "../runtime/time.ts";
 import { LOG_SCAN_SETTINGS, loggedVariants, type QueryLog } from "./query-log.ts";
 

@@ -6,10 +6,11 @@ import { connectPostgres, type Postgres } from "../runtime/postgres.ts";
 import type { Settings } from "../runtime/settings.ts";
 import { HOUR, MINUTE, plus, SECOND } from "../runtime/time.ts";
 import { type Cache, CacheMiss, connectCache, findManifest, type Manifest, readShapes, storeShapes } from "./cache.ts";
-import { lookbackStart, MAX_SCAN_SECONDS, type Shape, scanSelection } from "./demand.ts";
+import { lookbackStart, MAX_SCAN_SECONDS, scanSelection } from "./demand.ts";
 import { takeScanLease } from "./lease.ts";
 import { connectQueryLog, type QueryLog } from "./query-log.ts";
 import { roll } from "./rollup.ts";
+import type { Shape } from "./shape.ts";
 
 export interface Selecting {
   host: Host;

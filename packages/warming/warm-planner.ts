@@ -4,9 +4,9 @@ import { stableFraction } from "../runtime/hash.ts";
 import { MAX_DELAY_SECONDS, type Message, type Send } from "../runtime/queue.ts";
 import { readSettings } from "../runtime/settings-store.ts";
 import { floorTo, HOUR, plus } from "../runtime/time.ts";
-import type { Shape } from "./demand.ts";
 import { recordPassSize, startPass, stopPass, type WarmMessage } from "./passes.ts";
 import { type Selecting, useSelection } from "./selection.ts";
+import type { Shape } from "./shape.ts";
 
 /** A project with more than this takes several messages. */
 const MESSAGE_BYTES = 200_000;

@@ -1,11 +1,11 @@
 import sql from "sql-template-tag";
 import * as z from "zod";
-import { connectClickHouse, literal, wholeNumber } from "../../runtime/clickhouse.ts";
+import { connectClickHouse, literal } from "../../runtime/clickhouse.ts";
 import type { Host } from "../../runtime/host.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
 import { mendSettings, type Settings } from "../../runtime/settings.ts";
 import { readSettings } from "../../runtime/settings-store.ts";
-import { counted } from "../../runtime/text.ts";
+import { counted, wholeNumber } from "../../runtime/text.ts";
 import { DAY, epochSeconds } from "../../runtime/time.ts";
 import { judgeActivity } from "../../suggestions/activity.ts";
 import { connectEventsTable, type EventsTable } from "../../suggestions/events-table.ts";

@@ -25,7 +25,7 @@ function draw(legend: Chart["legend"], options: Plot.PlotOptions): Chart {
   const frame = { width: 420, height: 270, marginTop: 28, marginRight: 20, marginBottom: 44, marginLeft: 46 };
   return {
     legend,
-    svg: Plot.plot({ document, color, ...frame, style: "font-size: 13px; font-family: inherit", ...options }).outerHTML,
+    svg: Plot.plot({ document, color, ...frame, ...options }).outerHTML,
   };
 }
 
@@ -42,7 +42,7 @@ function month(now: Date): Plot.ScaleOptions {
 
 function dailyBars(now: Date, legend: Chart["legend"], rows: { day: Date; series: string; count: number }[]): Chart {
   const totals = [...Map.groupBy(rows, ({ day, series }) => `${floorTo(day, DAY).getTime()} ${series}`).values()].map(
-    (group) => group.reduce((sum, row) => ({ ...sum, count: sum.count + row.count })),
+    (group) => ({ ...group[0], count: group.reduce((sum, row) => sum + row.count, 0) }),
   );
   return draw(legend, {
     x: month(now),

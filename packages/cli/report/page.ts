@@ -40,7 +40,7 @@ h1 { margin: 0; font-size: 1.7rem; } h2 { margin: 32px 0 12px; font-size: 1.25re
 .simulated { padding: 8px 12px; border-left: 4px solid var(--amber); background: var(--card); }
 .cards { display: grid; gap: 12px; grid-template-columns: repeat(auto-fill, minmax(min(100%, 420px), 1fr)); }
 section { min-width: 0; padding: 14px; border: 1px solid var(--rule); border-radius: 8px; background: var(--card); }
-section svg { width: 100%; }
+section svg { width: 100%; font-size: 13px; }
 .soft, .legend { margin: 4px 0; color: var(--soft); font-size: .875rem; }
 .legend { display: flex; flex-wrap: wrap; gap: 0 14px; }
 .legend i { display: inline-block; width: 10px; height: 10px; margin-right: 5px; border-radius: 2px; }

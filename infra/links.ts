@@ -1,0 +1,39 @@
+// Each link is named after the variable that it supplies, to the functions and to commands under `sst shell`.
+import { service } from "./options.ts";
+
+export type Variable = sst.Linkable<{ value: $util.Input<string> }>;
+
+/** A function that links this gets the value and, unlike with SST's own links, only the action that is named. */
+export function variable(
+  name: string,
+  value: $util.Input<string>,
+  grant?: [action: string, arn: $util.Input<string>],
+): Variable {
+  const include = grant && [sst.aws.permission({ actions: [grant[0]], resources: [grant[1]] })];
+  return new sst.Linkable(name, { properties: { value }, include });
+}
+
+function ifSet(...names: string[]): Variable[] {
+  return names.flatMap((name) => (process.env[name] ? [variable(name, process.env[name])] : []));
+}
+
+const required = (name: string): sst.Secret => new sst.Secret(name);
+const optional = (name: string): sst.Secret => new sst.Secret(name, "");
+
+export const postgres = required("DATABASE_URL");
+export const apiToken = required("FORERUNNER_TOKEN");
+export const cache = [
+  required("UPSTASH_REDIS_REST_URL"),
+  required("UPSTASH_REDIS_REST_TOKEN"),
+  variable("CACHE_PREFIX", service),
+];
+export const agent = [optional("SCAN_URL"), optional("SCAN_SECRET"), ...ifSet("SCAN_ANSWER_SECONDS")];
+export const warmUrl = optional("WARM_URL");
+export const warmToken = optional("WARM_TOKEN");
+
+const clickhouse = required("CLICKHOUSE_URL");
+export const eventsTable = [
+  clickhouse,
+  ...ifSet("EVENTS_TABLE", "EVENTS_PROJECT_COLUMN", "EVENTS_TIME_COLUMN", "EVENTS_NAME_COLUMN", "ACTIVITY_GUARD_ROWS"),
+];
+export const queryLog = [clickhouse, ...ifSet("QUERY_LOG_TABLE", "QUERY_LOG_CLUSTER", "QUERY_KIND_PREFIX", "ROLLUP")];

@@ -1,0 +1,31 @@
+// Deploy configuration that is no secret. SST loads it from `.env.<stage>`.
+import * as z from "zod";
+import { readConfig } from "../packages/runtime/config.ts";
+import { DEFAULT_CONCURRENCY } from "../packages/runtime/topology.ts";
+
+const concurrency = z.coerce.number().int().min(2).max(1000).default(DEFAULT_CONCURRENCY);
+const list = z
+  .string()
+  .transform((text) => text.split(",").map((id) => id.trim()))
+  .optional();
+
+const options = readConfig(process.env, {
+  CHECK_CONCURRENCY: concurrency,
+  SCAN_CONCURRENCY: concurrency,
+  WARM_CONCURRENCY: concurrency,
+  VPC_SUBNETS: list,
+  VPC_SECURITY_GROUPS: list,
+});
+const { VPC_SUBNETS: privateSubnets, VPC_SECURITY_GROUPS: securityGroups } = options;
+if (!privateSubnets !== !securityGroups) throw new Error("Set both VPC_SUBNETS and VPC_SECURITY_GROUPS, or neither.");
+
+export const CONCURRENCY = {
+  check: options.CHECK_CONCURRENCY,
+  scan: options.SCAN_CONCURRENCY,
+  warm: options.WARM_CONCURRENCY,
+};
+
+/** For the functions that call ClickHouse, the agent or the application, any of which may be private. */
+export const vpc = privateSubnets && securityGroups && { privateSubnets, securityGroups };
+
+export const service = `${$app.name}-${$app.stage}`;

@@ -1,0 +1,24 @@
+import { SCHEDULE_MINUTES } from "../packages/runtime/topology.ts";
+import { alarm, sumOf } from "./alarms.ts";
+import { capitalized, lambda } from "./function.ts";
+
+/** A function and its EventBridge rule. The target has no input of its own, so the function gets the event's `time`. */
+export function scheduled(
+  name: keyof typeof SCHEDULE_MINUTES,
+  impact: string,
+  args: Partial<sst.aws.FunctionArgs>,
+): void {
+  const fn = lambda(name, impact, args);
+  const id = capitalized(name);
+  const rule = new aws.cloudwatch.EventRule(`${id}Rule`, {
+    scheduleExpression: `cron(${SCHEDULE_MINUTES[name]} * * * ? *)`,
+  });
+  new aws.cloudwatch.EventTarget(`${id}Target`, { rule: rule.name, arn: fn.arn });
+  new aws.lambda.Permission(`${id}RulePermission`, {
+    action: "lambda:InvokeFunction",
+    function: fn.name,
+    principal: "events.amazonaws.com",
+    sourceArn: rule.arn,
+  });
+  alarm(`${id}NotInvoked`, impact, sumOf("AWS/Events", "FailedInvocations", { RuleName: rule.name }));
+}
