@@ -150,10 +150,17 @@ export function projectsChart({ projects, settings }: Report): Chart {
 /** Points are numbered as the rows of the backtest's table. */
 export function tradeOffChart({ backtest, settings }: Report): Chart {
   const present = ruleName(ruleInForce(settings));
-  const points = backtest.rules.map((rule, index) => ({
-    ...rule,
-    number: index + 1,
-    series: ruleName(rule) === present ? "present rule" : "other rules",
+  const numbered = backtest.rules.map((rule, index) => ({ ...rule, number: index + 1 }));
+  // Rules that score alike share a point, or their numbers would overprint.
+  const alike = Map.groupBy(numbered, (rule) =>
+    [rule.productive_lost, rule.empty_removed].map((share) => share.toFixed(2)).join(),
+  );
+  const points = [...alike.values()].map((rules) => ({
+    productive_lost: rules[0]?.productive_lost ?? 0,
+    empty_removed: rules[0]?.empty_removed ?? 0,
+    numbers: rules.map((rule) => rule.number).join(),
+    names: rules.map(ruleName).join("; "),
+    series: rules.some((rule) => ruleName(rule) === present) ? "present rule" : "other rules",
   }));
   const at = { x: "productive_lost", y: "empty_removed" };
   const frontier = points.filter(
@@ -172,8 +179,8 @@ export function tradeOffChart({ backtest, settings }: Report): Chart {
       y: { ...SHARE, label: "empty batches removed", domain: [0, 1] },
       marks: [
         Plot.line(frontier, { ...at, sort: "productive_lost", stroke: GREY }),
-        Plot.dot(points, { ...at, r: 9, fill: "series", stroke: "var(--card)", title: ruleName }),
-        Plot.text(points, { ...at, text: "number", fill: "var(--card)", fontWeight: "bold", fontSize: 12 }),
+        Plot.dot(points, { ...at, r: 5, fill: "series", stroke: "var(--card)", title: "names" }),
+        Plot.text(points, { ...at, text: "numbers", dx: 8, dy: 10, textAnchor: "start", fontWeight: "bold" }),
       ],
     },
   );

@@ -134,7 +134,12 @@ function warmingCards(report: Report): Html[] {
   if (!coverage.runs_in_longest_lookback) return [card("Coverage", soft(NO_DEMAND)), outcomes];
   const tables = coverageTables(coverage);
   return [
-    card("Coverage by lookback", figure(coverageChart(coverage, "lookback")), table(tables.byLookback)),
+    card(
+      "Coverage by lookback",
+      figure(coverageChart(coverage, "lookback")),
+      table(tables.byLookback),
+      soft("Each lookback is under the present MAX_SHAPES."),
+    ),
     card("Coverage by MAX_SHAPES", figure(coverageChart(coverage, "max_shapes")), table(tables.byMaxShapes)),
     outcomes,
     card("What the selection leaves out", table(tables.leftOut)),

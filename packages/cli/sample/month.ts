@@ -16,13 +16,15 @@ const PROJECTS = 900;
 const DAYS = 30;
 /** The lines were off until this many days ago. */
 const GATE_DAYS = 20;
-const AUDIT_SHARE = 0.2;
+const AUDIT_SHARE = 0.15;
+const SHAPES = 1500;
+const BACKED_OFF = 20;
 
 const range = (length: number): number[] => Array.from({ length }, (_, index) => index);
 
 function eventTimes(id: string, now: number): number[] {
   const isTrial = chance(`trial ${id}`) < 0.2;
-  const perDay = isTrial ? 30 ** chance(`size ${id}`) : 6 * 40 ** chance(`size ${id}`);
+  const perDay = isTrial ? 200 ** chance(`size ${id}`) : 6 * 40 ** chance(`size ${id}`);
   const shareOfDays = isTrial ? 0.3 * chance(`days ${id}`) : 0.45 + 0.55 * chance(`days ${id}`);
   return range(DAYS + 14).flatMap((day) =>
     chance(`on ${id} ${day}`) < shareOfDays
@@ -33,7 +35,7 @@ function eventTimes(id: string, now: number): number[] {
 
 export async function loadSimulatedMonth({ host, db, embedded }: Stack): Promise<Subject> {
   if (!embedded) throw new Error("The sample needs the embedded ClickHouse.");
-  const settings = await changeSettings(db, { audit_share: AUDIT_SHARE, WEB_ANALYTICS_WARMING_MAX_SHAPES: 1000 });
+  const settings = await changeSettings(db, { audit_share: AUDIT_SHARE, WEB_ANALYTICS_WARMING_MAX_SHAPES: SHAPES });
   const now = host.now().getTime();
   const fleet = range(PROJECTS).map((n) => ({ id: String(n + 1), times: eventTimes(String(n + 1), now) }));
 
@@ -44,16 +46,13 @@ export async function loadSimulatedMonth({ host, db, embedded }: Stack): Promise
       .map((day) => {
         const at = now - day * DAY;
         const recent = times.filter((time) => time <= at && time >= at - 14 * DAY);
-        const gated =
-          day < GATE_DAYS &&
-          isQuiet(
-            { events: recent.length, days: new Set(recent.map((time) => Math.floor(time / DAY))).size },
-            ruleInForce(settings),
-          );
+        const activity = { events: recent.length, days: new Set(recent.map((time) => Math.floor(time / DAY))).size };
+        const gated = day < GATE_DAYS && isQuiet(activity, ruleInForce(settings));
         const audit = gated && chance(`audit ${id}`) < AUDIT_SHARE;
         const status = gated && !audit ? "skipped" : chance(`fail ${id} ${day}`) < 0.015 ? "failed" : "completed";
         const productive =
-          status === "completed" && chance(`find ${id} ${day}`) < 0.97 / (1 + (55 / recent.length) ** 2.5);
+          status === "completed" &&
+          chance(`find ${id} ${day}`) < (activity.days < 3 ? 0.3 : 0.98) / (1 + (55 / activity.events) ** 3);
         const items = productive ? 1 + Math.floor(3 * chance(`items ${id} ${day}`)) : 0;
         return { project: id, at: new Date(at), status, items, by: audit ? "audit" : "schedule" };
       }),
@@ -71,8 +70,15 @@ export async function loadSimulatedMonth({ host, db, embedded }: Stack): Promise
   const passes = range(DAYS * 24).map((hour) => {
     const failed = Math.floor(hour > 200 && hour < 212 ? 400 : 12 * chance(`failed ${hour}`));
     const dropped = hour > 200 && hour < 212 ? 250 : 0;
-    const fresh = Math.floor((980 - failed - dropped) * (0.2 + 0.2 * chance(`fresh ${Math.floor(hour / 24)}`)));
-    return { at: new Date(now - (hour + 1) * HOUR), failed, fresh, warmed: 980 - failed - dropped - fresh };
+    const fresh = Math.floor(
+      (SHAPES - BACKED_OFF - failed - dropped) * (0.2 + 0.2 * chance(`fresh ${Math.floor(hour / 24)}`)),
+    );
+    return {
+      at: new Date(now - (hour + 1) * HOUR),
+      failed,
+      fresh,
+      warmed: SHAPES - BACKED_OFF - failed - dropped - fresh,
+    };
   });
 
   await upsertProjects(
@@ -97,7 +103,7 @@ export async function loadSimulatedMonth({ host, db, embedded }: Stack): Promise
     select project_id, 'scout-' || seq, id, 1, true, id from made where suggestion_count > 2`);
   await db.run(sql`
     insert into warm_passes (id, started_at, ends_at, shapes, warmed, already_fresh, failed, backed_off)
-    select at::text, at, at, 1000, warmed, fresh, failed, 20
+    select at::text, at, at, ${SHAPES}, warmed, fresh, failed, ${BACKED_OFF}
     from json_to_recordset(${JSON.stringify(passes)}) as pass(at timestamptz, warmed int, fresh int, failed int)`);
   return { host, db, settings };
 }

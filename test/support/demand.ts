@@ -1,0 +1,85 @@
+// The selection counted plainly, with no ClickHouse, and random logs to hold the real one against it.
+import type { LogRow } from "../../packages/local/clickhouse-tables.ts";
+import { readSettings } from "../../packages/runtime/settings-store.ts";
+import { DAY, floorTo, HOUR } from "../../packages/runtime/time.ts";
+import { connectSelecting, useSelection } from "../../packages/warming/selection.ts";
+import { type Random, range } from "./random.ts";
+import type { World } from "./world.ts";
+
+const IGNORED = [
+  "dateRange",
+  "compareFilter",
+  "limit",
+  "offset",
+  "limitBy",
+  "modifiers",
+  "version",
+  "tags",
+  "response",
+  "useWebAnalyticsPrecompute",
+];
+
+/** Every shape with its demand, as "project demand query" once it reaches `minimum`. */
+export function plainShapes(log: LogRow[], now: Date, days: number) {
+  const from = floorTo(now, HOUR).getTime() - days * DAY;
+  const distinct = new Map(log.map((row) => [`${row[0]} ${row[1]} ${row[2]}`, row]));
+  const runs = [...distinct.values()].flatMap(([, time, type, initial, kind, comment]) => {
+    const { team_id, query, ...tags } = JSON.parse(comment);
+    const counted =
+      type === "QueryFinish" &&
+      initial &&
+      kind === "Select" &&
+      query.kind.startsWith("Web") &&
+      !Object.keys(tags).length;
+    if (!counted || time < from || time > now.getTime()) return [];
+    const shape = JSON.stringify(
+      Object.entries(query)
+        .filter(([key]) => !IGNORED.includes(key))
+        .sort(),
+    );
+    return [{ project: String(team_id), time, shape, variant: JSON.stringify(query) }];
+  });
+  return [...Map.groupBy(runs, (run) => run.project + run.shape).values()].map((ofShape) => {
+    const variants = [...Map.groupBy(ofShape, (run) => run.variant).values()];
+    const latest = (some: typeof runs) => Math.max(...some.map((run) => run.time));
+    const [best] = variants.sort((a, b) => b.length - a.length || latest(b) - latest(a));
+    return { project: ofShape[0]?.project, demand: ofShape.length, query: best?.[0]?.variant };
+  });
+}
+
+/** Runs at distinct whole seconds from `from` up to `to`, with replicas' copies and rows that must not count. */
+export function randomLog(random: Random, count: number, from: number, to: number): LogRow[] {
+  const seconds = new Set(range(count).map(() => from + 1000 * (1 + random.int((to - from) / 1000))));
+  return [...seconds].flatMap((time) => {
+    const entries = Object.entries({
+      kind: random.pick(["WebOverviewQuery", "WebStatsTableQuery", "WebStatsTableQuery", "HogQLQuery"]),
+      filter: Math.floor(random.next() ** 2 * 6),
+      dateRange: { date_from: random.pick(["-7d", "-30d"]) },
+    });
+    const query = Object.fromEntries(random.chance(0.3) ? entries.reverse() : entries);
+    const tags = random.chance(0.15) && random.pick([{ kind: "temporal" }, { request_name: "forerunner" }]);
+    const type = random.chance(0.1) ? "QueryStart" : "QueryFinish";
+    const row: LogRow = [
+      `q${time}`,
+      time,
+      type,
+      random.chance(0.9),
+      "Select",
+      JSON.stringify({ team_id: 1 + random.int(5), query, ...tags }),
+    ];
+    return random.chance(0.2) ? [row, row] : [row];
+  });
+}
+
+/** The selection as a command gets it, in rank order. */
+export async function select(
+  world: World,
+  options: { refresh?: boolean; orExpired?: boolean } = {},
+  host = world.host,
+) {
+  const wanted = { settings: await readSettings(world.db), asOf: world.time, remainingMs: () => 900_000, ...options };
+  const shapes = await useSelection(connectSelecting(host), wanted, (selection) => Array.fromAsync(selection.shapes));
+  return shapes.sort((a, b) => a.rank - b.rank);
+}
+
+export const selectionScans = (world: World) => world.reads("The end mark").length;

@@ -1,0 +1,227 @@
+// A local stack whose clock, network and queue deliveries are the test's to control.
+import { randomUUID } from "node:crypto";
+import sql, { type Sql } from "sql-template-tag";
+import * as z from "zod";
+import type { DeliveredEvent } from "../../packages/local/bus.ts";
+import { execute } from "../../packages/local/clickhouse-engine.ts";
+import {
+  createTables,
+  type EventRow,
+  insertEvents,
+  insertLog,
+  type LogRow,
+} from "../../packages/local/clickhouse-tables.ts";
+import type { Front } from "../../packages/local/front.ts";
+import { type FunctionName, invoker, pollOnce } from "../../packages/local/functions.ts";
+import { LOCAL_QUEUES } from "../../packages/local/queues.ts";
+import { embeddedRedis } from "../../packages/local/redis.ts";
+import { type Service, startStack } from "../../packages/local/stack.ts";
+import type { Host } from "../../packages/runtime/host.ts";
+import { changeSettings, readSettings } from "../../packages/runtime/settings-store.ts";
+import { DAY, HOUR, MINUTE, plus, SECOND } from "../../packages/runtime/time.ts";
+import type { QueueName } from "../../packages/runtime/topology.ts";
+import { readDecisions } from "../../packages/suggestions/decisions.ts";
+import { scheduledTick } from "../../packages/suggestions/planner.ts";
+import { type ProjectInput, upsertProjects } from "../../packages/suggestions/projects.ts";
+import { readStanding } from "../../packages/suggestions/standing.ts";
+import { serverPostgres, serverRedis } from "./servers.ts";
+
+export const START = new Date("2026-03-16T12:00:00Z");
+
+export interface Call {
+  service: Service;
+  url: URL;
+  body: string;
+  /** Lets the call through, with another body or URL if given. */
+  pass(changed?: { body?: string; url?: URL }): Promise<Response>;
+}
+
+/** Answers a call in the service's place, or gives undefined to leave it alone. */
+export type Fault = (call: Call) => Response | undefined | Promise<Response | undefined>;
+
+/** Under 500, so that no SDK spends real time on retries. */
+export const outage = () => Response.json({ message: "injected outage" }, { status: 400 });
+
+export type World = Awaited<ReturnType<typeof startWorld>>;
+
+export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
+  const database = `test_${randomUUID().replaceAll("-", "")}`;
+  const redis = await (process.env.TEST_REDIS_URL ? serverRedis(process.env.TEST_REDIS_URL) : embeddedRedis());
+  const fresh = () => ({
+    time: START,
+    fault: undefined as Fault | undefined,
+    /** Each call that reached the edge. With `summary`, what ClickHouse says that it read. */
+    calls: [] as { service: Service; body: string; summary?: { read_rows: string; read_bytes: string } }[],
+    published: [] as DeliveredEvent[],
+    logs: [] as string[],
+    metrics: {} as Record<string, number>,
+    /** Messages that wait out their SQS delay on this world's clock. */
+    delayed: [] as { due: Date; seconds: number; body: string }[],
+  });
+  const state = fresh();
+
+  async function edge(service: Service, request: Request, front: Front) {
+    const body = await request.text();
+    const record: (typeof state.calls)[number] = { service, body: body.slice(0, 10_000) };
+    state.calls.push(record);
+    const pass: Call["pass"] = async (changed = {}) => {
+      let text = changed.body ?? body;
+      if (service === "sqs" && text.includes("DelaySeconds")) {
+        const batch = JSON.parse(text);
+        const entries: { Id: string; DelaySeconds: number; MessageBody: string }[] = batch.Entries;
+        for (const entry of entries.filter(({ DelaySeconds }) => DelaySeconds > 0)) {
+          state.delayed.push({
+            due: plus(state.time, entry.DelaySeconds * SECOND),
+            seconds: entry.DelaySeconds,
+            body: entry.MessageBody,
+          });
+          // Into the real queue too, for the SDK's checksum, but never to be seen there.
+          entry.DelaySeconds = 900;
+        }
+        text = JSON.stringify(batch);
+      }
+      const answer = await front(
+        new Request(changed.url ?? request.url, {
+          method: request.method,
+          headers: request.headers,
+          body: text || null,
+        }),
+      );
+      record.summary = JSON.parse(answer.headers.get("x-clickhouse-summary") ?? "null");
+      return answer;
+    };
+    return (await state.fault?.({ service, url: new URL(request.url), body, pass })) ?? pass();
+  }
+
+  const stack = await startStack({
+    env: { QUERY_LOG_TABLE: `${database}.query_log` },
+    database,
+    engines: { redis, postgres: postgresUrl ? await serverPostgres(postgresUrl) : undefined },
+    edge,
+    now: () => state.time,
+    onEvent: (event) => state.published.push(event),
+    log: (...line) => state.logs.push(JSON.stringify(line)),
+    count(metric, value = 1) {
+      state.metrics[metric] = (state.metrics[metric] ?? 0) + value;
+    },
+  });
+  const { db, queues } = stack;
+
+  const world = Object.assign(state, {
+    stack,
+    db,
+    redis,
+    database,
+    host: stack.host as Host,
+    invoke: stack.invoke,
+    /** From now on the functions run with these variables changed. */
+    configure(env: Record<string, string | undefined>) {
+      world.host = { ...stack.host, env: { ...stack.host.env, ...env } };
+      world.invoke = invoker(world.host);
+    },
+    async reset() {
+      Object.assign(state, fresh());
+      world.configure({});
+      await db.run(sql`truncate settings, projects, ticks, staged_projects, leases, warm_passes cascade`);
+      await redis.command("FLUSHDB");
+      for (const queue of LOCAL_QUEUES) await queues.call("PurgeQueue", queue);
+      await execute(`DROP DATABASE ${database}`);
+      await createTables(database, "query_log");
+      state.calls.length = 0;
+    },
+    advance(milliseconds: number) {
+      state.time = plus(state.time, milliseconds);
+    },
+    ago: (milliseconds: number) => state.time.getTime() - milliseconds,
+    clickhouse: async (statement: string) => (await execute(statement, { database })).text().trim(),
+    rows: (statement: Sql) => db.rows(z.record(z.string(), z.any()), statement),
+    set: (changes: Record<string, unknown>) => changeSettings(db, changes),
+    enable: (changes = {}) => world.set({ enabled: true, eligibility_tier: 4, ...changes }),
+    /** Approved, unless they say otherwise. */
+    addProjects: (...projects: (string | ProjectInput)[]) =>
+      upsertProjects(
+        db,
+        projects.map((project, place) => ({
+          place,
+          project: { ai_approved: true, ...(typeof project === "string" ? { id: project } : project) },
+        })),
+        String,
+        state.time,
+      ),
+    addEvents: (...rows: EventRow[][]) => insertEvents(database, rows),
+    /** `count` events spread over the last `days` dates. */
+    activity: (id: string, count: number, days: number, name = "event") =>
+      Array.from({ length: count }, (_, n): EventRow => [id, world.ago((n % days) * DAY), name]),
+    async addActive(...ids: string[]) {
+      await world.addProjects(...ids);
+      await world.addEvents(...ids.map((id) => world.activity(id, 120, 4)));
+    },
+    addLog: (...rows: LogRow[][]) => insertLog(database, "query_log", rows),
+    /** `count` runs of a query, an hour ago unless `at` is given. */
+    runs: (
+      project: unknown,
+      query: object,
+      count: number,
+      { at = world.ago(HOUR), ...tags }: { at?: number; [tag: string]: unknown } = {},
+    ) =>
+      Array.from(
+        { length: count },
+        (): LogRow => [
+          randomUUID(),
+          at,
+          "QueryFinish",
+          true,
+          "Select",
+          JSON.stringify({ team_id: project, query, ...tags }),
+        ],
+      ),
+    fire: (name: FunctionName) => world.invoke(name, { time: state.time.toISOString() }),
+    /** One delivery. Gives whether there was a message. */
+    deliver: (queue: QueueName) => pollOnce({ ...world, queues }, queue, { waitSeconds: 0, retrySeconds: 0 }),
+    /** Delivers until the queues are empty, `concurrency` at a time. Warm messages come once their delay has passed. */
+    async drain(names: QueueName[] = ["check", "scan", "warm"], concurrency = 1) {
+      for (let delivered = 1; delivered; ) {
+        const due = state.delayed.filter((message) => message.due <= state.time);
+        state.delayed = state.delayed.filter((message) => !due.includes(message));
+        for (const { body } of due) await queues.call("SendMessage", "warm", { MessageBody: body });
+        const counts = await Promise.all(
+          names.flatMap((queue) => Array.from({ length: concurrency }, () => world.deliver(queue))),
+        );
+        delivered = counts.reduce((sum, count) => sum + count);
+      }
+    },
+    decisions: (time = state.time) => readDecisions(db, sql`r.tick_id = ${scheduledTick(time).id}`),
+    /** The next scheduled tick, up to the scan queue unless `names` goes on. Gives "id decision" for each project. */
+    async tick(names: QueueName[] = ["check"], concurrency = 1) {
+      const known = await world.rows(sql`select from ticks where id = ${scheduledTick(state.time).id}`);
+      if (known.length) world.advance(30 * MINUTE);
+      await world.fire("planner");
+      await world.drain(names, concurrency);
+      return (await world.decisions()).map(({ id, decision }) => `${id} ${decision}`);
+    },
+    held: async (queue: (typeof LOCAL_QUEUES)[number]) => (await queues.held(queue)).length,
+    redrive: (queue: QueueName) =>
+      queues.call("StartMessageMoveTask", queue, { SourceArn: `arn:aws:sqs:us-east-1:000000000000:${queue}-dlq` }),
+    standing: async (id: string) =>
+      (await readStanding(db, id, await readSettings(db), state.time)) ?? Promise.reject(new Error(`no ${id}`)),
+    /** Makes a service fail until the fault is changed. */
+    cut(service: Service, matching = "") {
+      state.fault = (call) => (call.service === service && call.body.includes(matching) ? outage() : undefined);
+    },
+    /** The statements sent to ClickHouse that hold this text. */
+    reads: (text = "") => state.calls.filter((call) => call.service === "clickhouse" && call.body.includes(text)),
+    async api(method: string, path: string, body?: unknown, token = stack.host.env.FORERUNNER_TOKEN) {
+      const response = await fetch(stack.host.env.FORERUNNER_URL + path, {
+        method,
+        headers: { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) },
+        body: typeof body === "string" ? body : JSON.stringify(body),
+      });
+      return { status: response.status, body: JSON.parse((await response.text()) || "null") };
+    },
+    async close() {
+      await stack.close();
+      await execute(`DROP DATABASE ${database}`);
+    },
+  });
+  return world;
+}
