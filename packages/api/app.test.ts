@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import sql from "sql-template-tag";
 import { beforeEach, describe, expect, test } from "vitest";
 import { select, selectionScans } from "../../test/support/demand.ts";

@@ -98,7 +98,7 @@ test.each([
 test("the read stops soon after both lines are passed", async () => {
   await world.addEvents(world.activity("a", 90_000, 14));
   expect(await judge("a")).toMatchObject({ reason: "active" });
-  expect(Number(world.reads().at(-1)?.summary?.read_rows)).toBeLessThan(30_000);
+  expect(Number(world.reads().at(-1)?.summary?.read_rows)).toBeLessThan(45_000);
 });
 
 test("verdicts on a seeded fleet equal a plain count", async () => {

@@ -27,13 +27,14 @@ test.each(range(3))(
     let late = [];
     const all = [];
     for (const step of range(9)) {
-      world.advance(step === 4 ? 2 * DAY : (5 + random.int(400)) * MINUTE);
+      world.advance(step === 4 ? 2 * DAY : (21 + random.int(400)) * MINUTE);
       if (step === 7) days = 4;
       await world.set({ WEB_ANALYTICS_WARMING_DAYS: days });
+      const recent = world.ago(20 * MINUTE);
       const rows = [
         ...late,
-        ...randomLog(random, 150, written, world.ago(0)),
-        ...randomLog(random, 8, Math.max(written, world.ago(20 * MINUTE)), world.ago(0)),
+        ...randomLog(random, 150, written, recent),
+        ...randomLog(random, 10, recent, world.ago(0)),
       ];
       written = world.ago(0);
       late = rows.filter(([, time]) => time > world.ago(15 * MINUTE) && random.chance(0.5));
@@ -85,7 +86,7 @@ test("a replica that lacks an hour or a text fails the scan, and does not shrink
   await world.clickhouse("CREATE TABLE whole ENGINE = Memory AS SELECT * FROM forerunner_demand");
   for (const lagging of [
     "* FROM whole WHERE empty(variant_ids)",
-    "* REPLACE ([] AS text_ids, [] AS text_projects, [] AS texts) FROM whole",
+    "* REPLACE (arrayMap(id -> id + 1, text_ids) AS text_ids) FROM whole",
   ]) {
     await world.clickhouse(`CREATE TABLE lagging ENGINE = Memory AS SELECT ${lagging}`);
     world.fault = ({ body, pass }) =>

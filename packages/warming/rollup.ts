@@ -38,7 +38,7 @@ export async function createRollup({ clickhouse, cluster }: QueryLog): Promise<v
       ENGINE = ${managed ? "ReplicatedMergeTree" : cluster ? `ReplicatedMergeTree${replicas}` : "MergeTree"}
       ORDER BY (scope, hour)
       TTL written_at + INTERVAL ${MAX_LOOKBACK_DAYS + TEXT_REACH_DAYS + 1} DAY
-      SETTINGS index_granularity = 1`,
+      SETTINGS index_granularity = 24`,
     seconds: 180,
   });
 }

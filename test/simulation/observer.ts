@@ -1,0 +1,92 @@
+// What must hold whatever happens. It is told what the outside world saw, and holds the stores against that.
+import sql from "sql-template-tag";
+import type { ScanRequest } from "../support/agent.ts";
+import type { World } from "../support/world.ts";
+
+export function createObserver(world: World, active: Set<string>, poison: string) {
+  const problems: string[] = [];
+  const expect = (holds: unknown, problem: string) => void (holds || problems.push(problem));
+  const started = new Set<string>();
+  const offers = new Map<string, string[]>();
+  const dismissals = new Set<string>();
+  /** Both outlive a deleted project's rows. */
+  const forwarded = new Map<string, Set<string>>();
+  const outcomes = new Map<string, { project: string; status: string }>();
+
+  async function check() {
+    const [{ requests, runs, projects }] = await world.rows(sql`
+      select
+        (select coalesce(json_agg(r), '[]') from (select r.id, r.state, r.decision, r.tick_id, r.project_id,
+          (t.settings ->> 'max_children_per_tick')::int as cap from requests r left join ticks t on t.id = r.tick_id) r) as requests,
+        (select coalesce(json_agg(runs order by seq), '[]') from runs) as runs,
+        (select coalesce(json_agg(p), '[]') from (select id, status, last_requested_at,
+          array(select skill_name from suggestions where project_id = p.id and hidden) as hidden,
+          array(select item ->> 'skill_name' from suggestions s where project_id = p.id and s.batch_id = p.batch_id order by position) as items
+        from projects p) p) as projects`);
+
+    for (const { id, tick_id, cap, decision, state, project_id } of requests) {
+      if (decision === "scan") {
+        forwarded.set(tick_id, (forwarded.get(tick_id) ?? new Set()).add(id));
+        expect(forwarded.get(tick_id).size <= cap, `tick ${tick_id} forwarded more than its cap of ${cap}`);
+        expect(active.has(project_id), `${project_id} was forwarded though it is not active`);
+      }
+      const ended = ["skipped", "completed", "failed"].includes(state);
+      expect(
+        runs.filter((run) => run.id === id && run.status === state).length === Number(ended),
+        `a ${state} request has the wrong runs`,
+      );
+    }
+    for (const { id, project_id, status } of runs) {
+      expect((outcomes.get(id)?.status ?? status) === status, "a run's outcome changed");
+      outcomes.set(id, { project: project_id, status });
+      expect(status !== "skipped" || !active.has(project_id), `${project_id} is active but was skipped`);
+    }
+    for (const { id, status, last_requested_at, hidden, items } of projects) {
+      expect(status !== "low_activity" || !active.has(id), `${id} is active but is stamped low_activity`);
+      expect(id !== poison || (!status && !last_requested_at), "a failed read stamped its project");
+      const latest = runs.findLast((run) => run.project_id === id && run.status === "completed");
+      expect(
+        latest ? offers.get(latest.id)?.includes(items.join()) : !items.length,
+        `${id} does not hold its latest batch`,
+      );
+      for (const key of dismissals)
+        expect(!key.startsWith(`${id} `) || hidden.includes(key.split(" ")[1]), `the dismissal ${key} was lost`);
+    }
+    if (problems.length) throw new Error(problems[0]);
+  }
+
+  return {
+    check,
+    expect(holds: boolean, problem: string) {
+      if (!holds) throw new Error(problem);
+    },
+    agentCalled({ scan_id }: ScanRequest, starts: boolean) {
+      expect(!started.has(scan_id), "a project was scanned twice for one request");
+      if (starts) started.add(scan_id);
+    },
+    offered: (scan: string, skills: string[]) => offers.set(scan, [...(offers.get(scan) ?? []), skills.join()]),
+    dismissed: (project: string, skill: string) => dismissals.add(`${project} ${skill}`),
+    deleted(project: string) {
+      for (const [id, outcome] of outcomes) if (outcome.project === project) outcomes.delete(id);
+    },
+    sawSelection(shapes: { demand: number }[]) {
+      expect(
+        shapes.length === 3 && new Set(shapes.map(({ demand }) => demand)).size === 1,
+        "a reader saw a partial or mixed selection",
+      );
+    },
+    /** Once the faults have stopped and a sweep has run. */
+    async checkSettled() {
+      const events = Map.groupBy(world.published, ({ detail }) => detail.run_id);
+      for (const [id, { status }] of outcomes)
+        expect(events.get(id)?.[0]?.detail.status === status, `a ${status} run has no event`);
+      for (const copies of events.values()) {
+        expect(
+          new Set(copies.map(({ time, detail }) => time + JSON.stringify(detail))).size === 1,
+          "an event's copies differ",
+        );
+      }
+      await check();
+    },
+  };
+}

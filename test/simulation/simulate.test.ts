@@ -1,0 +1,17 @@
+import { afterAll, expect, test } from "vitest";
+import { startAgent } from "../support/agent.ts";
+import { range } from "../support/random.ts";
+import { useWorld } from "../support/use-world.ts";
+import { simulate } from "./simulate.ts";
+
+const world = await useWorld();
+const agent = await startAgent();
+afterAll(agent.close);
+
+test.each(range(6))("every promise holds through the faults of seed %i", async (seed) => {
+  await expect(simulate(world, agent, seed)).resolves.toContainEqual(expect.stringContaining("check #1"));
+});
+
+test("a seed repeats exactly", async () => {
+  expect(await simulate(world, agent, 7)).toEqual(await simulate(world, agent, 7));
+});

@@ -1,0 +1,183 @@
+// One seed: the real handlers and SQL through simulated weeks, with every fault injected at the network edge.
+// Only one call is ever under way. Overlap comes from running other work in the middle of a call, which keeps
+// a seed repeatable.
+import sql from "sql-template-tag";
+import { DAY, HOUR, MINUTE } from "../../packages/runtime/time.ts";
+import { batchOf, SCAN_SECRET, type ScanRequest, type startAgent } from "../support/agent.ts";
+import { select } from "../support/demand.ts";
+import { range, seeded } from "../support/random.ts";
+import type { World } from "../support/world.ts";
+import { createNetwork } from "./network.ts";
+import { createObserver } from "./observer.ts";
+
+export type Agent = Awaited<ReturnType<typeof startAgent>>;
+
+const SKILLS = ["one", "two", "three"];
+const ROUNDS = 9;
+/** Longer than any wait that faults can cause, with `refresh_days` at 1: 16 days behind the breaker. */
+const LONGEST_WAIT = 17 * DAY;
+const SETTLING_TICKS = 12;
+
+export async function simulate(world: World, agent: Agent, seed: number) {
+  await world.reset();
+  const random = seeded(seed);
+  const roots = range(4 + random.int(3)).map((n) => `p${n}`);
+  const active = new Set(roots.filter(() => random.chance(0.55)));
+  // Its activity read never works, and it sorts first.
+  const poison = "a-poison";
+  const observer = createObserver(world, active, poison);
+  const network = createNetwork(world, random, poison, () => step());
+  const late: ScanRequest[] = [];
+  const fired: string[] = [];
+  let selections = 0;
+
+  await world.addProjects(poison, ...roots, ...roots.map((id) => ({ id: `${id}-child`, parent_id: id })));
+  // Active projects are over both lines on every simulated day, some only through their child; quiet ones never are.
+  const sources = roots.map((id) => [random.pick([id, `${id}-child`]), active.has(id) ? 1 : 9] as const);
+  await world.addEvents(
+    ...sources.map(([id, every]) =>
+      range(200 / every).map((n): [string, number, string] => [id, world.ago((20 - n * every) * DAY), ""]),
+    ),
+  );
+  const limits = () => ({ max_children_per_tick: 1 + random.int(3), overselect_factor: 1 + random.int(3) });
+  await world.enable({ ...limits(), min_events_in_window: 10, refresh_days: random.pick([1, 3]) });
+  await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true, WEB_ANALYTICS_WARMING_DAYS: 90 });
+  world.configure({ SCAN_URL: agent.url, SCAN_SECRET });
+
+  function batchFor(scan: ScanRequest) {
+    const skills = SKILLS.filter(() => random.chance(0.6));
+    observer.offered(scan.scan_id, skills);
+    return batchOf(...skills);
+  }
+  agent.answer = async (scan) => {
+    const fate = network.faulty
+      ? random.pick(["batch", "batch", "batch", "later", "later", "down", "nonsense"])
+      : "batch";
+    observer.agentCalled(scan, fate !== "down");
+    await network.maybeOverlap();
+    if (fate === "later") late.push(scan);
+    if (fate === "batch") return Response.json(batchFor(scan));
+    return new Response(fate === "later" ? null : "<html>", { status: { later: 202, down: 503 }[fate] ?? 200 });
+  };
+
+  async function tick(time = world.time.toISOString()) {
+    fired.push(time);
+    await network.invocation(`tick ${time}`, () => world.invoke("planner", { time }));
+  }
+  const api = (...request: Parameters<World["api"]>) =>
+    network.invocation(`api ${request[0]}`, () => world.api(...request));
+
+  const OTHER_WORK = {
+    repeatedTick: () => tick(random.pick(fired)),
+    lateTick: () => tick(new Date(world.ago(random.int(2 * HOUR))).toISOString()),
+    async overlappingTick() {
+      world.advance(30 * MINUTE);
+      await tick();
+    },
+    redrive: async () => network.redrive(),
+    refresh: () => api("POST", `/projects/${random.pick(roots)}/suggestions/refresh`),
+    async dismiss() {
+      const [project, skill] = [random.pick(roots), random.pick(SKILLS)];
+      if ((await api("POST", `/projects/${project}/suggestions/${skill}/dismiss`))?.status === 204)
+        observer.dismissed(project, skill);
+    },
+    async lateAnswer() {
+      const scan = late.at(-1 - random.int(2));
+      if (scan) await api("POST", `/scans/${scan.scan_id}/result`, batchFor(scan), scan.result_token);
+    },
+    settings: () =>
+      network.undisturbed(() =>
+        world.set(
+          random.pick([
+            limits(),
+            { enabled: random.chance(0.5) },
+            { team_blocklist: random.chance(0.5) ? [random.pick(roots)] : [] },
+          ]),
+        ),
+      ),
+    async deleteProject() {
+      const project = random.pick(roots);
+      if (!random.chance(0.3)) return;
+      await network.undisturbed(async () => {
+        await observer.check();
+        for (const id of [`${project}-child`, project]) await world.api("DELETE", `/projects/${id}`);
+        observer.deleted(project);
+      });
+    },
+    async selection() {
+      if (network.selecting || selections++ > 2) return;
+      // Each selection differs from the last in every shape, so that a mix of two would show.
+      await world.addLog(...range(3).map((n) => world.runs(n + 1, { kind: "WebQ" }, 2, { at: world.ago(0) })));
+      const options = { refresh: random.chance(0.5), orExpired: true, remainingMs: () => 2 * MINUTE };
+      network.selecting = true;
+      const shapes = await network.invocation("selection", () => select(world, options));
+      network.selecting = false;
+      if (shapes) observer.sawSelection(shapes);
+    },
+    async selectionReader() {
+      const page = await api("GET", "/warming/selection");
+      if (page?.body.selected_at) observer.sawSelection(page.body.selection);
+    },
+  };
+
+  async function step() {
+    if (random.chance(0.7) && (await network.deliver())) return;
+    await random.pick([...Object.values(OTHER_WORK), OTHER_WORK.lateAnswer, OTHER_WORK.dismiss])();
+  }
+  const check = () => network.undisturbed(observer.check);
+  async function calmTick(wait: number) {
+    world.advance(wait);
+    await tick();
+    await network.drain();
+    await check();
+  }
+
+  try {
+    for (const _ of range(ROUNDS)) {
+      world.advance(random.pick([30 * MINUTE, 2 * HOUR, DAY, 3 * DAY, 7 * DAY]));
+      if (random.chance(0.7)) await network.undisturbed(() => world.set({ enabled: true }));
+      network.changeWeather();
+      await tick();
+      for (const _ of range(4 + random.int(8))) await step();
+      if (random.chance(0.4)) await network.drain();
+      await check();
+    }
+
+    network.faulty = false;
+    await world.set({
+      enabled: true,
+      team_blocklist: [],
+      max_children_per_tick: 2,
+      overselect_factor: 2,
+      refresh_days: 1,
+    });
+    await network.drain();
+    await calmTick(4 * HOUR);
+    world.advance(LONGEST_WAIT);
+    const dueFrom = world.time;
+    const undecided = async (since: Date) =>
+      world.rows(sql`select id, status from projects p where parent_id is null and id <> ${poison}
+        and not exists (select from runs where project_id = p.id and requested_at >= ${since} and status <> 'failed')`);
+    await world.set({ max_children_per_tick: 1 });
+    for (let ticks = 0; (await undecided(dueFrom)).length; ticks++) {
+      observer.expect(
+        ticks < SETTLING_TICKS,
+        `due projects were still undecided ${ticks} ticks after the faults stopped`,
+      );
+      await calmTick(30 * MINUTE);
+    }
+    await observer.checkSettled();
+
+    await world.set({ max_children_per_tick: 10, team_blocklist: [poison, ...active] });
+    const decidedUntil = world.time;
+    await calmTick(DAY);
+    const stillWaiting = (await undecided(new Date(Number(decidedUntil) + 1))).filter(({ id }) => !active.has(id));
+    observer.expect(!stillWaiting.length, "a quiet project was not due again after one refresh window");
+  } catch (error) {
+    throw new Error(
+      `Seed ${seed} failed: ${error.message}\nLast steps:\n${network.trace.slice(-25).join("\n")}\nRepeat it with: npm run simulate -- --from ${seed} --seeds 1`,
+      { cause: error },
+    );
+  }
+  return network.trace;
+}
