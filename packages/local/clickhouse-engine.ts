@@ -5,12 +5,17 @@ import { identifier, literal } from "../runtime/clickhouse.ts";
 /** A longer text kills the engine. */
 const MAX_SQL_BYTES = 8_000_000;
 
+/** The engine's count of its own 2 GB drifts upwards from query to query, so the limit is left to the allocator. */
+const CONFIG =
+  "<clickhouse><max_server_memory_usage_to_ram_ratio>1000000</max_server_memory_usage_to_ram_ratio></clickhouse>";
+
 let engine: Promise<AsyncChdb> | undefined;
 
 /** One engine per process, since it takes seconds and over a gigabyte. The threaded bundle is the one with MergeTree. */
 function boot(): Promise<AsyncChdb> {
   engine ??= AsyncChdb.create({ moduleUrl: new URL("chdb.mjs", import.meta.resolve("chdb-wasm")).href }).then(
     async (db) => {
+      await db.putFile("/config.xml", new TextEncoder().encode(CONFIG));
       // The tables live as long as one connection does.
       await db.connect("/data");
       return db;

@@ -47,6 +47,7 @@ const WHOLE_ANSWERS: ClickHouseSettings = {
 const FIXES: Record<string, string> = {
   READONLY:
     "the user must be allowed to set limits: ALTER USER … SETTINGS readonly = 2 (the rollup needs readonly = 0)",
+  CANNOT_ALLOCATE_MEMORY: "the server is out of memory (the embedded one has 2 GB)",
   AUTHENTICATION_FAILED: "check the user and password in CLICKHOUSE_URL",
   ACCESS_DENIED: "the user lacks a grant; `forerunner doctor` says which",
   UNKNOWN_DATABASE: "check the database in CLICKHOUSE_URL, EVENTS_TABLE and QUERY_LOG_TABLE",

@@ -48,12 +48,12 @@ test.each([
   expect((await world.set({ enabled: true })).enabled).toBe(true);
 });
 
-test("whatever is stored, the read is a valid write", () => {
+test("whatever is stored, the read is a valid write", async () => {
   const payloads = fc.dictionary(
     fc.constantFrom(...Object.keys(DEFAULTS)),
     fc.oneof(fc.jsonValue(), fc.integer({ min: -5, max: 120 })),
   );
-  fc.assert(
+  await fc.assert(
     fc.property(payloads, (payload) => {
       const { settings } = mendSettings(payload);
       expect(checkChanges(DEFAULTS, settings)).toEqual(settings);

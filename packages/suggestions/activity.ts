@@ -94,11 +94,11 @@ async function readActivity(
       min_days: settings.min_active_days_in_window,
     },
     seconds: 10,
-    // One thread and small blocks, so that little is read ahead of the row that settles it.
+    // One thread and one granule a block, so that little is read ahead of the row that settles it.
     settings: {
       max_rows_to_read: String(table.guardRows),
       max_threads: 1,
-      max_block_size: "1024",
+      max_block_size: "8192",
       empty_result_for_aggregation_by_empty_set: 0,
     },
   });

@@ -23,8 +23,12 @@ export async function variantsSince(
   const held = await rolledHours(log, from);
   let logFrom = from;
   while (held?.has(logFrom) && logFrom < sealedUntil(now)) logFrom += 3600;
+  const logged = loggedVariants(log, bucket);
+  const both = `
+    SELECT bucket, project_id, variant, sum(part.runs) AS runs, max(part.last_run) AS last_run
+    FROM (${logged} UNION ALL ${rolledVariants(bucket)}) AS part GROUP BY bucket, project_id, variant`;
   return {
-    sql: [loggedVariants(log, bucket), ...(logFrom > from ? [rolledVariants(bucket)] : [])].join(" UNION ALL "),
+    sql: logFrom > from ? both : logged,
     params: { prefix: log.prefix, scope: log.scope, rollup_from: from, log_from: logFrom, log_to: epochSeconds(now) },
   };
 }
@@ -45,12 +49,9 @@ export async function* scanSelection(
       SELECT * FROM (
         SELECT project_id, shape_id, row_number() OVER (ORDER BY ${BY_DEMAND}) AS rank, demand, query
         FROM (
-          SELECT project_id, ${SHAPE_ID} AS shape_id, sum(variant_runs) AS demand,
-            argMax(variant, (variant_runs, latest, cityHash64(variant))) AS query
-          FROM (
-            SELECT project_id, variant, sum(runs) AS variant_runs, max(last_run) AS latest
-            FROM (${variants.sql}) GROUP BY project_id, variant
-          )
+          SELECT project_id, ${SHAPE_ID} AS shape_id, sum(runs) AS demand,
+            argMax(variant, (runs, last_run, cityHash64(variant))) AS query
+          FROM (${variants.sql})
           GROUP BY project_id, shape_id
           HAVING demand >= {min_demand:UInt32}
           ORDER BY ${BY_DEMAND}

@@ -45,8 +45,11 @@ export const REPLAY_NAME = "forerunner";
 /** A query must fit in a queue message, escaped. */
 const MAX_QUERY_BYTES = 256 * 1024;
 
-/** The log is far larger than any one query's usual allowance; `max_execution_time` bounds the scan instead. */
-export const LOG_SCAN_SETTINGS = { max_bytes_to_read: "0", max_rows_to_read: "0" };
+/**
+ * The log is far larger than any one query's usual allowance; `max_execution_time` bounds the scan instead.
+ * Its rows are a kilobyte or more, so smaller blocks save much memory.
+ */
+export const LOG_SCAN_SETTINGS = { max_bytes_to_read: "0", max_rows_to_read: "0", max_block_size: "8192" };
 
 /**
  * Rows of `bucket`, `project_id`, `variant` (the query's JSON), `runs` and `last_run`, for the epoch seconds from
@@ -55,10 +58,14 @@ export const LOG_SCAN_SETTINGS = { max_bytes_to_read: "0", max_rows_to_read: "0"
 export function loggedVariants(log: QueryLog, bucket: string): string {
   return `
     SELECT ${bucket} AS bucket, tags.team_id AS project_id, tags.query AS variant,
-      uniqExact(query_id, time) AS runs, max(time) AS last_run
+      uniqExactIf(query_id, time, from_user) AS runs, maxIf(time, from_user) AS last_run
     FROM (
       SELECT query_id, toUnixTimestamp(event_time) AS time, JSONExtract(log_comment, 'Tuple(team_id String, query String,
-        kind String, feature String, query_type String, trigger String, request_name String)') AS tags
+        kind String, feature String, query_type String, trigger String, request_name String)') AS tags,
+        tags.kind != 'temporal' AND tags.feature != 'cache_warmup' AND tags.request_name != '${REPLAY_NAME}'
+          AND NOT endsWith(tags.query_type, '_lazy_insert') AND NOT endsWith(tags.query_type, '_preflight')
+          AND tags.trigger NOT IN ('webAnalyticsEagerBaselineWarming', 'webAnalyticsQueryWarming',
+            'webAnalyticsStaleRevalidation', 'warmingV2') AS from_user
       FROM ${log.source}
       PREWHERE type = 'QueryFinish' AND is_initial_query AND query_kind = 'Select'
         AND event_date >= toDate(toDateTime({log_from:UInt32})) - 1
@@ -66,16 +73,13 @@ export function loggedVariants(log: QueryLog, bucket: string): string {
       -- Spares most rows the JSON parser.
       WHERE position(log_comment, concat('"', {prefix:String})) > 0
     )
-    WHERE tags.team_id NOT IN ('', '0') AND lengthUTF8(tags.team_id) <= 128 AND position(tags.team_id, '\\0') = 0
-      AND length(tags.query) <= ${MAX_QUERY_BYTES}
-      AND tags.kind != 'temporal' AND tags.feature != 'cache_warmup' AND tags.request_name != '${REPLAY_NAME}'
-      AND NOT endsWith(tags.query_type, '_lazy_insert') AND NOT endsWith(tags.query_type, '_preflight')
-      AND tags.trigger NOT IN
-        ('webAnalyticsEagerBaselineWarming', 'webAnalyticsQueryWarming', 'webAnalyticsStaleRevalidation', 'warmingV2')
     GROUP BY bucket, project_id, variant
-    -- Through an aggregate, so that each variant is parsed once and not each run.
-    HAVING startsWith(JSONExtractString(if(runs > 0, variant, ''), 'kind') AS request_kind, {prefix:String})
-      AND request_kind != 'WebVitalsQuery'`;
+    -- One expression that rests on an aggregate. ClickHouse would move a plain filter down, and parse each row again.
+    HAVING if(runs = 0, 0,
+      project_id NOT IN ('', '0') AND lengthUTF8(project_id) <= 128 AND position(project_id, '\\0') = 0
+      AND length(variant) <= ${MAX_QUERY_BYTES}
+      AND startsWith(JSONExtractString(variant, 'kind') AS request_kind, {prefix:String})
+      AND request_kind != 'WebVitalsQuery')`;
 }
 
 /** The id of `variant`'s shape. ClickHouse drops the whitespace as it extracts, and the sort drops the key order. */

@@ -1,0 +1,43 @@
+// usage: npm run bench -- [--json] [NAME…]
+import { parseArgs } from "node:util";
+import { print, printJson, progress, table } from "../../packages/cli/output.ts";
+import { startWorld } from "../support/world.ts";
+import { activity, tick } from "./activity.ts";
+import { backtest } from "./backtest.ts";
+import { bundles } from "./bundles.ts";
+import type { Row } from "./measure.ts";
+import { planning } from "./planning.ts";
+import { fleet, rollup, selection } from "./warming.ts";
+
+const BENCHMARKS = { tick, activity, selection, planning, backtest, rollup, fleet, bundles };
+const { values, positionals } = parseArgs({ options: { json: { type: "boolean" } }, allowPositionals: true });
+const unknown = positionals.find((name) => !(name in BENCHMARKS));
+if (unknown) throw new Error(`There is no benchmark "${unknown}". They are ${Object.keys(BENCHMARKS).join(", ")}.`);
+
+const world = await startWorld();
+const rows: Row[] = [];
+for (const [name, benchmark] of Object.entries(BENCHMARKS)) {
+  if (positionals.length && !positionals.includes(name)) continue;
+  progress(`Measuring ${name}`);
+  rows.push(...(await benchmark(world)));
+  await world.reset();
+}
+await world.close();
+
+const figure = (value: number) => (value < 100 ? value.toFixed(1) : Math.round(value));
+const verdict = ({ ratio, target }: Row) =>
+  target === undefined ? "" : `${ratio >= target ? "met" : "MISSED"} (${target})`;
+if (values.json) printJson(rows);
+else {
+  const cells = rows.map((row) => [
+    row.name,
+    figure(row.ours),
+    figure(row.baseline),
+    row.unit,
+    figure(row.ratio),
+    verdict(row),
+    row.note,
+  ]);
+  print([table(["work", "ours", "baseline or limit", "unit", "ratio", "target", "note"], cells)]);
+}
+process.stdout.write("", () => process.exit());

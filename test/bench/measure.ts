@@ -1,0 +1,73 @@
+import { deepStrictEqual } from "node:assert";
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import type { World } from "../support/world.ts";
+
+export interface Row {
+  name: string;
+  /** Baseline over ours, so more is better. Where there is no baseline, the limit stands in for it. */
+  ratio: number;
+  unit: string;
+  ours: number;
+  baseline: number;
+  /** The least ratio that meets the target. */
+  target?: number;
+  note: string;
+}
+
+export const row = (
+  name: string,
+  unit: string,
+  ours: number,
+  baseline: number,
+  target: number | undefined,
+  note: string,
+): Row => ({
+  name,
+  ratio: baseline / ours,
+  unit,
+  ours,
+  baseline,
+  target,
+  note,
+});
+
+export async function timed<Result>(work: () => Promise<Result>) {
+  const started = performance.now();
+  const result = await work();
+  return { result, ms: performance.now() - started };
+}
+
+export const median = (values: number[]) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] as number;
+
+/** Runs both by turns, checks that they agree, and gives the median times. */
+export async function race<Result>(rounds: number, ours: () => Promise<Result>, baseline: () => Promise<Result>) {
+  const times: [number[], number[]] = [[], []];
+  for (let round = 0; round < rounds; round++) {
+    const [a, b] = [await timed(ours), await timed(baseline)];
+    deepStrictEqual(a.result, b.result);
+    times[0].push(a.ms);
+    times[1].push(b.ms);
+  }
+  return times.map(median) as [ours: number, baseline: number];
+}
+
+/** What ClickHouse says that it read during `work`, over all statements. */
+export async function reading<Result>(world: World, work: () => Promise<Result>) {
+  world.calls.length = 0;
+  const result = await work();
+  const sum = (key: "read_rows" | "read_bytes") =>
+    world.reads().reduce((total, call) => total + Number(call.summary?.[key]), 0);
+  return { result, rows: sum("read_rows"), bytes: sum("read_bytes") };
+}
+
+/** Runs a handler in a process of its own, as Lambda would, and gives that process's peak memory in MB. */
+export async function peakMemory(world: World, file: string, event: object) {
+  const child = fork(new URL("handler-process.ts", import.meta.url), [file, JSON.stringify(event)], {
+    env: world.host.env,
+    stdio: ["ignore", "ignore", "inherit", "ipc"],
+  });
+  const [outcome] = await Promise.race([once(child, "message"), once(child, "exit")]);
+  if (!outcome?.megabytes) throw new Error(`${file} failed`);
+  return outcome.megabytes as number;
+}
