@@ -14,6 +14,8 @@ import { changeSettings, readSettings } from "../runtime/settings-store.ts";
 import { counted } from "../runtime/text.ts";
 import { DAY } from "../runtime/time.ts";
 import { type PlacedProject, upsertProjects } from "../suggestions/projects.ts";
+import { connectCache } from "../warming/cache.ts";
+import { ROLLUP_TABLE } from "../warming/rollup.ts";
 import { collect, parseAssignments } from "./assignments.ts";
 import { eventsFile, projectsFile, queryLogFile } from "./files/kinds.ts";
 import { checkFile, eachItem, readFileAs } from "./files/read.ts";
@@ -121,6 +123,10 @@ export async function loadData({ host, db, embedded }: Stack, options: DataOptio
   }
   if (embedded && options.queryLog) {
     await execute(`TRUNCATE TABLE ${embedded.queryLog}`);
+    // What was counted from the old log no longer holds.
+    await execute(`TRUNCATE TABLE IF EXISTS ${ROLLUP_TABLE}`, embedded);
+    const cache = connectCache(host);
+    await cache.redis((redis) => redis.del(cache.prefix));
     await insertLog(embedded.database, embedded.queryLog, readFileAs(options.queryLog, queryLogFile));
   }
   if (!options.projects) return addApprovedRoots(db, [...ids]);
@@ -167,6 +173,8 @@ export interface Subject {
 export async function dataOrStage(options: DataOptions): Promise<Subject> {
   const stage = stageHost();
   if (hasFiles(options) || (stage.env.CLICKHOUSE_URL && !stage.env.DATABASE_URL)) return throwawayStack(options);
+  if (!stage.env.DATABASE_URL)
+    throw new InputError("There is nothing to read. Give files, or --local, or set DATABASE_URL or CLICKHOUSE_URL.");
   const host = options.now ? commandHost(stage.env, clockOffset(options)) : stage;
   const db = connectPostgres(host.env);
   const stored = await readSettings(db);

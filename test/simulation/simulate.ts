@@ -175,7 +175,7 @@ export async function simulate(world: World, agent: Agent, seed: number) {
     observer.expect(!stillWaiting.length, "a quiet project was not due again after one refresh window");
   } catch (error) {
     throw new Error(
-      `Seed ${seed} failed: ${error.message}\nLast steps:\n${network.trace.slice(-25).join("\n")}\nRepeat it with: npm run simulate -- --from ${seed} --seeds 1`,
+      `Seed ${seed} failed: ${error.message}\nLast steps:\n${network.trace.slice(-25).join("\n")}\nLast log line: ${world.logs.at(-1)}\nRepeat it with: npm run simulate -- --from ${seed} --seeds 1`,
       { cause: error },
     );
   }

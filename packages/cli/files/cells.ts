@@ -23,8 +23,8 @@ export function asId(value: unknown): string {
 
 export function asBoolean(value: unknown): boolean {
   const text = asText(value).trim();
-  if (/^(true|t|yes|y|1)$/i.test(text)) return true;
-  if (/^(false|f|no|n|0)$/i.test(text)) return false;
+  if (/^(true|t|yes|y|1(\.0+)?)$/i.test(text)) return true;
+  if (/^(false|f|no|n|0(\.0+)?)$/i.test(text)) return false;
   throw new Error(`"${text}" is not true or false (t, f, yes, no, 1 and 0 also do)`);
 }
 

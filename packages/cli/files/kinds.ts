@@ -68,6 +68,12 @@ function asLogType(value: unknown): string {
   return type;
 }
 
+function asQueryKind(value: unknown): string {
+  const kind = asText(value).trim();
+  if (/[^a-z]/i.test(kind)) throw new Error(`"${kind}" is not a kind of query, such as Select`);
+  return kind.replace(/^select$/i, "Select");
+}
+
 /** Without the optional columns, each row is one finished, initial SELECT. */
 export const queryLogFile: FileKind<LogRow> = {
   names: ownNames("event_time", "log_comment", "query_id", "type", "is_initial_query", "query_kind"),
@@ -79,9 +85,7 @@ export const queryLogFile: FileKind<LogRow> = {
     time("event_time"),
     "type" in cells ? read("type", asLogType) : "QueryFinish",
     !("is_initial_query" in cells) || read("is_initial_query", asBoolean),
-    asText(cells.query_kind ?? "Select")
-      .trim()
-      .replace(/^select$/i, "Select"),
+    "query_kind" in cells ? read("query_kind", asQueryKind) : "Select",
     asText(cells.log_comment),
   ],
 };
