@@ -7,6 +7,7 @@ const apart = ["test/infra/**", "test/delivery/**"];
 export default defineConfig({
   test: {
     maxWorkers: 2,
+    silent: "passed-only",
     projects: [
       { test: { ...shared, name: "main", include: ["{packages,test}/**/*.test.ts"], exclude: apart } },
       { test: { ...shared, name: "infra", include: ["test/infra/*.test.ts"] } },

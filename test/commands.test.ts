@@ -1,0 +1,215 @@
+// Commands against a running stage, through the executable.
+import sql from "sql-template-tag";
+import { afterAll, beforeEach, expect, test } from "vitest";
+import { startApplication } from "./support/application.ts";
+import { forerunner, scratchFile } from "./support/cli.ts";
+import { selectionScans } from "./support/demand.ts";
+import { useWorld } from "./support/use-world.ts";
+
+const world = await useWorld();
+const application = await startApplication(world);
+afterAll(application.close);
+beforeEach(() => {
+  world.time = new Date();
+});
+const run = (args: string, env = {}) => forerunner(args.split(" "), { ...world.host.env, ...env });
+
+/** Delivers messages, as Lambda would, while a command waits for them. */
+async function whileDelivering(args: string) {
+  const running = run(args);
+  for (let done = false; !done; ) {
+    await world.drain();
+    done = await Promise.race([
+      running.then(() => true),
+      new Promise<boolean>((resolve) => setTimeout(resolve, 50, false)),
+    ]);
+  }
+  return running;
+}
+
+test("with ClickHouse unreachable, tick fails and stamps nothing; replay then decides each check", async () => {
+  await world.addProjects("quiet");
+  await world.addActive("busy");
+  await world.enable();
+  world.cut("clickhouse");
+  const tick = await whileDelivering("tick --wait --json");
+  expect([tick.status, tick.json().projects]).toMatchObject([
+    1,
+    [{ decision: "check_failed" }, { decision: "check_failed" }],
+  ]);
+  expect((await run("status --json")).json().queues.check.dead_letters).toBe(2);
+  expect((await run("explain quiet --json")).json()).toMatchObject({ status: "empty", last_requested_at: null });
+
+  world.fault = undefined;
+  expect([(await run("replay --dry-run --json")).json().dead_letters.check, await world.held("check-dlq")]).toEqual([
+    2, 2,
+  ]);
+  const replay = await whileDelivering("replay --wait --json");
+  expect([replay.status, replay.json().projects]).toMatchObject([
+    0,
+    [
+      { id: "busy", decision: "scan" },
+      { id: "quiet", decision: "low_activity", events: 0 },
+    ],
+  ]);
+  expect((await run("explain quiet")).stdout).toMatch(
+    /low_activity \(too_few_events\); 0 events on 0 of 14 days, against lines of 100 and 3/,
+  );
+});
+
+test("plan previews a stage that is off, writes nothing, and shows a name as text", async () => {
+  await world.addProjects({ id: "a", name: "\x1b[2Jwiped\n" });
+  const { stdout } = await run("plan --set enabled=true --set eligibility_tier=4");
+  expect(stdout).toMatch(/a +\\u001b\[2Jwiped\\u000a +low_activity/);
+  expect(await world.rows(sql`select from ticks union all select from settings`)).toEqual([]);
+});
+
+test("status shows a tripped guard", async () => {
+  await world.addActive("a");
+  await world.enable();
+  world.configure({ ACTIVITY_GUARD_ROWS: "1" });
+  await world.tick();
+  expect([(await run("status")).stdout, world.metrics.GuardTrips]).toEqual([
+    expect.stringContaining("guard tripped on 1"),
+    1,
+  ]);
+});
+
+test("warm runs a pass at once, and status and explain show it without scanning", async () => {
+  world.configure(application.env);
+  await world.addLog(world.runs(7, { kind: "WebQ" }, 2));
+  await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
+  expect((await whileDelivering("warm --wait --json")).json().pass).toMatchObject({ warmed: 1, pending: 0 });
+  expect((await run("selection --json")).json().selection).toEqual([
+    { project_id: "7", demand: 2, query: { kind: "WebQ" } },
+  ]);
+  expect((await run("status")).stdout).toContain("1 shape: 1 warmed");
+  expect((await run("explain 7 --json")).json().warming.shapes).toMatchObject([{ rank: 1, outcome: "warmed" }]);
+  expect(selectionScans(world)).toBe(1);
+});
+
+test("an import is all or nothing, and names the line", async () => {
+  const path = await scratchFile("projects.csv", "id,parent_id\n1,\n2,9\n");
+  expect(await run(`projects import ${path}`)).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining(`${path}, line 3: the parent_id of "2"`),
+  });
+  expect(await world.rows(sql`select from projects`)).toEqual([]);
+});
+
+test("settings go out and come back in", async () => {
+  await run("settings set enabled=true team_blocklist=7,acme WEB_ANALYTICS_WARMING_DAYS=3");
+  const saved = (await run("settings get --json")).stdout;
+  await run("settings set team_blocklist= WEB_ANALYTICS_WARMING_DAYS=4");
+  expect((await run(`settings import ${await scratchFile("settings.json", `\ufeff${saved}`)}`)).stdout).toBe(
+    'team_blocklist: [] -> ["7","acme"]\nWEB_ANALYTICS_WARMING_DAYS: 4 -> 3\n',
+  );
+});
+
+test.each([
+  ["settings set refresh_days=0", {}, 2, "refresh_days must be a whole number from 1 to 90"],
+  ["settings import package-lock.json/x", {}, 2, "package-lock.json/x"],
+  ["settings import README.md", {}, 2, "README.md: it is not JSON"],
+  ["explain nobody", {}, 2, 'no project "nobody"'],
+  ["backtest --rule 100", {}, 2, "--rule must be EVENTS,DAYS"],
+  ["try --now soon", {}, 2, "--now"],
+  ["try --events README.md", {}, 2, "CLICKHOUSE_URL is set"],
+  ["status --local nowhere", {}, 2, "No local stack"],
+  ["status", { DATABASE_URL: "" }, 2, "DATABASE_URL: is not set"],
+  ["plan", { CLICKHOUSE_URL: "tcp://user:hunter2@127.0.0.1" }, 2, "CLICKHOUSE_URL: must be a URL"],
+  [
+    "status",
+    { DATABASE_URL: "postgres://user:hunter2@127.0.0.1:2/db?sslmode=disable" },
+    1,
+    "Postgres: no answer (ECONNREFUSED)",
+  ],
+  ["frobnicate", {}, 2, "unknown command"],
+])("`%s` with %j names its cause, with no stack or secret", async (args, env, status, message) => {
+  const result = await run(args, env);
+  expect(result).toMatchObject({ status, stdout: "", stderr: expect.stringContaining(message) });
+  expect(result.stderr).not.toMatch(/\n\s+at |hunter2/);
+});
+
+test("backtest with no history says so, and prints no table", async () => {
+  expect((await run("backtest")).stdout).toMatch(/^There is no scan history[^%]*$/);
+});
+
+const troubles = async (env = {}) => {
+  const { findings } = (await run("doctor --json", { ...application.env, ...env })).json();
+  return Object.fromEntries(
+    findings
+      .filter(({ status }) => status !== "ok")
+      .map(({ check, status, detail, fix }) => [check, `${status}: ${detail} -> ${fix}`]),
+  );
+};
+const asUser = (readonly: number) => {
+  world.fault = ({ service, url, pass }) =>
+    service === "clickhouse" ? pass({ url: new URL(`${url}&readonly=${readonly}`) }) : undefined;
+};
+
+test("doctor passes a sound stage with a read-only user, and says how to mend each fault", async () => {
+  await world.addActive("a");
+  await world.enable();
+  await world.addLog(
+    world.runs(1, { kind: "WebQ" }, 1),
+    world.runs(1, { kind: "WebQ" }, 1, { at: world.ago(14.5 * 86_400_000) }),
+  );
+  asUser(2);
+  expect(await troubles()).toEqual({});
+
+  await world.clickhouse(
+    "CREATE TABLE by_time (team_id UInt32, timestamp DateTime, event String) ENGINE = MergeTree ORDER BY (timestamp, team_id)",
+  );
+  await world.set({ WEB_ANALYTICS_WARMING_DAYS: 30 });
+  const missing = `${world.host.env.CHECK_DLQ_URL}-gone`;
+  expect(
+    await troubles({
+      EVENTS_TABLE: "by_time",
+      QUERY_KIND_PREFIX: "Other",
+      EVENT_BUS_NAME: "other",
+      UPSTASH_REDIS_REST_TOKEN: "x",
+      CHECK_DLQ_URL: missing,
+    }),
+  ).toEqual({
+    "primary key": expect.stringMatching(/^warn: .* -> Point EVENTS_TABLE/),
+    "activity read": expect.stringMatching(/^fail: .*does not fit/),
+    "query log": expect.stringMatching(/14.5 days, shorter than the lookback of 30/),
+    "tagged queries": expect.stringMatching(/starts with Other/),
+    Redis: expect.stringMatching(/^fail: .*WRONGPASS/),
+    "check queue": expect.stringMatching(/^fail: .* -> Run `sst deploy`/),
+    "event bus": expect.stringMatching(/^fail/),
+  });
+  expect((await troubles({ EVENTS_TIME_COLUMN: "at" }))["events table"]).toMatch(
+    /no column at -> Set EVENTS_TIME_COLUMN/,
+  );
+  asUser(1);
+  expect((await troubles()).ClickHouse).toMatch(/^fail: .*readonly = 2/);
+});
+
+test("try reads the user's ClickHouse as a readonly = 2 user and touches nothing else; readonly = 1 is refused with the fix", async () => {
+  await world.clickhouse(
+    "CREATE TABLE theirs (team_id Int64, timestamp DateTime, event String) ENGINE = MergeTree ORDER BY team_id",
+  );
+  await world.clickhouse(
+    "INSERT INTO theirs SELECT if(number < 5, 8, 7), now() - 60 - number * 3600, 'x' FROM numbers(200)",
+  );
+  await world.addLog(world.runs(7, { kind: "WebQ" }, 2));
+  await run("migrate --rollup");
+  application.reset();
+  world.calls.length = 0;
+  asUser(2);
+  const env = { EVENTS_TABLE: "theirs", ...application.env, SCAN_URL: application.url };
+  const result = (await run("try --json", env)).json();
+  expect(result).toMatchObject({
+    projects: [
+      { id: "7", decision: "scan" },
+      { id: "8", decision: "low_activity", events: 5 },
+    ],
+    selection: [{ demand: 2 }],
+  });
+  expect(world.calls.filter(({ service, body }) => service !== "clickhouse" || !/^\s*SELECT/.test(body))).toEqual([]);
+  expect(application.requests).toEqual([]);
+
+  asUser(1);
+  expect(await run("try", env)).toMatchObject({ status: 2, stderr: expect.stringContaining("SETTINGS readonly = 2") });
+});

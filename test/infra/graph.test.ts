@@ -1,0 +1,158 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { synthesize } from "./synthesis.ts";
+
+const graph = await synthesize();
+const all = (type: string, from = graph) =>
+  from.resources.filter((resource) => resource.type.startsWith("aws:") && resource.type.endsWith(`:${type}`));
+const nameOf = (arn: unknown) => graph.resources.find((resource) => resource.arn === arn)?.name;
+const fn = (name: string, from = graph) =>
+  all("Function", from).find((resource) => resource.name === `${name}Function`);
+const alarmsOn = (metric: string) =>
+  all("MetricAlarm").filter(({ inputs }) => JSON.stringify(inputs).includes(`"${metric}"`));
+
+test.each([
+  ["Planner", "cron(0/30 * * * ? *)"],
+  ["Selector", "cron(0 * * * ? *)"],
+  ["WarmPlanner", "cron(5 * * * ? *)"],
+])("%s runs on the rule %s, gets the rule's own event, and is alarmed if it fails", (name, schedule) => {
+  const target = all("EventTarget").find(({ inputs }) => inputs.arn === fn(name).arn);
+  const rule = all("EventRule").find(({ inputs }) => inputs.name === target.inputs.rule);
+  expect(rule.inputs.scheduleExpression).toBe(schedule);
+  expect(Object.keys(target.inputs).filter((key) => key.startsWith("input"))).toEqual([]);
+  expect(all("Permission").map(({ inputs }) => inputs)).toContainEqual(
+    expect.objectContaining({ function: fn(name).inputs.name, principal: "events.amazonaws.com", sourceArn: rule.arn }),
+  );
+  expect(alarmsOn("FailedInvocations").map(({ inputs }) => inputs.dimensions)).toContainEqual({
+    RuleName: rule.inputs.name,
+  });
+  expect(alarmsOn("Errors").map(({ inputs }) => inputs.dimensions)).toContainEqual({
+    FunctionName: fn(name).inputs.name,
+  });
+});
+
+test.each([
+  ["Checker", 45],
+  ["Scanner", 60],
+  ["Warmer", 120],
+])("%s reports partial failures, is capped on its mapping, and redrives to an alarmed queue", (name, timeout) => {
+  const mapping = all("EventSourceMapping").find(({ inputs }) => inputs.functionName === fn(name).arn).inputs;
+  expect(mapping).toMatchObject({
+    functionResponseTypes: ["ReportBatchItemFailures"],
+    scalingConfig: { maximumConcurrency: 10 },
+  });
+  expect(fn(name).inputs.timeout).toBe(timeout);
+  expect(fn(name).inputs).not.toHaveProperty("reservedConcurrentExecutions");
+
+  const queue = all("Queue").find(({ arn }) => arn === mapping.eventSourceArn).inputs;
+  const redrive = JSON.parse(queue.redrivePolicy);
+  const deadLetters = all("Queue").find(({ arn }) => arn === redrive.deadLetterTargetArn).inputs;
+  expect(queue.visibilityTimeoutSeconds).toBeGreaterThanOrEqual(6 * timeout);
+  expect([redrive.maxReceiveCount, deadLetters.messageRetentionSeconds]).toEqual([5, 1_209_600]);
+  expect(alarmsOn("ApproximateNumberOfMessagesVisible").map(({ inputs }) => inputs.dimensions)).toContainEqual({
+    QueueName: deadLetters.name,
+  });
+});
+
+test("the functions that feed their own queue may recurse, and the log scans are not retried", () => {
+  const named = (type: string, key: string) =>
+    Object.fromEntries(all(type).map(({ inputs }) => [inputs.functionName, inputs[key]]));
+  expect(named("FunctionRecursionConfig", "recursiveLoop")).toEqual({
+    [fn("Checker").inputs.name]: "Allow",
+    [fn("Warmer").inputs.name]: "Allow",
+  });
+  expect(named("FunctionEventInvokeConfig", "maximumRetryAttempts")).toEqual({
+    [fn("Selector").inputs.name]: 0,
+    [fn("WarmPlanner").inputs.name]: 0,
+  });
+  for (const { inputs } of all("Function"))
+    expect([inputs.runtime, inputs.timeout <= 900]).toEqual(["nodejs24.x", true]);
+});
+
+const REDIS = "UPSTASH_REDIS_REST_TOKEN UPSTASH_REDIS_REST_URL";
+test.each([
+  ["Planner", "DATABASE_URL", "PutEvents Bus, SendMessage Check, SendMessage Scan", "eventbridge sqs"],
+  [
+    "Checker",
+    "CLICKHOUSE_URL DATABASE_URL",
+    "PutEvents Bus, ReceiveMessage Check, SendMessage Check, SendMessage Scan",
+    "eventbridge sqs clickhouse",
+  ],
+  [
+    "Scanner",
+    "CLICKHOUSE_URL DATABASE_URL SCAN_SECRET SCAN_URL",
+    "PutEvents Bus, ReceiveMessage Scan",
+    "eventbridge clickhouse",
+  ],
+  ["Selector", `CLICKHOUSE_URL DATABASE_URL ${REDIS}`, "", "clickhouse upstash"],
+  ["WarmPlanner", `CLICKHOUSE_URL DATABASE_URL ${REDIS} WARM_URL`, "SendMessage Warm", "sqs clickhouse upstash"],
+  ["Warmer", "DATABASE_URL WARM_TOKEN WARM_URL", "ReceiveMessage Warm, SendMessage Warm", "sqs"],
+  ["Api", `DATABASE_URL FORERUNNER_TOKEN ${REDIS}`, "PutEvents Bus, SendMessage Scan", "eventbridge sqs upstash hono"],
+])("%s has only the secrets, permissions and clients that it uses", (name, secrets, permissions, clients) => {
+  const { links, packages } = graph.functions[name];
+  expect(
+    Object.keys(links)
+      .filter((link) => links[link].type.endsWith("Secret"))
+      .sort()
+      .join(" "),
+  ).toBe(secrets);
+  expect(JSON.stringify(fn(name).inputs.environment)).not.toContain("secret-");
+
+  const role = all("Role").find(({ arn }) => arn === fn(name).inputs.role).inputs;
+  const granted = role.inlinePolicies
+    .flatMap(({ policy }) => JSON.parse(policy).statements)
+    .flatMap(({ actions, resources }) =>
+      actions.flatMap((action) =>
+        resources.map((arn) => `${action.split(":")[1]} ${nameOf(arn).replace(/(Queue)+$|Bus$/, "")}`),
+      ),
+    );
+  // Receiving takes these two as well.
+  const receiving = granted
+    .filter((grant) => grant.startsWith("Receive"))
+    .flatMap((grant) =>
+      ["DeleteMessage", "GetQueueAttributes"].map((action) => grant.replace("ReceiveMessage", action)),
+    );
+  expect(granted.sort()).toEqual([...permissions.split(", ").filter(Boolean), ...receiving].sort());
+
+  const heavy = /eventbridge|sqs|clickhouse|upstash|hono|chdb|pglite|redis-server|fauxqs|commander|plot|parquet/;
+  expect([...new Set(packages.flatMap((name) => heavy.exec(name)?.[0] ?? []))].sort()).toEqual(
+    clients.split(" ").sort(),
+  );
+});
+
+test("every alarm goes to the topic and is explained in the docs", () => {
+  const docs = readFileSync("docs/operations.md", "utf8");
+  for (const { name, inputs } of all("MetricAlarm")) {
+    expect(inputs.alarmActions).toEqual([all("Topic")[0].arn]);
+    expect(docs).toContain(`${name.replace(/Alarm$/, "").replace(/^.*(Errors|NotInvoked)$/, "…$1")}\``);
+  }
+  expect(["GuardTrips", "SelectionFailures", "WarmTokenRejected"].map((metric) => alarmsOn(metric).length)).toEqual([
+    1, 1, 1,
+  ]);
+});
+
+test("a private network, a concurrency and a table reach the functions that need them", async () => {
+  const custom = await synthesize({
+    VPC_SUBNETS: "subnet-1, subnet-2",
+    VPC_SECURITY_GROUPS: "sg-1",
+    CHECK_CONCURRENCY: "3",
+    EVENTS_TABLE: "db.mine",
+  });
+  expect(fn("Checker", custom).inputs.vpcConfig).toEqual({
+    subnetIds: ["subnet-1", "subnet-2"],
+    securityGroupIds: ["sg-1"],
+  });
+  expect(
+    all("EventSourceMapping", custom)
+      .map(({ inputs }) => inputs.scalingConfig.maximumConcurrency)
+      .sort(),
+  ).toEqual([10, 10, 3]);
+  expect(custom.functions.Checker.links.EVENTS_TABLE.value).toBe("db.mine");
+});
+
+test.each([
+  [{ CHECK_CONCURRENCY: "1" }, /CHECK_CONCURRENCY/],
+  [{ SST_SECRET_DATABASE_URL: undefined }, /sst secret set DATABASE_URL/],
+])("a deploy with %j is refused", async (env, message) => {
+  await expect(synthesize(env)).rejects.toThrow(message);
+});

@@ -1,0 +1,161 @@
+// The commands that start their own engines, and the docs that use them.
+import { spawn } from "node:child_process";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { listen } from "../packages/local/front.ts";
+import { SCAN_SECRET } from "./support/agent.ts";
+import { codeBlocks, forerunner, outcome, scratchDir, scratchFile, startLocal, until } from "./support/cli.ts";
+import { range } from "./support/random.ts";
+
+const NOW = "2020-05-20T12:00:00Z";
+const EVENTS = [
+  "Airport;Seen",
+  ...range(120).map((n) => `hub;2020-05-${10 + (n % 5)} 08:00`),
+  "strip;2020-05-19 09:00",
+].join("\n");
+const data = async () => [
+  "--events",
+  await scratchFile("events.csv", EVENTS),
+  "--project-column",
+  "airport",
+  "--time-column",
+  "seen",
+  "--now",
+  NOW,
+];
+
+test("try with no data shows the sample fleet, as the README does", async () => {
+  const { status, stdout, stderr } = await forerunner(["try"]);
+  expect([status, stderr]).toEqual([0, expect.stringContaining("sample fleet")]);
+  // The lower bounds depend on how the engine splits its reads.
+  const comparable = (text: string) => text.replace(/≥ [\d,]+/g, "").replace(/ +/g, " ");
+  for (const line of codeBlocks("README.md", "text")[0].split("\n"))
+    expect(comparable(stdout)).toContain(comparable(line).replace(/….*/, ""));
+});
+
+test("try decides a file that has no event names, and selects from a log", async () => {
+  const comment = JSON.stringify({ team_id: "hub", query: { kind: "WebQ" } });
+  const log = await scratchFile(
+    "log.tsv",
+    `event_time\tlog_comment\n2020-05-19 10:00:00\t${comment}\n2020-05-19 10:00:00\t${comment}\n`,
+  );
+  const { projects, selection, suggestions } = (
+    await forerunner(["try", "--json", ...(await data()), "--query-log", log])
+  ).json();
+  expect(projects).toEqual([
+    { id: "hub", decision: "scan", reason: "active", events: 100, active_days: 5 },
+    { id: "strip", decision: "low_activity", reason: "too_few_events", events: 1, active_days: 1 },
+  ]);
+  expect([selection, suggestions]).toMatchObject([
+    [{ project_id: "hub", demand: 2, query: { kind: "WebQ" } }],
+    [{ status: "empty" }],
+  ]);
+});
+
+test("backtest sizes a rule on two exports", async () => {
+  const scans = await scratchFile(
+    "scans.csv",
+    `project_id,scanned_at,items,scouts_created\nhub,${NOW},2,1\nstrip,${NOW},0,0\n`,
+  );
+  expect(
+    (await forerunner(["backtest", "--json", ...(await data()), "--scans", scans, "--rule", "100,3"])).json().rules,
+  ).toMatchObject([
+    { min_events: 100, min_active_days: 3, scans_skipped: 0.5, empty_removed: 1, productive_lost: 0, scouts_lost: 0 },
+  ]);
+});
+
+test("local fires its schedule, keeps its state over a stop and a kill, and wants its credentials", async () => {
+  const dir = scratchDir();
+  const first = await startLocal(dir, [...(await data()), "--set", "enabled=true", "--set", "eligibility_tier=4"]);
+  await until(
+    () =>
+      existsSync(join(dir, "events.jsonl")) && readFileSync(join(dir, "events.jsonl"), "utf8").includes("completed"),
+  );
+  const {
+    CLICKHOUSE_URL,
+    DATABASE_URL,
+    UPSTASH_REDIS_REST_URL,
+    CHECK_QUEUE_URL,
+    AWS_ENDPOINT_URL_EVENTBRIDGE,
+    FORERUNNER_URL,
+  } = first.env;
+  for (const url of [
+    CLICKHOUSE_URL,
+    DATABASE_URL,
+    UPSTASH_REDIS_REST_URL,
+    CHECK_QUEUE_URL,
+    AWS_ENDPOINT_URL_EVENTBRIDGE,
+    FORERUNNER_URL,
+  ]) {
+    const { hostname, port } = new URL(url);
+    expect([hostname, (await fetch(`http://127.0.0.1:${port}`, { method: "POST", body: "SELECT 1" })).ok]).toEqual([
+      "127.0.0.1",
+      false,
+    ]);
+  }
+  await first.run("selection");
+  expect(await forerunner(["local", "--dir", dir])).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("is running"),
+  });
+  expect([(await first.stop()).status, existsSync(join(dir, "env"))]).toEqual([0, false]);
+
+  const second = await startLocal(dir, ["--now", "2020-05-20T13:00:00Z", "--no-schedule"]);
+  expect((await second.run("selection", "--json")).json().source).toBe("cache");
+  await second.run("settings", "set", "refresh_days=1");
+  await second.stop("SIGKILL");
+
+  const third = await startLocal(dir, ["--now", "2020-05-22T12:00:00Z", "--no-schedule"]);
+  expect((await third.run("explain", "strip", "--json")).json().status).toBe("low_activity");
+  expect((await third.run("plan", "--json")).json().projects).toMatchObject([
+    { id: "strip", events: 1 },
+    { id: "hub", decision: "scan" },
+  ]);
+});
+
+test("the API page's curl walk-through runs as written", async () => {
+  const [start, ...steps] = codeBlocks("docs/api.md", "sh");
+  const dir = scratchDir();
+  await startLocal(
+    join(dir, ".forerunner"),
+    start
+      .trim()
+      .replace(/^forerunner local /, "")
+      .split(" "),
+  );
+  const { stdout, stderr } = await outcome(spawn("bash", ["-e", "-c", steps.join("\n")], { cwd: dir }));
+  const answers = stdout
+    .split("\n")
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
+  const shown = answers
+    .filter(({ status }) => status)
+    .map(({ status, items }) => [status, ...items.map(({ id }) => id)].join(" "));
+  expect([stderr, shown]).toEqual([
+    "",
+    ["fresh error-spikes signup-drops", "fresh signup-drops", "low_activity", "fresh error-spikes"],
+  ]);
+});
+
+test("the docs' agent refuses an unsigned call, and answers a real scan later", async () => {
+  const free = await listen(() => new Response());
+  await free.close();
+  // Inside the project, so that its import resolves.
+  const script = join("node_modules", `.agent-${process.pid}.mjs`);
+  writeFileSync(script, codeBlocks("docs/scans.md", "js")[0]);
+  const agent = spawn(process.execPath, [script], { env: { SCAN_SECRET, PORT: new URL(free.url).port } });
+  onTestFinished(() => {
+    agent.kill();
+    rmSync(script);
+  });
+  const local = await startLocal(scratchDir(), ["--sample", "--no-schedule", "--set", "enabled=true"], {
+    SCAN_URL: free.url,
+    SCAN_SECRET,
+  });
+  expect((await fetch(free.url, { method: "POST", body: "{}" })).status).toBe(401);
+  await local.run("scan", "1");
+  const runs = async () => (await local.run("explain", "1", "--json")).json().runs;
+  await until(async () => (await runs()).length);
+  expect(await runs()).toMatchObject([{ status: "completed", suggestion_count: 1 }]);
+});

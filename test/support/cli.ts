@@ -1,0 +1,65 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { parseEnv } from "node:util";
+import { onTestFinished } from "vitest";
+
+export const BIN = resolve("bin/forerunner.js");
+
+/** Removed when the test ends. */
+export function scratchDir() {
+  const dir = mkdtempSync(join(tmpdir(), "forerunner-"));
+  onTestFinished(() => rmSync(dir, { recursive: true, force: true }));
+  return dir;
+}
+
+export async function scratchFile(name: string, content: string | Uint8Array) {
+  const path = join(scratchDir(), name);
+  await writeFile(path, content);
+  return path;
+}
+
+export async function outcome(child: ChildProcess) {
+  const [stdout, stderr, [status]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "exit")]);
+  return { status, stdout, stderr, json: () => JSON.parse(stdout) };
+}
+
+/** Runs the executable with only the given variables. */
+export function forerunner(args: string[], env: Record<string, string | undefined> = {}) {
+  return outcome(spawn(process.execPath, [BIN, ...args], { env }));
+}
+
+export async function until(isDone: () => unknown) {
+  while (!(await isDone())) await sleep(100);
+}
+
+/** `forerunner local`, once it is ready. */
+export async function startLocal(dir: string, args: string[], env = {}) {
+  rmSync(join(dir, "env"), { force: true });
+  const child = spawn(process.execPath, [BIN, "local", "--dir", dir, ...args], { env });
+  const ended = outcome(child);
+  const stop = (signal: NodeJS.Signals = "SIGTERM") => {
+    child.kill(signal);
+    return ended;
+  };
+  onTestFinished(async () => void (await stop()));
+  await until(() => existsSync(join(dir, "env")) || child.exitCode !== null);
+  if (child.exitCode !== null) throw new Error((await ended).stderr);
+  return {
+    stop,
+    env: parseEnv(readFileSync(join(dir, "env"), "utf8")),
+    run: (...command: string[]) => forerunner([...command, "--local", dir]),
+  };
+}
+
+/** The fenced blocks of a docs page in one language. */
+export function codeBlocks(page: string, language: string) {
+  return [...readFileSync(page, "utf8").matchAll(/^```(\w*)\n(.*?)^```/gms)]
+    .filter((match) => match[1] === language)
+    .map((match) => match[2] ?? "");
+}
