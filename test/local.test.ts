@@ -72,22 +72,9 @@ test("local fires its schedule, keeps its state over a stop and a kill, and want
     () =>
       existsSync(join(dir, "events.jsonl")) && readFileSync(join(dir, "events.jsonl"), "utf8").includes("completed"),
   );
-  const {
-    CLICKHOUSE_URL,
-    DATABASE_URL,
-    UPSTASH_REDIS_REST_URL,
-    CHECK_QUEUE_URL,
-    AWS_ENDPOINT_URL_EVENTBRIDGE,
-    FORERUNNER_URL,
-  } = first.env;
-  for (const url of [
-    CLICKHOUSE_URL,
-    DATABASE_URL,
-    UPSTASH_REDIS_REST_URL,
-    CHECK_QUEUE_URL,
-    AWS_ENDPOINT_URL_EVENTBRIDGE,
-    FORERUNNER_URL,
-  ]) {
+  const addresses = Object.entries(first.env).filter(([name]) => name.includes("URL"));
+  expect(addresses).toHaveLength(12);
+  for (const [, url] of addresses) {
     const { hostname, port } = new URL(url);
     expect([hostname, (await fetch(`http://127.0.0.1:${port}`, { method: "POST", body: "SELECT 1" })).ok]).toEqual([
       "127.0.0.1",

@@ -3,6 +3,7 @@ import * as z from "zod";
 import { type ClickHouse, connectClickHouse, literal, type TableName, tableName } from "../runtime/clickhouse.ts";
 import { type Env, readConfig } from "../runtime/config.ts";
 import { digest } from "../runtime/hash.ts";
+import { REPLAY_NAME } from "./shape.ts";
 
 export interface QueryLog {
   clickhouse: ClickHouse;
@@ -38,9 +39,6 @@ export function connectQueryLog(env: Env): QueryLog {
     scope: digest(JSON.stringify([table.text, cluster, prefix])),
   };
 }
-
-/** The `request_name` of our own replays. */
-export const REPLAY_NAME = "forerunner";
 
 /** A query must fit in a queue message, escaped. */
 const MAX_QUERY_BYTES = 256 * 1024;

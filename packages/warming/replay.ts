@@ -2,7 +2,7 @@ import { bearerToken, type Env, httpUrl, readConfig } from "../runtime/config.ts
 import { networkProblem } from "../runtime/errors.ts";
 import { jsonOrUndefined } from "../runtime/text.ts";
 import { DAY, MINUTE, SECOND } from "../runtime/time.ts";
-import { REPLAY_NAME } from "./query-log.ts";
+import { REPLAY_NAME } from "./shape.ts";
 
 export const REPLAY_TIMEOUT = MINUTE;
 

@@ -1,6 +1,9 @@
 import * as z from "zod";
 import { wholeNumber } from "../runtime/text.ts";
 
+/** The `request_name` of our own replays. */
+export const REPLAY_NAME = "forerunner";
+
 /** One entry of a selection. */
 export const shape = z.object({
   project_id: z.string(),

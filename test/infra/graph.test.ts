@@ -17,14 +17,14 @@ test.each([
   ["WarmPlanner", "cron(5 * * * ? *)"],
 ])("%s runs on the rule %s, gets the rule's own event, and is alarmed if it fails", (name, schedule) => {
   const target = all("EventTarget").find(({ inputs }) => inputs.arn === fn(name).arn);
-  const rule = all("EventRule").find(({ inputs }) => inputs.name === target.inputs.rule);
+  const rule = all("EventRule").find(({ name }) => name === target.inputs.rule);
   expect(rule.inputs.scheduleExpression).toBe(schedule);
   expect(Object.keys(target.inputs).filter((key) => key.startsWith("input"))).toEqual([]);
   expect(all("Permission").map(({ inputs }) => inputs)).toContainEqual(
     expect.objectContaining({ function: fn(name).inputs.name, principal: "events.amazonaws.com", sourceArn: rule.arn }),
   );
   expect(alarmsOn("FailedInvocations").map(({ inputs }) => inputs.dimensions)).toContainEqual({
-    RuleName: rule.inputs.name,
+    RuleName: rule.name,
   });
   expect(alarmsOn("Errors").map(({ inputs }) => inputs.dimensions)).toContainEqual({
     FunctionName: fn(name).inputs.name,
