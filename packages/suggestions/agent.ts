@@ -11,10 +11,9 @@ import type { Study } from "./scanner.ts";
 const secret = z
   .string()
   .regex(
-    /^(whsec_)?[A-Za-z0-9+/]{32,}={0,2}$/,
-    'must be 24 or more bytes in base64: "whsec_$(openssl rand -base64 32)"',
-  )
-  .refine((text) => text.replace("whsec_", "").length % 4 === 0, "must be whole base64, with its padding");
+    /^(whsec_)?(?=[A-Za-z0-9+/]{4})([A-Za-z0-9+/=]{4})+$/,
+    'must be base64, such as "whsec_$(openssl rand -base64 32)"',
+  );
 
 /** Studies a project by a signed call to the operator's agent. */
 export function connectAgent(host: Host): Study {

@@ -62,7 +62,7 @@ export async function upsertProjects(
     for await (const batch of inBatches(distinct(), { bytes: 4_000_000, size: (json) => json.length })) {
       await db.run(sql`insert into staged_projects values (${upsert}, ${now}, ${`[${batch.join()}]`})`);
     }
-    await db.inTurn(z.unknown(), merge(upsert), refuseBrokenFamilies);
+    await db.inTurn(z.unknown(), merge(upsert), refuseBrokenFamilies(upsert));
     return seen.size;
   } catch (error) {
     if (!(error instanceof ServiceError && error.code === REFUSED)) throw error;
@@ -97,11 +97,22 @@ function merge(upsert: string): Sql {
         excluded.set_up, excluded.last_engaged_at, excluded.last_member_login_at)`;
 }
 
-const refuseBrokenFamilies = sql`
-  select refuse(json_build_array(child.id, child.parent_id, parent.id)::text)
-  from projects child left join projects parent on parent.id = child.parent_id
-  where child.parent_id is not null and (parent.id is null or parent.parent_id is not null)
-  limit 1`;
+/** Only a row that names a parent can break a family: as the child, or as a parent that has become one. */
+function refuseBrokenFamilies(upsert: string): Sql {
+  return sql`
+    select refuse(json_build_array(child.id, child.parent_id, parent.id)::text)
+    from staged_projects s
+    cross join json_array_elements(s.projects) as given
+    cross join lateral (
+      select id, parent_id from projects where id = given ->> 'id' and parent_id is not null
+      union all
+      select id, parent_id from projects where parent_id = given ->> 'id'
+    ) child
+    left join projects parent on parent.id = child.parent_id
+    where s.upsert_id = ${upsert} and given ->> 'parent_id' is not null
+      and (parent.id is null or parent.parent_id is not null)
+    limit 1`;
+}
 
 export function unknownProject(id: string): InputError {
   return new InputError(`There is no project "${id}".`, 404);

@@ -2,7 +2,7 @@ import { ServiceError } from "../runtime/errors.ts";
 import type { Settings } from "../runtime/settings.ts";
 import { DAY, epochSeconds, floorTo, HOUR, plus } from "../runtime/time.ts";
 import { LOG_SCAN_SETTINGS, loggedVariants, type QueryLog, SHAPE_ID } from "./query-log.ts";
-import { rolledHours, rolledVariants, sealedUntil } from "./rollup.ts";
+import { rolledHours, rolledVariants, sealedHours, spansOf } from "./rollup.ts";
 import { type Shape, shape } from "./shape.ts";
 
 export const MAX_SCAN_SECONDS = 780;
@@ -12,7 +12,7 @@ export function lookbackStart(days: number, now: Date): number {
   return epochSeconds(plus(floorTo(now, HOUR), -days * DAY));
 }
 
-/** The rows of `loggedVariants` for a lookback: from the rollup as far as it has every hour, then from the log. */
+/** The rows of `loggedVariants` for a lookback: from the rollup for the hours that it holds, and the rest from the log. */
 export async function variantsSince(
   log: QueryLog,
   days: number,
@@ -21,15 +21,16 @@ export async function variantsSince(
 ): Promise<{ sql: string; params: Record<string, unknown> }> {
   const from = lookbackStart(days, now);
   const held = await rolledHours(log, from);
-  let logFrom = from;
-  while (held?.has(logFrom) && logFrom < sealedUntil(now)) logFrom += 3600;
-  const logged = loggedVariants(log, bucket);
-  const both = `
-    SELECT bucket, project_id, variant, sum(part.runs) AS runs, max(part.last_run) AS last_run
-    FROM (${logged} UNION ALL ${rolledVariants(bucket)}) AS part GROUP BY bucket, project_id, variant`;
+  const sealed = sealedHours(from, now);
+  const { rolled, missing = [] } = Object.groupBy(sealed, (hour) => (held?.has(hour) ? "rolled" : "missing"));
+  const logged = loggedVariants(log, bucket, [...spansOf(missing), [from + sealed.length * 3600, epochSeconds(now)]]);
+  const params = { prefix: log.prefix, scope: log.scope };
+  if (!rolled) return { sql: logged, params };
   return {
-    sql: logFrom > from ? both : logged,
-    params: { prefix: log.prefix, scope: log.scope, rollup_from: from, log_from: logFrom, log_to: epochSeconds(now) },
+    sql: `
+      SELECT bucket, project_id, variant, sum(part.runs) AS runs, max(part.last_run) AS last_run
+      FROM (${logged} UNION ALL ${rolledVariants(bucket, spansOf(rolled))}) AS part GROUP BY bucket, project_id, variant`,
+    params,
   };
 }
 

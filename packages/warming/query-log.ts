@@ -49,11 +49,18 @@ const MAX_QUERY_BYTES = 256 * 1024;
  */
 export const LOG_SCAN_SETTINGS = { max_bytes_to_read: "0", max_rows_to_read: "0", max_block_size: "8192" };
 
+/** Epoch seconds, both ends included. */
+export type Span = [from: number, to: number];
+
+export function inSpans(time: string, spans: Span[]): string {
+  return `(${spans.map(([from, to]) => `${time} BETWEEN ${from} AND ${to}`).join(" OR ")})`;
+}
+
 /**
- * Rows of `bucket`, `project_id`, `variant` (the query's JSON), `runs` and `last_run`, for the epoch seconds from
- * the parameter `log_from` to `log_to`, both included. `bucket` is an expression of `time`.
+ * Rows of `bucket` (an expression of `time`), `project_id`, `variant` (the query's JSON), `runs` and `last_run`,
+ * for spans in rising order. It takes the parameter `prefix`.
  */
-export function loggedVariants(log: QueryLog, bucket: string): string {
+export function loggedVariants(log: QueryLog, bucket: string, spans: Span[]): string {
   return `
     SELECT ${bucket} AS bucket, tags.team_id AS project_id, tags.query AS variant,
       uniqExactIf(query_id, time, from_user) AS runs, maxIf(time, from_user) AS last_run
@@ -66,8 +73,7 @@ export function loggedVariants(log: QueryLog, bucket: string): string {
             'webAnalyticsStaleRevalidation', 'warmingV2') AS from_user
       FROM ${log.source}
       PREWHERE type = 'QueryFinish' AND is_initial_query AND query_kind = 'Select'
-        AND event_date >= toDate(toDateTime({log_from:UInt32})) - 1
-        AND event_time BETWEEN toDateTime({log_from:UInt32}) AND toDateTime({log_to:UInt32})
+        AND event_date >= toDate(toDateTime(${spans[0]?.[0]})) - 1 AND ${inSpans("event_time", spans)}
       -- Spares most rows the JSON parser.
       WHERE position(log_comment, concat('"', {prefix:String})) > 0
     )

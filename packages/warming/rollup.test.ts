@@ -73,6 +73,10 @@ test("the lookback outlives the log, also for a variant whose text was stored we
     await world.clickhouse("TRUNCATE TABLE query_log");
     expect(await select(world)).toMatchObject([{ demand: 2, query: JSON.stringify(WEB) }]);
   }
+  // Coverage looks back further than the rollup reaches, and must still use what is there.
+  expect(await measureCoverage(log(), await readSettings(world.db), world.time)).toMatchObject({
+    runs_in_longest_lookback: 16,
+  });
   expect(await world.clickhouse("SELECT sum(length(texts)) FROM forerunner_demand")).toBe("2");
 });
 

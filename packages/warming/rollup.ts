@@ -5,7 +5,7 @@ import { identifier } from "../runtime/clickhouse.ts";
 import { MAX_LOOKBACK_DAYS } from "../runtime/settings.ts";
 import { wholeNumber } from "../runtime/text.ts";
 import { epochSeconds, floorTo, HOUR, MINUTE, plus, SECOND } from "../runtime/time.ts";
-import { LOG_SCAN_SETTINGS, loggedVariants, type QueryLog } from "./query-log.ts";
+import { inSpans, LOG_SCAN_SETTINGS, loggedVariants, type QueryLog, type Span } from "./query-log.ts";
 
 export const ROLLUP_TABLE = "forerunner_demand";
 export const STEP_HOURS = 6;
@@ -59,9 +59,21 @@ export async function rolledHours(log: QueryLog, from: number): Promise<Set<numb
   return new Set(hours);
 }
 
-/** The end of the last hour that is sealed: the log is taken to hold all of it. */
-export function sealedUntil(now: Date): number {
-  return epochSeconds(floorTo(plus(now, -SEAL_DELAY), HOUR));
+/** The start of each sealed hour from `from` on: the log is taken to hold all of such an hour. */
+export function sealedHours(from: number, now: Date): number[] {
+  const until = epochSeconds(floorTo(plus(now, -SEAL_DELAY), HOUR));
+  return Array.from({ length: (until - from) / 3600 }, (_, index) => from + index * 3600);
+}
+
+/** Joins rising hours into unbroken spans of at most `maxHours`. */
+export function spansOf(hours: number[], maxHours = Infinity): Span[] {
+  const spans: Span[] = [];
+  for (const hour of hours) {
+    const last = spans.at(-1);
+    if (last?.[1] === hour - 1 && hour - last[0] < maxHours * 3600) last[1] += 3600;
+    else spans.push([hour, hour + 3599]);
+  }
+  return spans;
 }
 
 /**
@@ -76,21 +88,16 @@ export async function roll(
 ): Promise<void> {
   const held = log.rollup === "on" && (await rolledHours(log, from));
   if (!held) return;
-  const missing: number[] = [];
-  for (let hour = from; hour < sealedUntil(now); hour += 3600) if (!held.has(hour)) missing.push(hour);
+  const missing = sealedHours(from, now).filter((hour) => !held.has(hour));
   if (missing.length < limits.minHours) return;
 
   const stopAt = performance.now() + limits.budgetMs / 2;
-  for (let [first] = missing; first !== undefined && performance.now() < stopAt; [first] = missing) {
-    const start = first;
-    const hours = missing.slice(0, STEP_HOURS).filter((hour, index) => hour === start + index * 3600).length;
-    await rollStep(log, start, hours, Math.ceil(limits.budgetMs / 2 / SECOND));
-    missing.splice(0, hours);
+  for (const [start, last] of spansOf(missing, STEP_HOURS)) {
+    if (performance.now() < stopAt) await rollStep(log, start, last + 1, Math.ceil(limits.budgetMs / 2 / SECOND));
   }
 }
 
-async function rollStep(log: QueryLog, start: number, hours: number, seconds: number): Promise<void> {
-  const end = start + hours * 3600;
+async function rollStep(log: QueryLog, start: number, end: number, seconds: number): Promise<void> {
   await log.clickhouse.run({
     sql: `
       INSERT INTO ${ROLLUP_TABLE} (scope, hour, variant_ids, run_counts, last_seconds, text_ids, text_projects, texts)
@@ -103,12 +110,12 @@ async function rollStep(log: QueryLog, start: number, hours: number, seconds: nu
           SELECT bucket, project_id, variant, runs, last_run, sipHash64(project_id, variant) AS id,
             bucket = min(bucket) OVER (PARTITION BY id) AND id NOT IN (
               SELECT arrayJoin(text_ids) FROM ${ROLLUP_TABLE}
-              WHERE scope = {scope:String} AND hour >= {texts_from:UInt32} AND hour < {log_from:UInt32}
+              WHERE scope = {scope:String} AND hour >= {texts_from:UInt32} AND hour < {start:UInt32}
             ) AS needs_text
-          FROM (${loggedVariants(log, "toUInt32(intDiv(time, 3600) * 3600)")})
+          FROM (${loggedVariants(log, "toUInt32(intDiv(time, 3600) * 3600)", [[start, end - 1]])})
           UNION ALL
           -- An hour with no runs gets its row too.
-          SELECT arrayJoin(range({log_from:UInt32}, {log_to:UInt32}, 3600)), '', '', 0, 0, 0, 0
+          SELECT arrayJoin(range({start:UInt32}, {end:UInt32}, 3600)), '', '', 0, 0, 0, 0
         )
         GROUP BY bucket
       )
@@ -117,8 +124,8 @@ async function rollStep(log: QueryLog, start: number, hours: number, seconds: nu
     params: {
       scope: log.scope,
       prefix: log.prefix,
-      log_from: start,
-      log_to: end - 1,
+      start,
+      end,
       texts_from: end - TEXT_REACH_DAYS * 86_400,
     },
     seconds,
@@ -127,11 +134,13 @@ async function rollStep(log: QueryLog, start: number, hours: number, seconds: nu
 }
 
 /**
- * The same rows as `loggedVariants`, for the hours from the parameter `rollup_from` up to `log_from`. It throws if
- * this replica lacks an hour or a text, which would otherwise read as less demand.
+ * The same rows as `loggedVariants`, for spans of whole hours in rising order. It takes the parameter `scope`, and
+ * throws if this replica lacks an hour or a text, which would otherwise read as less demand.
  */
-export function rolledVariants(bucket: string): string {
-  const rows = `${ROLLUP_TABLE} WHERE scope = {scope:String} AND hour < {log_from:UInt32}`;
+export function rolledVariants(bucket: string, spans: Span[]): string {
+  const rowsIn = (some: Span[]): string => `${ROLLUP_TABLE} WHERE scope = {scope:String} AND ${inSpans("hour", some)}`;
+  const withTexts = spans.map(([from, to]): Span => [from - TEXT_REACH_DAYS * 86_400, to]);
+  const hours = spans.reduce((sum, [from, to]) => sum + (to + 1 - from) / 3600, 0);
   return `
     SELECT bucket, project_id, variant, runs, last_run
     FROM (
@@ -139,7 +148,7 @@ export function rolledVariants(bucket: string): string {
       FROM (
         SELECT id, run_count, hour + last_second AS time
         FROM (
-          SELECT hour, variant_ids, run_counts, last_seconds FROM ${rows} AND hour >= {rollup_from:UInt32}
+          SELECT hour, variant_ids, run_counts, last_seconds FROM ${rowsIn(spans)}
           ORDER BY hour, written_at DESC LIMIT 1 BY hour
         )
         ARRAY JOIN variant_ids AS id, run_counts AS run_count, last_seconds AS last_second
@@ -148,9 +157,9 @@ export function rolledVariants(bucket: string): string {
     ) AS counts
     LEFT ANY JOIN (
       SELECT id, project_id, variant
-      FROM (SELECT text_ids, text_projects, texts FROM ${rows} AND hour + ${TEXT_REACH_DAYS * 86_400} >= {rollup_from:UInt32})
+      FROM (SELECT text_ids, text_projects, texts FROM ${rowsIn(withTexts)})
       ARRAY JOIN text_ids AS id, text_projects AS project_id, texts AS variant
     ) AS known USING id
-    WHERE NOT throwIf(ifNull(variant, '') = '' OR ({log_from:UInt32} - {rollup_from:UInt32}) / 3600 !=
-      (SELECT uniqExact(hour) FROM ${rows} AND hour >= {rollup_from:UInt32}), 'the rollup is incomplete')`;
+    WHERE NOT throwIf(ifNull(variant, '') = '' OR ${hours} !=
+      (SELECT uniqExact(hour) FROM ${rowsIn(spans)}), 'the rollup is incomplete')`;
 }

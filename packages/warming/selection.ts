@@ -99,7 +99,8 @@ export async function useSelection<Result>(
         if (leaseWasHeld) await sleep(SECOND / 2);
         // Either way the cache is read again: the last holder may just have filled it.
         release = await takeScanLease(db, host.now(), wanted.remainingMs());
-        if (!release && !leaseWasHeld) host.log("info", "another scan of the query log is running");
+        if (!release && !leaseWasHeld)
+          host.log("warn", "another scan of the query log is running, or died in the last 15 minutes");
         leaseWasHeld = !release;
       }
     }

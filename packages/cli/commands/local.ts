@@ -10,7 +10,9 @@ import { InputError, messageOf } from "../../runtime/errors.ts";
 import { checkChanges } from "../../runtime/settings.ts";
 import { changeSettings, readSettings } from "../../runtime/settings-store.ts";
 import { SECOND } from "../../runtime/time.ts";
+import { connectAgent } from "../../suggestions/agent.ts";
 import { connectPlanner, manualTick, runTick } from "../../suggestions/planner.ts";
+import { connectApplication } from "../../warming/replay.ts";
 import { parseAssignments } from "../assignments.ts";
 import { checkData, clockOffset, dataCommand, inheritedEnv, loadData } from "../data.ts";
 import { note, progress } from "../output.ts";
@@ -80,6 +82,9 @@ dataCommand("local", "run the local stack until stopped")
     const { host, db } = stack;
     try {
       checkChanges(await readSettings(db), changes);
+      // The functions would find a missing secret too, but only once they have work.
+      if (env.SCAN_URL) connectAgent(host);
+      if (env.WARM_URL) connectApplication(env);
       if (options.sample) await loadSampleFleet(stack);
       await loadData(stack, options);
       const settings = await changeSettings(db, changes);

@@ -11,7 +11,7 @@ import { judgeActivity } from "../../suggestions/activity.ts";
 import { connectEventsTable, type EventsTable } from "../../suggestions/events-table.ts";
 import { lookbackStart } from "../../warming/demand.ts";
 import { connectQueryLog, LOG_SCAN_SETTINGS, loggedVariants } from "../../warming/query-log.ts";
-import { rolledHours, sealedUntil } from "../../warming/rollup.ts";
+import { rolledHours, sealedHours } from "../../warming/rollup.ts";
 import { type Finding, fail, ok, type Probe, warn } from "./finding.ts";
 
 async function checkColumns({ clickhouse, table, columns }: EventsTable): Promise<Finding> {
@@ -145,8 +145,8 @@ export function clickHouseProbes({ env, now }: Host): Probe[] {
         const log = connectQueryLog(env);
         for (const hours of [1, 24]) {
           const { total } = await log.clickhouse.one(z.object({ total: wholeNumber }), {
-            sql: `SELECT sum(runs) AS total FROM (${loggedVariants(log, "0")})`,
-            params: { prefix: log.prefix, log_from: epochSeconds(now()) - hours * 3600, log_to: epochSeconds(now()) },
+            sql: `SELECT sum(runs) AS total FROM (${loggedVariants(log, "0", [[epochSeconds(now()) - hours * 3600, epochSeconds(now())]])})`,
+            params: { prefix: log.prefix },
             seconds: 120,
             settings: LOG_SCAN_SETTINGS,
           });
@@ -176,7 +176,7 @@ export function clickHouseProbes({ env, now }: Host): Probe[] {
             "the user is read-only and cannot fill it",
             "Give the user readonly = 0 and INSERT on forerunner_demand.",
           );
-        return ok(`holds ${held.size} of the lookback's ${(sealedUntil(now()) - from) / 3600} sealed hours`);
+        return ok(`holds ${held.size} of the lookback's ${sealedHours(from, now()).length} sealed hours`);
       },
     },
   ];

@@ -3,7 +3,8 @@ import { InputError, messageOf } from "../../runtime/errors.ts";
 import { counted } from "../../runtime/text.ts";
 import { note, progress } from "../output.ts";
 import type { Columns, RawRow } from "./columns.ts";
-import { LineError, readRawRows, type Source } from "./formats.ts";
+import { readRawRows } from "./formats.ts";
+import { LineError, type Source } from "./source.ts";
 import { AmbiguousDate, type DateOrder, orderShownBy, parseTime } from "./times.ts";
 
 export interface Row {
