@@ -204,7 +204,7 @@ export function coverageChart(coverage: Coverage, by: "lookback" | "max_shapes")
         type: "log",
         label: by === "lookback" ? "lookback, days" : "MAX_SHAPES",
         tickFormat: compact,
-        ticks: rows.map((row) => row.x).filter((_, index) => rows.length < 9 || index % 2 === 0),
+        ticks: rows.map((row) => row.x).filter((x) => by === "lookback" || Number.isInteger(Math.log10(x))),
       },
       y: { ...SHARE, domain: [0, 1] },
       marks: [

@@ -49,7 +49,7 @@ table { width: 100%; margin-top: 8px; border-collapse: collapse; font-size: .875
 th, td { padding: 5px 0 5px 8px; border-bottom: 1px solid var(--rule); text-align: right; }
 th { color: var(--soft); font-weight: 500; vertical-align: bottom; }
 th:first-child, td:first-child { min-width: 6.5em; padding-left: 0; text-align: left; overflow-wrap: anywhere; }
-@media (max-width: 480px) { table { font-size: .75rem; } th, td { padding-left: 4px; } section { padding: 12px 10px; } }`;
+@media (max-width: 480px) { table { font-size: .75rem; } th { font-size: .625rem; } th, td { padding-left: 5px; } th:first-child, td:first-child { min-width: 5em; } section { padding: 12px 10px; } }`;
 
 const card = (title: string, ...parts: (Html | false)[]): Html => html`<section><h3>${title}</h3>${parts}</section>`;
 const soft = (text: string): Html => html`<p class="soft">${text}</p>`;
