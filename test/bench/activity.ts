@@ -82,7 +82,7 @@ export async function tick(world: World) {
     await Promise.all(range(concurrency).map(() => world.drain(["check"])));
     return world.decisions();
   };
-  const [ours, baseline] = await race(1, run(DEFAULT_CONCURRENCY), run(1));
+  const [ours, baseline] = await race(3, run(DEFAULT_CONCURRENCY), run(1));
   return [
     row(
       "tick",

@@ -1,4 +1,5 @@
 // usage: npm run bench -- [--json] [NAME…]
+import { execFileSync } from "node:child_process";
 import { parseArgs } from "node:util";
 import { print, printJson, progress, table } from "../../packages/cli/output.ts";
 import { startWorld } from "../support/world.ts";
@@ -14,15 +15,20 @@ const { values, positionals } = parseArgs({ options: { json: { type: "boolean" }
 const unknown = positionals.find((name) => !(name in BENCHMARKS));
 if (unknown) throw new Error(`There is no benchmark "${unknown}". They are ${Object.keys(BENCHMARKS).join(", ")}.`);
 
-const world = await startWorld();
-const rows: Row[] = [];
-for (const [name, benchmark] of Object.entries(BENCHMARKS)) {
-  if (positionals.length && !positionals.includes(name)) continue;
+async function measureHere(name: string): Promise<Row[]> {
   progress(`Measuring ${name}`);
-  rows.push(...(await benchmark(world)));
-  await world.reset();
+  const world = await startWorld();
+  return BENCHMARKS[name](world).finally(world.close);
 }
-await world.close();
+
+/** In a process of its own, since the embedded ClickHouse keeps much of the memory that it has once used. */
+function measureApart(name: string): Row[] {
+  const args = [import.meta.filename, "--json", name];
+  return JSON.parse(execFileSync(process.execPath, args, { encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] }));
+}
+
+const names = positionals.length ? positionals : Object.keys(BENCHMARKS);
+const rows = names.length === 1 ? await measureHere(names[0]) : names.flatMap(measureApart);
 
 const figure = (value: number) => (value < 100 ? value.toFixed(1) : Math.round(value));
 const verdict = ({ ratio, target }: Row) =>
