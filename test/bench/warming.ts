@@ -52,6 +52,8 @@ export async function selection(world: World) {
     };
     return scan(world).finally(() => Object.assign(world, { fault: undefined }));
   };
+  // Also warms the engine for both.
+  const [lean, full] = [await reading(world, () => scan(world)), await reading(world, withSqlText)];
   const [ours, baseline] = await race(5, () => scan(world), withSqlText);
   return [
     row(
@@ -60,7 +62,7 @@ export async function selection(world: World) {
       ours,
       baseline,
       2.2,
-      `${await world.clickhouse("SELECT count() FROM query_log")} log rows; the same ${(await scan(world)).length} shapes`,
+      `${await world.clickhouse("SELECT count() FROM query_log")} log rows; the same ${lean.result.length} shapes, from ${(full.bytes / lean.bytes).toFixed(1)} times fewer bytes`,
     ),
   ];
 }
