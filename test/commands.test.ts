@@ -2,7 +2,7 @@
 import sql from "sql-template-tag";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { startApplication } from "./support/application.ts";
-import { forerunner, scratchFile } from "./support/cli.ts";
+import { forerunner, scratchDir, scratchFile } from "./support/cli.ts";
 import { selectionScans } from "./support/demand.ts";
 import { useWorld } from "./support/use-world.ts";
 
@@ -114,6 +114,7 @@ test.each([
   ["backtest --rule 100", {}, 2, "--rule must be EVENTS,DAYS"],
   ["try --now soon", {}, 2, "--now"],
   ["try --events README.md", {}, 2, "CLICKHOUSE_URL is set"],
+  ["local --sample", {}, 2, "only ever loaded into the embedded engines"],
   ["status --local nowhere", {}, 2, "No local stack"],
   ["status", { DATABASE_URL: "" }, 2, "DATABASE_URL: is not set"],
   ["plan", { CLICKHOUSE_URL: "tcp://user:hunter2@127.0.0.1" }, 2, "CLICKHOUSE_URL: must be a URL"],
@@ -128,6 +129,14 @@ test.each([
   const result = await run(args, env);
   expect(result).toMatchObject({ status, stdout: "", stderr: expect.stringContaining(message) });
   expect(result.stderr).not.toMatch(/\n\s+at |hunter2/);
+});
+
+test("local will not judge a live stage's projects by its own empty ClickHouse", async () => {
+  await world.addActive("a");
+  await world.enable();
+  const result = await forerunner(["local", "--dir", scratchDir()], { DATABASE_URL: world.host.env.DATABASE_URL });
+  expect(result).toMatchObject({ status: 2, stderr: expect.stringContaining("stamped quiet") });
+  expect(await world.rows(sql`select from ticks`)).toEqual([]);
 });
 
 test("backtest with no history says so, and prints no table", async () => {

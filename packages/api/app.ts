@@ -50,7 +50,10 @@ export function createApi(host: Host): OpenAPIHono {
   app.notFound((c) => c.json({ error: "There is no such route. GET /openapi.json lists them." }, 404));
   app.onError((error, c) => {
     if (error instanceof InputError) return c.json({ error: error.message }, error.status);
-    if (error instanceof HTTPException) return c.json({ error: `body: ${error.message}` }, error.status);
+    if (error instanceof HTTPException) {
+      const problem = error.status === 415 ? "content-type: must be application/json" : `body: ${error.message}`;
+      return c.json({ error: problem }, error.status);
+    }
     host.count("RequestsFailed");
     host.log("error", "request failed", { method: c.req.method, error: messageOf(error) });
     return error instanceof ServiceError

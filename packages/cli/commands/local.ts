@@ -2,9 +2,10 @@ import { appendFileSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setInterval } from "node:timers/promises";
+import { execute } from "../../local/clickhouse-engine.ts";
 import { runSchedules } from "../../local/functions.ts";
 import { replaceFile } from "../../local/snapshots.ts";
-import { startStack } from "../../local/stack.ts";
+import { type Stack, startStack } from "../../local/stack.ts";
 import type { Env } from "../../runtime/config.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import { checkChanges } from "../../runtime/settings.ts";
@@ -41,6 +42,14 @@ async function every(seconds: number, signal: AbortSignal, work: () => Promise<u
   }
 }
 
+/** A live stage's DATABASE_URL, left in the shell, must not have its projects judged by an empty table. */
+async function refuseEmptyEvents({ embedded }: Stack): Promise<void> {
+  if (!embedded || (await execute("SELECT 1 FROM events LIMIT 1", embedded)).text()) return;
+  throw new InputError(
+    "DATABASE_URL has scans on, but there are no events here, so every project would be stamped quiet. Unset it, or add CLICKHOUSE_URL or --events.",
+  );
+}
+
 dataCommand("local", "run the local stack until stopped")
   .option("--dir <DIR>", "where its state persists", DEFAULT_DIR)
   .option("--sample", "load the sample fleet into a new stack")
@@ -53,6 +62,11 @@ dataCommand("local", "run the local stack until stopped")
     const tickEvery = Number(options.tickEvery ?? 0);
     if (options.tickEvery && !(tickEvery >= 1 && tickEvery <= 86_400))
       throw new InputError("--tick-every must be from 1 to 86400 seconds.");
+    if (options.sample && (env.DATABASE_URL || env.CLICKHOUSE_URL)) {
+      throw new InputError(
+        "--sample is only ever loaded into the embedded engines. Unset DATABASE_URL and CLICKHOUSE_URL.",
+      );
+    }
     await checkData(options, env);
     const holder = runningStack(dir);
     if (holder)
@@ -81,12 +95,14 @@ dataCommand("local", "run the local stack until stopped")
     });
     const { host, db } = stack;
     try {
-      checkChanges(await readSettings(db), changes);
+      const stored = await readSettings(db);
+      checkChanges(stored, changes);
       // The functions would find a missing secret too, but only once they have work.
       if (env.SCAN_URL) connectAgent(host);
       if (env.WARM_URL) connectApplication(env);
       if (options.sample) await loadSampleFleet(stack);
       await loadData(stack, options);
+      if (env.DATABASE_URL && stored.enabled) await refuseEmptyEvents(stack);
       const settings = await changeSettings(db, changes);
       await stack.save(true);
       stack.startPolling();
