@@ -1,4 +1,7 @@
 import { InputError } from "../runtime/errors.ts";
+import type { Postgres } from "../runtime/postgres.ts";
+import { checkChanges, type Settings } from "../runtime/settings.ts";
+import { readSettings } from "../runtime/settings-store.ts";
 import { jsonOrUndefined } from "../runtime/text.ts";
 
 /** KEY=VALUE arguments as settings. A value is JSON; a list of ids may also be written `7,12,acme`. */
@@ -11,6 +14,12 @@ export function parseAssignments(assignments: string[] = []): Record<string, unk
       return [key, isList ? text.split(",").flatMap((id) => id.trim() || []) : (jsonOrUndefined(text) ?? text)];
     }),
   );
+}
+
+/** The stored settings as they would be after these assignments. Nothing is written. */
+export async function settingsAsIf(db: Postgres, assignments?: string[]): Promise<Settings> {
+  const stored = await readSettings(db);
+  return { ...stored, ...checkChanges(stored, parseAssignments(assignments)) };
 }
 
 /** For an option that may be given several times. */

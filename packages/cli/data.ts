@@ -10,13 +10,13 @@ import { InputError, messageOf } from "../runtime/errors.ts";
 import type { Host } from "../runtime/host.ts";
 import { connectPostgres, type Postgres } from "../runtime/postgres.ts";
 import { checkChanges, mendSettings, type Settings } from "../runtime/settings.ts";
-import { changeSettings, readSettings } from "../runtime/settings-store.ts";
+import { changeSettings } from "../runtime/settings-store.ts";
 import { counted } from "../runtime/text.ts";
 import { DAY } from "../runtime/time.ts";
 import { type PlacedProject, upsertProjects } from "../suggestions/projects.ts";
 import { connectCache } from "../warming/cache.ts";
 import { ROLLUP_TABLE } from "../warming/rollup.ts";
-import { collect, parseAssignments } from "./assignments.ts";
+import { collect, parseAssignments, settingsAsIf } from "./assignments.ts";
 import { eventsFile, projectsFile, queryLogFile } from "./files/kinds.ts";
 import { checkFile, eachItem, readFileAs } from "./files/read.ts";
 import { parseTime } from "./files/times.ts";
@@ -177,6 +177,5 @@ export async function dataOrStage(options: DataOptions): Promise<Subject> {
     throw new InputError("There is nothing to read. Give files, or --local, or set DATABASE_URL or CLICKHOUSE_URL.");
   const host = options.now ? commandHost(stage.env, clockOffset(options)) : stage;
   const db = connectPostgres(host.env);
-  const stored = await readSettings(db);
-  return { host, db, settings: { ...stored, ...checkChanges(stored, parseAssignments(options.set)) } };
+  return { host, db, settings: await settingsAsIf(db, options.set) };
 }

@@ -40,7 +40,7 @@ export interface Stack {
   /** The embedded ClickHouse's tables, unless CLICKHOUSE_URL was given. */
   embedded: { database: string; queryLog: string } | undefined;
   /** Has the queues' functions take messages from now on. A failed message returns after a second. */
-  startPolling(concurrency?: number): void;
+  startPolling(): void;
   /** Writes what has changed to `dir`. `all` also covers what was loaded past the fronts. */
   save(all?: boolean): Promise<void>;
   /** Lets the invocations under way finish, and starts no more. */
@@ -145,10 +145,10 @@ export async function startStack(options: StackOptions): Promise<Stack> {
     queues,
     invoke,
     embedded,
-    startPolling(concurrency = DEFAULT_CONCURRENCY) {
+    startPolling() {
       polling = true;
       pollers = QUEUE_NAMES.flatMap((queue) =>
-        Array.from({ length: concurrency }, async () => {
+        Array.from({ length: DEFAULT_CONCURRENCY }, async () => {
           while (polling) await pollOnce({ host, queues, invoke }, queue, { waitSeconds: 1, retrySeconds: 1 });
         }),
       );

@@ -1,15 +1,22 @@
 import { randomUUID } from "node:crypto";
 import { messageOf } from "../runtime/errors.ts";
 import { stableFraction } from "../runtime/hash.ts";
-import { MAX_DELAY_SECONDS, type Message, type Send } from "../runtime/queue.ts";
+import type { Host } from "../runtime/host.ts";
+import { connectQueue, MAX_DELAY_SECONDS, type Message, type Send } from "../runtime/queue.ts";
 import { readSettings } from "../runtime/settings-store.ts";
 import { floorTo, HOUR, plus } from "../runtime/time.ts";
 import { recordPassSize, startPass, stopPass, type WarmMessage } from "./passes.ts";
-import { type Selecting, useSelection } from "./selection.ts";
+import { connectSelecting, type Selecting, useSelection } from "./selection.ts";
 import type { Shape } from "./shape.ts";
 
 /** A project with more than this takes several messages. */
 const MESSAGE_BYTES = 200_000;
+
+type WarmPlanner = Selecting & { warm: Send };
+
+export function connectWarmPlanner(host: Host): WarmPlanner {
+  return { ...connectSelecting(host), warm: connectQueue(host.env, "warm") };
+}
 
 interface PassPlan {
   id: string;
@@ -30,7 +37,7 @@ export function manualPass(now: Date): PassPlan {
 
 /** Fans the selection out to the warm queue. Gives why it did not, if so. */
 export async function planPass(
-  planner: Selecting & { warm: Send },
+  planner: WarmPlanner,
   plan: PassPlan,
   remainingMs: () => number,
 ): Promise<string | undefined> {

@@ -2,15 +2,13 @@ import sql from "sql-template-tag";
 import * as z from "zod";
 import { connectPostgres } from "../../runtime/postgres.ts";
 import { connectQueue } from "../../runtime/queue.ts";
-import { checkChanges } from "../../runtime/settings.ts";
-import { readSettings } from "../../runtime/settings-store.ts";
 import { counted } from "../../runtime/text.ts";
 import { QUEUE_NAMES } from "../../runtime/topology.ts";
 import { previewTick, readDecisions } from "../../suggestions/decisions.ts";
 import { connectEventsTable } from "../../suggestions/events-table.ts";
 import { connectPlanner, manualTick, runTick } from "../../suggestions/planner.ts";
 import { requestRefresh } from "../../suggestions/refresh.ts";
-import { collect, parseAssignments } from "../assignments.ts";
+import { collect, settingsAsIf } from "../assignments.ts";
 import { awaitDecisions, describeDecisions, describeLines, reportDecisions } from "../decisions.ts";
 import { progress } from "../output.ts";
 import { isDrained, moveDeadLetters, queueDepth } from "../queue-admin.ts";
@@ -24,8 +22,7 @@ program
   .action(async ({ set }) => {
     const host = stageHost();
     const db = connectPostgres(host.env);
-    const stored = await readSettings(db);
-    const settings = { ...stored, ...checkChanges(stored, parseAssignments(set)) };
+    const settings = await settingsAsIf(db, set);
     progress("Reading the candidates' activity");
     const decisions = await previewTick(db, connectEventsTable(host.env), settings, host.now());
     show({ projects: reportDecisions(decisions) }, () =>

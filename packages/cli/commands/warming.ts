@@ -1,11 +1,9 @@
 import { timeLeft } from "../../local/functions.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
-import { connectQueue } from "../../runtime/queue.ts";
 import { readSettings } from "../../runtime/settings-store.ts";
 import { MINUTE } from "../../runtime/time.ts";
 import { type Pass, readPasses } from "../../warming/passes.ts";
-import { connectSelecting } from "../../warming/selection.ts";
-import { manualPass, planPass } from "../../warming/warm-planner.ts";
+import { connectWarmPlanner, manualPass, planPass } from "../../warming/warm-planner.ts";
 import { progress } from "../output.ts";
 import { isDrained } from "../queue-admin.ts";
 import { describePass, describeSelection, fetchSelection, selectionJson } from "../selection.ts";
@@ -30,7 +28,7 @@ program
   .option("--wait", "print its outcomes once it has finished")
   .action(async ({ wait }) => {
     const host = stageHost();
-    const planner = { ...connectSelecting(host), warm: connectQueue(host.env, "warm") };
+    const planner = connectWarmPlanner(host);
     const plan = manualPass(host.now());
     progress("Planning the pass");
     const reason = await planPass(planner, plan, timeLeft("warmPlanner"));
