@@ -1,7 +1,7 @@
 import { type Handler, onSchedule } from "../packages/runtime/handlers.ts";
 import type { Host } from "../packages/runtime/host.ts";
 import { lambda } from "../packages/runtime/lambda.ts";
-import { connectPlanner, runTick, scheduledTick } from "../packages/suggestions/planner.ts";
+import { connectPlanner, runTick, scheduledTick } from "../packages/suggestions/planning/planner.ts";
 
 export function createPlanner(host: Host): Handler {
   const planner = connectPlanner(host);

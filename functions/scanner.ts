@@ -3,11 +3,11 @@ import { onMessages, type QueueHandler } from "../packages/runtime/handlers.ts";
 import type { Host } from "../packages/runtime/host.ts";
 import { lambda } from "../packages/runtime/lambda.ts";
 import { connectPostgres } from "../packages/runtime/postgres.ts";
-import { connectAgent } from "../packages/suggestions/agent.ts";
-import { builtInStudy } from "../packages/suggestions/built-in.ts";
-import { connectEventsTable } from "../packages/suggestions/events-table.ts";
-import { requestMessage } from "../packages/suggestions/outbox.ts";
-import { runScan } from "../packages/suggestions/scanner.ts";
+import { requestMessage } from "../packages/suggestions/outcomes/outbox.ts";
+import { connectEventsTable } from "../packages/suggestions/projects/events-table.ts";
+import { connectAgent } from "../packages/suggestions/scanning/agent.ts";
+import { builtInStudy } from "../packages/suggestions/scanning/built-in.ts";
+import { runScan } from "../packages/suggestions/scanning/scanner.ts";
 
 export function createScanner(host: Host): QueueHandler {
   const study = host.env.SCAN_URL ? connectAgent(host) : builtInStudy(host, connectEventsTable(host.env));

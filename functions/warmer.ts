@@ -3,9 +3,9 @@ import type { Host } from "../packages/runtime/host.ts";
 import { lambda } from "../packages/runtime/lambda.ts";
 import { connectPostgres } from "../packages/runtime/postgres.ts";
 import { connectQueue } from "../packages/runtime/queue.ts";
-import { warmMessage } from "../packages/warming/passes.ts";
-import { connectApplication } from "../packages/warming/replay.ts";
-import { runWarmer } from "../packages/warming/warmer.ts";
+import { connectApplication } from "../packages/warming/application/warm.ts";
+import { warmMessage } from "../packages/warming/passes/passes.ts";
+import { runWarmer } from "../packages/warming/passes/warmer.ts";
 
 export function createWarmer(host: Host): QueueHandler {
   const { env } = host;

@@ -3,7 +3,7 @@ import type { MiddlewareHandler } from "hono";
 import * as z from "zod";
 import type { Env } from "../runtime/config.ts";
 import type { Postgres } from "../runtime/postgres.ts";
-import { scanCredential } from "../suggestions/scans.ts";
+import { scanCredential } from "../suggestions/scanning/scans.ts";
 
 function matches(given: string, secret: string | undefined): boolean {
   return secret !== undefined && timingSafeEqual(hash("sha256", given, "buffer"), hash("sha256", secret, "buffer"));

@@ -2,8 +2,8 @@ import { createRoute, type OpenAPIHono } from "@hono/zod-openapi";
 import * as z from "zod";
 import type { Host } from "../runtime/host.ts";
 import type { Postgres } from "../runtime/postgres.ts";
-import { deleteProject, projectInput, upsertProjects } from "../suggestions/projects.ts";
-import { forgetWarming } from "../warming/passes.ts";
+import { deleteProject, projectInput, upsertProjects } from "../suggestions/projects/projects.ts";
+import { forgetWarming } from "../warming/passes/passes.ts";
 import { json, NO_PROJECT, projectPath, refusals } from "./contract.ts";
 
 export function projectRoutes(app: OpenAPIHono, host: Host, db: Postgres): void {

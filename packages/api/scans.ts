@@ -5,9 +5,9 @@ import type { Publish } from "../runtime/bus.ts";
 import { InputError, messageOf } from "../runtime/errors.ts";
 import type { Host } from "../runtime/host.ts";
 import type { Postgres } from "../runtime/postgres.ts";
-import { judgeBatch, offeredBatch } from "../suggestions/batch.ts";
-import { publishRuns } from "../suggestions/outbox.ts";
-import { expireScans, finishScan, scanCredential } from "../suggestions/scans.ts";
+import { publishRuns } from "../suggestions/outcomes/outbox.ts";
+import { judgeBatch, offeredBatch } from "../suggestions/scanning/batch.ts";
+import { expireScans, finishScan, scanCredential } from "../suggestions/scanning/scans.ts";
 import { json, refusals } from "./contract.ts";
 
 export function scanRoutes(app: OpenAPIHono, host: Host, db: Postgres, publish: Publish): void {

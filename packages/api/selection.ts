@@ -2,8 +2,8 @@ import { createRoute, type OpenAPIHono } from "@hono/zod-openapi";
 import * as z from "zod";
 import { InputError, ServiceError } from "../runtime/errors.ts";
 import { parseExactly } from "../runtime/text.ts";
-import { readPage } from "../warming/browse.ts";
-import { type Cache, fetchManifest } from "../warming/cache.ts";
+import { readPage } from "../warming/selection/browse.ts";
+import { type Cache, fetchManifest } from "../warming/selection/cache.ts";
 import { json, refusals } from "./contract.ts";
 
 const page = z.object({

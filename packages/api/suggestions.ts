@@ -1,9 +1,9 @@
 import { createRoute, type OpenAPIHono } from "@hono/zod-openapi";
 import * as z from "zod";
-import { readSettings } from "../runtime/settings-store.ts";
-import { skillName } from "../suggestions/batch.ts";
-import { requestRefresh } from "../suggestions/refresh.ts";
-import { hideSuggestion, markStale, readSuggestions, suggestions } from "../suggestions/suggestions.ts";
+import { readSettings } from "../settings/store.ts";
+import { skillName } from "../suggestions/scanning/batch.ts";
+import { requestRefresh } from "../suggestions/scanning/refresh.ts";
+import { hideSuggestion, markStale, readSuggestions, suggestions } from "../suggestions/scanning/suggestions.ts";
 import { json, NO_PROJECT, projectPath, refusals } from "./contract.ts";
 
 export function suggestionRoutes(app: OpenAPIHono, services: Parameters<typeof requestRefresh>[0]): void {

@@ -1,8 +1,8 @@
 import { InputError } from "../runtime/errors.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import { checkChanges, type Settings } from "../runtime/settings.ts";
-import { readSettings } from "../runtime/settings-store.ts";
 import { jsonOrUndefined } from "../runtime/text.ts";
+import { readSettings } from "../settings/store.ts";
 
 /** KEY=VALUE arguments as settings. A value is JSON; a list of ids may also be written `7,12,acme`. */
 export function parseAssignments(assignments: string[] = []): Record<string, unknown> {

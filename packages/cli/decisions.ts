@@ -3,7 +3,7 @@ import sql from "sql-template-tag";
 import type { Postgres } from "../runtime/postgres.ts";
 import type { Settings } from "../runtime/settings.ts";
 import { counted } from "../runtime/text.ts";
-import { type Decision, readDecisions, readTick } from "../suggestions/decisions.ts";
+import { type Decision, readDecisions, readTick } from "../suggestions/evidence/decisions.ts";
 import { type Block, progress, table } from "./output.ts";
 import { waitUntil } from "./wait.ts";
 

@@ -1,8 +1,8 @@
 // The words and tables of a backtest and of coverage, shared by the terminal and the report.
 import type { Settings } from "../runtime/settings.ts";
 import { counted } from "../runtime/text.ts";
-import type { Backtest, Rule } from "../suggestions/backtest.ts";
-import type { Coverage } from "../warming/coverage.ts";
+import type { Backtest, Rule } from "../suggestions/evidence/backtest.ts";
+import type { Coverage } from "../warming/evidence/coverage.ts";
 import { percent } from "./output.ts";
 
 export type Table = [head: string[], rows: (string | number)[][]];

@@ -3,9 +3,9 @@ import { timeLeft } from "../local/functions.ts";
 import type { Host } from "../runtime/host.ts";
 import type { Settings } from "../runtime/settings.ts";
 import { counted, parseExactly } from "../runtime/text.ts";
-import type { Pass } from "../warming/passes.ts";
-import { connectSelecting, type Selection, useSelection } from "../warming/selection.ts";
-import type { Shape } from "../warming/shape.ts";
+import type { Pass } from "../warming/passes/passes.ts";
+import { connectSelecting, type Selection, useSelection } from "../warming/selection/selection.ts";
+import type { Shape } from "../warming/selection/shape.ts";
 import { type Block, progress, table, when } from "./output.ts";
 
 const SHOWN = 50;

@@ -1,9 +1,9 @@
 import sql from "sql-template-tag";
 import { expect, test } from "vitest";
 import { useWorld } from "../../test/support/use-world.ts";
+import { readSettings } from "../settings/store.ts";
 import { digest } from "./hash.ts";
 import { MIGRATIONS, migrate, pendingMigrations } from "./migrate.ts";
-import { readSettings } from "./settings-store.ts";
 
 const world = await useWorld();
 

@@ -1,7 +1,7 @@
 import sql from "sql-template-tag";
-import { readSettings } from "../../packages/runtime/settings-store.ts";
 import { DAY } from "../../packages/runtime/time.ts";
-import { planTick, scheduledTick } from "../../packages/suggestions/planner.ts";
+import { readSettings } from "../../packages/settings/store.ts";
+import { planTick, scheduledTick } from "../../packages/suggestions/planning/planner.ts";
 import { range } from "../support/random.ts";
 import type { World } from "../support/world.ts";
 import { median, peakMemory, race, row, timed } from "./measure.ts";

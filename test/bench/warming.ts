@@ -1,12 +1,12 @@
 import { deepStrictEqual, equal, notEqual } from "node:assert";
 import { hash } from "node:crypto";
-import { readSettings } from "../../packages/runtime/settings-store.ts";
 import { DAY, HOUR } from "../../packages/runtime/time.ts";
-import { connectCache, fetchManifest, readShapes } from "../../packages/warming/cache.ts";
-import { lookbackStart, scanSelection } from "../../packages/warming/demand.ts";
-import { readPasses } from "../../packages/warming/passes.ts";
-import { connectQueryLog } from "../../packages/warming/query-log.ts";
-import { createRollup, roll } from "../../packages/warming/rollup.ts";
+import { readSettings } from "../../packages/settings/store.ts";
+import { connectQueryLog } from "../../packages/warming/demand/query-log.ts";
+import { createRollup, roll } from "../../packages/warming/demand/rollup.ts";
+import { readPasses } from "../../packages/warming/passes/passes.ts";
+import { connectCache, fetchManifest, readShapes } from "../../packages/warming/selection/cache.ts";
+import { lookbackStart, scanSelection } from "../../packages/warming/selection/choose.ts";
 import { select } from "../support/demand.ts";
 import { range } from "../support/random.ts";
 import type { World } from "../support/world.ts";

@@ -1,8 +1,8 @@
 // The selection counted plainly, with no ClickHouse, and random logs to hold the real one against it.
 import type { LogRow } from "../../packages/local/clickhouse-tables.ts";
-import { readSettings } from "../../packages/runtime/settings-store.ts";
 import { DAY, floorTo, HOUR } from "../../packages/runtime/time.ts";
-import { connectSelecting, useSelection } from "../../packages/warming/selection.ts";
+import { readSettings } from "../../packages/settings/store.ts";
+import { connectSelecting, useSelection } from "../../packages/warming/selection/selection.ts";
 import { type Random, range } from "./random.ts";
 import type { World } from "./world.ts";
 

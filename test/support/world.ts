@@ -17,13 +17,13 @@ import { LOCAL_QUEUES } from "../../packages/local/queues.ts";
 import { embeddedRedis } from "../../packages/local/redis.ts";
 import { type Service, startStack } from "../../packages/local/stack.ts";
 import type { Host } from "../../packages/runtime/host.ts";
-import { changeSettings, readSettings } from "../../packages/runtime/settings-store.ts";
 import { DAY, HOUR, MINUTE, plus, SECOND } from "../../packages/runtime/time.ts";
 import type { QueueName } from "../../packages/runtime/topology.ts";
-import { readDecisions } from "../../packages/suggestions/decisions.ts";
-import { scheduledTick } from "../../packages/suggestions/planner.ts";
-import { type ProjectInput, upsertProjects } from "../../packages/suggestions/projects.ts";
-import { readStanding } from "../../packages/suggestions/standing.ts";
+import { changeSettings, readSettings } from "../../packages/settings/store.ts";
+import { readDecisions } from "../../packages/suggestions/evidence/decisions.ts";
+import { readStanding } from "../../packages/suggestions/evidence/standing.ts";
+import { scheduledTick } from "../../packages/suggestions/planning/planner.ts";
+import { type ProjectInput, upsertProjects } from "../../packages/suggestions/projects/projects.ts";
 import { serverPostgres, serverRedis } from "./servers.ts";
 
 export const START = new Date("2026-03-16T12:00:00Z");

@@ -1,7 +1,7 @@
+import { clickHouseProbes } from "../../doctor/clickhouse.ts";
+import { type Finding, fail } from "../../doctor/finding.ts";
+import { postgresProbes, serviceProbes } from "../../doctor/services.ts";
 import { messageOf } from "../../runtime/errors.ts";
-import { clickHouseProbes } from "../doctor/clickhouse.ts";
-import { type Finding, fail } from "../doctor/finding.ts";
-import { postgresProbes, serviceProbes } from "../doctor/services.ts";
 import { progress, table } from "../output.ts";
 import { program, show, stageHost } from "../stage.ts";
 

@@ -1,18 +1,18 @@
 import { writeFile } from "node:fs/promises";
+import { eachItem } from "../../files/read.ts";
+import { loadSimulatedMonth } from "../../local/sample/month.ts";
+import { gatherReport } from "../../report/gather.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
-import { backtest, DEFAULT_RULES, type Rule } from "../../suggestions/backtest.ts";
-import { connectEventsTable } from "../../suggestions/events-table.ts";
-import { type History, importedHistory, ownHistory } from "../../suggestions/history.ts";
-import { measureCoverage } from "../../warming/coverage.ts";
-import { connectQueryLog } from "../../warming/query-log.ts";
+import { backtest, DEFAULT_RULES, type Rule } from "../../suggestions/evidence/backtest.ts";
+import { type History, importedHistory, ownHistory } from "../../suggestions/evidence/history.ts";
+import { connectEventsTable } from "../../suggestions/projects/events-table.ts";
+import { connectQueryLog } from "../../warming/demand/query-log.ts";
+import { measureCoverage } from "../../warming/evidence/coverage.ts";
 import { collect } from "../assignments.ts";
+import { scansFile } from "../data/kinds.ts";
 import { dataCommand, dataOrStage, hasFiles, type Subject, throwawayStack } from "../data.ts";
 import { backtestNotes, backtestTable, coverageTables, NO_DEMAND } from "../evidence.ts";
-import { scansFile } from "../files/kinds.ts";
-import { eachItem } from "../files/read.ts";
 import { progress, table } from "../output.ts";
-import { gatherReport } from "../report/gather.ts";
-import { loadSimulatedMonth } from "../sample/month.ts";
 import { show } from "../stage.ts";
 
 const SCANS = ["--scans <FILE>", "a history from elsewhere: project_id, scanned_at, items, scouts_created"] as const;
@@ -73,7 +73,7 @@ dataCommand("report", "write the evidence as one HTML file")
     progress("Gathering the evidence");
     const report = await gatherReport(subject, history, sample);
     // The plotting library is slow to load, and no other command needs it.
-    const { renderReport } = await import("../report/page.ts");
+    const { renderReport } = await import("../../report/page.ts");
     await writeFile(out, await renderReport(report)).catch((error) => {
       throw new InputError(`--out: ${messageOf(error)}`);
     });

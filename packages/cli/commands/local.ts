@@ -4,20 +4,20 @@ import { join } from "node:path";
 import { setInterval } from "node:timers/promises";
 import { execute } from "../../local/clickhouse-engine.ts";
 import { runSchedules } from "../../local/functions.ts";
+import { loadSampleFleet } from "../../local/sample/fleet.ts";
 import { replaceFile } from "../../local/snapshots.ts";
 import { type Stack, startStack } from "../../local/stack.ts";
 import type { Env } from "../../runtime/config.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import { checkChanges } from "../../runtime/settings.ts";
-import { changeSettings, readSettings } from "../../runtime/settings-store.ts";
 import { SECOND } from "../../runtime/time.ts";
-import { connectAgent } from "../../suggestions/agent.ts";
-import { connectPlanner, manualTick, runTick } from "../../suggestions/planner.ts";
-import { connectApplication } from "../../warming/replay.ts";
+import { changeSettings, readSettings } from "../../settings/store.ts";
+import { connectPlanner, manualTick, runTick } from "../../suggestions/planning/planner.ts";
+import { connectAgent } from "../../suggestions/scanning/agent.ts";
+import { connectApplication } from "../../warming/application/warm.ts";
 import { parseAssignments } from "../assignments.ts";
 import { checkData, clockOffset, dataCommand, inheritedEnv, loadData } from "../data.ts";
 import { note, progress } from "../output.ts";
-import { loadSampleFleet } from "../sample/fleet.ts";
 import { commandHost, DEFAULT_DIR, runningStack, show } from "../stage.ts";
 
 const CONNECTIONS =

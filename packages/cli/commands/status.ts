@@ -1,14 +1,14 @@
 import { messageOf } from "../../runtime/errors.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
-import { readSettings } from "../../runtime/settings-store.ts";
+import { queueDepth } from "../../runtime/queue-admin.ts";
 import { counted } from "../../runtime/text.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { QUEUE_NAMES } from "../../runtime/topology.ts";
-import { readTick, type TickProgress } from "../../suggestions/decisions.ts";
-import { connectCache, fetchManifest } from "../../warming/cache.ts";
-import { readPasses } from "../../warming/passes.ts";
+import { readSettings } from "../../settings/store.ts";
+import { readTick, type TickProgress } from "../../suggestions/evidence/decisions.ts";
+import { readPasses } from "../../warming/passes/passes.ts";
+import { connectCache, fetchManifest } from "../../warming/selection/cache.ts";
 import { table, when } from "../output.ts";
-import { queueDepth } from "../queue-admin.ts";
 import { describePass } from "../selection.ts";
 import { program, show, stageHost } from "../stage.ts";
 

@@ -1,17 +1,17 @@
 import pMap from "p-map";
 import sql from "sql-template-tag";
 import * as z from "zod";
+import { loadSampleFleet } from "../../local/sample/fleet.ts";
 import type { Stack } from "../../local/stack.ts";
 import { ConfigError, messageOf } from "../../runtime/errors.ts";
 import type { Settings } from "../../runtime/settings.ts";
 import { counted } from "../../runtime/text.ts";
-import { activeProjectIds, connectEventsTable } from "../../suggestions/events-table.ts";
-import { scheduledTick } from "../../suggestions/planner.ts";
-import { readSuggestions } from "../../suggestions/suggestions.ts";
+import { scheduledTick } from "../../suggestions/planning/planner.ts";
+import { activeProjectIds, connectEventsTable } from "../../suggestions/projects/events-table.ts";
+import { readSuggestions } from "../../suggestions/scanning/suggestions.ts";
 import { addApprovedRoots, type DataOptions, dataCommand, hasFiles, throwawayStack } from "../data.ts";
 import { awaitDecisions, describeDecisions, describeLines, reportDecisions } from "../decisions.ts";
 import { note, progress, table } from "../output.ts";
-import { loadSampleFleet } from "../sample/fleet.ts";
 import { describeSelection, fetchSelection, selectionJson } from "../selection.ts";
 import { show } from "../stage.ts";
 

@@ -1,11 +1,11 @@
 import { timeLeft } from "../../local/functions.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
-import { readSettings } from "../../runtime/settings-store.ts";
+import { isDrained } from "../../runtime/queue-admin.ts";
 import { MINUTE } from "../../runtime/time.ts";
-import { type Pass, readPasses } from "../../warming/passes.ts";
-import { connectWarmPlanner, manualPass, planPass } from "../../warming/warm-planner.ts";
+import { readSettings } from "../../settings/store.ts";
+import { type Pass, readPasses } from "../../warming/passes/passes.ts";
+import { connectWarmPlanner, manualPass, planPass } from "../../warming/passes/warm-planner.ts";
 import { progress } from "../output.ts";
-import { isDrained } from "../queue-admin.ts";
 import { describePass, describeSelection, fetchSelection, selectionJson } from "../selection.ts";
 import { program, show, stageHost } from "../stage.ts";
 import { waitUntil } from "../wait.ts";

@@ -1,0 +1,106 @@
+// The four kinds of table that users bring.
+
+import { asBoolean, asCount, asId, asText, isBlank } from "../../files/cells.ts";
+import type { FileKind } from "../../files/read.ts";
+import type { EventRow, LogRow } from "../../local/clickhouse-tables.ts";
+import { describeIssues } from "../../runtime/errors.ts";
+import { storableText } from "../../runtime/text.ts";
+import type { ScanRecord } from "../../suggestions/evidence/history.ts";
+import type { PlacedProject, ProjectInput } from "../../suggestions/projects/projects.ts";
+
+const MB = 1_000_000;
+
+function ownNames(...columns: string[]): Record<string, string[]> {
+  return Object.fromEntries(columns.map((column) => [column, [column]]));
+}
+
+function storable(text: string): string {
+  const { error } = storableText.max(1000).safeParse(text);
+  if (error) throw new Error(describeIssues(error));
+  return text;
+}
+
+const FLAGS = { ingested_event: true, ai_approved: false, set_up: false } as const;
+const TIMES = ["last_engaged_at", "last_member_login_at"] as const;
+
+/** An empty cell means none, or a flag's default. A column that the file lacks keeps its stored value. */
+export const projectsFile: FileKind<PlacedProject> = {
+  names: { id: ["id", "project_id", "team_id"], ...ownNames("name", "parent_id", ...Object.keys(FLAGS), ...TIMES) },
+  required: ["id"],
+  maxRows: 2_000_000,
+  maxBytes: 500 * MB,
+  reportIgnored: true,
+  convert({ place, cells, read, time }) {
+    const id = (value: unknown): string => storable(asId(value));
+    const project: ProjectInput = { id: read("id", id) };
+    if ("name" in cells) project.name = read("name", (value) => storable(asText(value).trim())) || null;
+    if ("parent_id" in cells) project.parent_id = isBlank(cells.parent_id) ? null : read("parent_id", id);
+    for (const flag of Object.keys(FLAGS) as (keyof typeof FLAGS)[]) {
+      if (flag in cells) project[flag] = isBlank(cells[flag]) ? FLAGS[flag] : read(flag, asBoolean);
+    }
+    for (const column of TIMES) {
+      if (column in cells) project[column] = isBlank(cells[column]) ? null : new Date(time(column)).toISOString();
+    }
+    return { place, project };
+  },
+};
+
+export function eventsFile(projectColumn?: string, timeColumn?: string): FileKind<EventRow> {
+  return {
+    names: {
+      project: projectColumn ? [projectColumn] : ["team_id", "project_id"],
+      time: [timeColumn ?? "timestamp"],
+      name: ["event", "event_name"],
+    },
+    required: ["project", "time"],
+    maxRows: 20_000_000,
+    maxBytes: 4000 * MB,
+    convert: ({ cells, read, time }) => [read("project", asId), time("time"), asText(cells.name).trim()],
+  };
+}
+
+const LOG_TYPES = ["QueryStart", "QueryFinish", "ExceptionBeforeStart", "ExceptionWhileProcessing"];
+
+/** By name, or by the number that Parquet holds. */
+function asLogType(value: unknown): string {
+  const text = asText(value).trim().toLowerCase();
+  const type = LOG_TYPES.find((name, index) => text === name.toLowerCase() || text === String(index + 1));
+  if (!type) throw new Error(`"${value}" is not one of ${LOG_TYPES.join(", ")}`);
+  return type;
+}
+
+function asQueryKind(value: unknown): string {
+  const kind = asText(value).trim();
+  if (/[^a-z]/i.test(kind)) throw new Error(`"${kind}" is not a kind of query, such as Select`);
+  return kind.replace(/^select$/i, "Select");
+}
+
+/** Without the optional columns, each row is one finished, initial SELECT. */
+export const queryLogFile: FileKind<LogRow> = {
+  names: ownNames("event_time", "log_comment", "query_id", "type", "is_initial_query", "query_kind"),
+  required: ["event_time", "log_comment"],
+  maxRows: 5_000_000,
+  maxBytes: 2000 * MB,
+  convert: ({ place, cells, read, time }) => [
+    asText(cells.query_id).trim() || `row ${place}`,
+    time("event_time"),
+    "type" in cells ? read("type", asLogType) : "QueryFinish",
+    !("is_initial_query" in cells) || read("is_initial_query", asBoolean),
+    "query_kind" in cells ? read("query_kind", asQueryKind) : "Select",
+    asText(cells.log_comment),
+  ],
+};
+
+export const scansFile: FileKind<ScanRecord> = {
+  names: { project_id: ["project_id", "team_id"], ...ownNames("scanned_at", "items", "scouts_created") },
+  required: ["project_id", "scanned_at", "items"],
+  maxRows: 5_000_000,
+  maxBytes: 500 * MB,
+  reportIgnored: true,
+  convert: ({ cells, read, time }) => ({
+    project_id: read("project_id", asId),
+    scanned_at: new Date(time("scanned_at")),
+    items: read("items", asCount),
+    scouts_created: isBlank(cells.scouts_created) ? 0 : read("scouts_created", asCount),
+  }),
+};

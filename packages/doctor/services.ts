@@ -1,0 +1,133 @@
+import { DescribeEventBusCommand } from "@aws-sdk/client-eventbridge";
+import sql from "sql-template-tag";
+import * as z from "zod";
+import { failedIn } from "../runtime/aws.ts";
+import { busClient } from "../runtime/bus.ts";
+import { bearerToken, readConfig } from "../runtime/config.ts";
+import type { Host } from "../runtime/host.ts";
+import { pendingMigrations } from "../runtime/migrate.ts";
+import { connectPostgres } from "../runtime/postgres.ts";
+import { queueAttributes } from "../runtime/queue-admin.ts";
+import { counted } from "../runtime/text.ts";
+import { MAX_RECEIVES, QUEUE_NAMES, QUEUES, type QueueName, visibilitySeconds } from "../runtime/topology.ts";
+import { readSettings } from "../settings/store.ts";
+import { roots } from "../suggestions/projects/eligibility.ts";
+import { connectAgent } from "../suggestions/scanning/agent.ts";
+import { connectApplication } from "../warming/application/warm.ts";
+import { connectCache } from "../warming/selection/cache.ts";
+import { fail, ok, type Probe, warn } from "./finding.ts";
+
+const REDEPLOY = "Run `sst deploy`, and run this under `sst shell`.";
+
+export function postgresProbes({ env, now }: Host): Probe[] {
+  return [
+    {
+      name: "Postgres",
+      fix: "Set DATABASE_URL to a Neon database.",
+      async run() {
+        const pending = await pendingMigrations(connectPostgres(env));
+        return pending.length
+          ? fail(`migrations are pending: ${pending.join(", ")}`, "Run `forerunner migrate`.")
+          : ok("migrated");
+      },
+    },
+    {
+      name: "projects",
+      needs: "Postgres",
+      fix: "Run `forerunner migrate`.",
+      async run() {
+        const db = connectPostgres(env);
+        const settings = await readSettings(db);
+        const [{ all, eligible } = { all: 0, eligible: 0 }] = await db.rows(
+          z.object({ all: z.number(), eligible: z.number() }),
+          sql`select count(*)::int as all, count(*) filter (where ai_approved and tier <= ${settings.eligibility_tier})::int as eligible
+            from ${roots(settings, now())} p`,
+        );
+        const detail = `${counted(all, "root")}, ${eligible} approved and in an open tier; scans are ${settings.enabled ? "on" : "off"}`;
+        return eligible
+          ? ok(detail)
+          : warn(detail, "Import projects with ai_approved and set_up, or raise eligibility_tier.");
+      },
+    },
+  ];
+}
+
+function queueProbe({ env }: Host, queue: QueueName): Probe {
+  return {
+    name: `${queue} queue`,
+    fix: REDEPLOY,
+    async run() {
+      const live = await queueAttributes(env, QUEUES[queue].url);
+      const dead = await queueAttributes(env, QUEUES[queue].deadLetterUrl);
+      const redrive = JSON.parse(live.RedrivePolicy ?? "{}");
+      if (redrive.deadLetterTargetArn !== dead.QueueArn || Number(redrive.maxReceiveCount) !== MAX_RECEIVES) {
+        return fail(`it does not redrive to its dead-letter queue after ${MAX_RECEIVES} receives`);
+      }
+      if (Number(live.VisibilityTimeout) < visibilitySeconds(queue))
+        return fail(`its visibility is under ${visibilitySeconds(queue)} s`);
+      const letters = Number(dead.ApproximateNumberOfMessages);
+      return letters
+        ? warn(counted(letters, "dead letter"), "Mend the cause, then run `forerunner replay`.")
+        : ok("no dead letters");
+    },
+  };
+}
+
+export function serviceProbes(host: Host): Probe[] {
+  const { env } = host;
+  return [
+    {
+      name: "Redis",
+      fix: "Set UPSTASH_REDIS_REST_URL and a read-write UPSTASH_REDIS_REST_TOKEN, for a database with room.",
+      async run() {
+        const cache = connectCache(host);
+        await cache.redis((redis) => redis.set(`${cache.prefix}:doctor`, "1", { ex: 1 }));
+        return ok("takes writes");
+      },
+    },
+    ...QUEUE_NAMES.map((queue) => queueProbe(host, queue)),
+    {
+      name: "event bus",
+      fix: REDEPLOY,
+      async run() {
+        const { client, name } = busClient(env);
+        await client.send(new DescribeEventBusCommand({ Name: name })).catch(failedIn("EventBridge"));
+        return ok(name);
+      },
+    },
+    {
+      name: "API",
+      fix: "Set FORERUNNER_TOKEN and deploy again, so that the function has the same token.",
+      async run() {
+        if (!env.FORERUNNER_URL || !env.FORERUNNER_TOKEN) return fail("FORERUNNER_URL or FORERUNNER_TOKEN is not set");
+        const { status } = await fetch(`${env.FORERUNNER_URL.replace(/\/$/, "")}/openapi.json`, {
+          headers: { authorization: `Bearer ${readConfig(env, { FORERUNNER_TOKEN: bearerToken }).FORERUNNER_TOKEN}` },
+          signal: AbortSignal.timeout(15_000),
+        });
+        return status === 200 ? ok("answers with the token") : fail(`it answered HTTP ${status}`);
+      },
+    },
+    {
+      name: "scanner",
+      fix: "Set SCAN_URL and SCAN_SECRET, or neither.",
+      async run() {
+        if (env.SCAN_URL) connectAgent(host);
+        return ok(env.SCAN_URL ? "your agent (configured; not called)" : "built in");
+      },
+    },
+    {
+      name: "warmer",
+      fix: "Set WARM_URL and WARM_TOKEN.",
+      async run() {
+        if (!env.WARM_URL) return warn("WARM_URL is not set, so nothing is warmed", "Set WARM_URL and WARM_TOKEN.");
+        connectApplication(env);
+        return env.WARM_URL.includes("{project_id}")
+          ? ok("configured; not called")
+          : warn(
+              "WARM_URL has no {project_id}, so the application cannot tell the project",
+              "Put {project_id} in WARM_URL.",
+            );
+      },
+    },
+  ];
+}

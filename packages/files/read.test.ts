@@ -1,0 +1,114 @@
+import { truncate } from "node:fs/promises";
+import { expect, test } from "vitest";
+import { scratchFile } from "../../test/support/cli.ts";
+import { eventsFile, projectsFile, queryLogFile, scansFile } from "../cli/data/kinds.ts";
+import { execute } from "../local/clickhouse-engine.ts";
+import { eachItem, type FileKind } from "./read.ts";
+import { parseTime } from "./times.ts";
+
+const read = async <Item>(kind: FileKind<Item>, content: string | Uint8Array) =>
+  Array.fromAsync(eachItem(await scratchFile("data", content), kind));
+
+const CLEAN = [
+  { id: "1", name: 'Café; "Ltd"', parent_id: null, ai_approved: true, last_engaged_at: "2026-12-30T14:00:00.000Z" },
+  { id: "2", name: null, parent_id: "1", ai_approved: false, last_engaged_at: "2026-01-02T00:00:00.000Z" },
+];
+const HEADER = "id,name,parent_id,ai_approved,last_engaged_at";
+const NAME = '"Café; ""Ltd"""';
+
+test.each([
+  ["psql", `${HEADER}\n1,${NAME},,t,2026-12-30 14:00:00+00\n2,,1,f,2026-01-02 01:00:00+01\n`],
+  [
+    "psql's aligned table",
+    ` ${HEADER.replaceAll(",", " | ")}\n----+----+---\n 1 | Café; "Ltd" |  | t | 2026-12-30 14:00:00+00\n 2 | | 1 | f | 2026-01-02\n(2 rows)\n\n`,
+  ],
+  [
+    "a European spreadsheet",
+    `\ufeffsep=;\r\nProjects, December;;;;\r\n\r\nID;Name;Parent ID;AI Approved;Last Engaged At;\r\n1;${NAME};;TRUE;30.12.2026 14:00;\r\n;;;;;\r\n2;;1;;02.01.2026;\r\n`,
+  ],
+  ["an American spreadsheet", `${HEADER}\r1,${NAME},,Yes,12/30/2026 2:00 PM\r2,,1,No,1/2/2026 12:00 AM`],
+  ["epoch times", `${HEADER}\n1,${NAME},,1,1798639200\n2,,1,0,1767312000000\n`],
+  ["JSON Lines", `${CLEAN.map((row) => JSON.stringify({ ...row, id: Number(row.id) })).join("\n\n")}\n`],
+])("projects from %s read as the clean file does", async (_, content) => {
+  expect((await read(projectsFile, content)).map(({ project }) => project)).toEqual(CLEAN);
+});
+
+test.each(["CSVWithNames", "TSVWithNames", "TSVWithNamesAndTypes", "JSONEachRow", "Parquet"])(
+  "ClickHouse's own %s reads whole",
+  async (format) => {
+    const exported = async (sql: string) => (await execute(sql, { format })).data;
+    const comment = '{"team_id":1,"query":{"p":"it\'s \\"a\\"\\t\\\\ é"}}';
+    const log =
+      await exported(`SELECT CAST('QueryFinish', 'Enum8(''QueryStart'' = 1, ''QueryFinish'' = 2)') AS type, toDateTime(1798639200) AS event_time,
+    'q' AS query_id, toUInt8(1) AS is_initial_query, 'Select' AS query_kind, unhex('${Buffer.from(comment).toString("hex")}') AS log_comment`);
+    expect(await read(queryLogFile, log)).toEqual([["q", 1798639200000, "QueryFinish", true, "Select", comment]]);
+    for (const [value, id] of [
+      ["9007199254740993", "9007199254740993"],
+      ["toUUID('61f0c404-5cb3-11e7-907b-a6006ad3dba0')", "61f0c404-5cb3-11e7-907b-a6006ad3dba0"],
+    ]) {
+      const events = await exported(
+        `SELECT ${value} AS team_id, toDateTime64('2026-12-30 14:00:00.123456', 6, 'UTC') AS timestamp`,
+      );
+      expect(await read(eventsFile(), events)).toEqual([[id, 1798639200123, ""]]);
+    }
+  },
+);
+
+test("one date that settles the order does so for the whole file, however late it comes", async () => {
+  const rows = await read(eventsFile(), `team_id,timestamp\n${"1,02/01/2026\n".repeat(6000)}1,30/12/2026\n`);
+  expect([rows.length, rows[0]?.[1]]).toEqual([6001, Date.UTC(2026, 0, 2)]);
+});
+
+test.each([
+  ["team_id,timestamp\n1,02/01/2026\n", /line 2: timestamp: .* day or the month first/],
+  ["team_id,timestamp\n1,30/12/2026\n1,12/30/2026\n", /line 3: timestamp: "12\/30\/2026" is not a time/],
+  ['Title\n\nteam_id,timestamp,event\n1,2026-01-01,"a\nb"\n\n1,2026-02-30,c\n', /line 7: timestamp/],
+  ["team_id,timestamp\n,2026-01-01\n", /line 2: team_id: is empty/],
+  ["team_id,timestamp\n1.23457E+11,2026-01-01\n", /spreadsheet/],
+  ["team_id,timestamp\n1,2026-01-01,extra\n", /line 2: has 3 cells, but the header has 2/],
+  ['team_id,timestamp\n1,"2026-01-01\n2,2026-01-01\n', /line 2: a quote/],
+  ["team_id,when\n1,2026-01-01\n", /no column "timestamp" among: team_id, when/],
+  ["team_id,Team ID,timestamp\n", /team_id stands twice/],
+  ['{"team_id":1,"timestamp":0}\n{"team_id":\n', /line 2: is not a JSON object/],
+  ["", /empty/],
+  ["PK\x03\x04", /workbook/],
+  ["PAR1 and then nothing", /data: .*parquet/i],
+  [Buffer.from("team_id,timestamp,event\n1,2026-01-01,caf\xe9\n", "latin1"), /not UTF-8/],
+  [
+    Buffer.from(`team_id,timestamp,event\n${"1,2026-01-01,x\n".repeat(30_000)}1,2026-01-01,caf\xe9\n`, "latin1"),
+    /not UTF-8/,
+  ],
+])("a bad file is refused with its cause: %#", async (content, message) => {
+  await expect(read(eventsFile(), content)).rejects.toMatchObject({
+    name: "InputError",
+    message: expect.stringMatching(message),
+  });
+});
+
+test("a file past a limit is refused", async () => {
+  const path = await scratchFile("huge.csv", "");
+  await truncate(path, scansFile.maxBytes + 1);
+  await expect(eachItem(path, scansFile).next()).rejects.toThrow(/the limit is 500,000,000 bytes/);
+  await expect(read({ ...projectsFile, maxRows: 1 }, "id\n1\n2\n")).rejects.toThrow(/limit of 1 row/);
+});
+
+test.each([
+  "2026-12-30T14:00Z",
+  "2026-12-30 09:00:00-0500",
+  "2026-12-30 19:30:00.000 +05:30",
+  "2026/12/30 14:00:00 UTC",
+  "Wed, 30 Dec 2026 14:00:00 GMT",
+  "December 30, 2026 2:00 pm",
+  "30-Dec-26 14:00",
+  "1798639200.0",
+  "1798639200000000",
+])("%s is the same moment", (text) => {
+  expect(parseTime(text)).toBe(Date.UTC(2026, 11, 30, 14));
+});
+
+test.each(["46376.5", "2026", "2026-13-01", "2026-12-30 25:00", "2026-12-30 14:00 CET", "yesterday", "0026-01-01"])(
+  "%s is not guessed at",
+  (text) => {
+    expect(() => parseTime(text)).toThrow(/is not a time/);
+  },
+);

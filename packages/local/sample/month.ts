@@ -1,0 +1,109 @@
+// The made-up month behind `report --sample`. Its runs and passes are written directly, from a simple model: the
+// busier a project, the likelier its scan finds something. The backtest and coverage are then computed for real.
+import sql from "sql-template-tag";
+import type { Subject } from "../../cli/data.ts";
+import { ruleInForce } from "../../cli/evidence.ts";
+import { stableFraction as chance } from "../../runtime/hash.ts";
+import { DAY, HOUR } from "../../runtime/time.ts";
+import { changeSettings } from "../../settings/store.ts";
+import { isQuiet } from "../../suggestions/evidence/backtest.ts";
+import { upsertProjects } from "../../suggestions/projects/projects.ts";
+import { type EventRow, insertEvents, insertLog } from "../clickhouse-tables.ts";
+import type { Stack } from "../stack.ts";
+import { loggedRun } from "./fleet.ts";
+
+const PROJECTS = 900;
+const DAYS = 30;
+/** The lines were off until this many days ago. */
+const GATE_DAYS = 20;
+const AUDIT_SHARE = 0.15;
+const SHAPES = 1500;
+const BACKED_OFF = 20;
+
+const range = (length: number): number[] => Array.from({ length }, (_, index) => index);
+
+function eventTimes(id: string, now: number): number[] {
+  const isTrial = chance(`trial ${id}`) < 0.2;
+  const perDay = isTrial ? 200 ** chance(`size ${id}`) : 6 * 40 ** chance(`size ${id}`);
+  const shareOfDays = isTrial ? 0.3 * chance(`days ${id}`) : 0.45 + 0.55 * chance(`days ${id}`);
+  return range(DAYS + 14).flatMap((day) =>
+    chance(`on ${id} ${day}`) < shareOfDays
+      ? range(Math.ceil(perDay * (0.5 + chance(`n ${id} ${day}`)))).map((n) => now - day * DAY - n)
+      : [],
+  );
+}
+
+export async function loadSimulatedMonth({ host, db, embedded }: Stack): Promise<Subject> {
+  if (!embedded) throw new Error("The sample needs the embedded ClickHouse.");
+  const settings = await changeSettings(db, { audit_share: AUDIT_SHARE, WEB_ANALYTICS_WARMING_MAX_SHAPES: SHAPES });
+  const now = host.now().getTime();
+  const fleet = range(PROJECTS).map((n) => ({ id: String(n + 1), times: eventTimes(String(n + 1), now) }));
+
+  const runs = fleet.flatMap(({ id, times }, n) =>
+    range(DAYS)
+      .filter((day) => day % 7 === n % 7)
+      .reverse()
+      .map((day) => {
+        const at = now - day * DAY;
+        const recent = times.filter((time) => time <= at && time >= at - 14 * DAY);
+        const activity = { events: recent.length, days: new Set(recent.map((time) => Math.floor(time / DAY))).size };
+        const gated = day < GATE_DAYS && isQuiet(activity, ruleInForce(settings));
+        const audit = gated && chance(`audit ${id}`) < AUDIT_SHARE;
+        const status = gated && !audit ? "skipped" : chance(`fail ${id} ${day}`) < 0.015 ? "failed" : "completed";
+        const productive =
+          status === "completed" &&
+          chance(`find ${id} ${day}`) < (activity.days < 3 ? 0.3 : 0.98) / (1 + (55 / activity.events) ** 3);
+        const items = productive ? 1 + Math.floor(3 * chance(`items ${id} ${day}`)) : 0;
+        return { project: id, at: new Date(at), status, items, by: audit ? "audit" : "schedule" };
+      }),
+  );
+  const queries = fleet.flatMap(({ id }) =>
+    range(Math.floor(9 * chance(`shapes ${id}`))).flatMap((shape) =>
+      range(Math.ceil(80 ** (chance(`demand ${id} ${shape}`) ** 1.5))).map((run) =>
+        loggedRun(`${id} ${shape} ${run}`, now - chance(`at ${id} ${shape} ${run}`) * DAYS * DAY, {
+          team_id: id,
+          query: { kind: "WebStatsTableQuery", shape },
+        }),
+      ),
+    ),
+  );
+  const passes = range(DAYS * 24).map((hour) => {
+    const failed = Math.floor(hour > 200 && hour < 212 ? 400 : 12 * chance(`failed ${hour}`));
+    const dropped = hour > 200 && hour < 212 ? 250 : 0;
+    const fresh = Math.floor(
+      (SHAPES - BACKED_OFF - failed - dropped) * (0.2 + 0.2 * chance(`fresh ${Math.floor(hour / 24)}`)),
+    );
+    return {
+      at: new Date(now - (hour + 1) * HOUR),
+      failed,
+      fresh,
+      warmed: SHAPES - BACKED_OFF - failed - dropped - fresh,
+    };
+  });
+
+  await upsertProjects(
+    db,
+    fleet.map(({ id }, place) => ({ place, project: { id, name: `Project ${id}`, ai_approved: true } })),
+    String,
+    host.now(),
+  );
+  await insertEvents(
+    embedded.database,
+    fleet.map(({ id, times }) => times.map((time): EventRow => [id, time, "$pageview"])),
+  );
+  await insertLog(embedded.database, embedded.queryLog, [queries]);
+  await db.run(sql`
+    with made as (
+      insert into runs (id, project_id, requested_at, finished_at, status, suggestion_count, triggered_by)
+      select gen_random_uuid(), project, at, at, status, items, by
+      from json_to_recordset(${JSON.stringify(runs)}) as run(project text, at timestamptz, status text, items int, by text)
+      returning *
+    )
+    insert into suggestions (project_id, skill_name, batch_id, position, hidden, accepted_from)
+    select project_id, 'scout-' || seq, id, 1, true, id from made where suggestion_count > 2`);
+  await db.run(sql`
+    insert into warm_passes (id, started_at, ends_at, shapes, warmed, already_fresh, failed, backed_off)
+    select at::text, at, at, ${SHAPES}, warmed, fresh, failed, ${BACKED_OFF}
+    from json_to_recordset(${JSON.stringify(passes)}) as pass(at timestamptz, warmed int, fresh int, failed int)`);
+  return { host, db, settings };
+}

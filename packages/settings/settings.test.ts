@@ -1,0 +1,92 @@
+import * as fc from "fast-check";
+import sql from "sql-template-tag";
+import { expect, test } from "vitest";
+import { useWorld } from "../../test/support/use-world.ts";
+import { checkChanges, mendSettings } from "../runtime/settings.ts";
+import { importSettings, readSettings } from "./store.ts";
+
+const world = await useWorld();
+const DEFAULTS = mendSettings({}).settings;
+
+test.each([
+  [{ refresh_days: 91 }, /refresh_days must be a whole number from 1 to 90/],
+  [{ refresh_days: true }, /refresh_days/],
+  [{ refresh_days: 1.5 }, /refresh_days/],
+  [{ enabled: "true" }, /enabled must be true or false/],
+  [{ team_blocklist: [""] }, /team_blocklist/],
+  [{ constructor: 1 }, /constructor is not a setting/],
+  [{ activity_window_days: 1 }, /min_active_days_in_window must be from 0 to 2/],
+  [{ WEB_ANALYTICS_WARMING_MAX_SHAPES: 1_000_001 }, /from 1 to 1000000/],
+])("a write of %j is refused, and nothing changes", async (bad, message) => {
+  await expect(world.set({ audit_share: 0.5, ...bad })).rejects.toThrow(message);
+  expect(await readSettings(world.db)).toEqual(DEFAULTS);
+});
+
+test("writes of different keys at once all land", async () => {
+  await Promise.all([
+    world.set({ enabled: true }),
+    world.set({ refresh_days: 3 }),
+    world.set({ WEB_ANALYTICS_WARMING_DAYS: 2 }),
+  ]);
+  expect(await readSettings(world.db)).toEqual({
+    ...DEFAULTS,
+    enabled: true,
+    refresh_days: 3,
+    WEB_ANALYTICS_WARMING_DAYS: 2,
+  });
+});
+
+test.each([
+  ["[true]", {}],
+  ['{"enabled": 1, "refresh_days": true, "max_runtime_s": "90"}', {}],
+  ['{"max_children_per_tick": 9999, "refresh_days": -4}', { max_children_per_tick: 500, refresh_days: 1 }],
+  ['{"team_blocklist": [7, "x", null]}', { team_blocklist: ["7", "x"] }],
+  ['{"min_active_days_in_window": 50}', { min_active_days_in_window: 15 }],
+])("a stored %s is read defensively", async (payload, expected) => {
+  await world.db.run(sql`insert into settings values ('signals-scout-suggestions', ${payload})`);
+  expect(await readSettings(world.db)).toEqual({ ...DEFAULTS, ...expected });
+  expect((await world.set({ enabled: true })).enabled).toBe(true);
+});
+
+test("whatever is stored, the read is a valid write", async () => {
+  const payloads = fc.dictionary(
+    fc.constantFrom(...Object.keys(DEFAULTS)),
+    fc.oneof(fc.jsonValue(), fc.integer({ min: -5, max: 120 })),
+  );
+  await fc.assert(
+    fc.property(payloads, (payload) => {
+      const { settings } = mendSettings(payload);
+      expect(checkChanges(DEFAULTS, settings)).toEqual(settings);
+    }),
+    { seed: 1 },
+  );
+});
+
+const PAYLOAD = { enabled: true, team_allowlist: [2], refresh_days: 400, model: "x" };
+test.each([PAYLOAD, JSON.stringify(PAYLOAD), { "signals-scout-suggestions": PAYLOAD }])(
+  "an import replaces the payload and says what it mended: %#",
+  async (input) => {
+    await world.set({ audit_share: 0.5, WEB_ANALYTICS_WARMING_DAYS: 2 });
+    const { settings, notes } = await importSettings(world.db, input);
+    expect(settings).toEqual({
+      ...DEFAULTS,
+      enabled: true,
+      team_allowlist: ["2"],
+      refresh_days: 90,
+      WEB_ANALYTICS_WARMING_DAYS: 2,
+    });
+    expect(notes).toEqual([
+      expect.stringMatching(/^model: ignored/),
+      expect.stringMatching(/^refresh_days: 400 .* using 90/),
+    ]);
+  },
+);
+
+test("an import of warming keys alone keeps the payload, and one that is no object only switches off", async () => {
+  await world.set({ enabled: true, team_blocklist: ["x"] });
+  expect((await importSettings(world.db, { WEB_ANALYTICS_WARMING_DAYS: 3 })).settings).toMatchObject({
+    enabled: true,
+    WEB_ANALYTICS_WARMING_DAYS: 3,
+  });
+  expect((await importSettings(world.db, [])).settings).toMatchObject({ enabled: false, team_blocklist: ["x"] });
+});

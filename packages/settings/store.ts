@@ -1,0 +1,54 @@
+import sql from "sql-template-tag";
+import * as z from "zod";
+import type { Postgres } from "../runtime/postgres.ts";
+import { checkChanges, mendSettings, SCAN_SETTINGS, type Settings, WARMING_SETTINGS } from "../runtime/settings.ts";
+import { isObject, jsonOrUndefined } from "../runtime/text.ts";
+
+/** The scan settings are one row under this key, as in PostHog. Each warming setting is a row of its own. */
+const PAYLOAD = "signals-scout-suggestions";
+
+function only(keys: object, values: unknown): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(isObject(values) ? values : {}).filter(([key]) => Object.hasOwn(keys, key)));
+}
+
+export async function readSettings(db: Postgres): Promise<Settings> {
+  const rows = await db.rows(z.object({ key: z.string(), value: z.unknown() }), sql`select key, value from settings`);
+  const stored = Object.fromEntries(rows.map(({ key, value }) => [key, value]));
+  return mendSettings({ ...only(SCAN_SETTINGS, stored[PAYLOAD]), ...only(WARMING_SETTINGS, stored) }).settings;
+}
+
+async function store(db: Postgres, changes: Partial<Settings>): Promise<Settings> {
+  const rows = { [PAYLOAD]: only(SCAN_SETTINGS, changes), ...only(WARMING_SETTINGS, changes) };
+  await db.run(sql`
+    insert into settings (key, value) select key, value from jsonb_each(${JSON.stringify(rows)}::jsonb)
+    on conflict (key) do update set value = case
+      when settings.key = ${PAYLOAD} and jsonb_typeof(settings.value) = 'object' then settings.value || excluded.value
+      else excluded.value end`);
+  return readSettings(db);
+}
+
+export async function changeSettings(db: Postgres, changes: Record<string, unknown>): Promise<Settings> {
+  return store(db, checkChanges(await readSettings(db), changes));
+}
+
+/**
+ * Takes a payload, bare or under its name, with or without warming keys beside it. A payload replaces the
+ * stored one, so it means here what it meant where it came from. Warming keys that are absent stay as they are.
+ */
+export async function importSettings(db: Postgres, input: unknown): Promise<{ settings: Settings; notes: string[] }> {
+  const unquoted = (value: unknown): unknown => (typeof value === "string" ? jsonOrUndefined(value) : value);
+  const document = unquoted(input);
+  const { [PAYLOAD]: named, ...rest } = isObject(document) ? document : { [PAYLOAD]: null };
+  const payload = named === undefined ? {} : unquoted(named);
+  const values = { ...rest, ...(isObject(payload) && payload) };
+  const { settings, notes } = mendSettings(values);
+  const changes = only(only(WARMING_SETTINGS, values), settings);
+
+  if (!isObject(payload)) {
+    notes.push("The payload is not an object, which means off. The other scan settings are kept.");
+    changes.enabled = false;
+  } else if (named !== undefined || Object.keys(only(SCAN_SETTINGS, values)).length) {
+    Object.assign(changes, only(SCAN_SETTINGS, settings));
+  }
+  return { settings: await store(db, changes), notes };
+}

@@ -1,0 +1,105 @@
+import * as z from "zod";
+import { ServiceError } from "../../runtime/errors.ts";
+import { stableFraction } from "../../runtime/hash.ts";
+import type { Settings } from "../../runtime/settings.ts";
+import { wholeNumber } from "../../runtime/text.ts";
+import { type EventsTable, inWindow } from "../projects/events-table.ts";
+
+export const MATCH_CAP = 100_000;
+const ROW_LIMIT_CODES = ["158", "396"];
+
+export interface Verdict {
+  decision: "scan" | "low_activity";
+  reason:
+    | "active"
+    | "capped"
+    | "guard_tripped"
+    | "allowlisted"
+    | "lines_off"
+    | "audit"
+    | "too_few_events"
+    | "too_few_days";
+  /** Exact for a quiet project, a lower bound for an active one, and null with no read. */
+  events: number | null;
+  active_days: number | null;
+}
+
+export interface Subject {
+  id: string;
+  /** The root and its children. */
+  family: string[];
+  allowlisted: boolean;
+}
+
+/** Decides one candidate. A read that fails throws: it is never a verdict. */
+export async function judgeActivity(
+  table: EventsTable,
+  subject: Subject,
+  settings: Settings,
+  now: Date,
+): Promise<Verdict> {
+  const { min_events_in_window: minEvents, min_active_days_in_window: minDays } = settings;
+  const unread = (reason: Verdict["reason"]): Verdict => ({
+    decision: "scan",
+    reason,
+    events: null,
+    active_days: null,
+  });
+  if (subject.allowlisted) return unread("allowlisted");
+  if (minEvents === 0 && minDays === 0) return unread("lines_off");
+
+  const read = await readActivity(table, subject.family, settings, now).catch((error) => {
+    if (error instanceof ServiceError && ROW_LIMIT_CODES.includes(error.code ?? "")) return undefined;
+    throw error;
+  });
+  if (!read) return unread("guard_tripped");
+  if (read.events >= MATCH_CAP) return { decision: "scan", reason: "capped", ...read };
+  if (read.events >= minEvents && read.active_days >= minDays) return { decision: "scan", reason: "active", ...read };
+  if (stableFraction(`audit:${subject.id}`) < settings.audit_share)
+    return { decision: "scan", reason: "audit", ...read };
+  return { decision: "low_activity", reason: read.events < minEvents ? "too_few_events" : "too_few_days", ...read };
+}
+
+/**
+ * Counts events and dates as the rows stream past, and stops at the first row that is over both lines.
+ * Otherwise it ends on the last matching row, whose running counts are the exact totals.
+ */
+async function readActivity(
+  table: EventsTable,
+  family: string[],
+  settings: Settings,
+  now: Date,
+): Promise<{ events: number; active_days: number }> {
+  const window = inWindow(table, settings.activity_window_days, now);
+  return table.clickhouse.one(z.object({ events: wholeNumber, active_days: wholeNumber }), {
+    sql: `
+      SELECT max(seen) AS events, max(dates) AS active_days FROM (
+        SELECT seen, dates FROM (
+          SELECT count() OVER so_far AS seen, uniqExact(_date) OVER so_far AS dates,
+            count() OVER (ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING) = 1 AS is_last
+          FROM (
+            SELECT toDate(${table.time}, 'UTC') AS _date FROM ${table.table.sql}
+            WHERE ${table.project} IN {family:Array(String)} AND ${window.sql}
+            LIMIT ${MATCH_CAP}
+          )
+          WINDOW so_far AS (ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)
+        )
+        WHERE is_last OR (seen >= {min_events:UInt32} AND dates >= {min_days:UInt32})
+        LIMIT 1
+      )`,
+    params: {
+      ...window.params,
+      family,
+      min_events: settings.min_events_in_window,
+      min_days: settings.min_active_days_in_window,
+    },
+    seconds: 10,
+    // One thread and one granule a block, so that little is read ahead of the row that settles it.
+    settings: {
+      max_rows_to_read: String(table.guardRows),
+      max_threads: 1,
+      max_block_size: "8192",
+      empty_result_for_aggregation_by_empty_set: 0,
+    },
+  });
+}

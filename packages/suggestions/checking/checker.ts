@@ -1,0 +1,43 @@
+import sql from "sql-template-tag";
+import { attemptAll, messageOf } from "../../runtime/errors.ts";
+import type { Delivery } from "../../runtime/handlers.ts";
+import { readSettings } from "../../settings/store.ts";
+import { publishRuns, sendOwed } from "../outcomes/outbox.ts";
+import type { Planner } from "../planning/planner.ts";
+import type { EventsTable } from "../projects/events-table.ts";
+import { judgeActivity } from "./activity.ts";
+import { type Check, closeCheck, decideCheck, failChecks, openCheck } from "./checks.ts";
+
+export interface Checker extends Planner {
+  events: EventsTable;
+}
+
+/** One message of the check queue. */
+export async function runCheck(checker: Checker, id: string, delivery: Delivery): Promise<void> {
+  const { host, db, publish } = checker;
+  try {
+    const check = await openCheck(db, id, await readSettings(db), host.now());
+    if (check) await decide(checker, check);
+  } catch (error) {
+    if (delivery.isLast) await failChecks(host, db, sql`id = ${id}`, messageOf(error));
+    throw error;
+  }
+  // Also when the check was decided before: that delivery may have died ahead of its sends.
+  await attemptAll(
+    () => sendOwed(db, checker, sql`id = ${id} or promoted_by = ${id}`),
+    () => publishRuns(db, publish, sql`id = ${id}`),
+  );
+}
+
+async function decide({ host, db, events }: Checker, check: Check): Promise<void> {
+  const { id, closed_gate } = check;
+  if (closed_gate || id === null) return closeCheck(db, check, closed_gate ?? "deleted", host.now());
+
+  const verdict = await judgeActivity(events, { ...check, id }, check.settings, host.now());
+  if (!(await decideCheck(db, check, verdict, host.now()))) return closeCheck(db, check, "deleted", host.now());
+
+  host.log("info", "check decided", { project: id, ...verdict });
+  host.count(verdict.decision === "scan" ? "ChecksForwarded" : "ChecksSkipped");
+  if (verdict.reason === "guard_tripped") host.count("GuardTrips");
+  if (verdict.reason === "guard_tripped" || verdict.events !== null) host.count("ActivityReads");
+}

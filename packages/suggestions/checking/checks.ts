@@ -1,0 +1,109 @@
+// The states of a check. Each change is conditional on the state before it, so a repeat changes nothing.
+import sql, { type Sql } from "sql-template-tag";
+import * as z from "zod";
+import type { Host } from "../../runtime/host.ts";
+import type { Postgres } from "../../runtime/postgres.ts";
+import { mendSettings, type Settings } from "../../runtime/settings.ts";
+import { recordRuns } from "../outcomes/runs.ts";
+import { closedGate, gate, isDueAndFree, listed } from "../projects/eligibility.ts";
+import { familyIds } from "../projects/projects.ts";
+import type { Verdict } from "./activity.ts";
+
+const openCheckRow = z.object({
+  request_id: z.string(),
+  id: z.string().nullable(),
+  family: z.array(z.string().nullable()).transform((ids) => ids.filter((id) => id !== null)),
+  allowlisted: z.boolean(),
+  closed_gate: gate.nullable(),
+  /** The settings that its tick read. */
+  settings: z.unknown().transform((stored) => mendSettings(stored).settings),
+});
+export type Check = z.infer<typeof openCheckRow>;
+
+/**
+ * The check, if it is still to be decided. A message for a failed check is a replay: the check opens again
+ * in its own slot, unless its project has been picked since.
+ */
+export async function openCheck(db: Postgres, id: string, today: Settings, now: Date): Promise<Check | undefined> {
+  const [check] = await db.inTurn(
+    openCheckRow,
+    sql`
+      update requests r set state = 'checking', replays = replays + 1, opened_at = ${now}, decision = null, reason = null
+      where id = ${id} and state = 'check_failed' and not exists (
+        select from requests since where since.project_id = r.project_id and since.id <> r.id
+          and (since.opened_at >= r.opened_at or since.state in ('checking', 'queued', 'scanning')))`,
+    sql`
+      select r.id as request_id, p.id, ${familyIds} as family, t.settings, ${closedGate(today)} as closed_gate,
+        r.tier = 0 or coalesce(${listed(today.team_allowlist)}, false) as allowlisted
+      from requests r join ticks t on t.id = r.tick_id left join projects p on p.id = r.project_id
+      where r.id = ${id} and r.state = 'checking'`,
+  );
+  return check;
+}
+
+/** Gives the slot of the enclosing statement's `ended` to the next in its tick's reserve that is still due and free. */
+function handOn(check: Check, now: Date): Sql {
+  return sql`
+    update requests set state = 'checking', opened_at = ${now}, promoted_by = ${check.request_id}, send_owed = true
+    where id = (
+      select next.id from ended
+      join requests next on next.tick_id = ended.tick_id and next.state = 'reserve'
+      join projects p on p.id = next.project_id
+      where ended.replays = 0 and ${isDueAndFree(check.settings, now)}
+      order by next.position limit 1)`;
+}
+
+/** Stamps the project and forwards or skips it. False if the check was no longer open, or its project is gone. */
+export async function decideCheck(db: Postgres, check: Check, verdict: Verdict, now: Date): Promise<boolean> {
+  const skipped = verdict.decision === "low_activity";
+  const ended = await db.inTurn(
+    z.unknown(),
+    sql`
+      with ended as (
+        update requests r set state = ${skipped ? "skipped" : "queued"}, send_owed = ${!skipped}, decided_at = ${now},
+          decision = ${verdict.decision}, reason = ${verdict.reason}, events = ${verdict.events},
+          active_days = ${verdict.active_days}, triggered_by = ${verdict.reason === "audit" ? "audit" : "schedule"},
+          previous_requested_at = p.last_requested_at
+        from projects p where r.id = ${check.request_id} and r.state = 'checking' and p.id = r.project_id
+        returning r.*
+      ), stamped as (
+        update projects p set last_requested_at = ${now}, check_failures = 0, held_until = null,
+          status = case when ended.state = 'skipped' then 'low_activity' else p.status end
+        from ended where p.id = ended.project_id
+      )
+      ${skipped ? sql`, run as (${recordRuns({ status: "skipped" }, now)}), promoted as (${handOn(check, now)})` : sql``}
+      select id from ended`,
+  );
+  return ended.length > 0;
+}
+
+/** Ends a check that a gate has closed on. Nothing is stamped. With the switch off, nobody takes the slot. */
+export async function closeCheck(db: Postgres, check: Check, why: z.infer<typeof gate>, now: Date): Promise<void> {
+  await db.inTurn(
+    z.unknown(),
+    sql`
+      with ended as (
+        update requests set state = 'closed', reason = ${why}, send_owed = false
+        where id = ${check.request_id} and state = 'checking' returning *
+      )
+      ${why === "switched_off" ? sql`select from ended` : handOn(check, now)}`,
+  );
+}
+
+/** Records open checks as failed. Each keeps its slot, and its project is held back: an hour, doubling to a day. */
+export async function failChecks(host: Host, db: Postgres, matching: Sql, why: string): Promise<void> {
+  const now = host.now();
+  const failed = await db.inTurn(
+    z.unknown(),
+    sql`
+      with ended as (
+        update requests set state = 'check_failed', decision = 'check_failed', reason = ${why}, decided_at = ${now},
+          send_owed = false
+        where state = 'checking' and ${matching} returning project_id
+      )
+      update projects p set check_failures = check_failures + 1,
+        held_until = ${now}::timestamptz + make_interval(hours => least(1 << least(check_failures, 5), 24))
+      from ended where p.id = ended.project_id returning p.id`,
+  );
+  if (failed.length) host.count("ChecksFailed", failed.length);
+}

@@ -1,0 +1,87 @@
+import { MATCH_CAP } from "../checking/activity.ts";
+import type { EventsTable } from "../projects/events-table.ts";
+import type { History, PastScan } from "./history.ts";
+import { type Activity, measureActivity } from "./past-activity.ts";
+
+export interface Rule {
+  min_events: number;
+  min_active_days: number;
+}
+
+export const DEFAULT_RULES: Rule[] = [
+  { min_events: 1, min_active_days: 0 },
+  { min_events: 0, min_active_days: 3 },
+  { min_events: 100, min_active_days: 0 },
+  { min_events: 100, min_active_days: 3 },
+  { min_events: 500, min_active_days: 0 },
+  { min_events: 1000, min_active_days: 0 },
+];
+
+/** Each a share from 0 to 1. A share of nothing is 0. */
+export interface Score extends Rule {
+  scans_skipped: number;
+  empty_removed: number;
+  productive_lost: number;
+  scouts_lost: number;
+  /** Of the scans that would still run. */
+  empty_share_after: number;
+}
+
+export interface Backtest {
+  window_days: number;
+  scans: number;
+  empty: number;
+  scouts_created: number;
+  audits: number;
+  unseen: number;
+  /** Scans with no event in their window. If it is nearly all, the events may not cover the scans. */
+  without_events: number;
+  /** None when there is no history. */
+  rules: Score[];
+}
+
+type MeasuredScan = PastScan & Activity;
+
+/** Scores each rule by what it would have done to past scans. */
+export async function backtest(
+  table: EventsTable,
+  history: History,
+  rules: Rule[],
+  windowDays: number,
+): Promise<Backtest> {
+  const scans = await measureActivity(table, history.scans, windowDays);
+  return {
+    window_days: windowDays,
+    scans: scans.length,
+    empty: scans.filter((scan) => !scan.items).length,
+    scouts_created: scans.reduce((sum, scan) => sum + scan.scouts, 0),
+    audits: history.audits,
+    unseen: history.unseen,
+    without_events: scans.filter((scan) => !scan.events).length,
+    rules: scans.length ? rules.map((rule) => score(scans, rule)) : [],
+  };
+}
+
+export function isQuiet({ events, days }: Activity, rule: Rule): boolean {
+  return events < MATCH_CAP && (events < rule.min_events || days < rule.min_active_days);
+}
+
+function score(scans: MeasuredScan[], rule: Rule): Score {
+  const skips = (scan: MeasuredScan): boolean => isQuiet(scan, rule);
+  const share = (isIn: (scan: MeasuredScan) => boolean, amount: (scan: MeasuredScan) => number | boolean): number => {
+    const total = (some: MeasuredScan[]): number =>
+      some.reduce((sum, scan) => sum + scan.weight * Number(amount(scan)), 0);
+    return total(scans.filter(isIn)) / (total(scans) || 1);
+  };
+  return {
+    ...rule,
+    scans_skipped: share(skips, () => 1),
+    empty_removed: share(skips, (scan) => !scan.items),
+    productive_lost: share(skips, (scan) => scan.items > 0),
+    scouts_lost: share(skips, (scan) => scan.scouts),
+    empty_share_after: share(
+      (scan) => !scan.items,
+      (scan) => !skips(scan),
+    ),
+  };
+}

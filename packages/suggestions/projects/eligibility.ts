@@ -1,0 +1,81 @@
+// Who may be scanned and when, as SQL over a row `p` of projects. The planner, the checker, the scanner and
+// `explain` all use these fragments, so they cannot disagree.
+import sql, { type Sql } from "sql-template-tag";
+import * as z from "zod";
+import type { Settings } from "../../runtime/settings.ts";
+import { DAY, plus } from "../../runtime/time.ts";
+
+/** A child's id in a list means its root. */
+export function listed(ids: string[]): Sql {
+  return ids.length
+    ? sql`p.id in (select coalesce(parent_id, id) from projects where id = any(${ids}::text[]))`
+    : sql`false`;
+}
+
+export const gate = z.enum(["switched_off", "deleted", "not_a_root", "not_approved", "blocklisted"]);
+
+/** The first gate that is closed to `p`, or null. No scan passes these, whoever asked for it. */
+export function closedGate(settings: Settings): Sql {
+  return sql`case
+    when not ${settings.enabled}::boolean then 'switched_off'
+    when p.id is null then 'deleted'
+    when p.parent_id is not null then 'not_a_root'
+    when not p.ai_approved then 'not_approved'
+    when ${listed(settings.team_blocklist)} then 'blocklisted' end`;
+}
+
+/** When `p` is next due; null if it was never requested. Days are 24 hours, whatever the server's time zone. */
+export function dueAt(settings: Settings): Sql {
+  const { refresh_days: refresh, failure_breaker_threshold: threshold } = settings;
+  return sql`case
+    when p.last_requested_at is null then null
+    when p.scan_failures >= ${threshold} and p.status <> 'low_activity' then greatest(
+      p.last_requested_at + make_interval(hours => ${24 * refresh}::int << least(p.scan_failures - ${threshold} + 1, 4)),
+      p.last_attempt_at + make_interval(hours => ${settings.failure_cooldown_hours}))
+    when p.status in ('stale', 'failed')
+      then p.last_requested_at + make_interval(hours => ${24 * Math.min(settings.stale_refresh_days, refresh)})
+    else p.last_requested_at + make_interval(hours => ${24 * refresh}) end`;
+}
+
+export const hasOpenRequest = sql`exists (
+  select from requests other where other.project_id = p.id and other.state in ('checking', 'queued', 'scanning'))`;
+
+export function isDueAndFree(settings: Settings, now: Date): Sql {
+  return sql`coalesce(${dueAt(settings)} <= ${now}, true) and coalesce(p.held_until <= ${now}, true) and not ${hasOpenRequest}`;
+}
+
+/** Every root, with what its children add: `ingested`, `engaged_at` and `tier`. */
+export function roots(settings: Settings, now: Date): Sql {
+  const since = plus(now, -settings.engagement_window_days * DAY);
+  return sql`(
+    select p.*,
+      p.ingested_event or coalesce(children.ingested_event, false) as ingested,
+      greatest(p.last_engaged_at, children.last_engaged_at) as engaged_at,
+      case
+        when ${listed(settings.team_allowlist)} then 0
+        when (p.set_up or children.set_up) and greatest(p.last_engaged_at, children.last_engaged_at) >= ${since} then 1
+        when p.set_up or children.set_up then 2
+        when p.last_member_login_at >= ${since} then 3
+        else 4 end as tier
+    from projects p
+    left join (
+      select parent_id, bool_or(ingested_event) as ingested_event, bool_or(set_up) as set_up,
+        max(last_engaged_at) as last_engaged_at
+      from projects where parent_id is not null group by parent_id
+    ) children on children.parent_id = p.id
+    where p.parent_id is null)`;
+}
+
+/** A tick's candidates: `id`, `tier` and `position`, from 1. Postgres keeps only the top few as it scans. */
+export function candidates(settings: Settings, now: Date): Sql {
+  const order = sql`tier, generated, due_at nulls first, engaged_at desc nulls last, id`;
+  return sql`(
+    select id, tier, row_number() over (order by ${order})::int as position from (
+      select p.id, p.tier, p.generated_at is not null as generated, ${dueAt(settings)} as due_at, p.engaged_at
+      from ${roots(settings, now)} p
+      where ${settings.enabled}::boolean and p.ai_approved and not ${listed(settings.team_blocklist)}
+        and (p.ingested or p.tier = 0) and p.tier <= ${settings.eligibility_tier} and ${isDueAndFree(settings, now)}
+      order by ${order}
+      limit ${settings.max_children_per_tick * settings.overselect_factor}
+    ) picked)`;
+}

@@ -1,0 +1,62 @@
+import * as z from "zod";
+import { type ClickHouse, connectClickHouse, identifier, type TableName, tableName } from "../../runtime/clickhouse.ts";
+import { type Env, readConfig } from "../../runtime/config.ts";
+import { DAY, plus } from "../../runtime/time.ts";
+
+/** The operator's events table. */
+export interface EventsTable {
+  clickhouse: ClickHouse;
+  table: TableName;
+  /** The configured column names. `name` is undefined for a table that has none. */
+  columns: { project: string; time: string; name: string | undefined };
+  /** The same columns, as SQL. */
+  project: string;
+  time: string;
+  name: string;
+  /** An activity read that passes this many rows is given up. */
+  guardRows: number;
+}
+
+export function connectEventsTable(env: Env): EventsTable {
+  const config = readConfig(env, {
+    EVENTS_TABLE: tableName.prefault("events"),
+    EVENTS_PROJECT_COLUMN: z.string().default("team_id"),
+    EVENTS_TIME_COLUMN: z.string().default("timestamp"),
+    EVENTS_NAME_COLUMN: z.string().default("event"),
+    ACTIVITY_GUARD_ROWS: z.coerce.number().int().min(1).default(5_000_000),
+  });
+  const name = config.EVENTS_NAME_COLUMN === "none" ? undefined : config.EVENTS_NAME_COLUMN;
+  return {
+    clickhouse: connectClickHouse(env),
+    table: config.EVENTS_TABLE,
+    columns: { project: config.EVENTS_PROJECT_COLUMN, time: config.EVENTS_TIME_COLUMN, name },
+    project: identifier(config.EVENTS_PROJECT_COLUMN),
+    time: identifier(config.EVENTS_TIME_COLUMN),
+    name: name ? `ifNull(toString(${identifier(name)}), '')` : "''",
+    guardRows: config.ACTIVITY_GUARD_ROWS,
+  };
+}
+
+/** A condition for the `days` up to `now`, both ends included, with its parameters. */
+export function inWindow(
+  events: EventsTable,
+  days: number,
+  now: Date,
+): { sql: string; params: Record<string, number> } {
+  return {
+    sql: `${events.time} BETWEEN fromUnixTimestamp64Milli({from:Int64}, 'UTC') AND fromUnixTimestamp64Milli({to:Int64}, 'UTC')`,
+    params: { from: plus(now, -days * DAY).getTime(), to: now.getTime() },
+  };
+}
+
+/** Every project with an event in the `days` up to `now`. */
+export async function activeProjectIds(events: EventsTable, days: number, now: Date): Promise<string[]> {
+  const window = inWindow(events, days, now);
+  const rows = await events.clickhouse.rows(z.object({ _id: z.string() }), {
+    sql: `SELECT toString(${events.project}) AS _id FROM ${events.table.sql} WHERE ${window.sql}
+      GROUP BY ${events.project} HAVING _id != ''`,
+    params: window.params,
+    seconds: 120,
+  });
+  return rows.map((row) => row._id);
+}

@@ -1,0 +1,62 @@
+import sql from "sql-template-tag";
+import * as z from "zod";
+import { InputError, messageOf } from "../../runtime/errors.ts";
+import type { Host } from "../../runtime/host.ts";
+import type { Postgres } from "../../runtime/postgres.ts";
+import type { Send } from "../../runtime/queue.ts";
+import { DAY, plus } from "../../runtime/time.ts";
+import { readSettings } from "../../settings/store.ts";
+import { sendOwed } from "../outcomes/outbox.ts";
+import { closedGate, hasOpenRequest, roots } from "../projects/eligibility.ts";
+import { rootOf, unknownProject } from "../projects/projects.ts";
+import { expireScans } from "./scans.ts";
+
+const DAILY_QUOTA = 3;
+
+const REFUSALS = {
+  switched_off: [403, "Scans are switched off (the setting `enabled`)."],
+  not_approved: [403, "The project's owner has not approved scans (`ai_approved`)."],
+  blocklisted: [403, "The project is on `team_blocklist`."],
+  running: [409, "A check or scan of this project is already running."],
+  quota: [429, `The project has had its ${DAILY_QUOTA} manual refreshes of the last 24 hours.`],
+} as const;
+
+/** Queues a scan now, with no activity check. Gives the scan's id. */
+export async function requestRefresh(
+  { host, db, scans }: { host: Host; db: Postgres; scans: Send },
+  id: string,
+): Promise<string> {
+  const settings = await readSettings(db);
+  const now = host.now();
+  await expireScans(host, db, sql`project_id = ${rootOf(id)}`);
+  const [found] = await db.inTurn(
+    z.union([
+      z.object({ scan_id: z.string() }),
+      z.object({ refusal: z.enum(Object.keys(REFUSALS) as (keyof typeof REFUSALS)[]) }),
+    ]),
+    sql`
+      with target as (
+        select p.id, p.tier, p.last_requested_at, coalesce(${closedGate(settings)}, case
+          when ${hasOpenRequest} then 'running'
+          when ${DAILY_QUOTA} <= (select count(*) from requests r
+            where r.project_id = p.id and r.triggered_by = 'manual' and r.opened_at > ${plus(now, -DAY)}) then 'quota'
+          end) as refusal
+        from ${roots(settings, now)} p where p.id = ${rootOf(id)}
+      ), queued as (
+        insert into requests (project_id, tier, triggered_by, state, opened_at, decided_at, send_owed, previous_requested_at)
+        select id, tier, 'manual', 'queued', ${now}, ${now}, true, last_requested_at from target where refusal is null
+        returning id, project_id
+      ), stamped as (
+        update projects p set last_requested_at = ${now} from queued where p.id = queued.project_id
+      )
+      select target.refusal, queued.id as scan_id from target left join queued on true`,
+  );
+  if (!found) throw unknownProject(id);
+  if ("refusal" in found) throw new InputError(REFUSALS[found.refusal][1], REFUSALS[found.refusal][0]);
+
+  // The request is stored, so it is accepted: the next sweep sends what this cannot.
+  await sendOwed(db, { scans }, sql`id = ${found.scan_id}`).catch((error) =>
+    host.log("warn", "scan left for the sweep to send", { scan: found.scan_id, error: messageOf(error) }),
+  );
+  return found.scan_id;
+}

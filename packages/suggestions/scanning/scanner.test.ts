@@ -1,0 +1,199 @@
+import sql from "sql-template-tag";
+import { Webhook } from "standardwebhooks";
+import { afterAll, beforeEach, expect, test } from "vitest";
+import { batchOf, SCAN_SECRET, startAgent, suggestion } from "../../../test/support/agent.ts";
+import { useWorld } from "../../../test/support/use-world.ts";
+import { listen } from "../../local/front.ts";
+import { DAY, HOUR, MINUTE } from "../../runtime/time.ts";
+
+const world = await useWorld();
+const agent = await startAgent();
+afterAll(agent.close);
+const useAgent = (env = {}) => world.configure({ SCAN_URL: agent.url, SCAN_SECRET, ...env });
+const later = () => new Response(null, { status: 202 });
+
+async function scan(answer: typeof agent.answer) {
+  agent.answer = answer;
+  const { body } = await world.api("POST", "/projects/a/suggestions/refresh");
+  await world.drain();
+  return body.scan_id;
+}
+async function shown() {
+  const { status, items } = (await world.api("GET", "/projects/a/suggestions")).body;
+  return [status, ...items.map((item) => item.id)];
+}
+const outcomes = async () =>
+  (await world.rows(sql`select status from runs order by seq offset 1`)).map((run) => run.status);
+
+beforeEach(async () => {
+  useAgent();
+  await world.addProjects("a");
+  await world.enable({ max_children_per_tick: 0 });
+  await scan(() => Response.json(batchOf("earlier")));
+  agent.requests.length = 0;
+});
+
+test("the call is signed, and a repeated message makes it once", async () => {
+  agent.answer = () => Response.json(batchOf("new"));
+  const { scan_id } = (await world.api("POST", "/projects/a/suggestions/refresh")).body;
+  await world.stack.queues.call("SendMessage", "scan", { MessageBody: JSON.stringify({ request_id: scan_id }) });
+  await world.drain(["scan"], 2);
+  expect(agent.requests).toHaveLength(1);
+  const [{ text, headers }] = agent.requests;
+  expect(new Webhook(SCAN_SECRET).verify(text, headers)).toMatchObject({ scan_id, project_id: "a" });
+  expect(await shown()).toEqual(["fresh", "new"]);
+  expect(world.published.at(-1)?.detail).toMatchObject({
+    run_id: scan_id,
+    status: "completed",
+    suggestion_count: 1,
+    triggered_by: "manual",
+  });
+});
+
+test("an empty batch is a success, and its notes are stored", async () => {
+  await scan(() => Response.json({ items: [], notes: "Nothing\0 stands out." }));
+  expect((await world.api("GET", "/projects/a/suggestions")).body).toMatchObject({
+    status: "empty",
+    notes: "Nothing stands out.",
+    items: [],
+  });
+});
+
+test.each([
+  ["answers HTML", () => new Response("<html>")],
+  ["answers the wrong JSON", () => Response.json({ items: "none" })],
+  ["has only invalid items", () => Response.json({ items: [{ title: "x" }] })],
+  ["answers too much", () => Response.json({ ...batchOf("big"), notes: "x".repeat(1_100_000) })],
+  ["redirects", () => Response.redirect(agent.url, 307)],
+  ["refuses", () => new Response(null, { status: 401 })],
+  ["is too slow", () => new Promise<Response>(() => {})],
+])("an agent that %s is called once, fails the scan and costs no item", async (name, answer) => {
+  if (name === "is too slow") useAgent({ SCAN_ANSWER_SECONDS: "1" });
+  await scan(answer);
+  expect([await shown(), await outcomes(), agent.requests.length]).toEqual([["failed", "earlier"], ["failed"], 1]);
+});
+
+test("a scan whose agent is down is dead-lettered and counts as failed once, replayed or not", async () => {
+  const gone = await listen(later);
+  await gone.close();
+  useAgent({ SCAN_URL: gone.url });
+  await scan(later);
+  expect(await world.held("scan-dlq")).toBe(1);
+  await world.redrive("scan");
+  await world.drain();
+  expect([await shown(), await outcomes(), world.published.length]).toEqual([["failed", "earlier"], ["failed"], 2]);
+});
+
+test("retries keep one id and one deadline, counted from the claim", async () => {
+  await scan(() => {
+    world.advance(4 * MINUTE);
+    return new Response(null, { status: 503 });
+  });
+  expect(agent.requests).toHaveLength(3);
+  expect(new Set(agent.requests.map(({ headers, body }) => headers["webhook-id"] + body.deadline)).size).toBe(1);
+  expect((await world.standing("a")).runs[0]).toMatchObject({ status: "failed", runtime_s: 600 });
+});
+
+test("a late answer is taken once", async () => {
+  const id = await scan(later);
+  const post = (skill: string) =>
+    world.api("POST", `/scans/${id}/result`, batchOf(skill), agent.requests[0]?.body.result_token);
+  world.advance(9 * MINUTE);
+  expect([(await post("first")).status, (await post("second")).status]).toEqual([200, 409]);
+  expect([await shown(), await outcomes()]).toEqual([["fresh", "first"], ["completed"]]);
+});
+
+test("an answer after the claim has expired cannot overwrite a newer one", async () => {
+  const old = await scan(later);
+  world.advance(10 * MINUTE);
+  await scan(() => Response.json(batchOf("newer")));
+  expect((await world.api("POST", `/scans/${old}/result`, batchOf("late"))).status).toBe(409);
+  expect([await shown(), await outcomes()]).toEqual([
+    ["fresh", "newer"],
+    ["failed", "completed"],
+  ]);
+});
+
+test("a late answer with no valid item fails the scan and names the field", async () => {
+  const id = await scan(later);
+  const answer = await world.api("POST", `/scans/${id}/result`, {
+    items: [suggestion("x", { title: "t".repeat(81) })],
+  });
+  expect(answer).toMatchObject({ status: 422, body: { error: expect.stringContaining("title") } });
+  expect(await shown()).toEqual(["failed", "earlier"]);
+});
+
+test("a scan's credential works for no other scan or route", async () => {
+  const id = await scan(later);
+  const token = agent.requests[0]?.body.result_token;
+  await world.addProjects("b");
+  const other = (await world.api("POST", "/projects/b/suggestions/refresh")).body.scan_id;
+  await world.drain();
+  for (const [method, path] of [
+    ["POST", `/scans/${other}/result`],
+    ["GET", `/scans/${id}/result`],
+    ["GET", "/projects/a/suggestions"],
+    ["GET", "/openapi.json"],
+  ]) {
+    expect((await world.api(method, path, method === "POST" ? batchOf() : undefined, token)).status).toBe(401);
+  }
+});
+
+test("the claim of a holder that died expires, and the project is planned again", async () => {
+  await scan(later);
+  await world.set({ max_children_per_tick: 1, team_allowlist: ["a"] });
+  world.advance(HOUR);
+  expect(await world.tick()).toEqual([]);
+  expect(await shown()).toEqual(["failed", "earlier"]);
+  world.advance(DAY);
+  expect(await world.tick()).toEqual(["a scan"]);
+});
+
+test("a scan whose message was lost fails after three hours", async () => {
+  await world.api("POST", "/projects/a/suggestions/refresh");
+  await world.stack.queues.call("PurgeQueue", "scan");
+  world.advance(3 * HOUR);
+  await world.tick();
+  expect(await outcomes()).toEqual(["failed"]);
+});
+
+test("three failures open the breaker, and a success closes it", async () => {
+  const waits = [];
+  for (const answer of ["", "", "", JSON.stringify(batchOf("x"))]) {
+    world.advance(DAY);
+    await scan(() => new Response(answer));
+    waits.push((Number((await world.standing("a")).next_due_at) - Number(world.time)) / DAY);
+  }
+  expect(waits).toEqual([1, 1, 14, 7]);
+});
+
+test("a queued scan is called off when approval is withdrawn, and gives its stamp back", async () => {
+  const { last_requested_at } = await world.standing("a");
+  world.advance(HOUR);
+  await world.api("POST", "/projects/a/suggestions/refresh");
+  await world.addProjects({ id: "a", ai_approved: false });
+  await world.drain();
+  expect(agent.requests).toEqual([]);
+  expect(await world.standing("a")).toMatchObject({ last_requested_at, waiting: null });
+});
+
+test("a dismissal survives a batch that lands at the same time, and later batches that omit it", async () => {
+  const id = await scan(later);
+  await Promise.all([
+    world.api("POST", `/scans/${id}/result`, batchOf("other")),
+    world.api("POST", "/projects/a/suggestions/earlier/dismiss"),
+  ]);
+  await scan(() => Response.json(batchOf("earlier", "other")));
+  expect(await shown()).toEqual(["fresh", "other"]);
+  expect(agent.requests.at(-1)?.body.hidden_skills).toEqual(["earlier"]);
+});
+
+test("the daily view counts the runs", async () => {
+  await scan(() => Response.json(batchOf()));
+  await scan(() => new Response(""));
+  expect(
+    await world.rows(
+      sql`select day::text, runs, completed, empty, failed, suggestions from signals_scout_suggestion_runs`,
+    ),
+  ).toEqual([{ day: "2026-03-16", runs: 3, completed: 2, empty: 1, failed: 1, suggestions: 1 }]);
+});

@@ -1,0 +1,40 @@
+import sql from "sql-template-tag";
+import type { Publish } from "../../runtime/bus.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import type { Delivery } from "../../runtime/handlers.ts";
+import type { Host } from "../../runtime/host.ts";
+import type { Postgres } from "../../runtime/postgres.ts";
+import type { Settings } from "../../runtime/settings.ts";
+import { readSettings } from "../../settings/store.ts";
+import { publishRuns } from "../outcomes/outbox.ts";
+import type { ScanResult } from "./batch.ts";
+import { claimScan, expireScans, failScans, finishScan, releaseScan, type Scan } from "./scans.ts";
+
+/** Studies one project. "later" means that the result will come through the API. A throw asks for a retry. */
+export type Study = (scan: Scan, settings: Settings) => Promise<ScanResult | "later">;
+
+export interface Scanner {
+  host: Host;
+  db: Postgres;
+  publish: Publish;
+  study: Study;
+}
+
+/** One message of the scan queue. */
+export async function runScan({ host, db, publish, study }: Scanner, id: string, delivery: Delivery): Promise<void> {
+  const settings = await readSettings(db);
+  const scan = await claimScan(db, id, settings, host.now());
+  if (scan) {
+    const result = await study(scan, settings).catch(async (error) => {
+      if (!delivery.isLast) await releaseScan(db, id);
+      else if (await failScans(host, db, sql`id = ${id}`, messageOf(error)))
+        await publishRuns(db, publish, sql`id = ${id}`);
+      throw error;
+    });
+    // The result has been paid for, and a redelivery would not get it back: storing it is worth a second try.
+    if (result !== "later") await finishScan(host, db, id, result).catch(() => finishScan(host, db, id, result));
+  } else {
+    await expireScans(host, db, sql`id = ${id}`);
+  }
+  await publishRuns(db, publish, sql`id = ${id}`);
+}
