@@ -2,12 +2,11 @@ import { onMessages, type QueueHandler } from "../packages/runtime/handlers.ts";
 import type { Host } from "../packages/runtime/host.ts";
 import { lambda } from "../packages/runtime/lambda.ts";
 import { runCheck } from "../packages/suggestions/checking/checker.ts";
-import { requestMessage } from "../packages/suggestions/outcomes/outbox.ts";
-import { connectPlanner } from "../packages/suggestions/planning/planner.ts";
+import { connectDecider, requestMessage } from "../packages/suggestions/outcomes/outbox.ts";
 import { connectEventsTable } from "../packages/suggestions/projects/events-table.ts";
 
 export function createChecker(host: Host): QueueHandler {
-  const checker = { ...connectPlanner(host), events: connectEventsTable(host.env) };
+  const checker = { ...connectDecider(host), events: connectEventsTable(host.env) };
   return onMessages(host, requestMessage, ({ request_id }, delivery) => runCheck(checker, request_id, delivery));
 }
 

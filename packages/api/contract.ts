@@ -1,6 +1,6 @@
 // The parts that the routes' OpenAPI descriptions share.
 import * as z from "zod";
-import { projectId } from "../runtime/text.ts";
+import { projectId } from "../runtime/ids.ts";
 
 interface Json<Schema> {
   description: string;

@@ -2,7 +2,8 @@ import { createRoute, type OpenAPIHono } from "@hono/zod-openapi";
 import * as z from "zod";
 import type { Host } from "../runtime/host.ts";
 import type { Postgres } from "../runtime/postgres.ts";
-import { deleteProject, projectInput, upsertProjects } from "../suggestions/projects/projects.ts";
+import { deleteProject } from "../suggestions/projects/projects.ts";
+import { projectInput, upsertProjects } from "../suggestions/projects/upsert.ts";
 import { forgetWarming } from "../warming/passes/passes.ts";
 import { json, NO_PROJECT, projectPath, refusals } from "./contract.ts";
 
@@ -20,7 +21,7 @@ export function projectRoutes(app: OpenAPIHono, host: Host, db: Postgres): void 
     }),
     async (c) => {
       const projects = c.req.valid("json").map((project, place) => ({ project, place }));
-      return c.json({ upserted: await upsertProjects(db, projects, (place) => `index ${place}`, host.now()) }, 200);
+      return c.json({ upserted: await upsertProjects(db, projects, "index", host.now()) }, 200);
     },
   );
 

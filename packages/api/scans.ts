@@ -1,13 +1,10 @@
 import { createRoute, type OpenAPIHono } from "@hono/zod-openapi";
-import sql from "sql-template-tag";
 import * as z from "zod";
 import type { Publish } from "../runtime/bus.ts";
-import { InputError, messageOf } from "../runtime/errors.ts";
 import type { Host } from "../runtime/host.ts";
 import type { Postgres } from "../runtime/postgres.ts";
-import { publishRuns } from "../suggestions/outcomes/outbox.ts";
-import { judgeBatch, offeredBatch } from "../suggestions/scanning/batch.ts";
-import { expireScans, finishScan, scanCredential } from "../suggestions/scanning/scans.ts";
+import { offeredBatch } from "../suggestions/scanning/batch.ts";
+import { takeLateResult } from "../suggestions/scanning/late-result.ts";
 import { json, refusals } from "./contract.ts";
 
 export function scanRoutes(app: OpenAPIHono, host: Host, db: Postgres, publish: Publish): void {
@@ -28,17 +25,8 @@ export function scanRoutes(app: OpenAPIHono, host: Host, db: Postgres, publish: 
       },
     }),
     async (c) => {
-      const { id } = c.req.valid("param");
-      if (!(await scanCredential(db, id))) throw new InputError("There is no such scan.", 404);
-      const result = judgeBatch(c.req.valid("json"));
-      const taken = await finishScan(host, db, id, result);
-      if (!taken) await expireScans(host, db, sql`id = ${id}`);
-      await publishRuns(db, publish, sql`id = ${id}`).catch((error) =>
-        host.log("warn", "event left for the sweep to publish", { scan: id, error: messageOf(error) }),
-      );
-      if (!taken) throw new InputError("The scan has its outcome already, or its claim has expired.", 409);
-      if ("failure" in result) throw new InputError(result.failure, 422);
-      return c.json({ suggestion_count: result.items.length }, 200);
+      const count = await takeLateResult({ host, db, publish }, c.req.valid("param").id, c.req.valid("json"));
+      return c.json({ suggestion_count: count }, 200);
     },
   );
 }

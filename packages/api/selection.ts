@@ -1,7 +1,7 @@
 import { createRoute, type OpenAPIHono } from "@hono/zod-openapi";
 import * as z from "zod";
 import { InputError, ServiceError } from "../runtime/errors.ts";
-import { parseExactly } from "../runtime/text.ts";
+import { parseExactly } from "../runtime/json.ts";
 import { readPage } from "../warming/selection/browse.ts";
 import { type Cache, fetchManifest } from "../warming/selection/cache.ts";
 import { json, refusals } from "./contract.ts";

@@ -1,7 +1,7 @@
 import { InputError } from "../runtime/errors.ts";
+import { jsonOrUndefined } from "../runtime/json.ts";
 import type { Postgres } from "../runtime/postgres.ts";
-import { checkChanges, type Settings } from "../runtime/settings.ts";
-import { jsonOrUndefined } from "../runtime/text.ts";
+import { checkChanges, type Settings } from "../settings/settings.ts";
 import { readSettings } from "../settings/store.ts";
 
 /** KEY=VALUE arguments as settings. A value is JSON; a list of ids may also be written `7,12,acme`. */

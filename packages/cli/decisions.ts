@@ -1,9 +1,9 @@
 // Decisions, as the commands wait for them and print them.
-import sql from "sql-template-tag";
+
 import type { Postgres } from "../runtime/postgres.ts";
-import type { Settings } from "../runtime/settings.ts";
-import { counted } from "../runtime/text.ts";
-import { type Decision, readDecisions, readTick } from "../suggestions/evidence/decisions.ts";
+import { counted } from "../runtime/words.ts";
+import type { Settings } from "../settings/settings.ts";
+import { type Decision, readTick, readTickDecisions } from "../suggestions/evidence/decisions.ts";
 import { type Block, progress, table } from "./output.ts";
 import { waitUntil } from "./wait.ts";
 
@@ -14,7 +14,7 @@ export async function awaitDecisions(db: Postgres, tickId: string, andScans = fa
     progress(`Checking: ${tick.forwarded} forwarded, ${tick.skipped} skipped, ${tick.checking} to go`);
     return tick.checking + (andScans ? tick.scanning : 0) === 0;
   });
-  return readDecisions(db, sql`r.tick_id = ${tickId}`);
+  return readTickDecisions(db, tickId);
 }
 
 /** The JSON form. A check that failed also makes the exit status 1. */

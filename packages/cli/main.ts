@@ -11,7 +11,7 @@ import "./commands/status.ts";
 import "./commands/warming.ts";
 import "./commands/evidence.ts";
 import { note } from "./output.ts";
-import { program } from "./stage.ts";
+import { program } from "./program.ts";
 
 function exitStatus(error: unknown): number {
   // Commander has printed its own message, or the help.

@@ -30,6 +30,8 @@ export function note(text: string): void {
   console.error(printable(text));
 }
 
+export const terminal = { progress, note };
+
 /** A paragraph, or the lines of a table. */
 export type Block = string | string[] | false | undefined;
 
@@ -80,13 +82,4 @@ export function table(head: string[], rows: Cell[][]): string[] {
     .toString()
     .split("\n")
     .map((line) => line.trimEnd());
-}
-
-export function percent(share: number): string {
-  return `${(share * 100).toFixed(1)}%`;
-}
-
-/** To the minute, in UTC. */
-export function when(time: Date | string): string {
-  return `${new Date(time).toISOString().slice(0, 16).replace("T", " ")} UTC`;
 }

@@ -1,12 +1,13 @@
 // The selection, as the commands fetch it and print it.
 import { timeLeft } from "../local/functions.ts";
 import type { Host } from "../runtime/host.ts";
-import type { Settings } from "../runtime/settings.ts";
-import { counted, parseExactly } from "../runtime/text.ts";
+import { parseExactly } from "../runtime/json.ts";
+import { counted, when } from "../runtime/words.ts";
+import type { Settings } from "../settings/settings.ts";
 import type { Pass } from "../warming/passes/passes.ts";
 import { connectSelecting, type Selection, useSelection } from "../warming/selection/selection.ts";
 import type { Shape } from "../warming/selection/shape.ts";
-import { type Block, progress, table, when } from "./output.ts";
+import { type Block, progress, table } from "./output.ts";
 
 const SHOWN = 50;
 

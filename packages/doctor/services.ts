@@ -1,6 +1,4 @@
 import { DescribeEventBusCommand } from "@aws-sdk/client-eventbridge";
-import sql from "sql-template-tag";
-import * as z from "zod";
 import { failedIn } from "../runtime/aws.ts";
 import { busClient } from "../runtime/bus.ts";
 import { bearerToken, readConfig } from "../runtime/config.ts";
@@ -8,10 +6,10 @@ import type { Host } from "../runtime/host.ts";
 import { pendingMigrations } from "../runtime/migrate.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
 import { queueAttributes } from "../runtime/queue-admin.ts";
-import { counted } from "../runtime/text.ts";
 import { MAX_RECEIVES, QUEUE_NAMES, QUEUES, type QueueName, visibilitySeconds } from "../runtime/topology.ts";
+import { counted } from "../runtime/words.ts";
 import { readSettings } from "../settings/store.ts";
-import { roots } from "../suggestions/projects/eligibility.ts";
+import { countRoots } from "../suggestions/projects/eligibility.ts";
 import { connectAgent } from "../suggestions/scanning/agent.ts";
 import { connectApplication } from "../warming/application/warm.ts";
 import { connectCache } from "../warming/selection/cache.ts";
@@ -38,11 +36,7 @@ export function postgresProbes({ env, now }: Host): Probe[] {
       async run() {
         const db = connectPostgres(env);
         const settings = await readSettings(db);
-        const [{ all, eligible } = { all: 0, eligible: 0 }] = await db.rows(
-          z.object({ all: z.number(), eligible: z.number() }),
-          sql`select count(*)::int as all, count(*) filter (where ai_approved and tier <= ${settings.eligibility_tier})::int as eligible
-            from ${roots(settings, now())} p`,
-        );
+        const { all, eligible } = await countRoots(db, settings, now());
         const detail = `${counted(all, "root")}, ${eligible} approved and in an open tier; scans are ${settings.enabled ? "on" : "off"}`;
         return eligible
           ? ok(detail)

@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline";
 import { messageOf } from "../runtime/errors.ts";
-import { isObject, parseExactly } from "../runtime/text.ts";
+import { isObject, parseExactly } from "../runtime/json.ts";
 import { type RawRow, requireColumns } from "./columns.ts";
 import { BATCH_ROWS, LineError, type Source, textOf } from "./source.ts";
 

@@ -1,7 +1,6 @@
 import { stat } from "node:fs/promises";
-import { note, progress } from "../cli/output.ts";
 import { InputError, messageOf } from "../runtime/errors.ts";
-import { counted } from "../runtime/text.ts";
+import { counted } from "../runtime/words.ts";
 import type { Columns, RawRow } from "./columns.ts";
 import { readRawRows } from "./formats.ts";
 import { LineError, type Source } from "./source.ts";
@@ -24,6 +23,11 @@ export interface FileKind<Item> extends Columns {
   convert(row: Row): Item;
 }
 
+export interface Listener {
+  progress(text: string): void;
+  note(text: string): void;
+}
+
 /** Refuses what is not a readable file within `maxBytes`. */
 export async function checkFile(path: string, maxBytes: number): Promise<void> {
   const found = await stat(path).catch((error) => {
@@ -44,7 +48,11 @@ export function fileError(path: string, error: unknown): InputError {
 }
 
 /** A file's rows as items, in batches. Any problem is an `InputError` that names the file, the line and the column. */
-export async function* readFileAs<Item>(path: string, kind: FileKind<Item>): AsyncGenerator<Item[]> {
+export async function* readFileAs<Item>(
+  path: string,
+  kind: FileKind<Item>,
+  listener?: Listener,
+): AsyncGenerator<Item[]> {
   await checkFile(path, kind.maxBytes);
   const ignored = new Set<string>();
   const source: Source = { path, columns: kind, maxRows: kind.maxRows, onIgnored: (header) => ignored.add(header) };
@@ -77,13 +85,14 @@ export async function* readFileAs<Item>(path: string, kind: FileKind<Item>): Asy
           throw new LineError(row.place, `${kind.names[column]?.[0]}: ${messageOf(error)}`);
         }
       }
-      progress(`Reading ${path}: ${counted(rows, "row")}`);
+      listener?.progress(`Reading ${path}: ${counted(rows, "row")}`);
       yield items;
     }
   } catch (error) {
     throw fileError(path, error);
   }
-  if (kind.reportIgnored && ignored.size) note(`${path}: ignored the unknown columns ${[...ignored].join(", ")}`);
+  if (kind.reportIgnored && ignored.size)
+    listener?.note(`${path}: ignored the unknown columns ${[...ignored].join(", ")}`);
 }
 
 /** One 30/12/2026 anywhere in a file settles how to read its 01/02/2026. */
@@ -95,6 +104,6 @@ async function findDateOrder(source: Source): Promise<DateOrder | undefined> {
 }
 
 /** A file's items one by one. */
-export async function* eachItem<Item>(path: string, kind: FileKind<Item>): AsyncGenerator<Item> {
-  for await (const batch of readFileAs(path, kind)) yield* batch;
+export async function* eachItem<Item>(path: string, kind: FileKind<Item>, listener?: Listener): AsyncGenerator<Item> {
+  for await (const batch of readFileAs(path, kind, listener)) yield* batch;
 }

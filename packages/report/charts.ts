@@ -1,12 +1,11 @@
 // Each chart as SVG text. Colours are CSS variables, so that the page's light and dark themes apply.
 import * as Plot from "@observablehq/plot";
 import { parseHTML } from "linkedom";
-import { ruleInForce, ruleName } from "../cli/evidence.ts";
 import { DAY, floorTo, plus } from "../runtime/time.ts";
-import { isQuiet } from "../suggestions/evidence/backtest.ts";
+import { isQuiet, ruleInForce, ruleName } from "../suggestions/checking/lines.ts";
+import { EMPTY_GOAL } from "../suggestions/evidence/advice.ts";
 import type { Coverage } from "../warming/evidence/coverage.ts";
 import { REPORT_DAYS, type Report } from "./gather.ts";
-import { EMPTY_GOAL } from "./summary.ts";
 
 export interface Chart {
   svg: string;

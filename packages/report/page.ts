@@ -1,16 +1,8 @@
 import { html, raw } from "hono/html";
-import {
-  backtestNotes,
-  backtestTable,
-  coverageTables,
-  NO_DEMAND,
-  ruleInForce,
-  ruleName,
-  type Table,
-} from "../cli/evidence.ts";
-import { when } from "../cli/output.ts";
-import { counted } from "../runtime/text.ts";
-import { isQuiet } from "../suggestions/evidence/backtest.ts";
+import { counted, when } from "../runtime/words.ts";
+import { isQuiet, ruleInForce, ruleName } from "../suggestions/checking/lines.ts";
+import { adviseOnLines, backtestNotes, describeSkips } from "../suggestions/evidence/advice.ts";
+import { adviseOnSelection } from "../warming/evidence/advice.ts";
 import {
   type Chart,
   coverageChart,
@@ -20,8 +12,8 @@ import {
   sharesChart,
   tradeOffChart,
 } from "./charts.ts";
-import { MAX_PLOTTED, type Report } from "./gather.ts";
-import { summarize } from "./summary.ts";
+import { MAX_PLOTTED, REPORT_DAYS, type Report } from "./gather.ts";
+import { backtestTable, coverageTables, NO_DEMAND, type Table } from "./tables.ts";
 
 /** Markup in which every interpolated text has been escaped. */
 type Html = ReturnType<typeof html>;
@@ -149,6 +141,11 @@ function warmingCards(report: Report): Html[] {
 /** One page that needs no network and runs no script. */
 export async function renderReport(report: Report): Promise<string> {
   const title = `Forerunner report${report.simulated ? " (simulated)" : ""}`;
+  const summary = [
+    ...describeSkips(report.days, REPORT_DAYS, report.now),
+    adviseOnLines(report.backtest, report.settings),
+    adviseOnSelection(report.coverage),
+  ];
   const page = await html`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -159,7 +156,7 @@ export async function renderReport(report: Report): Promise<string> {
 <h1>${title}</h1>
 ${soft(`As of ${when(report.now)}`)}
 ${report.simulated && html`<p class="simulated">This is a simulated month of a made-up fleet. None of its figures comes from real use.</p>`}
-<p class="summary">${summarize(report).join(" ")}</p>
+<p class="summary">${summary.join(" ")}</p>
 <h2>Scans</h2>
 <div class="cards">${scanCards(report)}${projectCards(report)}${backtestCards(report)}</div>
 <h2>Warming</h2>

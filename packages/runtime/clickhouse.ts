@@ -7,7 +7,7 @@ import {
 } from "@clickhouse/client";
 import * as z from "zod";
 import { type Env, readConfig, urlOf } from "./config.ts";
-import { networkProblem, ServiceError } from "./errors.ts";
+import { ConfigError, messageOf, networkProblem, ServiceError } from "./errors.ts";
 import { SECOND } from "./time.ts";
 
 export interface Statement {
@@ -43,6 +43,8 @@ const WHOLE_ANSWERS: ClickHouseSettings = {
   join_overflow_mode: "throw",
   transfer_overflow_mode: "throw",
 };
+
+const READONLY = "164";
 
 const FIXES: Record<string, string> = {
   READONLY:
@@ -115,6 +117,13 @@ function explain(error: unknown): never {
   }
   const fix = FIXES[error.type ?? ""];
   throw new ServiceError("ClickHouse", `error ${error.code} (${error.type})${fix ? `; ${fix}` : ""}`, error.code);
+}
+
+/** `readonly = 1` forbids every statement's limits. Any other failure is left to show where it matters. */
+export async function refuseStrictReadOnly(clickhouse: ClickHouse): Promise<void> {
+  await clickhouse.rows(z.unknown(), { sql: "SELECT 1", seconds: 10 }).catch((error) => {
+    if (error.code === READONLY) throw new ConfigError(messageOf(error));
+  });
 }
 
 export function identifier(name: string): string {

@@ -19,10 +19,12 @@ export class ConfigError extends Error {
 /** A service that we depend on failed. The message is safe to log: it holds no secret and no tenant's query. */
 export class ServiceError extends Error {
   override name = "ServiceError";
+  readonly problem: string;
   readonly code: string | undefined;
 
   constructor(service: string, problem: string, code?: string) {
     super(`${service}: ${problem}`);
+    this.problem = problem;
     this.code = code;
   }
 }

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { describeIssues, InputError, messageOf } from "./errors.ts";
 import type { Host } from "./host.ts";
-import { jsonOrUndefined } from "./text.ts";
+import { jsonOrUndefined } from "./json.ts";
 import { MAX_RECEIVES } from "./topology.ts";
 
 export interface Invocation {

@@ -2,7 +2,7 @@ import * as fc from "fast-check";
 import sql from "sql-template-tag";
 import { expect, test } from "vitest";
 import { useWorld } from "../../test/support/use-world.ts";
-import { checkChanges, mendSettings } from "../runtime/settings.ts";
+import { checkChanges, mendSettings } from "./settings.ts";
 import { importSettings, readSettings } from "./store.ts";
 
 const world = await useWorld();

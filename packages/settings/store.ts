@@ -1,19 +1,17 @@
 import sql from "sql-template-tag";
-import * as z from "zod";
+import { isObject, jsonOrUndefined } from "../runtime/json.ts";
 import type { Postgres } from "../runtime/postgres.ts";
-import { checkChanges, mendSettings, SCAN_SETTINGS, type Settings, WARMING_SETTINGS } from "../runtime/settings.ts";
-import { isObject, jsonOrUndefined } from "../runtime/text.ts";
-
-/** The scan settings are one row under this key, as in PostHog. Each warming setting is a row of its own. */
-const PAYLOAD = "signals-scout-suggestions";
+import { readStoredSettings } from "../runtime/settings.ts";
+import { PAYLOAD, SCAN_SETTINGS } from "../suggestions/settings.ts";
+import { WARMING_SETTINGS } from "../warming/settings.ts";
+import { checkChanges, mendSettings, type Settings } from "./settings.ts";
 
 function only(keys: object, values: unknown): Record<string, unknown> {
   return Object.fromEntries(Object.entries(isObject(values) ? values : {}).filter(([key]) => Object.hasOwn(keys, key)));
 }
 
 export async function readSettings(db: Postgres): Promise<Settings> {
-  const rows = await db.rows(z.object({ key: z.string(), value: z.unknown() }), sql`select key, value from settings`);
-  const stored = Object.fromEntries(rows.map(({ key, value }) => [key, value]));
+  const stored = await readStoredSettings(db);
   return mendSettings({ ...only(SCAN_SETTINGS, stored[PAYLOAD]), ...only(WARMING_SETTINGS, stored) }).settings;
 }
 

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { bundleHandler } from "../../tools/bundle.ts";
 import { range } from "../support/random.ts";
 import { median, row } from "./measure.ts";
 

@@ -1,5 +1,6 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
+import type { Synthesis } from "../../tools/synth.ts";
 
 const REQUIRED = [
   "DATABASE_URL",

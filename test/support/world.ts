@@ -1,4 +1,5 @@
 // A local stack whose clock, network and queue deliveries are the test's to control.
+
 import { randomUUID } from "node:crypto";
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
@@ -20,10 +21,10 @@ import type { Host } from "../../packages/runtime/host.ts";
 import { DAY, HOUR, MINUTE, plus, SECOND } from "../../packages/runtime/time.ts";
 import type { QueueName } from "../../packages/runtime/topology.ts";
 import { changeSettings, readSettings } from "../../packages/settings/store.ts";
-import { readDecisions } from "../../packages/suggestions/evidence/decisions.ts";
+import { readTickDecisions } from "../../packages/suggestions/evidence/decisions.ts";
 import { readStanding } from "../../packages/suggestions/evidence/standing.ts";
 import { scheduledTick } from "../../packages/suggestions/planning/planner.ts";
-import { type ProjectInput, upsertProjects } from "../../packages/suggestions/projects/projects.ts";
+import { type ProjectInput, upsertProjects } from "../../packages/suggestions/projects/upsert.ts";
 import { serverPostgres, serverRedis } from "./servers.ts";
 
 export const START = new Date("2026-03-16T12:00:00Z");
@@ -145,7 +146,7 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
           place,
           project: { ai_approved: true, ...(typeof project === "string" ? { id: project } : project) },
         })),
-        String,
+        "index",
         state.time,
       ),
     addEvents: (...rows: EventRow[][]) => insertEvents(database, rows),
@@ -190,7 +191,7 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
         delivered = counts.reduce((sum, count) => sum + count);
       }
     },
-    decisions: (time = state.time) => readDecisions(db, sql`r.tick_id = ${scheduledTick(time).id}`),
+    decisions: (time = state.time) => readTickDecisions(db, scheduledTick(time).id),
     /** The next scheduled tick, up to the scan queue unless `names` goes on. Gives "id decision" for each project. */
     async tick(names: QueueName[] = ["check"], concurrency = 1) {
       const known = await world.rows(sql`select from ticks where id = ${scheduledTick(state.time).id}`);

@@ -2,18 +2,22 @@ import { writeFile } from "node:fs/promises";
 import { eachItem } from "../../files/read.ts";
 import { loadSimulatedMonth } from "../../local/sample/month.ts";
 import { gatherReport } from "../../report/gather.ts";
+import { backtestTable, coverageTables, NO_DEMAND } from "../../report/tables.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
-import { backtest, DEFAULT_RULES, type Rule } from "../../suggestions/evidence/backtest.ts";
+import type { Subject } from "../../settings/subject.ts";
+import type { Rule } from "../../suggestions/checking/lines.ts";
+import { backtestNotes } from "../../suggestions/evidence/advice.ts";
+import { backtest, DEFAULT_RULES } from "../../suggestions/evidence/backtest.ts";
 import { type History, importedHistory, ownHistory } from "../../suggestions/evidence/history.ts";
 import { connectEventsTable } from "../../suggestions/projects/events-table.ts";
 import { connectQueryLog } from "../../warming/demand/query-log.ts";
 import { measureCoverage } from "../../warming/evidence/coverage.ts";
 import { collect } from "../assignments.ts";
 import { scansFile } from "../data/kinds.ts";
-import { dataCommand, dataOrStage, hasFiles, type Subject, throwawayStack } from "../data.ts";
-import { backtestNotes, backtestTable, coverageTables, NO_DEMAND } from "../evidence.ts";
-import { progress, table } from "../output.ts";
-import { show } from "../stage.ts";
+import { dataCommand, hasFiles } from "../data/options.ts";
+import { dataOrStage, throwawayStack } from "../data/subject.ts";
+import { note, progress, table, terminal } from "../output.ts";
+import { show } from "../program.ts";
 
 const SCANS = ["--scans <FILE>", "a history from elsewhere: project_id, scanned_at, items, scouts_created"] as const;
 
@@ -28,7 +32,7 @@ function parseRule(text: string): Rule {
 }
 
 function readHistory({ db }: Subject, path: string | undefined): Promise<History> {
-  return path ? importedHistory(db, eachItem(path, scansFile)) : ownHistory(db);
+  return path ? importedHistory(db, eachItem(path, scansFile, terminal)) : ownHistory(db);
 }
 
 dataCommand("backtest", "score skip rules by what they would have done to past scans")
@@ -72,6 +76,7 @@ dataCommand("report", "write the evidence as one HTML file")
     const history = await readHistory(subject, options.scans);
     progress("Gathering the evidence");
     const report = await gatherReport(subject, history, sample);
+    if ("error" in report.coverage) note(`warning: the report has no coverage. ${report.coverage.error}`);
     // The plotting library is slow to load, and no other command needs it.
     const { renderReport } = await import("../../report/page.ts");
     await writeFile(out, await renderReport(report)).catch((error) => {

@@ -1,8 +1,9 @@
 import { messageOf } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
+import { parseExactly } from "../../runtime/json.ts";
 import { connectPostgres, type Postgres } from "../../runtime/postgres.ts";
-import type { Settings } from "../../runtime/settings.ts";
-import { counted, parseExactly } from "../../runtime/text.ts";
+import { counted, when } from "../../runtime/words.ts";
+import type { Settings } from "../../settings/settings.ts";
 import { readSettings } from "../../settings/store.ts";
 import { readStanding, type Standing } from "../../suggestions/evidence/standing.ts";
 import { unknownProject } from "../../suggestions/projects/projects.ts";
@@ -11,9 +12,10 @@ import { readProjectShapes } from "../../warming/selection/browse.ts";
 import { connectCache, fetchManifest } from "../../warming/selection/cache.ts";
 import type { Shape } from "../../warming/selection/shape.ts";
 import { measured } from "../decisions.ts";
-import { type Block, table, when } from "../output.ts";
+import { type Block, table } from "../output.ts";
+import { program, show } from "../program.ts";
 import { abridged } from "../selection.ts";
-import { program, show, stageHost } from "../stage.ts";
+import { stageHost } from "../stage.ts";
 
 const TIERS = ["allowlisted", "set up and engaged", "set up", "a member logged in", "not set up, no recent login"];
 const GATES: Record<string, string> = {

@@ -2,35 +2,30 @@ import { appendFileSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setInterval } from "node:timers/promises";
-import { execute } from "../../local/clickhouse-engine.ts";
+import { hasEvents } from "../../local/clickhouse-tables.ts";
 import { runSchedules } from "../../local/functions.ts";
 import { loadSampleFleet } from "../../local/sample/fleet.ts";
 import { replaceFile } from "../../local/snapshots.ts";
 import { type Stack, startStack } from "../../local/stack.ts";
-import type { Env } from "../../runtime/config.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
-import { checkChanges } from "../../runtime/settings.ts";
 import { SECOND } from "../../runtime/time.ts";
+import { checkChanges } from "../../settings/settings.ts";
 import { changeSettings, readSettings } from "../../settings/store.ts";
-import { connectPlanner, manualTick, runTick } from "../../suggestions/planning/planner.ts";
+import { connectDecider } from "../../suggestions/outcomes/outbox.ts";
+import { manualTick, runTick } from "../../suggestions/planning/planner.ts";
 import { connectAgent } from "../../suggestions/scanning/agent.ts";
 import { connectApplication } from "../../warming/application/warm.ts";
 import { parseAssignments } from "../assignments.ts";
-import { checkData, clockOffset, dataCommand, inheritedEnv, loadData } from "../data.ts";
+import { inheritedEnv } from "../data/environment.ts";
+import { loadData } from "../data/load.ts";
+import { checkData, clockOffset, dataCommand } from "../data/options.ts";
+import { DEFAULT_DIR, dotenv, runningStack } from "../local-folder.ts";
 import { note, progress } from "../output.ts";
-import { commandHost, DEFAULT_DIR, runningStack, show } from "../stage.ts";
+import { show } from "../program.ts";
+import { commandHost } from "../stage.ts";
 
 const CONNECTIONS =
   /^(DATABASE_URL|UPSTASH_REDIS_REST_(URL|TOKEN)|CACHE_PREFIX|FORERUNNER_TOKEN|SCAN_(URL|SECRET|ANSWER_SECONDS)|WARM_(URL|TOKEN))$/;
-
-/** Readable by dotenv loaders and by a shell. */
-function dotenv(env: Env): string {
-  const quoted = (value: string): string =>
-    /^[\w@%+=:,./?-]*$/.test(value) ? value : `'${value.replaceAll("'", "%27")}'`;
-  return Object.entries(env)
-    .map(([name, value = ""]) => `${name}=${quoted(value)}\n`)
-    .join("");
-}
 
 /** Runs `work` every so often until `signal` aborts. */
 async function every(seconds: number, signal: AbortSignal, work: () => Promise<unknown>): Promise<void> {
@@ -44,7 +39,7 @@ async function every(seconds: number, signal: AbortSignal, work: () => Promise<u
 
 /** A live stage's DATABASE_URL, left in the shell, must not have its projects judged by an empty table. */
 async function refuseEmptyEvents({ embedded }: Stack): Promise<void> {
-  if (!embedded || (await execute("SELECT 1 FROM events LIMIT 1", embedded)).text()) return;
+  if (!embedded || (await hasEvents(embedded.database))) return;
   throw new InputError(
     "DATABASE_URL has scans on, but there are no events here, so every project would be stamped quiet. Unset it, or add CLICKHOUSE_URL or --events.",
   );
@@ -114,7 +109,7 @@ dataCommand("local", "run the local stack until stopped")
         ],
       ]);
 
-      const planner = connectPlanner(host);
+      const planner = connectDecider(host);
       await Promise.all([
         every(5, signal, () => stack.save()),
         options.schedule && runSchedules(host, stack.invoke, signal),

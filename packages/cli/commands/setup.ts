@@ -2,15 +2,16 @@ import { readFile } from "node:fs/promises";
 import { checkFile, fileError } from "../../files/read.ts";
 import { migrate } from "../../runtime/migrate.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
-import { rangeOf, type Settings } from "../../runtime/settings.ts";
-import { counted } from "../../runtime/text.ts";
+import { counted } from "../../runtime/words.ts";
+import { rangeOf, type Settings } from "../../settings/settings.ts";
 import { changeSettings, importSettings, readSettings } from "../../settings/store.ts";
 import { connectQueryLog } from "../../warming/demand/query-log.ts";
 import { createRollup, ROLLUP_TABLE } from "../../warming/demand/rollup.ts";
 import { parseAssignments } from "../assignments.ts";
-import { importProjects } from "../data.ts";
+import { importProjects } from "../data/load.ts";
 import { type Block, table } from "../output.ts";
-import { program, show, stageHost } from "../stage.ts";
+import { program, show } from "../program.ts";
+import { stageHost } from "../stage.ts";
 
 program
   .command("migrate")

@@ -1,16 +1,17 @@
 import { messageOf } from "../../runtime/errors.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
 import { queueDepth } from "../../runtime/queue-admin.ts";
-import { counted } from "../../runtime/text.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { QUEUE_NAMES } from "../../runtime/topology.ts";
+import { counted, when } from "../../runtime/words.ts";
 import { readSettings } from "../../settings/store.ts";
 import { readTick, type TickProgress } from "../../suggestions/evidence/decisions.ts";
 import { readPasses } from "../../warming/passes/passes.ts";
 import { connectCache, fetchManifest } from "../../warming/selection/cache.ts";
-import { table, when } from "../output.ts";
+import { table } from "../output.ts";
+import { program, show } from "../program.ts";
 import { describePass } from "../selection.ts";
-import { program, show, stageHost } from "../stage.ts";
+import { stageHost } from "../stage.ts";
 
 function describeTick(tick: TickProgress): string {
   const open = `${tick.checking} checking, ${tick.scanning} scanning`;

@@ -1,18 +1,19 @@
-import sql from "sql-template-tag";
-import * as z from "zod";
 import { connectPostgres } from "../../runtime/postgres.ts";
 import { connectQueue } from "../../runtime/queue.ts";
 import { isDrained, moveDeadLetters, queueDepth } from "../../runtime/queue-admin.ts";
-import { counted } from "../../runtime/text.ts";
 import { QUEUE_NAMES } from "../../runtime/topology.ts";
-import { previewTick, readDecisions } from "../../suggestions/evidence/decisions.ts";
-import { connectPlanner, manualTick, runTick } from "../../suggestions/planning/planner.ts";
+import { counted } from "../../runtime/words.ts";
+import { watchReplays } from "../../suggestions/evidence/decisions.ts";
+import { previewTick } from "../../suggestions/evidence/preview.ts";
+import { connectDecider } from "../../suggestions/outcomes/outbox.ts";
+import { manualTick, runTick } from "../../suggestions/planning/planner.ts";
 import { connectEventsTable } from "../../suggestions/projects/events-table.ts";
 import { requestRefresh } from "../../suggestions/scanning/refresh.ts";
 import { collect, settingsAsIf } from "../assignments.ts";
 import { awaitDecisions, describeDecisions, describeLines, reportDecisions } from "../decisions.ts";
 import { progress } from "../output.ts";
-import { program, show, stageHost } from "../stage.ts";
+import { program, show } from "../program.ts";
+import { stageHost } from "../stage.ts";
 import { waitUntil } from "../wait.ts";
 
 program
@@ -37,7 +38,7 @@ program
   .description("run a tick of its own, now")
   .option("--wait", "print its decisions once each is made or dead-lettered")
   .action(async ({ wait }) => {
-    const planner = connectPlanner(stageHost());
+    const planner = connectDecider(stageHost());
     const tick = manualTick(planner.host.now());
     if (!(await runTick(planner, tick))) {
       return show({ projects: [] }, () => [
@@ -61,11 +62,7 @@ program
   .option("--wait", "print the replayed checks' decisions")
   .action(async ({ dryRun, wait }) => {
     const { env } = stageHost();
-    const db = connectPostgres(env);
-    const failed = await db.rows(
-      z.object({ id: z.string(), replays: z.number() }),
-      sql`select id, replays from requests where state = 'check_failed'`,
-    );
+    const readReplayed = await watchReplays(connectPostgres(env));
     const deadLetters: Record<string, number> = {};
     const moves: (() => Promise<boolean>)[] = [];
     for (const queue of QUEUE_NAMES) {
@@ -76,12 +73,10 @@ program
     const summary = `${dryRun ? "Would move" : "Moved"} back ${counts}.`;
     if (!wait || dryRun) return show({ dead_letters: deadLetters }, () => [summary]);
 
-    const replayed = sql`exists (select from jsonb_to_recordset(${JSON.stringify(failed)}::jsonb) as before(id uuid, replays int)
-      where before.id = r.id and before.replays < r.replays)`;
     progress("Waiting for the replayed checks");
     for (const isMoved of moves) await waitUntil("SQS to move the messages", isMoved);
     await waitUntil("the check queue", () => isDrained(env, "check"));
-    const decisions = await readDecisions(db, replayed);
+    const decisions = await readReplayed();
     show({ dead_letters: deadLetters, projects: reportDecisions(decisions) }, () => [
       summary,
       ...(decisions.length ? describeDecisions(decisions) : []),

@@ -1,30 +1,28 @@
 import pMap from "p-map";
-import sql from "sql-template-tag";
-import * as z from "zod";
 import { loadSampleFleet } from "../../local/sample/fleet.ts";
 import type { Stack } from "../../local/stack.ts";
-import { ConfigError, messageOf } from "../../runtime/errors.ts";
-import type { Settings } from "../../runtime/settings.ts";
-import { counted } from "../../runtime/text.ts";
+import { refuseStrictReadOnly } from "../../runtime/clickhouse.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import { counted } from "../../runtime/words.ts";
+import type { Settings } from "../../settings/settings.ts";
 import { scheduledTick } from "../../suggestions/planning/planner.ts";
+import { countRoots } from "../../suggestions/projects/eligibility.ts";
 import { activeProjectIds, connectEventsTable } from "../../suggestions/projects/events-table.ts";
+import { addApprovedRoots } from "../../suggestions/projects/upsert.ts";
 import { readSuggestions } from "../../suggestions/scanning/suggestions.ts";
-import { addApprovedRoots, type DataOptions, dataCommand, hasFiles, throwawayStack } from "../data.ts";
+import { type DataOptions, dataCommand, hasFiles } from "../data/options.ts";
+import { throwawayStack } from "../data/subject.ts";
 import { awaitDecisions, describeDecisions, describeLines, reportDecisions } from "../decisions.ts";
 import { note, progress, table } from "../output.ts";
+import { show } from "../program.ts";
 import { describeSelection, fetchSelection, selectionJson } from "../selection.ts";
-import { show } from "../stage.ts";
 
 const SHOWN_SUGGESTIONS = 30;
-const READONLY = "164";
 
 /** Readies a stack that reads the user's own ClickHouse. */
 async function useOwnClickHouse({ host, db }: Stack, settings: Settings, options: DataOptions): Promise<void> {
   const events = connectEventsTable(host.env);
-  // Any other failure shows where it matters, as checks that failed.
-  await events.clickhouse.rows(z.unknown(), { sql: "SELECT 1", seconds: 10 }).catch((error) => {
-    if (error.code === READONLY) throw new ConfigError(messageOf(error));
-  });
+  await refuseStrictReadOnly(events.clickhouse);
   if (options.projects) return;
   const days = Math.max(30, 2 * settings.activity_window_days);
   progress("Finding projects in CLICKHOUSE_URL");
@@ -59,11 +57,7 @@ dataCommand("try", "run one tick and one selection on a throwaway local stack").
   );
   const empty = scanned.filter(({ status }) => status === "empty").length;
   const failed = scanned.filter(({ status }) => status === "failed").length;
-  const [roots] = await db.rows(
-    z.object({ count: z.number() }),
-    sql`select count(*)::int from projects where parent_id is null`,
-  );
-  const undecided = (roots?.count ?? 0) - decisions.length;
+  const undecided = (await countRoots(db, settings, time)).all - decisions.length;
 
   const selection = settings.WEB_ANALYTICS_WARMING_ENABLED
     ? await fetchSelection(host, settings).catch((error) => {

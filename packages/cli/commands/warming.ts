@@ -6,8 +6,9 @@ import { readSettings } from "../../settings/store.ts";
 import { type Pass, readPasses } from "../../warming/passes/passes.ts";
 import { connectWarmPlanner, manualPass, planPass } from "../../warming/passes/warm-planner.ts";
 import { progress } from "../output.ts";
+import { program, show } from "../program.ts";
 import { describePass, describeSelection, fetchSelection, selectionJson } from "../selection.ts";
-import { program, show, stageHost } from "../stage.ts";
+import { stageHost } from "../stage.ts";
 import { waitUntil } from "../wait.ts";
 
 program

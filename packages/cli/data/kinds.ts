@@ -4,9 +4,9 @@ import { asBoolean, asCount, asId, asText, isBlank } from "../../files/cells.ts"
 import type { FileKind } from "../../files/read.ts";
 import type { EventRow, LogRow } from "../../local/clickhouse-tables.ts";
 import { describeIssues } from "../../runtime/errors.ts";
-import { storableText } from "../../runtime/text.ts";
+import { storableText } from "../../runtime/ids.ts";
 import type { ScanRecord } from "../../suggestions/evidence/history.ts";
-import type { PlacedProject, ProjectInput } from "../../suggestions/projects/projects.ts";
+import type { PlacedProject, ProjectInput } from "../../suggestions/projects/upsert.ts";
 
 const MB = 1_000_000;
 

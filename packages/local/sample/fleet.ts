@@ -1,7 +1,7 @@
 // The small made-up fleet that `try` shows when it is given no data.
 
 import { DAY, floorTo, HOUR } from "../../runtime/time.ts";
-import { type ProjectInput, upsertProjects } from "../../suggestions/projects/projects.ts";
+import { type ProjectInput, upsertProjects } from "../../suggestions/projects/upsert.ts";
 import { type EventRow, insertEvents, insertLog, type LogRow } from "../clickhouse-tables.ts";
 import type { Stack } from "../stack.ts";
 
@@ -60,7 +60,7 @@ export async function loadSampleFleet({ host, db, embedded }: Stack): Promise<vo
   await upsertProjects(
     db,
     FLEET.map(([project], place) => ({ place, project: { ...project, ai_approved: true } })),
-    String,
+    "index",
     now,
   );
 }

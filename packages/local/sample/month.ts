@@ -1,13 +1,12 @@
 // The made-up month behind `report --sample`. Its runs and passes are written directly, from a simple model: the
 // busier a project, the likelier its scan finds something. The backtest and coverage are then computed for real.
 import sql from "sql-template-tag";
-import type { Subject } from "../../cli/data.ts";
-import { ruleInForce } from "../../cli/evidence.ts";
 import { stableFraction as chance } from "../../runtime/hash.ts";
 import { DAY, HOUR } from "../../runtime/time.ts";
 import { changeSettings } from "../../settings/store.ts";
-import { isQuiet } from "../../suggestions/evidence/backtest.ts";
-import { upsertProjects } from "../../suggestions/projects/projects.ts";
+import type { Subject } from "../../settings/subject.ts";
+import { isQuiet, ruleInForce } from "../../suggestions/checking/lines.ts";
+import { upsertProjects } from "../../suggestions/projects/upsert.ts";
 import { type EventRow, insertEvents, insertLog } from "../clickhouse-tables.ts";
 import type { Stack } from "../stack.ts";
 import { loggedRun } from "./fleet.ts";
@@ -84,7 +83,7 @@ export async function loadSimulatedMonth({ host, db, embedded }: Stack): Promise
   await upsertProjects(
     db,
     fleet.map(({ id }, place) => ({ place, project: { id, name: `Project ${id}`, ai_approved: true } })),
-    String,
+    "index",
     host.now(),
   );
   await insertEvents(

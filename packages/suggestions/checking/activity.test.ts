@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { range, seeded } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
-import { mendSettings } from "../../runtime/settings.ts";
 import { DAY } from "../../runtime/time.ts";
+import { mendSettings } from "../../settings/settings.ts";
 import { connectEventsTable } from "../projects/events-table.ts";
 import { judgeActivity } from "./activity.ts";
 

@@ -1,11 +1,10 @@
 import * as z from "zod";
 import { ServiceError } from "../../runtime/errors.ts";
-import { stableFraction } from "../../runtime/hash.ts";
-import type { Settings } from "../../runtime/settings.ts";
-import { wholeNumber } from "../../runtime/text.ts";
+import { wholeNumber } from "../../runtime/json.ts";
 import { type EventsTable, inWindow } from "../projects/events-table.ts";
+import type { ScanSettings } from "../settings.ts";
+import { isAudited, isQuiet, MATCH_CAP, ruleInForce } from "./lines.ts";
 
-export const MATCH_CAP = 100_000;
 const ROW_LIMIT_CODES = ["158", "396"];
 
 export interface Verdict {
@@ -24,7 +23,7 @@ export interface Verdict {
   active_days: number | null;
 }
 
-export interface Subject {
+export interface Candidate {
   id: string;
   /** The root and its children. */
   family: string[];
@@ -34,8 +33,8 @@ export interface Subject {
 /** Decides one candidate. A read that fails throws: it is never a verdict. */
 export async function judgeActivity(
   table: EventsTable,
-  subject: Subject,
-  settings: Settings,
+  candidate: Candidate,
+  settings: ScanSettings,
   now: Date,
 ): Promise<Verdict> {
   const { min_events_in_window: minEvents, min_active_days_in_window: minDays } = settings;
@@ -45,18 +44,17 @@ export async function judgeActivity(
     events: null,
     active_days: null,
   });
-  if (subject.allowlisted) return unread("allowlisted");
+  if (candidate.allowlisted) return unread("allowlisted");
   if (minEvents === 0 && minDays === 0) return unread("lines_off");
 
-  const read = await readActivity(table, subject.family, settings, now).catch((error) => {
+  const read = await readActivity(table, candidate.family, settings, now).catch((error) => {
     if (error instanceof ServiceError && ROW_LIMIT_CODES.includes(error.code ?? "")) return undefined;
     throw error;
   });
   if (!read) return unread("guard_tripped");
-  if (read.events >= MATCH_CAP) return { decision: "scan", reason: "capped", ...read };
-  if (read.events >= minEvents && read.active_days >= minDays) return { decision: "scan", reason: "active", ...read };
-  if (stableFraction(`audit:${subject.id}`) < settings.audit_share)
-    return { decision: "scan", reason: "audit", ...read };
+  if (!isQuiet({ events: read.events, days: read.active_days }, ruleInForce(settings)))
+    return { decision: "scan", reason: read.events >= MATCH_CAP ? "capped" : "active", ...read };
+  if (isAudited(candidate.id, settings)) return { decision: "scan", reason: "audit", ...read };
   return { decision: "low_activity", reason: read.events < minEvents ? "too_few_events" : "too_few_days", ...read };
 }
 
@@ -67,7 +65,7 @@ export async function judgeActivity(
 async function readActivity(
   table: EventsTable,
   family: string[],
-  settings: Settings,
+  settings: ScanSettings,
   now: Date,
 ): Promise<{ events: number; active_days: number }> {
   const window = inWindow(table, settings.activity_window_days, now);

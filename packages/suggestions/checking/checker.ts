@@ -1,14 +1,14 @@
 import sql from "sql-template-tag";
 import { attemptAll, messageOf } from "../../runtime/errors.ts";
 import type { Delivery } from "../../runtime/handlers.ts";
-import { readSettings } from "../../settings/store.ts";
+import type { Decider } from "../outcomes/outbox.ts";
 import { publishRuns, sendOwed } from "../outcomes/outbox.ts";
-import type { Planner } from "../planning/planner.ts";
 import type { EventsTable } from "../projects/events-table.ts";
+import { readScanSettings } from "../settings.ts";
 import { judgeActivity } from "./activity.ts";
 import { type Check, closeCheck, decideCheck, failChecks, openCheck } from "./checks.ts";
 
-export interface Checker extends Planner {
+export interface Checker extends Decider {
   events: EventsTable;
 }
 
@@ -16,7 +16,7 @@ export interface Checker extends Planner {
 export async function runCheck(checker: Checker, id: string, delivery: Delivery): Promise<void> {
   const { host, db, publish } = checker;
   try {
-    const check = await openCheck(db, id, await readSettings(db), host.now());
+    const check = await openCheck(db, id, await readScanSettings(db), host.now());
     if (check) await decide(checker, check);
   } catch (error) {
     if (delivery.isLast) await failChecks(host, db, sql`id = ${id}`, messageOf(error));

@@ -1,12 +1,13 @@
 // The states of a check. Each change is conditional on the state before it, so a repeat changes nothing.
+
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
 import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
-import { mendSettings, type Settings } from "../../runtime/settings.ts";
 import { recordRuns } from "../outcomes/runs.ts";
-import { closedGate, gate, isDueAndFree, listed } from "../projects/eligibility.ts";
+import { closedGate, gate, isDueAndFree, listed, OPEN_STATES } from "../projects/eligibility.ts";
 import { familyIds } from "../projects/projects.ts";
+import { mendScanSettings, type ScanSettings } from "../settings.ts";
 import type { Verdict } from "./activity.ts";
 
 const openCheckRow = z.object({
@@ -16,7 +17,7 @@ const openCheckRow = z.object({
   allowlisted: z.boolean(),
   closed_gate: gate.nullable(),
   /** The settings that its tick read. */
-  settings: z.unknown().transform((stored) => mendSettings(stored).settings),
+  settings: z.unknown().transform((stored) => mendScanSettings(stored).settings),
 });
 export type Check = z.infer<typeof openCheckRow>;
 
@@ -24,14 +25,14 @@ export type Check = z.infer<typeof openCheckRow>;
  * The check, if it is still to be decided. A message for a failed check is a replay: the check opens again
  * in its own slot, unless its project has been picked since.
  */
-export async function openCheck(db: Postgres, id: string, today: Settings, now: Date): Promise<Check | undefined> {
+export async function openCheck(db: Postgres, id: string, today: ScanSettings, now: Date): Promise<Check | undefined> {
   const [check] = await db.inTurn(
     openCheckRow,
     sql`
       update requests r set state = 'checking', replays = replays + 1, opened_at = ${now}, decision = null, reason = null
       where id = ${id} and state = 'check_failed' and not exists (
         select from requests since where since.project_id = r.project_id and since.id <> r.id
-          and (since.opened_at >= r.opened_at or since.state in ('checking', 'queued', 'scanning')))`,
+          and (since.opened_at >= r.opened_at or since.state in ${OPEN_STATES}))`,
     sql`
       select r.id as request_id, p.id, ${familyIds} as family, t.settings, ${closedGate(today)} as closed_gate,
         r.tier = 0 or coalesce(${listed(today.team_allowlist)}, false) as allowlisted
@@ -39,6 +40,11 @@ export async function openCheck(db: Postgres, id: string, today: Settings, now: 
       where r.id = ${id} and r.state = 'checking'`,
   );
   return check;
+}
+
+/** A forwarded project has used its slot, and a failed check keeps it for its replay. */
+export function freesSlot({ decision }: { decision: string }): boolean {
+  return decision === "low_activity";
 }
 
 /** Gives the slot of the enclosing statement's `ended` to the next in its tick's reserve that is still due and free. */
@@ -71,7 +77,8 @@ export async function decideCheck(db: Postgres, check: Check, verdict: Verdict, 
           status = case when ended.state = 'skipped' then 'low_activity' else p.status end
         from ended where p.id = ended.project_id
       )
-      ${skipped ? sql`, run as (${recordRuns({ status: "skipped" }, now)}), promoted as (${handOn(check, now)})` : sql``}
+      ${skipped ? sql`, run as (${recordRuns({ status: "skipped" }, now)})` : sql``}
+      ${freesSlot(verdict) ? sql`, promoted as (${handOn(check, now)})` : sql``}
       select id from ended`,
   );
   return ended.length > 0;

@@ -1,12 +1,8 @@
-import { MATCH_CAP } from "../checking/activity.ts";
+import type { Activity, Rule } from "../checking/lines.ts";
+import { isQuiet } from "../checking/lines.ts";
 import type { EventsTable } from "../projects/events-table.ts";
 import type { History, PastScan } from "./history.ts";
-import { type Activity, measureActivity } from "./past-activity.ts";
-
-export interface Rule {
-  min_events: number;
-  min_active_days: number;
-}
+import { measureActivity } from "./past-activity.ts";
 
 export const DEFAULT_RULES: Rule[] = [
   { min_events: 1, min_active_days: 0 },
@@ -60,10 +56,6 @@ export async function backtest(
     without_events: scans.filter((scan) => !scan.events).length,
     rules: scans.length ? rules.map((rule) => score(scans, rule)) : [],
   };
-}
-
-export function isQuiet({ events, days }: Activity, rule: Rule): boolean {
-  return events < MATCH_CAP && (events < rule.min_events || days < rule.min_active_days);
 }
 
 function score(scans: MeasuredScan[], rule: Rule): Score {

@@ -1,19 +1,15 @@
 import * as z from "zod";
 import { inBatches } from "../../runtime/batches.ts";
 import { literal } from "../../runtime/clickhouse.ts";
-import { wholeNumber } from "../../runtime/text.ts";
+import { wholeNumber } from "../../runtime/json.ts";
 import { DAY } from "../../runtime/time.ts";
+import type { Activity } from "../checking/lines.ts";
 import type { EventsTable } from "../projects/events-table.ts";
 
 /** A root with its children, at some time. */
 interface Moment {
   family: string[];
   at: Date;
-}
-
-export interface Activity {
-  events: number;
-  days: number;
 }
 
 /**

@@ -1,10 +1,10 @@
 import sql from "sql-template-tag";
 import * as z from "zod";
 import type { Postgres } from "../../runtime/postgres.ts";
-import type { Settings } from "../../runtime/settings.ts";
-import { closedGate, dueAt, roots } from "../projects/eligibility.ts";
+import { closedGate, dueAt, OPEN_STATES, roots } from "../projects/eligibility.ts";
 import { rootOf } from "../projects/projects.ts";
 import { shownStatus, status } from "../scanning/suggestions.ts";
+import type { ScanSettings } from "../settings.ts";
 
 const [text, count] = [z.string().nullable(), z.number().nullable()];
 
@@ -54,7 +54,7 @@ export type Standing = z.infer<typeof standing>;
 export async function readStanding(
   db: Postgres,
   id: string,
-  settings: Settings,
+  settings: ScanSettings,
   now: Date,
 ): Promise<Standing | undefined> {
   const [found] = await db.rows(
@@ -65,7 +65,7 @@ export async function readStanding(
         coalesce(${closedGate(settings)}, case
           when not p.ingested and p.tier > 0 then 'never_ingested'
           when p.tier > ${settings.eligibility_tier} then 'tier_not_open' end) as gate,
-        (select state from requests where project_id = p.id and state in ('checking', 'queued', 'scanning', 'reserve')
+        (select state from requests where project_id = p.id and (state in ${OPEN_STATES} or state = 'reserve')
           order by state = 'reserve' limit 1) as waiting,
         (select to_json(latest) from (
           select r.decided_at as at, r.decision, r.reason, r.events, r.active_days,

@@ -1,9 +1,14 @@
 // A send that is owed is stored with the decision that causes it, and marked once it has gone out.
+
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
 import type { Publish } from "../../runtime/bus.ts";
+import { connectBus } from "../../runtime/bus.ts";
+import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
+import { connectPostgres } from "../../runtime/postgres.ts";
 import type { Send } from "../../runtime/queue.ts";
+import { connectQueue } from "../../runtime/queue.ts";
 
 /** The body of a check or scan message. Everything else about the request is in Postgres. */
 export const requestMessage = z.object({ request_id: z.guid() });
@@ -44,4 +49,24 @@ export async function publishRuns(db: Postgres, publish: Publish, matching: Sql)
   await publish(runs.map((run) => ({ type: "$scout_suggestions_generated", time: run.finished_at, detail: run })));
   await db.run(sql`update runs set published = true where id = any(${runs.map((run) => run.run_id)}::uuid[])`);
   if (runs.length === PAGE) await publishRuns(db, publish, matching);
+}
+
+/** What a function needs that decides requests, and so owes sends. */
+export interface Decider {
+  host: Host;
+  db: Postgres;
+  checks: Send;
+  scans: Send;
+  publish: Publish;
+}
+
+export function connectDecider(host: Host): Decider {
+  const { env } = host;
+  return {
+    host,
+    db: connectPostgres(env),
+    checks: connectQueue(env, "check"),
+    scans: connectQueue(env, "scan"),
+    publish: connectBus(env),
+  };
 }

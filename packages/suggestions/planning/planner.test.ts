@@ -4,7 +4,7 @@ import { range, seeded } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
 import { DAY, HOUR, MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
-import { previewTick } from "../evidence/decisions.ts";
+import { previewTick } from "../evidence/preview.ts";
 import { connectEventsTable } from "../projects/events-table.ts";
 
 const world = await useWorld();

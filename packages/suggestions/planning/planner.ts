@@ -1,37 +1,16 @@
 import { randomUUID } from "node:crypto";
 import sql from "sql-template-tag";
 import * as z from "zod";
-import { connectBus, type Publish } from "../../runtime/bus.ts";
 import { attemptAll } from "../../runtime/errors.ts";
-import type { Host } from "../../runtime/host.ts";
-import { connectPostgres, type Postgres } from "../../runtime/postgres.ts";
-import { connectQueue, type Send } from "../../runtime/queue.ts";
-import type { Settings } from "../../runtime/settings.ts";
+import type { Postgres } from "../../runtime/postgres.ts";
 import { floorTo, MINUTE } from "../../runtime/time.ts";
 import { TICK_MINUTES } from "../../runtime/topology.ts";
-import { readSettings } from "../../settings/store.ts";
+import type { Decider } from "../outcomes/outbox.ts";
 import { publishRuns, sendOwed } from "../outcomes/outbox.ts";
 import { candidates } from "../projects/eligibility.ts";
+import type { ScanSettings } from "../settings.ts";
+import { readScanSettings } from "../settings.ts";
 import { sweep } from "./sweep.ts";
-
-export interface Planner {
-  host: Host;
-  db: Postgres;
-  checks: Send;
-  scans: Send;
-  publish: Publish;
-}
-
-export function connectPlanner(host: Host): Planner {
-  const { env } = host;
-  return {
-    host,
-    db: connectPostgres(env),
-    checks: connectQueue(env, "check"),
-    scans: connectQueue(env, "scan"),
-    publish: connectBus(env),
-  };
-}
 
 interface Tick {
   id: string;
@@ -50,9 +29,9 @@ export function manualTick(now: Date): Tick {
 }
 
 /** Sweeps, plans the tick unless it has been planned, and sends what is owed. Gives whether scans are on. */
-export async function runTick(planner: Planner, tick: Tick): Promise<boolean> {
+export async function runTick(planner: Decider, tick: Tick): Promise<boolean> {
   const { host, db, publish } = planner;
-  const settings = await readSettings(db);
+  const settings = await readScanSettings(db);
   await sweep(host, db);
   await attemptAll(
     async () => {
@@ -67,7 +46,7 @@ export async function runTick(planner: Planner, tick: Tick): Promise<boolean> {
 }
 
 /** Stores the tick with its candidates: the first `cap` hold a slot, and the rest are its reserve. */
-export async function planTick(db: Postgres, tick: Tick, settings: Settings, now: Date): Promise<number> {
+export async function planTick(db: Postgres, tick: Tick, settings: ScanSettings, now: Date): Promise<number> {
   const picked = await db.inTurn(
     z.unknown(),
     sql`delete from requests r using ticks t where r.state = 'reserve' and t.id = r.tick_id

@@ -4,6 +4,7 @@ import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, HOUR, plus } from "../../runtime/time.ts";
 import { failChecks } from "../checking/checks.ts";
+import { OPEN_STATES } from "../projects/eligibility.ts";
 import { expireScans } from "../scanning/scans.ts";
 
 /** Longer than all five receives of a check's message take. */
@@ -22,7 +23,7 @@ export async function sweep(host: Host, db: Postgres): Promise<void> {
     sql`
       with old_ticks as (
         delete from ticks t where time < ${plus(now, -TICK_RETENTION)} and not exists (
-          select from requests r where r.tick_id = t.id and r.state in ('checking', 'queued', 'scanning'))
+          select from requests r where r.tick_id = t.id and r.state in ${OPEN_STATES})
       ), old_refreshes as (
         delete from requests where tick_id is null and opened_at < ${plus(now, -TICK_RETENTION)}
       ), old_runs as (

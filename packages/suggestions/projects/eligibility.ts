@@ -1,9 +1,11 @@
 // Who may be scanned and when, as SQL over a row `p` of projects. The planner, the checker, the scanner and
 // `explain` all use these fragments, so they cannot disagree.
+
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
-import type { Settings } from "../../runtime/settings.ts";
+import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, plus } from "../../runtime/time.ts";
+import type { ScanSettings } from "../settings.ts";
 
 /** A child's id in a list means its root. */
 export function listed(ids: string[]): Sql {
@@ -15,7 +17,7 @@ export function listed(ids: string[]): Sql {
 export const gate = z.enum(["switched_off", "deleted", "not_a_root", "not_approved", "blocklisted"]);
 
 /** The first gate that is closed to `p`, or null. No scan passes these, whoever asked for it. */
-export function closedGate(settings: Settings): Sql {
+export function closedGate(settings: ScanSettings): Sql {
   return sql`case
     when not ${settings.enabled}::boolean then 'switched_off'
     when p.id is null then 'deleted'
@@ -25,7 +27,7 @@ export function closedGate(settings: Settings): Sql {
 }
 
 /** When `p` is next due; null if it was never requested. Days are 24 hours, whatever the server's time zone. */
-export function dueAt(settings: Settings): Sql {
+export function dueAt(settings: ScanSettings): Sql {
   const { refresh_days: refresh, failure_breaker_threshold: threshold } = settings;
   return sql`case
     when p.last_requested_at is null then null
@@ -37,15 +39,18 @@ export function dueAt(settings: Settings): Sql {
     else p.last_requested_at + make_interval(hours => ${24 * refresh}) end`;
 }
 
-export const hasOpenRequest = sql`exists (
-  select from requests other where other.project_id = p.id and other.state in ('checking', 'queued', 'scanning'))`;
+/** The states in which a request holds its project. The index `requests_one_open` has the same list. */
+export const OPEN_STATES = sql`('checking', 'queued', 'scanning')`;
 
-export function isDueAndFree(settings: Settings, now: Date): Sql {
+export const hasOpenRequest = sql`exists (
+  select from requests other where other.project_id = p.id and other.state in ${OPEN_STATES})`;
+
+export function isDueAndFree(settings: ScanSettings, now: Date): Sql {
   return sql`coalesce(${dueAt(settings)} <= ${now}, true) and coalesce(p.held_until <= ${now}, true) and not ${hasOpenRequest}`;
 }
 
 /** Every root, with what its children add: `ingested`, `engaged_at` and `tier`. */
-export function roots(settings: Settings, now: Date): Sql {
+export function roots(settings: ScanSettings, now: Date): Sql {
   const since = plus(now, -settings.engagement_window_days * DAY);
   return sql`(
     select p.*,
@@ -67,7 +72,7 @@ export function roots(settings: Settings, now: Date): Sql {
 }
 
 /** A tick's candidates: `id`, `tier` and `position`, from 1. Postgres keeps only the top few as it scans. */
-export function candidates(settings: Settings, now: Date): Sql {
+export function candidates(settings: ScanSettings, now: Date): Sql {
   const order = sql`tier, generated, due_at nulls first, engaged_at desc nulls last, id`;
   return sql`(
     select id, tier, row_number() over (order by ${order})::int as position from (
@@ -78,4 +83,17 @@ export function candidates(settings: Settings, now: Date): Sql {
       order by ${order}
       limit ${settings.max_children_per_tick * settings.overselect_factor}
     ) picked)`;
+}
+
+export async function countRoots(
+  db: Postgres,
+  settings: ScanSettings,
+  now: Date,
+): Promise<{ all: number; eligible: number }> {
+  const [counts = { all: 0, eligible: 0 }] = await db.rows(
+    z.object({ all: z.number(), eligible: z.number() }),
+    sql`select count(*)::int as all, count(*) filter (where ai_approved and tier <= ${settings.eligibility_tier})::int as eligible
+      from ${roots(settings, now)} p`,
+  );
+  return counts;
 }

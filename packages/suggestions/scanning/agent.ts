@@ -3,7 +3,7 @@ import * as z from "zod";
 import { httpUrl, readConfig } from "../../runtime/config.ts";
 import { describeIssues, networkProblem, ServiceError } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
-import { jsonOrUndefined } from "../../runtime/text.ts";
+import { jsonOrUndefined } from "../../runtime/json.ts";
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import { judgeBatch, MAX_BATCH_BYTES, offeredBatch, type ScanResult } from "./batch.ts";
 import type { Study } from "./scanner.ts";

@@ -1,7 +1,7 @@
 import { Cron } from "croner";
 import * as z from "zod";
 import { describeIssues } from "../../runtime/errors.ts";
-import { storableText } from "../../runtime/text.ts";
+import { storableText } from "../../runtime/ids.ts";
 
 const MAX_ITEMS = 5;
 const MAX_NOTES = 10_000;

@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { wholeNumber } from "../../runtime/text.ts";
+import { wholeNumber } from "../../runtime/json.ts";
 import { type EventsTable, inWindow } from "../projects/events-table.ts";
 
-const PROFILE_CAP = 1_000_000;
+const EVENT_CAP = 1_000_000;
 
-const eventProfile = z.object({
+const namedCount = z.object({
   name: z.string(),
   count: wholeNumber,
   days: wholeNumber,
@@ -13,27 +13,27 @@ const eventProfile = z.object({
   /** Of every name, also those that are not listed. */
   total: wholeNumber,
 });
-export type EventProfile = z.infer<typeof eventProfile>;
+export type NamedCount = z.infer<typeof namedCount>;
 
-export interface Profile {
+export interface EventCounts {
   windowDays: number;
   total: number;
   /** The read stopped at its cap: the counts are lower bounds, and an event's absence proves nothing. */
   capped: boolean;
   /** The 200 most frequent, most frequent first. */
-  events: EventProfile[];
+  events: NamedCount[];
 }
 
 /** One bounded read of a project's recent events, by name. */
-export async function readProfile(
+export async function readEventCounts(
   table: EventsTable,
   family: string[],
   windowDays: number,
   now: Date,
-): Promise<Profile> {
+): Promise<EventCounts> {
   const window = inWindow(table, windowDays, now);
   // Aggregating into one row tells a project with no events from an answer that was cut off.
-  const { events } = await table.clickhouse.one(z.object({ events: z.array(eventProfile) }), {
+  const { events } = await table.clickhouse.one(z.object({ events: z.array(namedCount) }), {
     sql: `
       SELECT groupArray(CAST((_name, count, days, silent_days, total),
         'Tuple(name String, count UInt32, days UInt32, silent_days UInt32, total UInt32)')) AS events
@@ -43,7 +43,7 @@ export async function readProfile(
         FROM (
           SELECT leftUTF8(${table.name}, 200) AS _name, toDateTime(${table.time}, 'UTC') AS _time FROM ${table.table.sql}
           WHERE ${table.project} IN {family:Array(String)} AND ${window.sql}
-          LIMIT ${PROFILE_CAP}
+          LIMIT ${EVENT_CAP}
         )
         GROUP BY _name ORDER BY count DESC, _name LIMIT 200
       )`,
@@ -56,5 +56,5 @@ export async function readProfile(
     },
   });
   const total = events[0]?.total ?? 0;
-  return { windowDays, total, capped: total >= PROFILE_CAP, events };
+  return { windowDays, total, capped: total >= EVENT_CAP, events };
 }

@@ -5,10 +5,10 @@ import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import type { Send } from "../../runtime/queue.ts";
 import { DAY, plus } from "../../runtime/time.ts";
-import { readSettings } from "../../settings/store.ts";
 import { sendOwed } from "../outcomes/outbox.ts";
 import { closedGate, hasOpenRequest, roots } from "../projects/eligibility.ts";
 import { rootOf, unknownProject } from "../projects/projects.ts";
+import { readScanSettings } from "../settings.ts";
 import { expireScans } from "./scans.ts";
 
 const DAILY_QUOTA = 3;
@@ -26,7 +26,7 @@ export async function requestRefresh(
   { host, db, scans }: { host: Host; db: Postgres; scans: Send },
   id: string,
 ): Promise<string> {
-  const settings = await readSettings(db);
+  const settings = await readScanSettings(db);
   const now = host.now();
   await expireScans(host, db, sql`project_id = ${rootOf(id)}`);
   const [found] = await db.inTurn(

@@ -4,14 +4,14 @@ import { messageOf } from "../../runtime/errors.ts";
 import type { Delivery } from "../../runtime/handlers.ts";
 import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
-import type { Settings } from "../../runtime/settings.ts";
-import { readSettings } from "../../settings/store.ts";
 import { publishRuns } from "../outcomes/outbox.ts";
+import type { ScanSettings } from "../settings.ts";
+import { readScanSettings } from "../settings.ts";
 import type { ScanResult } from "./batch.ts";
 import { claimScan, expireScans, failScans, finishScan, releaseScan, type Scan } from "./scans.ts";
 
 /** Studies one project. "later" means that the result will come through the API. A throw asks for a retry. */
-export type Study = (scan: Scan, settings: Settings) => Promise<ScanResult | "later">;
+export type Study = (scan: Scan, settings: ScanSettings) => Promise<ScanResult | "later">;
 
 export interface Scanner {
   host: Host;
@@ -22,7 +22,7 @@ export interface Scanner {
 
 /** One message of the scan queue. */
 export async function runScan({ host, db, publish, study }: Scanner, id: string, delivery: Delivery): Promise<void> {
-  const settings = await readSettings(db);
+  const settings = await readScanSettings(db);
   const scan = await claimScan(db, id, settings, host.now());
   if (scan) {
     const result = await study(scan, settings).catch(async (error) => {

@@ -3,11 +3,11 @@ import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
 import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
-import type { Settings } from "../../runtime/settings.ts";
 import { HOUR, plus, SECOND } from "../../runtime/time.ts";
 import { recordRuns } from "../outcomes/runs.ts";
 import { closedGate } from "../projects/eligibility.ts";
 import { familyIds } from "../projects/projects.ts";
+import type { ScanSettings } from "../settings.ts";
 import type { ScanResult } from "./batch.ts";
 
 /** A scan that no scanner has claimed by now has lost its message. */
@@ -30,7 +30,12 @@ export type Scan = z.infer<typeof scanRow>;
  * Takes a queued scan. Its deadline counts from the first claim, however often it is retried. If a gate has
  * closed since it was queued, the scan is called off, and one that never started gives its stamp back.
  */
-export async function claimScan(db: Postgres, id: string, settings: Settings, now: Date): Promise<Scan | undefined> {
+export async function claimScan(
+  db: Postgres,
+  id: string,
+  settings: ScanSettings,
+  now: Date,
+): Promise<Scan | undefined> {
   const [scan] = await db.inTurn(
     scanRow,
     sql`

@@ -3,15 +3,15 @@ import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
 import { InputError } from "../../runtime/errors.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
-import type { Settings } from "../../runtime/settings.ts";
 import { DAY, plus } from "../../runtime/time.ts";
 import { rootOf, unknownProject } from "../projects/projects.ts";
+import type { ScanSettings } from "../settings.ts";
 import { item } from "./batch.ts";
 
 export const status = z.enum(["fresh", "empty", "stale", "failed", "low_activity"]);
 
 /** The status of `p` as readers see it. */
-export function shownStatus(settings: Settings, now: Date): Sql {
+export function shownStatus(settings: ScanSettings, now: Date): Sql {
   return sql`case
     when p.status in ('fresh', 'empty') and p.generated_at <= ${plus(now, -settings.refresh_days * DAY)} then 'stale'
     else coalesce(p.status, 'empty') end`;
@@ -25,7 +25,12 @@ export const suggestions = z.object({
 });
 export type Suggestions = z.infer<typeof suggestions>;
 
-export async function readSuggestions(db: Postgres, id: string, settings: Settings, now: Date): Promise<Suggestions> {
+export async function readSuggestions(
+  db: Postgres,
+  id: string,
+  settings: ScanSettings,
+  now: Date,
+): Promise<Suggestions> {
   const [found] = await db.rows(
     suggestions,
     sql`

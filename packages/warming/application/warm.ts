@@ -1,8 +1,8 @@
 import { bearerToken, type Env, httpUrl, readConfig } from "../../runtime/config.ts";
 import { networkProblem } from "../../runtime/errors.ts";
-import { jsonOrUndefined } from "../../runtime/text.ts";
+import { jsonOrUndefined } from "../../runtime/json.ts";
 import { DAY, MINUTE, SECOND } from "../../runtime/time.ts";
-import { REPLAY_NAME } from "../selection/shape.ts";
+import { REPLAY_NAME } from "./name.ts";
 
 export const REPLAY_TIMEOUT = MINUTE;
 

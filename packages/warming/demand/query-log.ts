@@ -3,7 +3,7 @@ import * as z from "zod";
 import { type ClickHouse, connectClickHouse, literal, type TableName, tableName } from "../../runtime/clickhouse.ts";
 import { type Env, readConfig } from "../../runtime/config.ts";
 import { digest } from "../../runtime/hash.ts";
-import { REPLAY_NAME } from "../selection/shape.ts";
+import { REPLAY_NAME } from "../application/name.ts";
 
 export interface QueryLog {
   clickhouse: ClickHouse;

@@ -2,9 +2,9 @@
 // A row has the hour's counts by variant id, and the text of each variant that no recent row has.
 import * as z from "zod";
 import { identifier } from "../../runtime/clickhouse.ts";
-import { MAX_LOOKBACK_DAYS } from "../../runtime/settings.ts";
-import { wholeNumber } from "../../runtime/text.ts";
+import { wholeNumber } from "../../runtime/json.ts";
 import { epochSeconds, floorTo, HOUR, MINUTE, plus, SECOND } from "../../runtime/time.ts";
+import { MAX_LOOKBACK_DAYS } from "../settings.ts";
 import { inSpans, LOG_SCAN_SETTINGS, loggedVariants, type QueryLog, type Span } from "./query-log.ts";
 
 export const ROLLUP_TABLE = "forerunner_demand";

@@ -1,8 +1,8 @@
 import * as z from "zod";
-import type { Settings } from "../../runtime/settings.ts";
-import { wholeNumber } from "../../runtime/text.ts";
+import { wholeNumber } from "../../runtime/json.ts";
 import { LOG_SCAN_SETTINGS, type QueryLog, SHAPE_ID } from "../demand/query-log.ts";
 import { BY_DEMAND, lookbackStart, MAX_SCAN_SECONDS, variantsSince } from "../selection/choose.ts";
+import type { WarmingSettings } from "../settings.ts";
 
 const LOOKBACKS = [1, 2, 3, 7, 14, 30];
 const CUTS = [10, 30, 100, 300, 1000, 3000, 10_000, 20_000, 50_000, 100_000, 200_000, 400_000, 1_000_000];
@@ -39,7 +39,7 @@ const group = z.object({
 type Group = z.infer<typeof group>;
 
 /** What the selection would cover under other lookbacks and cuts, from one pass over the log or the rollup. */
-export async function measureCoverage(log: QueryLog, settings: Settings, now: Date): Promise<Coverage> {
+export async function measureCoverage(log: QueryLog, settings: WarmingSettings, now: Date): Promise<Coverage> {
   const { WEB_ANALYTICS_WARMING_DAYS: lookback, WEB_ANALYTICS_WARMING_MAX_SHAPES: maxShapes } = settings;
   const including = (value: number, values: number[]): number[] =>
     [...new Set([...values, value])].sort((a, b) => a - b);

@@ -4,9 +4,9 @@ import { stableFraction } from "../../runtime/hash.ts";
 import type { Host } from "../../runtime/host.ts";
 import { connectQueue, MAX_DELAY_SECONDS, type Message, type Send } from "../../runtime/queue.ts";
 import { floorTo, HOUR, plus } from "../../runtime/time.ts";
-import { readSettings } from "../../settings/store.ts";
 import { connectSelecting, type Selecting, useSelection } from "../selection/selection.ts";
 import type { Shape } from "../selection/shape.ts";
+import { readWarmingSettings } from "../settings.ts";
 import { recordPassSize, startPass, stopPass, type WarmMessage } from "./passes.ts";
 
 /** A project with more than this takes several messages. */
@@ -42,7 +42,7 @@ export async function planPass(
   remainingMs: () => number,
 ): Promise<string | undefined> {
   const { host, db } = planner;
-  const settings = await readSettings(db);
+  const settings = await readWarmingSettings(db);
   if (!settings.WEB_ANALYTICS_WARMING_ENABLED) return "WEB_ANALYTICS_WARMING_ENABLED is off";
   if (!host.env.WARM_URL) return "WARM_URL is not set";
   if (!(await startPass(db, plan.id, plus(plan.time, HOUR), host.now())))

@@ -4,8 +4,8 @@ import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import type { Send } from "../../runtime/queue.ts";
 import { DAY, HOUR, plus, SECOND } from "../../runtime/time.ts";
-import { readSettings } from "../../settings/store.ts";
 import { type Answer, REPLAY_TIMEOUT, type Replay } from "../application/warm.ts";
+import { readWarmingSettings } from "../settings.ts";
 import {
   type Backoff,
   type Claim,
@@ -30,7 +30,7 @@ export interface Warmer {
 /** One message of the warm queue: some or all of one project's shapes. */
 export async function runWarmer(warmer: Warmer, message: WarmMessage, delivery: Delivery): Promise<void> {
   const { host, db } = warmer;
-  if (!(await readSettings(db)).WEB_ANALYTICS_WARMING_ENABLED)
+  if (!(await readWarmingSettings(db)).WEB_ANALYTICS_WARMING_ENABLED)
     return stopPass(db, message.pass_id, "warming was switched off", host.now());
   const claim = await claimProject(db, message, host.now());
   if (!claim) return;

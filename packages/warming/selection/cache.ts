@@ -8,8 +8,8 @@ import { readConfig } from "../../runtime/config.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { digest } from "../../runtime/hash.ts";
 import type { Host } from "../../runtime/host.ts";
+import { jsonOrUndefined } from "../../runtime/json.ts";
 import { connectRedis, type RedisCall } from "../../runtime/redis.ts";
-import { jsonOrUndefined } from "../../runtime/text.ts";
 import { type Shape, shape } from "./shape.ts";
 
 /** Before compression. Even text that does not compress stays well inside Upstash's 10 MB a request. */
@@ -146,4 +146,8 @@ async function expirePieces(cache: Cache, keys: string[], seconds: number): Prom
   await cache
     .redis((redis) => keys.reduce((pipeline, key) => pipeline.expire(key, seconds), redis.pipeline()).exec())
     .catch((error) => noteFailure(cache, error));
+}
+
+export async function forgetSelection(cache: Cache): Promise<void> {
+  await cache.redis((redis) => redis.del(cache.prefix));
 }

@@ -1,8 +1,8 @@
 import { ServiceError } from "../../runtime/errors.ts";
-import type { Settings } from "../../runtime/settings.ts";
 import { DAY, epochSeconds, floorTo, HOUR, plus } from "../../runtime/time.ts";
 import { LOG_SCAN_SETTINGS, loggedVariants, type QueryLog, SHAPE_ID } from "../demand/query-log.ts";
 import { rolledHours, rolledVariants, sealedHours, spansOf } from "../demand/rollup.ts";
+import type { WarmingSettings } from "../settings.ts";
 import { type Shape, shape } from "./shape.ts";
 
 export const MAX_SCAN_SECONDS = 780;
@@ -40,7 +40,7 @@ export const BY_DEMAND = "demand DESC, project_id, shape_id";
 /** The selection, project by project. It throws unless the whole of it arrived. */
 export async function* scanSelection(
   log: QueryLog,
-  settings: Settings,
+  settings: WarmingSettings,
   now: Date,
   seconds: number,
 ): AsyncGenerator<Shape> {

@@ -3,10 +3,10 @@ import { messageOf, ServiceError } from "../../runtime/errors.ts";
 import { digest } from "../../runtime/hash.ts";
 import type { Host } from "../../runtime/host.ts";
 import { connectPostgres, type Postgres } from "../../runtime/postgres.ts";
-import type { Settings } from "../../runtime/settings.ts";
 import { HOUR, MINUTE, plus, SECOND } from "../../runtime/time.ts";
 import { connectQueryLog, type QueryLog } from "../demand/query-log.ts";
 import { roll } from "../demand/rollup.ts";
+import type { WarmingSettings } from "../settings.ts";
 import { type Cache, CacheMiss, connectCache, findManifest, type Manifest, readShapes, storeShapes } from "./cache.ts";
 import { lookbackStart, MAX_SCAN_SECONDS, scanSelection } from "./choose.ts";
 import { takeScanLease } from "./lease.ts";
@@ -30,7 +30,7 @@ export interface Selection {
 }
 
 interface Wanted {
-  settings: Settings;
+  settings: WarmingSettings;
   /** The time that a new selection's age counts from. */
   asOf: Date;
   remainingMs(): number;
@@ -39,7 +39,7 @@ interface Wanted {
   orExpired?: boolean;
 }
 
-function fingerprint(log: QueryLog, settings: Settings): string {
+function fingerprint(log: QueryLog, settings: WarmingSettings): string {
   return digest(
     JSON.stringify([
       log.scope,
@@ -52,7 +52,7 @@ function fingerprint(log: QueryLog, settings: Settings): string {
   );
 }
 
-export function isFresh({ host, log }: Selecting, manifest: Manifest, settings: Settings): boolean {
+export function isFresh({ host, log }: Selecting, manifest: Manifest, settings: WarmingSettings): boolean {
   // Lambda's clock may be a little behind the schedule's, but a selection from the far future is nonsense.
   const age = host.now().getTime() - Date.parse(manifest.selected_at);
   const ttl = settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS * SECOND;

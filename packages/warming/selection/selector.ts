@@ -1,7 +1,7 @@
 import type { Invocation } from "../../runtime/handlers.ts";
 import { floorTo, HOUR, MINUTE } from "../../runtime/time.ts";
-import { readSettings } from "../../settings/store.ts";
 import { roll, STEP_HOURS } from "../demand/rollup.ts";
+import { readWarmingSettings } from "../settings.ts";
 import { fetchManifest } from "./cache.ts";
 import { lookbackStart } from "./choose.ts";
 import { takeScanLease } from "./lease.ts";
@@ -11,7 +11,7 @@ import { isFresh, type Selecting, useSelection } from "./selection.ts";
 export async function runSelector(selecting: Selecting, time: Date, invocation: Invocation): Promise<void> {
   const { host, db, log, cache } = selecting;
   const remainingMs = (): number => invocation.getRemainingTimeInMillis();
-  const settings = await readSettings(db);
+  const settings = await readWarmingSettings(db);
   if (!settings.WEB_ANALYTICS_WARMING_ENABLED) return;
 
   // With Redis down this throws: a scan that cannot be cached would serve nobody, and the warm planner makes its own.

@@ -1,8 +1,5 @@
 import * as z from "zod";
-import { wholeNumber } from "../../runtime/text.ts";
-
-/** The `request_name` of our own replays. */
-export const REPLAY_NAME = "forerunner";
+import { wholeNumber } from "../../runtime/json.ts";
 
 /** One entry of a selection. */
 export const shape = z.object({

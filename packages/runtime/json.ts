@@ -1,16 +1,5 @@
 import * as z from "zod";
 
-/** Text that Postgres can hold. */
-export const storableText = z
-  .string()
-  .refine((text) => text.isWellFormed() && !text.includes("\0"), "must be valid Unicode with no NUL character");
-
-/** Integers are accepted, and are the same id as their digits. */
-export const projectId = z.preprocess(
-  (id) => (Number.isSafeInteger(id) ? String(id) : id),
-  storableText.min(1, "must not be empty").max(128, "must be at most 128 characters"),
-);
-
 /** The value of a JSON text, or undefined if it is not JSON. */
 export function jsonOrUndefined(text: string): unknown {
   try {
@@ -35,11 +24,6 @@ export function parseExactly(json: string): unknown {
 
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
-/** "1 event", "1,204 events". */
-export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** ClickHouse sends 64-bit integers quoted or bare, depending on its version. */

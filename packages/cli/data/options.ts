@@ -1,0 +1,63 @@
+// DATA: the options that bring the user's own files and settings to a command.
+
+import type { Command } from "@commander-js/extra-typings";
+import { checkFile } from "../../files/read.ts";
+import { parseTime } from "../../files/times.ts";
+import type { Env } from "../../runtime/config.ts";
+import { InputError, messageOf } from "../../runtime/errors.ts";
+import { collect } from "../assignments.ts";
+import { program } from "../program.ts";
+import { eventsFile, projectsFile, queryLogFile } from "./kinds.ts";
+
+export type DataOptions = {
+  events?: string;
+  projects?: string;
+  queryLog?: string;
+  projectColumn?: string;
+  timeColumn?: string;
+  now?: string;
+  set?: string[];
+};
+
+export function dataCommand(name: string, description: string): Command<[], DataOptions> {
+  return program
+    .command(name)
+    .description(description)
+    .option("--events <FILE>", "events: CSV, TSV, JSON Lines or Parquet")
+    .option("--projects <FILE>", "projects; without it, every id in the events is an approved root")
+    .option("--query-log <FILE>", "an export of ClickHouse's query log")
+    .option("--project-column <NAME>", "the events file's project column (default team_id)")
+    .option("--time-column <NAME>", "the events file's time column (default timestamp)")
+    .option("--now <TIME>", "start the clock at this time")
+    .option("--set <KEY=VALUE>", "change a setting; may be repeated", collect);
+}
+
+export function hasFiles({ events, projects, queryLog }: DataOptions): boolean {
+  return Boolean(events || projects || queryLog);
+}
+
+export function clockOffset({ now }: DataOptions): number {
+  try {
+    return now ? parseTime(now) - Date.now() : 0;
+  } catch (error) {
+    throw new InputError(`--now: ${messageOf(error)}.`);
+  }
+}
+
+/** Refuses what is plainly wrong before any engine starts. */
+export async function checkData(options: DataOptions, env: Env): Promise<void> {
+  if (program.opts().local) throw new InputError("--local names a running stack, and this command starts its own.");
+  if (env.CLICKHOUSE_URL && (options.events || options.queryLog)) {
+    throw new InputError(
+      "CLICKHOUSE_URL is set, and files are never loaded into it. Unset it, or leave out --events and --query-log.",
+    );
+  }
+  if (!options.events && (options.projectColumn || options.timeColumn)) {
+    throw new InputError(
+      "--project-column and --time-column go with --events. For a table, set EVENTS_PROJECT_COLUMN and EVENTS_TIME_COLUMN.",
+    );
+  }
+  if (options.events) await checkFile(options.events, eventsFile().maxBytes);
+  if (options.projects) await checkFile(options.projects, projectsFile.maxBytes);
+  if (options.queryLog) await checkFile(options.queryLog, queryLogFile.maxBytes);
+}

@@ -1,0 +1,47 @@
+import type { Stack } from "../../local/stack.ts";
+import { startStack } from "../../local/stack.ts";
+import { InputError } from "../../runtime/errors.ts";
+import { connectPostgres } from "../../runtime/postgres.ts";
+import type { Settings } from "../../settings/settings.ts";
+import { checkChanges, mendSettings } from "../../settings/settings.ts";
+import { changeSettings } from "../../settings/store.ts";
+import type { Subject } from "../../settings/subject.ts";
+import { parseAssignments, settingsAsIf } from "../assignments.ts";
+import { progress } from "../output.ts";
+import { commandHost, stageHost } from "../stage.ts";
+import { inheritedEnv } from "./environment.ts";
+import { loadData } from "./load.ts";
+import type { DataOptions } from "./options.ts";
+import { checkData, clockOffset, hasFiles } from "./options.ts";
+
+const TRY_SETTINGS = {
+  enabled: true,
+  WEB_ANALYTICS_WARMING_ENABLED: true,
+  eligibility_tier: 4,
+  max_children_per_tick: 500,
+};
+
+/** A stack with its own Postgres, Redis and queues. It only reads from CLICKHOUSE_URL, and calls no SCAN_URL or WARM_URL. */
+export async function throwawayStack(
+  options: DataOptions,
+  env = inheritedEnv(),
+): Promise<Stack & { settings: Settings }> {
+  const changes = checkChanges(mendSettings({}).settings, { ...TRY_SETTINGS, ...parseAssignments(options.set) });
+  const host = commandHost({ ...env, ROLLUP: env.ROLLUP === "off" ? "off" : "read_only" }, clockOffset(options));
+  await checkData(options, env);
+  progress("Starting the local stack");
+  const stack = await startStack(host);
+  await loadData(stack, options);
+  return { ...stack, settings: await changeSettings(stack.db, changes) };
+}
+
+/** What a read-only command looks at: DATA, or a ClickHouse with no stage around it, or else the stage. */
+export async function dataOrStage(options: DataOptions): Promise<Subject> {
+  const stage = stageHost();
+  if (hasFiles(options) || (stage.env.CLICKHOUSE_URL && !stage.env.DATABASE_URL)) return throwawayStack(options);
+  if (!stage.env.DATABASE_URL)
+    throw new InputError("There is nothing to read. Give files, or --local, or set DATABASE_URL or CLICKHOUSE_URL.");
+  const host = options.now ? commandHost(stage.env, clockOffset(options)) : stage;
+  const db = connectPostgres(host.env);
+  return { host, db, settings: await settingsAsIf(db, options.set) };
+}

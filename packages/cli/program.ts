@@ -1,0 +1,18 @@
+import { Command } from "@commander-js/extra-typings";
+import { DEFAULT_DIR } from "./local-folder.ts";
+import type { Block } from "./output.ts";
+import { print, printJson } from "./output.ts";
+
+/** Each file of `commands/` adds its commands to this. */
+export const program = new Command("forerunner")
+  .description("Runs AI scans and cache warming only for the projects where they pay.")
+  .option("--json", "print one JSON document")
+  .option("--local [DIR]", `use the local stack that is running in DIR (default ${DEFAULT_DIR})`)
+  .configureHelp({ showGlobalOptions: true })
+  .exitOverride();
+
+/** Prints a result in the form that was asked for. */
+export function show(json: unknown, text: () => Block[]): void {
+  if (program.opts().json) printJson(json);
+  else print(text());
+}

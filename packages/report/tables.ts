@@ -1,0 +1,53 @@
+// The tables of a backtest and of coverage, shared by the terminal and the report.
+
+import { percent } from "../runtime/words.ts";
+import { ruleName } from "../suggestions/checking/lines.ts";
+import type { Backtest } from "../suggestions/evidence/backtest.ts";
+import type { Coverage } from "../warming/evidence/coverage.ts";
+
+export type Table = [head: string[], rows: (string | number)[][]];
+
+export function backtestTable({ rules, scouts_created }: Backtest): Table {
+  return [
+    ["skip when", "scans skipped", "empty removed", "productive lost", "scouts lost", "empty after"],
+    rules.map((rule) => [
+      ruleName(rule),
+      ...[rule.scans_skipped, rule.empty_removed, rule.productive_lost].map(percent),
+      scouts_created ? percent(rule.scouts_lost) : "-",
+      percent(rule.empty_share_after),
+    ]),
+  ];
+}
+
+const LEFT_OUT = {
+  below_min_demand: "under the minimum demand",
+  over_project_limit: "over the limit per project",
+  below_cut: "below the cut",
+};
+
+export function coverageTables(coverage: Coverage): Record<"byLookback" | "byMaxShapes" | "leftOut", Table> {
+  const numbers = (row: Coverage["by_lookback" | "by_max_shapes" | "left_out"][number]): Table[1][number] => [
+    row.projects,
+    row.shapes,
+    percent(row.demand_share),
+  ];
+  const marked = (value: number, present: number): string =>
+    `${value.toLocaleString("en-US")}${value === present ? " (now)" : ""}`;
+  const ofLookback = `of ${coverage.lookback_days} days' demand`;
+  return {
+    byLookback: [
+      ["lookback, days", "projects", "shapes", `of ${coverage.by_lookback.at(-1)?.days} days' demand`],
+      coverage.by_lookback.map((row) => [marked(row.days, coverage.lookback_days), ...numbers(row)]),
+    ],
+    byMaxShapes: [
+      ["MAX_SHAPES", "projects", "shapes", ofLookback],
+      coverage.by_max_shapes.map((row) => [marked(row.max_shapes, coverage.max_shapes), ...numbers(row)]),
+    ],
+    leftOut: [
+      ["left out now", "whole projects", "shapes", ofLookback],
+      coverage.left_out.map((row) => [LEFT_OUT[row.reason], ...numbers(row)]),
+    ],
+  };
+}
+
+export const NO_DEMAND = "The query log has no tagged query in the lookback, so there is nothing to cover.";

@@ -1,0 +1,46 @@
+// Both capabilities' settings as the one list that an operator sees.
+
+import { InputError } from "../runtime/errors.ts";
+import type { Mended, Setting } from "../runtime/settings.ts";
+import { mendValues } from "../runtime/settings.ts";
+import type { ScanSettings } from "../suggestions/settings.ts";
+import { mendScanSettings, refuseUnreachableLine, SCAN_SETTINGS } from "../suggestions/settings.ts";
+import type { WarmingSettings } from "../warming/settings.ts";
+import { WARMING_SETTINGS } from "../warming/settings.ts";
+
+const SETTINGS = { ...SCAN_SETTINGS, ...WARMING_SETTINGS };
+export type Settings = ScanSettings & WarmingSettings;
+
+function settingNamed(key: string): Setting<unknown> | undefined {
+  return Object.hasOwn(SETTINGS, key) ? SETTINGS[key as keyof Settings] : undefined;
+}
+
+export function mendSettings(values: Record<string, unknown>): Mended<Settings> {
+  const [scans, warming] = [mendScanSettings(values), mendValues(WARMING_SETTINGS, values)];
+  const ignored = Object.keys(values)
+    .filter((key) => !settingNamed(key))
+    .map((key) => `${key}: ignored, as there is no such setting`);
+  return {
+    settings: { ...scans.settings, ...warming.settings },
+    notes: [...ignored, ...scans.notes, ...warming.notes],
+  };
+}
+
+/** The strict write: gives `changes` as they would be stored, or refuses them all. */
+export function checkChanges(current: Settings, changes: Record<string, unknown>): Partial<Settings> {
+  const checked: Partial<Settings> = Object.fromEntries(
+    Object.entries(changes).map(([key, value]) => {
+      const setting = settingNamed(key);
+      if (!setting) throw new InputError(`${key} is not a setting. The keys are ${Object.keys(SETTINGS).join(", ")}.`);
+      const parsed = setting.strict.safeParse(value);
+      if (!parsed.success) throw new InputError(`${key} must be ${setting.range}, not ${JSON.stringify(value)}.`);
+      return [key, parsed.data];
+    }),
+  );
+  refuseUnreachableLine({ ...current, ...checked });
+  return checked;
+}
+
+export function rangeOf(key: keyof Settings): string {
+  return SETTINGS[key].range;
+}

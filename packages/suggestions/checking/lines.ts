@@ -1,0 +1,37 @@
+// The activity lines: what makes a project quiet.
+
+import { stableFraction } from "../../runtime/hash.ts";
+import { counted } from "../../runtime/words.ts";
+import type { ScanSettings } from "../settings.ts";
+
+/** This many events are activity, whatever their dates. */
+export const MATCH_CAP = 100_000;
+
+export interface Rule {
+  min_events: number;
+  min_active_days: number;
+}
+
+export interface Activity {
+  events: number;
+  days: number;
+}
+
+export function ruleInForce(settings: ScanSettings): Rule {
+  return { min_events: settings.min_events_in_window, min_active_days: settings.min_active_days_in_window };
+}
+
+export function ruleName({ min_events: events, min_active_days: days }: Rule): string {
+  if (events === 1 && days === 0) return "no events";
+  const lines = [events && counted(events, "event"), days && counted(days, "day")].filter(Boolean);
+  return lines.length ? `under ${lines.join(" or ")}` : "none";
+}
+
+export function isQuiet({ events, days }: Activity, rule: Rule): boolean {
+  return events < MATCH_CAP && (events < rule.min_events || days < rule.min_active_days);
+}
+
+/** The same quiet projects are audited each time. */
+export function isAudited(id: string, settings: ScanSettings): boolean {
+  return stableFraction(`audit:${id}`) < settings.audit_share;
+}

@@ -1,0 +1,21 @@
+import sql from "sql-template-tag";
+import * as z from "zod";
+import type { Postgres } from "../../runtime/postgres.ts";
+
+const runsOfDay = z.object({
+  day: z.coerce.date(),
+  completed: z.number(),
+  empty: z.number(),
+  failed: z.number(),
+  skipped: z.number(),
+});
+
+export type RunsOfDay = z.infer<typeof runsOfDay>;
+
+export function readDailyRuns(db: Postgres, since: Date, now: Date): Promise<RunsOfDay[]> {
+  return db.rows(
+    runsOfDay,
+    sql`select day::text, completed, empty, failed, skipped from signals_scout_suggestion_runs
+      where day between ${since.toISOString()}::date and ${now.toISOString()}::date order by day`,
+  );
+}

@@ -1,0 +1,54 @@
+import { InputError } from "../runtime/errors.ts";
+import type { Postgres } from "../runtime/postgres.ts";
+import type { Mended, ValuesOf } from "../runtime/settings.ts";
+import { bounded, flag, idList, mendValues, readStoredSettings } from "../runtime/settings.ts";
+
+/** The scan settings are one row under this key, as in PostHog. */
+export const PAYLOAD = "signals-scout-suggestions";
+
+export const SCAN_SETTINGS = {
+  enabled: flag,
+  eligibility_tier: bounded(1, 0, 4),
+  engagement_window_days: bounded(30, 1, 365),
+  refresh_days: bounded(7, 1, 90),
+  stale_refresh_days: bounded(1, 1, 90),
+  max_children_per_tick: bounded(10, 0, 500),
+  overselect_factor: bounded(2, 1, 10),
+  team_allowlist: idList,
+  team_blocklist: idList,
+  failure_breaker_threshold: bounded(3, 1, 100),
+  failure_cooldown_hours: bounded(24, 1, 720),
+  max_runtime_s: bounded(600, 60, 1800),
+  activity_window_days: bounded(14, 1, 90),
+  min_events_in_window: bounded(100, 0, 100_000),
+  min_active_days_in_window: bounded(3, 0, 90),
+  audit_share: bounded(0, 0, 1, "number"),
+};
+
+export type ScanSettings = ValuesOf<typeof SCAN_SETTINGS>;
+
+/** A window of N days starts and ends in mid-day, so it touches N + 1 dates. */
+function datesInWindow(settings: ScanSettings): number {
+  return settings.activity_window_days + 1;
+}
+
+export function mendScanSettings(input: unknown): Mended<ScanSettings> {
+  const { settings, notes } = mendValues(SCAN_SETTINGS, input);
+  if (settings.min_active_days_in_window > datesInWindow(settings)) {
+    settings.min_active_days_in_window = datesInWindow(settings);
+    notes.push(`min_active_days_in_window: more than the window can touch; using ${datesInWindow(settings)}`);
+  }
+  return { settings, notes };
+}
+
+export function refuseUnreachableLine(settings: ScanSettings): void {
+  if (settings.min_active_days_in_window <= datesInWindow(settings)) return;
+  throw new InputError(
+    `min_active_days_in_window must be from 0 to ${datesInWindow(settings)}, the dates that an activity_window_days of ` +
+      `${settings.activity_window_days} can touch, not ${settings.min_active_days_in_window}.`,
+  );
+}
+
+export async function readScanSettings(db: Postgres): Promise<ScanSettings> {
+  return mendScanSettings((await readStoredSettings(db))[PAYLOAD]).settings;
+}

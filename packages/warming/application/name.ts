@@ -1,0 +1,2 @@
+/** The `request_name` of our own replays. */
+export const REPLAY_NAME = "forerunner";

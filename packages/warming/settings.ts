@@ -1,0 +1,21 @@
+import type { Postgres } from "../runtime/postgres.ts";
+import type { ValuesOf } from "../runtime/settings.ts";
+import { bounded, flag, mendValues, readStoredSettings } from "../runtime/settings.ts";
+
+export const MAX_LOOKBACK_DAYS = 90;
+
+/** Each is a row of its own. */
+export const WARMING_SETTINGS = {
+  WEB_ANALYTICS_WARMING_ENABLED: flag,
+  WEB_ANALYTICS_WARMING_DAYS: bounded(14, 1, MAX_LOOKBACK_DAYS),
+  WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: bounded(21_600, 1, 604_800),
+  WEB_ANALYTICS_WARMING_MAX_SHAPES: bounded(20_000, 1, 1_000_000),
+  WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: bounded(2, 1, 1_000_000),
+  WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT: bounded(100, 1, 1_000_000),
+};
+
+export type WarmingSettings = ValuesOf<typeof WARMING_SETTINGS>;
+
+export async function readWarmingSettings(db: Postgres): Promise<WarmingSettings> {
+  return mendValues(WARMING_SETTINGS, await readStoredSettings(db)).settings;
+}
