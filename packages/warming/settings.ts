@@ -1,6 +1,6 @@
 import type { Postgres } from "../runtime/postgres.ts";
 import type { ValuesOf } from "../runtime/settings.ts";
-import { bounded, flag, mendValues, readStoredSettings } from "../runtime/settings.ts";
+import { bounded, flag, idList, mendValues, readStoredSettings } from "../runtime/settings.ts";
 
 export const MAX_LOOKBACK_DAYS = 90;
 
@@ -12,6 +12,12 @@ export const WARMING_SETTINGS = {
   WEB_ANALYTICS_WARMING_MAX_SHAPES: bounded(20_000, 1, 1_000_000),
   WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: bounded(2, 1, 1_000_000),
   WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT: bounded(100, 1, 1_000_000),
+  WEB_ANALYTICS_WARMING_MIN_CHANCE: bounded(0.05, 0, 1, "number"),
+  WEB_ANALYTICS_WARMING_MIN_WAIT_MS: bounded(200, 0, 3_600_000),
+  WEB_ANALYTICS_WARMING_FRESH_SECONDS: bounded(3600, 300, 604_800),
+  WEB_ANALYTICS_WARMING_BUDGET_SECONDS: bounded(3600, 0, 1_000_000_000),
+  WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: bounded(0.05, 0, 1, "number"),
+  WEB_ANALYTICS_WARMING_BLOCKLIST: idList,
 };
 
 export type WarmingSettings = ValuesOf<typeof WARMING_SETTINGS>;

@@ -1,0 +1,116 @@
+// Turns a list of past times into the numbers that the forecast weighs. Only how long ago a request came matters,
+// never the clock or the calendar, so a project's time zone and working week need no setting.
+import { hourOf } from "./history.ts";
+
+/** The moment that a forecast is made for. */
+export interface Moment {
+  /** The history starts here, */
+  since: number;
+  /** is known up to here, */
+  now: number;
+  /** and a warm would be sent then, */
+  start: number;
+  /** to stay fresh for this many seconds. */
+  fresh: number;
+}
+
+const HALF_LIFE_HOURS = [0.5, 3, 24, 96];
+/** A day and a week ago: each at just this time, and roughly then. `doubt` is in requests: fewer show no rhythm. */
+const RHYTHMS = [
+  { period: 24, blur: 0.15, doubt: 0.1 },
+  { period: 24, blur: 1, doubt: 0.1 },
+  { period: 168, blur: 0.4, doubt: 0.02 },
+  { period: 168, blur: 3, doubt: 0.05 },
+];
+const KERNELS = HALF_LIFE_HOURS.length + RHYTHMS.length;
+const STEP = 300;
+/** Past the longest lookback, with the age of an expired selection on top. */
+const STEPS = (100 * 86_400) / STEP;
+
+/** These come first among the features. */
+export const RHYTHM_FEATURES = RHYTHMS.length;
+export const WEEKLY_RATE = KERNELS;
+export const FEATURES = KERNELS + 5;
+
+export function sigmoid(value: number): number {
+  return 1 / (1 + Math.exp(-value));
+}
+
+/** How much a request counts for each kernel, by its age in steps, and the running sums of that. */
+function tabulate(fresh: number): { weights: Float64Array; totals: Float64Array } {
+  const [weights, totals] = [new Float64Array(STEPS * KERNELS), new Float64Array(STEPS * KERNELS)];
+  const window = Math.max(fresh / 3600, 0.5);
+  for (let step = 0; step < STEPS; step++) {
+    const age = ((step + 0.5) * STEP) / 3600;
+    const recency = HALF_LIFE_HOURS.map((halfLife) => 0.5 ** (age / halfLife));
+    // Whether the request, repeated after whole periods, would come while the warm is fresh.
+    const rhythm = RHYTHMS.map(({ period, blur }) => {
+      const repeatsIn = Math.max(1, Math.round((age + window / 2) / period)) * period - age;
+      return sigmoid(repeatsIn / blur) - sigmoid((repeatsIn - window) / blur);
+    });
+    for (const [kernel, weight] of [...rhythm, ...recency].entries()) {
+      const at = step * KERNELS + kernel;
+      weights[at] = weight;
+      totals[at] = weight + (totals[at - KERNELS] ?? 0);
+    }
+  }
+  return { weights, totals };
+}
+
+const tables = new Map<number, ReturnType<typeof tabulate>>();
+
+function rowOf(age: number): number {
+  return Math.min(Math.floor(age / STEP), STEPS - 1) * KERNELS;
+}
+
+/** Requests, and more times that each count for `weight` of one. */
+export interface Past {
+  asked: number[];
+  guessed?: { times: number[]; weight(index: number): number };
+}
+
+/** Writes FEATURES numbers into `out` from `at` on. This is the forecast's inner loop, so it allocates nothing. */
+export function writeFeatures({ asked, guessed }: Past, moment: Moment, out: Float64Array, at: number): void {
+  const { since, now, start, fresh } = moment;
+  if (!tables.has(fresh)) tables.set(fresh, tabulate(fresh));
+  const { weights, totals } = tables.get(fresh) as ReturnType<typeof tabulate>;
+  out.fill(0, at, at + KERNELS);
+
+  let [hours, days, known, last] = [0, 0, 0, since];
+  for (let dayEnds = 0; (asked[known] ?? Infinity) <= now; known++) {
+    const time = asked[known] as number;
+    const next = asked[known + 1] ?? Infinity;
+    // An hour counts once, whether it has one time or two.
+    const shared = (known > 0 && hourOf(last) === hourOf(time)) || (next <= now && hourOf(next) === hourOf(time));
+    hours += add(weights, rowOf(start - time), shared ? 0.5 : 1, out, at);
+    if (time >= dayEnds) {
+      days++;
+      dayEnds = time + 16 * 3600;
+    }
+    last = time;
+  }
+  for (let index = 0; guessed && (guessed.times[index] ?? Infinity) <= now; index++) {
+    const midway = Math.min((guessed.times[index] as number) + Math.min(fresh, 3600) / 2, now);
+    hours += add(weights, rowOf(start - midway), guessed.weight(index), out, at);
+  }
+
+  const span = Math.max(start - since, 3600);
+  for (let kernel = 0; kernel < KERNELS; kernel++) {
+    const found = out[at + kernel] as number;
+    // A rhythm is held against what the same requests would give if spread evenly, so a short history says nothing.
+    const even = (hours * STEP * (totals[rowOf(span) + kernel] as number)) / span;
+    const doubt = RHYTHMS[kernel]?.doubt;
+    out[at + kernel] = doubt ? Math.log((found + doubt) / (even + doubt)) : Math.log(1 + found / 0.05);
+  }
+  out[at + WEEKLY_RATE] = Math.log(((hours + 0.5) * 604_800) / (span + 86_400));
+  out[at + KERNELS + 1] = Math.log(1 + days);
+  out[at + KERNELS + 2] = Number(known <= 1);
+  out[at + KERNELS + 3] = Math.log(1 + (start - last) / 86_400);
+  out[at + KERNELS + 4] = Math.log(1 + (last - Math.min(asked[0] ?? last, last)) / 86_400);
+}
+
+function add(weights: Float64Array, row: number, weight: number, out: Float64Array, at: number): number {
+  for (let kernel = 0; kernel < KERNELS; kernel++)
+    (out[at + kernel] as number) += weight * (weights[row + kernel] as number);
+  return weight;
+}

@@ -1,0 +1,36 @@
+// What is known of a variant's past. All times in this folder are epoch seconds, and lists of them rise.
+
+export interface VariantHistory {
+  /** The first and the last request of each hour. That tells exactly whether a span of an hour or more had one. */
+  asked: number[];
+  /** The last of our own warms in each hour. */
+  warmed: number[];
+  /** For the latest few hours in which it was computed: the last time, and the slowest duration, or 0 if unknown. */
+  computed: [time: number, ms: number][];
+}
+
+export const COMPUTED_HOURS = 5;
+export const UNKNOWN_COST_MS = 1000;
+
+export function hourOf(time: number): number {
+  return Math.floor(time / 3600);
+}
+
+/** The median, so that one slow run under load does not make a query costly. Undefined if it was never timed. */
+export function measuredCost({ computed }: VariantHistory): number | undefined {
+  const durations = computed.flatMap(([, ms]) => ms || []).sort((a, b) => a - b);
+  return durations[durations.length >> 1];
+}
+
+/** `older` before `from`, which is a whole hour, and `newer` from then on. */
+export function joinTimes(older: number[], from: number, newer: number[] = []): number[] {
+  return [...older.filter((time) => time < from), ...newer];
+}
+
+export function joinHistories(older: VariantHistory, from: number, newer: VariantHistory | undefined): VariantHistory {
+  return {
+    asked: joinTimes(older.asked, from, newer?.asked),
+    warmed: joinTimes(older.warmed, from, newer?.warmed),
+    computed: [...older.computed.filter(([time]) => time < from), ...(newer?.computed ?? [])].slice(-COMPUTED_HOURS),
+  };
+}

@@ -1,0 +1,16 @@
+import { stableFraction } from "../../runtime/hash.ts";
+import { SCHEDULE_MINUTES } from "../../runtime/topology.ts";
+
+const PASS_SECOND = Number(SCHEDULE_MINUTES.warmPlanner) * 60;
+/** As long as SQS can delay a message. */
+const SPREAD_SECONDS = 900;
+
+/** When the first scheduled pass after `time` is planned. */
+export function passAfter(time: number): number {
+  return (Math.floor((time - PASS_SECOND) / 3600) + 1) * 3600 + PASS_SECOND;
+}
+
+/** Each project starts this long into a scheduled pass, so that the fleet's results do not all expire together. */
+export function startOffset(project: string): number {
+  return Math.ceil(stableFraction(`warm:${project}`) * SPREAD_SECONDS);
+}
