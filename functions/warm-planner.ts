@@ -1,12 +1,12 @@
 import { type Handler, onSchedule } from "../packages/runtime/handlers.ts";
 import type { Host } from "../packages/runtime/host.ts";
 import { lambda } from "../packages/runtime/lambda.ts";
-import { connectWarmPlanner, planPass, scheduledPass } from "../packages/warming/passes/warm-planner.ts";
+import { connectWarmPlanner, runWarmPlanner } from "../packages/warming/passes/warm-planner.ts";
 
 export function createWarmPlanner(host: Host): Handler {
   const planner = connectWarmPlanner(host);
   return onSchedule(host, (time, invocation) =>
-    planPass(planner, scheduledPass(time), () => invocation.getRemainingTimeInMillis()),
+    runWarmPlanner(planner, time, () => invocation.getRemainingTimeInMillis()),
   );
 }
 

@@ -9,7 +9,12 @@ import { runWarmer } from "../packages/warming/passes/warmer.ts";
 
 export function createWarmer(host: Host): QueueHandler {
   const { env } = host;
-  const warmer = { host, db: connectPostgres(env), warm: connectQueue(env, "warm"), replay: connectApplication(env) };
+  const warmer = {
+    host,
+    db: connectPostgres(env, "forerunner warming"),
+    warm: connectQueue(env, "warm"),
+    application: connectApplication(env),
+  };
   return onMessages(host, warmMessage, (message, delivery) => runWarmer(warmer, message, delivery));
 }
 

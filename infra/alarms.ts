@@ -52,14 +52,24 @@ alarm(
 );
 alarm(
   "WarmingFailing",
-  "Most replays fail, so users wait for cold queries.",
+  "Most warms fail, so users wait for cold queries.",
   hourly(A_OVER_B, { a: "ShapesFailed", b: "ShapesSucceeded" }),
 );
 alarm(
+  "WarmsDropped",
+  "Passes run out of time, and over a tenth of their warms are dropped.",
+  hourly("10 * FILL(a, 0) - FILL(b, 0)", { a: "WarmsDropped", b: "ShapesSucceeded" }),
+);
+alarm(
+  "WarmsThrottled",
+  "The application throttles most warms, so users wait for cold queries.",
+  hourly(A_OVER_B, { a: "WarmsThrottled", b: "ShapesSucceeded" }),
+);
+alarm(
   "SelectionFailed",
-  "The query log scan failed; warming uses the old selection for a day at most.",
+  "The query log could not be read; warming uses the old selection for a day at most.",
   counted("SelectionFailures"),
 );
-alarm("CacheFailing", "Redis is failing, so every warm pass scans the query log.", counted("CacheFailures"));
+alarm("CacheFailing", "Redis is failing, so every warm pass reads the query log.", counted("CacheFailures"));
 alarm("WarmTokenRejected", "The application rejects WARM_TOKEN, so nothing is warmed.", counted("WarmTokenRejected"));
 alarm("RequestsFailing", "The API is failing, so the application cannot show suggestions.", counted("RequestsFailed"));

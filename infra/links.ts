@@ -1,4 +1,5 @@
 // Each link is named after the variable that it supplies, to the functions and to commands under `sst shell`.
+import { readProfileFile } from "../packages/warming/application/configured.ts";
 import { service } from "./options.ts";
 
 export type Variable = sst.Linkable<{ value: $util.Input<string> }>;
@@ -36,4 +37,10 @@ export const eventsTable = [
   clickhouse,
   ...ifSet("EVENTS_TABLE", "EVENTS_PROJECT_COLUMN", "EVENTS_TIME_COLUMN", "EVENTS_NAME_COLUMN", "ACTIVITY_GUARD_ROWS"),
 ];
-export const queryLog = [clickhouse, ...ifSet("QUERY_LOG_TABLE", "QUERY_LOG_CLUSTER", "QUERY_KIND_PREFIX", "ROLLUP")];
+export const queryLog = [clickhouse, ...ifSet("QUERY_LOG_TABLE", "QUERY_LOG_CLUSTER", "ROLLUP")];
+
+// SST puts links into a file in each bundle, so the profile does not count against Lambda's 4 KB of environment.
+const { APPLICATION } = process.env;
+export const profile = APPLICATION
+  ? [variable("APPLICATION_JSON", readProfileFile(APPLICATION))]
+  : ifSet("QUERY_KIND_PREFIX");

@@ -1,4 +1,11 @@
-import { BATCH_SIZE, MAX_RECEIVES, QUEUES, type QueueName, visibilitySeconds } from "../packages/runtime/topology.ts";
+import {
+  BATCH_SIZE,
+  MAX_MESSAGE_BYTES,
+  MAX_RECEIVES,
+  QUEUES,
+  type QueueName,
+  visibilitySeconds,
+} from "../packages/runtime/topology.ts";
 import { alarm, sumOf } from "./alarms.ts";
 import { capitalized, lambda } from "./function.ts";
 import { type Variable, variable } from "./links.ts";
@@ -15,11 +22,13 @@ interface WorkQueue {
 export function workQueue(name: QueueName, impact: string): WorkQueue {
   const { consumer, url, deadLetterUrl } = QUEUES[name];
   const deadLetters = new sst.aws.Queue(`${capitalized(name)}DeadLetters`, {
-    transform: { queue: { messageRetentionSeconds: 14 * 86_400 } },
+    transform: { queue: { messageRetentionSeconds: 14 * 86_400, maxMessageSize: MAX_MESSAGE_BYTES } },
   });
   const queue = new sst.aws.Queue(`${capitalized(name)}Queue`, {
     visibilityTimeout: `${visibilitySeconds(name)} seconds`,
     dlq: { queue: deadLetters.arn, retry: MAX_RECEIVES },
+    // Pulumi's default is a quarter of SQS's own.
+    transform: { queue: { maxMessageSize: MAX_MESSAGE_BYTES } },
   });
   variable(deadLetterUrl, deadLetters.url);
   alarm(`${capitalized(name)}DeadLetters`, impact, {

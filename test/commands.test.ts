@@ -75,7 +75,7 @@ test("status shows a tripped guard", async () => {
   ]);
 });
 
-test("warm runs a pass at once, and status and explain show it without scanning", async () => {
+test("warm runs a pass at once, and status and explain show it from one selection", async () => {
   world.configure(application.env);
   await world.addLog(world.runs(7, { kind: "WebQ" }, 2));
   await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
@@ -83,7 +83,7 @@ test("warm runs a pass at once, and status and explain show it without scanning"
   expect((await run("selection --json")).json().selection).toEqual([
     { project_id: "7", demand: 2, query: { kind: "WebQ" } },
   ]);
-  expect((await run("status")).stdout).toContain("1 shape: 1 warmed");
+  expect((await run("status")).stdout).toContain("1 warm: 1 warmed");
   expect((await run("explain 7 --json")).json().warming.shapes).toMatchObject([{ rank: 1, outcome: "warmed" }]);
   expect(selectionScans(world)).toBe(1);
 });
@@ -183,7 +183,7 @@ test("doctor passes a sound stage with a read-only user, and says how to mend ea
     "primary key": expect.stringMatching(/^warn: .* -> Point EVENTS_TABLE/),
     "activity read": expect.stringMatching(/^fail: .*does not fit/),
     "query log": expect.stringMatching(/14.5 days, shorter than the lookback of 30/),
-    "tagged queries": expect.stringMatching(/starts with Other/),
+    "tagged queries": expect.stringMatching(/0 that meet tag.only.*query.kind.*"Other"/),
     Redis: expect.stringMatching(/^fail: .*WRONGPASS/),
     "check queue": expect.stringMatching(/^fail: .* -> Run `sst deploy`/),
     "event bus": expect.stringMatching(/^fail/),

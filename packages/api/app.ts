@@ -38,7 +38,7 @@ export function createApi(host: Host): OpenAPIHono {
   projectRoutes(app, host, db);
   suggestionRoutes(app, { host, db, scans: connectQueue(host.env, "scan") });
   scanRoutes(app, host, db, connectBus(host.env));
-  selectionRoutes(app, connectCache(host));
+  selectionRoutes(app, db, connectCache(host));
 
   app.openAPIRegistry.registerComponent("securitySchemes", "bearer", { type: "http", scheme: "bearer" });
   app.doc31("/openapi.json", {

@@ -1,10 +1,13 @@
 import { createRoute, type OpenAPIHono } from "@hono/zod-openapi";
 import * as z from "zod";
+import { attemptAll } from "../runtime/errors.ts";
 import type { Host } from "../runtime/host.ts";
 import type { Postgres } from "../runtime/postgres.ts";
+import { connectPostgres } from "../runtime/postgres.ts";
 import { deleteProject } from "../suggestions/projects/projects.ts";
 import { projectInput, upsertProjects } from "../suggestions/projects/upsert.ts";
-import { forgetWarming } from "../warming/passes/passes.ts";
+import { noteDeletion } from "../warming/demand/deleted.ts";
+import { forgetProject } from "../warming/passes/variants.ts";
 import { json, NO_PROJECT, projectPath, refusals } from "./contract.ts";
 
 export function projectRoutes(app: OpenAPIHono, host: Host, db: Postgres): void {
@@ -35,9 +38,12 @@ export function projectRoutes(app: OpenAPIHono, host: Host, db: Postgres): void 
     }),
     async (c) => {
       const { id } = c.req.valid("param");
-      // First, since warming knows projects by their queries, and may hold one that was never registered.
-      await forgetWarming(db, id);
-      await deleteProject(db, id);
+      // Warming knows projects by their queries, so it must forget even one that was never registered.
+      await noteDeletion(db, id, host.now());
+      await attemptAll(
+        () => deleteProject(db, id),
+        () => forgetProject(connectPostgres(host.env, "forerunner warming"), id),
+      );
       return c.body(null, 204);
     },
   );

@@ -1,7 +1,8 @@
 import { createRoute, type OpenAPIHono } from "@hono/zod-openapi";
 import * as z from "zod";
-import { InputError, ServiceError } from "../runtime/errors.ts";
+import { InputError } from "../runtime/errors.ts";
 import { parseExactly } from "../runtime/json.ts";
+import type { Postgres } from "../runtime/postgres.ts";
 import { readPage } from "../warming/selection/browse.ts";
 import { type Cache, fetchManifest } from "../warming/selection/cache.ts";
 import { json, refusals } from "./contract.ts";
@@ -16,12 +17,13 @@ const page = z.object({
   next_cursor: z.string().nullable(),
 });
 
-export function selectionRoutes(app: OpenAPIHono, cache: Cache): void {
+export function selectionRoutes(app: OpenAPIHono, db: Postgres, cache: Cache): void {
   app.openapi(
     createRoute({
       method: "get",
       path: "/warming/selection",
-      summary: "The cached selection, project by project. It never scans: with none cached, `selected_at` is null.",
+      summary:
+        "The cached selection, project by project. It never reads the log: with none cached, `selected_at` is null.",
       request: {
         query: z.object({
           limit: z.coerce.number().int().min(1).max(1000).default(100),
@@ -42,16 +44,13 @@ export function selectionRoutes(app: OpenAPIHono, cache: Cache): void {
       if (!manifest)
         return c.json({ selected_at: null, expires_at: null, total: 0, selection: [], next_cursor: null }, 200);
 
-      const shapes = await readPage(cache, manifest, Number(offset), limit).catch((error) => {
-        throw new ServiceError("Redis", error.message);
-      });
-      const next = Number(offset) + shapes.length;
+      const { entries, next } = await readPage(db, cache, manifest, Number(offset), limit);
       return c.json(
         {
           selected_at: manifest.selected_at,
           expires_at: manifest.expires_at,
           total: manifest.shapes,
-          selection: shapes.map((shape) => ({ ...shape, query: parseExactly(shape.query) })),
+          selection: entries.map((entry) => ({ ...entry, query: parseExactly(entry.query) })),
           next_cursor: next < manifest.shapes ? `${manifest.id}.${next}` : null,
         },
         200,

@@ -2,6 +2,7 @@ import { CommanderError } from "@commander-js/extra-typings";
 import { ConfigError, InputError, messageOf } from "../runtime/errors.ts";
 // In the order that the help lists them.
 import "./commands/try.ts";
+import "./commands/savings.ts";
 import "./commands/local.ts";
 import "./commands/setup.ts";
 import "./commands/doctor.ts";

@@ -1,55 +1,124 @@
-// The selection, as the commands fetch it and print it.
+// The selection and the passes, as the commands fetch and print them.
+
 import { timeLeft } from "../local/functions.ts";
+import { funnelTable } from "../report/tables.ts";
 import type { Host } from "../runtime/host.ts";
 import { parseExactly } from "../runtime/json.ts";
-import { counted, when } from "../runtime/words.ts";
+import { counted, duration, percent, when } from "../runtime/words.ts";
 import type { Settings } from "../settings/settings.ts";
+import { openReader } from "../warming/demand/reader.ts";
+import type { Funnel } from "../warming/evidence/funnel.ts";
+import { funnelNotes, traceFunnel } from "../warming/evidence/funnel.ts";
 import type { Pass } from "../warming/passes/passes.ts";
-import { connectSelecting, type Selection, useSelection } from "../warming/selection/selection.ts";
-import type { Shape } from "../warming/selection/shape.ts";
-import { type Block, progress, table } from "./output.ts";
+import { OUTCOMES } from "../warming/passes/passes.ts";
+import type { previewPass } from "../warming/passes/warm-planner.ts";
+import { connectSelecting } from "../warming/selection/make.ts";
+import type { Selection } from "../warming/selection/selection.ts";
+import { listSelection } from "../warming/selection/selection.ts";
+import type { Entry } from "../warming/selection/shape.ts";
+import type { Block } from "./output.ts";
+import { progress, table } from "./output.ts";
 
 const SHOWN = 50;
 
-export type WholeSelection = Omit<Selection, "shapes"> & { shapes: Shape[] };
-
-/** In rank order. */
-export function fetchSelection(host: Host, settings: Settings, refresh = false): Promise<WholeSelection> {
-  progress("Selecting the queries to warm");
-  const wanted = { settings, refresh, asOf: host.now(), remainingMs: timeLeft("selector") };
-  return useSelection(connectSelecting(host), wanted, async (selection) => ({
-    ...selection,
-    shapes: (await Array.fromAsync(selection.shapes)).sort((a, b) => a.rank - b.rank),
-  }));
+export interface WholeSelection {
+  source: Selection["source"];
+  selected_at: string;
+  entries: Entry[];
+  /** Where the log's rows went, if nothing was selected. */
+  funnel?: Funnel;
 }
 
-export function selectionJson(shapes: Shape[]): object[] {
-  return shapes.map(({ project_id, demand, query }) => ({ project_id, demand, query: parseExactly(query) }));
+export async function fetchSelection(host: Host, settings: Settings, refresh = false): Promise<WholeSelection> {
+  progress("Selecting the queries to warm");
+  const selecting = connectSelecting(host);
+  const { source, manifest, entries } = await listSelection(selecting, {
+    settings,
+    refresh,
+    asOf: host.now(),
+    remainingMs: timeLeft("selector"),
+  });
+  const selection = { source, selected_at: manifest.selected_at, entries };
+  if (entries.length) return selection;
+  progress("Finding out why nothing was selected");
+  return {
+    ...selection,
+    funnel: await traceFunnel(await openReader(selecting.log, selecting.db, settings), settings, host.now()),
+  };
+}
+
+export function selectionJson(entries: Entry[]): object[] {
+  return entries.map(({ project_id, demand, query }) => ({ project_id, demand, query: parseExactly(query) }));
 }
 
 export function abridged(query: string): string {
-  return query.length > 80 ? `${query.slice(0, 79).toWellFormed()}…` : query;
+  const compact = JSON.stringify(parseExactly(query));
+  return compact.length > 80 ? `${compact.slice(0, 79).toWellFormed()}…` : compact;
 }
 
-export function describeSelection({ shapes, source, selected_at }: WholeSelection, settings: Settings): Block[] {
+export function describeFunnel(funnel: Funnel): Block[] {
+  return [table(...funnelTable(funnel)), ...funnelNotes(funnel)];
+}
+
+export function describeSelection(
+  { entries, source, selected_at, funnel }: WholeSelection,
+  settings: Settings,
+): Block[] {
   const { WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: minimum, WEB_ANALYTICS_WARMING_DAYS: days } = settings;
-  if (!shapes.length)
-    return [`Nothing to warm: no tagged query ran ${counted(minimum, "time")} in the last ${counted(days, "day")}.`];
-  const projects = counted(new Set(shapes.map((shape) => shape.project_id)).size, "project");
   const from = source === "scan" ? "" : `, cached at ${when(selected_at)}`;
+  if (funnel) {
+    const stale = from && ` That selection was cached at ${when(selected_at)}; --refresh makes a new one.`;
+    return [
+      `Nothing to warm: no tagged query ran ${counted(minimum, "time")} in the last ${counted(days, "day")}.${stale}`,
+      ...describeFunnel(funnel),
+    ];
+  }
+  const projects = counted(new Set(entries.map((entry) => entry.project_id)).size, "project");
   return [
     table(
       ["project", "demand", "query to warm"],
-      shapes.slice(0, SHOWN).map((shape) => [shape.project_id, shape.demand, abridged(shape.query)]),
+      entries.slice(0, SHOWN).map((entry) => [entry.project_id, entry.demand, abridged(entry.query)]),
     ),
-    `${counted(shapes.length, "shape")} of ${projects} selected${from}.${shapes.length > SHOWN ? ` These are the top ${SHOWN}; --json has all.` : ""}`,
+    `${counted(entries.length, "shape")} of ${projects} selected${from}.${entries.length > SHOWN ? ` These are the top ${SHOWN}; --json has all.` : ""}`,
   ];
 }
 
 export function describePass(pass: Pass): string {
-  const outcomes = (["warmed", "already_fresh", "failed", "backed_off", "project_gone", "dropped", "pending"] as const)
+  const outcomes = ([...OUTCOMES, "dropped", "pending"] as const)
     .filter((outcome) => pass[outcome] || outcome === "warmed")
     .map((outcome) => `${pass[outcome].toLocaleString("en-US")} ${outcome.replace("_", " ")}`);
-  const size = pass.shapes === null ? "not fully sent" : counted(pass.shapes, "shape");
-  return `${when(pass.started_at)}, ${size}: ${outcomes.join(", ")}${pass.stopped ? `. Stopped: ${pass.stopped}` : ""}`;
+  const size = pass.shapes === null ? "not planned" : counted(pass.shapes, "warm");
+  const throttled = pass.throttled ? `; throttled ${counted(pass.throttled, "time")}` : "";
+  return `${when(pass.started_at)}, ${size}: ${outcomes.join(", ")}; ${duration(pass.spent_ms)} spent${throttled}${pass.stopped ? `. Stopped: ${pass.stopped}` : ""}`;
+}
+
+export function describePreview({ warms, over_budget, backed_off }: Awaited<ReturnType<typeof previewPass>>): Block[] {
+  const left = [
+    over_budget && `${over_budget.toLocaleString("en-US")} more would not fit in the budget.`,
+    backed_off && `${backed_off.toLocaleString("en-US")} more are backed off.`,
+  ];
+  return [
+    warms.length > 0 &&
+      table(
+        ["project", "chance", "cost", "forced", "query"],
+        warms
+          .slice(0, SHOWN)
+          .map((warm) => [
+            warm.project_id,
+            percent(warm.chance),
+            duration(warm.cost_ms),
+            warm.force ? "yes" : null,
+            abridged(warm.query),
+          ]),
+      ),
+    [
+      warms.length
+        ? `${counted(warms.length, "warm")} due, for about ${duration(warms.reduce((sum, warm) => sum + warm.cost_ms, 0))} of query time.`
+        : "Nothing is due. `forerunner explain ID` says why not, and when it will be.",
+      warms.length > SHOWN && `These are the best ${SHOWN}; --json has all.`,
+      ...left,
+    ]
+      .filter(Boolean)
+      .join(" "),
+  ];
 }

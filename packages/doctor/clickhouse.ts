@@ -1,18 +1,13 @@
 import sql from "sql-template-tag";
 import * as z from "zod";
-import { connectClickHouse, literal } from "../runtime/clickhouse.ts";
+import { connectClickHouse, identifier, LEAST_VERSION, literal } from "../runtime/clickhouse.ts";
 import type { Host } from "../runtime/host.ts";
-import { wholeNumber } from "../runtime/json.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
-import { DAY, epochSeconds } from "../runtime/time.ts";
 import { counted } from "../runtime/words.ts";
-import { mendSettings, type Settings } from "../settings/settings.ts";
-import { readSettings } from "../settings/store.ts";
+import { mendSettings } from "../settings/settings.ts";
 import { judgeActivity } from "../suggestions/checking/activity.ts";
 import { connectEventsTable, type EventsTable } from "../suggestions/projects/events-table.ts";
-import { connectQueryLog, LOG_SCAN_SETTINGS, loggedVariants } from "../warming/demand/query-log.ts";
-import { rolledHours, sealedHours } from "../warming/demand/rollup.ts";
-import { lookbackStart } from "../warming/selection/choose.ts";
+import { LOG_READ_SETTINGS, MAX_READ_SECONDS } from "../warming/demand/query-log.ts";
 import { type Finding, fail, ok, type Probe, warn } from "./finding.ts";
 
 async function checkColumns({ clickhouse, table, columns }: EventsTable): Promise<Finding> {
@@ -35,18 +30,37 @@ async function checkColumns({ clickhouse, table, columns }: EventsTable): Promis
   return ok(`${table.text} has ${Object.values(columns).filter(Boolean).join(", ")}`);
 }
 
-async function checkPrimaryKey({ clickhouse, table, columns }: EventsTable): Promise<Finding> {
-  const describe = (database: string, name: string): Promise<{ primary_key: string; engine_full: string }[]> =>
-    clickhouse.rows(z.object({ primary_key: z.string(), engine_full: z.string() }), {
-      sql: `SELECT primary_key, engine_full FROM system.tables WHERE database = ${database} AND name = {name:String}`,
-      params: { name },
+const tableRow = z.object({ primary_key: z.string(), engine_full: z.string() });
+
+/** The table that holds the rows: for a Distributed table, the one beneath it. `found` is absent if the user cannot see it. */
+async function findStorage({
+  clickhouse,
+  table,
+}: EventsTable): Promise<{ beneath?: { name: string; cluster: string }; found?: z.infer<typeof tableRow> }> {
+  const describe = (database: string, name: string): Promise<z.infer<typeof tableRow>[]> =>
+    clickhouse.rows(tableRow, {
+      sql: `SELECT primary_key, engine_full FROM system.tables WHERE database = ${database} AND name = ${literal(name)}`,
       seconds: 10,
     });
   const [own] = await describe(table.databaseSql, table.name);
-  const [, database, shard] = /^Distributed\('[^']*', '([^']*)', '([^']*)'/.exec(own?.engine_full ?? "") ?? [];
-  const [{ primary_key: key = "" } = {}] = shard
-    ? await describe(database ? literal(database) : table.databaseSql, shard)
-    : [own];
+  const [, cluster = "", database, name] =
+    /^Distributed\('([^']*)', '([^']*)', '([^']*)'/.exec(own?.engine_full ?? "") ?? [];
+  if (!name) return { found: own };
+  const [found] = await describe(database ? literal(database) : table.databaseSql, name);
+  return { beneath: { name: [database || [], name].flat().map(identifier).join("."), cluster }, found };
+}
+
+async function checkPrimaryKey(events: EventsTable): Promise<Finding> {
+  const { table, columns } = events;
+  const { beneath, found } = await findStorage(events);
+  if (beneath && !found) {
+    const onCluster = `ON CLUSTER ${identifier(beneath.cluster)}`;
+    return warn(
+      `${table.text} is Distributed over ${beneath.name}, which the user cannot see on this node`,
+      `Reads need both tables, on every node: GRANT ${onCluster} SELECT ON ${beneath.name} TO the user.`,
+    );
+  }
+  const key = found?.primary_key ?? "";
   if (key.split(",")[0]?.replaceAll("`", "") === columns.project) return ok(`starts with ${columns.project}`);
   return warn(
     key ? `it is (${key}), so each check reads other projects' rows and may trip the guard` : "none could be seen",
@@ -55,25 +69,19 @@ async function checkPrimaryKey({ clickhouse, table, columns }: EventsTable): Pro
 }
 
 export function clickHouseProbes({ env, now }: Host): Probe[] {
-  // Postgres has a probe of its own; these can go on with the defaults.
-  const settings = async (): Promise<Settings> => {
-    try {
-      return await readSettings(connectPostgres(env));
-    } catch {
-      return mendSettings({}).settings;
-    }
-  };
-  const logFix =
-    "Check QUERY_LOG_TABLE, and GRANT SELECT ON system.query_log* (for a cluster, also REMOTE and CREATE TEMPORARY TABLE ON *.*).";
   return [
     {
       name: "ClickHouse",
       fix: "Set CLICKHOUSE_URL to the HTTP interface, with a user that has readonly = 2 or 0 and no constraint on our limits.",
       async run() {
-        const { version } = await connectClickHouse(env).one(z.object({ version: z.string() }), {
-          sql: "SELECT version() AS version",
-          seconds: 780,
-          settings: { ...LOG_SCAN_SETTINGS, max_threads: 1 },
+        const clickhouse = connectClickHouse(env);
+        const version = await clickhouse.version();
+        if (version.localeCompare(LEAST_VERSION, "en", { numeric: true }) < 0)
+          return fail(`it is ${version}`, `Upgrade to ClickHouse ${LEAST_VERSION} or later.`);
+        await clickhouse.rows(z.unknown(), {
+          sql: "SELECT 1",
+          seconds: MAX_READ_SECONDS,
+          settings: { ...LOG_READ_SETTINGS, max_threads: 1 },
         });
         return ok(`${version}; the user may set our limits`);
       },
@@ -93,7 +101,7 @@ export function clickHouseProbes({ env, now }: Host): Probe[] {
     {
       name: "activity read",
       needs: "events table",
-      fix: "Give projects the ids that the project column holds, and GRANT SELECT on the events table.",
+      fix: "Give projects the ids that the project column holds, and GRANT SELECT on the events table and, if it is Distributed, on the table beneath it.",
       async run() {
         const some = await connectPostgres(env)
           .rows(z.object({ id: z.string() }), sql`select id from projects limit 20`)
@@ -114,70 +122,6 @@ export function clickHouseProbes({ env, now }: Host): Probe[] {
               `${counted(some.length, "project")} tried, and none has a recent event`,
               "Check that the projects' ids are those in the events.",
             );
-      },
-    },
-    {
-      name: "query log",
-      needs: "ClickHouse",
-      fix: logFix,
-      async run() {
-        const log = connectQueryLog(env);
-        const { WEB_ANALYTICS_WARMING_DAYS: lookback } = await settings();
-        const { oldest } = await log.clickhouse.one(z.object({ oldest: wholeNumber }), {
-          sql: `SELECT toUnixTimestamp(min(event_time)) AS oldest FROM ${log.source} WHERE event_date >= toDate(toDateTime({from:UInt32})) - 1`,
-          params: { from: lookbackStart(lookback, now()) },
-          seconds: 60,
-          settings: LOG_SCAN_SETTINGS,
-        });
-        const days = oldest ? (now().getTime() - oldest * 1000) / DAY : 0;
-        return days >= lookback
-          ? ok(`reaches back the whole lookback of ${counted(lookback, "day")}`)
-          : warn(
-              `it reaches back ${days.toFixed(1)} days, shorter than the lookback of ${lookback}`,
-              "Lengthen the log's TTL, or keep the counts with `forerunner migrate --rollup`.",
-            );
-      },
-    },
-    {
-      name: "tagged queries",
-      needs: "query log",
-      fix: logFix,
-      async run() {
-        const log = connectQueryLog(env);
-        for (const hours of [1, 24]) {
-          const { total } = await log.clickhouse.one(z.object({ total: wholeNumber }), {
-            sql: `SELECT sum(runs) AS total FROM (${loggedVariants(log, "0", [[epochSeconds(now()) - hours * 3600, epochSeconds(now())]])})`,
-            params: { prefix: log.prefix },
-            seconds: 120,
-            settings: LOG_SCAN_SETTINGS,
-          });
-          if (total) return ok(`${counted(total, "run")} in the last ${counted(hours, "hour")}`);
-        }
-        return warn(
-          `none in the last 24 hours has a query.kind that starts with ${log.prefix}`,
-          "Tag queries as docs/tagging.md says, or set QUERY_KIND_PREFIX.",
-        );
-      },
-    },
-    {
-      name: "rollup",
-      needs: "query log",
-      fix: "GRANT SELECT, INSERT on forerunner_demand.",
-      async run() {
-        const log = connectQueryLog(env);
-        const from = lookbackStart((await settings()).WEB_ANALYTICS_WARMING_DAYS, now());
-        const held = await rolledHours(log, from);
-        if (!held) return ok("none, so each selection scans the whole lookback");
-        const { readonly } = await log.clickhouse.one(z.object({ readonly: wholeNumber }), {
-          sql: "SELECT getSetting('readonly') AS readonly",
-          seconds: 10,
-        });
-        if (readonly && log.rollup === "on")
-          return fail(
-            "the user is read-only and cannot fill it",
-            "Give the user readonly = 0 and INSERT on forerunner_demand.",
-          );
-        return ok(`holds ${held.size} of the lookback's ${sealedHours(from, now()).length} sealed hours`);
       },
     },
   ];

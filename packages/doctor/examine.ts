@@ -3,6 +3,7 @@ import type { Host } from "../runtime/host.ts";
 import { clickHouseProbes } from "./clickhouse.ts";
 import type { Finding } from "./finding.ts";
 import { fail } from "./finding.ts";
+import { queryLogProbes } from "./query-log.ts";
 import { postgresProbes, serviceProbes } from "./services.ts";
 
 /** Runs every probe whose groundwork has passed. */
@@ -11,6 +12,7 @@ export async function examine(host: Host, onProbe: (name: string) => void): Prom
   for (const { name, needs, fix, run } of [
     ...postgresProbes(host),
     ...clickHouseProbes(host),
+    ...queryLogProbes(host),
     ...serviceProbes(host),
   ]) {
     if (needs && !findings.some(({ check, status }) => check === needs && status !== "fail")) continue;

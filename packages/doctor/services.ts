@@ -11,7 +11,7 @@ import { counted } from "../runtime/words.ts";
 import { readSettings } from "../settings/store.ts";
 import { countRoots } from "../suggestions/projects/eligibility.ts";
 import { connectAgent } from "../suggestions/scanning/agent.ts";
-import { connectApplication } from "../warming/application/warm.ts";
+import { connectApplication, namesProject } from "../warming/application/warm.ts";
 import { connectCache } from "../warming/selection/cache.ts";
 import { fail, ok, type Probe, warn } from "./finding.ts";
 
@@ -115,11 +115,11 @@ export function serviceProbes(host: Host): Probe[] {
       async run() {
         if (!env.WARM_URL) return warn("WARM_URL is not set, so nothing is warmed", "Set WARM_URL and WARM_TOKEN.");
         connectApplication(env);
-        return env.WARM_URL.includes("{project_id}")
+        return namesProject(env)
           ? ok("configured; not called")
           : warn(
-              "WARM_URL has no {project_id}, so the application cannot tell the project",
-              "Put {project_id} in WARM_URL.",
+              "Neither WARM_URL nor the profile has {project_id}, so the application cannot tell the project",
+              "Put {project_id} in WARM_URL, or in the profile's warm.body.",
             );
       },
     },

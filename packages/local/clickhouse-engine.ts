@@ -5,9 +5,14 @@ import { identifier, literal } from "../runtime/clickhouse.ts";
 /** A longer text kills the engine. */
 const MAX_SQL_BYTES = 8_000_000;
 
-/** The engine's count of its own 2 GB drifts upwards from query to query, so the limit is left to the allocator. */
-const CONFIG =
-  "<clickhouse><max_server_memory_usage_to_ram_ratio>1000000</max_server_memory_usage_to_ram_ratio></clickhouse>";
+/**
+ * The engine's count of its own 2 GB drifts upwards from query to query, so the limit is left to the allocator. Its
+ * file system has no hard links, which a mutation would use.
+ */
+const CONFIG = `<clickhouse>
+  <max_server_memory_usage_to_ram_ratio>1000000</max_server_memory_usage_to_ram_ratio>
+  <merge_tree><always_use_copy_instead_of_hardlinks>1</always_use_copy_instead_of_hardlinks></merge_tree>
+</clickhouse>`;
 
 let engine: Promise<AsyncChdb> | undefined;
 

@@ -11,6 +11,8 @@ export type LogRow = [
   isInitial: boolean,
   kind: string,
   comment: string,
+  /** 0 if unknown. */
+  durationMs?: number,
 ];
 type Batches<Row> = Iterable<Row[]> | AsyncIterable<Row[]>;
 
@@ -18,7 +20,7 @@ export async function createTables(database: string, queryLog: string): Promise<
   await execute(`CREATE DATABASE IF NOT EXISTS ${database}`);
   await execute(
     `CREATE TABLE IF NOT EXISTS events (team_id String, timestamp DateTime64(3, 'UTC'), event String)
-    ENGINE = MergeTree ORDER BY (team_id, timestamp) SETTINGS always_use_copy_instead_of_hardlinks = 1`,
+    ENGINE = MergeTree ORDER BY (team_id, timestamp)`,
     { database },
   );
   await execute(
@@ -26,10 +28,11 @@ export async function createTables(database: string, queryLog: string): Promise<
       type Enum8('QueryStart' = 1, 'QueryFinish' = 2, 'ExceptionBeforeStart' = 3, 'ExceptionWhileProcessing' = 4),
       event_date Date DEFAULT toDate(event_time), event_time DateTime, query String, query_kind LowCardinality(String),
       is_initial_query UInt8, query_id String, log_comment String
-    ) ENGINE = MergeTree PARTITION BY toYYYYMM(event_date) ORDER BY (event_date, event_time)
-    SETTINGS always_use_copy_instead_of_hardlinks = 1`,
+    ) ENGINE = MergeTree PARTITION BY toYYYYMM(event_date) ORDER BY (event_date, event_time)`,
     { database },
   );
+  // Apart, since a folder may hold a log that lacks it.
+  await execute(`ALTER TABLE ${queryLog} ADD COLUMN IF NOT EXISTS query_duration_ms UInt64`, { database });
 }
 
 /** Inserts some 16 MB at a time, each while the next is being read. */
@@ -58,11 +61,15 @@ export function insertEvents(database: string, batches: Batches<EventRow>): Prom
 }
 
 export function insertLog(database: string, table: string, batches: Batches<LogRow>): Promise<void> {
-  const columns = "(query_id, event_time, type, is_initial_query, query_kind, log_comment)";
-  return insert(database, `${table} ${columns}`, batches, ([id, time, ...rest]) => [
+  const columns = "(query_id, event_time, type, is_initial_query, query_kind, log_comment, query_duration_ms)";
+  return insert(database, `${table} ${columns}`, batches, ([id, time, type, isInitial, kind, comment, ms = 0]) => [
     id,
     Math.floor(time / 1000),
-    ...rest,
+    type,
+    isInitial,
+    kind,
+    comment,
+    ms,
   ]);
 }
 

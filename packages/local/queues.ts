@@ -1,6 +1,8 @@
 import { buildApp } from "fauxqs";
 import { MAX_RECEIVES, QUEUE_NAMES, type QueueName, visibilitySeconds } from "../runtime/topology.ts";
 import type { Front } from "./front.ts";
+import type { Sent } from "./sqs-limits.ts";
+import { asCarried, asSent, asWritten, refusalOf } from "./sqs-limits.ts";
 
 export type LocalQueue = QueueName | `${QueueName}-dlq`;
 export const LOCAL_QUEUES = QUEUE_NAMES.flatMap((name): LocalQueue[] => [name, `${name}-dlq`]);
@@ -28,13 +30,32 @@ export function queuePath(queue: LocalQueue): string {
 /** SQS, with the deployed queues' redrive and visibility. */
 export async function startQueues(): Promise<Queues> {
   const app = buildApp({ logger: false, defaultRegion: REGION });
-  const post = (target: string, payload: string): Promise<{ body: string; statusCode: number }> =>
-    app.inject({
-      method: "POST",
-      url: "/",
-      payload,
-      headers: { "content-type": "application/x-amz-json-1.0", "x-amz-target": target },
-    });
+  async function post(target: string, payload: string): Promise<{ body: string; statusCode: number }> {
+    const input = JSON.parse(payload);
+    const messages: Sent[] = target.includes("SendMessage") ? (input.Entries ?? [input]) : [];
+    const refusal = messages.map(refusalOf).find(Boolean);
+    if (refusal && !input.Entries)
+      return { statusCode: 400, body: JSON.stringify({ __type: "InvalidParameterValue", message: refusal }) };
+    const { taken = [], refused = [] } = Object.groupBy(messages, (message) =>
+      refusalOf(message) ? "refused" : "taken",
+    );
+    const carried = taken.map((message) => ({ ...message, MessageBody: asCarried(message.MessageBody) }));
+    const { body, statusCode } =
+      refused.length && !taken.length
+        ? { body: '{"Successful":[]}', statusCode: 200 }
+        : await app.inject({
+            method: "POST",
+            url: "/",
+            payload: JSON.stringify(
+              input.Entries && messages.length ? { ...input, Entries: carried } : (carried[0] ?? input),
+            ),
+            headers: { "content-type": "application/x-amz-json-1.0", "x-amz-target": target },
+          });
+    return {
+      statusCode,
+      body: statusCode === 200 ? JSON.stringify(asSent(JSON.parse(body || "{}"), taken, refused)) : body,
+    };
+  }
 
   async function call<Answer>(action: string, queue: LocalQueue, input: object = {}): Promise<Answer> {
     const QueueUrl = `http://127.0.0.1${queuePath(queue)}`;
@@ -69,7 +90,7 @@ export async function startQueues(): Promise<Queues> {
         ...delayed,
         ...inflight.map((entry: { message: HeldMessage }) => entry.message),
       ];
-      return messages.map(({ body, delayUntil }) => ({ body, delayUntil }));
+      return messages.map(({ body, delayUntil }) => ({ body: asWritten(body), delayUntil }));
     },
     close: () => app.close(),
   };

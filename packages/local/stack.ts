@@ -1,4 +1,5 @@
 // The whole system in one process: the deployed handlers and the vendors' SDKs, against embedded engines.
+
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { createApi } from "../api/app.ts";
@@ -7,6 +8,8 @@ import type { Host } from "../runtime/host.ts";
 import { migrate } from "../runtime/migrate.ts";
 import { connectPostgres, type Postgres } from "../runtime/postgres.ts";
 import { DEFAULT_CONCURRENCY, QUEUE_NAMES, QUEUES } from "../runtime/topology.ts";
+import { connectQueryLog } from "../warming/demand/query-log.ts";
+import { findRollup, migrateRollup } from "../warming/demand/rollup-table.ts";
 import { BUS_NAME, busFront, type DeliveredEvent } from "./bus.ts";
 import { clickHouseFront } from "./clickhouse-front.ts";
 import { createTables } from "./clickhouse-tables.ts";
@@ -133,6 +136,8 @@ export async function startStack(options: StackOptions): Promise<Stack> {
   ]);
   const db = connectPostgres(env);
   await migrate(db);
+  const log = connectQueryLog(env);
+  if (embedded && dir && (await findRollup(log))?.version === 1) await migrateRollup(log);
   env.FORERUNNER_TOKEN ||= secret();
   env.FORERUNNER_URL = await serve("api", createApi(host).fetch);
 

@@ -85,6 +85,8 @@ export function passesChart({ passes, now }: Report): Chart {
     failed: RED,
     backed_off: AMBER,
     project_gone: VIOLET,
+    over_budget: "var(--text)",
+    withheld: "var(--rule)",
     dropped: GREY,
   };
   const outcomes = Object.keys(colors) as (keyof typeof colors)[];

@@ -12,7 +12,11 @@ import { measureActivity } from "../suggestions/evidence/past-activity.ts";
 import { connectEventsTable } from "../suggestions/projects/events-table.ts";
 import { sampleRoots } from "../suggestions/projects/projects.ts";
 import { connectQueryLog } from "../warming/demand/query-log.ts";
-import { type Coverage, measureCoverage } from "../warming/evidence/coverage.ts";
+import { openReader } from "../warming/demand/reader.ts";
+import { type Coverage, funnelIfEmpty, measureCoverage } from "../warming/evidence/coverage.ts";
+import type { Funnel } from "../warming/evidence/funnel.ts";
+import type { DailyPayoff } from "../warming/evidence/payoff.ts";
+import { readPayoff } from "../warming/evidence/payoff.ts";
 import { type Pass, readPasses } from "../warming/passes/passes.ts";
 
 export const REPORT_DAYS = 30;
@@ -28,7 +32,15 @@ export interface Report {
   backtest: Backtest;
   /** Why the query log could not be read, if so: a stage that only scans need not be allowed to. */
   coverage: Coverage | { error: string };
+  funnel: Funnel | undefined;
   passes: Pass[];
+  payoff: DailyPayoff;
+}
+
+async function readDemand({ host, db, settings }: Subject, now: Date): Promise<Pick<Report, "coverage" | "funnel">> {
+  const reader = await openReader(connectQueryLog(host.env), db, settings);
+  const coverage = await measureCoverage(reader, settings, now);
+  return { coverage, funnel: await funnelIfEmpty(reader, settings, coverage, now) };
 }
 
 export async function gatherReport(
@@ -52,9 +64,11 @@ export async function gatherReport(
       settings.activity_window_days,
     ),
     backtest: await backtest(events, history, [...rules.values()], settings.activity_window_days),
-    coverage: await measureCoverage(connectQueryLog(host.env), settings, now).catch((error) => {
-      return { error: messageOf(error) };
-    }),
+    ...(await readDemand({ host, db, settings }, now).catch((error) => ({
+      coverage: { error: messageOf(error) },
+      funnel: undefined,
+    }))),
+    payoff: await readPayoff(db, REPORT_DAYS, now),
     passes: (await readPasses(db, now, { limit: 10_000 })).filter((pass) => pass.started_at >= since),
   };
 }

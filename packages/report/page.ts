@@ -3,6 +3,8 @@ import { counted, when } from "../runtime/words.ts";
 import { isQuiet, ruleInForce, ruleName } from "../suggestions/checking/lines.ts";
 import { adviseOnLines, backtestNotes, describeSkips } from "../suggestions/evidence/advice.ts";
 import { adviseOnSelection } from "../warming/evidence/advice.ts";
+import { funnelNotes } from "../warming/evidence/funnel.ts";
+import { payoffNote } from "../warming/evidence/payoff.ts";
 import {
   type Chart,
   coverageChart,
@@ -13,7 +15,7 @@ import {
   tradeOffChart,
 } from "./charts.ts";
 import { MAX_PLOTTED, REPORT_DAYS, type Report } from "./gather.ts";
-import { backtestTable, coverageTables, NO_DEMAND, type Table } from "./tables.ts";
+import { backtestTable, coverageTables, funnelTable, payoffTable, type Table } from "./tables.ts";
 
 /** Markup in which every interpolated text has been escaped. */
 type Html = ReturnType<typeof html>;
@@ -119,11 +121,15 @@ function backtestCards(report: Report): Html[] {
 function warmingCards(report: Report): Html[] {
   const { coverage, passes } = report;
   const outcomes = card(
-    "Warm pass outcomes, shapes per day",
+    "Warm pass outcomes, warms per day",
     passes.length ? figure(passesChart(report)) : soft("There are no passes in this period."),
   );
   if ("error" in coverage) return [card("Coverage", soft(coverage.error)), outcomes];
-  if (!coverage.runs_in_longest_lookback) return [card("Coverage", soft(NO_DEMAND)), outcomes];
+  if (report.funnel)
+    return [
+      card("Why nothing is selected", table(funnelTable(report.funnel)), ...funnelNotes(report.funnel).map(soft)),
+      outcomes,
+    ];
   const tables = coverageTables(coverage);
   return [
     card(
@@ -160,7 +166,7 @@ ${report.simulated && html`<p class="simulated">This is a simulated month of a m
 <h2>Scans</h2>
 <div class="cards">${scanCards(report)}${projectCards(report)}${backtestCards(report)}</div>
 <h2>Warming</h2>
-<div class="cards">${warmingCards(report)}</div>
+<div class="cards">${report.payoff.total && card("What the passes earned", table(payoffTable(report.payoff)), soft(payoffNote(report.payoff)))}${warmingCards(report)}</div>
 </html>`;
   return page.toString();
 }

@@ -1,9 +1,12 @@
 // The tables of a backtest and of coverage, shared by the terminal and the report.
 
-import { percent } from "../runtime/words.ts";
+import { SECOND } from "../runtime/time.ts";
+import { duration, percent } from "../runtime/words.ts";
 import { ruleName } from "../suggestions/checking/lines.ts";
 import type { Backtest } from "../suggestions/evidence/backtest.ts";
 import type { Coverage } from "../warming/evidence/coverage.ts";
+import type { Funnel } from "../warming/evidence/funnel.ts";
+import type { DailyPayoff } from "../warming/evidence/payoff.ts";
 
 export type Table = [head: string[], rows: (string | number)[][]];
 
@@ -45,9 +48,36 @@ export function coverageTables(coverage: Coverage): Record<"byLookback" | "byMax
     ],
     leftOut: [
       ["left out now", "whole projects", "shapes", ofLookback],
-      coverage.left_out.map((row) => [LEFT_OUT[row.reason], ...numbers(row)]),
+      [
+        ...coverage.left_out.map((row) => [LEFT_OUT[row.reason], ...numbers(row)]),
+        ["rare variants of selected shapes", 0, 0, percent(coverage.rare_variants_share)],
+      ],
     ],
   };
 }
 
 export const NO_DEMAND = "The query log has no tagged query in the lookback, so there is nothing to cover.";
+
+export function funnelTable({ steps }: Funnel): Table {
+  return [["query log", "rows left"], steps.map(({ step, rows }) => [step, rows])];
+}
+
+export function payoffTable({ days, total }: DailyPayoff): Table {
+  const seconds = (value: number): string => duration(value * SECOND);
+  const within = (value: number, interval: number[] | null, write: typeof seconds): string =>
+    `${write(value)}${interval ? ` (${interval.map(write).join(" to ")})` : ""}`;
+  return [
+    ["day", "warms", "query time", "read", "forecast", "waiting saved", "forecast"],
+    [...days, ...(total && days.length > 1 ? [{ day: "all", ...total }] : [])].map(
+      ({ day, warms, query_seconds, measured, forecast }) => [
+        day,
+        warms,
+        seconds(query_seconds),
+        measured ? within(measured.read, measured.read_interval, percent) : "too few",
+        percent(forecast.read),
+        measured ? within(measured.waiting_saved_seconds, measured.waiting_saved_interval, seconds) : "too few",
+        seconds(forecast.waiting_saved_seconds),
+      ],
+    ),
+  ];
+}

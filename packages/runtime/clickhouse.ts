@@ -7,7 +7,8 @@ import {
 } from "@clickhouse/client";
 import * as z from "zod";
 import { type Env, readConfig, urlOf } from "./config.ts";
-import { ConfigError, messageOf, networkProblem, ServiceError } from "./errors.ts";
+import { ConfigError, describeIssues, messageOf, networkProblem, ServiceError } from "./errors.ts";
+import { isObject, jsonOrUndefined } from "./json.ts";
 import { SECOND } from "./time.ts";
 
 export interface Statement {
@@ -25,6 +26,8 @@ export interface ClickHouse {
   /** For a statement that always gives one row. No row is a failed read. */
   one<Row>(row: z.ZodType<Row>, statement: Statement): Promise<Row>;
   run(statement: Statement): Promise<void>;
+  /** Asked with none of our settings, which an old server would refuse. */
+  version(): Promise<string>;
 }
 
 /** A user's profile could otherwise turn a limit, an outage or a cached result into an answer that looks whole. */
@@ -42,7 +45,21 @@ const WHOLE_ANSWERS: ClickHouseSettings = {
   set_overflow_mode: "throw",
   join_overflow_mode: "throw",
   transfer_overflow_mode: "throw",
+  limit: "0",
+  offset: "0",
 };
+
+/** Nor may it change what our SQL means. */
+const PLAIN_SQL: ClickHouseSettings = {
+  join_use_nulls: 0,
+  group_by_use_nulls: 0,
+  aggregate_functions_null_for_empty: 0,
+  empty_result_for_aggregation_by_empty_set: 0,
+  prefer_column_name_to_alias: 0,
+};
+
+/** The oldest release that has every setting and function that we use. */
+export const LEAST_VERSION = "24.3";
 
 const READONLY = "164";
 
@@ -55,7 +72,10 @@ const FIXES: Record<string, string> = {
   UNKNOWN_DATABASE: "check the database in CLICKHOUSE_URL, EVENTS_TABLE and QUERY_LOG_TABLE",
   UNKNOWN_TABLE: "check EVENTS_TABLE and QUERY_LOG_TABLE",
   CANNOT_EXTRACT_TABLE_STRUCTURE: "the user sees no such log; check QUERY_LOG_TABLE and its grant",
-  UNKNOWN_IDENTIFIER: "check EVENTS_PROJECT_COLUMN, EVENTS_TIME_COLUMN and EVENTS_NAME_COLUMN",
+  UNKNOWN_IDENTIFIER:
+    "a table lacks a column; `forerunner doctor` says which. For events, check EVENTS_PROJECT_COLUMN, EVENTS_TIME_COLUMN and EVENTS_NAME_COLUMN",
+  UNKNOWN_SETTING: `Forerunner needs ClickHouse ${LEAST_VERSION} or later`,
+  UNKNOWN_FUNCTION: `Forerunner needs ClickHouse ${LEAST_VERSION} or later`,
   TYPE_MISMATCH: "a project's id does not fit the type of the project column",
   CANNOT_PARSE_UUID: "a project's id is not a UUID, as the project column is",
 };
@@ -76,6 +96,7 @@ export function connectClickHouse(env: Env): ClickHouse {
     abort_signal: AbortSignal.timeout((seconds + 5) * SECOND),
     clickhouse_settings: {
       ...WHOLE_ANSWERS,
+      ...PLAIN_SQL,
       max_execution_time: seconds,
       // Load balancers close a connection that stays silent.
       ...(seconds > 60 && { send_progress_in_http_headers: 1 as const, http_headers_progress_interval_ms: "30000" }),
@@ -87,11 +108,7 @@ export function connectClickHouse(env: Env): ClickHouse {
     try {
       const result = await client.query({ ...request(statement), format: "JSONEachRow" });
       for await (const lines of result.stream()) {
-        for (const { text } of lines) {
-          const parsed = text.startsWith("{") ? row.safeParse(JSON.parse(text)) : undefined;
-          if (!parsed?.success) throw parseError(text);
-          yield parsed.data;
-        }
+        for (const { text } of lines) yield parseLine(row, text);
       }
     } catch (error) {
       explain(error);
@@ -107,11 +124,32 @@ export function connectClickHouse(env: Env): ClickHouse {
       return only;
     },
     run: async (statement) => void (await client.command(request(statement)).catch(explain)),
+    version: () =>
+      client
+        .query({ query: "SELECT version()", format: "TabSeparated", abort_signal: AbortSignal.timeout(15 * SECOND) })
+        .then(async (result) => (await result.text()).trim())
+        .catch(explain),
   };
+}
+
+function parseLine<Row>(row: z.ZodType<Row>, text: string): Row {
+  const value = jsonOrUndefined(text);
+  // Some releases send an error that follows rows as one more row.
+  if (!isObject(value) || typeof value.exception === "string")
+    throw parseError(isObject(value) ? String(value.exception) : text);
+  const parsed = row.safeParse(value);
+  if (parsed.success) return parsed.data;
+  const problem = `a row of the answer is not of the form that Forerunner expects (${describeIssues(parsed.error)}); check the columns' types with \`forerunner doctor\``;
+  throw new ServiceError("ClickHouse", problem, "UNEXPECTED_ROW");
+}
+
+export function isMissingTable(error: unknown): boolean {
+  return error instanceof ServiceError && ["60", "636"].includes(error.code ?? "");
 }
 
 /** The server's own message can quote tenants' data, so only its code and name are passed on. */
 function explain(error: unknown): never {
+  if (error instanceof ServiceError) throw error;
   if (!(error instanceof ClickHouseError)) {
     throw new ServiceError("ClickHouse", `${networkProblem(error)}; check CLICKHOUSE_URL and the server`);
   }

@@ -15,6 +15,8 @@ export type Metric =
   | "CacheFailures"
   | "ShapesSucceeded"
   | "ShapesFailed"
+  | "WarmsDropped"
+  | "WarmsThrottled"
   | "WarmTokenRejected";
 
 /** What the surroundings supply: Lambda, the local stack or the command line. */

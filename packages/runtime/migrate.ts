@@ -2,10 +2,15 @@ import sql, { raw } from "sql-template-tag";
 import * as z from "zod";
 import suggestions from "./migrations/001-suggestions.ts";
 import warming from "./migrations/002-warming.ts";
+import warms from "./migrations/003-warms.ts";
 import type { Postgres } from "./postgres.ts";
 
 /** Append only: a migration that has been released is never edited. */
-export const MIGRATIONS: Record<string, string> = { "001-suggestions": suggestions, "002-warming": warming };
+export const MIGRATIONS: Record<string, string> = {
+  "001-suggestions": suggestions,
+  "002-warming": warming,
+  "003-warms": warms,
+};
 
 export async function pendingMigrations(db: Postgres): Promise<string[]> {
   const name = z.object({ name: z.string() });

@@ -8,7 +8,7 @@ export interface Postgres {
   run(statement: Sql): Promise<void>;
   rows<Row>(row: z.ZodType<Row>, statement: Sql): Promise<Row[]>;
   /**
-   * One transaction, taking its turn with every other call of this method. Each statement sees all that
+   * One transaction, taking its turn with every other in its line. Each statement sees all that
    * earlier turns wrote, so a change of projects, slots or claims cannot race. Gives the last statement's rows.
    */
   inTurn<Row>(row: z.ZodType<Row>, ...statements: Sql[]): Promise<Row[]>;
@@ -27,10 +27,10 @@ const databaseUrl = urlOf(/^postgres(ql)?$/, "postgres://user:password@host/data
   return url.username && url.pathname.length > 1;
 }, "must name a user and a database");
 
-const TAKE_TURN = sql`select pg_advisory_xact_lock(hashtext('forerunner'))`;
 const UNDEFINED_TABLE = "42P01";
 
-export function connectPostgres(env: Env): Postgres {
+/** Scans and warming share no rows, so each has a line of its own to take turns in. */
+export function connectPostgres(env: Env, line: "forerunner" | "forerunner warming" = "forerunner"): Postgres {
   const { DATABASE_URL } = readConfig(env, { DATABASE_URL: databaseUrl });
   const url = new URL(DATABASE_URL);
   if (url.searchParams.get("sslmode") === "disable") plainHttp.add(`${url.hostname}:${url.port}`);
@@ -41,7 +41,9 @@ export function connectPostgres(env: Env): Postgres {
     rows: async (row, statement) => (await query(statement).catch(explain)).map((value) => row.parse(value)),
     async inTurn(row, ...statements) {
       const results = await client
-        .transaction([TAKE_TURN, ...statements].map(query), { isolationLevel: "ReadCommitted" })
+        .transaction([sql`select pg_advisory_xact_lock(hashtext(${line}))`, ...statements].map(query), {
+          isolationLevel: "ReadCommitted",
+        })
         .catch(explain);
       return (results.at(-1) ?? []).map((value) => row.parse(value));
     },

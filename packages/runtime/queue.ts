@@ -1,20 +1,19 @@
 import { SendMessageBatchCommand, SQSClient } from "@aws-sdk/client-sqs";
-import { pMapIterable } from "p-map";
+import pMap from "p-map";
 import { awsOptions, sendBatch } from "./aws.ts";
 import { inBatches } from "./batches.ts";
 import { type Env, httpUrl, readConfig } from "./config.ts";
-import { QUEUES, type QueueName } from "./topology.ts";
+import { MAX_DELAY_SECONDS, MAX_MESSAGE_BYTES, QUEUES, type QueueName } from "./topology.ts";
 
 export interface Message {
   body: string;
   delaySeconds?: number;
 }
 
-/** Sends every message, or throws. */
+/** Sends every message that can be sent, and then throws if any could not. */
 export type Send = (messages: Iterable<Message> | AsyncIterable<Message>) => Promise<void>;
 
-export const MAX_DELAY_SECONDS = 900;
-const BATCH = { count: 10, bytes: 1024 * 1024, size: ({ body }: Message) => Buffer.byteLength(body) };
+const BATCH = { count: 10, bytes: MAX_MESSAGE_BYTES, size: ({ body }: Message) => Buffer.byteLength(body) };
 
 export function sqsClient(env: Env): SQSClient {
   return new SQSClient(awsOptions(env, "SQS"));
@@ -31,8 +30,7 @@ export function connectQueue(env: Env, queue: QueueName): Send {
   async function sendOnce(batch: Message[]): Promise<Message[]> {
     const Entries = batch.map(({ body, delaySeconds = 0 }, index) => ({
       Id: String(index),
-      // SQS refuses these two characters. Bodies are JSON, where an escape means the same.
-      MessageBody: body.replace(/[\ufffe\uffff]/g, (character) => `\\u${character.charCodeAt(0).toString(16)}`),
+      MessageBody: body,
       DelaySeconds: Math.min(Math.ceil(delaySeconds), MAX_DELAY_SECONDS),
     }));
     const { Successful = [] } = await client.send(new SendMessageBatchCommand({ QueueUrl, Entries }));
@@ -40,7 +38,10 @@ export function connectQueue(env: Env, queue: QueueName): Send {
   }
 
   return async (messages) => {
-    const batches = inBatches(messages, BATCH);
-    await Array.fromAsync(pMapIterable(batches, (batch) => sendBatch("SQS", batch, sendOnce), { concurrency: 8 }));
+    const failures: unknown[] = [];
+    const send = (batch: Message[]): Promise<unknown> =>
+      sendBatch("SQS", batch, sendOnce).catch((error) => failures.push(error));
+    await pMap(inBatches(messages, BATCH), send, { concurrency: 8 });
+    if (failures.length) throw failures[0];
   };
 }

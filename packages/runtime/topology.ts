@@ -5,6 +5,10 @@ export const TICK_MINUTES = 30;
 /** Receives before SQS moves a message to the dead-letter queue. */
 export const MAX_RECEIVES = 5;
 
+/** SQS's own limits. The second is also that of a batch. */
+export const MAX_DELAY_SECONDS = 900;
+export const MAX_MESSAGE_BYTES = 1024 * 1024;
+
 export const DEFAULT_CONCURRENCY = 10;
 
 /** One message an invocation, so that a function's concurrency is also its limit on reads and calls at once. */

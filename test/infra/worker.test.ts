@@ -1,10 +1,11 @@
 // Each handler, bundled as SST bundles it and given only its own links, runs in `sst dev`'s worker.
+
 import { spawn } from "node:child_process";
 import { text } from "node:stream/consumers";
 import { afterAll, expect, test } from "vitest";
 import { listen } from "../../packages/local/front.ts";
 import type { QueueName } from "../../packages/runtime/topology.ts";
-import { startApplication } from "../support/application.ts";
+import { HOURLY, startApplication } from "../support/application.ts";
 import { useWorld } from "../support/use-world.ts";
 import { synthesize } from "./synthesis.ts";
 
@@ -102,7 +103,7 @@ test("a project goes from the API through the planner, the checker and the scann
 test("a shape goes through the selector, the warm planner and the warmer, and is never logged", async () => {
   world.time = new Date();
   await world.addLog(world.runs(7, { kind: "WebQ", filter: "tenant-text" }, 2));
-  await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
+  await world.set(HOURLY);
   // The pass ends with its hour, so in an hour's last minutes it is given the next.
   const soon = { time: new Date(Date.now() + 300_000).toISOString() };
   const steps = [await invoke("Selector", rule()), await invoke("WarmPlanner", soon)];

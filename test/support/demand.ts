@@ -1,8 +1,10 @@
 // The selection counted plainly, with no ClickHouse, and random logs to hold the real one against it.
+
 import type { LogRow } from "../../packages/local/clickhouse-tables.ts";
 import { DAY, floorTo, HOUR } from "../../packages/runtime/time.ts";
 import { readSettings } from "../../packages/settings/store.ts";
-import { connectSelecting, useSelection } from "../../packages/warming/selection/selection.ts";
+import { connectSelecting } from "../../packages/warming/selection/make.ts";
+import { listSelection, obtainSelection } from "../../packages/warming/selection/selection.ts";
 import { type Random, range } from "./random.ts";
 import type { World } from "./world.ts";
 
@@ -24,7 +26,7 @@ export function plainShapes(log: LogRow[], now: Date, days: number) {
   const from = floorTo(now, HOUR).getTime() - days * DAY;
   const distinct = new Map(log.map((row) => [`${row[0]} ${row[1]} ${row[2]}`, row]));
   const runs = [...distinct.values()].flatMap(([, time, type, initial, kind, comment]) => {
-    const { team_id, query, ...tags } = JSON.parse(comment);
+    const { team_id, query, cache_hit: _, ...tags } = JSON.parse(comment);
     const counted =
       type === "QueryFinish" &&
       initial &&
@@ -57,7 +59,8 @@ export function randomLog(random: Random, count: number, from: number, to: numbe
       dateRange: { date_from: random.pick(["-7d", "-30d"]) },
     });
     const query = Object.fromEntries(random.chance(0.3) ? entries.reverse() : entries);
-    const tags = random.chance(0.15) && random.pick([{ kind: "temporal" }, { request_name: "forerunner" }]);
+    const tags =
+      random.chance(0.15) && random.pick([{ kind: "temporal" }, { request_name: "forerunner" }, { cache_hit: true }]);
     const type = random.chance(0.1) ? "QueryStart" : "QueryFinish";
     const row: LogRow = [
       `q${time}`,
@@ -66,6 +69,7 @@ export function randomLog(random: Random, count: number, from: number, to: numbe
       random.chance(0.9),
       "Select",
       JSON.stringify({ team_id: 1 + random.int(5), query, ...tags }),
+      random.int(3000),
     ];
     return random.chance(0.2) ? [row, row] : [row];
   });
@@ -78,8 +82,22 @@ export async function select(
   host = world.host,
 ) {
   const wanted = { settings: await readSettings(world.db), asOf: world.time, remainingMs: () => 900_000, ...options };
-  const shapes = await useSelection(connectSelecting(host), wanted, (selection) => Array.fromAsync(selection.shapes));
-  return shapes.sort((a, b) => a.rank - b.rank);
+  return (await listSelection(connectSelecting(host), wanted)).entries;
 }
 
 export const selectionScans = (world: World) => world.reads("The end mark").length;
+
+/** All that a new selection holds: variants, histories and the forecast. */
+export async function selectWhole(world: World, env = {}) {
+  const wanted = {
+    settings: await readSettings(world.db),
+    asOf: world.time,
+    remainingMs: () => 900_000,
+    refresh: true,
+  };
+  await using selection = await obtainSelection(
+    connectSelecting({ ...world.host, env: { ...world.host.env, ...env } }),
+    wanted,
+  );
+  return { projects: (await Array.fromAsync(selection.pieces())).flat(), model: selection.manifest.model };
+}

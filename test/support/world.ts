@@ -25,6 +25,8 @@ import { readTickDecisions } from "../../packages/suggestions/evidence/decisions
 import { readStanding } from "../../packages/suggestions/evidence/standing.ts";
 import { scheduledTick } from "../../packages/suggestions/planning/planner.ts";
 import { type ProjectInput, upsertProjects } from "../../packages/suggestions/projects/upsert.ts";
+import { connectQueryLog } from "../../packages/warming/demand/query-log.ts";
+import { openReader } from "../../packages/warming/demand/reader.ts";
 import { serverPostgres, serverRedis } from "./servers.ts";
 
 export const START = new Date("2026-03-16T12:00:00Z");
@@ -43,6 +45,14 @@ export type Fault = (call: Call) => Response | undefined | Promise<Response | un
 /** Under 500, so that no SDK spends real time on retries. */
 export const outage = () => Response.json({ message: "injected outage" }, { status: 400 });
 
+/** A request's settings win over its user's. */
+function withUserProfile(address: URL | string, profile: string) {
+  const url = new URL(address);
+  for (const [name, value] of new URLSearchParams(profile))
+    if (!url.searchParams.has(name)) url.searchParams.set(name, value);
+  return url;
+}
+
 export type World = Awaited<ReturnType<typeof startWorld>>;
 
 export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
@@ -53,6 +63,8 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
     fault: undefined as Fault | undefined,
     /** Each call that reached the edge. With `summary`, what ClickHouse says that it read. */
     calls: [] as { service: Service; body: string; summary?: { read_rows: string; read_bytes: string } }[],
+    /** The ClickHouse user's own settings, as URL parameters. */
+    userProfile: process.env.TEST_CLICKHOUSE_PROFILE ?? "",
     published: [] as DeliveredEvent[],
     logs: [] as string[],
     metrics: {} as Record<string, number>,
@@ -63,7 +75,7 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
 
   async function edge(service: Service, request: Request, front: Front) {
     const body = await request.text();
-    const record: (typeof state.calls)[number] = { service, body: body.slice(0, 10_000) };
+    const record: (typeof state.calls)[number] = { service, body: body.slice(0, 30_000) };
     state.calls.push(record);
     const pass: Call["pass"] = async (changed = {}) => {
       let text = changed.body ?? body;
@@ -82,11 +94,16 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
         text = JSON.stringify(batch);
       }
       const answer = await front(
-        new Request(changed.url ?? request.url, {
-          method: request.method,
-          headers: request.headers,
-          body: text || null,
-        }),
+        new Request(
+          service === "clickhouse"
+            ? withUserProfile(changed.url ?? request.url, state.userProfile)
+            : (changed.url ?? request.url),
+          {
+            method: request.method,
+            headers: request.headers,
+            body: text || null,
+          },
+        ),
       );
       record.summary = JSON.parse(answer.headers.get("x-clickhouse-summary") ?? "null");
       return answer;
@@ -123,7 +140,9 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
     async reset() {
       Object.assign(state, fresh());
       world.configure({});
-      await db.run(sql`truncate settings, projects, ticks, staged_projects, leases, warm_passes cascade`);
+      await db.run(
+        sql`truncate settings, projects, ticks, staged_projects, leases, warm_passes, warm_variants, deletions cascade`,
+      );
       await redis.command("FLUSHDB");
       for (const queue of LOCAL_QUEUES) await queues.call("PurgeQueue", queue);
       await execute(`DROP DATABASE ${database}`);
@@ -158,12 +177,12 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
       await world.addEvents(...ids.map((id) => world.activity(id, 120, 4)));
     },
     addLog: (...rows: LogRow[][]) => insertLog(database, "query_log", rows),
-    /** `count` runs of a query, an hour ago unless `at` is given. */
+    /** `count` requests for a query, an hour ago unless `at` is given. */
     runs: (
       project: unknown,
       query: object,
       count: number,
-      { at = world.ago(HOUR), ...tags }: { at?: number; [tag: string]: unknown } = {},
+      { at = world.ago(HOUR), ms = 0, ...tags }: { at?: number; ms?: number; [tag: string]: unknown } = {},
     ) =>
       Array.from(
         { length: count },
@@ -174,6 +193,7 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
           true,
           "Select",
           JSON.stringify({ team_id: project, query, ...tags }),
+          ms,
         ],
       ),
     fire: (name: FunctionName) => world.invoke(name, { time: state.time.toISOString() }),
@@ -191,6 +211,15 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
         delivered = counts.reduce((sum, count) => sum + count);
       }
     },
+    /** Moves the clock to `time`, delivering each warm message when it comes due. */
+    async runUntil(time: number, concurrency = 1) {
+      for (let next = 0; next <= time; next = Math.min(...state.delayed.map(({ due }) => Number(due)))) {
+        state.time = new Date(Math.max(next, Number(state.time)));
+        await world.drain(["warm"], concurrency);
+      }
+      state.time = new Date(Math.max(time, Number(state.time)));
+    },
+    reader: async (env = {}) => openReader(connectQueryLog({ ...world.host.env, ...env }), db, await readSettings(db)),
     decisions: (time = state.time) => readTickDecisions(db, scheduledTick(time).id),
     /** The next scheduled tick, up to the scan queue unless `names` goes on. Gives "id decision" for each project. */
     async tick(names: QueueName[] = ["check"], concurrency = 1) {

@@ -11,13 +11,15 @@ import { backtest, DEFAULT_RULES } from "../../suggestions/evidence/backtest.ts"
 import { type History, importedHistory, ownHistory } from "../../suggestions/evidence/history.ts";
 import { connectEventsTable } from "../../suggestions/projects/events-table.ts";
 import { connectQueryLog } from "../../warming/demand/query-log.ts";
-import { measureCoverage } from "../../warming/evidence/coverage.ts";
+import { openReader } from "../../warming/demand/reader.ts";
+import { funnelIfEmpty, measureCoverage } from "../../warming/evidence/coverage.ts";
 import { collect } from "../assignments.ts";
 import { scansFile } from "../data/kinds.ts";
 import { dataCommand, hasFiles } from "../data/options.ts";
 import { dataOrStage, throwawayStack } from "../data/subject.ts";
 import { note, progress, table, terminal } from "../output.ts";
 import { show } from "../program.ts";
+import { describeFunnel } from "../selection.ts";
 
 const SCANS = ["--scans <FILE>", "a history from elsewhere: project_id, scanned_at, items, scouts_created"] as const;
 
@@ -54,14 +56,17 @@ dataCommand("backtest", "score skip rules by what they would have done to past s
   });
 
 dataCommand("coverage", "show what the selection covers, by lookback and by MAX_SHAPES").action(async (options) => {
-  const { host, settings } = await dataOrStage(options);
+  const { host, db, settings } = await dataOrStage(options);
   progress("Reading the query log");
-  const coverage = await measureCoverage(connectQueryLog(host.env), settings, host.now());
-  show(coverage, () =>
-    coverage.runs_in_longest_lookback
+  const reader = await openReader(connectQueryLog(host.env), db, settings);
+  const coverage = await measureCoverage(reader, settings, host.now());
+  const funnel = await funnelIfEmpty(reader, settings, coverage, host.now());
+  show({ ...coverage, funnel }, () => [
+    ...(coverage.runs_in_longest_lookback
       ? Object.values(coverageTables(coverage)).map((rows) => table(...rows))
-      : [NO_DEMAND],
-  );
+      : [NO_DEMAND]),
+    ...(funnel ? describeFunnel(funnel) : []),
+  ]);
 });
 
 dataCommand("report", "write the evidence as one HTML file")

@@ -1,20 +1,16 @@
-import { messageOf } from "../../runtime/errors.ts";
-import type { Host } from "../../runtime/host.ts";
 import { parseExactly } from "../../runtime/json.ts";
-import { connectPostgres, type Postgres } from "../../runtime/postgres.ts";
-import { counted, when } from "../../runtime/words.ts";
+import { connectPostgres } from "../../runtime/postgres.ts";
+import { counted, duration, percent, when } from "../../runtime/words.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { readSettings } from "../../settings/store.ts";
 import { readStanding, type Standing } from "../../suggestions/evidence/standing.ts";
 import { unknownProject } from "../../suggestions/projects/projects.ts";
-import { readProjectPass } from "../../warming/passes/passes.ts";
-import { readProjectShapes } from "../../warming/selection/browse.ts";
-import { connectCache, fetchManifest } from "../../warming/selection/cache.ts";
-import type { Shape } from "../../warming/selection/shape.ts";
+import type { ExplainedVariant, WarmingExplained } from "../../warming/evidence/explain.ts";
+import { explainWarming } from "../../warming/evidence/explain.ts";
 import { measured } from "../decisions.ts";
 import { type Block, table } from "../output.ts";
 import { program, show } from "../program.ts";
-import { abridged } from "../selection.ts";
+import { abridged, describeFunnel } from "../selection.ts";
 import { stageHost } from "../stage.ts";
 
 const TIERS = ["allowlisted", "set up and engaged", "set up", "a member logged in", "not set up, no recent login"];
@@ -67,46 +63,39 @@ function describeStanding(standing: Standing, now: Date): Block[] {
   ];
 }
 
-interface Warming {
-  /** Null when no selection could be read. */
-  cut: { shapes: number; lowest_demand: number | null } | null;
-  cache_error: string | null;
-  last_pass_at: Date | null;
-  shapes: (Shape & { outcome: string | null; failures: number })[];
-}
+const REASONS: Record<ExplainedVariant["reason"], string> = {
+  due: "due",
+  unlikely: "under MIN_CHANCE",
+  still_fresh: "still fresh",
+  too_fast: "under MIN_WAIT_MS",
+  not_top: "not its shape's top variant",
+  backed_off: "backed off",
+};
 
-async function readWarming(host: Host, db: Postgres, id: string): Promise<Warming> {
-  const pass = await readProjectPass(db, id);
-  const none: Warming = { cut: null, cache_error: null, last_pass_at: pass?.started_at ?? null, shapes: [] };
-  try {
-    const cache = connectCache(host);
-    const manifest = await fetchManifest(cache);
-    if (!manifest) return none;
-    const shapes = (await readProjectShapes(cache, manifest, id)).map((shape) => ({
-      ...shape,
-      outcome: pass?.outcomes[shape.shape_id] ?? null,
-      failures: pass?.backoff[shape.shape_id]?.failures ?? 0,
-    }));
-    return { ...none, shapes, cut: { shapes: manifest.shapes, lowest_demand: manifest.lowest_demand } };
-  } catch (error) {
-    return { ...none, cache_error: messageOf(error) };
-  }
-}
-
-function describeWarming({ cut, shapes, cache_error }: Warming, settings: Settings): Block[] {
-  if (!cut) return [`Warming: ${cache_error ?? "no selection is cached"}.`];
+function describeWarming({ cut, shapes, cache_error, reason, funnel }: WarmingExplained, settings: Settings): Block[] {
+  if (!cut) return [`Warming: ${reason ?? `${cache_error ?? "no selection is cached"}.`}`];
   const { WEB_ANALYTICS_WARMING_MAX_SHAPES: max, WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: minimum } = settings;
   const needs =
     cut.shapes >= max
       ? `The cut at rank ${max} falls at a demand of ${cut.lowest_demand}`
-      : `The cut at rank ${max} is not reached, so a shape needs ${counted(minimum, "run")}`;
+      : `The cut at rank ${max} is not reached, so a shape needs ${counted(minimum, "request")}`;
+  const rows = shapes.flatMap(({ rank, variants }) =>
+    variants.map((variant) => [
+      rank,
+      variant.demand,
+      percent(variant.chance),
+      duration(variant.cost_ms),
+      REASONS[variant.reason],
+      variant.next_due_at ? when(variant.next_due_at) : "not this week",
+      variant.outcome,
+      abridged(variant.query),
+    ]),
+  );
   return [
     `Warming: it has ${shapes.length} of the selection's ${counted(cut.shapes, "shape")}. ${needs}.`,
-    shapes.length > 0 &&
-      table(
-        ["rank", "demand", "last pass", "query"],
-        shapes.map((shape) => [shape.rank, shape.demand, shape.outcome, abridged(shape.query)]),
-      ),
+    rows.length > 0 &&
+      table(["rank", "demand", "chance", "cost", "next pass", "next likely due", "last warm", "query"], rows),
+    ...(funnel ? describeFunnel(funnel) : [reason ?? undefined]),
   ];
 }
 
@@ -118,9 +107,10 @@ program
     const db = connectPostgres(host.env);
     const settings = await readSettings(db);
     const standing = await readStanding(db, id, settings, host.now());
-    const warming = await readWarming(host, db, id);
-    if (!standing && !warming.shapes.length) throw unknownProject(id);
-    const shapes = warming.shapes.map((shape) => ({ ...shape, query: parseExactly(shape.query) }));
+    const warming = await explainWarming(host, db, settings, id);
+    if (!standing && !warming.has_requests) throw unknownProject(id);
+    const parsed = (some: { query: string }): object => ({ ...some, query: parseExactly(some.query) });
+    const shapes = warming.shapes.map((shape) => ({ ...parsed(shape), variants: shape.variants.map(parsed) }));
     show({ id, status: null, last_requested_at: null, ...standing, warming: { ...warming, shapes } }, () => [
       !standing && `"${id}" is not a registered project, so it is never scanned.`,
       standing && standing.id !== id && `"${id}" is a child; scans go by its root.`,

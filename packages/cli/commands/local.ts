@@ -52,7 +52,7 @@ dataCommand("local", "run the local stack until stopped")
   .option("--tick-every <SECONDS>", "also run a tick this often")
   .action(async (options) => {
     const { dir } = options;
-    const env = inheritedEnv(CONNECTIONS);
+    const env = inheritedEnv(options, CONNECTIONS);
     const changes = parseAssignments(options.set);
     const tickEvery = Number(options.tickEvery ?? 0);
     if (options.tickEvery && !(tickEvery >= 1 && tickEvery <= 86_400))
@@ -63,6 +63,7 @@ dataCommand("local", "run the local stack until stopped")
       );
     }
     await checkData(options, env);
+    if (env.WARM_URL) connectApplication(env);
     const holder = runningStack(dir);
     if (holder)
       throw new InputError(
@@ -94,7 +95,6 @@ dataCommand("local", "run the local stack until stopped")
       checkChanges(stored, changes);
       // The functions would find a missing secret too, but only once they have work.
       if (env.SCAN_URL) connectAgent(host);
-      if (env.WARM_URL) connectApplication(env);
       if (options.sample) await loadSampleFleet(stack);
       await loadData(stack, options);
       if (env.DATABASE_URL && stored.enabled) await refuseEmptyEvents(stack);

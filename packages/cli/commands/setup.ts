@@ -6,7 +6,8 @@ import { counted } from "../../runtime/words.ts";
 import { rangeOf, type Settings } from "../../settings/settings.ts";
 import { changeSettings, importSettings, readSettings } from "../../settings/store.ts";
 import { connectQueryLog } from "../../warming/demand/query-log.ts";
-import { createRollup, ROLLUP_TABLE } from "../../warming/demand/rollup.ts";
+import { ROLLUP_TABLE } from "../../warming/demand/rollup-format.ts";
+import { migrateRollup } from "../../warming/demand/rollup-table.ts";
 import { parseAssignments } from "../assignments.ts";
 import { importProjects } from "../data/load.ts";
 import { type Block, table } from "../output.ts";
@@ -16,11 +17,11 @@ import { stageHost } from "../stage.ts";
 program
   .command("migrate")
   .description("create or upgrade the tables in Postgres")
-  .option("--rollup", "also create the rollup table in ClickHouse")
+  .option("--rollup", "also create or upgrade the rollup table in ClickHouse")
   .action(async ({ rollup = false }) => {
     const { env } = stageHost();
     const applied = await migrate(connectPostgres(env));
-    if (rollup) await createRollup(connectQueryLog(env));
+    if (rollup) await migrateRollup(connectQueryLog(env));
     show({ applied, rollup }, () => [
       applied.length ? `Applied ${applied.join(", ")}.` : "Postgres is up to date.",
       rollup && `ClickHouse has the table ${ROLLUP_TABLE}. The selector fills it from its next run.`,

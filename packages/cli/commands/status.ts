@@ -1,3 +1,4 @@
+import { payoffTable } from "../../report/tables.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
 import { queueDepth } from "../../runtime/queue-admin.ts";
@@ -6,12 +7,15 @@ import { QUEUE_NAMES } from "../../runtime/topology.ts";
 import { counted, when } from "../../runtime/words.ts";
 import { readSettings } from "../../settings/store.ts";
 import { readTick, type TickProgress } from "../../suggestions/evidence/decisions.ts";
+import { payoffNote, readPayoff } from "../../warming/evidence/payoff.ts";
 import { readPasses } from "../../warming/passes/passes.ts";
 import { connectCache, fetchManifest } from "../../warming/selection/cache.ts";
 import { table } from "../output.ts";
 import { program, show } from "../program.ts";
 import { describePass } from "../selection.ts";
 import { stageHost } from "../stage.ts";
+
+const PAYOFF_DAYS = 7;
 
 function describeTick(tick: TickProgress): string {
   const open = `${tick.checking} checking, ${tick.scanning} scanning`;
@@ -20,13 +24,14 @@ function describeTick(tick: TickProgress): string {
 
 program
   .command("status")
-  .description("show the queues, dead letters, last tick, selection and last warm pass")
+  .description("show the queues, dead letters, last tick, selection, last warm pass and payoff")
   .action(async () => {
     const host = stageHost();
     const db = connectPostgres(host.env);
     const { enabled, WEB_ANALYTICS_WARMING_ENABLED: warming } = await readSettings(db);
     const tick = (await readTick(db)) ?? null;
     const [pass = null] = await readPasses(db, host.now(), { limit: 1 });
+    const payoff = await readPayoff(db, PAYOFF_DAYS, host.now());
     const queues = await Promise.all(
       QUEUE_NAMES.map(async (name) => [name, await queueDepth(host.env, name)] as const),
     );
@@ -51,6 +56,7 @@ program
         selection: selection ?? null,
         cache_error: cacheError,
         last_pass: pass,
+        payoff,
       },
       () => [
         table(
@@ -72,6 +78,8 @@ program
           ["queue", "waiting", "in flight", "dead letters"],
           queues.map(([name, depth]) => [name, depth.waiting, depth.in_flight, depth.dead_letters]),
         ),
+        payoff.days.length > 0 && table(...payoffTable(payoff)),
+        Boolean(pass) && payoffNote(payoff),
         Boolean(tick?.guard_tripped) &&
           `The row guard tripped on ${tick?.guard_tripped} of the last tick's reads, and those projects were forwarded unjudged. Run \`forerunner doctor\`.`,
         queues.some(([, depth]) => depth.dead_letters) &&

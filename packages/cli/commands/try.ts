@@ -10,11 +10,13 @@ import { countRoots } from "../../suggestions/projects/eligibility.ts";
 import { activeProjectIds, connectEventsTable } from "../../suggestions/projects/events-table.ts";
 import { addApprovedRoots } from "../../suggestions/projects/upsert.ts";
 import { readSuggestions } from "../../suggestions/scanning/suggestions.ts";
+import { DEFAULT_SAVINGS_DAYS } from "../../warming/evidence/savings.ts";
 import { type DataOptions, dataCommand, hasFiles } from "../data/options.ts";
 import { throwawayStack } from "../data/subject.ts";
 import { awaitDecisions, describeDecisions, describeLines, reportDecisions } from "../decisions.ts";
 import { note, progress, table } from "../output.ts";
 import { show } from "../program.ts";
+import { describeVerdict, gatherSavings } from "../savings.ts";
 import { describeSelection, fetchSelection, selectionJson } from "../selection.ts";
 
 const SHOWN_SUGGESTIONS = 30;
@@ -67,11 +69,15 @@ dataCommand("try", "run one tick and one selection on a throwaway local stack").
       })
     : undefined;
 
+  const savings = sample ? await gatherSavings(stack, options, { days: DEFAULT_SAVINGS_DAYS }) : undefined;
+
   show(
     {
       projects: reportDecisions(decisions),
       suggestions: scanned,
-      selection: selection === null ? null : selectionJson(selection?.shapes ?? []),
+      selection: selection === null ? null : selectionJson(selection?.entries ?? []),
+      funnel: selection?.funnel,
+      savings,
     },
     () => [
       describeLines(settings),
@@ -83,6 +89,9 @@ dataCommand("try", "run one tick and one selection on a throwaway local stack").
         `The built-in scanner (rules, no model) made ${counted(items.length, "suggestion")}; ${empty} of ${counted(scanned.length, "scan")} came back empty` +
           `${failed ? ` and ${failed} failed` : ""}.${items.length > SHOWN_SUGGESTIONS ? " --json has them all." : ""}`,
       ...(selection ? describeSelection(selection, settings) : []),
+      savings
+        ? describeVerdict(savings)
+        : "`forerunner savings` takes the same data, and says what this would save over the whole fleet.",
     ],
   );
 });

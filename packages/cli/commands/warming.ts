@@ -1,36 +1,52 @@
 import { timeLeft } from "../../local/functions.ts";
+import { parseExactly } from "../../runtime/json.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
 import { isDrained } from "../../runtime/queue-admin.ts";
 import { MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
-import { type Pass, readPasses } from "../../warming/passes/passes.ts";
-import { connectWarmPlanner, manualPass, planPass } from "../../warming/passes/warm-planner.ts";
-import { progress } from "../output.ts";
+import { manualPass, type Pass, readPasses, troubleOf } from "../../warming/passes/passes.ts";
+import { connectWarmPlanner, planPass, previewPass } from "../../warming/passes/warm-planner.ts";
+import { connectSelecting } from "../../warming/selection/make.ts";
+import { note, progress } from "../output.ts";
 import { program, show } from "../program.ts";
-import { describePass, describeSelection, fetchSelection, selectionJson } from "../selection.ts";
+import { describePass, describePreview, describeSelection, fetchSelection, selectionJson } from "../selection.ts";
 import { stageHost } from "../stage.ts";
 import { waitUntil } from "../wait.ts";
 
 program
   .command("selection")
   .description("show the queries that are worth warming")
-  .option("--refresh", "scan again, even if the cached selection is fresh")
+  .option("--refresh", "read the log again, even if the cached selection is fresh")
   .action(async ({ refresh }) => {
     const host = stageHost();
     const settings = await readSettings(connectPostgres(host.env));
     const selection = await fetchSelection(host, settings, refresh);
-    const { shapes, ...about } = selection;
-    show({ ...about, selection: selectionJson(shapes) }, () => describeSelection(selection, settings));
+    const { entries, ...about } = selection;
+    show({ ...about, selection: selectionJson(entries) }, () => describeSelection(selection, settings));
   });
 
 program
   .command("warm")
-  .description("run a warm pass now")
+  .description("warm the whole selection now, within the budget")
+  .option("--due", "warm only what is due, as the schedule would")
+  .option("--dry-run", "list what is due, with each chance and cost; sends nothing")
   .option("--wait", "print its outcomes once it has finished")
-  .action(async ({ wait }) => {
+  .action(async ({ wait, due, dryRun }) => {
     const host = stageHost();
+    const plan = manualPass(host.now(), !due && !dryRun);
+    if (dryRun) {
+      progress("Forecasting");
+      const preview = await previewPass(connectSelecting(host), plan, timeLeft("warmPlanner"));
+      const warms = preview.warms.map(({ project_id, query, chance, cost_ms, force }) => ({
+        project_id,
+        query: parseExactly(query),
+        chance,
+        cost_ms,
+        force,
+      }));
+      return show({ ...preview, warms }, () => describePreview(preview));
+    }
     const planner = connectWarmPlanner(host);
-    const plan = manualPass(host.now());
     progress("Planning the pass");
     const reason = await planPass(planner, plan, timeLeft("warmPlanner"));
     if (reason) return show({ pass: null, reason }, () => [`Nothing was sent: ${reason}.`]);
@@ -40,11 +56,15 @@ program
     await waitUntil("the pass", async () => {
       [pass] = await readPasses(planner.db, host.now(), { id: plan.id, limit: 1 });
       if (!wait || !pass?.pending) return true;
-      progress(`Warming: ${pass.pending} shapes to go`);
-      // Shapes that were told to wait past the hour, or were dead-lettered, stay pending with nothing in the queue.
+      progress(`Warming: ${pass.pending} to go`);
+      // Warms that were told to wait past the hour, or were dead-lettered, stay pending with nothing in the queue.
       if (!(await isDrained(host.env, "warm"))) lastBusy = performance.now();
       return performance.now() - lastBusy > MINUTE;
     });
-    if (pass?.stopped || (pass?.failed && !pass.warmed && !pass.already_fresh)) process.exitCode = 1;
+    const trouble = pass && (wait || pass.stopped) ? troubleOf(pass) : undefined;
+    if (trouble) {
+      note(`error: ${trouble}`);
+      process.exitCode = 1;
+    }
     show({ pass }, () => [pass && describePass(pass)]);
   });

@@ -75,9 +75,26 @@ function asQueryKind(value: unknown): string {
   return kind.replace(/^select$/i, "Select");
 }
 
+/** At least 1, since the table keeps 0 for a duration that is unknown. */
+function asDuration(value: unknown): number {
+  const text = asText(value).trim();
+  if (/^[1-9]\d{0,2}[.,]\d{3}$/.test(text))
+    throw new Error(`"${text}" could be thousands or a fraction. Write whole milliseconds, with no separator`);
+  if (!/^\d{1,9}([.,]\d+)?$/.test(text)) throw new Error(`"${text}" is not a number of milliseconds`);
+  return Math.max(Math.round(Number(text.replace(",", "."))), 1);
+}
+
 /** Without the optional columns, each row is one finished, initial SELECT. */
 export const queryLogFile: FileKind<LogRow> = {
-  names: ownNames("event_time", "log_comment", "query_id", "type", "is_initial_query", "query_kind"),
+  names: ownNames(
+    "event_time",
+    "log_comment",
+    "query_id",
+    "type",
+    "is_initial_query",
+    "query_kind",
+    "query_duration_ms",
+  ),
   required: ["event_time", "log_comment"],
   maxRows: 5_000_000,
   maxBytes: 2000 * MB,
@@ -88,6 +105,7 @@ export const queryLogFile: FileKind<LogRow> = {
     !("is_initial_query" in cells) || read("is_initial_query", asBoolean),
     "query_kind" in cells ? read("query_kind", asQueryKind) : "Select",
     asText(cells.log_comment),
+    isBlank(cells.query_duration_ms) ? 0 : read("query_duration_ms", asDuration),
   ],
 };
 

@@ -7,7 +7,7 @@ import { counted, when } from "../../runtime/words.ts";
 import { strangersAmong } from "../../suggestions/projects/projects.ts";
 import type { PlacedProject } from "../../suggestions/projects/upsert.ts";
 import { addApprovedRoots, upsertProjects } from "../../suggestions/projects/upsert.ts";
-import { ROLLUP_TABLE } from "../../warming/demand/rollup.ts";
+import { ROLLUP_TABLE } from "../../warming/demand/rollup-format.ts";
 import { connectCache, forgetSelection } from "../../warming/selection/cache.ts";
 import { note, progress, terminal } from "../output.ts";
 import { eventsFile, projectsFile, queryLogFile } from "./kinds.ts";

@@ -13,6 +13,7 @@ export type DataOptions = {
   events?: string;
   projects?: string;
   queryLog?: string;
+  application?: string;
   projectColumn?: string;
   timeColumn?: string;
   now?: string;
@@ -26,6 +27,7 @@ export function dataCommand(name: string, description: string): Command<[], Data
     .option("--events <FILE>", "events: CSV, TSV, JSON Lines or Parquet")
     .option("--projects <FILE>", "projects; without it, every id in the events is an approved root")
     .option("--query-log <FILE>", "an export of ClickHouse's query log")
+    .option("--application <FILE>", "your application's profile (default: PostHog's)")
     .option("--project-column <NAME>", "the events file's project column (default team_id)")
     .option("--time-column <NAME>", "the events file's time column (default timestamp)")
     .option("--now <TIME>", "start the clock at this time")

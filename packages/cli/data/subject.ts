@@ -4,12 +4,12 @@ import { InputError } from "../../runtime/errors.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { checkChanges, mendSettings } from "../../settings/settings.ts";
-import { changeSettings } from "../../settings/store.ts";
+import { changeSettings, readSettings } from "../../settings/store.ts";
 import type { Subject } from "../../settings/subject.ts";
 import { parseAssignments, settingsAsIf } from "../assignments.ts";
 import { progress } from "../output.ts";
 import { commandHost, stageHost } from "../stage.ts";
-import { inheritedEnv } from "./environment.ts";
+import { inheritedEnv, profileEnv } from "./environment.ts";
 import { loadData } from "./load.ts";
 import type { DataOptions } from "./options.ts";
 import { checkData, clockOffset, hasFiles } from "./options.ts";
@@ -21,27 +21,37 @@ const TRY_SETTINGS = {
   max_children_per_tick: 500,
 };
 
+export interface OpenedSubject extends Subject {
+  /** The settings without --set. */
+  before: Settings;
+  isStage: boolean;
+}
+
 /** A stack with its own Postgres, Redis and queues. It only reads from CLICKHOUSE_URL, and calls no SCAN_URL or WARM_URL. */
 export async function throwawayStack(
   options: DataOptions,
-  env = inheritedEnv(),
-): Promise<Stack & { settings: Settings }> {
+  env = inheritedEnv(options),
+): Promise<Stack & OpenedSubject> {
   const changes = checkChanges(mendSettings({}).settings, { ...TRY_SETTINGS, ...parseAssignments(options.set) });
   const host = commandHost({ ...env, ROLLUP: env.ROLLUP === "off" ? "off" : "read_only" }, clockOffset(options));
   await checkData(options, env);
   progress("Starting the local stack");
   const stack = await startStack(host);
   await loadData(stack, options);
-  return { ...stack, settings: await changeSettings(stack.db, changes) };
+  const before = mendSettings(TRY_SETTINGS).settings;
+  return { ...stack, settings: await changeSettings(stack.db, changes), before, isStage: false };
 }
 
 /** What a read-only command looks at: DATA, or a ClickHouse with no stage around it, or else the stage. */
-export async function dataOrStage(options: DataOptions): Promise<Subject> {
+export async function dataOrStage(options: DataOptions): Promise<OpenedSubject> {
   const stage = stageHost();
   if (hasFiles(options) || (stage.env.CLICKHOUSE_URL && !stage.env.DATABASE_URL)) return throwawayStack(options);
   if (!stage.env.DATABASE_URL)
     throw new InputError("There is nothing to read. Give files, or --local, or set DATABASE_URL or CLICKHOUSE_URL.");
-  const host = options.now ? commandHost(stage.env, clockOffset(options)) : stage;
+  const host = {
+    ...(options.now ? commandHost(stage.env, clockOffset(options)) : stage),
+    env: { ...stage.env, ...profileEnv(options, stage.env) },
+  };
   const db = connectPostgres(host.env);
-  return { host, db, settings: await settingsAsIf(db, options.set) };
+  return { host, db, settings: await settingsAsIf(db, options.set), before: await readSettings(db), isStage: true };
 }

@@ -1,9 +1,10 @@
 // The small made-up fleet that `try` shows when it is given no data.
 
-import { DAY, floorTo, HOUR } from "../../runtime/time.ts";
+import { DAY, floorTo } from "../../runtime/time.ts";
 import { type ProjectInput, upsertProjects } from "../../suggestions/projects/upsert.ts";
-import { type EventRow, insertEvents, insertLog, type LogRow } from "../clickhouse-tables.ts";
+import { type EventRow, insertEvents, insertLog } from "../clickhouse-tables.ts";
 import type { Stack } from "../stack.ts";
+import { sampleLog } from "./log.ts";
 
 /** An event name, how many come each day, and the first and last of those days, counted back from today. */
 type Stream = [name: string, perDay: number, from: number, to: number];
@@ -25,19 +26,6 @@ const FLEET: [ProjectInput, ...Stream[]][] = [
   [{ id: "9", name: "Docs site, production", parent_id: "8" }, ["$pageview", 60, 13, 0]],
 ];
 
-const QUERIES: [project: number, runs: number, query: object, tags?: object][] = [
-  [1, 31, { kind: "WebOverviewQuery", dateRange: { date_from: "-7d" } }],
-  [1, 9, { kind: "WebOverviewQuery", dateRange: { date_from: "-30d" } }],
-  [1, 12, { kind: "WebStatsTableQuery", breakdownBy: "Page" }],
-  [2, 5, { kind: "WebGoalsQuery", dateRange: { date_from: "-14d" } }],
-  [4, 1, { kind: "WebOverviewQuery" }],
-  [7, 50, { kind: "WebOverviewQuery" }, { kind: "temporal" }],
-];
-
-export function loggedRun(id: string, time: number, comment: object): LogRow {
-  return [id, time, "QueryFinish", true, "Select", JSON.stringify(comment)];
-}
-
 export async function loadSampleFleet({ host, db, embedded }: Stack): Promise<void> {
   if (!embedded) throw new Error("The sample needs the embedded ClickHouse.");
   const now = host.now();
@@ -50,13 +38,8 @@ export async function loadSampleFleet({ host, db, embedded }: Stack): Promise<vo
       }),
     ),
   );
-  const runs = QUERIES.flatMap(([team_id, count, query, tags], index) =>
-    Array.from({ length: count }, (_, n) =>
-      loggedRun(`${index}-${n}`, now.getTime() - (n + 1) * 5 * HOUR, { team_id, query, ...tags }),
-    ),
-  );
   await insertEvents(embedded.database, [events]);
-  await insertLog(embedded.database, embedded.queryLog, [runs]);
+  await insertLog(embedded.database, embedded.queryLog, [sampleLog(now)]);
   await upsertProjects(
     db,
     FLEET.map(([project], place) => ({ place, project: { ...project, ai_approved: true } })),

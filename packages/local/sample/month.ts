@@ -1,5 +1,6 @@
 // The made-up month behind `report --sample`. Its runs and passes are written directly, from a simple model: the
 // busier a project, the likelier its scan finds something. The backtest and coverage are then computed for real.
+
 import sql from "sql-template-tag";
 import { stableFraction as chance } from "../../runtime/hash.ts";
 import { DAY, HOUR } from "../../runtime/time.ts";
@@ -9,7 +10,7 @@ import { isQuiet, ruleInForce } from "../../suggestions/checking/lines.ts";
 import { upsertProjects } from "../../suggestions/projects/upsert.ts";
 import { type EventRow, insertEvents, insertLog } from "../clickhouse-tables.ts";
 import type { Stack } from "../stack.ts";
-import { loggedRun } from "./fleet.ts";
+import { sampleRequest, sampleTable } from "./log.ts";
 
 const PROJECTS = 900;
 const DAYS = 30;
@@ -59,10 +60,12 @@ export async function loadSimulatedMonth({ host, db, embedded }: Stack): Promise
   const queries = fleet.flatMap(({ id }) =>
     range(Math.floor(9 * chance(`shapes ${id}`))).flatMap((shape) =>
       range(Math.ceil(80 ** (chance(`demand ${id} ${shape}`) ** 1.5))).map((run) =>
-        loggedRun(`${id} ${shape} ${run}`, now - chance(`at ${id} ${shape} ${run}`) * DAYS * DAY, {
-          team_id: id,
-          query: { kind: "WebStatsTableQuery", shape },
-        }),
+        sampleRequest(
+          `${id} ${shape} ${run}`,
+          now - chance(`at ${id} ${shape} ${run}`) * DAYS * DAY,
+          id,
+          sampleTable(shape),
+        ),
       ),
     ),
   );

@@ -97,7 +97,6 @@ async function readActivity(
       max_rows_to_read: String(table.guardRows),
       max_threads: 1,
       max_block_size: "8192",
-      empty_result_for_aggregation_by_empty_set: 0,
     },
   });
 }

@@ -6,6 +6,9 @@ import { DAY } from "../../runtime/time.ts";
 import type { Activity } from "../checking/lines.ts";
 import type { EventsTable } from "../projects/events-table.ts";
 
+/** On its way to a shard the list can become a syntax tree of four elements an id, and a tree may have 50,000. */
+const IDS_A_STATEMENT = 5000;
+
 /** A root with its children, at some time. */
 interface Moment {
   family: string[];
@@ -14,8 +17,8 @@ interface Moment {
 
 /**
  * Each scan's exact activity in the window before it. The scans travel in the statement's text, since parameters are
- * limited to 128 KB and a read-only user has no table to put them in. One statement takes some 70,000 and reads
- * only their projects, so the events are passed over once.
+ * limited to 128 KB and a read-only user has no table to put them in. Each statement reads only its own
+ * projects, so the events are passed over about once.
  */
 export async function measureActivity<Scan extends Moment>(
   table: EventsTable,
@@ -28,8 +31,7 @@ export async function measureActivity<Scan extends Moment>(
     seconds: 10,
   });
   const measured = scans.map((scan) => ({ ...scan, events: 0, days: 0 }));
-  const size = ({ family }: Moment): number => family.reduce((sum, id) => sum + Buffer.byteLength(id) + 26, 0);
-  for await (const batch of inBatches(measured, { bytes: 2_300_000, size })) {
+  for await (const batch of inBatches(measured, { bytes: IDS_A_STATEMENT, size: ({ family }) => family.length })) {
     const members = batch.flatMap(({ family, at }, index) => family.map((id) => [id, index, at.getTime()]));
     const times = batch.map(({ at }) => at.getTime()).sort((a, b) => a - b);
     const rows = await table.clickhouse.rows(z.object({ scan: wholeNumber, events: wholeNumber, days: wholeNumber }), {

@@ -71,6 +71,11 @@ export function roots(settings: ScanSettings, now: Date): Sql {
     where p.parent_id is null)`;
 }
 
+/** Whether ticks consider the row `p` of `roots`, once scans are on. */
+export function isEligible(settings: ScanSettings): Sql {
+  return sql`p.ai_approved and not ${listed(settings.team_blocklist)} and (p.ingested or p.tier = 0) and p.tier <= ${settings.eligibility_tier}`;
+}
+
 /** A tick's candidates: `id`, `tier` and `position`, from 1. Postgres keeps only the top few as it scans. */
 export function candidates(settings: ScanSettings, now: Date): Sql {
   const order = sql`tier, generated, due_at nulls first, engaged_at desc nulls last, id`;
@@ -78,8 +83,7 @@ export function candidates(settings: ScanSettings, now: Date): Sql {
     select id, tier, row_number() over (order by ${order})::int as position from (
       select p.id, p.tier, p.generated_at is not null as generated, ${dueAt(settings)} as due_at, p.engaged_at
       from ${roots(settings, now)} p
-      where ${settings.enabled}::boolean and p.ai_approved and not ${listed(settings.team_blocklist)}
-        and (p.ingested or p.tier = 0) and p.tier <= ${settings.eligibility_tier} and ${isDueAndFree(settings, now)}
+      where ${settings.enabled}::boolean and ${isEligible(settings)} and ${isDueAndFree(settings, now)}
       order by ${order}
       limit ${settings.max_children_per_tick * settings.overselect_factor}
     ) picked)`;

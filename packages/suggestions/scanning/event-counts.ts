@@ -52,7 +52,6 @@ export async function readEventCounts(
     settings: {
       max_threads: 2,
       output_format_json_named_tuples_as_objects: 1,
-      empty_result_for_aggregation_by_empty_set: 0,
     },
   });
   const total = events[0]?.total ?? 0;

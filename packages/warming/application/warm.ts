@@ -1,56 +1,86 @@
-import { bearerToken, type Env, httpUrl, readConfig } from "../../runtime/config.ts";
-import { networkProblem } from "../../runtime/errors.ts";
-import { jsonOrUndefined } from "../../runtime/json.ts";
-import { DAY, MINUTE, SECOND } from "../../runtime/time.ts";
-import { REPLAY_NAME } from "./name.ts";
+// The request that asks the application to compute one query.
+import * as z from "zod";
+import type { Env } from "../../runtime/config.ts";
+import { bearerToken, httpUrl, readConfig } from "../../runtime/config.ts";
+import { ConfigError, networkProblem } from "../../runtime/errors.ts";
+import { isObject } from "../../runtime/json.ts";
+import { MINUTE } from "../../runtime/time.ts";
+import type { Answer } from "./answer.ts";
+import { readAnswer } from "./answer.ts";
+import { configuredProfile } from "./configured.ts";
+import type { WarmProfile } from "./profile.ts";
 
-export const REPLAY_TIMEOUT = MINUTE;
+export const WARM_TIMEOUT = MINUTE;
 
-export type Answer =
-  | { kind: "warmed" | "already_fresh" | "project_gone" | "token_rejected" }
-  /** `failed` is this shape's own failure; `refused` would meet every shape of the project. */
-  | { kind: "failed" | "refused"; problem: string }
-  | { kind: "throttled"; waitMs: number };
+export interface WarmRequest {
+  project_id: string;
+  /** JSON text, never parsed on its way: that would round large integers. */
+  query: string;
+  force: boolean;
+}
 
-/** Asks the application to compute one query, unless its cache is fresh. `query` is JSON text. */
-export type Replay = (project: string, query: string) => Promise<Answer>;
+export type Application = (request: WarmRequest) => Promise<Answer>;
 
-export function connectApplication(env: Env): Replay {
-  const { WARM_URL, WARM_TOKEN } = readConfig(env, { WARM_URL: httpUrl, WARM_TOKEN: bearerToken });
-  return async (project, query) => {
+/** Only the template is searched for placeholders, so one inside a tenant's text stays text. */
+function fill(template: unknown, values: Map<unknown, string>): string {
+  if (Array.isArray(template)) return `[${template.map((inner) => fill(inner, values)).join()}]`;
+  if (!isObject(template)) return values.get(template) ?? JSON.stringify(template);
+  return `{${Object.entries(template)
+    .map(([key, inner]) => `${JSON.stringify(key)}:${fill(inner, values)}`)
+    .join()}}`;
+}
+
+function bodyOf({ body, forced }: WarmProfile, { project_id, query, force }: WarmRequest): string {
+  const values = { "{query}": query, "{project_id}": JSON.stringify(project_id), "{force}": String(force) };
+  return fill(force && forced ? { ...Object(body), ...forced } : body, new Map(Object.entries(values)));
+}
+
+/** Whether the request tells the application which project it is for. */
+export function namesProject(env: Env): boolean {
+  return `${env.WARM_URL} ${JSON.stringify(configuredProfile(env).warm)}`.includes("{project_id}");
+}
+
+export function connectApplication(env: Env): Application {
+  const { warm } = configuredProfile(env);
+  if (!warm) throw new ConfigError("APPLICATION: warm: is required, since WARM_URL is set");
+  const needsToken = Object.values(warm.headers).some((value) => value.includes("{token}"));
+  const { WARM_URL, WARM_TOKEN } = readConfig(env, {
+    WARM_URL: httpUrl,
+    WARM_TOKEN: needsToken ? bearerToken : z.string().default(""),
+  });
+
+  return async (request) => {
     // No escape keeps these from being read as steps of the path.
-    if (project === "." || project === "..") return { kind: "project_gone" };
-    const signal = AbortSignal.timeout(REPLAY_TIMEOUT);
-    try {
-      const response = await fetch(WARM_URL.replaceAll("{project_id}", encodeURIComponent(project)), {
-        method: "POST",
-        redirect: "manual",
-        signal,
-        headers: { authorization: `Bearer ${WARM_TOKEN}`, "content-type": "application/json" },
-        body: `{"query":${query},"name":"${REPLAY_NAME}","refresh":"blocking"}`,
-      });
-      return judgeAnswer(response, await response.text());
-    } catch (error) {
-      return { kind: signal.aborted ? "failed" : "refused", problem: networkProblem(error) };
-    }
+    if (/^\.\.?$/.test(request.project_id) && WARM_URL.includes("{project_id}"))
+      return { kind: "not_found", problem: "the id cannot stand in a URL" };
+    const project = encodeURIComponent(request.project_id);
+    const values: Record<string, string> = {
+      "{token}": WARM_TOKEN,
+      "{project_id}": project,
+      "{force}": String(request.force),
+    };
+    const headers = new Headers({ "content-type": "application/json" });
+    for (const [name, value] of Object.entries(warm.headers))
+      headers.set(
+        name,
+        value.replace(/\{\w+\}/g, (found) => values[found] ?? found),
+      );
+
+    const signal = AbortSignal.timeout(WARM_TIMEOUT);
+    const send = async (): Promise<Answer> =>
+      readAnswer(
+        warm,
+        await fetch(WARM_URL.replaceAll("{project_id}", project), {
+          method: "POST",
+          redirect: "manual",
+          signal,
+          headers,
+          body: bodyOf(warm, request),
+        }),
+      );
+    // A pooled socket that the other side has closed fails once, so a lost connection gets a second try.
+    return send()
+      .catch(send)
+      .catch((error): Answer => ({ kind: signal.aborted ? "failed" : "unreachable", problem: networkProblem(error) }));
   };
-}
-
-function judgeAnswer({ ok, status, headers }: Response, text: string): Answer {
-  if (status === 401) return { kind: "token_rejected" };
-  if (status === 404) return { kind: "project_gone" };
-  if (status === 429 || status === 503)
-    return { kind: "throttled", waitMs: retryAfter(headers.get("retry-after") ?? "") };
-  if (!ok) return { kind: status === 403 ? "refused" : "failed", problem: `HTTP ${status}` };
-  const body = jsonOrUndefined(text) as { error?: unknown; is_cached?: unknown } | null | undefined;
-  if (typeof body !== "object" || body === null)
-    return { kind: "failed", problem: "the answer is not a JSON document" };
-  if (body.error) return { kind: "failed", problem: "the answer holds an error" };
-  return { kind: body.is_cached === true ? "already_fresh" : "warmed" };
-}
-
-/** Seconds, or a date on the application's wall clock. */
-function retryAfter(header: string): number {
-  const waitMs = /^\d+(\.\d+)?$/.test(header) ? Number(header) * SECOND : Date.parse(header) - Date.now();
-  return Number.isNaN(waitMs) ? 30 * SECOND : Math.min(Math.max(waitMs, SECOND), DAY);
 }

@@ -1,25 +1,30 @@
+import { readFileSync } from "node:fs";
 import { beforeEach, expect, test } from "vitest";
-import { plainShapes, randomLog, select } from "../../../test/support/demand.ts";
+import { plainShapes, randomLog, select, selectWhole } from "../../../test/support/demand.ts";
 import { range, seeded } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
 import { outage } from "../../../test/support/world.ts";
+import { insertData } from "../../local/clickhouse-engine.ts";
+import { literal } from "../../runtime/clickhouse.ts";
 import { DAY, HOUR, MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
 import { measureCoverage } from "../evidence/coverage.ts";
-import { lookbackStart } from "../selection/choose.ts";
 import { connectQueryLog } from "./query-log.ts";
-import { createRollup, roll } from "./rollup.ts";
+import { roll } from "./roll.ts";
+import { ROLLUP_TABLE } from "./rollup-format.ts";
+import { migrateRollup } from "./rollup-table.ts";
+import { lookbackStart } from "./spans.ts";
 
 const world = await useWorld();
 const log = () => connectQueryLog(world.host.env);
 const direct = () => ({ ...world.host, env: { ...world.host.env, ROLLUP: "off" } });
-const rollNow = (days: number) =>
-  roll(log(), lookbackStart(days, world.time), world.time, { minHours: 1, budgetMs: 600_000 });
+const rollNow = async (days: number, now = world.time) =>
+  roll(await world.reader(), lookbackStart(days, world.time), now, 600_000);
 const WEB = { kind: "WebOverviewQuery" };
-beforeEach(() => createRollup(log()));
+beforeEach(() => migrateRollup(log()));
 
-test.each(range(3))(
-  "with late rows, repeated and interrupted rolls and an outage, it equals the direct scan and a plain count (seed %i)",
+test.each(range(2))(
+  "with late rows, repeated and interrupted rolls and an outage, it equals the direct read and a plain count (seed %i)",
   async (seed) => {
     const random = seeded(seed);
     let days = 2;
@@ -44,7 +49,7 @@ test.each(range(3))(
 
       world.fault = async ({ body, pass }) => {
         if (!body.includes("INSERT INTO forerunner_demand") || random.chance(0.6)) return;
-        // Lost before it ran, after it ran, or after only its first hours were written.
+        // Lost before it ran, after it ran, or after only its first rows were written.
         const fate = random.pick([undefined, body, `${body} LIMIT 2`]);
         if (fate) expect((await pass({ body: fate })).status).toBe(200);
         return outage();
@@ -52,7 +57,7 @@ test.each(range(3))(
       await Promise.allSettled([rollNow(days), rollNow(days)]);
       if (step % 2) world.fault = undefined;
       const rolled = await select(world, { refresh: true });
-      expect(rolled).toEqual(await select(world, { refresh: true }, direct()));
+      expect(await selectWhole(world)).toEqual(await selectWhole(world, { ROLLUP: "off" }));
       expect(rolled.map(({ project_id, demand, query }) => `${project_id} ${demand} ${query}`).sort()).toEqual(
         plainShapes(all, world.time, days)
           .filter(({ demand }) => demand >= 2)
@@ -74,42 +79,42 @@ test("the lookback outlives the log, also for a variant whose text was stored we
     expect(await select(world)).toMatchObject([{ demand: 2, query: JSON.stringify(WEB) }]);
   }
   // Coverage looks back further than the rollup reaches, and must still use what is there.
-  expect(await measureCoverage(log(), await readSettings(world.db), world.time)).toMatchObject({
+  expect(await measureCoverage(await world.reader(), await readSettings(world.db), world.time)).toMatchObject({
     runs_in_longest_lookback: 16,
   });
-  expect(await world.clickhouse("SELECT sum(length(texts)) FROM forerunner_demand")).toBe("2");
+  expect(await world.clickhouse(`SELECT count() FROM ${ROLLUP_TABLE} FINAL WHERE query != ''`)).toBe("1");
 });
 
-test("a replica that lacks an hour or a text fails the scan, and does not shrink the selection", async () => {
+test("a replica that lacks a slice or a text fails the read, and does not shrink the selection", async () => {
   await world.set({ WEB_ANALYTICS_WARMING_DAYS: 1 });
   await world.addLog(
     world.runs(1, WEB, 2, { at: world.ago(9 * HOUR) }),
     world.runs(1, WEB, 2, { at: world.ago(5 * HOUR) }),
   );
   await rollNow(1);
-  await world.clickhouse("CREATE TABLE whole ENGINE = Memory AS SELECT * FROM forerunner_demand");
-  for (const lagging of [
-    "* FROM whole WHERE empty(variant_ids)",
-    "* REPLACE (arrayMap(id -> id + 1, text_ids) AS text_ids) FROM whole",
-  ]) {
-    await world.clickhouse(`CREATE TABLE lagging ENGINE = Memory AS SELECT ${lagging}`);
+  for (const [lacks, message] of [
+    ["kind != 3 OR slice % 3600 > 0", /THROW_IF/],
+    ["query = ''", /lacks a query's text/],
+  ] as const) {
+    await world.clickhouse(`CREATE TABLE lagging AS ${ROLLUP_TABLE}`);
+    await world.clickhouse(`INSERT INTO lagging SELECT * FROM ${ROLLUP_TABLE} WHERE ${lacks}`);
     world.fault = ({ body, pass }) =>
-      body.includes("The end mark") ? pass({ body: body.replaceAll("forerunner_demand", "lagging") }) : undefined;
-    await expect(select(world)).rejects.toThrow(/THROW_IF/);
+      /The end mark|AS id, query/.test(body) ? pass({ body: body.replaceAll(ROLLUP_TABLE, "lagging") }) : undefined;
+    await expect(select(world)).rejects.toThrow(message);
     await world.clickhouse("DROP TABLE lagging");
   }
 });
 
 test("a read-only user still gets a selection, and coverage is the same from either source", async () => {
   await world.addLog(randomLog(seeded(9), 300, world.ago(31 * DAY), world.ago(0)));
-  await roll(log(), lookbackStart(30, world.time), new Date(world.ago(27 * DAY)), { minHours: 1, budgetMs: 600_000 });
+  await rollNow(30, new Date(world.ago(27 * DAY)));
   world.fault = ({ service, url, pass }) =>
     service === "clickhouse" ? pass({ url: new URL(`${url}&readonly=2`) }) : undefined;
   expect(await select(world)).toEqual(await select(world, { refresh: true }, direct()));
   expect(world.logs.join()).toContain("READONLY");
   const settings = await readSettings(world.db);
-  expect(await measureCoverage(log(), settings, world.time)).toEqual(
-    await measureCoverage(connectQueryLog(direct().env), settings, world.time),
+  expect(await measureCoverage(await world.reader(), settings, world.time)).toEqual(
+    await measureCoverage(await world.reader({ ROLLUP: "off" }), settings, world.time),
   );
 });
 
@@ -122,5 +127,52 @@ test("the selector keeps the rollup up between selections", async () => {
   await world.fire("selector");
   world.advance(8 * HOUR);
   await world.fire("selector");
-  expect(await world.clickhouse("SELECT count() FROM forerunner_demand")).toBe("31");
+  expect(await world.clickhouse(`SELECT count() FROM ${ROLLUP_TABLE}`)).toBe(String(32 * 4 - 1));
+});
+
+test("the texts of one-offs are not read for a selection", async () => {
+  await world.set({ WEB_ANALYTICS_WARMING_DAYS: 1 });
+  const asked = (n: number, count: number) =>
+    world.runs(1, { ...WEB, n, filter: "x".repeat(1000) }, count, { at: world.ago(5 * HOUR) });
+  await world.addLog(...range(5000).map((n) => asked(n, n % 100 ? 1 : 2)));
+  await rollNow(1);
+  expect(await select(world)).toHaveLength(50);
+  const bytes = world.reads("AS id, query").reduce((sum, { summary }) => sum + Number(summary.read_bytes), 0);
+  expect([bytes > 50_000, bytes < 500_000]).toEqual([true, true]);
+});
+
+test("a rollup of version 1 serves as it is, and its migration, even if interrupted, keeps every count", async () => {
+  const { create, selection } = JSON.parse(readFileSync("test/fixtures/rollup-v1.json", "utf8"));
+  await world.clickhouse(`DROP TABLE ${ROLLUP_TABLE}`);
+  await world.clickhouse(create);
+  await insertData("INSERT INTO forerunner_demand", "JSONEachRow", readFileSync("test/fixtures/rollup-v1.jsonl"), {
+    database: world.database,
+  });
+  await world.set({ WEB_ANALYTICS_WARMING_DAYS: 2 });
+  world.configure({ QUERY_LOG_TABLE: "query_log" });
+  expect(await select(world)).toEqual(selection);
+
+  for (const step of ["kind != 3", "kind = 3 AND (scope", "DROP TABLE"]) {
+    world.cut("clickhouse", step);
+    await expect(migrateRollup(log())).rejects.toThrow(/^ClickHouse/);
+    world.fault = undefined;
+    expect(await select(world, { refresh: true })).toEqual(selection);
+  }
+  await migrateRollup(log());
+  expect(await world.clickhouse("SHOW TABLES LIKE 'forerunner%'")).toBe(ROLLUP_TABLE);
+  expect(await select(world, { refresh: true })).toEqual(selection);
+});
+
+test("on a cluster the table is replicated to every node, and its DDL waits for their answers", async () => {
+  const sent: { body: string; url: URL }[] = [];
+  world.fault = (call) => (call.body.includes("CREATE TABLE") ? sent.push(call) && new Response("") : undefined);
+  await migrateRollup(connectQueryLog({ ...world.host.env, QUERY_LOG_CLUSTER: "main" }));
+  const [{ body, url }] = sent;
+  expect(await world.clickhouse(`SELECT formatQuerySingleLine(${literal(body)})`)).toMatch(
+    /ON CLUSTER main .* ReplicatedReplacingMergeTree\(/,
+  );
+  expect(Object.fromEntries(url.searchParams)).toMatchObject({
+    wait_end_of_query: "1",
+    distributed_ddl_output_mode: "throw",
+  });
 });

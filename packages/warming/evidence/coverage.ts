@@ -1,8 +1,13 @@
 import * as z from "zod";
 import { wholeNumber } from "../../runtime/json.ts";
-import { LOG_SCAN_SETTINGS, type QueryLog, SHAPE_ID } from "../demand/query-log.ts";
-import { BY_DEMAND, lookbackStart, MAX_SCAN_SECONDS, variantsSince } from "../selection/choose.ts";
+import { SHAPE_ID, variantsSince } from "../demand/counts.ts";
+import { LOG_READ_SETTINGS, MAX_READ_SECONDS } from "../demand/query-log.ts";
+import type { Reader } from "../demand/reader.ts";
+import { lookbackStart } from "../demand/spans.ts";
+import { cutParams, keptVariants, withFate } from "../selection/cut.ts";
 import type { WarmingSettings } from "../settings.ts";
+import type { Funnel } from "./funnel.ts";
+import { traceFunnel } from "./funnel.ts";
 
 const LOOKBACKS = [1, 2, 3, 7, 14, 30];
 const CUTS = [10, 30, 100, 300, 1000, 3000, 10_000, 20_000, 50_000, 100_000, 200_000, 400_000, 1_000_000];
@@ -16,71 +21,58 @@ interface Covered {
 export interface Coverage {
   lookback_days: number;
   max_shapes: number;
-  /** All runs in the longest lookback. `by_lookback` gives shares of these, so that its rows can be compared. */
+  /** All requests in the longest lookback. `by_lookback` gives shares of these, so that its rows can be compared. */
   runs_in_longest_lookback: number;
-  /** All runs in the present lookback. The other shares are of these. */
+  /** All requests in the present lookback. The other shares are of these. */
   runs: number;
   by_lookback: ({ days: number } & Covered)[];
   by_max_shapes: ({ max_shapes: number } & Covered)[];
+  /** Requests for a selected shape, in a variant that is too rare to be warmed. No other share includes them. */
+  rare_variants_share: number;
   /** `projects` counts those that this leaves with no shape at all. */
   left_out: ({ reason: "below_min_demand" | "over_project_limit" | "below_cut" } & Covered)[];
 }
 
 const group = z.object({
   days: wholeNumber,
-  fate: z.enum(["below_min_demand", "over_project_limit", "ranked"]),
+  fate: z.enum(["below_min_demand", "over_project_limit", "below_cut", "selected"]),
   /** For ranked shapes, the smallest cut that takes them in; 0 past every cut. */
   cut: wholeNumber,
   projects: wholeNumber,
   shapes: wholeNumber,
-  runs: wholeNumber,
-  longest_runs: wholeNumber,
+  /** Requests in this lookback: all, and those for a variant that its shape would keep. */
+  requests: wholeNumber,
+  warmable: wholeNumber,
+  /** Requests for such a variant in the longest lookback. */
+  longest_warmable: wholeNumber,
 });
 type Group = z.infer<typeof group>;
 
 /** What the selection would cover under other lookbacks and cuts, from one pass over the log or the rollup. */
-export async function measureCoverage(log: QueryLog, settings: WarmingSettings, now: Date): Promise<Coverage> {
+export async function measureCoverage(reader: Reader, settings: WarmingSettings, now: Date): Promise<Coverage> {
   const { WEB_ANALYTICS_WARMING_DAYS: lookback, WEB_ANALYTICS_WARMING_MAX_SHAPES: maxShapes } = settings;
   const including = (value: number, values: number[]): number[] =>
     [...new Set([...values, value])].sort((a, b) => a - b);
   const [lookbacks, cuts] = [including(lookback, LOOKBACKS), including(maxShapes, CUTS)];
   const longest = Math.max(...lookbacks);
-  // A run's bucket is the shortest lookback, in days, that includes it.
-  const variants = await variantsSince(
-    log,
-    longest,
-    now,
-    "toInt32(ceil((toInt64({this_hour:UInt32}) - time) / 86400))",
-  );
-  const groups = await log.clickhouse.rows(group, {
+  const variants = `
+    SELECT days, project_id, shape_hash, requests AS longest_requests,
+      arraySum(entry -> if(entry.3 >= {this_hour:UInt32} - days * 86400, entry.4, 0), by_users) AS in_lookback
+    FROM (${await variantsSince(reader, lookbackStart(longest, now), now)}) ARRAY JOIN {lookbacks:Array(UInt32)} AS days`;
+  const shapes = `
+    SELECT days, project_id, ${SHAPE_ID} AS shape_id, sum(in_lookback) AS demand,
+      arrayReverseSort(groupArrayIf((in_lookback, longest_requests), in_lookback > 0)) AS sorted
+    FROM (${variants}) GROUP BY days, project_id, shape_id HAVING demand > 0`;
+  const groups = await reader.clickhouse.rows(group, {
     sql: `
-      SELECT days, fate, if(fate = 'ranked', arrayFirst(size -> rank <= size, {cuts:Array(UInt32)}), 0) AS cut,
-        countIf(place_in_project = 1) AS projects, count() AS shapes, sum(demand) AS runs, sum(longest_demand) AS longest_runs
-      FROM (
-        SELECT *, row_number() OVER (PARTITION BY days, fate ORDER BY ${BY_DEMAND}) AS rank
-        FROM (
-          SELECT *, row_number() OVER (PARTITION BY days, project_id ORDER BY ${BY_DEMAND}) AS place_in_project,
-            multiIf(demand < {min_demand:UInt32}, 'below_min_demand',
-              place_in_project > {per_project:UInt32}, 'over_project_limit', 'ranked') AS fate
-          FROM (
-            SELECT days, project_id, shape_id, sumIf(runs, bucket <= days) AS demand, sum(runs) AS longest_demand
-            FROM (SELECT bucket, project_id, ${SHAPE_ID} AS shape_id, runs FROM (${variants.sql}))
-            ARRAY JOIN {lookbacks:Array(UInt32)} AS days
-            GROUP BY days, project_id, shape_id HAVING demand > 0
-          )
-        )
-      )
+      SELECT days, fate, if(fate IN ('selected', 'below_cut'), arrayFirst(size -> rank <= size, {cuts:Array(UInt32)}), 0) AS cut,
+        countIf(place_in_project = 1) AS projects, count() AS shapes, sum(demand) AS requests,
+        sum(arraySum(one -> one.1, kept_variants)) AS warmable, sum(arraySum(one -> one.2, kept_variants)) AS longest_warmable
+      FROM (SELECT *, ${keptVariants("sorted")} AS kept_variants FROM (${withFate(shapes, "days")}))
       GROUP BY days, fate, cut`,
-    params: {
-      ...variants.params,
-      this_hour: lookbackStart(0, now),
-      lookbacks,
-      cuts,
-      min_demand: settings.WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT,
-      per_project: settings.WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT,
-    },
-    seconds: MAX_SCAN_SECONDS,
-    settings: LOG_SCAN_SETTINGS,
+    params: { ...cutParams(settings), this_hour: lookbackStart(0, now), lookbacks, cuts },
+    seconds: MAX_READ_SECONDS,
+    settings: LOG_READ_SETTINGS,
   });
 
   const sum = (rows: Group[], key: Exclude<keyof Group, "fate">): number =>
@@ -88,31 +80,42 @@ export async function measureCoverage(log: QueryLog, settings: WarmingSettings, 
   const at = (days: number): Group[] => groups.filter((row) => row.days === days);
   const within = (rows: Group[], cut: number): Group[] => rows.filter((row) => row.cut > 0 && row.cut <= cut);
   const present = at(lookback);
-  const totals = { runs: sum(present, "runs"), longest_runs: sum(at(longest), "runs") };
-  const covered = (rows: Group[], of: keyof typeof totals = "runs"): Covered => ({
+  const [total, longestTotal] = [sum(present, "requests"), sum(at(longest), "requests")];
+  const covered = (rows: Group[], of: "requests" | "warmable" | "longest_warmable"): Covered => ({
     projects: sum(rows, "projects"),
     shapes: sum(rows, "shapes"),
-    demand_share: sum(rows, of) / (totals[of] || 1),
+    demand_share: sum(rows, of) / ((of === "longest_warmable" ? longestTotal : total) || 1),
   });
+  const selected = present.filter((row) => row.fate === "selected");
   const lastUsefulCut = Math.max(...present.map((row) => row.cut));
   return {
     lookback_days: lookback,
     max_shapes: maxShapes,
-    runs_in_longest_lookback: totals.longest_runs,
-    runs: totals.runs,
-    by_lookback: lookbacks.map((days) => ({ days, ...covered(within(at(days), maxShapes), "longest_runs") })),
+    runs_in_longest_lookback: longestTotal,
+    runs: total,
+    by_lookback: lookbacks.map((days) => ({ days, ...covered(within(at(days), maxShapes), "longest_warmable") })),
     by_max_shapes: cuts
       .filter((cut) => cut <= lastUsefulCut || cut === maxShapes)
-      .map((cut) => ({ max_shapes: cut, ...covered(within(present, cut)) })),
+      .map((cut) => ({ max_shapes: cut, ...covered(within(present, cut), "warmable") })),
+    rare_variants_share: (sum(selected, "requests") - sum(selected, "warmable")) / (total || 1),
     left_out: [
-      ...(["below_min_demand", "over_project_limit"] as const).map((reason) => ({
+      ...(["below_min_demand", "over_project_limit", "below_cut"] as const).map((reason) => ({
         reason,
-        ...covered(present.filter((row) => row.fate === reason)),
+        ...covered(
+          present.filter((row) => row.fate === reason),
+          "requests",
+        ),
       })),
-      {
-        reason: "below_cut",
-        ...covered(present.filter((row) => row.fate === "ranked" && (row.cut === 0 || row.cut > maxShapes))),
-      },
     ],
   };
+}
+
+/** Where the log's rows went, if nothing would be selected. */
+export async function funnelIfEmpty(
+  reader: Reader,
+  settings: WarmingSettings,
+  coverage: Coverage,
+  now: Date,
+): Promise<Funnel | undefined> {
+  return coverage.by_max_shapes.some(({ shapes }) => shapes) ? undefined : traceFunnel(reader, settings, now);
 }

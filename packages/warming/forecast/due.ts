@@ -1,9 +1,10 @@
 // Whether a pass should warm a variant. The warm planner, `warm --dry-run`, `explain` and `savings` all ask here.
 
 import type { WarmingSettings } from "../settings.ts";
-import type { ChanceOf } from "./chance.ts";
+import type { ChanceOf, forecastAt } from "./chance.ts";
 import type { VariantHistory } from "./history.ts";
 import { measuredCost, UNKNOWN_COST_MS } from "./history.ts";
+import { passAfter } from "./timing.ts";
 
 export interface KnownVariant {
   history: VariantHistory;
@@ -15,11 +16,23 @@ export interface KnownVariant {
 }
 
 export interface Turn {
-  now: number;
   /** When the project's warms would be sent in this pass, and in the next scheduled one. */
   start: number;
   next: number;
   chanceOf: ChanceOf;
+}
+
+/** A project's turn in a pass that is planned at `now`. A manual pass starts every project at once. */
+export function turnOf(
+  forecast: ReturnType<typeof forecastAt>,
+  now: number,
+  asked: number[],
+  offset: number,
+  scheduled: boolean,
+): Turn {
+  const start = now + (scheduled ? offset : 0);
+  // A schedule may fire a little early, and the next pass is then still an hour away.
+  return { start, next: passAfter(now + (scheduled ? 600 : 0)) + offset, chanceOf: forecast(asked, start) };
 }
 
 export interface Judgement {
@@ -28,11 +41,11 @@ export interface Judgement {
   cost_ms: number;
   /** Warms are made in this order. It is the waiting that a second of query time is expected to save. */
   worth: number;
-  /** The application would answer from its cache, so it must be told to recompute. */
-  force: boolean;
+  /** When the present result expires, as far as we know; 0 if we know of none. */
+  fresh_until: number;
 }
 
-export function costOf({ history, last_warm }: Pick<KnownVariant, "history" | "last_warm">): number {
+function costOf({ history, last_warm }: Pick<KnownVariant, "history" | "last_warm">): number {
   return measuredCost(history) ?? (last_warm?.ms || UNKNOWN_COST_MS);
 }
 
@@ -51,11 +64,11 @@ export function judge(known: KnownVariant, turn: Turn, settings: WarmingSettings
   else if (!minChance && !known.is_top) reason = "not_top";
   else if (chance < minChance) reason = "unlikely";
   else if (freshUntil >= turn.next || worth < minChance) reason = "still_fresh";
-  return { reason, chance, cost_ms, worth, force: freshUntil > turn.now };
+  return { reason, chance, cost_ms, worth, fresh_until: freshUntil };
 }
 
 /** For a pass that warms the whole selection, as after a cache flush: nothing is taken to be fresh. */
 export function judgeAfterFlush(known: KnownVariant, turn: Turn): Judgement {
   const { history, demand } = known;
-  return { reason: "due", chance: turn.chanceOf(history), cost_ms: costOf(known), worth: demand, force: false };
+  return { reason: "due", chance: turn.chanceOf(history), cost_ms: costOf(known), worth: demand, fresh_until: 0 };
 }

@@ -1,9 +1,7 @@
 import { stableFraction } from "../../runtime/hash.ts";
-import { SCHEDULE_MINUTES } from "../../runtime/topology.ts";
+import { MAX_DELAY_SECONDS, SCHEDULE_MINUTES } from "../../runtime/topology.ts";
 
 const PASS_SECOND = Number(SCHEDULE_MINUTES.warmPlanner) * 60;
-/** As long as SQS can delay a message. */
-const SPREAD_SECONDS = 900;
 
 /** When the first scheduled pass after `time` is planned. */
 export function passAfter(time: number): number {
@@ -12,5 +10,5 @@ export function passAfter(time: number): number {
 
 /** Each project starts this long into a scheduled pass, so that the fleet's results do not all expire together. */
 export function startOffset(project: string): number {
-  return Math.ceil(stableFraction(`warm:${project}`) * SPREAD_SECONDS);
+  return Math.ceil(stableFraction(`warm:${project}`) * MAX_DELAY_SECONDS);
 }

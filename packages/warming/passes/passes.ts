@@ -1,138 +1,157 @@
-// The rows of a warm pass: the pass's own record, and each project's claim and progress.
+// The record of a pass.
+
 import { randomUUID } from "node:crypto";
 import sql from "sql-template-tag";
 import * as z from "zod";
 import type { Postgres } from "../../runtime/postgres.ts";
-import { DAY, plus, SECOND } from "../../runtime/time.ts";
-import { TIMEOUT_SECONDS } from "../../runtime/topology.ts";
+import type { Message } from "../../runtime/queue.ts";
+import { DAY, floorTo, HOUR, plus, SECOND } from "../../runtime/time.ts";
+import type { WarmingSettings } from "../settings.ts";
 
 const PASS_RETENTION = 90 * DAY;
 
-const outcome = z.enum(["warmed", "already_fresh", "failed", "backed_off", "project_gone"]);
-export type Outcome = z.infer<typeof outcome>;
-const outcomes = z.record(z.string(), outcome);
-const backoff = z.record(z.string(), z.object({ failures: z.number(), until: z.number() }));
-export type Backoff = z.infer<typeof backoff>;
-
-export const warmMessage = z.object({
-  pass_id: z.string(),
-  project_id: z.string(),
-  shapes: z.array(z.object({ shape_id: z.string(), query: z.string() })),
-});
+/** A message holds no work. It tells a warmer to take the best that is waiting, from `at` on. */
+export const warmMessage = z.object({ pass_id: z.string(), at: z.coerce.date().optional(), seat: z.int().default(0) });
 export type WarmMessage = z.infer<typeof warmMessage>;
 
-/** Records a pass and ends those before it. False if the pass is over, or all its messages have been sent. */
-export async function startPass(db: Postgres, id: string, endsAt: Date, now: Date): Promise<boolean> {
-  const unplanned = await db.inTurn(
-    z.unknown(),
-    sql`
-      with started as (
-        insert into warm_passes (id, started_at, ends_at) select ${id}, ${now}, ${endsAt}
-        where ${endsAt > now}::boolean on conflict do nothing returning id
-      ), old as (
-        delete from warm_passes where started_at < ${plus(now, -PASS_RETENTION)}
-      )
-      update warm_passes set ends_at = ${now} where ends_at > ${now} and exists (select from started)`,
-    sql`select id from warm_passes where id = ${id} and shapes is null and ends_at > ${now}`,
-  );
-  return unplanned.length > 0;
+export function toMessage(message: WarmMessage, now: Date): Message {
+  return {
+    body: JSON.stringify(message),
+    delaySeconds: Math.max((message.at ?? now).getTime() - now.getTime(), 0) / SECOND,
+  };
 }
 
-export function recordPassSize(db: Postgres, id: string, shapes: number): Promise<void> {
-  return db.run(sql`update warm_passes set shapes = greatest(shapes, ${shapes}) where id = ${id}`);
+export interface PassPlan {
+  id: string;
+  /** The pass ends an hour after this. */
+  time: Date;
+  /** It starts each project at its own offset, and honours a wait that the application asked of an earlier pass. */
+  scheduled: boolean;
+  /** It warms the whole selection, not only what is due. */
+  whole: boolean;
+}
+
+export function scheduledPass(eventTime: Date): PassPlan {
+  const time = floorTo(eventTime, HOUR);
+  return { id: time.toISOString(), time, scheduled: true, whole: false };
+}
+
+export function manualPass(now: Date, whole: boolean): PassPlan {
+  return { id: `manual-${randomUUID()}`, time: now, scheduled: false, whole };
+}
+
+/** The warms of a row of `warm_passes` that have no outcome. */
+const REST = sql`greatest(shapes - warmed - already_fresh - failed - backed_off - project_gone - over_budget - withheld, 0)`;
+
+/**
+ * Records a pass and ends those before it. Undefined if the pass is over, or has been planned. `rate_limited` is true
+ * if a limit on the whole key cut the last one short.
+ */
+export async function startPass(
+  db: Postgres,
+  plan: PassPlan,
+  settings: WarmingSettings,
+  now: Date,
+): Promise<{ rate_limited: boolean } | undefined> {
+  const endsAt = plus(plan.time, HOUR);
+  const [unplanned] = await db.inTurn(
+    z.object({ rate_limited: z.boolean() }),
+    sql`
+      with started as (
+        insert into warm_passes (id, started_at, ends_at, whole, fresh_seconds, budget_ms, rate_limited)
+        select ${plan.id}, ${now}, ${endsAt}, ${plan.whole}, ${settings.WEB_ANALYTICS_WARMING_FRESH_SECONDS},
+          ${settings.WEB_ANALYTICS_WARMING_BUDGET_SECONDS * SECOND},
+          coalesce((select rate_limited and throttled > 0 and ${REST} > 0 from warm_passes order by started_at desc limit 1), false)
+        where ${endsAt > now}::boolean on conflict do nothing returning id
+      )
+      update warm_passes set ends_at = ${now} where ends_at > ${now} and exists (select from started)`,
+    sql`select rate_limited from warm_passes where id = ${plan.id} and shapes is null and ends_at > ${now}`,
+  );
+  return unplanned;
 }
 
 export function stopPass(db: Postgres, id: string, why: string, now: Date): Promise<void> {
   return db.run(sql`update warm_passes set stopped = ${why}, ends_at = ${now} where id = ${id} and ends_at > ${now}`);
 }
 
-const claim = z.object({
-  ends_at: z.date(),
-  /** Null if no warmer is at work on the project. */
-  holder: z.string().nullable(),
-  busy_until: z.date(),
-  outcomes,
-  backoff,
-});
-export type Claim = z.infer<typeof claim> & { mine: boolean };
-
-/** One warmer at a time works on a project, which is what bounds its requests in flight. Undefined once the pass is over. */
-export async function claimProject(
-  db: Postgres,
-  { pass_id, project_id }: WarmMessage,
-  now: Date,
-): Promise<Claim | undefined> {
-  const holder = randomUUID();
-  const pass = sql`warm_passes pass where pass.id = ${pass_id} and pass.ends_at > ${now}`;
-  const [row] = await db.inTurn(
-    claim,
-    sql`
-      insert into warm_projects as w (project_id, pass_id, holder, busy_until)
-      select ${project_id}, pass.id, ${holder}, ${plus(now, TIMEOUT_SECONDS.warmer * SECOND)} from ${pass}
-      on conflict (project_id) do update set pass_id = excluded.pass_id, holder = excluded.holder,
-        busy_until = excluded.busy_until, outcomes = case when w.pass_id = excluded.pass_id then w.outcomes else '{}' end
-      where w.busy_until <= ${now}`,
-    sql`select pass.ends_at, w.holder, w.busy_until, w.outcomes, w.backoff from warm_projects w, ${pass} and w.project_id = ${project_id}`,
+/** Gives, once, how many warms were dropped by the passes that have run out of time since the last call. */
+export async function takeDropped(db: Postgres, now: Date): Promise<number> {
+  const ended = await db.rows(
+    z.object({ dropped: z.number() }),
+    sql`update warm_passes set reported = true where not reported and ends_at <= ${now}
+      returning case when stopped is null then ${REST} else 0 end as dropped`,
   );
-  return row && { ...row, mine: row.holder === holder };
+  return ended.reduce((sum, { dropped }) => sum + dropped, 0);
 }
 
-/** Stores a claim's new outcomes and adds them to the pass, once. The project is free again from `freeAt`. */
-export function releaseProject(
-  db: Postgres,
-  { pass_id, project_id }: WarmMessage,
-  work: { holder: string | null; outcomes: Record<string, Outcome>; backoff: Backoff; freeAt: Date },
-): Promise<void> {
-  const count = (wanted: Outcome): number => Object.values(work.outcomes).filter((found) => found === wanted).length;
-  return db.run(sql`
-    with released as (
-      update warm_projects set holder = null, busy_until = ${work.freeAt}, backoff = ${JSON.stringify(work.backoff)},
-        outcomes = outcomes || ${JSON.stringify(work.outcomes)}::jsonb
-      where project_id = ${project_id} and holder = ${work.holder} returning 1
-    )
-    update warm_passes set warmed = warmed + ${count("warmed")}, already_fresh = already_fresh + ${count("already_fresh")},
-      failed = failed + ${count("failed")}, backed_off = backed_off + ${count("backed_off")},
-      project_gone = project_gone + ${count("project_gone")}
-    where id = ${pass_id} and exists (select from released)`);
+/** Removes the queries of ended passes, and what is past its retention. */
+export async function sweepPasses(db: Postgres, now: Date): Promise<void> {
+  // Longer than the longest FRESH_SECONDS, after which a warm's payoff is known and its result is stale.
+  const old = plus(now, -8 * DAY);
+  await db.run(sql`
+    delete from warms w using warm_passes pass
+    where pass.id = w.pass_id and pass.ends_at <= ${now} and (w.outcome is null or pass.ends_at < ${old})`);
+  await db.run(sql`delete from warm_variants where tried_at < ${old}`);
+  await db.run(sql`delete from warm_passes where started_at < ${plus(now, -PASS_RETENTION)}`);
 }
+
+export const OUTCOMES = [
+  "warmed",
+  "already_fresh",
+  "failed",
+  "backed_off",
+  "project_gone",
+  "over_budget",
+  "withheld",
+] as const;
+export type Outcome = (typeof OUTCOMES)[number];
 
 const pass = z.object({
   id: z.string(),
   started_at: z.date(),
+  /** The warms that were due. Null until the pass is planned. */
   shapes: z.number().nullable(),
   warmed: z.number(),
   already_fresh: z.number(),
   failed: z.number(),
   backed_off: z.number(),
   project_gone: z.number(),
+  over_budget: z.number(),
+  withheld: z.number(),
   dropped: z.number(),
   pending: z.number(),
+  /** Answers of 429 or 503. A warm may get several. */
+  throttled: z.number(),
+  spent_ms: z.number(),
+  /** The last failure. */
+  problem: z.string().nullable(),
   stopped: z.string().nullable(),
 });
 export type Pass = z.infer<typeof pass>;
 
-/** Passes, latest first. A shape with no outcome is pending until its pass ends, and dropped from then on. */
+/** Passes, latest first. A warm with no outcome is pending until its pass ends, and dropped from then on. */
 export function readPasses(db: Postgres, now: Date, which: { id?: string; limit: number }): Promise<Pass[]> {
   return db.rows(
     pass,
     sql`
       select *, case when ends_at <= ${now} then rest else 0 end as dropped, case when ends_at > ${now} then rest else 0 end as pending
-      from warm_passes, greatest(shapes - warmed - already_fresh - failed - backed_off - project_gone, 0) as rest
+      from warm_passes, ${REST} as rest
       where ${which.id ? sql`id = ${which.id}` : sql`true`} order by started_at desc, ends_at desc limit ${which.limit}`,
   );
 }
 
-const projectPass = z.object({ started_at: z.date(), outcomes, backoff });
-
-/** What became of a project's shapes in the latest pass that reached it. */
-export async function readProjectPass(db: Postgres, project: string): Promise<z.infer<typeof projectPass> | undefined> {
-  const [row] = await db.rows(
-    projectPass,
-    sql`select started_at, outcomes, backoff from warm_projects join warm_passes on id = pass_id where project_id = ${project}`,
-  );
-  return row;
-}
-
-export function forgetWarming(db: Postgres, project: string): Promise<void> {
-  return db.run(sql`delete from warm_projects where project_id = ${project}`);
+/** Why a pass did no good, or undefined if it did some, or had nothing to do. */
+export function troubleOf({
+  stopped,
+  warmed,
+  already_fresh,
+  failed,
+  project_gone,
+  throttled,
+  problem,
+}: Pass): string | undefined {
+  if (stopped) return `The pass was stopped: ${stopped}.`;
+  if (warmed || already_fresh || !(failed || project_gone || throttled)) return undefined;
+  const hint = { "HTTP 404": "WARM_URL is probably wrong", "HTTP 401": "WARM_TOKEN is probably wrong" }[problem ?? ""];
+  return `No warm succeeded${problem ? `; the last failure was "${problem}"` : ""}${hint ? `, so ${hint}` : ""}.`;
 }

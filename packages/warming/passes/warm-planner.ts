@@ -1,41 +1,40 @@
-import { randomUUID } from "node:crypto";
-import { messageOf } from "../../runtime/errors.ts";
-import { stableFraction } from "../../runtime/hash.ts";
+import { attemptAll, messageOf } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
-import { connectQueue, MAX_DELAY_SECONDS, type Message, type Send } from "../../runtime/queue.ts";
-import { floorTo, HOUR, plus } from "../../runtime/time.ts";
-import { connectSelecting, type Selecting, useSelection } from "../selection/selection.ts";
-import type { Shape } from "../selection/shape.ts";
+import type { Send } from "../../runtime/queue.ts";
+import { connectQueue } from "../../runtime/queue.ts";
+import { startOffset } from "../forecast/timing.ts";
+import type { Selecting } from "../selection/make.ts";
+import { connectSelecting } from "../selection/make.ts";
+import { obtainSelection } from "../selection/selection.ts";
 import { readWarmingSettings } from "../settings.ts";
-import { recordPassSize, startPass, stopPass, type WarmMessage } from "./passes.ts";
+import type { Choice, PlannedWarm } from "./choose-warms.ts";
+import { chooseWarms } from "./choose-warms.ts";
+import type { PassPlan } from "./passes.ts";
+import { scheduledPass, startPass, stopPass, sweepPasses, takeDropped, toMessage } from "./passes.ts";
+import { settlePasses } from "./settle.ts";
+import { openPass, storeWarms } from "./warms.ts";
 
-/** A project with more than this takes several messages. */
-const MESSAGE_BYTES = 200_000;
-
-type WarmPlanner = Selecting & { warm: Send };
+export type WarmPlanner = Selecting & { warm: Send };
 
 export function connectWarmPlanner(host: Host): WarmPlanner {
   return { ...connectSelecting(host), warm: connectQueue(host.env, "warm") };
 }
 
-interface PassPlan {
-  id: string;
-  /** The pass's hour starts here. */
-  time: Date;
-  /** Start each project at its own offset, so that its results do not all expire with the others'. */
-  spread: boolean;
+/** The hourly run. Tidying up goes on while warming is off. */
+export async function runWarmPlanner(planner: WarmPlanner, time: Date, remainingMs: () => number): Promise<void> {
+  const { host, db } = planner;
+  await attemptAll(
+    () => planPass(planner, scheduledPass(time), remainingMs),
+    async () => host.count("WarmsDropped", await takeDropped(db, host.now())),
+    () => sweepPasses(db, host.now()),
+    () =>
+      settlePasses(planner).catch((error) =>
+        host.log("warn", "the payoff of past passes is left for later", { error: messageOf(error) }),
+      ),
+  );
 }
 
-export function scheduledPass(eventTime: Date): PassPlan {
-  const time = floorTo(eventTime, HOUR);
-  return { id: time.toISOString(), time, spread: true };
-}
-
-export function manualPass(now: Date): PassPlan {
-  return { id: `manual-${randomUUID()}`, time: now, spread: false };
-}
-
-/** Fans the selection out to the warm queue. Gives why it did not, if so. */
+/** Stores a pass's warms, and sends a message for each project among them. Gives why it did not, if so. */
 export async function planPass(
   planner: WarmPlanner,
   plan: PassPlan,
@@ -45,43 +44,38 @@ export async function planPass(
   const settings = await readWarmingSettings(db);
   if (!settings.WEB_ANALYTICS_WARMING_ENABLED) return "WEB_ANALYTICS_WARMING_ENABLED is off";
   if (!host.env.WARM_URL) return "WARM_URL is not set";
-  if (!(await startPass(db, plan.id, plus(plan.time, HOUR), host.now())))
-    return "this pass has been planned, or its hour is over";
+  const started = await startPass(db, plan, settings, host.now());
+  if (!started) return "this pass has been planned, or its hour is over";
 
-  let count = 0;
+  let starts: Date[];
   try {
-    await useSelection(
-      planner,
-      { settings, asOf: plan.time, remainingMs, orExpired: true },
-      async ({ shapes, source }) => {
-        count = 0;
-        await planner.warm(messages(plan, shapes, () => count++));
-        host.log("info", "warm pass planned", { pass: plan.id, shapes: count, selection: source });
-      },
+    await using selection = await obtainSelection(planner, { settings, asOf: plan.time, remainingMs, orExpired: true });
+    const { warms, ...unsent } = await chooseWarms(planner, selection, settings, plan);
+    const projects = await storeWarms(db, plan.id, warms);
+    // Behind a limit on requests, projects that start early must not use it up ahead of better ones.
+    const offsets = projects.map((id) => (plan.scheduled && !started.rate_limited ? startOffset(id) : 0));
+    starts = await openPass(
+      db,
+      plan,
+      { ...unsent, projects, offsets, hits_seen: selection.manifest.model.hits_seen },
+      host.now(),
     );
+    host.log("info", "warm pass planned", { pass: plan.id, projects: projects.length, selection: selection.source });
   } catch (error) {
-    // What was sent is still worth warming.
-    if (!count) await stopPass(db, plan.id, messageOf(error), host.now());
+    await stopPass(db, plan.id, messageOf(error), host.now());
     throw error;
   }
-  await recordPassSize(db, plan.id, count);
+  await planner.warm(starts.map((at, seat) => toMessage({ pass_id: plan.id, at, seat }, host.now())));
 }
 
-async function* messages(plan: PassPlan, shapes: AsyncIterable<Shape>, onShape: () => void): AsyncGenerator<Message> {
-  const toMessage = (work: WarmMessage): Message => ({
-    body: JSON.stringify(work),
-    delaySeconds: plan.spread ? stableFraction(`warm:${work.project_id}`) * MAX_DELAY_SECONDS : 0,
-  });
-  let work: WarmMessage | undefined;
-  let bytes = 0;
-  for await (const { project_id, shape_id, query } of shapes) {
-    if (work?.project_id !== project_id || bytes > MESSAGE_BYTES) {
-      if (work) yield toMessage(work);
-      [work, bytes] = [{ pass_id: plan.id, project_id, shapes: [] }, 0];
-    }
-    work.shapes.push({ shape_id, query });
-    bytes += Buffer.byteLength(query) + 50;
-    onShape();
-  }
-  if (work) yield toMessage(work);
+/** What a pass would warm now, best first. */
+export async function previewPass(
+  selecting: Selecting,
+  plan: PassPlan,
+  remainingMs: () => number,
+): Promise<Omit<Choice, "warms"> & { warms: PlannedWarm[] }> {
+  const settings = await readWarmingSettings(selecting.db);
+  await using selection = await obtainSelection(selecting, { settings, asOf: plan.time, remainingMs, orExpired: true });
+  const choice = await chooseWarms(selecting, selection, settings, plan);
+  return { ...choice, warms: (await Array.fromAsync(choice.warms)).sort((a, b) => b.worth - a.worth) };
 }

@@ -1,149 +1,33 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { text as readText } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { afterAll, beforeEach, describe, expect, test } from "vitest";
+import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { createWarmer } from "../../../functions/warmer.ts";
-import { startApplication } from "../../../test/support/application.ts";
-import { selectionScans } from "../../../test/support/demand.ts";
 import { range } from "../../../test/support/random.ts";
-import { useWorld } from "../../../test/support/use-world.ts";
-import { DAY, floorTo, HOUR, MINUTE, plus, SECOND } from "../../runtime/time.ts";
-import { readPasses } from "./passes.ts";
+import { usePasses } from "../../../test/support/use-passes.ts";
+import { HOUR, MINUTE } from "../../runtime/time.ts";
 
-const world = await useWorld();
-const application = await startApplication(world);
-afterAll(application.close);
-beforeEach(async () => {
-  application.reset();
-  world.configure(application.env);
-  await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
+const { world, application, lastPass, planNext, pass, manual, addShapes } = await usePasses();
+const status = (code: number, headers = {}) => new Response("", { status: code, headers });
+const isShape = (text: string, ...numbers: number[]) => numbers.includes(JSON.parse(text).query.n);
+beforeEach(() => {
+  application.logsAtOnce = false;
 });
 
-const WEEK = { kind: "WebOverviewQuery", dateRange: { date_from: "-7d" } };
-const addShapes = (project: unknown, count: number) =>
-  world.addLog(...range(count).map((n) => world.runs(project, { kind: "WebQ", n }, 2)));
-const lastPass = async () => (await readPasses(world.db, world.time, { limit: 1 }))[0];
-const nextHour = () => {
-  world.time = plus(floorTo(world.time, HOUR), HOUR);
-};
-async function deliverAfter(wait: number, concurrency = 1) {
-  world.advance(wait);
-  await world.drain(["warm"], concurrency);
-}
-/** The next hour's scheduled pass, up to the end of its offsets. */
-async function pass(concurrency = 1) {
-  nextHour();
-  await world.fire("warmPlanner");
-  await deliverAfter(15 * MINUTE, concurrency);
-  return lastPass();
-}
-
-describe("against an application with a result cache", () => {
-  test("after a pass, a user's repeat of the exact query is a hit", async () => {
-    for (const _ of range(2)) {
-      expect(await application.ask("7", WEEK)).toBe(false);
-      world.advance(DAY);
-    }
-    expect(await pass()).toMatchObject({ shapes: 1, warmed: 1 });
-    expect(application.requests).toEqual([
-      {
-        project: "7",
-        authorization: "Bearer warm-secret",
-        text: JSON.stringify({ query: WEEK, name: "forerunner", refresh: "blocking" }),
-      },
-    ]);
-    expect(await application.ask("7", WEEK)).toBe(true);
-  });
-
-  test.each([
-    [14, true],
-    [2, false],
-  ])("with a %i-day lookback, a weekly visitor's hit is %s", async (days, hit) => {
-    await world.set({ WEB_ANALYTICS_WARMING_DAYS: days });
-    for (const wait of [7 * DAY, 7 * DAY - 2 * HOUR]) {
-      await application.ask("7", WEEK);
-      world.advance(wait);
-    }
-    await pass();
-    expect(await application.ask("7", WEEK)).toBe(hit);
-  });
-
-  test("a shape that users abandon drops out, though we kept replaying it", async () => {
-    await world.set({ WEB_ANALYTICS_WARMING_DAYS: 2 });
-    await world.addLog(world.runs(7, WEEK, 2));
-    const warmed = [];
-    for (const _ of range(5)) {
-      warmed.push((await pass())?.warmed);
-      world.advance(11 * HOUR);
-    }
-    expect(warmed).toEqual([1, 1, 1, 1, 0]);
-  });
-
-  test("a result that is still cached counts as already fresh", async () => {
-    await world.addLog(world.runs(7, WEEK, 2));
-    world.advance(50 * MINUTE);
-    await application.ask("7", WEEK);
-    expect(await pass()).toMatchObject({ warmed: 0, already_fresh: 1 });
-  });
-});
-
-test.each([
-  ["up", 4],
-  ["down", 24],
-])("with Redis %s, 24 hourly passes all warm, from %i selections", async (redis, scans) => {
-  await addShapes(1, 1);
-  if (redis === "down") world.cut("redis");
-  for (const _ of range(24)) {
-    nextHour();
-    const time = world.time.toISOString();
-    world.advance(20 * SECOND);
-    await Promise.allSettled([world.invoke("selector", { time })]);
-    world.advance(5 * MINUTE);
-    await world.fire("warmPlanner");
-    await deliverAfter(15 * MINUTE);
-  }
-  expect([application.requests.length, selectionScans(world)]).toEqual([24, scans]);
-});
-
-test("without WARM_URL nothing is read or sent", async () => {
-  await addShapes(1, 1);
-  world.configure({});
-  expect([await pass(), world.reads()]).toEqual([undefined, []]);
-});
-
-test("1,000 projects start spread out, the same way each hour", async () => {
-  await world.addLog(...range(1000).map((n) => world.runs(n + 1, WEEK, 2)));
-  const offsets = async () => {
-    nextHour();
-    await world.fire("warmPlanner");
-    return Object.fromEntries(
-      world.delayed.splice(0).map(({ body, seconds }) => [JSON.parse(body).project_id, seconds]),
-    );
-  };
-  const first = await offsets();
-  const perMinute = [...Map.groupBy(Object.values(first), (seconds) => Math.ceil(seconds / 60)).values()].map(
-    (group) => group.length,
-  );
-  expect(perMinute).toHaveLength(15);
-  expect(Math.max(...perMinute)).toBeLessThan(100);
-  expect(await offsets()).toEqual(first);
-});
-
-test("a project has at most two requests in flight and each shape is sent once, over split and repeated messages", async () => {
-  await world.addLog(
-    ...range(12).map((n) => world.runs("a/b?\uffff", { kind: "WebQ", n, filter: "x".repeat(60_000) }, 2)),
-  );
+test("a project has at most two requests in flight and each warm is sent once, over repeated plans and messages", async () => {
+  const project = "a/b?\uffff😀";
+  await world.addLog(...range(12).map((n) => world.runs(project, { kind: "WebQ", n, filter: "😀".repeat(60_000) }, 2)));
   const inFlight = { now: 0, most: 0 };
   application.misbehave = async () => {
     inFlight.most = Math.max(inFlight.most, ++inFlight.now);
     await sleep(30);
     inFlight.now--;
   };
-  nextHour();
   await Promise.all([world.fire("warmPlanner"), world.fire("warmPlanner")]);
-  expect(world.delayed.length).toBeGreaterThanOrEqual(3);
-  world.delayed.push(...world.delayed);
-  await deliverAfter(15 * MINUTE, 6);
-  while (world.delayed.length) await deliverAfter(5 * SECOND, 6);
-  expect([inFlight.most, application.requests.length, application.requests[0]?.project]).toEqual([2, 12, "a/b?\uffff"]);
+  world.delayed.push(...world.delayed, ...world.delayed);
+  await world.runUntil(world.ago(-20 * MINUTE), 6);
+  expect([inFlight.most, application.requests.length, application.requests[0]?.project]).toEqual([2, 12, project]);
   expect(await lastPass()).toMatchObject({ shapes: 12, warmed: 12 });
 });
 
@@ -152,6 +36,10 @@ test.each([
   ["HTML", () => new Response("<html>")],
   ["an error", () => Response.json({ error: "tenant-text" })],
   ["HTTP 500", () => Response.json({}, { status: 500 })],
+  ["an acceptance", () => Response.json({}, { status: 202 })],
+  ["a place in a queue", () => Response.json({ status: "queued" })],
+  ["a nested failure", () => Response.json({ result: [{ chart_id: 1, viz_error: "tenant-text" }] })],
+  ["a failed query's status", () => Response.json({ is_cached: false, query_status: { error: true } })],
 ])("%s is a failure", async (_, answer) => {
   await addShapes(1, 1);
   application.misbehave = answer;
@@ -160,12 +48,23 @@ test.each([
   expect(world.logs.join()).not.toMatch(/tenant-text|warm-secret|WebQ/);
 });
 
-test("a shape that keeps failing backs off alone, and a success clears that", async () => {
+test.each([
+  [
+    "rows that speak of failures",
+    () => Response.json({ is_cached: false, results: [{ status: "failed", error: "TypeError" }] }),
+  ],
+  ["a result too long to keep", () => Response.json({ results: "x".repeat(20_000_000) })],
+])("an answer with %s is a success", async (_, answer) => {
+  await addShapes(1, 1);
+  application.misbehave = answer;
+  expect(await pass()).toMatchObject({ warmed: 1 });
+});
+
+test("a variant that keeps failing backs off alone, and a success clears that", async () => {
   await addShapes(1, 2);
   const history = [];
   for (const hour of range(10)) {
-    application.misbehave = (_, text) =>
-      text.includes('"n":0') && hour !== 7 ? new Response("", { status: 500 }) : undefined;
+    application.misbehave = (_, text) => (isShape(text, 0) && hour !== 7 ? status(500) : undefined);
     const { failed, backed_off, warmed } = await pass();
     history.push(failed ? "failed" : backed_off ? "backed off" : warmed);
   }
@@ -183,33 +82,105 @@ test("a shape that keeps failing backs off alone, and a success clears that", as
   ]);
 });
 
-test.each([429, 503])("a %i waits as Retry-After says, past SQS's longest delay", async (status) => {
-  await addShapes(1, 5);
-  application.misbehave = () => new Response("", { status, headers: { "retry-after": "1200" } });
-  expect(await pass()).toMatchObject({ pending: 5 });
-  application.reset();
-  await deliverAfter(19 * MINUTE);
-  expect(application.requests).toEqual([]);
-  await deliverAfter(MINUTE);
-  expect(await lastPass()).toMatchObject({ warmed: 5, failed: 0, pending: 0 });
+/** An application that drops the connection when `resets` says so. */
+async function useResetting(resets: (text: string) => boolean) {
+  const server = createServer(async (request, response) => {
+    if (resets(await readText(request))) request.socket.resetAndDestroy();
+    else response.end("{}");
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  world.configure({ ...application.env, WARM_URL: `http://127.0.0.1:${server.address().port}/{project_id}` });
+}
+
+test.each([403, 401, 404, "a reset"])(
+  "a top shape that always meets %s costs the others nothing, and backs off",
+  async (fault) => {
+    await addShapes(1, 30);
+    if (typeof fault === "number") application.misbehave = (_, text) => (isShape(text, 0) ? status(fault) : undefined);
+    else await useResetting((text) => isShape(text, 0));
+    expect([await pass(), await pass(), await pass()]).toMatchObject([
+      { warmed: 29 },
+      { warmed: 29 },
+      { warmed: 29, backed_off: 1 },
+    ]);
+  },
+);
+
+test("one reset socket is tried again", async () => {
+  await addShapes(1, 10);
+  let requests = 0;
+  await useResetting(() => ++requests === 4);
+  expect(await pass()).toMatchObject({ warmed: 10 });
 });
+
+test("two shapes that always answer 503 cost the others nothing, and back off", async () => {
+  await addShapes(1, 10);
+  application.misbehave = (_, text) => (isShape(text, 0, 1) ? status(503) : undefined);
+  expect([await pass(20), await pass(20), await pass(20)]).toMatchObject([
+    { warmed: 8, failed: 2 },
+    { warmed: 8, failed: 2 },
+    { warmed: 8, backed_off: 2 },
+  ]);
+  expect(application.requests).toHaveLength(3 * 8 + 2 * 4);
+});
+
+test.each([429, 503])("a %i waits as Retry-After says, past SQS's longest delay", async (code) => {
+  await addShapes(1, 8);
+  application.misbehave = () => status(code, { "retry-after": "1200" });
+  expect(await manual()).toMatchObject({ pending: 8 });
+  application.reset();
+  await world.runUntil(world.ago(-19 * MINUTE));
+  expect(application.requests).toEqual([]);
+  await world.runUntil(world.ago(-MINUTE));
+  expect(await lastPass()).toMatchObject({ warmed: 8, failed: 0, pending: 0 });
+});
+
+test("a wait of a day holds the schedule off, but a manual pass asks again", async () => {
+  await addShapes(1, 2);
+  application.misbehave = () => status(429, { "retry-after": "86400" });
+  await pass();
+  expect(application.requests).toHaveLength(2);
+  application.reset();
+  expect([await pass(), await manual()]).toMatchObject([{ warmed: 0 }, { warmed: 2 }]);
+});
+
+test.each([429, 503])(
+  "an hour of %is shows in both alarms' metrics, and the application is not hammered",
+  async (code) => {
+    for (const project of range(20)) await addShapes(project + 1, 10);
+    application.misbehave = () => status(code);
+    await pass(54);
+    await planNext();
+    expect(world.metrics).toMatchObject({
+      WarmsDropped: 200,
+      WarmsThrottled: application.requests.length,
+      ShapesSucceeded: 0,
+    });
+    expect(application.requests.length).toBeLessThan(400);
+  },
+);
 
 test.each([
-  [404, { project_gone: 10 }],
-  [403, { failed: 10 }],
-])("a %i ends that project alone", async (status, outcome) => {
-  await addShapes(1, 10);
-  await addShapes(2, 1);
-  application.misbehave = (project) => (project === "1" ? new Response("", { status }) : undefined);
-  expect(await pass()).toMatchObject({ ...outcome, warmed: 1, stopped: null });
-  expect(application.requests.length).toBeLessThanOrEqual(3);
+  [404, { project_gone: 30 }],
+  [403, { failed: 30 }],
+  [401, { failed: 30 }],
+  [500, { failed: 30 }],
+])("a project that answers only %i is given up after a few requests, alone", async (code, outcome) => {
+  await addShapes(1, 30);
+  for (const project of [2, 3, 4]) await addShapes(project, 1);
+  application.misbehave = (project) => (project === "1" ? status(code) : undefined);
+  expect(await manual()).toMatchObject({ ...outcome, warmed: 3, stopped: null });
+  expect(application.requests.length).toBeLessThanOrEqual(5 + 3);
 });
 
-test("a rejected token stops the pass and raises the alarm", async () => {
-  for (const project of range(5)) await addShapes(project + 1, 4);
-  application.misbehave = () => new Response("", { status: 401 });
-  expect(await pass()).toMatchObject({ dropped: 20, stopped: expect.stringContaining("WARM_TOKEN") });
-  expect([application.requests.length, world.metrics.WarmTokenRejected]).toEqual([2, 1]);
+test("a token that several projects reject stops the pass and raises the alarm; once mended, nothing is backed off", async () => {
+  for (const project of range(12)) await addShapes(project + 1, 4);
+  application.misbehave = () => status(401);
+  for (const _ of range(3)) expect(await pass()).toMatchObject({ stopped: expect.stringContaining("WARM_TOKEN") });
+  expect([application.requests.length <= 3 * 5 * 4, world.metrics.WarmTokenRejected]).toEqual([true, 3]);
+  application.reset();
+  expect(await pass()).toMatchObject({ warmed: 48 });
 });
 
 test.each([
@@ -219,13 +190,14 @@ test.each([
   await addShapes(1, 3);
   await world.fire("warmPlanner");
   await change();
-  await deliverAfter(15 * MINUTE);
+  await world.runUntil(world.ago(-15 * MINUTE));
   expect([application.requests, await lastPass()]).toMatchObject([[], { dropped: 3 }]);
 });
 
-test("a warmer that runs short of time re-queues the rest", async () => {
+test("a warmer that runs short of time leaves the rest to its next message", async () => {
   await addShapes(1, 6);
   await world.fire("warmPlanner");
+  world.advance(15 * MINUTE);
   const Records = world.delayed
     .splice(0)
     .map(({ body }) => ({ messageId: "m", body, attributes: { ApproximateReceiveCount: "1" } }));
@@ -234,6 +206,29 @@ test("a warmer that runs short of time re-queues the rest", async () => {
     { getRemainingTimeInMillis: () => (application.requests.length ? 20_000 : 120_000) },
   );
   expect(await lastPass()).toMatchObject({ warmed: 2, pending: 4 });
-  await deliverAfter(0);
+  await world.drain(["warm"]);
   expect([application.requests.length, await lastPass()]).toMatchObject([6, { warmed: 6 }]);
+});
+
+test("a message of 100 warms takes no more Postgres requests than a message of one", async () => {
+  const requestsFor = async (shapes: number) => {
+    await world.set({ WEB_ANALYTICS_WARMING_MAX_SHAPES: shapes });
+    await planNext();
+    world.calls.length = 0;
+    await world.runUntil(world.ago(-15 * MINUTE));
+    return [world.calls.filter(({ service }) => service === "postgres").length, (await lastPass()).warmed];
+  };
+  await addShapes(1, 100);
+  expect([await requestsFor(1), await requestsFor(100)]).toEqual([
+    [3, 1],
+    [3, 100],
+  ]);
+});
+
+test("a message that the last release queued is cleared", async () => {
+  await world.stack.queues.call("SendMessage", "warm", {
+    MessageBody: '{"pass_id":"old","project_id":"1","shapes":[{"shape_id":"a","query":"{}"}]}',
+  });
+  await world.drain(["warm"]);
+  expect([await world.held("warm"), await world.held("warm-dlq")]).toEqual([0, 0]);
 });

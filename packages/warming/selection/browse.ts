@@ -1,24 +1,47 @@
-// Looks into the cached selection. Nothing here scans.
-import { type Cache, type Manifest, readPiece } from "./cache.ts";
-import type { Shape } from "./shape.ts";
+// Looks into the cached selection. Nothing here reads the log.
 
-/** Up to `limit` shapes from `offset` on. A page stays within one piece, which bounds its size. */
-export async function readPage(cache: Cache, selection: Manifest, offset: number, limit: number): Promise<Shape[]> {
+import type { Postgres } from "../../runtime/postgres.ts";
+import { barredProjects } from "../demand/deleted.ts";
+import { readWarmingSettings } from "../settings.ts";
+import type { Cache } from "./cache.ts";
+import { fetchPiece } from "./cache.ts";
+import type { Manifest } from "./pieces.ts";
+import { unpack } from "./pieces.ts";
+import type { Entry, SelectedProject } from "./shape.ts";
+import { entriesOf } from "./shape.ts";
+
+/**
+ * Up to `limit` entries from `offset` on, and where the next page starts. A page stays within one piece, which bounds
+ * its size. Projects that were deleted or blocklisted since the selection was made are left out.
+ */
+export async function readPage(
+  db: Postgres,
+  cache: Cache,
+  selection: Manifest,
+  offset: number,
+  limit: number,
+): Promise<{ entries: Entry[]; next: number }> {
   let start = offset;
   for (const [index, piece] of selection.pieces.entries()) {
-    if (start < piece.shapes) return (await readPiece(cache, selection, index)).slice(start, start + limit);
+    if (start < piece.shapes) {
+      const page = unpack(await fetchPiece(cache, selection, index))
+        .flatMap(entriesOf)
+        .slice(start, start + limit);
+      const barred = await barredProjects(db, await readWarmingSettings(db));
+      return { entries: page.filter(({ project_id }) => !barred.has(project_id)), next: offset + page.length };
+    }
     start -= piece.shapes;
   }
-  return [];
+  return { entries: [], next: offset };
 }
 
-export async function readProjectShapes(cache: Cache, selection: Manifest, project: string): Promise<Shape[]> {
+export async function readProject(cache: Cache, selection: Manifest, id: string): Promise<SelectedProject> {
   // ClickHouse ordered the projects by their bytes.
-  const compare = (other: string): number => Buffer.compare(Buffer.from(project), Buffer.from(other));
-  const shapes: Shape[][] = [];
+  const compare = (other: string): number => Buffer.compare(Buffer.from(id), Buffer.from(other));
+  const parts: SelectedProject[] = [];
   for (const [index, piece] of selection.pieces.entries()) {
     if (compare(piece.first_project) < 0 || compare(piece.last_project) > 0) continue;
-    shapes.push((await readPiece(cache, selection, index)).filter((shape) => shape.project_id === project));
+    parts.push(...unpack(await fetchPiece(cache, selection, index)).filter(({ project_id }) => project_id === id));
   }
-  return shapes.flat();
+  return { project_id: id, asked: parts[0]?.asked ?? [], shapes: parts.flatMap(({ shapes }) => shapes) };
 }

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { plainShapes, randomLog, select } from "../../../test/support/demand.ts";
+import { plainShapes, randomLog, select, selectWhole } from "../../../test/support/demand.ts";
 import { range, seeded } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
 import { DAY, HOUR, MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
-import { connectQueryLog } from "../demand/query-log.ts";
 import { measureCoverage } from "../evidence/coverage.ts";
+import { measuredCost } from "../forecast/history.ts";
 
 const world = await useWorld();
 const WEB = { kind: "WebOverviewQuery" };
@@ -14,7 +14,7 @@ const demands = async () =>
 const commented = (comment: string, at = world.ago(HOUR)) =>
   world.runs(0, {}, 1, { at }).map((row) => row.with(5, comment));
 
-test("background work, our own replays and untagged rows are not demand", async () => {
+test("background work, our own warms and untagged rows are not demand", async () => {
   const triggers = [
     "webAnalyticsEagerBaselineWarming",
     "webAnalyticsQueryWarming",
@@ -46,7 +46,7 @@ test("background work, our own replays and untagged rows are not demand", async 
   expect(await demands()).toEqual(["1: 2"]);
 });
 
-test("one run shown by three replicas is one run", async () => {
+test("one request shown by three replicas is one request", async () => {
   const run = world.runs(1, WEB, 1);
   await world.addLog(run, run, run);
   await world.set({ WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: 1 });
@@ -98,7 +98,7 @@ test("the floor, the limit per project and the cut apply in that order", async (
   await world.set({ WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT: 2, WEB_ANALYTICS_WARMING_MAX_SHAPES: 4 });
   expect(await demands()).toEqual(["1: 9", "1: 8", "2: 4", "2: 3"]);
 
-  const coverage = await measureCoverage(connectQueryLog(world.host.env), await readSettings(world.db), world.time);
+  const coverage = await measureCoverage(await world.reader(), await readSettings(world.db), world.time);
   expect(coverage.by_max_shapes).toEqual([
     { max_shapes: 4, projects: 2, shapes: 4, demand_share: 24 / 34 },
     { max_shapes: 10, projects: 3, shapes: 5, demand_share: 26 / 34 },
@@ -114,7 +114,7 @@ test("coverage by lookback equals a plain count", async () => {
   world.advance(20 * MINUTE);
   const log = randomLog(seeded(1), 600, world.ago(32 * DAY), world.ago(0));
   await world.addLog(log);
-  const coverage = await measureCoverage(connectQueryLog(world.host.env), await readSettings(world.db), world.time);
+  const coverage = await measureCoverage(await world.reader(), await readSettings(world.db), world.time);
   expect(coverage.by_lookback).toMatchObject(
     [1, 2, 3, 7, 14, 30].map((days) => {
       const shapes = plainShapes(log, world.time, days).filter(({ demand }) => demand >= 2);
@@ -123,11 +123,42 @@ test("coverage by lookback equals a plain count", async () => {
   );
 });
 
-test("the scan never reads the SQL text, and honours another prefix", async () => {
+test("the selection never reads the SQL text, and honours another prefix", async () => {
   await world.addLog(world.runs(1, WEB, 2), world.runs(2, { kind: "FunnelsQuery" }, 2));
   await world.clickhouse(
     "CREATE TABLE lean ENGINE = MergeTree ORDER BY event_time AS SELECT * EXCEPT query FROM query_log",
   );
   world.configure({ QUERY_LOG_TABLE: "lean", QUERY_KIND_PREFIX: "Funnels" });
+  expect(await demands()).toEqual(["2: 2"]);
+});
+
+test("a shape keeps its variants that met the minimum, five at most, and coverage counts only those", async () => {
+  const ranges = (project: number, counts: number[]) =>
+    counts.map((count, n) => world.runs(project, { ...WEB, dateRange: n }, count));
+  await world.addLog(...ranges(1, range(10).fill(10)), ...ranges(2, [3, 2, 1]), ...ranges(3, [1, 1]));
+  const { projects } = await selectWhole(world);
+  expect(projects.map(({ shapes }) => shapes[0].variants.map(({ demand }) => demand))).toEqual([
+    [10, 10, 10, 10, 10],
+    [3, 2],
+    [1],
+  ]);
+  const coverage = await measureCoverage(await world.reader(), await readSettings(world.db), world.time);
+  expect([coverage.by_max_shapes.at(-1).demand_share, coverage.rare_variants_share]).toEqual([56 / 108, 52 / 108]);
+});
+
+test("a cost comes from what was computed, by users or by us, and never from a hit", async () => {
+  await world.addLog(
+    world.runs(1, WEB, 1, { at: world.ago(9 * HOUR), ms: 4000 }),
+    ...range(5).map((n) => world.runs(1, WEB, 9, { at: world.ago((n + 1) * HOUR), ms: 2, cache_hit: true })),
+    ...[6, 7].map((n) => world.runs(1, WEB, 1, { at: world.ago(n * HOUR), ms: 9000, request_name: "forerunner" })),
+  );
+  const { projects, model } = await selectWhole(world);
+  const [{ demand, history }] = projects[0].shapes[0].variants;
+  expect([demand, measuredCost(history), history.warmed.length, model.hits_seen]).toEqual([46, 9000, 2, true]);
+});
+
+test("a blocklisted project is not selected, and takes nobody's place", async () => {
+  await world.addLog(world.runs("it's", WEB, 9), world.runs(2, WEB, 2));
+  await world.set({ WEB_ANALYTICS_WARMING_BLOCKLIST: ["it's"], WEB_ANALYTICS_WARMING_MAX_SHAPES: 1 });
   expect(await demands()).toEqual(["2: 2"]);
 });

@@ -1,82 +1,117 @@
-import { ServiceError } from "../../runtime/errors.ts";
-import { DAY, epochSeconds, floorTo, HOUR, plus } from "../../runtime/time.ts";
-import { LOG_SCAN_SETTINGS, loggedVariants, type QueryLog, SHAPE_ID } from "../demand/query-log.ts";
-import { rolledHours, rolledVariants, sealedHours, spansOf } from "../demand/rollup.ts";
+// The one read that gives the selection, and what the forecast learns from.
+
+import * as z from "zod";
+import { inBatches } from "../../runtime/batches.ts";
+import { wholeNumber } from "../../runtime/json.ts";
+import { fetchTexts, SHAPE_ID, variantsSince } from "../demand/counts.ts";
+import { KIND } from "../demand/entries.ts";
+import { HISTORY, historyColumns, projectTimes, times, untilEndMark } from "../demand/histories.ts";
+import { LOG_READ_SETTINGS } from "../demand/query-log.ts";
+import type { Reader } from "../demand/reader.ts";
+import { lookbackStart } from "../demand/spans.ts";
+import type { SampledProject } from "../forecast/learn.ts";
+import { SAMPLED_PROJECTS } from "../forecast/learn.ts";
 import type { WarmingSettings } from "../settings.ts";
-import { type Shape, shape } from "./shape.ts";
+import { cutParams, keptVariants, withFate } from "./cut.ts";
+import type { ChosenShape } from "./shape.ts";
 
-export const MAX_SCAN_SECONDS = 780;
+/** A project's sample holds about this many of its variants. One that was asked for more often is likelier to be in it. */
+const SAMPLED_VARIANTS = 400;
+const SHAPES_A_FETCH = 1000;
 
-/** Where a lookback starts, in epoch seconds. */
-export function lookbackStart(days: number, now: Date): number {
-  return epochSeconds(plus(floorTo(now, HOUR), -days * DAY));
+const row = z.object({
+  project_id: z.string(),
+  /** Empty on a project's own row, which comes before its shapes. */
+  shape_id: z.string(),
+  rank: wholeNumber,
+  place: wholeNumber,
+  demand: wholeNumber,
+  variants: z.array(z.tuple([wholeNumber, z.int(), z.string(), z.string(), ...historyColumns])),
+  project_asked: times,
+  has_hits: z.number(),
+  sample: z.array(z.tuple([z.number(), times, times])),
+});
+
+/** What the read has shown of the fleet so far. */
+export interface Lessons {
+  sample: SampledProject[];
+  hitsSeen: boolean;
 }
 
-/** The rows of `loggedVariants` for a lookback: from the rollup for the hours that it holds, and the rest from the log. */
-export async function variantsSince(
-  log: QueryLog,
-  days: number,
-  now: Date,
-  bucket: string,
-): Promise<{ sql: string; params: Record<string, unknown> }> {
-  const from = lookbackStart(days, now);
-  const held = await rolledHours(log, from);
-  const sealed = sealedHours(from, now);
-  const { rolled, missing = [] } = Object.groupBy(sealed, (hour) => (held?.has(hour) ? "rolled" : "missing"));
-  const logged = loggedVariants(log, bucket, [...spansOf(missing), [from + sealed.length * 3600, epochSeconds(now)]]);
-  const params = { prefix: log.prefix, scope: log.scope };
-  if (!rolled) return { sql: logged, params };
-  return {
-    sql: `
-      SELECT bucket, project_id, variant, sum(part.runs) AS runs, max(part.last_run) AS last_run
-      FROM (${logged} UNION ALL ${rolledVariants(bucket, spansOf(rolled))}) AS part GROUP BY bucket, project_id, variant`,
-    params,
-  };
+/** Each variant counts once for its shape and once for its project, so that the log is passed over only once. */
+function selectionSql(variants: string): string {
+  const grouped = `
+    SELECT is_shape, project_id, if(is_shape, ${SHAPE_ID}, '') AS shape_id,
+      -- A project's row is ranked by a hash in place of its demand, which makes the first few an even sample.
+      if(is_shape, sum(requests), bitOr(cityHash64(project_id) % 0x40000000, 0x40000000)) AS demand,
+      arrayReverseSort(one -> (one.1, one.2, one.3), groupArrayIf((requests, asked[-1], toString(variant_id), query, asked, warmed, computed), is_shape)) AS sorted,
+      ${projectTimes("if(is_shape, [], asked)")} AS project_asked, max(arrayExists(entry -> entry.1 = ${KIND.hit}, entries)) AS has_hits,
+      ${SAMPLED_VARIANTS} / sum(length(asked)) AS share,
+      arraySort(groupArrayIf((variant_id, asked, warmed), NOT is_shape)) AS all_variants
+    FROM (SELECT project_id, shape_hash, variant_id, query, requests, entries, ${HISTORY} FROM (${variants}) WHERE requests > 0)
+    ARRAY JOIN [0, 1] AS is_shape
+    GROUP BY is_shape, project_id, shape_id
+    HAVING demand >= {min_demand:UInt32}`;
+  const trimmed = `
+    SELECT is_shape, project_id, shape_id, demand, ${keptVariants("sorted")} AS variants, project_asked, has_hits,
+      arrayMap(one -> (greatest(1 / (length(one.2) * share), 1), one.2, one.3),
+        arrayFilter(one -> one.1 % 1000003 / 1000003 < length(one.2) * share, all_variants)) AS sampled
+    FROM (${grouped})`;
+  return `
+    SELECT * FROM (
+      SELECT project_id, shape_id, rank, place_in_project AS place, demand, variants, project_asked, has_hits,
+        if(rank <= ${SAMPLED_PROJECTS}, sampled, []) AS sample
+      FROM (${withFate(trimmed, "is_shape")}) WHERE fate = 'selected' OR NOT is_shape
+      UNION ALL
+      -- The end mark.
+      SELECT '', '', 0, 0, 0, [], [], 0, []
+    )
+    ORDER BY project_id = '', project_id, shape_id != '', rank`;
 }
 
-/** The order of a selection. */
-export const BY_DEMAND = "demand DESC, project_id, shape_id";
-
-/** The selection, project by project. It throws unless the whole of it arrived. */
-export async function* scanSelection(
-  log: QueryLog,
+/** The selection, project by project. It fills `lessons` as it goes, and throws unless the whole of it arrived. */
+export async function* chooseShapes(
+  reader: Reader,
   settings: WarmingSettings,
   now: Date,
   seconds: number,
-): AsyncGenerator<Shape> {
-  const variants = await variantsSince(log, settings.WEB_ANALYTICS_WARMING_DAYS, now, "0");
-  const rows = log.clickhouse.stream(shape, {
-    sql: `
-      SELECT * FROM (
-        SELECT project_id, shape_id, row_number() OVER (ORDER BY ${BY_DEMAND}) AS rank, demand, query
-        FROM (
-          SELECT project_id, ${SHAPE_ID} AS shape_id, sum(runs) AS demand,
-            argMax(variant, (runs, last_run, cityHash64(variant))) AS query
-          FROM (${variants.sql})
-          GROUP BY project_id, shape_id
-          HAVING demand >= {min_demand:UInt32}
-          ORDER BY ${BY_DEMAND}
-          LIMIT {per_project:UInt32} BY project_id
-          LIMIT {max_shapes:UInt32}
-        )
-        UNION ALL
-        -- The end mark, which an answer that was cut short lacks.
-        SELECT '', '', 0, 0, ''
-      )
-      ORDER BY rank = 0, project_id, rank`,
-    params: {
-      ...variants.params,
-      min_demand: settings.WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT,
-      per_project: settings.WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT,
-      max_shapes: settings.WEB_ANALYTICS_WARMING_MAX_SHAPES,
-    },
+  lessons: Lessons,
+): AsyncGenerator<ChosenShape> {
+  const rows = reader.clickhouse.stream(row, {
+    sql: selectionSql(await variantsSince(reader, lookbackStart(settings.WEB_ANALYTICS_WARMING_DAYS, now), now)),
+    params: cutParams(settings),
     seconds,
-    settings: LOG_SCAN_SETTINGS,
+    settings: LOG_READ_SETTINGS,
   });
-  let whole = false;
-  for await (const row of rows) {
-    whole = row.rank === 0;
-    if (!whole) yield row;
+  for await (const batch of inBatches(shapesAmong(untilEndMark(rows), lessons), { count: SHAPES_A_FETCH })) {
+    const lacking = batch.flatMap(({ variants }) => variants.filter(({ query }) => !query));
+    const texts = await fetchTexts(
+      reader,
+      lacking.map(({ variant_id }) => variant_id),
+      batch[0]?.project_id ?? "",
+      batch.at(-1)?.project_id ?? "",
+    );
+    for (const variant of lacking) variant.query = texts.get(variant.variant_id) ?? "";
+    yield* batch;
   }
-  if (!whole) throw new ServiceError("ClickHouse", "the selection's answer was cut short");
+}
+
+async function* shapesAmong(rows: AsyncIterable<z.infer<typeof row>>, lessons: Lessons): AsyncGenerator<ChosenShape> {
+  let project_asked: number[] = [];
+  for await (const { project_id, shape_id, rank, place, demand, ...found } of rows) {
+    if (shape_id) {
+      const variants = found.variants.map(([demand, , variant_id, query, asked, warmed, computed]) => ({
+        variant_id,
+        demand,
+        query,
+        history: { asked, warmed, computed },
+      }));
+      yield { project_id, project_asked, shape_id, rank, place, demand, variants };
+      continue;
+    }
+    project_asked = found.project_asked;
+    lessons.hitsSeen ||= found.has_hits > 0;
+    const variants = found.sample.map(([weight, asked, warmed]) => ({ weight, asked, warmed }));
+    if (variants.length) lessons.sample.push({ project_id, asked: project_asked, variants });
+  }
 }

@@ -1,21 +1,21 @@
 import { randomBytes } from "node:crypto";
+import sql from "sql-template-tag";
 import { beforeEach, expect, test } from "vitest";
 import { select, selectionScans } from "../../../test/support/demand.ts";
 import { range } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
-import { HOUR, MINUTE } from "../../runtime/time.ts";
-import { takeScanLease } from "./lease.ts";
+import { HOUR, plus, SECOND } from "../../runtime/time.ts";
 
 const world = await useWorld();
 const MANIFEST = "forerunner:selection";
 const ONE = [{ project_id: "1", demand: 2 }];
 const keys = async () => (await world.redis.command("KEYS", `${MANIFEST}:*`)) as string[];
-const failScan = (answer: () => Response) => {
+const failRead = (answer: () => Response) => {
   world.fault = ({ body }) => (body.includes("The end mark") ? answer() : undefined);
 };
 beforeEach(() => world.addLog(world.runs(1, { kind: "WebQ", secret: "tenant-text" }, 2)));
 
-test("a second selection does not scan, until it expires or its settings change", async () => {
+test("a second selection does not read the log, until it expires or its settings change", async () => {
   const scansAfter = async (change: () => unknown) => {
     await change();
     expect(await select(world)).toMatchObject(ONE);
@@ -38,7 +38,7 @@ test("while off, the schedules read nothing", async () => {
   expect(world.reads()).toEqual([]);
 });
 
-test("readers that miss together scan once", async () => {
+test("readers that miss together read the log once", async () => {
   expect(await Promise.all(range(4).map(() => select(world)))).toMatchObject(range(4).map(() => ONE));
   expect(selectionScans(world)).toBe(1);
 });
@@ -46,9 +46,9 @@ test("readers that miss together scan once", async () => {
 test("while a dead holder has the lease, warming uses the expired selection; then the lease expires", async () => {
   await select(world);
   world.advance(7 * HOUR);
-  await takeScanLease(world.db, world.time, 15 * MINUTE);
+  await world.db.run(sql`insert into leases values ('query_log', gen_random_uuid(), ${plus(world.time, 20 * SECOND)})`);
   expect([await select(world, { orExpired: true }), selectionScans(world)]).toMatchObject([ONE, 1]);
-  world.advance(15 * MINUTE);
+  world.advance(20 * SECOND);
   expect([await select(world), selectionScans(world)]).toMatchObject([ONE, 2]);
 });
 
@@ -88,7 +88,7 @@ test.each([
   expect([await select(world), selectionScans(world)]).toMatchObject([ONE, 2]);
 });
 
-test("40,000 poorly compressible shapes fit Upstash; a lost or damaged piece is a miss; old pieces expire", async () => {
+test("40,000 poorly compressible shapes fit Upstash; a lost or damaged piece is a miss; old pieces go", async () => {
   await world.set({ WEB_ANALYTICS_WARMING_MAX_SHAPES: 50_000, WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: 1 });
   await world.addLog(
     ...range(40_000).map((n) =>
@@ -107,7 +107,7 @@ test("40,000 poorly compressible shapes fit Upstash; a lost or damaged piece is 
     "KEEPTTL",
   );
   expect([await isSame(), selectionScans(world)]).toEqual([true, 2]);
-  expect(await world.redis.command("TTL", first[0])).toBeLessThanOrEqual(900);
+  expect((await keys()).filter((key) => first.includes(key))).toEqual([]);
 
   await world.redis.command(
     "DEL",
@@ -116,7 +116,7 @@ test("40,000 poorly compressible shapes fit Upstash; a lost or damaged piece is 
   expect([await isSame(), selectionScans(world)]).toEqual([true, 3]);
 });
 
-const ROW = '{"project_id":"1","shape_id":"a","rank":1,"demand":2,"query":"{}"}\n';
+const ROW = `${JSON.stringify({ project_id: "1", shape_id: "a", rank: 1, place: 1, demand: 2, variants: [[2, 0, "1", "{}", [], [], []]], project_asked: [], has_hits: 0, sample: [] })}\n`;
 test.each([
   [
     "an error after two good rows",
@@ -128,16 +128,34 @@ test.each([
     "a replica that is down",
     () => new Response("Code: 279. DB::NetException: down. (ALL_CONNECTION_TRIES_FAILED)", { status: 500 }),
   ],
-])("%s is a failed scan that caches nothing, and warming goes on with the expired selection", async (_, answer) => {
+])("%s is a failed read that caches nothing, and warming goes on with the expired selection", async (_, answer) => {
   await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
   await select(world);
   const before = [await world.redis.command("GET", MANIFEST), await keys()];
   expect(await world.redis.command("TTL", MANIFEST)).toBeGreaterThan(29 * 3600);
   world.advance(6 * HOUR);
-  failScan(answer);
+  failRead(answer);
   await expect(world.fire("selector")).rejects.toThrow(/^ClickHouse/);
   expect(await select(world, { orExpired: true })).toMatchObject(ONE);
   expect([await world.redis.command("GET", MANIFEST), await keys()]).toEqual(before);
   expect(world.metrics.SelectionFailures).toBe(2);
   expect(world.logs.join()).not.toContain("tenant-text");
+});
+
+test.each([
+  ["a node that goes away", "Code: 210. DB::NetException: refused. (NETWORK_ERROR)", 2],
+  ["a replica that is behind", "Code: 289. DB::Exception: behind. (REPLICA_IS_NOT_IN_QUORUM)", 2],
+  ["a time limit", "Code: 159. DB::Exception: slow. (TIMEOUT_EXCEEDED)", 1],
+])("%s costs one more try only if it may pass", async (_, error, reads) => {
+  world.fault = ({ body }) =>
+    body.includes("The end mark") && selectionScans(world) === 1 ? new Response(error, { status: 500 }) : undefined;
+  const [{ status }] = await Promise.allSettled([select(world)]);
+  expect([status, selectionScans(world)]).toEqual([reads === 2 ? "fulfilled" : "rejected", reads]);
+});
+
+test("a row of the wrong form is named as that, and the address is not blamed", async () => {
+  failRead(() => new Response(ROW.replace('"rank":1', '"rank":"tenant-text"')));
+  const { message } = await select(world).catch((error) => error);
+  expect(message).toMatch(/not of the form that Forerunner expects \(rank/);
+  expect(message).not.toMatch(/CLICKHOUSE_URL|tenant-text/);
 });

@@ -1,55 +1,26 @@
+// Gets a whole selection: from the cache, or else by reading the log, which one caller does at a time.
+
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf, ServiceError } from "../../runtime/errors.ts";
-import { digest } from "../../runtime/hash.ts";
-import type { Host } from "../../runtime/host.ts";
-import { connectPostgres, type Postgres } from "../../runtime/postgres.ts";
-import { HOUR, MINUTE, plus, SECOND } from "../../runtime/time.ts";
-import { connectQueryLog, type QueryLog } from "../demand/query-log.ts";
-import { roll } from "../demand/rollup.ts";
+import { ServiceError } from "../../runtime/errors.ts";
+import { HOUR, MINUTE, SECOND } from "../../runtime/time.ts";
+import { barredProjects } from "../demand/deleted.ts";
 import type { WarmingSettings } from "../settings.ts";
-import { type Cache, CacheMiss, connectCache, findManifest, type Manifest, readShapes, storeShapes } from "./cache.ts";
-import { lookbackStart, MAX_SCAN_SECONDS, scanSelection } from "./choose.ts";
-import { takeScanLease } from "./lease.ts";
-import type { Shape } from "./shape.ts";
+import type { Cache } from "./cache.ts";
+import { fetchManifest, fetchPiece, noteCacheFailure } from "./cache.ts";
+import { withinLimits } from "./cut.ts";
+import { takeLogLease } from "./lease.ts";
+import type { Selecting, Wanted } from "./make.ts";
+import { fingerprint, makeSelection } from "./make.ts";
+import type { Manifest, Spooled } from "./pieces.ts";
+import { spooled, unpack } from "./pieces.ts";
+import type { Entry, SelectedProject } from "./shape.ts";
+import { entriesOf } from "./shape.ts";
 
-export interface Selecting {
-  host: Host;
-  db: Postgres;
-  log: QueryLog;
-  cache: Cache;
-}
-
-export function connectSelecting(host: Host): Selecting {
-  return { host, db: connectPostgres(host.env), log: connectQueryLog(host.env), cache: connectCache(host) };
-}
-
-export interface Selection {
-  source: "cache" | "scan" | "expired";
-  selected_at: string;
-  shapes: AsyncIterable<Shape>;
-}
-
-interface Wanted {
-  settings: WarmingSettings;
-  /** The time that a new selection's age counts from. */
-  asOf: Date;
-  remainingMs(): number;
-  refresh?: boolean;
-  /** Take the expired selection when a scan fails, or when someone else's is under way. */
-  orExpired?: boolean;
-}
-
-function fingerprint(log: QueryLog, settings: WarmingSettings): string {
-  return digest(
-    JSON.stringify([
-      log.scope,
-      settings.WEB_ANALYTICS_WARMING_DAYS,
-      settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS,
-      settings.WEB_ANALYTICS_WARMING_MAX_SHAPES,
-      settings.WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT,
-      settings.WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT,
-    ]),
-  );
+export interface Selection extends AsyncDisposable {
+  source: Spooled["source"];
+  manifest: Manifest;
+  /** Its projects, a piece at a time, under today's limits. It may be called again, and gives the same. */
+  pieces(): AsyncGenerator<SelectedProject[]>;
 }
 
 export function isFresh({ host, log }: Selecting, manifest: Manifest, settings: WarmingSettings): boolean {
@@ -59,93 +30,82 @@ export function isFresh({ host, log }: Selecting, manifest: Manifest, settings: 
   return manifest.fingerprint === fingerprint(log, settings) && age > -HOUR && age < ttl;
 }
 
-/**
- * Streams the selection to `consume`, from the cache or else from a scan, of which one runs at a time. If a
- * stream breaks off and there is another source, `consume` is called again and gets that one from its start.
- */
-export async function useSelection<Result>(
-  selecting: Selecting,
-  wanted: Wanted,
-  consume: (selection: Selection) => Promise<Result>,
-): Promise<Result> {
-  const { host, db, cache } = selecting;
-  const passedOver = new Set<string | undefined>(wanted.refresh ? [(await findManifest(cache))?.id] : []);
-  let release: (() => Promise<void>) | undefined;
-  let leaseWasHeld = false;
-  let scanFailure: unknown;
-  try {
-    for (;;) {
-      const cached = await findManifest(cache);
-      const fresh = cached && isFresh(selecting, cached, wanted.settings);
-      if (cached && !passedOver.has(cached.id) && (fresh || (wanted.orExpired && (leaseWasHeld || scanFailure)))) {
-        try {
-          return await consume({
-            source: fresh ? "cache" : "expired",
-            selected_at: cached.selected_at,
-            shapes: readShapes(cache, cached),
-          });
-        } catch (error) {
-          if (!(error instanceof CacheMiss)) throw error;
-          passedOver.add(cached.id);
-        }
-      } else if (scanFailure) {
-        throw scanFailure;
-      } else if (release) {
-        const scanned = await scanFor(selecting, wanted, consume);
-        if ("result" in scanned) return scanned.result;
-        scanFailure = scanned.failure;
-      } else {
-        if (wanted.remainingMs() < 2 * MINUTE) throw new ServiceError("The selection", "another scan is still running");
-        if (leaseWasHeld) await sleep(SECOND / 2);
-        // Either way the cache is read again: the last holder may just have filled it.
-        release = await takeScanLease(db, host.now(), wanted.remainingMs());
-        if (!release && !leaseWasHeld)
-          host.log("warn", "another scan of the query log is running, or died in the last 15 minutes");
-        leaseWasHeld = !release;
+export async function obtainSelection(selecting: Selecting, wanted: Wanted): Promise<Selection> {
+  const barred = await barredProjects(selecting.db, wanted.settings);
+  const { source, manifest, spool } = await findOrMake(selecting, wanted);
+  return {
+    source,
+    manifest,
+    async *pieces() {
+      for await (const text of spool.read()) {
+        yield unpack(text)
+          .filter(({ project_id }) => !barred.has(project_id))
+          .map((project) => withinLimits(project, wanted.settings));
       }
-    }
-  } finally {
-    await release?.();
+    },
+    [Symbol.asyncDispose]: () => spool[Symbol.asyncDispose](),
+  };
+}
+
+async function findOrMake(selecting: Selecting, wanted: Wanted): Promise<Spooled> {
+  const { host, db, log, cache } = selecting;
+  const refused = wanted.refresh
+    ? await fetchManifest(cache).catch((error) => noteCacheFailure(cache, error))
+    : undefined;
+  const fresh = (): Promise<Spooled | undefined> =>
+    download(cache, "cache", (found) => found.id !== refused?.id && isFresh(selecting, found, wanted.settings));
+  const expired = async (): Promise<Spooled | undefined> =>
+    wanted.orExpired ? download(cache, "expired", (found) => found.scope === log.scope) : undefined;
+
+  for (let waits = 0; ; waits++) {
+    const cached = await fresh();
+    if (cached) return cached;
+
+    await using lease = await takeLogLease(host, db);
+    // The lease's last holder may just have filled the cache.
+    if (lease)
+      return (
+        (await fresh()) ??
+        (await makeSelection(selecting, wanted).catch(async (error) => (await expired()) ?? Promise.reject(error)))
+      );
+
+    if (!waits) host.log("warn", "another read of the query log is running, or has just died");
+    const old = await expired();
+    if (old) return old;
+    if (wanted.remainingMs() <= 2 * MINUTE)
+      throw new ServiceError("The selection", "another read of the query log is still running");
+    await sleep(SECOND / 2);
   }
 }
 
-/** Scans into the cache and to `consume` at once, so that neither waits on the other's health. */
-async function scanFor<Result>(
-  { host, log, cache }: Selecting,
-  { settings, asOf, remainingMs }: Wanted,
-  consume: (selection: Selection) => Promise<Result>,
-): Promise<{ result: Result } | { failure: unknown }> {
-  const now = host.now();
-  await roll(log, lookbackStart(settings.WEB_ANALYTICS_WARMING_DAYS, now), now, {
-    minHours: 1,
-    budgetMs: remainingMs() / 2,
-  }).catch((error) => host.log("warn", "the rollup is behind; reading the log directly", { error: messageOf(error) }));
-  const seconds = Math.min(MAX_SCAN_SECONDS, Math.floor((remainingMs() - MINUTE) / SECOND));
-  const selected_at = asOf.toISOString();
-  const stored = storeShapes(cache, scanSelection(log, settings, now, Math.max(seconds, 1)), {
-    fingerprint: fingerprint(log, settings),
-    selected_at,
-    expires_at: plus(asOf, settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS * SECOND).toISOString(),
-  });
-  host.count("SelectionScans");
-
-  let failure: unknown;
-  const next = (): Promise<IteratorResult<Shape>> =>
-    stored.next().catch((error) => {
-      failure = error;
-      throw error;
+/** The cached selection, if it `suits` and arrives whole. */
+async function download(
+  cache: Cache,
+  source: Spooled["source"],
+  suits: (found: Manifest) => boolean,
+): Promise<Spooled | undefined> {
+  try {
+    const found = await fetchManifest(cache);
+    if (!found || !suits(found)) return undefined;
+    return await spooled(source, async (spool) => {
+      for (const index of found.pieces.keys()) await spool.append(await fetchPiece(cache, found, index));
+      return found;
     });
-  // An iterator with no `return`: a consumer that stops early does not end the scan, which is then finished here.
-  const shapes = { [Symbol.asyncIterator]: () => ({ next }) };
-  const [consumed] = await Promise.allSettled([consume({ source: "scan", selected_at, shapes })]);
-  await Promise.allSettled([Array.fromAsync(shapes, () => null)]);
-
-  if (failure) {
-    host.count("SelectionFailures");
-    host.log("error", "selection scan failed", { error: messageOf(failure) });
-    return { failure };
+  } catch (error) {
+    return noteCacheFailure(cache, error);
   }
-  if (consumed.status === "rejected") throw consumed.reason;
-  host.log("info", "selection scanned", { selected_at });
-  return { result: consumed.value };
+}
+
+/** The whole selection in rank order, for those who have the memory for it. */
+export async function listSelection(
+  selecting: Selecting,
+  wanted: Wanted,
+): Promise<Pick<Selection, "source" | "manifest"> & { entries: Entry[] }> {
+  await using selection = await obtainSelection(selecting, wanted);
+  const pieces = await Array.fromAsync(selection.pieces(), (projects) => projects.flatMap(entriesOf));
+  return {
+    source: selection.source,
+    manifest: selection.manifest,
+    entries: pieces.flat().sort((a, b) => a.rank - b.rank),
+  };
 }

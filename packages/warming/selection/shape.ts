@@ -1,14 +1,52 @@
+// What a selection holds.
 import * as z from "zod";
-import { wholeNumber } from "../../runtime/json.ts";
 
-/** One entry of a selection. */
-export const shape = z.object({
-  project_id: z.string(),
-  shape_id: z.string(),
-  /** In the whole selection, from 1. */
-  rank: wholeNumber,
-  demand: wholeNumber,
-  /** JSON text, never parsed on its way to the application: that would round large integers. */
+const times = z.array(z.int());
+
+const variant = z.object({
+  variant_id: z.string(),
+  demand: z.int(),
+  /** JSON text. */
   query: z.string(),
+  history: z.object({ asked: times, warmed: times, computed: z.array(z.tuple([z.int(), z.int()])) }),
+});
+export type Variant = z.infer<typeof variant>;
+
+const shape = z.object({
+  shape_id: z.string(),
+  /** In the whole selection, and in its project, from 1. */
+  rank: z.int(),
+  place: z.int(),
+  demand: z.int(),
+  /** Most requested first. */
+  variants: z.array(variant).min(1),
 });
 export type Shape = z.infer<typeof shape>;
+
+/** Some or all of a project's shapes, and when any of its queries, selected or not, was asked for. */
+export const selectedProject = z.object({ project_id: z.string(), asked: times, shapes: z.array(shape) });
+export type SelectedProject = z.infer<typeof selectedProject>;
+
+/** A shape as users see it listed, with its most requested variant. */
+export interface Entry {
+  project_id: string;
+  shape_id: string;
+  rank: number;
+  demand: number;
+  query: string;
+}
+
+export function entriesOf({ project_id, shapes }: SelectedProject): Entry[] {
+  return shapes.map(({ shape_id, rank, demand, variants }) => ({
+    project_id,
+    shape_id,
+    rank,
+    demand,
+    query: variants[0]?.query ?? "",
+  }));
+}
+
+export interface ChosenShape extends Shape {
+  project_id: string;
+  project_asked: number[];
+}

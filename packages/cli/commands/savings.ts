@@ -1,0 +1,66 @@
+import { closeSync, openSync, writeSync } from "node:fs";
+import { resolve } from "node:path";
+import { Option } from "@commander-js/extra-typings";
+import * as z from "zod";
+import { InputError, messageOf } from "../../runtime/errors.ts";
+import { parseExactly } from "../../runtime/json.ts";
+import type { SavingsQuestion } from "../../warming/evidence/savings.ts";
+import { DEFAULT_SAVINGS_DAYS, MAX_SAVINGS_DAYS } from "../../warming/evidence/savings.ts";
+import { dataCommand } from "../data/options.ts";
+import { dataOrStage } from "../data/subject.ts";
+import { show } from "../program.ts";
+import { describeSavings, gatherSavings } from "../savings.ts";
+
+function parseNumber(option: string, text: string, allowed: z.ZodNumber, range: string): number {
+  const { data } = allowed.safeParse(text.trim() ? Number(text) : undefined);
+  if (data === undefined) throw new InputError(`${option} must be ${range}, not "${text}".`);
+  return data;
+}
+
+/** Opened at once, so that a bad path is refused before the work. */
+function openWarmsFile(path: string): Disposable & Required<Pick<SavingsQuestion, "onWarm">> {
+  try {
+    const file = openSync(path, "w", 0o600);
+    return {
+      onWarm: ({ query, ...warm }) =>
+        void writeSync(file, `${JSON.stringify({ ...warm, query: parseExactly(query) })}\n`),
+      [Symbol.dispose]: () => closeSync(file),
+    };
+  } catch (error) {
+    throw new InputError(`--warms: ${messageOf(error)}`);
+  }
+}
+
+dataCommand("savings", "say what skipping scans and warming would save you; changes nothing")
+  .option("--scan-cost <USD>", "what one scan costs")
+  .option("--days <N>", `how much of the log to rehearse, at most ${MAX_SAVINGS_DAYS}`, String(DEFAULT_SAVINGS_DAYS))
+  .addOption(
+    new Option("--hits <seen|unseen>", "whether the forecast sees cache hits (default: as in the log)").choices([
+      "seen",
+      "unseen",
+    ] as const),
+  )
+  .option("--warms <FILE>", "write each warm of the policy in force, as JSON Lines")
+  .action(async (options) => {
+    const days = parseNumber(
+      "--days",
+      options.days,
+      z.int().min(1).max(MAX_SAVINGS_DAYS),
+      `a whole number from 1 to ${MAX_SAVINGS_DAYS}`,
+    );
+    const costUsd =
+      options.scanCost === undefined
+        ? undefined
+        : parseNumber("--scan-cost", options.scanCost, z.number().min(0), "an amount in dollars, such as 0.40");
+    if (
+      options.warms &&
+      [options.queryLog, options.events, options.projects, options.application].some(
+        (path) => path && resolve(path) === resolve(options.warms ?? ""),
+      )
+    )
+      throw new InputError("--warms names one of the files to read.");
+    using file = options.warms ? openWarmsFile(options.warms) : undefined;
+    const subject = await dataOrStage(options);
+    const savings = await gatherSavings(subject, options, { days, costUsd, hits: options.hits, onWarm: file?.onWarm });
+    show(savings, () => describeSavings(savings, subject.isStage));
+  });

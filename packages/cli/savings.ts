@@ -1,0 +1,139 @@
+// The savings, as the commands gather and print them.
+
+import { isMissingTable } from "../runtime/clickhouse.ts";
+import { messageOf } from "../runtime/errors.ts";
+import { HOUR } from "../runtime/time.ts";
+import { counted, duration, percent, when } from "../runtime/words.ts";
+import type { ScanQuestion, ScanSavings } from "../suggestions/evidence/savings.ts";
+import { describeScanSavings, measureScanSavings } from "../suggestions/evidence/savings.ts";
+import { connectEventsTable } from "../suggestions/projects/events-table.ts";
+import { connectQueryLog } from "../warming/demand/query-log.ts";
+import { openReader } from "../warming/demand/reader.ts";
+import type { Funnel } from "../warming/evidence/funnel.ts";
+import { traceFunnel } from "../warming/evidence/funnel.ts";
+import { lastLogged } from "../warming/evidence/logged-requests.ts";
+import type { Policy, SavingsQuestion, WarmingSavings } from "../warming/evidence/savings.ts";
+import { describeWarmingSavings, measureWarmingSavings } from "../warming/evidence/savings.ts";
+import type { DataOptions } from "./data/options.ts";
+import { hasFiles } from "./data/options.ts";
+import type { OpenedSubject } from "./data/subject.ts";
+import type { Block } from "./output.ts";
+import { progress, table } from "./output.ts";
+import { describeFunnel } from "./selection.ts";
+
+export interface Savings {
+  scans: ScanSavings | null;
+  warming: WarmingSavings | null;
+  /** Where the log's rows went, if there is nothing to warm. */
+  funnel: Funnel | null;
+  /** Why a half is null. */
+  notes: string[];
+}
+
+type Question = Pick<SavingsQuestion, "days" | "hits" | "onWarm"> & Pick<ScanQuestion, "costUsd">;
+
+export async function gatherSavings(
+  subject: OpenedSubject,
+  options: DataOptions,
+  question: Question,
+): Promise<Savings> {
+  const savings: Savings = { scans: null, warming: null, funnel: null, notes: [] };
+  // One half failing does not hide the other.
+  const attempt = (half: string, work: Promise<unknown>): Promise<unknown> =>
+    work.catch((error) => {
+      savings.notes.push(`${half} could not be judged. ${messageOf(error)}`);
+      if (!isMissingTable(error)) process.exitCode = 1;
+    });
+  const fromFiles = Boolean(options.events || options.queryLog);
+  if (fromFiles && !options.events) savings.notes.push("To see what scans would save, add --events FILE.");
+  else await attempt("Scans", addScans(savings, subject, options, question));
+  if (fromFiles && !options.queryLog) savings.notes.push("To see what warming would save, add --query-log FILE.");
+  else await attempt("Warming", addWarming(savings, subject, options, question));
+  return savings;
+}
+
+async function addScans(
+  savings: Savings,
+  { host, db, settings, before, isStage }: OpenedSubject,
+  options: DataOptions,
+  { costUsd }: Question,
+): Promise<void> {
+  progress("Counting the fleet's events");
+  const discover = !isStage && !hasFiles(options);
+  savings.scans =
+    (await measureScanSavings(db, connectEventsTable(host.env), settings, {
+      now: host.now(),
+      before,
+      costUsd,
+      discover,
+    })) ?? null;
+  if (!savings.scans) savings.notes.push("There is no recent event, so scans are not judged.");
+}
+
+async function addWarming(
+  savings: Savings,
+  { host, db, settings }: OpenedSubject,
+  options: DataOptions,
+  question: Question,
+): Promise<void> {
+  const reader = await openReader(connectQueryLog(host.env), db, settings);
+  // An export ends when it was made, and warms after that could not be scored.
+  const until = (options.queryLog && !options.now && (await lastLogged(reader, host.now()))) || host.now();
+  savings.warming = (await measureWarmingSavings(reader, settings, { ...question, until, progress })) ?? null;
+  if (savings.warming?.policies.some(({ warms }) => warms)) return;
+  savings.funnel = await traceFunnel(reader, settings, until, { days: question.days });
+  if (!savings.warming) savings.notes.push("The log has no request that counts, so warming is not judged.");
+}
+
+export function describeVerdict({ scans, warming }: Savings): Block {
+  const sentences = [scans && describeScanSavings(scans), warming && describeWarmingSavings(warming)].filter(
+    (sentence) => sentence !== null,
+  );
+  return sentences.length > 0 && sentences;
+}
+
+function describeChanged({ newly_skipped, newly_scanned }: NonNullable<ScanSavings["changed"]>): string {
+  const some = (ids: string[]): string =>
+    `${counted(ids.length, "project")}${ids.length ? ` (${ids.slice(0, 10).join(", ")}${ids.length > 10 ? ", …; --json has all" : ""})` : ""}`;
+  return `With --set, ${some(newly_skipped)} would no longer be scanned, and ${some(newly_scanned)} would start to be.`;
+}
+
+function policyName({ min_chance, in_force }: Policy): string {
+  const name = min_chance === null ? "no warming" : min_chance ? `MIN_CHANCE ${min_chance}` : "hourly (MIN_CHANCE 0)";
+  return in_force ? `${name} (in force)` : name;
+}
+
+function describeCurve({ policies, from, to, requests }: WarmingSavings, isStage: boolean): Block[] {
+  const rows = policies.toSorted((a, b) => (b.min_chance ?? 2) - (a.min_chance ?? 2));
+  const other = rows.find(({ in_force, min_chance }) => min_chance && !in_force && min_chance <= 0.1)?.min_chance;
+  return [
+    table(
+      ["policy", "waiting saved", "", "query time", "times users' own", "warms", "read"],
+      rows.map((row) => [
+        policyName(row),
+        percent(row.waiting_saved),
+        "█".repeat(Math.max(Math.round(row.waiting_saved * 20), 0)),
+        duration(row.warm_hours * HOUR),
+        row.cost.toFixed(1),
+        row.warms,
+        row.warms ? percent(row.read) : null,
+      ]),
+    ),
+    [
+      `Scored on ${counted(requests, "request")}, from ${when(from)} to ${when(to)}.`,
+      `To choose another${isStage ? "" : " for a stage"}: forerunner settings set WEB_ANALYTICS_WARMING_MIN_CHANCE=${other}`,
+    ],
+  ];
+}
+
+export function describeSavings(savings: Savings, isStage: boolean): Block[] {
+  const { scans, warming, funnel } = savings;
+  const notes = [...savings.notes, ...(scans?.notes ?? []), ...(warming?.notes ?? [])];
+  return [
+    describeVerdict(savings),
+    scans?.changed ? describeChanged(scans.changed) : undefined,
+    ...(warming && !funnel ? describeCurve(warming, isStage) : []),
+    notes.length > 0 && notes,
+    ...(funnel ? describeFunnel(funnel) : []),
+  ];
+}

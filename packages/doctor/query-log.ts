@@ -1,0 +1,123 @@
+import * as z from "zod";
+import type { Host } from "../runtime/host.ts";
+import { wholeNumber } from "../runtime/json.ts";
+import { connectPostgres } from "../runtime/postgres.ts";
+import { DAY, epochSeconds, SECOND } from "../runtime/time.ts";
+import { counted } from "../runtime/words.ts";
+import { mendSettings } from "../settings/settings.ts";
+import { configuredProfile } from "../warming/application/configured.ts";
+import { postHogPrefix } from "../warming/application/posthog.ts";
+import { KIND } from "../warming/demand/entries.ts";
+import { findLogTables } from "../warming/demand/log-tables.ts";
+import { connectQueryLog, LOG_READ_SETTINGS } from "../warming/demand/query-log.ts";
+import type { Reader } from "../warming/demand/reader.ts";
+import { loggedVariants } from "../warming/demand/requests.ts";
+import { rolledSlices } from "../warming/demand/roll.ts";
+import { ROLLUP_TABLE } from "../warming/demand/rollup-format.ts";
+import { findRollup } from "../warming/demand/rollup-table.ts";
+import { lookbackStart, SLICE, sealedSlices } from "../warming/demand/spans.ts";
+import { funnelNotes, traceFunnel } from "../warming/evidence/funnel.ts";
+import type { WarmingSettings } from "../warming/settings.ts";
+import { readWarmingSettings } from "../warming/settings.ts";
+import type { Finding, Probe } from "./finding.ts";
+import { fail, ok, warn } from "./finding.ts";
+
+const GRANTS =
+  "Check QUERY_LOG_TABLE, and GRANT SELECT ON system.query_log* (before ClickHouse 24.10, on each such table by name; for a cluster, also REMOTE and CREATE TEMPORARY TABLE ON *.*).";
+
+interface Opened {
+  reader: Reader;
+  settings: WarmingSettings;
+  now: Date;
+}
+
+async function open({ env, now }: Host): Promise<Opened> {
+  const log = connectQueryLog(env);
+  let settings: WarmingSettings = mendSettings({}).settings;
+  try {
+    settings = await readWarmingSettings(connectPostgres(env));
+  } catch {
+    // Postgres has a probe of its own; these can go on with the defaults.
+  }
+  return {
+    reader: { ...log, ...(await findLogTables(log)), stored: await findRollup(log), deleted: [], blocklisted: [] },
+    settings,
+    now: now(),
+  };
+}
+
+async function checkReach({ reader, settings, now }: Opened): Promise<Finding> {
+  const lookback = settings.WEB_ANALYTICS_WARMING_DAYS;
+  const { oldest } = await reader.clickhouse.one(z.object({ oldest: wholeNumber }), {
+    sql: `SELECT toUnixTimestamp(min(event_time)) AS oldest FROM ${reader.source} WHERE event_date >= toDate(toDateTime(${lookbackStart(lookback, now)})) - 1`,
+    seconds: 60,
+    settings: LOG_READ_SETTINGS,
+  });
+  const days = oldest ? (now.getTime() - oldest * SECOND) / DAY : 0;
+  if (days < lookback)
+    return warn(
+      `it reaches back ${days.toFixed(1)} days, shorter than the lookback of ${lookback}`,
+      "Lengthen the log's TTL, or keep the counts with `forerunner migrate --rollup`.",
+    );
+  return reader.hasDurations
+    ? ok(`reaches back the whole lookback of ${counted(lookback, "day")}`)
+    : warn(
+        "it has no query_duration_ms, so a query's cost is unknown until it has been warmed",
+        "Add that column to QUERY_LOG_TABLE.",
+      );
+}
+
+async function checkTags({ reader, settings, now }: Opened): Promise<Finding> {
+  for (const hours of [1, 24]) {
+    const { total } = await reader.clickhouse.one(z.object({ total: wholeNumber }), {
+      sql: `SELECT sum(arrayCount(entry -> entry.1 != ${KIND.warm}, entries)) AS total FROM (${loggedVariants(reader, [[epochSeconds(now) - hours * 3600, epochSeconds(now)]])})`,
+      seconds: 120,
+      settings: LOG_READ_SETTINGS,
+    });
+    if (total) return ok(`${counted(total, "request")} in the last ${counted(hours, "hour")}`);
+  }
+  const funnel = await traceFunnel(reader, settings, now, { days: 1, seconds: 120 });
+  const steps = funnel.steps.map(({ step, rows }) => `${rows.toLocaleString("en-US")} ${step}`).join(", ");
+  return warn(`none in the last 24 hours. Rows: ${steps}`, funnelNotes(funnel).join(" "));
+}
+
+async function checkRollup({ reader, settings, now }: Opened): Promise<Finding> {
+  if (!reader.stored) return ok("none, so each selection reads the whole lookback");
+  if (reader.stored.version === 1)
+    return fail(
+      "it is in an old format, which is read but no longer filled",
+      "Run `forerunner migrate --rollup`; CHANGELOG.md has the grant.",
+    );
+  const { readonly } = await reader.clickhouse.one(z.object({ readonly: wholeNumber }), {
+    sql: "SELECT getSetting('readonly') AS readonly",
+    seconds: 10,
+  });
+  if (readonly && reader.rollup === "on")
+    return fail(
+      "the user is read-only and cannot fill it",
+      `Give the user readonly = 0, and INSERT and ALTER DELETE on ${ROLLUP_TABLE}.`,
+    );
+  const from = lookbackStart(settings.WEB_ANALYTICS_WARMING_DAYS, now);
+  const hours = (slices: number): number => Math.floor((slices * SLICE) / 3600);
+  return ok(
+    `holds ${hours((await rolledSlices(reader, from)).size)} of the lookback's ${hours(sealedSlices(from, now).length)} sealed hours`,
+  );
+}
+
+export function queryLogProbes(host: Host): Probe[] {
+  return [
+    {
+      name: "profile",
+      fix: "Mend the file that APPLICATION names. See docs/application.md.",
+      run: async () => ok(postHogPrefix(configuredProfile(host.env)) ? "PostHog's tags" : "your own tags"),
+    },
+    { name: "query log", needs: "ClickHouse", fix: GRANTS, run: () => open(host).then(checkReach) },
+    { name: "tagged queries", needs: "query log", fix: GRANTS, run: () => open(host).then(checkTags) },
+    {
+      name: "rollup",
+      needs: "query log",
+      fix: `GRANT SELECT, INSERT, ALTER DELETE on ${ROLLUP_TABLE}.`,
+      run: () => open(host).then(checkRollup),
+    },
+  ];
+}

@@ -1,0 +1,77 @@
+// The profile: all that is particular to an application.
+import * as z from "zod";
+import { ConfigError, describeIssues } from "../../runtime/errors.ts";
+import { isObject } from "../../runtime/json.ts";
+import { conditions, path } from "./paths.ts";
+
+const PLACEHOLDER = /\{[a-z_]+\}/gi;
+const IN_BODY = ["{query}", "{project_id}", "{force}"];
+const IN_HEADERS = ["{token}", "{project_id}", "{force}"];
+
+/** Each string of a JSON value, with the keys that lead to it. */
+function stringsOf(value: unknown, keys: string[] = []): [keys: string[], text: string][] {
+  if (typeof value === "string") return [[keys, value]];
+  return Object.entries(Object(value)).flatMap(([key, inner]) => stringsOf(inner, [...keys, key]));
+}
+
+function checkPlaceholders(template: unknown, context: z.RefinementCtx): void {
+  for (const [keys, text] of stringsOf(template)) {
+    const found: string[] = text.match(PLACEHOLDER) ?? [];
+    const refuse = (message: string): void => context.addIssue({ code: "custom", path: keys, message });
+    if (found.includes("{token}")) refuse("{token} may stand in headers only");
+    else if (found.some((name) => IN_BODY.includes(name) && name !== text))
+      refuse("a placeholder must be the whole value");
+    else if (found[0] === text && !IN_BODY.includes(text)) refuse(`${text} is not one of ${IN_BODY.join(", ")}`);
+  }
+}
+
+const header = z
+  .string()
+  .regex(/^[\x20-\x7e]*$/, "must be printable ASCII")
+  .refine(
+    (text) => (text.match(PLACEHOLDER) ?? []).every((name) => IN_HEADERS.includes(name)),
+    `may hold only the placeholders ${IN_HEADERS.join(", ")}`,
+  );
+
+const warm = z
+  .strictObject({
+    headers: z.record(z.string().regex(/^[\w-]+$/), header).default({ authorization: "Bearer {token}" }),
+    body: z
+      .json()
+      .superRefine(checkPlaceholders)
+      .refine((body) => stringsOf(body).some(([, text]) => text === "{query}"), 'must hold "{query}"'),
+    forced: z.record(z.string(), z.json()).superRefine(checkPlaceholders).optional(),
+    cached: path.optional(),
+    expires: path.optional(),
+    done: conditions.optional(),
+    failed: z.array(path).default(["error"]),
+  })
+  .refine(({ body, forced }) => !forced || isObject(body), {
+    path: ["forced"],
+    message: "needs a body that is an object",
+  });
+
+const profile = z.strictObject({
+  tag: z.strictObject({
+    project: path,
+    query: path,
+    cache_hit: path.optional(),
+    ours: conditions.refine((ours) => Object.keys(ours).length, "must name a tag that only Forerunner's warms carry"),
+    only: conditions.default({}),
+    ignore: conditions.default({}),
+  }),
+  shape_ignores: z.array(path).default([]),
+  /** Evidence needs none. */
+  warm: warm.optional(),
+});
+export type Profile = z.infer<typeof profile>;
+export type WarmProfile = z.infer<typeof warm>;
+
+/** `source` names the profile in an error. */
+export function checkProfile(source: string, document: unknown): Profile {
+  const parsed = profile.safeParse(document, {
+    error: ({ input }) => (input === undefined ? "is required" : undefined),
+  });
+  if (!parsed.success) throw new ConfigError(`${source}: ${describeIssues(parsed.error)}`);
+  return parsed.data;
+}

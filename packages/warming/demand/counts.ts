@@ -1,0 +1,75 @@
+// Demand over a stretch of time: from the rollup for the slices that it holds, and the rest from the log.
+
+import * as z from "zod";
+import { literal } from "../../runtime/clickhouse.ts";
+import { ServiceError } from "../../runtime/errors.ts";
+import { epochSeconds } from "../../runtime/time.ts";
+import { ENTRIES, KIND } from "./entries.ts";
+import { LOG_READ_SETTINGS } from "./query-log.ts";
+import type { Reader } from "./reader.ts";
+import { isAmong } from "./reader.ts";
+import { loggedVariants } from "./requests.ts";
+import { rolledSlices } from "./roll.ts";
+import { ROLLUP_KIND } from "./rollup-format.ts";
+import { inSpans, SLICE, sealedSlices, spansOf } from "./spans.ts";
+
+/**
+ * SQL for a row of each variant from `from`, a whole hour, up to `now`, with the columns of `loggedVariants`.
+ * `query` is empty for a variant that only the rollup has seen; `fetchTexts` gives those.
+ */
+export async function variantsSince(reader: Reader, from: number, now: Date): Promise<string> {
+  const held = await rolledSlices(reader, from);
+  const sealed = sealedSlices(from, now);
+  const { rolled, missing = [] } = Object.groupBy(sealed, (slice) => (held.has(slice) ? "rolled" : "missing"));
+  let variants = loggedVariants(reader, [...spansOf(missing), [from + sealed.length * SLICE, epochSeconds(now)]]);
+  if (rolled && reader.stored) {
+    const inRolled = `scope = ${literal(reader.scope)} AND ${inSpans("slice", spansOf(rolled))}`;
+    variants = `
+      SELECT project_id, variant_id, any(part.shape_hash) AS shape_hash, max(part.query) AS query, groupArrayArray(part.entries) AS entries
+      FROM (
+        ${variants}
+        UNION ALL
+        SELECT project_id, variant_id, shape_hash, '', CAST([(kind, first, last, requests, slowest_ms)], ${ENTRIES})
+        FROM ${reader.stored.distinct} WHERE ${inRolled} AND kind < ${ROLLUP_KIND.slice}
+        UNION ALL
+        -- Gives no row, but throws if this replica lacks a slice, which would otherwise read as less demand.
+        SELECT '', 0, 0, '', [] FROM (SELECT uniqExact(slice) AS found FROM ${reader.stored.rows} WHERE ${inRolled} AND kind = ${ROLLUP_KIND.slice})
+        WHERE throwIf(found != ${rolled.length}, 'the rollup is incomplete')
+      ) AS part
+      GROUP BY project_id, variant_id`;
+  }
+  return `
+    SELECT *, arrayFilter(entry -> entry.1 != ${KIND.warm}, entries) AS by_users, arraySum(entry -> entry.4, by_users) AS requests
+    FROM (${variants}) WHERE NOT ${isAmong([...reader.deleted, ...reader.blocklisted])}`;
+}
+
+export const SHAPE_ID = "lower(hex(shape_hash))";
+
+/** The rollup's texts of these variants, which belong to the projects from `first` to `last`. Throws if one is missing. */
+export async function fetchTexts(
+  { clickhouse, stored, scope }: Reader,
+  ids: string[],
+  first: string,
+  last: string,
+): Promise<Map<string, string>> {
+  const texts = new Map<string, string>();
+  for (const kind of [ROLLUP_KIND["repeated text"], ROLLUP_KIND.text]) {
+    const wanted = ids.filter((id) => !texts.has(id));
+    if (!wanted.length || !stored) break;
+    const rows = clickhouse.stream(z.object({ id: z.string(), query: z.string() }), {
+      sql: `
+        SELECT toString(variant_id) AS id, query FROM ${stored.rows}
+        WHERE scope = ${literal(scope)} AND kind = ${kind} AND slice = 0 AND project_id BETWEEN ${literal(first)} AND ${literal(last)}
+          AND variant_id IN (${wanted.map(BigInt).join()})`,
+      seconds: 60,
+      settings: LOG_READ_SETTINGS,
+    });
+    for await (const { id, query } of rows) texts.set(id, query);
+  }
+  if (ids.some((id) => !texts.has(id)))
+    throw new ServiceError("ClickHouse", "the rollup is incomplete: it lacks a query's text", ROLLUP_INCOMPLETE);
+  return texts;
+}
+
+/** ClickHouse's code for `throwIf`. */
+export const ROLLUP_INCOMPLETE = "395";

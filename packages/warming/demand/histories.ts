@@ -1,0 +1,85 @@
+// A variant's history (forecast/history.ts), as SQL over a row of `variantsSince`.
+import * as z from "zod";
+import { ServiceError } from "../../runtime/errors.ts";
+import type { VariantHistory } from "../forecast/history.ts";
+import { COMPUTED_HOURS } from "../forecast/history.ts";
+import { variantsSince } from "./counts.ts";
+import { KIND } from "./entries.ts";
+import { LOG_READ_SETTINGS } from "./query-log.ts";
+import type { Reader } from "./reader.ts";
+
+function hoursOf(times: string): string {
+  return `arrayMap(time -> intDiv(time, 3600), ${times})`;
+}
+
+/** The least or greatest of `values` in each hour of `times`, in the order of the hours. */
+function eachHour(pick: "min" | "max", times: string, values = times): string {
+  return `tupleElement(arrayReduce('${pick}Map', [${hoursOf(times)}], [${values}]), 2)`;
+}
+
+function column(position: number, entries: string): string {
+  return `arrayMap(entry -> entry.${position}, ${entries})`;
+}
+
+const COMPUTED = `arrayFilter(entry -> entry.1 != ${KIND.hit}, entries)`;
+
+/** The columns `asked`, `warmed` and `computed`. An hour's slowest request is the one that the cache did not answer. */
+export const HISTORY = `
+  arraySort(arrayDistinct(arrayConcat(${eachHour("min", column(2, "by_users"))}, ${eachHour("max", column(3, "by_users"))}))) AS asked,
+  ${eachHour("max", column(3, `arrayFilter(entry -> entry.1 = ${KIND.warm}, entries)`))} AS warmed,
+  arraySlice(arrayZip(${eachHour("max", column(3, COMPUTED))}, ${eachHour("max", column(3, COMPUTED), column(5, COMPUTED))}), -${COMPUTED_HOURS}) AS computed`;
+
+/** Aggregates variants' times into their project's. */
+export function projectTimes(asked: string): string {
+  const each = (pick: string): string => `tupleElement(${pick}Map(${hoursOf(asked)}, ${asked}), 2)`;
+  return `arraySort(arrayDistinct(arrayConcat(${each("min")}, ${each("max")})))`;
+}
+
+export const times = z.array(z.int());
+export const historyColumns = [times, times, z.array(z.tuple([z.int(), z.int()]))] as const;
+
+export interface ProjectHistory {
+  project_id: string;
+  asked: number[];
+  variants: [variant_id: string, VariantHistory][];
+}
+
+const projectRow = z.object({
+  project_id: z.string(),
+  project_asked: times,
+  variants: z.array(z.tuple([z.string(), ...historyColumns])),
+});
+
+/** Every project's requests and warms from `from`, a whole hour, up to `now`. It throws unless all of them arrived. */
+export async function* readHistories(reader: Reader, from: number, now: Date): AsyncGenerator<ProjectHistory> {
+  const rows = reader.clickhouse.stream(projectRow, {
+    sql: `
+      SELECT * FROM (
+        SELECT project_id, ${projectTimes("asked")} AS project_asked, groupArray((toString(variant_id), asked, warmed, computed)) AS variants
+        FROM (SELECT project_id, variant_id, ${HISTORY} FROM (${await variantsSince(reader, from, now)}))
+        GROUP BY project_id
+        UNION ALL
+        SELECT '', [], []
+      )
+      ORDER BY project_id = ''`,
+    seconds: 180,
+    settings: LOG_READ_SETTINGS,
+  });
+  for await (const { project_id, project_asked, variants } of untilEndMark(rows)) {
+    yield {
+      project_id,
+      asked: project_asked,
+      variants: variants.map(([id, asked, warmed, computed]) => [id, { asked, warmed, computed }]),
+    };
+  }
+}
+
+/** A streamed statement ends on a row with no project, which an answer that was cut short lacks. */
+export async function* untilEndMark<Row extends { project_id: string }>(rows: AsyncIterable<Row>): AsyncGenerator<Row> {
+  let whole = false;
+  for await (const row of rows) {
+    whole = row.project_id === "";
+    if (!whole) yield row;
+  }
+  if (!whole) throw new ServiceError("ClickHouse", "the answer was cut short");
+}

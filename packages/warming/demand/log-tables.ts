@@ -1,0 +1,52 @@
+// The tables behind the log. An upgrade renames it to query_log_0 and so on, and those keep their old columns.
+
+import * as z from "zod";
+import { literal } from "../../runtime/clickhouse.ts";
+import { ConfigError } from "../../runtime/errors.ts";
+import type { QueryLog } from "./query-log.ts";
+
+export interface LogTables {
+  /** Every replica's log, with its renamed tables, as SQL. */
+  source: string;
+  /** PREWHERE spares the comments of most rows, but only MergeTree tables that agree on its columns' types take it. */
+  takesPrewhere: boolean;
+  hasDurations: boolean;
+}
+
+const PREWHERE_COLUMNS = ["type", "is_initial_query", "event_date", "event_time"];
+const NEEDED = [...PREWHERE_COLUMNS, "query_kind", "query_id", "log_comment"];
+
+function escaped(name: string): string {
+  return name.replace(/\W/g, "\\$&");
+}
+
+export async function findLogTables({ clickhouse, table, cluster }: QueryLog): Promise<LogTables> {
+  const everywhere = (source: string): string =>
+    cluster ? `clusterAllReplicas(${literal(cluster)}, ${source})` : source;
+  const family = `^${escaped(table.name)}(_[0-9]+)?$`;
+  const found = await clickhouse.rows(
+    z.object({ name: z.string(), types: z.record(z.string(), z.string()), sorted: z.number() }),
+    {
+      sql: `
+      SELECT c.table AS name, mapFromArrays(groupArray(c.name), groupArray(c.type)) AS types, max(is_in_sorting_key) AS sorted
+      FROM ${everywhere("system.columns")} AS c WHERE database = ${table.databaseSql} AND match(c.table, {family:String})
+      GROUP BY c.table, hostName()`,
+      params: { family },
+      seconds: 10,
+    },
+  );
+  const lacking = ({ types }: (typeof found)[number]): string | undefined => NEEDED.find((column) => !types[column]);
+  const broken = found.find((one) => one.name === table.name && lacking(one));
+  if (broken) throw new ConfigError(`QUERY_LOG_TABLE: ${table.text} has no column ${lacking(broken)}`);
+
+  // A table from before `log_comment` holds no demand, and would fail the read.
+  const usable = found.filter((one) => !lacking(one));
+  const names =
+    usable.length < found.length ? `^(${[...new Set(usable.map(({ name }) => escaped(name)))].join("|")})$` : family;
+  const layouts = new Set(usable.map(({ types }) => PREWHERE_COLUMNS.map((column) => types[column]).join()));
+  return {
+    source: everywhere(`merge(${table.databaseSql}, ${literal(names)})`),
+    takesPrewhere: layouts.size === 1 && usable.every(({ sorted }) => sorted),
+    hasDurations: usable.length > 0 && usable.every(({ types }) => types.query_duration_ms),
+  };
+}

@@ -1,0 +1,52 @@
+// The one definition of a request and of a variant. Every read of the log goes through here.
+
+import { ENTRIES, KIND } from "./entries.ts";
+import type { Reader } from "./reader.ts";
+import { isAmong } from "./reader.ts";
+import type { Span } from "./spans.ts";
+import { inSpans, SLICE } from "./spans.ts";
+import { shapeHash, tagSql } from "./tags.ts";
+
+const MAX_QUERY_BYTES = 256 * 1024;
+
+export const IS_FINISHED = "type = 'QueryFinish' AND is_initial_query";
+export const IS_SELECT = "query_kind = 'Select'";
+export const HAS_PROJECT = "project_id != '' AND lengthUTF8(project_id) <= 128 AND position(project_id, '\\0') = 0";
+export const HAS_QUERY = `variant NOT IN ('', 'null') AND length(variant) <= ${MAX_QUERY_BYTES}`;
+
+export function loggedIn(spans: Span[]): string {
+  return `event_date >= toDate(toDateTime(${spans[0]?.[0]})) - 1 AND ${inSpans("event_time", spans)}`;
+}
+
+/**
+ * A row for each variant in spans of rising order: `project_id`, `variant_id`, `shape_hash`, `query` and `entries`,
+ * one for each request. With `bySlice`, a row for each `slice` and `kind` too.
+ */
+export function loggedVariants(reader: Reader, spans: Span[], bySlice = false): string {
+  const tags = tagSql(reader.profile);
+  const keys = bySlice ? "slice, kind, project_id" : "project_id";
+  return `
+    SELECT ${keys}, sipHash64(project_id, variant) AS variant_id, ${shapeHash(reader.profile)} AS shape_hash,
+      -- The application gets its own spelling back: 1.0 and 1 need not be the same key in its cache.
+      if(JSONExtractRaw(spelt) = variant, spelt, variant) AS query,
+      CAST(arrayMap(request -> (request.1, request.2, request.2, 1, request.3), logged), ${ENTRIES}) AS entries
+    FROM (
+      SELECT ${keys}, variant, anyIf(spelling, spelling != variant) AS spelt,
+        -- Several replicas may show one request.
+        arrayDistinct(groupArrayIf((kind, time, ms, cityHash64(query_id)), is_counted)) AS logged
+      FROM (
+        SELECT query_id, toUnixTimestamp(event_time) AS time, toUInt32(intDiv(time, ${SLICE}) * ${SLICE}) AS slice,
+          ${reader.hasDurations ? "toUInt32(ifNull(query_duration_ms, 0))" : "toUInt32(0)"} AS ms, ${tags.parsed},
+          ${tags.project} AS project_id, ${tags.variant} AS variant, ${tags.spelling} AS spelling,
+          multiIf(${tags.isOurs}, ${KIND.warm}, ${tags.isHit}, ${KIND.hit}, ${KIND.computed}) AS kind,
+          if(kind = ${KIND.warm}, NOT ${tags.isHit}, ${tags.meetsOnly.ofRow} AND NOT ${tags.isIgnored.ofRow}) AS is_counted
+        FROM ${reader.source}
+        ${reader.takesPrewhere ? "PREWHERE" : "WHERE"} ${IS_FINISHED} AND ${loggedIn(spans)}
+        ${reader.takesPrewhere ? "WHERE" : "AND"} ${IS_SELECT} AND ${tags.mayCount}
+      )
+      GROUP BY ${keys}, variant
+      -- One expression that rests on an aggregate. ClickHouse would move a plain filter down, and parse each row again.
+      HAVING if(empty(logged), 0, ${HAS_PROJECT} AND ${HAS_QUERY} AND ${tags.meetsOnly.ofVariant}
+        AND NOT ${tags.isIgnored.ofVariant} AND NOT ${isAmong(reader.deleted)})
+    )`;
+}

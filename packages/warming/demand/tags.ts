@@ -1,0 +1,130 @@
+// A profile as SQL. Its paths and values go in as literals, never as names or code.
+
+import { identifier, literal } from "../../runtime/clickhouse.ts";
+import type { Conditions, Pattern } from "../application/paths.ts";
+import { keysOf, valueAt } from "../application/paths.ts";
+import type { Profile } from "../application/profile.ts";
+
+export interface TagSql {
+  /** Parses `log_comment` once. It must be selected beside the expressions that follow. */
+  parsed: string;
+  project: string;
+  /** The query's JSON as ClickHouse writes it out again, which is the same for every spelling. */
+  variant: string;
+  /** The query's text as it stands in the comment, if a quick search finds it. It may be something else. */
+  spelling: string;
+  isHit: string;
+  isOurs: string;
+  /** `ofRow` looks at the comment. `ofVariant` looks only at `variant`, and so can wait until rows are grouped. */
+  meetsOnly: Record<"ofRow" | "ofVariant", string>;
+  isIgnored: Record<"ofRow" | "ofVariant", string>;
+  /** A cheap test that every counted comment passes, which spares most others the JSON parser. */
+  mayCount: string;
+}
+
+/** Text that no JSON writer escapes. */
+const VERBATIM = /^[\w.:-]+$/;
+
+/** As JSON writes one. */
+const BACKSLASH = "char(92, 92)";
+
+function textAt(json: string, keys: string[]): string {
+  return keys.length ? `JSONExtract(${json}, ${keys.map(literal).join(", ")}, 'String')` : json;
+}
+
+function fits(text: string, patterns: Pattern[]): string {
+  const values = patterns.flatMap((one) => (typeof one === "object" ? [] : literal(String(one))));
+  const ends = patterns.flatMap((one) => {
+    if (typeof one !== "object") return [];
+    return "starts_with" in one
+      ? `startsWith(${text}, ${literal(one.starts_with)})`
+      : `endsWith(${text}, ${literal(one.ends_with)})`;
+  });
+  return `(${[...(values.length ? [`${text} IN (${values.join(", ")})`] : []), ...ends].join(" OR ")})`;
+}
+
+const all = (tests: string[]): string => `(${tests.join(" AND ") || 1})`;
+const any = (tests: string[]): string => `(${tests.join(" OR ") || 0})`;
+
+export function tagSql({ tag }: Profile): TagSql {
+  const queryKeys = keysOf(tag.query);
+  const isInQuery = (path: string): boolean =>
+    keysOf(path).length > queryKeys.length && queryKeys.every((key, index) => keysOf(path)[index] === key);
+  const paths = [
+    tag.project,
+    tag.query,
+    tag.cache_hit ?? [],
+    ...[tag.ours, tag.only, tag.ignore].map((some) => Object.keys(some)),
+  ].flat();
+  // A tuple's elements cannot have just any name. Other keys cost a parse of their own.
+  const elements = [...new Set(paths.map((path) => keysOf(path)[0] ?? ""))].filter((key) =>
+    /^(?!null$)[a-z]\w*$/i.test(key),
+  );
+  const field = (path: string): string => {
+    const [first = "", ...rest] = keysOf(path);
+    return elements.includes(first)
+      ? textAt(`tupleElement(_tags, ${elements.indexOf(first) + 1})`, rest)
+      : textAt("log_comment", keysOf(path));
+  };
+  const tests = (some: Conditions, join: typeof all): TagSql["meetsOnly"] => {
+    const { ofRow = [], ofVariant = [] } = Object.groupBy(Object.entries(some), ([path]) =>
+      isInQuery(path) ? "ofVariant" : "ofRow",
+    );
+    return {
+      ofRow: join(ofRow.map(([path, patterns]) => fits(field(path), patterns))),
+      ofVariant: join(
+        ofVariant.map(([path, patterns]) => fits(textAt("variant", keysOf(path).slice(queryKeys.length)), patterns)),
+      ),
+    };
+  };
+  const prefixes = Object.values(tag.only).flatMap((patterns) =>
+    patterns.length === 1 ? (valueAt(patterns, "0.starts_with") ?? []) : [],
+  );
+  const needle = [...prefixes, queryKeys.at(-1)].find(
+    (text) => /^[a-z]/i.test(String(text)) && VERBATIM.test(String(text)),
+  );
+
+  // The quick search takes an escaped backslash before a quote for an escaped quote, so it is shown none.
+  const masked = `replaceAll(log_comment, ${BACKSLASH}, char(1))`;
+
+  return {
+    parsed: elements.length
+      ? `JSONExtract(log_comment, ${literal(`Tuple(${elements.map((key) => `${identifier(key)} String`).join(", ")})`)}) AS _tags`
+      : "0 AS _tags",
+    project: field(tag.project),
+    // The one parse loses a string's quotes, so it serves only where `only` shows the query to be an object.
+    variant: Object.keys(tag.only).some(isInQuery)
+      ? field(tag.query)
+      : `JSONExtractRaw(log_comment, ${queryKeys.map(literal).join(", ")})`,
+    spelling: `replaceAll(trimBoth(${queryKeys.reduce((json, key) => `simpleJSONExtractRaw(${json}, ${literal(key)})`, masked)}), char(1), ${BACKSLASH})`,
+    isHit: tag.cache_hit ? fits(field(tag.cache_hit), [true, 1]) : "0",
+    isOurs: all(Object.entries(tag.ours).map(([path, patterns]) => fits(field(path), patterns))),
+    meetsOnly: tests(tag.only, all),
+    isIgnored: tests(tag.ignore, any),
+    mayCount: needle ? `position(log_comment, ${literal(`"${needle}`)}) > 0` : "log_comment != ''",
+  };
+}
+
+/** An object's entries in order, without the ignored keys. ClickHouse drops the whitespace as it extracts. */
+function shapeOf(json: string, ignored: string[][], depth: number): string {
+  const entry = `entry${depth}`;
+  const { whole = [], inner = [] } = Object.groupBy(ignored, (keys) => (keys.length === 1 ? "whole" : "inner"));
+  const kept = `arrayFilter(${entry} -> NOT has([${whole.flat().map(literal).join(", ")}], ${entry}.1), JSONExtractKeysAndValuesRaw(${json}))`;
+  const nested = [...Map.groupBy(inner, ([key = ""]) => key)].map(
+    ([key, paths]) =>
+      `${entry}.1 = ${literal(key)}, ${shapeOf(
+        `${entry}.2`,
+        paths.map((keys) => keys.slice(1)),
+        depth + 1,
+      )}`,
+  );
+  const entries = nested.length
+    ? `arrayMap(${entry} -> (${entry}.1, multiIf(${nested.join(", ")}, ${entry}.2)), ${kept})`
+    : kept;
+  return `if(startsWith(${json}, '{'), toString(arraySort(${entries})), ${json})`;
+}
+
+/** A number for the shape of `variant`. */
+export function shapeHash({ shape_ignores }: Profile): string {
+  return `sipHash64(${shapeOf("variant", shape_ignores.map(keysOf), 0)})`;
+}

@@ -1,0 +1,179 @@
+// Why a project's queries are warmed, or not.
+
+import * as z from "zod";
+import { literal } from "../../runtime/clickhouse.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import type { Host } from "../../runtime/host.ts";
+import { wholeNumber } from "../../runtime/json.ts";
+import type { Postgres } from "../../runtime/postgres.ts";
+import { epochSeconds, SECOND } from "../../runtime/time.ts";
+import { counted, when } from "../../runtime/words.ts";
+import { variantsSince } from "../demand/counts.ts";
+import { deletedProjects } from "../demand/deleted.ts";
+import { LOG_READ_SETTINGS } from "../demand/query-log.ts";
+import { openReader } from "../demand/reader.ts";
+import { lookbackStart } from "../demand/spans.ts";
+import { passAfter, startOffset } from "../forecast/timing.ts";
+import type { Assessed } from "../passes/assess.ts";
+import { assessor, readRecent, withAllKnown } from "../passes/assess.ts";
+import { lastPassAt } from "../passes/variants.ts";
+import { readProject } from "../selection/browse.ts";
+import { connectCache, fetchManifest } from "../selection/cache.ts";
+import { cutParams, withinLimits } from "../selection/cut.ts";
+import type { Selecting } from "../selection/make.ts";
+import { connectSelecting } from "../selection/make.ts";
+import type { Manifest } from "../selection/pieces.ts";
+import type { Entry, SelectedProject } from "../selection/shape.ts";
+import { entriesOf } from "../selection/shape.ts";
+import type { WarmingSettings } from "../settings.ts";
+import type { Funnel } from "./funnel.ts";
+import { OF_PROJECT, traceFunnel } from "./funnel.ts";
+
+/** A user is waiting, and a project that is not selected is not worth a long read. */
+const READ_SECONDS = 30;
+const HOURS_AHEAD = 168;
+
+export interface ExplainedVariant {
+  query: string;
+  demand: number;
+  /** These four are for the next scheduled pass. */
+  chance: number;
+  cost_ms: number;
+  due: boolean;
+  reason: Assessed["reason"];
+  /** The first pass in the coming week that would warm it, if nobody asks for it meanwhile. */
+  next_due_at: Date | null;
+  outcome: string | null;
+  failures: number;
+}
+
+export interface WarmingExplained {
+  /** Null when no selection could be read. */
+  cut: { shapes: number; lowest_demand: number | null } | null;
+  cache_error: string | null;
+  last_pass_at: Date | null;
+  /** Why the project has no selected shape. Null if it has one, or there is no selection. */
+  reason: string | null;
+  funnel: Funnel | null;
+  /** The log has requests of it, so it exists, registered or not. */
+  has_requests: boolean;
+  shapes: (Entry & Pick<ExplainedVariant, "outcome" | "failures"> & { variants: ExplainedVariant[] })[];
+}
+
+export async function explainWarming(
+  host: Host,
+  db: Postgres,
+  settings: WarmingSettings,
+  id: string,
+): Promise<WarmingExplained> {
+  const none: WarmingExplained = {
+    cut: null,
+    cache_error: null,
+    last_pass_at: await lastPassAt(db, id),
+    reason: null,
+    funnel: null,
+    has_requests: false,
+    shapes: [],
+  };
+  if ((await deletedProjects(db)).includes(id)) return { ...none, reason: "It was deleted." };
+  if (settings.WEB_ANALYTICS_WARMING_BLOCKLIST.includes(id))
+    return { ...none, has_requests: true, reason: "It is on WEB_ANALYTICS_WARMING_BLOCKLIST." };
+
+  let cached: { manifest: Manifest; project: SelectedProject };
+  try {
+    const cache = connectCache(host);
+    const manifest = await fetchManifest(cache);
+    if (!manifest) return none;
+    cached = { manifest, project: withinLimits(await readProject(cache, manifest, id), settings) };
+  } catch (error) {
+    return { ...none, cache_error: messageOf(error) };
+  }
+  const { manifest, project } = cached;
+  const about = { ...none, cut: { shapes: manifest.shapes, lowest_demand: manifest.lowest_demand } };
+  if (project.shapes.length)
+    return {
+      ...about,
+      has_requests: true,
+      shapes: await explainShapes(connectSelecting(host), manifest, project, settings),
+    };
+  const why = await whyNotSelected(connectSelecting(host), manifest, id, settings).catch((error) => ({
+    reason: `The query log could not be read to say why. ${messageOf(error)}`,
+  }));
+  return { ...about, ...why };
+}
+
+async function explainShapes(
+  selecting: Selecting,
+  manifest: Manifest,
+  project: SelectedProject,
+  settings: WarmingSettings,
+): Promise<WarmingExplained["shapes"]> {
+  const known = await withAllKnown(
+    selecting.db,
+    [project],
+    await readRecent(selecting, manifest, settings, project.project_id),
+  );
+  const times = Array.from(
+    { length: HOURS_AHEAD },
+    (_, hour) => passAfter(epochSeconds(selecting.host.now())) + hour * 3600,
+  );
+  const passes = times.map((time) =>
+    known.flatMap(assessor(manifest.model, settings, { scheduled: true, whole: false }, time)),
+  );
+  const variants = (passes[0] ?? []).map(({ known: { shape, variant, last }, chance, cost_ms, reason }, index) => {
+    const next = times[passes.findIndex((pass) => pass[index]?.reason === "due")];
+    const next_due_at = next ? new Date((next + startOffset(project.project_id)) * SECOND) : null;
+    const { query, demand } = variant;
+    return {
+      shape_id: shape.shape_id,
+      query,
+      demand,
+      chance,
+      cost_ms,
+      due: reason === "due",
+      reason,
+      next_due_at,
+      outcome: last?.outcome ?? null,
+      failures: last?.failures ?? 0,
+    };
+  });
+  return entriesOf(project).map((entry) => {
+    const own = variants
+      .filter(({ shape_id }) => shape_id === entry.shape_id)
+      .map(({ shape_id: _, ...variant }) => variant);
+    return { ...entry, outcome: own[0]?.outcome ?? null, failures: own[0]?.failures ?? 0, variants: own };
+  });
+}
+
+async function whyNotSelected(
+  { host, db, log }: Selecting,
+  manifest: Manifest,
+  id: string,
+  settings: WarmingSettings,
+): Promise<Partial<WarmingExplained>> {
+  const reader = await openReader(log, db, settings);
+  const { min_demand, max_shapes } = cutParams(settings);
+  const { WEB_ANALYTICS_WARMING_DAYS: days } = settings;
+  const { total, best } = await reader.clickhouse.one(z.object({ total: wholeNumber, best: wholeNumber }), {
+    sql: `
+      SELECT sum(demand) AS total, max(demand) AS best FROM (
+        SELECT sum(requests) AS demand FROM (${await variantsSince(reader, lookbackStart(days, host.now()), host.now())})
+        WHERE project_id = ${literal(id)} GROUP BY shape_hash)`,
+    seconds: READ_SECONDS,
+    settings: LOG_READ_SETTINGS,
+  });
+  if (!total) {
+    const funnel = await traceFunnel(reader, settings, host.now(), { project: id, seconds: READ_SECONDS });
+    return {
+      reason: funnel.advice,
+      funnel,
+      has_requests: funnel.steps.some(({ step, rows }) => step === OF_PROJECT && rows),
+    };
+  }
+  const has = `It has ${counted(total, "request")} in the last ${counted(days, "day")}, and its top shape has ${best.toLocaleString("en-US")}`;
+  let reason = `${has}, which it has reached since the selection was made. The next selection, from ${when(manifest.expires_at)}, will have it.`;
+  if (best < min_demand) reason = `${has}, under the minimum of ${min_demand} (WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT).`;
+  else if (manifest.shapes >= max_shapes)
+    reason = `${has}, which was below the cut at rank ${max_shapes} (WEB_ANALYTICS_WARMING_MAX_SHAPES).`;
+  return { reason, has_requests: true };
+}

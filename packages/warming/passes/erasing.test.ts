@@ -1,0 +1,120 @@
+import { gunzipSync } from "node:zlib";
+import sql, { raw } from "sql-template-tag";
+import { expect, test } from "vitest";
+import { select } from "../../../test/support/demand.ts";
+import { range } from "../../../test/support/random.ts";
+import { usePasses } from "../../../test/support/use-passes.ts";
+import { HOUR, MINUTE } from "../../runtime/time.ts";
+import { readSettings } from "../../settings/store.ts";
+import { connectQueryLog } from "../demand/query-log.ts";
+import { ROLLUP_TABLE } from "../demand/rollup-format.ts";
+import { migrateRollup } from "../demand/rollup-table.ts";
+import { explainWarming } from "../evidence/explain.ts";
+
+const { world, application, pass, planNext, lastPass } = await usePasses();
+const SECRET = "text-of-the-deleted";
+const addDemand = () =>
+  world.addLog(
+    ...["gone", "kept"].flatMap((id) =>
+      range(3).map((n) =>
+        world.runs(id, { kind: "WebQ", n, filter: id === "gone" ? SECRET : "text-of-the-kept" }, 2, {
+          at: world.ago(2 * HOUR),
+        }),
+      ),
+    ),
+  );
+
+/** Everything that Forerunner stores, serves or has sent, by where it is. */
+async function everywhere() {
+  const tables = await world.rows(sql`select tablename from pg_tables where schemaname = 'public'`);
+  const keys = (await world.redis.command("KEYS", "*")) as string[];
+  const values = (await Array.fromAsync(keys, (key) => world.redis.command("GET", key))) as string[];
+  const settings = await readSettings(world.db);
+  return {
+    postgres: JSON.stringify(
+      await Array.fromAsync(tables, ({ tablename }) => world.rows(raw(`select * from ${tablename}`))),
+    ),
+    redis: values.map((value) => (value.startsWith("{") ? value : gunzipSync(Buffer.from(value, "base64")))).join(),
+    rollup: await world.clickhouse(`SELECT * FROM ${ROLLUP_TABLE}`),
+    api: JSON.stringify(await world.api("GET", "/warming/selection")),
+    explain: JSON.stringify(
+      await Array.fromAsync(["gone", "kept"], (id) => explainWarming(world.host, world.db, settings, id)),
+    ),
+    application: JSON.stringify(application.requests),
+  };
+}
+const holding = async (text: string) =>
+  Object.entries(await everywhere()).flatMap(([place, all]) => (all.includes(text) ? place : []));
+
+async function hours(count: number) {
+  for (const _ of range(count)) {
+    await world.fire("selector");
+    await pass(20);
+  }
+}
+
+test.each([
+  ["registered", 204],
+  ["never registered", 404],
+])(
+  "a deleted project that was %s is gone at once, and erased within a day; registering it brings it back",
+  async (kind, status) => {
+    // Neither the selection's age nor the lookback would remove it.
+    await world.set({ WEB_ANALYTICS_WARMING_DAYS: 2, WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 604_800 });
+    await migrateRollup(connectQueryLog(world.host.env));
+    if (kind === "registered") await world.addProjects("gone");
+    await addDemand();
+    await hours(1);
+    await planNext();
+    expect(await holding(SECRET)).toEqual(["postgres", "redis", "rollup", "api", "explain", "application"]);
+
+    expect((await world.api("DELETE", "/projects/gone")).status).toBe(status);
+    application.requests = [];
+    await world.runUntil(world.ago(-20 * MINUTE));
+    expect([await holding(SECRET), await lastPass()]).toMatchObject([
+      ["redis", "rollup"],
+      { warmed: 3, project_gone: 3, pending: 0 },
+    ]);
+
+    await hours(12);
+    await addDemand();
+    await hours(11);
+    await planNext();
+    expect(await holding(SECRET)).toEqual([]);
+    expect(await holding("text-of-the-kept")).toHaveLength(6);
+    expect(await world.clickhouse(`SELECT count() FROM ${ROLLUP_TABLE} WHERE project_id = 'gone'`)).toBe("0");
+
+    await world.addProjects("gone");
+    await world.addLog(world.runs("gone", { kind: "WebQ" }, 2, { at: world.ago(0) }));
+    expect(await select(world, { refresh: true })).toContainEqual(expect.objectContaining({ project_id: "gone" }));
+  },
+);
+
+test("a deletion that is refused forgets nothing", async () => {
+  await world.addProjects("gone", { id: "child", parent_id: "gone" });
+  await addDemand();
+  await planNext();
+  expect((await world.api("DELETE", "/projects/gone")).status).toBe(409);
+  await world.runUntil(world.ago(-20 * MINUTE));
+  expect(await lastPass()).toMatchObject({ warmed: 6 });
+});
+
+test("a deletion stops a warmer that is at work on the project", async () => {
+  await world.addLog(...range(20).map((n) => world.runs("gone", { kind: "WebQ", n }, 2, { ms: 6000 })));
+  application.msOf = () => 6000;
+  application.meanwhile = async () => void (await world.api("DELETE", "/projects/gone"));
+  await pass(20);
+  expect(application.requests).toHaveLength(2);
+});
+
+test("erasing goes on while warming is off", async () => {
+  await migrateRollup(connectQueryLog(world.host.env));
+  await world.set({ WEB_ANALYTICS_WARMING_DAYS: 1 });
+  await addDemand();
+  await hours(1);
+  await world.set({ WEB_ANALYTICS_WARMING_ENABLED: false });
+  await world.api("DELETE", "/projects/gone");
+  world.advance(13 * HOUR);
+  await world.fire("selector");
+  expect(await holding(SECRET)).toEqual(["application"]);
+});

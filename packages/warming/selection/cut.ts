@@ -1,0 +1,52 @@
+// Which shapes make the selection. The selection itself and coverage both use these.
+
+import type { WarmingSettings } from "../settings.ts";
+import type { SelectedProject } from "./shape.ts";
+
+export const VARIANTS_PER_SHAPE = 5;
+
+/** The order of a selection. */
+const BY_DEMAND = "demand DESC, project_id, shape_id";
+
+export function cutParams(settings: WarmingSettings): Record<"min_demand" | "per_project" | "max_shapes", number> {
+  return {
+    min_demand: settings.WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT,
+    per_project: settings.WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT,
+    max_shapes: settings.WEB_ANALYTICS_WARMING_MAX_SHAPES,
+  };
+}
+
+/**
+ * Adds `place_in_project`, `fate` and `rank` to rows of `project_id`, `shape_id` and `demand`, separately for each
+ * value of the column `within`. It takes the parameters of `cutParams`.
+ */
+export function withFate(shapes: string, within: string): string {
+  return `
+    SELECT *, if(standing = 'ranked', if(rank <= {max_shapes:UInt32}, 'selected', 'below_cut'), standing) AS fate
+    FROM (
+      SELECT *, row_number() OVER (PARTITION BY ${within}, standing ORDER BY ${BY_DEMAND}) AS rank
+      FROM (
+        SELECT *, row_number() OVER (PARTITION BY ${within}, project_id ORDER BY ${BY_DEMAND}) AS place_in_project,
+          multiIf(demand < {min_demand:UInt32}, 'below_min_demand', place_in_project > {per_project:UInt32}, 'over_project_limit', 'ranked') AS standing
+        FROM (${shapes})
+      )
+    )`;
+}
+
+/** Of an array of variants whose first element is their demand, most requested first: those that a shape keeps. */
+export function keptVariants(sorted: string): string {
+  const top = `arraySlice(${sorted}, 1, ${VARIANTS_PER_SHAPE})`;
+  return `arrayFilter((kept, place) -> place = 1 OR kept.1 >= {min_demand:UInt32}, ${top}, arrayEnumerate(${top}))`;
+}
+
+/** Applies today's limits to a project of a selection that may have been made under others. */
+export function withinLimits(project: SelectedProject, settings: WarmingSettings): SelectedProject {
+  const { min_demand, per_project, max_shapes } = cutParams(settings);
+  const shapes = project.shapes
+    .filter(({ demand, place, rank }) => demand >= min_demand && place <= per_project && rank <= max_shapes)
+    .map((shape) => ({
+      ...shape,
+      variants: shape.variants.filter(({ demand }, index) => !index || demand >= min_demand),
+    }));
+  return { ...project, shapes };
+}

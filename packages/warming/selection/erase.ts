@@ -1,0 +1,31 @@
+import { attemptAll } from "../../runtime/errors.ts";
+import { HOUR, plus, SECOND } from "../../runtime/time.ts";
+import { TIMEOUT_SECONDS } from "../../runtime/topology.ts";
+import { noteErased, unerasedDeletions } from "../demand/deleted.ts";
+import { eraseFromRollup } from "../demand/rollup-table.ts";
+import { fetchManifest, forgetSelection } from "./cache.ts";
+import type { Selecting } from "./make.ts";
+
+/** Erasing rewrites the rollup's files and costs a selection, so deletions are gathered for this long. */
+const GATHER = 12 * HOUR;
+/** By then, a roll or a selection that began before the deletion has ended. */
+const SETTLE = TIMEOUT_SECONDS.selector * SECOND;
+
+/** Removes deleted projects' queries from Redis and the rollup. */
+export async function eraseDeleted({ host, db, log, cache }: Selecting): Promise<void> {
+  const before = plus(host.now(), -SETTLE);
+  const deletions = await unerasedDeletions(db, before);
+  const [oldest, latest] = [deletions[0], deletions.at(-1)];
+  if (!oldest || !latest || oldest.deleted_at > plus(host.now(), -GATHER)) return;
+
+  const ids = deletions.map(({ project_id }) => project_id);
+  await attemptAll(
+    async () => {
+      const cached = await fetchManifest(cache);
+      if (!cached || new Date(cached.read_at) <= latest.deleted_at) await forgetSelection(cache);
+    },
+    () => eraseFromRollup(log, ids),
+  );
+  await noteErased(db, ids, before);
+  host.log("info", "deleted projects erased", { projects: ids.length });
+}

@@ -1,0 +1,118 @@
+// Makes a selection from the log and the rollup, learns its forecast, and caches both.
+
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf, ServiceError } from "../../runtime/errors.ts";
+import { digest } from "../../runtime/hash.ts";
+import type { Host } from "../../runtime/host.ts";
+import type { Postgres } from "../../runtime/postgres.ts";
+import { connectPostgres } from "../../runtime/postgres.ts";
+import type { Spool } from "../../runtime/spool.ts";
+import { epochSeconds, MINUTE, plus, SECOND } from "../../runtime/time.ts";
+import { ROLLUP_INCOMPLETE } from "../demand/counts.ts";
+import type { QueryLog } from "../demand/query-log.ts";
+import { connectQueryLog, MAX_READ_SECONDS } from "../demand/query-log.ts";
+import { openReader } from "../demand/reader.ts";
+import { roll } from "../demand/roll.ts";
+import { lookbackStart } from "../demand/spans.ts";
+import { learn } from "../forecast/learn.ts";
+import type { WarmingSettings } from "../settings.ts";
+import type { Cache } from "./cache.ts";
+import { connectCache, noteCacheFailure, publishSelection } from "./cache.ts";
+import type { Lessons } from "./choose.ts";
+import { chooseShapes } from "./choose.ts";
+import { cutParams } from "./cut.ts";
+import type { Manifest, Spooled } from "./pieces.ts";
+import { packShapes, spooled } from "./pieces.ts";
+
+export interface Selecting {
+  host: Host;
+  db: Postgres;
+  log: QueryLog;
+  cache: Cache;
+}
+
+export function connectSelecting(host: Host): Selecting {
+  return {
+    host,
+    db: connectPostgres(host.env, "forerunner warming"),
+    log: connectQueryLog(host.env),
+    cache: connectCache(host),
+  };
+}
+
+export interface Wanted {
+  settings: WarmingSettings;
+  /** The time that a new selection's age counts from. */
+  asOf: Date;
+  remainingMs(): number;
+  refresh?: boolean;
+  /** Take the expired selection when the log cannot be read, or while someone else is reading it. */
+  orExpired?: boolean;
+}
+
+export function fingerprint(log: QueryLog, settings: WarmingSettings): string {
+  return digest(
+    JSON.stringify([
+      log.scope,
+      cutParams(settings),
+      settings.WEB_ANALYTICS_WARMING_DAYS,
+      settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS,
+      settings.WEB_ANALYTICS_WARMING_FRESH_SECONDS,
+      settings.WEB_ANALYTICS_WARMING_BLOCKLIST,
+    ]),
+  );
+}
+
+/** Failures that a node coming or going causes, or a replica that lags. A time or memory limit is not among them. */
+const PASSING = [ROLLUP_INCOMPLETE, "3", "32", "198", "209", "210", "279", "289", "369", "394", "519", "999"];
+
+/** Its caller gets it even if Redis is down. */
+export async function makeSelection(selecting: Selecting, wanted: Wanted): Promise<Spooled> {
+  const { host, cache } = selecting;
+  const read = (): Promise<Spooled> => spooled("scan", (spool) => select(selecting, wanted, spool));
+  host.count("SelectionScans");
+  const made = await read()
+    .catch(async (error) => {
+      const passing = error instanceof ServiceError && (!error.code || PASSING.includes(error.code));
+      if (!passing || wanted.remainingMs() <= 2 * MINUTE) throw error;
+      await sleep(SECOND);
+      return read();
+    })
+    .catch((error) => {
+      host.count("SelectionFailures");
+      host.log("error", "selection failed", { error: messageOf(error) });
+      throw error;
+    });
+  host.log("info", "selection made", { selected_at: made.manifest.selected_at, shapes: made.manifest.shapes });
+  await publishSelection(cache, made.manifest, made.spool).catch((error) => noteCacheFailure(cache, error));
+  return made;
+}
+
+async function select(
+  { host, db, log }: Selecting,
+  { settings, asOf, remainingMs }: Wanted,
+  spool: Spool,
+): Promise<Manifest> {
+  const now = host.now();
+  const reader = await openReader(log, db, settings);
+  await roll(reader, lookbackStart(settings.WEB_ANALYTICS_WARMING_DAYS, now), now, remainingMs() / 2).catch((error) =>
+    host.log("warn", "the rollup is behind; reading the log directly", { error: messageOf(error) }),
+  );
+  if (reader.stored?.version === 1)
+    host.log("warn", "the rollup is no longer filled; run `forerunner migrate --rollup`");
+
+  const seconds = Math.max(Math.min(MAX_READ_SECONDS, Math.floor((remainingMs() - MINUTE) / SECOND)), 1);
+  const lessons: Lessons = { sample: [], hitsSeen: false };
+  const contents = await packShapes(chooseShapes(reader, settings, now, seconds, lessons), spool);
+  return {
+    id: randomUUID(),
+    scope: log.scope,
+    fingerprint: fingerprint(log, settings),
+    selected_at: asOf.toISOString(),
+    expires_at: plus(asOf, settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS * SECOND).toISOString(),
+    read_at: now.toISOString(),
+    model: learn(lessons.sample, epochSeconds(now), settings.WEB_ANALYTICS_WARMING_FRESH_SECONDS, lessons.hitsSeen),
+    ...contents,
+  };
+}
