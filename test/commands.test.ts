@@ -11,6 +11,7 @@ const application = await startApplication(world);
 afterAll(application.close);
 beforeEach(() => {
   world.time = new Date();
+  application.reset();
 });
 const run = (args: string, env = {}) => forerunner(args.split(" "), { ...world.host.env, ...env });
 
@@ -18,6 +19,8 @@ const run = (args: string, env = {}) => forerunner(args.split(" "), { ...world.h
 async function whileDelivering(args: string) {
   const running = run(args);
   for (let done = false; !done; ) {
+    world.time = new Date();
+    await world.runUntil(Number(world.time));
     await world.drain();
     done = await Promise.race([
       running.then(() => true),
@@ -86,6 +89,28 @@ test("warm runs a pass at once, and status and explain show it from one selectio
   expect((await run("status")).stdout).toContain("1 warm: 1 warmed");
   expect((await run("explain 7 --json")).json().warming.shapes).toMatchObject([{ rank: 1, outcome: "warmed" }]);
   expect(selectionScans(world)).toBe(1);
+});
+
+test("when every warm gets a 404, warm fails and names the likely cause", async () => {
+  world.configure(application.env);
+  application.misbehave = () => new Response("", { status: 404 });
+  await world.addLog(world.runs(7, { kind: "WebQ" }, 2));
+  await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
+  expect(await whileDelivering("warm --wait")).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("WARM_URL is probably wrong"),
+  });
+});
+
+test("doctor names a ClickHouse that is too old, and the table beneath a Distributed one", async () => {
+  world.fault = ({ body }) => (body.startsWith("SELECT version()") ? new Response("23.12.1.1\n") : undefined);
+  expect((await troubles()).ClickHouse).toBe("fail: it is 23.12.1.1 -> Upgrade to ClickHouse 24.3 or later.");
+  const engine_full = "Distributed('main', 'analytics', 'sharded_events', rand())";
+  world.fault = ({ body }) =>
+    body.includes("engine_full") && body.includes("'events'")
+      ? new Response(`${JSON.stringify({ primary_key: "", engine_full })}\n`)
+      : undefined;
+  expect((await troubles())["primary key"]).toContain("GRANT ON CLUSTER `main` SELECT ON `analytics`.`sharded_events`");
 });
 
 test("an import is all or nothing, and names the line", async () => {

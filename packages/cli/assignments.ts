@@ -10,7 +10,7 @@ export function parseAssignments(assignments: string[] = []): Record<string, unk
     assignments.map((assignment) => {
       const [, key = "", text = ""] = /^([^=]+)=(.*)$/s.exec(assignment) ?? [];
       if (!key) throw new InputError(`"${assignment}" is not KEY=VALUE.`);
-      const isList = key.endsWith("list") && !/^\s*[[{"]/.test(text);
+      const isList = /list$/i.test(key) && !/^\s*[[{"]/.test(text);
       return [key, isList ? text.split(",").flatMap((id) => id.trim() || []) : (jsonOrUndefined(text) ?? text)];
     }),
   );

@@ -5,8 +5,15 @@ import type { Front } from "./front.ts";
 const NOT_SETTINGS = ["query", "database", "query_id", "user", "password", "default_format", "wait_end_of_query"];
 const INSERT = /^\s*(INSERT\s+INTO\s+(?:TABLE\s+)?[^\s(]+(?:\s*\([^)]*\))?)\s*(?:FORMAT\s+(\w+)[ \t]*\r?\n?|VALUES\b)/i;
 
-/** ClickHouse's HTTP interface. `onWrite` hears of each statement that may have changed a table. */
-export function clickHouseFront(password: string, database: string, onWrite: () => void): Front {
+export interface Hearing {
+  /** A statement that may have changed a table. */
+  onWrite(): void;
+  /** A finished SELECT with a `log_comment`. The engine keeps no query log of its own. */
+  onTagged(comment: string, ms: number): Promise<void>;
+}
+
+/** ClickHouse's HTTP interface. */
+export function clickHouseFront(password: string, database: string, { onWrite, onTagged }: Hearing): Front {
   return async (request) => {
     const { searchParams: params, pathname } = new URL(request.url);
     if (pathname === "/ping") return new Response("Ok.\n");
@@ -26,12 +33,15 @@ export function clickHouseFront(password: string, database: string, onWrite: () 
     };
     const start = text.subarray(0, 4096).toString();
     const [head, insert, format = "Values"] = INSERT.exec(start) ?? [];
+    const startedAt = performance.now();
     try {
       const result =
         head && insert
           ? await insertData(insert, format, text.subarray(Buffer.byteLength(head)), execution)
           : await execute(text.toString(), execution);
       if (!/^\s*(SELECT|WITH|SHOW|DESC|EXPLAIN)/i.test(start)) onWrite();
+      else if (params.get("log_comment"))
+        await onTagged(params.get("log_comment") ?? "", Math.ceil(performance.now() - startedAt));
       const summary = JSON.stringify({
         read_rows: String(result.scannedRows),
         read_bytes: String(result.scannedBytes),

@@ -1,6 +1,6 @@
 // The whole system in one process: the deployed handlers and the vendors' SDKs, against embedded engines.
 
-import { randomBytes } from "node:crypto";
+import { randomBytes, randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { createApi } from "../api/app.ts";
 import type { Env } from "../runtime/config.ts";
@@ -12,7 +12,7 @@ import { connectQueryLog } from "../warming/demand/query-log.ts";
 import { findRollup, migrateRollup } from "../warming/demand/rollup-table.ts";
 import { BUS_NAME, busFront, type DeliveredEvent } from "./bus.ts";
 import { clickHouseFront } from "./clickhouse-front.ts";
-import { createTables } from "./clickhouse-tables.ts";
+import { createTables, insertLog } from "./clickhouse-tables.ts";
 import { type Front, listen } from "./front.ts";
 import { type Invoke, invoker, pollOnce } from "./functions.ts";
 import { embeddedPostgres, type PostgresEngine, postgresFront } from "./postgres.ts";
@@ -75,7 +75,15 @@ export async function startStack(options: StackOptions): Promise<Stack> {
     const password = secret();
     const url = await serve(
       "clickhouse",
-      clickHouseFront(password, database, () => changed.add("clickhouse")),
+      clickHouseFront(password, database, {
+        onWrite: () => changed.add("clickhouse"),
+        async onTagged(comment, ms) {
+          await insertLog(database, queryLog, [
+            [[randomUUID(), host.now().getTime(), "QueryFinish", true, "Select", comment, ms]],
+          ]);
+          changed.add("clickhouse");
+        },
+      }),
     );
     env.CLICKHOUSE_URL = `${url.replace("//", `//forerunner:${password}@`)}/${database}`;
   }

@@ -1,4 +1,5 @@
 // usage: npm run bench -- [--json] [NAME…]
+
 import { execFileSync } from "node:child_process";
 import { parseArgs } from "node:util";
 import { print, printJson, progress, table } from "../../packages/cli/output.ts";
@@ -6,11 +7,25 @@ import { startWorld } from "../support/world.ts";
 import { activity, tick } from "./activity.ts";
 import { backtest } from "./backtest.ts";
 import { bundles } from "./bundles.ts";
+import { answers, fleet } from "./fleet.ts";
 import type { Row } from "./measure.ts";
 import { planning } from "./planning.ts";
-import { fleet, rollup, selection } from "./warming.ts";
+import { forecast, savings } from "./savings.ts";
+import { rollup, selection } from "./warming.ts";
 
-const BENCHMARKS = { tick, activity, selection, planning, backtest, rollup, fleet, bundles };
+const BENCHMARKS = {
+  tick,
+  activity,
+  selection,
+  planning,
+  backtest,
+  rollup,
+  forecast,
+  fleet,
+  answers,
+  savings,
+  bundles,
+};
 const { values, positionals } = parseArgs({ options: { json: { type: "boolean" } }, allowPositionals: true });
 const unknown = positionals.find((name) => !(name in BENCHMARKS));
 if (unknown) throw new Error(`There is no benchmark "${unknown}". They are ${Object.keys(BENCHMARKS).join(", ")}.`);

@@ -1,5 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { scratchFile } from "../support/cli.ts";
+import { range } from "../support/random.ts";
 import { synthesize } from "./synthesis.ts";
 
 const graph = await synthesize();
@@ -47,6 +49,7 @@ test.each([
   const queue = all("Queue").find(({ arn }) => arn === mapping.eventSourceArn).inputs;
   const redrive = JSON.parse(queue.redrivePolicy);
   const deadLetters = all("Queue").find(({ arn }) => arn === redrive.deadLetterTargetArn).inputs;
+  expect([queue.maxMessageSize, deadLetters.maxMessageSize]).toEqual([1_048_576, 1_048_576]);
   expect(queue.visibilityTimeoutSeconds).toBeGreaterThanOrEqual(6 * timeout);
   expect([redrive.maxReceiveCount, deadLetters.messageRetentionSeconds]).toEqual([5, 1_209_600]);
   expect(alarmsOn("ApproximateNumberOfMessagesVisible").map(({ inputs }) => inputs.dimensions)).toContainEqual({
@@ -54,7 +57,7 @@ test.each([
   });
 });
 
-test("the functions that feed their own queue may recurse, and the log scans are not retried", () => {
+test("the functions that feed their own queue may recurse, and the reads of the log are not retried", () => {
   const named = (type: string, key: string) =>
     Object.fromEntries(all(type).map(({ inputs }) => [inputs.functionName, inputs[key]]));
   expect(named("FunctionRecursionConfig", "recursiveLoop")).toEqual({
@@ -126,9 +129,11 @@ test("every alarm goes to the topic and is explained in the docs", () => {
     expect(inputs.alarmActions).toEqual([all("Topic")[0].arn]);
     expect(docs).toContain(`${name.replace(/Alarm$/, "").replace(/^.*(Errors|NotInvoked)$/, "…$1")}\``);
   }
-  expect(["GuardTrips", "SelectionFailures", "WarmTokenRejected"].map((metric) => alarmsOn(metric).length)).toEqual([
-    1, 1, 1,
-  ]);
+  expect(
+    ["GuardTrips", "SelectionFailures", "WarmTokenRejected", "WarmsDropped", "WarmsThrottled"].map(
+      (metric) => alarmsOn(metric).length,
+    ),
+  ).toEqual([1, 1, 1, 1, 1]);
 });
 
 test("a private network, a concurrency and a table reach the functions that need them", async () => {
@@ -150,7 +155,21 @@ test("a private network, a concurrency and a table reach the functions that need
   expect(custom.functions.Checker.links.EVENTS_TABLE.value).toBe("db.mine");
 });
 
+test("a profile far past Lambda's 4 KB of environment reaches the three warming functions whole", async () => {
+  const profile = {
+    tag: { project: "org", query: "q", ours: { by: "us" }, ignore: { by: range(3000).map((n) => `it's job ${n}`) } },
+  };
+  const custom = await synthesize({ APPLICATION: await scratchFile("app.json", JSON.stringify(profile)) });
+  const linked = Object.entries(custom.functions).filter(([, { links }]) => links.APPLICATION_JSON);
+  expect(
+    Object.fromEntries(linked.map(([name, { links }]) => [name, JSON.parse(links.APPLICATION_JSON.value)])),
+  ).toEqual({ Selector: profile, WarmPlanner: profile, Warmer: profile });
+  for (const { inputs } of all("Function", custom))
+    expect(JSON.stringify(inputs.environment).length).toBeLessThan(4096);
+});
+
 test.each([
+  [{ APPLICATION: "package.json" }, /package.json: tag: is required/],
   [{ CHECK_CONCURRENCY: "1" }, /CHECK_CONCURRENCY/],
   [{ SST_SECRET_DATABASE_URL: undefined }, /sst secret set DATABASE_URL/],
 ])("a deploy with %j is refused", async (env, message) => {

@@ -2,6 +2,7 @@
 
 import { spawn } from "node:child_process";
 import { text } from "node:stream/consumers";
+import sql from "sql-template-tag";
 import { afterAll, expect, test } from "vitest";
 import { listen } from "../../packages/local/front.ts";
 import type { QueueName } from "../../packages/runtime/topology.ts";
@@ -107,7 +108,14 @@ test("a shape goes through the selector, the warm planner and the warmer, and is
   // The pass ends with its hour, so in an hour's last minutes it is given the next.
   const soon = { time: new Date(Date.now() + 300_000).toISOString() };
   const steps = [await invoke("Selector", rule()), await invoke("WarmPlanner", soon)];
-  steps.push(await invoke("Warmer", batch((await world.stack.queues.held("warm")).slice(0, 1))));
+  // The worker's clock is the real one, so the project's start is brought forward.
+  await world.db.run(sql`update warm_projects set ready_at = busy_until`);
+  steps.push(
+    await invoke(
+      "Warmer",
+      batch(world.delayed.map(({ body }) => ({ body: JSON.stringify({ ...JSON.parse(body), at: undefined }) }))),
+    ),
+  );
   expect(steps).toMatchObject([{ kind: "response" }, { kind: "response" }, ALL_DONE]);
   expect([application.requests.length, world.reads("The end mark").length]).toEqual([1, 1]);
   expect(steps.map(({ output }) => output).join()).not.toMatch(/tenant-text|warm-secret/);

@@ -1,17 +1,25 @@
-// usage: npm run simulate -- [--from SEED] [--seeds COUNT]
+// usage: npm run simulate -- [--passes] [--from SEED] [--seeds COUNT]
+
 import { parseArgs } from "node:util";
 import { startAgent } from "../support/agent.ts";
+import { startApplication } from "../support/application.ts";
 import { startWorld } from "../support/world.ts";
+import { simulatePasses } from "./passes.ts";
 import { simulate } from "./simulate.ts";
 
 const { values } = parseArgs({
-  options: { from: { type: "string", default: "1" }, seeds: { type: "string", default: "100" } },
+  options: {
+    passes: { type: "boolean" },
+    from: { type: "string", default: "1" },
+    seeds: { type: "string", default: "100" },
+  },
 });
 const [from, seeds] = [Number(values.from), Number(values.seeds)];
 const [world, agent] = await Promise.all([startWorld(), startAgent()]);
+const application = await startApplication(world);
 let failed = 0;
 for (let seed = from; seed < from + seeds; seed++) {
-  await simulate(world, agent, seed).catch((error) => {
+  await (values.passes ? simulatePasses(world, application, seed) : simulate(world, agent, seed)).catch((error) => {
     failed++;
     console.error(error.message);
   });

@@ -38,8 +38,14 @@ export function createNetwork(world: World, random: Random, poison: string, othe
     const { QueueUrl, Entries } = JSON.parse(body);
     const taken = Entries.filter(() => !partly || random.chance(0.5));
     const queue = QueueUrl.split("/").at(-1);
-    for (const { MessageBody } of taken)
-      messages.push({ id: randomUUID(), queue, body: MessageBody, receives: 0, visibleAt: 0 });
+    for (const { MessageBody, DelaySeconds } of taken)
+      messages.push({
+        id: randomUUID(),
+        queue,
+        body: MessageBody,
+        receives: 0,
+        visibleAt: DelaySeconds && world.ago(-DelaySeconds * SECOND),
+      });
     const md5 = (text: string) => hash("md5", text);
     return Response.json({
       Successful: taken.map(({ Id, MessageBody }) => ({ Id, MessageId: Id, MD5OfMessageBody: md5(MessageBody) })),
@@ -133,6 +139,14 @@ export function createNetwork(world: World, random: Random, poison: string, othe
         if (!(await network.deliver())) world.time = new Date(Math.min(...messages.map(({ visibleAt }) => visibleAt)));
       }
     },
+    lose() {
+      note("a message is lost");
+      messages.splice(random.int(messages.length), 1);
+    },
+    repeat() {
+      note("a message is repeated");
+      if (messages.length) messages.push({ ...random.pick(messages), id: randomUUID() });
+    },
     redrive() {
       note("redrive");
       messages.push(
@@ -141,4 +155,12 @@ export function createNetwork(world: World, random: Random, poison: string, othe
     },
   };
   return network;
+}
+
+export function seedFailure(seed: number, flag: string, error: Error, trace: string[], world: World) {
+  const repeat = ["npm run simulate --", flag, `--from ${seed} --seeds 1`].filter(Boolean).join(" ");
+  return new Error(
+    `Seed ${seed} failed: ${error.message}\nLast steps:\n${trace.slice(-25).join("\n")}\nLast log line: ${world.logs.at(-1)}\nRepeat it with: ${repeat}`,
+    { cause: error },
+  );
 }

@@ -1,13 +1,14 @@
 // One seed: the real handlers and SQL through simulated weeks, with every fault injected at the network edge.
 // Only one call is ever under way. Overlap comes from running other work in the middle of a call, which keeps
 // a seed repeatable.
+
 import sql from "sql-template-tag";
 import { DAY, HOUR, MINUTE } from "../../packages/runtime/time.ts";
 import { batchOf, SCAN_SECRET, type ScanRequest, type startAgent } from "../support/agent.ts";
 import { select } from "../support/demand.ts";
 import { range, seeded } from "../support/random.ts";
 import type { World } from "../support/world.ts";
-import { createNetwork } from "./network.ts";
+import { createNetwork, seedFailure } from "./network.ts";
 import { createObserver } from "./observer.ts";
 
 export type Agent = Awaited<ReturnType<typeof startAgent>>;
@@ -174,10 +175,7 @@ export async function simulate(world: World, agent: Agent, seed: number) {
     const stillWaiting = (await undecided(new Date(Number(decidedUntil) + 1))).filter(({ id }) => !active.has(id));
     observer.expect(!stillWaiting.length, "a quiet project was not due again after one refresh window");
   } catch (error) {
-    throw new Error(
-      `Seed ${seed} failed: ${error.message}\nLast steps:\n${network.trace.slice(-25).join("\n")}\nLast log line: ${world.logs.at(-1)}\nRepeat it with: npm run simulate -- --from ${seed} --seeds 1`,
-      { cause: error },
-    );
+    throw seedFailure(seed, "", error, network.trace, world);
   }
   return network.trace;
 }

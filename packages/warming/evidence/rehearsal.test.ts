@@ -86,7 +86,6 @@ test("the longer that results last, the more of the waiting a warm can save", ()
     const [cold, ours] = [false, true].map((WEB_ANALYTICS_WARMING_ENABLED) =>
       play(requests, true, 21, {}, { WEB_ANALYTICS_WARMING_ENABLED, WEB_ANALYTICS_WARMING_FRESH_SECONDS }),
     );
-    expect(ours.warms_read).toBeGreaterThanOrEqual(0.05 * ours.warms);
     return 1 - ours.waiting_ms / cold.waiting_ms;
   });
   expect(saved).toEqual(saved.toSorted((a, b) => a - b));

@@ -30,7 +30,7 @@ const STEPS = (100 * 86_400) / STEP;
 /** These come first among the features. */
 export const RHYTHM_FEATURES = RHYTHMS.length;
 export const WEEKLY_RATE = KERNELS;
-export const FEATURES = KERNELS + 5;
+export const FEATURES = KERNELS + 6;
 
 export function sigmoid(value: number): number {
   return 1 / (1 + Math.exp(-value));
@@ -95,6 +95,9 @@ export function writeFeatures({ asked, guessed }: Past, moment: Moment, out: Flo
   }
 
   const span = Math.max(start - since, 3600);
+  // The share of days on which it was asked for at just this time, which tells a machine from a creature of habit.
+  const daily = (out[at] as number) / ((STEP / 3600) * (totals[rowOf(span)] as number) + 1);
+  out[at + KERNELS + 5] = 4 * daily ** 2;
   for (let kernel = 0; kernel < KERNELS; kernel++) {
     const found = out[at + kernel] as number;
     // A rhythm is held against what the same requests would give if spread evenly, so a short history says nothing.

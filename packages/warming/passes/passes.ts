@@ -9,6 +9,8 @@ import { DAY, floorTo, HOUR, plus, SECOND } from "../../runtime/time.ts";
 import type { WarmingSettings } from "../settings.ts";
 
 const PASS_RETENTION = 90 * DAY;
+/** A limit may bind only in the week's busiest hour. */
+const LIMIT_MEMORY = 7 * DAY;
 
 /** A message holds no work. It tells a warmer to take the best that is waiting, from `at` on. */
 export const warmMessage = z.object({ pass_id: z.string(), at: z.coerce.date().optional(), seat: z.int().default(0) });
@@ -45,7 +47,7 @@ const REST = sql`greatest(shapes - warmed - already_fresh - failed - backed_off 
 
 /**
  * Records a pass and ends those before it. Undefined if the pass is over, or has been planned. `rate_limited` is true
- * if a limit on the whole key cut the last one short.
+ * if a limit on the whole key has lately cut a pass short.
  */
 export async function startPass(
   db: Postgres,
@@ -61,7 +63,7 @@ export async function startPass(
         insert into warm_passes (id, started_at, ends_at, whole, fresh_seconds, budget_ms, rate_limited)
         select ${plan.id}, ${now}, ${endsAt}, ${plan.whole}, ${settings.WEB_ANALYTICS_WARMING_FRESH_SECONDS},
           ${settings.WEB_ANALYTICS_WARMING_BUDGET_SECONDS * SECOND},
-          coalesce((select rate_limited and throttled > 0 and ${REST} > 0 from warm_passes order by started_at desc limit 1), false)
+          exists (select from warm_passes where started_at > ${plus(now, -LIMIT_MEMORY)} and rate_limited and throttled > 0 and ${REST} > shapes / 20)
         where ${endsAt > now}::boolean on conflict do nothing returning id
       )
       update warm_passes set ends_at = ${now} where ends_at > ${now} and exists (select from started)`,

@@ -1,0 +1,78 @@
+import { spawn } from "node:child_process";
+import { symlinkSync, writeFileSync } from "node:fs";
+import { delimiter, dirname, join, resolve } from "node:path";
+import { expect, test } from "vitest";
+import { listen } from "../packages/local/front.ts";
+import { BIN, codeBlocks, forerunner, outcome, scratchDir, scratchFile, startLocal } from "./support/cli.ts";
+
+const PAGE = "docs/application.md";
+
+test("the docs' application is selected and warmed by its profile alone, and its next request is a hit", async () => {
+  const free = await listen(() => new Response());
+  await free.close();
+  const [start, steps] = codeBlocks(PAGE, "sh").map((block) => block.replaceAll("8090", new URL(free.url).port));
+  const [variables, command] = start.trim().split("\n");
+  const env = Object.fromEntries(
+    variables
+      .split(" ")
+      .slice(1)
+      .map((assignment) => assignment.split("=")),
+  );
+  const cwd = scratchDir();
+  writeFileSync(join(cwd, "app.mjs"), codeBlocks(PAGE, "js")[0]);
+  writeFileSync(join(cwd, "profile.json"), codeBlocks(PAGE, "json")[0]);
+  symlinkSync(resolve("node_modules"), join(cwd, "node_modules"));
+  const local = await startLocal(
+    join(cwd, ".forerunner"),
+    command.replace("profile.json", join(cwd, "$&")).split(" ").slice(2),
+    env,
+  );
+
+  const PATH = [dirname(process.execPath), process.env.PATH].join(delimiter);
+  const script = `trap 'kill $app 2>/dev/null || true' EXIT\nforerunner() { node ${BIN} "$@"; }\n${steps}`;
+  const { status, stdout } = await outcome(spawn("bash", ["-e", "-c", script], { cwd, env: { PATH, PORT: env.PORT } }));
+  const shown = stdout
+    .trim()
+    .split("\n")
+    .map((line) => (line.startsWith("{") ? JSON.parse(line).meta.cached : /\d+ warmed/.exec(line)?.[0]));
+  expect([status, shown]).toEqual([0, [false, true, "1 warmed", true]]);
+
+  // Its warm is no demand, and its hits do not lower the cost.
+  await local.run("selection", "--refresh");
+  const [{ demand, variants }] = (await local.run("explain", "acme", "--json")).json().warming.shapes;
+  expect([demand, variants[0].cost_ms >= 300]).toEqual([3, true]);
+});
+
+test.each([["try"], ["local"], ["savings"], ["coverage"], ["backtest"], ["report", "--out", "unwritten.html"]])(
+  "%s refuses a bad profile before anything starts",
+  async (...command) => {
+    const profile = await scratchFile("app.json", '{"tag": {"project": "org", "query": "request"}}');
+    const log = await scratchFile("log.csv", "event_time,log_comment\n");
+    expect(await forerunner([...command, "--query-log", log, "--application", profile])).toMatchObject({
+      status: 2,
+      stdout: "",
+      stderr: `error: ${profile}: tag.ours: is required\n`,
+    });
+  },
+);
+
+test("try shows where another application's rows went, and its profile then selects them", async () => {
+  const row = `2026-03-16 10:00:00\t${JSON.stringify({ site_id: 4, params: { period: "7d" } })}\n`;
+  const data = [
+    "--query-log",
+    await scratchFile("log.tsv", `event_time\tlog_comment\n${row}${row}`),
+    "--now",
+    "2026-03-16T12:00:00Z",
+  ];
+  const { stdout } = await forerunner(["try", ...data]);
+  expect(stdout).toMatch(/with a JSON comment +2\nwith a project in "team_id" +0/);
+  expect(stdout).toMatch(/fields: params, params.period, site_id\.[\s\S]*--application FILE/);
+
+  const profile = await scratchFile(
+    "app.json",
+    '\ufeff{"tag": {"project": "site_id", "query": "params", "ours": {"by": "it\'s us"}}}',
+  );
+  expect((await forerunner(["try", "--json", ...data, "--application", profile])).json().selection).toEqual([
+    { project_id: "4", demand: 2, query: { period: "7d" } },
+  ]);
+});

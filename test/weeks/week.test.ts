@@ -1,0 +1,155 @@
+// A week through the real handlers, against an application with a real cache, held against what `savings` predicts.
+
+import { afterAll, expect, test } from "vitest";
+import { HOUR } from "../../packages/runtime/time.ts";
+import { payoffNote, readPayoff } from "../../packages/warming/evidence/payoff.ts";
+import { measureWarmingSavings } from "../../packages/warming/evidence/savings.ts";
+import { readPasses } from "../../packages/warming/passes/passes.ts";
+import { startApplication } from "../support/application.ts";
+import type { Request } from "../support/habits.ts";
+import { asLogRows, fleetRequests } from "../support/habits.ts";
+import { range, seeded } from "../support/random.ts";
+import { useWorld } from "../support/use-world.ts";
+
+const world = await useWorld();
+const application = await startApplication(world);
+afterAll(application.close);
+
+/** A Monday, with 14 days of log before it. */
+const MONDAY = Date.UTC(2026, 2, 16) / 1000;
+const [FIRST, END] = [MONDAY - 14 * 86_400, MONDAY + 7 * 86_400];
+const BUDGET_SECONDS = 300;
+
+function people(): Request[] {
+  const random = seeded("week");
+  const visit = (project: string, day: number, hour: number, ms = 5000) => ({
+    time: FIRST + day * 86_400 + Math.floor(hour * 3600),
+    project,
+    query: { kind: "WebOverviewQuery" },
+    ms,
+  });
+  return range(21).flatMap((day) => [
+    ...(day % 7 < 5 ? [visit("weekday", day, 9.5 + 0.3 * random.next())] : []),
+    ...(day % 7 === 0 ? [visit("monday", day, 8.5 + 0.3 * random.next())] : []),
+    ...(day < 6 ? [visit("abandoned", day, 15.5)] : []),
+    ...range(48).map((n) => visit("poll", day, n / 2, 20)),
+  ]);
+}
+
+/** Plays the three weeks, the last with warming on. Gives what that week's users met, and what `savings` expected. */
+async function liveWeek(projects: number, logsHits: boolean, holdout: number) {
+  const requests = [...people(), ...fleetRequests("week", projects, FIRST, 21)].sort((a, b) => a.time - b.time);
+  // Scoring starts a lookback after the first request.
+  requests.unshift({ time: FIRST, project: "first", query: { kind: "WebQ" }, ms: 1 });
+  const costs = new Map(requests.map(({ project, query, ms }) => [project + JSON.stringify(query), ms]));
+  for (const request of requests) request.ms = costs.get(request.project + JSON.stringify(request.query));
+  const settings = await world.set({
+    WEB_ANALYTICS_WARMING_ENABLED: true,
+    WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: holdout,
+    WEB_ANALYTICS_WARMING_BUDGET_SECONDS: BUDGET_SECONDS,
+  });
+
+  await world.addLog(asLogRows(requests));
+  const question = {
+    until: new Date(END * 1000),
+    days: 21,
+    hits: logsHits ? "seen" : "unseen",
+    progress() {},
+  } as const;
+  const savings = await measureWarmingSavings(await world.reader(), settings, question);
+  await world.clickhouse("TRUNCATE TABLE query_log");
+
+  application.reset();
+  Object.assign(application, {
+    logsHits,
+    logsAtOnce: false,
+    msOf: (project, query) => costs.get(project + JSON.stringify(query)),
+  });
+  world.configure(application.env);
+  const met: (Request & { hit: boolean })[] = [];
+  async function playUntil(time: number) {
+    for (let next = requests[met.length]; next?.time <= time; next = requests[met.length]) {
+      if (next.time >= MONDAY) await world.runUntil(next.time * 1000);
+      met.push({
+        ...next,
+        hit: await application.ask(next.project, next.query, { at: next.time * 1000, ms: next.ms }),
+      });
+    }
+    await world.runUntil(time * 1000);
+    await application.flush();
+  }
+  world.time = new Date(MONDAY * 1000);
+  for (let hour = MONDAY; hour < END; hour += 3600) {
+    await playUntil(hour);
+    await world.fire("selector");
+    await playUntil(hour + 300);
+    await world.fire("warmPlanner");
+    world.calls.length = 0;
+  }
+  await playUntil(END);
+  // The last passes' payoff is known once their results have expired.
+  world.configure({});
+  world.advance(3 * HOUR);
+  await world.fire("warmPlanner");
+
+  const expiry = new Map<string, number>();
+  const cold = met.filter(({ project, query, time }) => {
+    const key = project + JSON.stringify(query);
+    return (expiry.get(key) ?? 0) <= time && expiry.set(key, time + 3600);
+  });
+  const seconds = (some: { ms: number }[]) => some.reduce((sum, { ms }) => sum + ms, 0) / 1000;
+  const [week, coldSeconds] = [
+    met.filter(({ time }) => time >= MONDAY),
+    seconds(cold.filter(({ time }) => time >= MONDAY)),
+  ];
+  const savedSeconds = coldSeconds - seconds(week.filter(({ hit }) => !hit));
+  const { warms } = application;
+  const truth = {
+    waiting_saved: savedSeconds / coldSeconds,
+    cost: seconds(warms) / coldSeconds,
+    read: warms.filter(({ read }) => read).length / warms.length,
+  };
+  const predicted = savings.policies.find(({ in_force }) => in_force);
+  const { total: payoff } = await readPayoff(world.db, 30, world.time);
+  console.log(
+    JSON.stringify({ truth, savedSeconds, warms: warms.length, warmSeconds: seconds(warms), predicted, payoff }),
+  );
+  return { week, truth, savedSeconds, predicted, payoff, warmSeconds: seconds(warms) };
+}
+
+const expectWithin = (share: number, found: number, wanted: number) =>
+  expect(Math.abs(found / wanted - 1)).toBeLessThan(share);
+
+test("with hits logged, the week comes within 10% of the prediction, and its payoff is counted rightly", async () => {
+  const { week, truth, savedSeconds, predicted, payoff, warmSeconds } = await liveWeek(30, true, 0);
+  for (const figure of ["waiting_saved", "cost", "read"]) expectWithin(0.1, truth[figure], predicted[figure]);
+
+  const hits = (project: string) => week.filter((request) => request.project === project).map(({ hit }) => hit);
+  const warmsOf = (project: string) => application.warms.filter((warm) => warm.project === project);
+  expect([hits("weekday"), hits("monday"), warmsOf("poll")]).toEqual([[true, true, true, true, true], [true], []]);
+  expect(warmsOf("abandoned").filter(({ at }) => at > (MONDAY + 3 * 86_400) * 1000)).toEqual([]);
+
+  const slowest = Math.max(...application.warms.map(({ ms }) => ms));
+  for (const warms of Map.groupBy(application.warms, ({ at }) => Math.floor(at / HOUR)).values()) {
+    expect(warms.reduce((sum, { ms }) => sum + ms, 0)).toBeLessThanOrEqual(BUDGET_SECONDS * 1000 + 2 * slowest);
+  }
+  expect((await readPasses(world.db, world.time, { limit: 200 })).some(({ over_budget }) => over_budget)).toBe(true);
+
+  expect([payoff.measured.by, payoff.warms]).toEqual(["hits", application.warms.length]);
+  expectWithin(0.03, payoff.measured.read, truth.read);
+  expectWithin(0.05, payoff.measured.waiting_saved_seconds, savedSeconds);
+  expectWithin(0.05, payoff.query_seconds, warmSeconds);
+});
+
+test("with hits unseen, the holdout's intervals hold the truth, and a single day has too few samples for a figure", async () => {
+  const { truth, savedSeconds, payoff } = await liveWeek(30, false, 0.2);
+  expect(payoff.measured.by).toBe("holdout");
+  for (const [[low, high], actual] of [
+    [payoff.measured.read_interval, truth.read],
+    [payoff.measured.waiting_saved_interval, savedSeconds],
+  ]) {
+    expect([low < actual, actual < high, high < 4 * low]).toEqual([true, true, true]);
+  }
+  const sunday = await readPayoff(world.db, 2, world.time);
+  expect([sunday.total.measured, payoffNote(sunday)]).toEqual([null, expect.stringContaining("too few samples")]);
+});
