@@ -18,7 +18,7 @@ afterAll(application.close);
 /** A Monday, with 14 days of log before it. */
 const MONDAY = Date.UTC(2026, 2, 16) / 1000;
 const [FIRST, END] = [MONDAY - 14 * 86_400, MONDAY + 7 * 86_400];
-const BUDGET_SECONDS = 300;
+const BUDGET_SECONDS = 50;
 
 function people(): Request[] {
   const random = seeded("week");

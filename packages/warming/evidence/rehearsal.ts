@@ -20,12 +20,14 @@ export interface Rehearsal {
   /** Passes are made, and waiting is counted, between these. */
   from: number;
   until: number;
-  /** With hits seen, the history does not depend on the policy, so policies can share what is learnt on each day. */
+  /** With hits seen, the history does not depend on the policy, so policies can share what is learnt. */
   models: Map<number, Model>;
+  /** A stage learns with each selection. To be quicker, a rehearsal may wait this many seconds. */
+  learnEvery?: number;
 }
 
 export interface Observer {
-  onDay?(time: number): void;
+  onSelection?(time: number): void;
   onJudged?(time: number, variant: LoggedVariant, judgement: Judgement): void;
   onWarm?(time: number, variant: LoggedVariant): void;
 }
@@ -92,7 +94,7 @@ function sampleOf(projects: ModelledProject[]): SampledProject[] {
 
 /** With warming off, what users wait for by themselves. */
 export function rehearse(
-  { log, hitsSeen, from, until, models }: Rehearsal,
+  { log, hitsSeen, from, until, models, learnEvery = 0 }: Rehearsal,
   settings: WarmingSettings,
   observer: Observer = {},
 ): Tally & { over_budget: number } {
@@ -109,11 +111,10 @@ export function rehearse(
       cache.advance(hour);
       forgetBefore(cache.projects, hour - settings.WEB_ANALYTICS_WARMING_DAYS * 86_400);
       [selected, selectedAt] = [selectModelled(cache.projects, settings), hour];
-      // A stage learns with each selection. Once a day is nearly as good, and much quicker.
-      if (hour - learntAt >= 86_400) {
-        observer.onDay?.(hour);
-        if (minChance) model = models.get(hour) ?? learn(sampleOf(cache.projects), hour, fresh, hitsSeen);
-        if (minChance && hitsSeen) models.set(hour, model);
+      observer.onSelection?.(hour);
+      if (minChance && hour - learntAt >= learnEvery) {
+        model = models.get(hour) ?? learn(sampleOf(cache.projects), hour, fresh, hitsSeen, model);
+        if (hitsSeen) models.set(hour, model);
         learntAt = hour;
       }
     }

@@ -100,7 +100,8 @@ export async function measureWarmingSavings(
     // The hourly policy is the baseline, and those who run it withhold nothing.
     const holdout = chance || inForce ? settings.WEB_ANALYTICS_WARMING_HOLDOUT_SHARE : 0;
     const tally = rehearse(
-      rehearsal,
+      // With hits unseen each policy must learn for itself, which is most of the work.
+      { ...rehearsal, learnEvery: inForce || rehearsal.hitsSeen ? 0 : 86_400 },
       {
         ...scaled,
         WEB_ANALYTICS_WARMING_ENABLED: true,
@@ -108,7 +109,7 @@ export async function measureWarmingSavings(
         WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: holdout,
       },
       {
-        onDay: (time) =>
+        onSelection: (time) =>
           progress(
             `Rehearsing the passes: policy ${index + 1} of ${chances.length}, ${when(new Date(time * SECOND)).slice(0, 10)}`,
           ),

@@ -21,7 +21,14 @@ export interface SampledProject {
 
 /** About this many examples of each outcome are weighed. The rest are thinned out, and the kept ones stand for them. */
 const EXAMPLES = 10_000;
-export function learn(sample: SampledProject[], now: number, freshSeconds: number, hitsSeen: boolean): Model {
+/** An `earlier` model of the same fleet makes it quicker. */
+export function learn(
+  sample: SampledProject[],
+  now: number,
+  freshSeconds: number,
+  hitsSeen: boolean,
+  earlier?: Model,
+): Model {
   const since = sample.reduce((first, { asked }) => Math.min(first, asked[0] ?? now), now);
   const fleet = Array.from({ length: hourOf(now) - hourOf(since) + 1 }, () => 0);
   for (const { asked } of sample)
@@ -57,7 +64,7 @@ export function learn(sample: SampledProject[], now: number, freshSeconds: numbe
   });
   // A dashboard's queries come together, so in a larger sample each example tells less than it seems to.
   const ridge = Math.min(Math.sqrt(sample.reduce((sum, { variants }) => sum + variants.length, 0)), 15);
-  const weights = fitWeights(examples, priorWeights(fresh), ridge);
+  const weights = fitWeights(examples, priorWeights(fresh), ridge, earlier?.learnt?.weights);
   return { ...model, learnt: { weights, calibration: fitCalibration(examples, weights) } };
 }
 

@@ -13,8 +13,8 @@ export function dot(weights: ArrayLike<number>, features: ArrayLike<number>): nu
   return sum;
 }
 
-/** Logistic regression by Newton's method. The weights start at `prior`, and `ridge` pulls them back toward it. */
-export function fitWeights(examples: Example[], prior: number[], ridge: number): number[] {
+/** Logistic regression by Newton's method. `ridge` pulls the weights toward `prior`. A good `start` only saves time. */
+export function fitWeights(examples: Example[], prior: number[], ridge: number, start = prior): number[] {
   const size = prior.length;
   const lossOf = (some: number[]): number =>
     examples.reduce(
@@ -22,7 +22,7 @@ export function fitWeights(examples: Example[], prior: number[], ridge: number):
         sum - weight * Math.log(sigmoid((happened ? 1 : -1) * dot(some, features))),
       some.reduce((sum, weight, index) => sum + (ridge / 2) * (weight - (prior[index] as number)) ** 2, 0),
     );
-  let [weights, loss] = [prior, lossOf(prior)];
+  let [weights, loss] = [start, lossOf(start)];
   for (let round = 0; round < 30; round++) {
     const slope = weights.map((weight, index) => ridge * ((prior[index] as number) - weight));
     const curvature = weights.map((_, row) => new Float64Array(row + 1).fill(ridge, row));
