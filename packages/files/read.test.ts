@@ -40,8 +40,8 @@ test.each(["CSVWithNames", "TSVWithNames", "TSVWithNamesAndTypes", "JSONEachRow"
     const comment = '{"team_id":1,"query":{"p":"it\'s \\"a\\"\\t\\\\ é"}}';
     const log =
       await exported(`SELECT CAST('QueryFinish', 'Enum8(''QueryStart'' = 1, ''QueryFinish'' = 2)') AS type, toDateTime(1798639200) AS event_time,
-    'q' AS query_id, toUInt8(1) AS is_initial_query, 'Select' AS query_kind, unhex('${Buffer.from(comment).toString("hex")}') AS log_comment`);
-    expect(await read(queryLogFile, log)).toEqual([["q", 1798639200000, "QueryFinish", true, "Select", comment]]);
+    'q' AS query_id, toUInt64(1200) AS query_duration_ms, toUInt8(1) AS is_initial_query, 'Select' AS query_kind, unhex('${Buffer.from(comment).toString("hex")}') AS log_comment`);
+    expect(await read(queryLogFile, log)).toEqual([["q", 1798639200000, "QueryFinish", true, "Select", comment, 1200]]);
     for (const [value, id] of [
       ["9007199254740993", "9007199254740993"],
       ["toUUID('61f0c404-5cb3-11e7-907b-a6006ad3dba0')", "61f0c404-5cb3-11e7-907b-a6006ad3dba0"],

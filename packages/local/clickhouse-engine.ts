@@ -38,11 +38,11 @@ export interface Execution {
 /** For a load that may span years of monthly partitions. */
 export const ANY_PARTITIONS: Execution["settings"] = [["max_partitions_per_insert_block", "0"]];
 
-/** Runs a statement in a session of its own. */
-export async function execute(
+async function inSession<Result>(
   sql: string,
-  { database, settings = [], format = "TabSeparated" }: Execution = {},
-): Promise<ChdbResult> {
+  { database, settings = [] }: Execution,
+  run: (session: Awaited<ReturnType<AsyncChdb["connect"]>>) => Promise<Result>,
+): Promise<Result> {
   if (Buffer.byteLength(sql) > MAX_SQL_BYTES)
     throw new Error("Code: 62. DB::Exception: Max query size exceeded. (SYNTAX_ERROR)");
   const session = await (await boot()).connect("/data");
@@ -54,10 +54,22 @@ export async function execute(
       if (group)
         await session.query(`SET ${group.map(([name, value]) => `${identifier(name)} = ${literal(value)}`).join()}`);
     }
-    return await session.query(sql, format);
+    return await run(session);
   } finally {
     await session.close();
   }
+}
+
+/** Runs a statement in a session of its own. */
+export function execute(sql: string, execution: Execution = {}): Promise<ChdbResult> {
+  return inSession(sql, execution, (session) => session.query(sql, execution.format ?? "TabSeparated"));
+}
+
+/** Takes a SELECT's rows out block by block, so that a large answer needs none of the engine's memory. It counts nothing. */
+export function selectInBlocks(sql: string, execution: Execution): Promise<Uint8Array[]> {
+  return inSession(sql, execution, (session) =>
+    Array.fromAsync(session.queryStream(sql, "JSONEachRow"), ({ data }) => data),
+  );
 }
 
 /** `insert` is `INSERT INTO table`, with or without columns. The data goes through a file, which has no size limit. */

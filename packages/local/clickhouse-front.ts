@@ -1,9 +1,18 @@
 import { messageOf } from "../runtime/errors.ts";
-import { execute, insertData } from "./clickhouse-engine.ts";
+import { execute, insertData, selectInBlocks } from "./clickhouse-engine.ts";
 import type { Front } from "./front.ts";
 
 const NOT_SETTINGS = ["query", "database", "query_id", "user", "password", "default_format", "wait_end_of_query"];
 const INSERT = /^\s*(INSERT\s+INTO\s+(?:TABLE\s+)?[^\s(]+(?:\s*\([^)]*\))?)\s*(?:FORMAT\s+(\w+)[ \t]*\r?\n?|VALUES\b)/i;
+
+/** Forerunner lifts the limit on rows for its reads of the whole log or fleet, whose answers can be very large. */
+function isLongRead(sql: string, params: URLSearchParams): boolean {
+  return (
+    params.get("max_rows_to_read") === "0" &&
+    !params.has("wait_end_of_query") &&
+    /^\s*SELECT[\s\S]*FORMAT JSONEachRow$/.test(sql)
+  );
+}
 
 export interface Hearing {
   /** A statement that may have changed a table. */
@@ -35,6 +44,9 @@ export function clickHouseFront(password: string, database: string, { onWrite, o
     const [head, insert, format = "Values"] = INSERT.exec(start) ?? [];
     const startedAt = performance.now();
     try {
+      // As on a server, only an answer that waits for its end has a whole summary.
+      if (!head && isLongRead(text.toString(), params))
+        return new Response(Buffer.concat(await selectInBlocks(text.toString(), execution)));
       const result =
         head && insert
           ? await insertData(insert, format, text.subarray(Buffer.byteLength(head)), execution)

@@ -55,6 +55,7 @@ export async function race<Result>(rounds: number, ours: () => Promise<Result>, 
 /** What ClickHouse says that it read during `work`, over all statements. */
 export async function reading<Result>(world: World, work: () => Promise<Result>) {
   world.calls.length = 0;
+  world.userProfile = "wait_end_of_query=1";
   const result = await work();
   const sum = (key: "read_rows" | "read_bytes") =>
     world.reads().reduce((total, call) => total + Number(call.summary?.[key]), 0);

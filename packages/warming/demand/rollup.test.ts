@@ -136,6 +136,7 @@ test("the texts of one-offs are not read for a selection", async () => {
     world.runs(1, { ...WEB, n, filter: "x".repeat(1000) }, count, { at: world.ago(5 * HOUR) });
   await world.addLog(...range(5000).map((n) => asked(n, n % 100 ? 1 : 2)));
   await rollNow(1);
+  world.userProfile += "&wait_end_of_query=1";
   expect(await select(world)).toHaveLength(50);
   const bytes = world.reads("AS id, query").reduce((sum, { summary }) => sum + Number(summary.read_bytes), 0);
   expect([bytes > 50_000, bytes < 500_000]).toEqual([true, true]);
