@@ -10,7 +10,7 @@ import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import { counted, when } from "../../runtime/words.ts";
 import { variantsSince } from "../demand/counts.ts";
 import { deletedProjects } from "../demand/deleted.ts";
-import { LOG_READ_SETTINGS } from "../demand/query-log.ts";
+import { connectQueryLog, LOG_READ_SETTINGS } from "../demand/query-log.ts";
 import { openReader } from "../demand/reader.ts";
 import { lookbackStart } from "../demand/spans.ts";
 import { passAfter, startOffset } from "../forecast/timing.ts";
@@ -20,8 +20,6 @@ import { lastPassAt } from "../passes/variants.ts";
 import { readProject } from "../selection/browse.ts";
 import { connectCache, fetchManifest } from "../selection/cache.ts";
 import { cutParams, withinLimits } from "../selection/cut.ts";
-import type { Selecting } from "../selection/make.ts";
-import { connectSelecting } from "../selection/make.ts";
 import type { Manifest } from "../selection/pieces.ts";
 import type { Entry, SelectedProject } from "../selection/shape.ts";
 import { entriesOf } from "../selection/shape.ts";
@@ -94,29 +92,29 @@ export async function explainWarming(
     return {
       ...about,
       has_requests: true,
-      shapes: await explainShapes(connectSelecting(host), manifest, project, settings),
+      shapes: await explainShapes(host, db, manifest, project, settings),
     };
-  const why = await whyNotSelected(connectSelecting(host), manifest, id, settings).catch((error) => ({
+  const why = await whyNotSelected(host, db, manifest, id, settings).catch((error) => ({
     reason: `The query log could not be read to say why. ${messageOf(error)}`,
   }));
   return { ...about, ...why };
 }
 
 async function explainShapes(
-  selecting: Selecting,
+  host: Host,
+  db: Postgres,
   manifest: Manifest,
   project: SelectedProject,
   settings: WarmingSettings,
 ): Promise<WarmingExplained["shapes"]> {
-  const known = await withAllKnown(
-    selecting.db,
-    [project],
-    await readRecent(selecting, manifest, settings, project.project_id),
+  const recent = await readRecent(
+    host,
+    () => openReader(connectQueryLog(host.env), db, settings),
+    manifest,
+    project.project_id,
   );
-  const times = Array.from(
-    { length: HOURS_AHEAD },
-    (_, hour) => passAfter(epochSeconds(selecting.host.now())) + hour * 3600,
-  );
+  const known = await withAllKnown(db, [project], recent);
+  const times = Array.from({ length: HOURS_AHEAD }, (_, hour) => passAfter(epochSeconds(host.now())) + hour * 3600);
   const passes = times.map((time) =>
     known.flatMap(assessor(manifest.model, settings, { scheduled: true, whole: false }, time)),
   );
@@ -146,12 +144,13 @@ async function explainShapes(
 }
 
 async function whyNotSelected(
-  { host, db, log }: Selecting,
+  host: Host,
+  db: Postgres,
   manifest: Manifest,
   id: string,
   settings: WarmingSettings,
 ): Promise<Partial<WarmingExplained>> {
-  const reader = await openReader(log, db, settings);
+  const reader = await openReader(connectQueryLog(host.env), db, settings);
   const { min_demand, max_shapes } = cutParams(settings);
   const { WEB_ANALYTICS_WARMING_DAYS: days } = settings;
   const { total, best } = await reader.clickhouse.one(z.object({ total: wholeNumber, best: wholeNumber }), {

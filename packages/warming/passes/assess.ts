@@ -1,11 +1,12 @@
 // Puts the selection, the hours since it was made and our own last warms before the forecast.
 
 import { messageOf } from "../../runtime/errors.ts";
+import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import type { ProjectHistory } from "../demand/histories.ts";
 import { readHistories } from "../demand/histories.ts";
-import { openReader } from "../demand/reader.ts";
+import type { Reader } from "../demand/reader.ts";
 import { SEAL_SECONDS } from "../demand/spans.ts";
 import type { Model } from "../forecast/chance.ts";
 import { forecastAt } from "../forecast/chance.ts";
@@ -13,7 +14,6 @@ import type { Judgement, KnownVariant } from "../forecast/due.ts";
 import { judge, judgeAfterFlush, turnOf } from "../forecast/due.ts";
 import { hourOf, joinHistories, joinTimes } from "../forecast/history.ts";
 import { startOffset } from "../forecast/timing.ts";
-import type { Selecting } from "../selection/make.ts";
 import type { Manifest } from "../selection/pieces.ts";
 import type { SelectedProject, Shape, Variant } from "../selection/shape.ts";
 import type { WarmingSettings } from "../settings.ts";
@@ -31,15 +31,15 @@ export interface Recent {
 
 /** If the log cannot be read, the pass goes on with what the selection knew. */
 export async function readRecent(
-  { host, db, log }: Selecting,
+  host: Host,
+  open: () => Promise<Reader>,
   manifest: Manifest,
-  settings: WarmingSettings,
   only?: string,
 ): Promise<Recent> {
   const from = hourOf(epochSeconds(new Date(manifest.read_at)) - SEAL_SECONDS) * 3600;
   const projects = new Map<string, string>();
   try {
-    for await (const project of readHistories(await openReader(log, db, settings), from, host.now())) {
+    for await (const project of readHistories(await open(), from, host.now())) {
       if (project.project_id === (only ?? project.project_id))
         projects.set(project.project_id, JSON.stringify(project));
     }

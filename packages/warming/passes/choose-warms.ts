@@ -1,6 +1,7 @@
 // What a pass would warm. It stores and sends nothing.
 
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
+import { openReader } from "../demand/reader.ts";
 import { withinBudget } from "../forecast/budget.ts";
 import type { Judgement } from "../forecast/due.ts";
 import type { Selecting } from "../selection/make.ts";
@@ -38,21 +39,23 @@ export async function chooseWarms(
   settings: WarmingSettings,
   plan: PassPlan,
 ): Promise<Choice> {
-  const { host, db } = selecting;
-  const recent = await readRecent(selecting, selection.manifest, settings);
+  const { host, db, log } = selecting;
+  const recent = await readRecent(host, () => openReader(log, db, settings), selection.manifest);
   const now = epochSeconds(host.now());
   const assess = assessor(selection.manifest.model, settings, plan, now);
 
-  const due: (Pick<Judgement, "chance" | "cost_ms" | "worth" | "fresh_until"> & { id: string; rank: number })[] = [];
-  let backed_off = 0;
+  const due: (Pick<Judgement, "chance" | "cost_ms" | "worth" | "fresh_until"> & { position: number; rank: number })[] =
+    [];
+  let [position, backed_off] = [0, 0];
   for await (const projects of selection.pieces()) {
     for (const { reason, known, chance, cost_ms, worth, fresh_until } of (
       await withAllKnown(db, projects, recent)
     ).flatMap(assess)) {
+      position++;
       if (reason === "backed_off") backed_off++;
       if (reason !== "due") continue;
       due.push({
-        id: known.variant.variant_id,
+        position,
         rank: known.shape.rank,
         chance,
         cost_ms,
@@ -61,18 +64,18 @@ export async function chooseWarms(
       });
     }
   }
-  const afforded = new Map(
-    withinBudget(
-      due.sort((a, b) => a.rank - b.rank),
-      settings.WEB_ANALYTICS_WARMING_BUDGET_SECONDS,
-    ).map((warm) => [warm.id, warm]),
+  due.sort((a, b) => a.rank - b.rank);
+  const afforded = withinBudget(due, settings.WEB_ANALYTICS_WARMING_BUDGET_SECONDS).sort(
+    (a, b) => b.position - a.position,
   );
+  const over_budget = due.splice(0).length - afforded.length;
 
   async function* warms(): AsyncGenerator<PlannedWarm> {
+    let reached = 0;
     for await (const projects of selection.pieces()) {
       for (const { project_id, shapes } of projects) {
         for (const { variant_id, query } of shapes.flatMap(({ variants }) => variants)) {
-          const warm = afforded.get(variant_id);
+          const warm = afforded.at(-1)?.position === ++reached && afforded.pop();
           if (!warm) continue;
           const { chance, cost_ms, worth, fresh_until } = warm;
           // While the result is fresh, the application would answer from its cache unless told to recompute.
@@ -90,5 +93,5 @@ export async function chooseWarms(
       }
     }
   }
-  return { backed_off, over_budget: due.length - afforded.size, warms: warms() };
+  return { backed_off, over_budget, warms: warms() };
 }
