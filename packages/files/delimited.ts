@@ -56,7 +56,8 @@ const RULE_OR_COUNT = /^(-+(\+-+)+|-{3,}|\(\d+ rows?\))$/;
 const TYPE_NAME =
   /^(U?Int\d+|Float\d+|String|UUID|Bool|Date\w*|(Nullable|LowCardinality|DateTime(64)?|Enum\d+)\(.*\))$/;
 
-export async function* delimitedRows({ path, columns, onIgnored }: Source, head: string): AsyncGenerator<RawRow[]> {
+export async function* delimitedRows(source: Source, head: string): AsyncGenerator<RawRow[]> {
+  const { columns, onIgnored } = source;
   const header = findHeader(head, columns);
   const width = header.record.findLastIndex((name) => name.trim()) + 1;
   let rows: RawRow[] = [];
@@ -64,7 +65,7 @@ export async function* delimitedRows({ path, columns, onIgnored }: Source, head:
   try {
     const located = requireColumns(header.record, columns, onIgnored);
     const parser = parse({ ...dialect(header.delimiter), from_line: line + 1 });
-    textOf(path)
+    textOf(source)
       .on("error", (error) => parser.destroy(error))
       .pipe(parser);
     for await (const { record, info } of parser as AsyncIterable<Parsed>) {

@@ -4,11 +4,12 @@ import { isObject, parseExactly } from "../runtime/json.ts";
 import { type RawRow, requireColumns } from "./columns.ts";
 import { BATCH_ROWS, LineError, type Source, textOf } from "./source.ts";
 
-export async function* jsonRows({ path, columns, onIgnored }: Source): AsyncGenerator<RawRow[]> {
+export async function* jsonRows(source: Source): AsyncGenerator<RawRow[]> {
+  const { columns, onIgnored } = source;
   const layouts = new Map<string, [string, number][]>();
   let rows: RawRow[] = [];
   let place = 0;
-  for await (const line of createInterface({ input: textOf(path), crlfDelay: Infinity })) {
+  for await (const line of createInterface({ input: textOf(source), crlfDelay: Infinity })) {
     place++;
     if (!line.trim()) continue;
     try {

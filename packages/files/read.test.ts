@@ -1,4 +1,5 @@
 import { truncate } from "node:fs/promises";
+import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { scratchFile } from "../../test/support/cli.ts";
 import { eventsFile, projectsFile, queryLogFile, scansFile } from "../cli/data/kinds.ts";
@@ -112,3 +113,17 @@ test.each(["46376.5", "2026", "2026-13-01", "2026-12-30 25:00", "2026-12-30 14:0
     expect(() => parseTime(text)).toThrow(/is not a time/);
   },
 );
+
+test("a gzipped file reads as its content does, within the same limit, and one that is cut short is refused", async () => {
+  for (const text of [
+    `team_id,timestamp\n${"é,2026-12-30\n".repeat(50_000)}`,
+    '{"team_id":"é","timestamp":"2026-12-30"}\n'.repeat(50_000),
+  ]) {
+    const packed = gzipSync(text);
+    expect(await read(eventsFile(), packed)).toEqual(await read(eventsFile(), text));
+    await expect(read({ ...eventsFile(), maxBytes: 500_000 }, packed)).rejects.toThrow(
+      "unpacked, it is over the limit",
+    );
+    await expect(read(eventsFile(), packed.subarray(0, -20))).rejects.toThrow("damaged or cut short");
+  }
+});

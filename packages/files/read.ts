@@ -44,6 +44,8 @@ export async function checkFile(path: string, maxBytes: number): Promise<void> {
 export function fileError(path: string, error: unknown): InputError {
   if (Object(error).code === "ERR_ENCODING_INVALID_ENCODED_DATA")
     return new InputError(`${path}: it is not UTF-8 text. Save it as UTF-8.`);
+  if (/^Z_/.test(Object(error).code))
+    return new InputError(`${path}: the gzip file is damaged or cut short (${messageOf(error)})`);
   return new InputError(`${path}${error instanceof LineError ? `, line ${error.line}` : ""}: ${messageOf(error)}`);
 }
 
@@ -55,7 +57,13 @@ export async function* readFileAs<Item>(
 ): AsyncGenerator<Item[]> {
   await checkFile(path, kind.maxBytes);
   const ignored = new Set<string>();
-  const source: Source = { path, columns: kind, maxRows: kind.maxRows, onIgnored: (header) => ignored.add(header) };
+  const source: Source = {
+    path,
+    columns: kind,
+    maxRows: kind.maxRows,
+    maxBytes: kind.maxBytes,
+    onIgnored: (header) => ignored.add(header),
+  };
   let order: DateOrder | undefined;
   let column = "";
   const row: Row = {
