@@ -121,7 +121,7 @@ export function rehearse(
     cache.advance(now);
 
     const forecast = forecastAt(model, now);
-    const due: (Judgement & { variant: ModelledVariant })[] = [];
+    const due: (Pick<Judgement, "worth" | "cost_ms"> & { variant: ModelledVariant })[] = [];
     for (const [{ asked, offset }, kept] of selected) {
       const turn = turnOf(forecast, now, asked, offset, true);
       for (const known of kept) {
@@ -129,7 +129,8 @@ export function rehearse(
           known.variant.withheldUntil > now ? { fresh_until: known.variant.withheldUntil, ms: 0 } : undefined;
         const judgement = judge(known, turn, settings);
         observer.onJudged?.(turn.start, known.variant.logged, judgement);
-        if (judgement.reason === "due") due.push({ ...judgement, variant: known.variant });
+        if (judgement.reason === "due")
+          due.push({ worth: judgement.worth, cost_ms: judgement.cost_ms, variant: known.variant });
       }
     }
     const afforded = withinBudget(due, settings.WEB_ANALYTICS_WARMING_BUDGET_SECONDS);

@@ -97,8 +97,9 @@ export async function measureWarmingSavings(
   const chances = [...new Set([...MIN_CHANCES, settings.WEB_ANALYTICS_WARMING_MIN_CHANCE])].sort((a, b) => a - b);
   for (const [index, chance] of chances.entries()) {
     const inForce = chance === settings.WEB_ANALYTICS_WARMING_MIN_CHANCE;
-    // The hourly policy is the baseline, and those who run it withhold nothing.
-    const holdout = chance || inForce ? settings.WEB_ANALYTICS_WARMING_HOLDOUT_SHARE : 0;
+    // The hourly policy is the baseline, and those who run it have neither a holdout nor a budget.
+    const asPublished = !chance &&
+      !inForce && { WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0, WEB_ANALYTICS_WARMING_BUDGET_SECONDS: Infinity };
     const tally = rehearse(
       // With hits unseen each policy must learn for itself, which is most of the work.
       { ...rehearsal, learnEvery: inForce || rehearsal.hitsSeen ? 0 : 86_400 },
@@ -106,7 +107,7 @@ export async function measureWarmingSavings(
         ...scaled,
         WEB_ANALYTICS_WARMING_ENABLED: true,
         WEB_ANALYTICS_WARMING_MIN_CHANCE: chance,
-        WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: holdout,
+        ...asPublished,
       },
       {
         onSelection: (time) =>

@@ -5,10 +5,9 @@ import { sigmoid } from "./features.ts";
 import type { Example } from "./regression.ts";
 import { dot, fitWeights } from "./regression.ts";
 
-const BENDS = [-4, -2.5, -1, 1];
-
+/** The line may bend at chances of about 2%, 8%, 27% and 73%. */
 function bent(score: number): number[] {
-  return [1, score, ...BENDS.map((bend) => Math.max(score - bend, 0))];
+  return [1, score, Math.max(score + 4, 0), Math.max(score + 2.5, 0), Math.max(score + 1, 0), Math.max(score - 1, 0)];
 }
 
 export function fitCalibration(examples: Example[], weights: number[]): number[] {
@@ -16,7 +15,7 @@ export function fitCalibration(examples: Example[], weights: number[]): number[]
     ...example,
     features: Float64Array.from(bent(dot(weights, example.features))),
   }));
-  return fitWeights(scored, [0, 1, ...BENDS.map(() => 0)], 5);
+  return fitWeights(scored, [0, 1, 0, 0, 0, 0], 5);
 }
 
 export function calibrated(calibration: number[], score: number): number {

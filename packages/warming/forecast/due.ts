@@ -56,7 +56,8 @@ export function judge(known: KnownVariant, turn: Turn, settings: WarmingSettings
   const chance = turn.chanceOf(history);
   // While the present result lasts, a new one adds nothing: only the rest of its life counts.
   const added = Math.min(Math.max((turn.start + fresh - freshUntil) / fresh, 0), 1);
-  const worth = minChance ? 1 - (1 - chance) ** added : known.demand;
+  const addedChance = added < 1 ? 1 - (1 - chance) ** added : chance;
+  const worth = minChance ? addedChance : known.demand;
   const cost_ms = costOf(known);
 
   let reason: Judgement["reason"] = "due";

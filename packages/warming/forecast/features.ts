@@ -57,7 +57,7 @@ function tabulate(fresh: number): { weights: Float64Array; totals: Float64Array 
   return { weights, totals };
 }
 
-const tables = new Map<number, ReturnType<typeof tabulate>>();
+let table: ({ fresh: number } & ReturnType<typeof tabulate>) | undefined;
 
 function rowOf(age: number): number {
   return Math.min(Math.floor(age / STEP), STEPS - 1) * KERNELS;
@@ -72,14 +72,17 @@ export interface Past {
 /** Writes FEATURES numbers into `out` from `at` on. This is the forecast's inner loop, so it allocates nothing. */
 export function writeFeatures({ asked, guessed }: Past, moment: Moment, out: Float64Array, at: number): void {
   const { since, now, start, fresh } = moment;
-  if (!tables.has(fresh)) tables.set(fresh, tabulate(fresh));
-  const { weights, totals } = tables.get(fresh) as ReturnType<typeof tabulate>;
-  out.fill(0, at, at + KERNELS);
+  if (table?.fresh !== fresh) table = { fresh, ...tabulate(fresh) };
+  const { weights, totals } = table;
+  for (let kernel = 0; kernel < KERNELS; kernel++) out[at + kernel] = 0;
 
-  let [hours, days, known, last] = [0, 0, 0, since];
-  for (let dayEnds = 0; (asked[known] ?? Infinity) <= now; known++) {
+  let hours = 0;
+  let days = 0;
+  let known = 0;
+  let last = since;
+  for (let dayEnds = 0; known < asked.length && (asked[known] as number) <= now; known++) {
     const time = asked[known] as number;
-    const next = asked[known + 1] ?? Infinity;
+    const next = known + 1 < asked.length ? (asked[known + 1] as number) : now + 1;
     // An hour counts once, whether it has one time or two.
     const shared = (known > 0 && hourOf(last) === hourOf(time)) || (next <= now && hourOf(next) === hourOf(time));
     hours += add(weights, rowOf(start - time), shared ? 0.5 : 1, out, at);
@@ -89,7 +92,7 @@ export function writeFeatures({ asked, guessed }: Past, moment: Moment, out: Flo
     }
     last = time;
   }
-  for (let index = 0; guessed && (guessed.times[index] ?? Infinity) <= now; index++) {
+  for (let index = 0; guessed && index < guessed.times.length && (guessed.times[index] as number) <= now; index++) {
     const midway = Math.min((guessed.times[index] as number) + Math.min(fresh, 3600) / 2, now);
     hours += add(weights, rowOf(start - midway), guessed.weight(index), out, at);
   }

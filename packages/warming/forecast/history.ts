@@ -18,8 +18,14 @@ export function hourOf(time: number): number {
 
 /** The median, so that one slow run under load does not make a query costly. Undefined if it was never timed. */
 export function measuredCost({ computed }: VariantHistory): number | undefined {
-  const durations = computed.flatMap(([, ms]) => ms || []).sort((a, b) => a - b);
-  return durations[durations.length >> 1];
+  // Found by counting, since a rehearsal asks this many millions of times, and sorting would allocate.
+  let median: number | undefined;
+  for (const { 1: ms } of computed) {
+    let lead = 0;
+    for (const { 1: other } of computed) if (other) lead += other <= ms ? 1 : -1;
+    if (ms && lead > 0 && ms < (median ?? Infinity)) median = ms;
+  }
+  return median;
 }
 
 /** `older` before `from`, which is a whole hour, and `newer` from then on. */

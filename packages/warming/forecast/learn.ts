@@ -48,7 +48,8 @@ export function learn(
   let draw = 0;
   eachCase(model, sample, now, (happened, project, variant, pass, start) => {
     // The golden ratio's multiples spread evenly, and share no period with a day or a week.
-    draw = (draw + 0.618_033_988_75) % 1;
+    draw += 0.618_033_988_75;
+    if (draw >= 1) draw -= 1;
     const share = kept[Number(happened)] as number;
     if (draw >= share) return;
     const moment = { since, now: pass, start, fresh };
