@@ -80,7 +80,8 @@ function asDuration(value: unknown): number {
   const text = asText(value).trim();
   if (/^[1-9]\d{0,2}[.,]\d{3}$/.test(text))
     throw new Error(`"${text}" could be thousands or a fraction. Write whole milliseconds, with no separator`);
-  if (!/^\d{1,9}([.,]\d+)?$/.test(text)) throw new Error(`"${text}" is not a number of milliseconds`);
+  if (!/^(\d{1,9}([.,]\d+)?|\d([.,]\d+)?E\+0[0-8])$/i.test(text))
+    throw new Error(`"${text}" is not a number of milliseconds`);
   return Math.max(Math.round(Number(text.replace(",", "."))), 1);
 }
 

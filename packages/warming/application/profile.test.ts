@@ -101,6 +101,7 @@ test("a change of tags starts the counts and the selection afresh; a change of t
     connectQueryLog({ ...world.host.env, APPLICATION_JSON: JSON.stringify(profile) }).scope;
   const postHog = JSON.parse(readFileSync("packages/warming/application/posthog.json", "utf8"));
   expect(scope({ ...postHog, warm: PROFILE.warm })).toBe(scope());
+  expect(scope({ ...PROFILE, shape_ignores: PROFILE.shape_ignores.toReversed() })).toBe(scope(PROFILE));
   expect(new Set([scope(), scope(PROFILE), scope({ ...PROFILE, shape_ignores: [] })]).size).toBe(3);
 
   await world.addLog(world.runs(1, { kind: "WebQ" }, 2));

@@ -4,6 +4,7 @@ import { connectClickHouse, tableName } from "../../runtime/clickhouse.ts";
 import type { Env } from "../../runtime/config.ts";
 import { readConfig } from "../../runtime/config.ts";
 import { digest } from "../../runtime/hash.ts";
+import { isObject } from "../../runtime/json.ts";
 import { configuredProfile } from "../application/configured.ts";
 import { postHogPrefix } from "../application/posthog.ts";
 import type { Profile } from "../application/profile.ts";
@@ -30,8 +31,11 @@ export function connectQueryLog(env: Env): QueryLog {
     ROLLUP: z.enum(["on", "read_only", "off"]).default("on"),
   });
   const profile = configuredProfile(env);
-  // Stored rollups know the default profile by its prefix alone.
-  const counted = postHogPrefix(profile) ?? [profile.tag, profile.shape_ignores];
+  // Stored rollups know the default profile by its prefix alone. The order of another's keys makes no difference.
+  const counted = postHogPrefix(profile) ?? [
+    Object.values(profile.tag).map((part) => (isObject(part) ? Object.entries(part).sort() : part)),
+    profile.shape_ignores.toSorted(),
+  ];
   return {
     clickhouse: connectClickHouse(env),
     table,

@@ -36,7 +36,7 @@ function isThrottle(kind: string | null): boolean {
   return kind === "rate_limited" || kind === "unavailable";
 }
 
-export function fortunesAfter(before: Fortunes, attempts: Attempt[]): Fortunes {
+function fortunesAfter(before: Fortunes, attempts: Attempt[]): Fortunes {
   return attempts.reduce((now, { answer }) => {
     if (answer.kind === "withheld") return now;
     if (!("problem" in answer)) return { succeeded: true, kind: null, streak: 0 };
