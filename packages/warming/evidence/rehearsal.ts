@@ -73,21 +73,17 @@ export function selectModelled(projects: ModelledProject[], settings: WarmingSet
   return Map.groupBy(kept, ({ variant }) => variant.project);
 }
 
+/** A project's offset is a hash of its id, so those with the least are an even sample. */
 function sampleOf(projects: ModelledProject[]): SampledProject[] {
   return projects
     .filter(({ asked }) => asked.length)
-    .sort((a, b) => a.offset - b.offset || Number(a.project_id > b.project_id) - 0.5)
+    .sort((a, b) => a.offset - b.offset)
     .slice(0, SAMPLED_PROJECTS)
     .map(({ project_id, asked, variants }) => ({
       project_id,
       asked,
       variants: variants
         .filter(({ history }) => history.asked.length)
-        .sort(
-          (a, b) =>
-            (a.history.asked[0] ?? 0) - (b.history.asked[0] ?? 0) ||
-            Number(a.logged.variant_id > b.logged.variant_id) - 0.5,
-        )
         .map(({ history }) => ({ ...history, weight: 1 })),
     }));
 }

@@ -45,13 +45,11 @@ export function learn(
   const examples: Example[] = [];
   const fleetRows = new Map<number, Float64Array>();
   const kept = counts.map((count) => Math.min(1, EXAMPLES / count));
-  let draw = 0;
   eachCase(model, sample, now, (happened, project, variant, pass, start) => {
-    // The golden ratio's multiples spread evenly, and share no period with a day or a week.
-    draw += 0.618_033_988_75;
-    if (draw >= 1) draw -= 1;
+    // Multiples of these spread evenly, and share no period with a day or a week. The same past gives the same draws.
+    const spread = (variant.asked[0] ?? 0) * 0.754_877_666_2 + (pass / 3600) * 0.618_033_988_7;
     const share = kept[Number(happened)] as number;
-    if (draw >= share) return;
+    if (spread - Math.floor(spread) >= share) return;
     const moment = { since, now: pass, start, fresh };
     if (!fleetRows.has(pass)) fleetRows.set(pass, fleetFeatures(model, { ...moment, start: pass }));
     const features = (fleetRows.get(pass) as Float64Array).slice();
