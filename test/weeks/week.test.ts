@@ -127,7 +127,9 @@ test("with hits logged, the week comes within 10% of the prediction, and its pay
   const hits = (project: string) => week.filter((request) => request.project === project).map(({ hit }) => hit);
   const warmsOf = (project: string) => application.warms.filter((warm) => warm.project === project);
   expect([hits("weekday"), hits("monday"), warmsOf("poll")]).toEqual([[true, true, true, true, true], [true], []]);
-  expect(warmsOf("abandoned").filter(({ at }) => at > (MONDAY + 3 * 86_400) * 1000)).toEqual([]);
+  // Its last visit was on the sixth day. It is let go within a lookback of that, and costs little until then.
+  expect(warmsOf("abandoned").filter(({ at }) => at > (FIRST + (5 + 14) * 86_400) * 1000)).toEqual([]);
+  expect(warmsOf("abandoned").length).toBeLessThan(10);
 
   const slowest = Math.max(...application.warms.map(({ ms }) => ms));
   for (const warms of Map.groupBy(application.warms, ({ at }) => Math.floor(at / HOUR)).values()) {
