@@ -10,7 +10,8 @@ function isLongRead(sql: string, params: URLSearchParams): boolean {
   return (
     params.get("max_rows_to_read") === "0" &&
     !params.has("wait_end_of_query") &&
-    /^\s*SELECT[\s\S]*FORMAT JSONEachRow$/.test(sql)
+    params.get("default_format") === "JSONEachRow" &&
+    /^\s*SELECT/.test(sql)
   );
 }
 

@@ -47,8 +47,7 @@ export async function fleet(world: World) {
     await addShapes(world, shapes);
     return timed(() => peakMemory(world, "selector", {}));
   }
-  await select(SHAPES / 10);
-  const small = await planPassApart(world);
+  // The large one first: it needs nearly all of the embedded engine's memory, and that in one piece.
   const selector = await select(SHAPES);
   const forecast = await planPassApart(world);
   await world.set({ ...HOURLY, WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 1_000_000 });
@@ -60,6 +59,8 @@ export async function fleet(world: World) {
     SELECT count(), sum(reinterpretAsUInt32(reverse(left(digest, 4)))) FROM (SELECT DISTINCT MD5(JSONExtractRaw(log_comment, 'query')) AS digest FROM query_log)`);
   deepStrictEqual(`${stored}\t${checksum}`, logged);
   equal(selectionScans(world), 1);
+  await select(SHAPES / 10);
+  const small = await planPassApart(world);
 
   return [
     row(
