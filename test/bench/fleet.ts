@@ -1,6 +1,6 @@
 import { deepStrictEqual, equal } from "node:assert";
 import sql from "sql-template-tag";
-import { epochSeconds, MINUTE } from "../../packages/runtime/time.ts";
+import { epochSeconds, HOUR } from "../../packages/runtime/time.ts";
 import { manualPass, readPasses } from "../../packages/warming/passes/passes.ts";
 import { connectWarmPlanner, planPass } from "../../packages/warming/passes/warm-planner.ts";
 import { HOURLY, startApplication } from "../support/application.ts";
@@ -33,9 +33,7 @@ async function addShapes(world: World, shapes: number) {
 /** The handlers' clock is the real one, so a pass is given the hour that is 10 minutes ahead, in which it cannot end early. */
 async function planPassApart(world: World) {
   await world.db.run(sql`truncate warm_passes cascade`);
-  const { ms, result } = await timed(() =>
-    peakMemory(world, "warm-planner", { time: new Date(Date.now() + 10 * MINUTE) }),
-  );
+  const { ms, result } = await timed(() => peakMemory(world, "warm-planner", { time: new Date(Date.now() + HOUR) }));
   return { ms, megabytes: result };
 }
 

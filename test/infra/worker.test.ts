@@ -5,6 +5,7 @@ import { text } from "node:stream/consumers";
 import sql from "sql-template-tag";
 import { afterAll, expect, test } from "vitest";
 import { listen } from "../../packages/local/front.ts";
+import { HOUR } from "../../packages/runtime/time.ts";
 import type { QueueName } from "../../packages/runtime/topology.ts";
 import { HOURLY, startApplication } from "../support/application.ts";
 import { useWorld } from "../support/use-world.ts";
@@ -105,8 +106,8 @@ test("a shape goes through the selector, the warm planner and the warmer, and is
   world.time = new Date();
   await world.addLog(world.runs(7, { kind: "WebQ", filter: "tenant-text" }, 2));
   await world.set(HOURLY);
-  // The pass ends with its hour, so in an hour's last minutes it is given the next.
-  const soon = { time: new Date(Date.now() + 300_000).toISOString() };
+  // The next hour's pass, which outlasts the project's start offset whatever the time is now.
+  const soon = { time: new Date(Date.now() + HOUR).toISOString() };
   const steps = [await invoke("Selector", rule()), await invoke("WarmPlanner", soon)];
   // The worker's clock is the real one, so the project's start is brought forward.
   await world.db.run(sql`update warm_projects set ready_at = busy_until`);
