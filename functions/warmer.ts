@@ -11,7 +11,7 @@ export function createWarmer(host: Host): QueueHandler {
   const { env } = host;
   const warmer = {
     host,
-    db: connectPostgres(env, "forerunner warming"),
+    db: connectPostgres(env, { line: "warming" }),
     warm: connectQueue(env, "warm"),
     application: connectApplication(env),
   };

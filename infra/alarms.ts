@@ -50,6 +50,12 @@ alarm(
   "Most scans fail, so suggestions are going stale.",
   hourly(A_OVER_B, { a: "ScansFailed", b: "ScansCompleted" }),
 );
+alarm("ScanBacklog", "Ticks cannot keep up: a project has been due for over a day, so suggestions are going stale.", {
+  ...counted("HoursOverdue"),
+  statistic: "Minimum",
+  period: 3600,
+  threshold: 24,
+});
 alarm(
   "WarmingFailing",
   "Most warms fail, so users wait for cold queries.",

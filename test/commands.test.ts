@@ -2,7 +2,7 @@
 import sql from "sql-template-tag";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { startApplication } from "./support/application.ts";
-import { forerunner, scratchDir, scratchFile } from "./support/cli.ts";
+import { forerunner, scratchDir, scratchFile, startLocal } from "./support/cli.ts";
 import { selectionScans } from "./support/demand.ts";
 import { useWorld } from "./support/use-world.ts";
 
@@ -139,7 +139,14 @@ test.each([
   ["backtest --rule 100", {}, 2, "--rule must be EVENTS,DAYS"],
   ["try --now soon", {}, 2, "--now"],
   ["try --events README.md", {}, 2, "CLICKHOUSE_URL is set"],
-  ["local --sample", {}, 2, "only ever loaded into the embedded engines"],
+  ["local --sample --outside-stores", {}, 2, "the sample is never loaded into it"],
+  ["local", { DATABASE_URL: "" }, 2, "sets UPSTASH_REDIS_REST_URL, which may be a live stage's"],
+  [
+    "status",
+    { SST_RESOURCE_DATABASE_URL: '{"value":"postgres://user:hunter2@stage/db"}' },
+    2,
+    "DATABASE_URL: the shell or a .env file has one value",
+  ],
   ["status --local nowhere", {}, 2, "No local stack"],
   ["status", { DATABASE_URL: "" }, 2, "DATABASE_URL: is not set"],
   ["plan", { CLICKHOUSE_URL: "tcp://user:hunter2@127.0.0.1" }, 2, "CLICKHOUSE_URL: must be a URL"],
@@ -156,12 +163,24 @@ test.each([
   expect(result.stderr).not.toMatch(/\n\s+at |hunter2/);
 });
 
-test("local will not judge a live stage's projects by its own empty ClickHouse", async () => {
-  await world.addActive("a");
+test("local writes to an outside Postgres only when asked", async () => {
+  const [args, env] = [["--no-schedule", "--set", "enabled=true"], { DATABASE_URL: world.host.env.DATABASE_URL }];
+  world.calls.length = 0;
+  const result = await forerunner(["local", "--dir", scratchDir(), ...args], env);
+  expect([result, world.calls]).toMatchObject([{ status: 2, stderr: expect.stringContaining("--outside-stores") }, []]);
+  await startLocal(scratchDir(), [...args, "--outside-stores"], env);
+  expect((await run("settings get --json")).json().enabled).toBe(true);
+});
+
+test("status says what scans cost yesterday, and with doctor what to raise to keep up", async () => {
+  await world.db.run(sql`insert into projects (id, ai_approved) select n, true from generate_series(1, 4000) n`);
+  await world.db.run(sql`insert into scan_costs values (gen_random_uuid(), ${new Date(world.ago(86_400_000))}, 12.5)`);
   await world.enable();
-  const result = await forerunner(["local", "--dir", scratchDir()], { DATABASE_URL: world.host.env.DATABASE_URL });
-  expect(result).toMatchObject({ status: 2, stderr: expect.stringContaining("stamped quiet") });
-  expect(await world.rows(sql`select from ticks`)).toEqual([]);
+  // The command's clock is held on this day.
+  const { stdout } = await run("status", { FORERUNNER_CLOCK_OFFSET_MS: String(-(Number(world.time) % 86_400_000)) });
+  const advice = "forerunner settings set max_children_per_tick=14";
+  expect(stdout).toMatch(/4,000 of 4,000 eligible projects overdue.*\n.*\$12\.50 yesterday, none reported today/);
+  expect([stdout, (await troubles()).backlog]).toEqual(Array(2).fill(expect.stringContaining(advice)));
 });
 
 test("backtest with no history says so, and prints no table", async () => {

@@ -4,7 +4,7 @@ import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { listen } from "../packages/local/front.ts";
-import { SCAN_SECRET } from "./support/agent.ts";
+import { SCAN_SECRET, startAgent } from "./support/agent.ts";
 import { codeBlocks, forerunner, outcome, scratchDir, scratchFile, startLocal, until } from "./support/cli.ts";
 import { range } from "./support/random.ts";
 
@@ -95,10 +95,47 @@ test("local fires its schedule, keeps its state over a stop and a kill, and want
 
   const third = await startLocal(dir, ["--now", "2020-05-22T12:00:00Z", "--no-schedule"]);
   expect((await third.run("explain", "strip", "--json")).json().status).toBe("low_activity");
-  expect((await third.run("plan", "--json")).json().projects).toMatchObject([
-    { id: "strip", events: 1 },
+  expect(
+    (await third.run("plan", "--json")).json().projects.toSorted((a, b) => a.id.localeCompare(b.id)),
+  ).toMatchObject([
     { id: "hub", decision: "scan" },
+    { id: "strip", events: 1 },
   ]);
+});
+
+test("what local had under way when it was killed finishes after a restart, however much later", async () => {
+  const agent = await startAgent();
+  onTestFinished(agent.close);
+  agent.answer = () => new Promise(() => {});
+  const [dir, env] = [scratchDir(), { SCAN_URL: agent.url, SCAN_SECRET }];
+  const projects = await scratchFile(
+    "projects.csv",
+    ["id,ai_approved", ...range(40).map((id) => `${id},true`)].join("\n"),
+  );
+  const settings = [
+    "enabled=true",
+    "eligibility_tier=4",
+    "max_children_per_tick=40",
+    "min_events_in_window=0",
+    "min_active_days_in_window=0",
+  ];
+  const first = await startLocal(
+    dir,
+    ["--now", NOW, "--projects", projects, ...settings.flatMap((one) => ["--set", one])],
+    env,
+  );
+  await until(() => agent.requests.length);
+  await first.stop("SIGKILL");
+
+  agent.answer = () => Response.json({ items: [] });
+  await startLocal(dir, ["--now", "2020-05-21T12:00:00Z"], env);
+  const outcomes = () =>
+    (existsSync(join(dir, "events.jsonl"))
+      ? readFileSync(join(dir, "events.jsonl"), "utf8").trim().split("\n")
+      : []
+    ).map((line) => JSON.parse(line).detail);
+  await until(() => new Set(outcomes().map(({ run_id }) => run_id)).size === 40);
+  expect(outcomes().filter(({ status }) => status !== "completed")).toEqual([]);
 });
 
 test("the API page's curl walk-through runs as written", async () => {

@@ -66,6 +66,8 @@ describe("projects", () => {
 
   test.each([
     [{ id: "" }, "1.id"],
+    [{ id: "." }, "1.id"],
+    [{ id: ".." }, "1.id"],
     [{ id: "x".repeat(129) }, "1.id"],
     [{ id: "x", ai_approved: "yes" }, "1.ai_approved"],
     [{ id: "x", name: "nul\0" }, "1.name"],
@@ -86,6 +88,46 @@ describe("projects", () => {
         sql`select id from projects where parent_id is null union all select 'staged' from staged_projects`,
       ),
     ).toEqual([{ id: "root" }]);
+  });
+
+  test("a null approval is no approval", async () => {
+    await world.addProjects("a");
+    expect(
+      (await api("PUT", "/projects", [{ id: "a", ai_approved: null, set_up: null, ingested_event: null }])).status,
+    ).toBe(200);
+    expect(await world.rows(sql`select ai_approved, set_up, ingested_event from projects`)).toEqual([
+      { ai_approved: false, set_up: false, ingested_event: true },
+    ]);
+  });
+
+  test("what happens between an upsert's staging and its end loses no change and breaks no family", async () => {
+    const meanwhile = (other: () => Promise<unknown>) => {
+      world.fault = async ({ body }) => {
+        if (!body.includes("with added")) return;
+        world.fault = undefined;
+        await other();
+      };
+    };
+    meanwhile(() => api("PUT", "/projects", [{ id: "a", name: "Theirs", set_up: true }]));
+    await api("PUT", "/projects", [{ id: "a", name: "Ours" }, { id: "b" }]);
+    expect(await world.rows(sql`select name, set_up from projects where id = 'a'`)).toEqual([
+      { name: "Ours", set_up: true },
+    ]);
+    meanwhile(() => api("DELETE", "/projects/b"));
+    expect((await api("PUT", "/projects", [{ id: "b" }, { id: "c", parent_id: "b" }])).status).toBe(400);
+    expect(await world.rows(sql`select id from projects`)).toEqual([{ id: "a" }]);
+  });
+
+  test("racing upserts neither deadlock nor make two levels", async () => {
+    const ids = range(2000).map((id) => ({ id }));
+    const answers = await Promise.all([ids, ids.toReversed(), ids].map((all) => api("PUT", "/projects", all)));
+    expect(answers.map(({ status }) => status)).toEqual([200, 200, 200]);
+    const pairs = range(20).flatMap((n) => [
+      [{ id: 2 * n, parent_id: 2 * n + 1 }],
+      [{ id: 2 * n + 1, parent_id: 2 * n }],
+    ]);
+    await Promise.all(pairs.map((pair) => api("PUT", "/projects", pair)));
+    expect(await world.rows(sql`select from projects where parent_id is not null`)).toHaveLength(20);
   });
 
   test("10,000 projects take a handful of requests to Postgres", async () => {
@@ -227,4 +269,17 @@ test("no body makes a 500", async () => {
 test("with Postgres down the answer is a 503", async () => {
   world.cut("postgres");
   expect((await api("GET", "/projects/a/suggestions")).status).toBe(503);
+});
+
+test("a Postgres that stalls is given up", async () => {
+  const stalling = createApi({ ...world.host, env: { ...world.host.env, FORERUNNER_DATABASE_SECONDS: "0.2" } });
+  world.fault = () => new Promise(() => {});
+  const headers = { authorization: `Bearer ${world.host.env.FORERUNNER_TOKEN}` };
+  for (const [method, path] of [
+    ["GET", "suggestions"],
+    ["POST", "suggestions/stale"],
+  ]) {
+    const answer = await stalling.request(`/projects/a/${path}`, { method, headers });
+    expect([answer.status, (await answer.json()).error]).toEqual([503, expect.stringContaining("no answer in time")]);
+  }
 });

@@ -3,7 +3,6 @@ import * as z from "zod";
 import { attemptAll } from "../runtime/errors.ts";
 import type { Host } from "../runtime/host.ts";
 import type { Postgres } from "../runtime/postgres.ts";
-import { connectPostgres } from "../runtime/postgres.ts";
 import { deleteProject } from "../suggestions/projects/projects.ts";
 import { projectInput, upsertProjects } from "../suggestions/projects/upsert.ts";
 import { noteDeletion } from "../warming/demand/deleted.ts";
@@ -42,7 +41,7 @@ export function projectRoutes(app: OpenAPIHono, host: Host, db: Postgres): void 
       await noteDeletion(db, id, host.now());
       await attemptAll(
         () => deleteProject(db, id),
-        () => forgetProject(connectPostgres(host.env, "forerunner warming"), id),
+        () => forgetProject(db, id),
       );
       return c.body(null, 204);
     },

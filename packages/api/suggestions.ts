@@ -31,7 +31,7 @@ export function suggestionRoutes(app: OpenAPIHono, services: Parameters<typeof r
           ...NO_PROJECT,
           403: "Off, unapproved or blocklisted",
           409: "One is running",
-          429: "Past 3 in 24 hours",
+          429: "Past 3 in 24 hours, max_manual_scans_per_day or daily_budget_usd",
         }),
       },
     }),

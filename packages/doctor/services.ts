@@ -9,6 +9,7 @@ import { queueAttributes } from "../runtime/queue-admin.ts";
 import { MAX_RECEIVES, QUEUE_NAMES, QUEUES, type QueueName, visibilitySeconds } from "../runtime/topology.ts";
 import { counted } from "../runtime/words.ts";
 import { readSettings } from "../settings/store.ts";
+import { describeBacklog, describeShortfall, readBacklog, shortfallOf } from "../suggestions/planning/backlog.ts";
 import { countRoots } from "../suggestions/projects/eligibility.ts";
 import { connectAgent } from "../suggestions/scanning/agent.ts";
 import { connectApplication, namesProject } from "../warming/application/warm.ts";
@@ -41,6 +42,20 @@ export function postgresProbes({ env, now }: Host): Probe[] {
         return eligible
           ? ok(detail)
           : warn(detail, "Import projects with ai_approved and set_up, or raise eligibility_tier.");
+      },
+    },
+    {
+      name: "backlog",
+      needs: "Postgres",
+      fix: "Run `forerunner migrate`.",
+      async run() {
+        const db = connectPostgres(env);
+        const settings = await readSettings(db);
+        const backlog = await readBacklog(db, settings, now());
+        const shortfall = shortfallOf(backlog, settings);
+        if (!shortfall) return ok(describeBacklog(backlog));
+        const [problem, fix] = describeShortfall(shortfall, backlog, settings);
+        return warn(`${describeBacklog(backlog)}. ${problem}`, fix);
       },
     },
   ];

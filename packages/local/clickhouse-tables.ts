@@ -76,7 +76,3 @@ export function insertLog(database: string, table: string, batches: Batches<LogR
 export async function emptyTables(database: string, ...tables: string[]): Promise<void> {
   for (const table of tables) await execute(`TRUNCATE TABLE IF EXISTS ${table}`, { database });
 }
-
-export async function hasEvents(database: string): Promise<boolean> {
-  return Boolean((await execute("SELECT 1 FROM events LIMIT 1", { database })).text());
-}

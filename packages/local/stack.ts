@@ -94,6 +94,8 @@ export async function startStack(options: StackOptions): Promise<Stack> {
     const password = secret();
     const url = await serve("postgres", postgresFront(engine, password));
     env.DATABASE_URL = `${url.replace("http://", `postgres://forerunner:${password}@`)}/forerunner?sslmode=disable`;
+    // The embedded engine runs one statement at a time, so any may wait for an import.
+    env.FORERUNNER_DATABASE_SECONDS = "600";
   }
 
   async function startRedis(): Promise<void> {

@@ -6,6 +6,7 @@ export type Metric =
   | "ChecksForwarded"
   | "ChecksSkipped"
   | "ChecksFailed"
+  | "HoursOverdue"
   | "ScansCompleted"
   | "ScansFailed"
   | "MessagesFailed"

@@ -10,3 +10,6 @@ export const projectId = z.preprocess(
   (id) => (Number.isSafeInteger(id) ? String(id) : id),
   storableText.min(1, "must not be empty").max(128, "must be at most 128 characters"),
 );
+
+/** A URL resolves "." and ".." away, so no route could name such a project. */
+export const newProjectId = projectId.refine((id) => id !== "." && id !== "..", 'must not be "." or ".."');

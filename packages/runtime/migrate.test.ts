@@ -20,6 +20,7 @@ test("released migrations are never edited", () => {
       "001-suggestions": "09b54f1acb7c6c00",
       "002-warming": "0893f857404aab3d",
       "003-warms": "5d483c93289b83d4",
+      "004-costs": "1540899e7d44b650",
     }
   `);
 });

@@ -3,6 +3,7 @@ import * as z from "zod";
 import suggestions from "./migrations/001-suggestions.ts";
 import warming from "./migrations/002-warming.ts";
 import warms from "./migrations/003-warms.ts";
+import costs from "./migrations/004-costs.ts";
 import type { Postgres } from "./postgres.ts";
 
 /** Append only: a migration that has been released is never edited. */
@@ -10,6 +11,7 @@ export const MIGRATIONS: Record<string, string> = {
   "001-suggestions": suggestions,
   "002-warming": warming,
   "003-warms": warms,
+  "004-costs": costs,
 };
 
 export async function pendingMigrations(db: Postgres): Promise<string[]> {
@@ -32,6 +34,8 @@ export async function migrate(db: Postgres): Promise<string[]> {
       if found then ${MIGRATIONS[name]} end if;
     end $migration$`),
   );
-  await db.inTurn(z.unknown(), sql`create table if not exists forerunner_migrations (name text primary key)`, ...steps);
+  await db
+    .with({ extraSeconds: 600 })
+    .inTurn(z.unknown(), sql`create table if not exists forerunner_migrations (name text primary key)`, ...steps);
   return pending;
 }

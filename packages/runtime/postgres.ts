@@ -1,8 +1,9 @@
 import { NeonDbError, neon, neonConfig } from "@neondatabase/serverless";
 import sql, { type Sql } from "sql-template-tag";
-import type { z } from "zod";
+import * as z from "zod";
 import { type Env, readConfig, urlOf } from "./config.ts";
 import { networkProblem, ServiceError } from "./errors.ts";
+import { SECOND } from "./time.ts";
 
 export interface Postgres {
   run(statement: Sql): Promise<void>;
@@ -12,7 +13,20 @@ export interface Postgres {
    * earlier turns wrote, so a change of projects, slots or claims cannot race. Gives the last statement's rows.
    */
   inTurn<Row>(row: z.ZodType<Row>, ...statements: Sql[]): Promise<Row[]>;
+  /** The same database, in another line or with more time for bulk work. */
+  with(terms: Terms): Postgres;
 }
+
+interface Terms {
+  /** Scans and warming share no rows, so each has a line of its own to take turns in. */
+  line?: "scans" | "warming";
+  extraSeconds?: number;
+}
+
+const LOCKS = { scans: "forerunner", warming: "forerunner warming" };
+
+/** Put among the statements of `inTurn`, it lets those before it run without waiting for the turn. */
+export const TURN_BEGINS = sql`select`;
 
 // The driver's endpoint is one global function. `sslmode=disable` asks for a plain-HTTP proxy at the URL's own address.
 const plainHttp = new Set<string>();
@@ -29,24 +43,35 @@ const databaseUrl = urlOf(/^postgres(ql)?$/, "postgres://user:password@host/data
 
 const UNDEFINED_TABLE = "42P01";
 
-/** Scans and warming share no rows, so each has a line of its own to take turns in. */
-export function connectPostgres(env: Env, line: "forerunner" | "forerunner warming" = "forerunner"): Postgres {
-  const { DATABASE_URL } = readConfig(env, { DATABASE_URL: databaseUrl });
+export function connectPostgres(env: Env, { line = "scans", extraSeconds = 0 }: Terms = {}): Postgres {
+  const { DATABASE_URL, FORERUNNER_DATABASE_SECONDS } = readConfig(env, {
+    DATABASE_URL: databaseUrl,
+    // Under the API's own 30 s, so that a stall is answered with a 503.
+    FORERUNNER_DATABASE_SECONDS: z.coerce.number().positive().default(20),
+  });
   const url = new URL(DATABASE_URL);
   if (url.searchParams.get("sslmode") === "disable") plainHttp.add(`${url.hostname}:${url.port}`);
   const client = neon(DATABASE_URL);
-  const query = ({ text, values }: Sql) => client.query(text, values);
+  const limitMs = Math.ceil((FORERUNNER_DATABASE_SECONDS + extraSeconds) * SECOND);
+  const inTime = (): { fetchOptions: object } => ({ fetchOptions: { signal: AbortSignal.timeout(limitMs) } });
+  const query = ({ text, values }: Sql): Promise<unknown[]> => client.query(text, values, inTime()).catch(explain);
   return {
-    run: async (statement) => void (await query(statement).catch(explain)),
-    rows: async (row, statement) => (await query(statement).catch(explain)).map((value) => row.parse(value)),
+    run: async (statement) => void (await query(statement)),
+    rows: async (row, statement) => (await query(statement)).map((value) => row.parse(value)),
     async inTurn(row, ...statements) {
-      const results = await client
-        .transaction([sql`select pg_advisory_xact_lock(hashtext(${line}))`, ...statements].map(query), {
-          isolationLevel: "ReadCommitted",
-        })
-        .catch(explain);
+      const all = [
+        // The server gives up too, or a statement that nobody waits for would keep the turn.
+        sql`select set_config('statement_timeout', ${limitMs}, true)`,
+        ...statements.toSpliced(
+          statements.indexOf(TURN_BEGINS) + 1,
+          0,
+          sql`select pg_advisory_xact_lock(hashtext(${LOCKS[line]}))`,
+        ),
+      ].map(({ text, values }) => client.query(text, values));
+      const results = await client.transaction(all, { isolationLevel: "ReadCommitted", ...inTime() }).catch(explain);
       return (results.at(-1) ?? []).map((value) => row.parse(value));
     },
+    with: (terms) => connectPostgres(env, { line, extraSeconds, ...terms }),
   };
 }
 

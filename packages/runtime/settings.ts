@@ -13,6 +13,8 @@ export interface Setting<Value> {
   strict: z.ZodType<Value>;
   /** The nearest allowed value, or undefined for a wrong type. */
   mend(value: unknown): Value | undefined;
+  /** Whether `mended` would let more be done than `given` meant to. */
+  widens?(given: unknown, mended: Value): boolean;
 }
 
 export const flag: Setting<boolean> = {
@@ -29,15 +31,33 @@ export const idList: Setting<string[]> = {
   mend: (value) => (Array.isArray(value) ? value.flatMap((id) => projectId.safeParse(id).data ?? []) : undefined),
 };
 
+export const blocklist: Setting<string[]> = {
+  ...idList,
+  widens: (given, mended) => [given].flat().filter((id) => id !== null && id !== "").length > mended.length,
+};
+
+/** A number that lets more be done as it goes in that direction. Text such as "0" says plainly what was meant. */
+export function limit<Some extends Setting<number>>(direction: "up" | "down", setting: Some): Some {
+  return {
+    ...setting,
+    widens(given: unknown, mended: number) {
+      const meant = typeof given === "string" ? Number.parseFloat(given) : given;
+      if (typeof meant !== "number" || setting.mend(given) !== undefined) return false;
+      return direction === "up" ? mended > meant : mended < meant;
+    },
+  };
+}
+
 export function bounded(
   fallback: number,
   min: number,
   max: number,
   kind: "whole number" | "number" = "whole number",
-): Setting<number> {
+): Setting<number> & { max: number } {
   const isKind = kind === "number" ? Number.isFinite : Number.isInteger;
   return {
     fallback,
+    max,
     range: `a ${kind} from ${min} to ${max}`,
     strict: z.number().min(min).max(max).refine(isKind),
     mend: (value) => (isKind(value) ? Math.min(Math.max(Number(value), min), max) : undefined),
@@ -51,21 +71,26 @@ export type ValuesOf<Some extends Definitions> = { [Key in keyof Some]: Some[Key
 export interface Mended<Values> {
   settings: Values;
   notes: string[];
+  /** The values that cannot be mended safely. With any, the capability must stay off. */
+  unsafe: string[];
 }
 
 /** The defensive read: any input gives usable settings. */
 export function mendValues<Some extends Definitions>(definitions: Some, input: unknown): Mended<ValuesOf<Some>> {
   const values = isObject(input) ? input : {};
   const notes: string[] = [];
+  const unsafe: string[] = [];
   const entries = Object.entries(definitions).map(([key, setting]) => {
     if (values[key] === undefined) return [key, setting.fallback];
     const parsed = setting.strict.safeParse(values[key]);
     if (parsed.success) return [key, parsed.data];
     const mended = setting.mend(values[key]) ?? setting.fallback;
-    notes.push(`${key}: ${JSON.stringify(values[key])} is not ${setting.range}; using ${JSON.stringify(mended)}`);
+    const problem = `${key}: ${JSON.stringify(values[key])} is not ${setting.range}`;
+    notes.push(`${problem}; using ${JSON.stringify(mended)}`);
+    if (setting.widens?.(values[key], mended)) unsafe.push(problem);
     return [key, mended];
   });
-  return { settings: Object.fromEntries(entries), notes };
+  return { settings: Object.fromEntries(entries), notes, unsafe };
 }
 
 export async function readStoredSettings(db: Postgres): Promise<Record<string, unknown>> {

@@ -10,6 +10,12 @@ export function percent(share: number): string {
   return `${(share * 100).toFixed(1)}%`;
 }
 
+/** To the cent, or to two figures below a cent. */
+export function dollars(amount: number): string {
+  const digits = amount && amount < 0.01 ? { maximumSignificantDigits: 2 } : {};
+  return amount.toLocaleString("en-US", { style: "currency", currency: "USD", ...digits });
+}
+
 /** To the minute, in UTC. */
 export function when(time: Date | string): string {
   return `${new Date(time).toISOString().slice(0, 16).replace("T", " ")} UTC`;

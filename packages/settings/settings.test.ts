@@ -90,3 +90,26 @@ test("an import of warming keys alone keeps the payload, and one that is no obje
   });
   expect((await importSettings(world.db, [])).settings).toMatchObject({ enabled: false, team_blocklist: ["x"] });
 });
+
+test.each([
+  { team_blocklist: "7,8" },
+  { team_blocklist: 7 },
+  { team_blocklist: [{ id: 7 }] },
+  { WEB_ANALYTICS_WARMING_BLOCKLIST: "7" },
+  { eligibility_tier: "0" },
+  { min_events_in_window: "500" },
+  { max_children_per_tick: 2.5 },
+  { daily_budget_usd: "$50" },
+  { daily_budget_usd: -1 },
+])("an import of %j is refused, since mending it would allow more", async (bad) => {
+  const before = await world.set({ team_blocklist: ["7"] });
+  await expect(importSettings(world.db, { enabled: true, ...bad })).rejects.toThrow(Object.keys(bad)[0]);
+  expect(await readSettings(world.db)).toEqual(before);
+});
+
+test("a stored blocklist that cannot be read keeps scans off", async () => {
+  await world.db.run(
+    sql`insert into settings values ('signals-scout-suggestions', '{"enabled": true, "team_blocklist": "7,8"}')`,
+  );
+  expect((await readSettings(world.db)).enabled).toBe(false);
+});

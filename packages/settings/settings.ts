@@ -2,11 +2,10 @@
 
 import { InputError } from "../runtime/errors.ts";
 import type { Mended, Setting } from "../runtime/settings.ts";
-import { mendValues } from "../runtime/settings.ts";
 import type { ScanSettings } from "../suggestions/settings.ts";
 import { mendScanSettings, refuseUnreachableLine, SCAN_SETTINGS } from "../suggestions/settings.ts";
 import type { WarmingSettings } from "../warming/settings.ts";
-import { WARMING_SETTINGS } from "../warming/settings.ts";
+import { mendWarmingSettings, WARMING_SETTINGS } from "../warming/settings.ts";
 
 const SETTINGS = { ...SCAN_SETTINGS, ...WARMING_SETTINGS };
 export type Settings = ScanSettings & WarmingSettings;
@@ -16,13 +15,14 @@ function settingNamed(key: string): Setting<unknown> | undefined {
 }
 
 export function mendSettings(values: Record<string, unknown>): Mended<Settings> {
-  const [scans, warming] = [mendScanSettings(values), mendValues(WARMING_SETTINGS, values)];
+  const [scans, warming] = [mendScanSettings(values), mendWarmingSettings(values)];
   const ignored = Object.keys(values)
     .filter((key) => !settingNamed(key))
     .map((key) => `${key}: ignored, as there is no such setting`);
   return {
     settings: { ...scans.settings, ...warming.settings },
     notes: [...ignored, ...scans.notes, ...warming.notes],
+    unsafe: [...scans.unsafe, ...warming.unsafe],
   };
 }
 

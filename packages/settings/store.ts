@@ -1,4 +1,5 @@
 import sql from "sql-template-tag";
+import { InputError } from "../runtime/errors.ts";
 import { isObject, jsonOrUndefined } from "../runtime/json.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import { readStoredSettings } from "../runtime/settings.ts";
@@ -39,7 +40,9 @@ export async function importSettings(db: Postgres, input: unknown): Promise<{ se
   const { [PAYLOAD]: named, ...rest } = isObject(document) ? document : { [PAYLOAD]: null };
   const payload = named === undefined ? {} : unquoted(named);
   const values = { ...rest, ...(isObject(payload) && payload) };
-  const { settings, notes } = mendSettings(values);
+  const { settings, notes, unsafe } = mendSettings(values);
+  if (unsafe.length)
+    throw new InputError(`${unsafe.join("; ")}. Its default would allow more than that, so nothing was imported.`);
   const changes = only(only(WARMING_SETTINGS, values), settings);
 
   if (!isObject(payload)) {

@@ -1,28 +1,34 @@
 import { InputError } from "../runtime/errors.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import type { Mended, ValuesOf } from "../runtime/settings.ts";
-import { bounded, flag, idList, mendValues, readStoredSettings } from "../runtime/settings.ts";
+import { blocklist, bounded, flag, idList, limit, mendValues, readStoredSettings } from "../runtime/settings.ts";
 
 /** The scan settings are one row under this key, as in PostHog. */
 export const PAYLOAD = "signals-scout-suggestions";
 
 export const SCAN_SETTINGS = {
   enabled: flag,
-  eligibility_tier: bounded(1, 0, 4),
-  engagement_window_days: bounded(30, 1, 365),
-  refresh_days: bounded(7, 1, 90),
-  stale_refresh_days: bounded(1, 1, 90),
-  max_children_per_tick: bounded(10, 0, 500),
+  eligibility_tier: limit("up", bounded(1, 0, 4)),
+  engagement_window_days: limit("up", bounded(30, 1, 365)),
+  refresh_days: limit("down", bounded(7, 1, 90)),
+  stale_refresh_days: limit("down", bounded(1, 1, 90)),
+  max_children_per_tick: limit("up", bounded(10, 0, 500)),
   overselect_factor: bounded(2, 1, 10),
   team_allowlist: idList,
-  team_blocklist: idList,
+  team_blocklist: blocklist,
   failure_breaker_threshold: bounded(3, 1, 100),
   failure_cooldown_hours: bounded(24, 1, 720),
   max_runtime_s: bounded(600, 60, 1800),
-  activity_window_days: bounded(14, 1, 90),
-  min_events_in_window: bounded(100, 0, 100_000),
-  min_active_days_in_window: bounded(3, 0, 90),
+  activity_window_days: limit("up", bounded(14, 1, 90)),
+  min_events_in_window: limit("down", bounded(100, 0, 100_000)),
+  min_active_days_in_window: limit("down", bounded(3, 0, 90)),
   audit_share: bounded(0, 0, 1, "number"),
+  // 0 is no budget, so whatever is mended to it is wider than what was meant.
+  daily_budget_usd: {
+    ...bounded(0, 0, 1_000_000, "number"),
+    widens: (given: unknown, mended: number) => given !== null && !mended,
+  },
+  max_manual_scans_per_day: limit("up", bounded(500, 0, 1_000_000)),
 };
 
 export type ScanSettings = ValuesOf<typeof SCAN_SETTINGS>;
@@ -33,12 +39,13 @@ function datesInWindow(settings: ScanSettings): number {
 }
 
 export function mendScanSettings(input: unknown): Mended<ScanSettings> {
-  const { settings, notes } = mendValues(SCAN_SETTINGS, input);
+  const { settings, notes, unsafe } = mendValues(SCAN_SETTINGS, input);
+  if (unsafe.length) settings.enabled = false;
   if (settings.min_active_days_in_window > datesInWindow(settings)) {
     settings.min_active_days_in_window = datesInWindow(settings);
     notes.push(`min_active_days_in_window: more than the window can touch; using ${datesInWindow(settings)}`);
   }
-  return { settings, notes };
+  return { settings, notes, unsafe };
 }
 
 export function refuseUnreachableLine(settings: ScanSettings): void {

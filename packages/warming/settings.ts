@@ -1,6 +1,6 @@
 import type { Postgres } from "../runtime/postgres.ts";
-import type { ValuesOf } from "../runtime/settings.ts";
-import { bounded, flag, idList, mendValues, readStoredSettings } from "../runtime/settings.ts";
+import type { Mended, ValuesOf } from "../runtime/settings.ts";
+import { blocklist, bounded, flag, limit, mendValues, readStoredSettings } from "../runtime/settings.ts";
 
 export const MAX_LOOKBACK_DAYS = 90;
 
@@ -15,13 +15,19 @@ export const WARMING_SETTINGS = {
   WEB_ANALYTICS_WARMING_MIN_CHANCE: bounded(0.05, 0, 1, "number"),
   WEB_ANALYTICS_WARMING_MIN_WAIT_MS: bounded(200, 0, 3_600_000),
   WEB_ANALYTICS_WARMING_FRESH_SECONDS: bounded(3600, 300, 604_800),
-  WEB_ANALYTICS_WARMING_BUDGET_SECONDS: bounded(3600, 0, 1_000_000_000),
+  WEB_ANALYTICS_WARMING_BUDGET_SECONDS: limit("up", bounded(3600, 0, 1_000_000_000)),
   WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: bounded(0.05, 0, 1, "number"),
-  WEB_ANALYTICS_WARMING_BLOCKLIST: idList,
+  WEB_ANALYTICS_WARMING_BLOCKLIST: blocklist,
 };
 
 export type WarmingSettings = ValuesOf<typeof WARMING_SETTINGS>;
 
+export function mendWarmingSettings(input: unknown): Mended<WarmingSettings> {
+  const mended = mendValues(WARMING_SETTINGS, input);
+  if (mended.unsafe.length) mended.settings.WEB_ANALYTICS_WARMING_ENABLED = false;
+  return mended;
+}
+
 export async function readWarmingSettings(db: Postgres): Promise<WarmingSettings> {
-  return mendValues(WARMING_SETTINGS, await readStoredSettings(db)).settings;
+  return mendWarmingSettings(await readStoredSettings(db)).settings;
 }

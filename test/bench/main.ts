@@ -8,6 +8,7 @@ import { activity, tick } from "./activity.ts";
 import { backtest } from "./backtest.ts";
 import { bundles } from "./bundles.ts";
 import { answers, fleet } from "./fleet.ts";
+import { importing } from "./importing.ts";
 import type { Row } from "./measure.ts";
 import { planning } from "./planning.ts";
 import { forecast, savings } from "./savings.ts";
@@ -18,6 +19,7 @@ const BENCHMARKS = {
   activity,
   selection,
   planning,
+  importing,
   backtest,
   rollup,
   forecast,

@@ -44,18 +44,10 @@ async function loadAndSort(world: World, count: number) {
         id: p.id,
         tier,
         engaged,
-        generated: Number(Boolean(p.generated_at)),
         requested: Number(p.last_requested_at),
       };
     })
-    .sort(
-      (a, b) =>
-        a.tier - b.tier ||
-        a.generated - b.generated ||
-        a.requested - b.requested ||
-        b.engaged - a.engaged ||
-        (a.id < b.id ? -1 : 1),
-    )
+    .sort((a, b) => a.tier - b.tier || a.requested - b.requested || b.engaged - a.engaged || (a.id < b.id ? -1 : 1))
     .slice(0, count)
     .map(({ id }) => id);
 }

@@ -3,7 +3,7 @@
 // a seed repeatable.
 
 import sql from "sql-template-tag";
-import { DAY, HOUR, MINUTE } from "../../packages/runtime/time.ts";
+import { DAY, HOUR, MINUTE, plus } from "../../packages/runtime/time.ts";
 import { batchOf, SCAN_SECRET, type ScanRequest, type startAgent } from "../support/agent.ts";
 import { select } from "../support/demand.ts";
 import { range, seeded } from "../support/random.ts";
@@ -37,7 +37,7 @@ export async function simulate(world: World, agent: Agent, seed: number) {
   const sources = roots.map((id) => [random.pick([id, `${id}-child`]), active.has(id) ? 1 : 9] as const);
   await world.addEvents(
     ...sources.map(([id, every]) =>
-      range(200 / every).map((n): [string, number, string] => [id, world.ago((20 - n * every) * DAY), ""]),
+      range(250 / every).map((n): [string, number, string] => [id, world.ago((20 - n * every) * DAY), ""]),
     ),
   );
   const limits = () => ({ max_children_per_tick: 1 + random.int(3), overselect_factor: 1 + random.int(3) });
@@ -48,7 +48,7 @@ export async function simulate(world: World, agent: Agent, seed: number) {
   function batchFor(scan: ScanRequest) {
     const skills = SKILLS.filter(() => random.chance(0.6));
     observer.offered(scan.scan_id, skills);
-    return batchOf(...skills);
+    return { ...batchOf(...skills), cost_usd: random.pick([0.5, 0.5, "some", undefined]) };
   }
   agent.answer = async (scan) => {
     const fate = network.faulty
@@ -92,6 +92,7 @@ export async function simulate(world: World, agent: Agent, seed: number) {
           random.pick([
             limits(),
             { enabled: random.chance(0.5) },
+            { daily_budget_usd: random.pick([0, 0.5, 1]) },
             { team_blocklist: random.chance(0.5) ? [random.pick(roots)] : [] },
           ]),
         ),
@@ -148,6 +149,7 @@ export async function simulate(world: World, agent: Agent, seed: number) {
     await world.set({
       enabled: true,
       team_blocklist: [],
+      daily_budget_usd: 0,
       max_children_per_tick: 2,
       overselect_factor: 2,
       refresh_days: 1,
@@ -168,6 +170,16 @@ export async function simulate(world: World, agent: Agent, seed: number) {
       await calmTick(30 * MINUTE);
     }
     await observer.checkSettled();
+
+    // Everybody is due again at each of these ticks, which takes one project.
+    await world.set({ overselect_factor: 1 });
+    for (const _ of range(2)) {
+      const from = plus(world.time, 1);
+      for (let ticks = 0; (await undecided(from)).length; ticks++) {
+        observer.expect(ticks < roots.length + 4, "a project did not get its turn while more were due than ticks take");
+        await calmTick(DAY);
+      }
+    }
 
     await world.set({ max_children_per_tick: 10, team_blocklist: [poison, ...active] });
     const decidedUntil = world.time;

@@ -1,6 +1,6 @@
 import { parseExactly } from "../../runtime/json.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
-import { counted, duration, percent, when } from "../../runtime/words.ts";
+import { counted, dollars, duration, percent, when } from "../../runtime/words.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { readSettings } from "../../settings/store.ts";
 import { readStanding, type Standing } from "../../suggestions/evidence/standing.ts";
@@ -18,6 +18,7 @@ const GATES: Record<string, string> = {
   switched_off: "scans are switched off",
   not_approved: "its owner has not approved scans (ai_approved)",
   blocklisted: "it is on team_blocklist",
+  over_budget: "today's scans have cost daily_budget_usd",
   never_ingested: "it has never sent an event (ingested_event)",
   tier_not_open: "its tier is above eligibility_tier",
 };
@@ -57,8 +58,15 @@ function describeStanding(standing: Standing, now: Date): Block[] {
     ),
     runs.length > 0 &&
       table(
-        ["run", "outcome", "by", "suggestions", "error"],
-        runs.map((run) => [when(run.finished_at), run.status, run.triggered_by, run.suggestion_count, run.error]),
+        ["run", "outcome", "by", "suggestions", "cost", "error"],
+        runs.map((run) => [
+          when(run.finished_at),
+          run.status,
+          run.triggered_by,
+          run.suggestion_count,
+          run.cost_usd === null ? null : dollars(run.cost_usd),
+          run.error,
+        ]),
       ),
   ];
 }

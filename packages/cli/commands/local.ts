@@ -2,11 +2,11 @@ import { appendFileSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setInterval } from "node:timers/promises";
-import { hasEvents } from "../../local/clickhouse-tables.ts";
 import { runSchedules } from "../../local/functions.ts";
+import { resumeWork } from "../../local/resume.ts";
 import { loadSampleFleet } from "../../local/sample/fleet.ts";
 import { replaceFile } from "../../local/snapshots.ts";
-import { type Stack, startStack } from "../../local/stack.ts";
+import { startStack } from "../../local/stack.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { checkChanges } from "../../settings/settings.ts";
@@ -37,19 +37,12 @@ async function every(seconds: number, signal: AbortSignal, work: () => Promise<u
   }
 }
 
-/** A live stage's DATABASE_URL, left in the shell, must not have its projects judged by an empty table. */
-async function refuseEmptyEvents({ embedded }: Stack): Promise<void> {
-  if (!embedded || (await hasEvents(embedded.database))) return;
-  throw new InputError(
-    "DATABASE_URL has scans on, but there are no events here, so every project would be stamped quiet. Unset it, or add CLICKHOUSE_URL or --events.",
-  );
-}
-
 dataCommand("local", "run the local stack until stopped")
   .option("--dir <DIR>", "where its state persists", DEFAULT_DIR)
   .option("--sample", "load the sample fleet into a new stack")
   .option("--no-schedule", "fire no schedules")
   .option("--tick-every <SECONDS>", "also run a tick this often")
+  .option("--outside-stores", "write to the Postgres and Redis that the environment names")
   .action(async (options) => {
     const { dir } = options;
     const env = inheritedEnv(options, CONNECTIONS);
@@ -57,11 +50,16 @@ dataCommand("local", "run the local stack until stopped")
     const tickEvery = Number(options.tickEvery ?? 0);
     if (options.tickEvery && !(tickEvery >= 1 && tickEvery <= 86_400))
       throw new InputError("--tick-every must be from 1 to 86400 seconds.");
-    if (options.sample && (env.DATABASE_URL || env.CLICKHOUSE_URL)) {
+    const outside = ["DATABASE_URL", "UPSTASH_REDIS_REST_URL"].filter((name) => env[name]).join(" and ");
+    if (outside && !options.outsideStores) {
       throw new InputError(
-        "--sample is only ever loaded into the embedded engines. Unset DATABASE_URL and CLICKHOUSE_URL.",
+        `The environment sets ${outside}, which may be a live stage's. Unset that, or add --outside-stores to write there.`,
       );
     }
+    if (options.sample && env.CLICKHOUSE_URL)
+      throw new InputError(
+        "CLICKHOUSE_URL is set, and the sample is never loaded into it. Unset it, or leave out --sample.",
+      );
     await checkData(options, env);
     if (env.WARM_URL) connectApplication(env);
     const holder = runningStack(dir);
@@ -91,14 +89,13 @@ dataCommand("local", "run the local stack until stopped")
     });
     const { host, db } = stack;
     try {
-      const stored = await readSettings(db);
-      checkChanges(stored, changes);
+      checkChanges(await readSettings(db), changes);
       // The functions would find a missing secret too, but only once they have work.
       if (env.SCAN_URL) connectAgent(host);
       if (options.sample) await loadSampleFleet(stack);
       await loadData(stack, options);
-      if (env.DATABASE_URL && stored.enabled) await refuseEmptyEvents(stack);
       const settings = await changeSettings(db, changes);
+      await resumeWork(stack);
       await stack.save(true);
       stack.startPolling();
       await replaceFile(join(dir, "env"), dotenv(host.env));

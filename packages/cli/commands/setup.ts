@@ -17,11 +17,12 @@ import { stageHost } from "../stage.ts";
 program
   .command("migrate")
   .description("create or upgrade the tables in Postgres")
-  .option("--rollup", "also create or upgrade the rollup table in ClickHouse")
+  .option("--rollup", "also create or upgrade the rollup table in ClickHouse, as CLICKHOUSE_ADMIN_URL if that is set")
   .action(async ({ rollup = false }) => {
     const { env } = stageHost();
     const applied = await migrate(connectPostgres(env));
-    if (rollup) await migrateRollup(connectQueryLog(env));
+    if (rollup)
+      await migrateRollup(connectQueryLog({ ...env, CLICKHOUSE_URL: env.CLICKHOUSE_ADMIN_URL || env.CLICKHOUSE_URL }));
     show({ applied, rollup }, () => [
       applied.length ? `Applied ${applied.join(", ")}.` : "Postgres is up to date.",
       rollup && `ClickHouse has the table ${ROLLUP_TABLE}. The selector fills it from its next run.`,

@@ -4,9 +4,12 @@ import { connectPostgres } from "../../runtime/postgres.ts";
 import { queueDepth } from "../../runtime/queue-admin.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { QUEUE_NAMES } from "../../runtime/topology.ts";
-import { counted, when } from "../../runtime/words.ts";
+import { counted, dollars, when } from "../../runtime/words.ts";
 import { readSettings } from "../../settings/store.ts";
+import type { Spending } from "../../suggestions/budget.ts";
+import { AT_BUDGET, readSpending } from "../../suggestions/budget.ts";
 import { readTick, type TickProgress } from "../../suggestions/evidence/decisions.ts";
+import { describeBacklog, describeShortfall, readBacklog, shortfallOf } from "../../suggestions/planning/backlog.ts";
 import { payoffNote, readPayoff } from "../../warming/evidence/payoff.ts";
 import { readPasses } from "../../warming/passes/passes.ts";
 import { connectCache, fetchManifest } from "../../warming/selection/cache.ts";
@@ -22,13 +25,22 @@ function describeTick(tick: TickProgress): string {
   return `${when(tick.time)}: ${tick.forwarded} forwarded, ${tick.skipped} skipped, ${tick.check_failed} failed; ${open}`;
 }
 
+function describeSpending({ today_usd, yesterday_usd }: Spending, budget: number): string {
+  const [today, yesterday] = [today_usd, yesterday_usd].map((usd) => (usd === null ? "none reported" : dollars(usd)));
+  return `${yesterday} yesterday, ${today} today (UTC); ${budget ? `the budget is ${dollars(budget)} a day` : "no budget"}`;
+}
+
 program
   .command("status")
-  .description("show the queues, dead letters, last tick, selection, last warm pass and payoff")
+  .description("show the queues, last tick, backlog, scan cost, selection, last warm pass and payoff")
   .action(async () => {
     const host = stageHost();
     const db = connectPostgres(host.env);
-    const { enabled, WEB_ANALYTICS_WARMING_ENABLED: warming } = await readSettings(db);
+    const settings = await readSettings(db);
+    const { enabled, WEB_ANALYTICS_WARMING_ENABLED: warming } = settings;
+    const backlog = await readBacklog(db, settings, host.now());
+    const shortfall = shortfallOf(backlog, settings);
+    const spending = await readSpending(db, settings, host.now());
     const tick = (await readTick(db)) ?? null;
     const [pass = null] = await readPasses(db, host.now(), { limit: 1 });
     const payoff = await readPayoff(db, PAYOFF_DAYS, host.now());
@@ -53,6 +65,8 @@ program
         warming_enabled: warming,
         queues: Object.fromEntries(queues),
         last_tick: tick,
+        backlog: { ...backlog, shortfall: shortfall ?? null },
+        scan_cost: { ...spending, daily_budget_usd: settings.daily_budget_usd },
         selection: selection ?? null,
         cache_error: cacheError,
         last_pass: pass,
@@ -64,6 +78,8 @@ program
           [
             ["scans", enabled ? "on" : "off"],
             ["last tick", tick ? describeTick(tick) : "none"],
+            ["backlog", describeBacklog(backlog)],
+            ["scan cost", describeSpending(spending, settings.daily_budget_usd)],
             ["warming", warming ? "on" : "off"],
             [
               "selection",
@@ -78,6 +94,8 @@ program
           ["queue", "waiting", "in flight", "dead letters"],
           queues.map(([name, depth]) => [name, depth.waiting, depth.in_flight, depth.dead_letters]),
         ),
+        shortfall && describeShortfall(shortfall, backlog, settings).join(" "),
+        spending.at_budget && AT_BUDGET,
         payoff.days.length > 0 && table(...payoffTable(payoff)),
         Boolean(pass) && payoffNote(payoff),
         Boolean(tick?.guard_tripped) &&

@@ -3,15 +3,17 @@ import { connectQueue } from "../../runtime/queue.ts";
 import { isDrained, moveDeadLetters, queueDepth } from "../../runtime/queue-admin.ts";
 import { QUEUE_NAMES } from "../../runtime/topology.ts";
 import { counted } from "../../runtime/words.ts";
+import { AT_BUDGET, readSpending } from "../../suggestions/budget.ts";
 import { watchReplays } from "../../suggestions/evidence/decisions.ts";
 import { previewTick } from "../../suggestions/evidence/preview.ts";
 import { connectDecider } from "../../suggestions/outcomes/outbox.ts";
 import { manualTick, runTick } from "../../suggestions/planning/planner.ts";
 import { connectEventsTable } from "../../suggestions/projects/events-table.ts";
 import { requestRefresh } from "../../suggestions/scanning/refresh.ts";
+import { readScanSettings } from "../../suggestions/settings.ts";
 import { collect, settingsAsIf } from "../assignments.ts";
 import { awaitDecisions, describeDecisions, describeLines, reportDecisions } from "../decisions.ts";
-import { progress } from "../output.ts";
+import { note, progress } from "../output.ts";
 import { program, show } from "../program.ts";
 import { stageHost } from "../stage.ts";
 import { waitUntil } from "../wait.ts";
@@ -24,6 +26,7 @@ program
     const host = stageHost();
     const db = connectPostgres(host.env);
     const settings = await settingsAsIf(db, set);
+    if ((await readSpending(db, settings, host.now())).at_budget) note(AT_BUDGET);
     progress("Reading the candidates' activity");
     const decisions = await previewTick(db, connectEventsTable(host.env), settings, host.now());
     show({ projects: reportDecisions(decisions) }, () =>
@@ -45,6 +48,7 @@ program
         "Scans are off, so nothing was planned. Turn them on with `settings set enabled=true`.",
       ]);
     }
+    if ((await readSpending(planner.db, await readScanSettings(planner.db), tick.time)).at_budget) note(AT_BUDGET);
     if (!wait) return show({ tick: tick.id }, () => ["The tick has started. `forerunner status` shows how far it is."]);
 
     const decisions = await awaitDecisions(planner.db, tick.id);

@@ -34,7 +34,7 @@ export async function openCheck(db: Postgres, id: string, today: ScanSettings, n
         select from requests since where since.project_id = r.project_id and since.id <> r.id
           and (since.opened_at >= r.opened_at or since.state in ${OPEN_STATES}))`,
     sql`
-      select r.id as request_id, p.id, ${familyIds} as family, t.settings, ${closedGate(today)} as closed_gate,
+      select r.id as request_id, p.id, ${familyIds} as family, t.settings, ${closedGate(today, now)} as closed_gate,
         r.tier = 0 or coalesce(${listed(today.team_allowlist)}, false) as allowlisted
       from requests r join ticks t on t.id = r.tick_id left join projects p on p.id = r.project_id
       where r.id = ${id} and r.state = 'checking'`,
@@ -84,7 +84,7 @@ export async function decideCheck(db: Postgres, check: Check, verdict: Verdict, 
   return ended.length > 0;
 }
 
-/** Ends a check that a gate has closed on. Nothing is stamped. With the switch off, nobody takes the slot. */
+/** Ends a check that a gate has closed on. Nothing is stamped. If it has closed on all, nobody takes the slot. */
 export async function closeCheck(db: Postgres, check: Check, why: z.infer<typeof gate>, now: Date): Promise<void> {
   await db.inTurn(
     z.unknown(),
@@ -93,7 +93,7 @@ export async function closeCheck(db: Postgres, check: Check, why: z.infer<typeof
         update requests set state = 'closed', reason = ${why}, send_owed = false
         where id = ${check.request_id} and state = 'checking' returning *
       )
-      ${why === "switched_off" ? sql`select from ended` : handOn(check, now)}`,
+      ${why === "switched_off" || why === "over_budget" ? sql`select from ended` : handOn(check, now)}`,
   );
 }
 

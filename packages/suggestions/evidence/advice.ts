@@ -1,7 +1,7 @@
 // What the runs and the backtest come to, in sentences.
 
 import { DAY, plus } from "../../runtime/time.ts";
-import { counted, wholePercent } from "../../runtime/words.ts";
+import { counted, dollars, wholePercent } from "../../runtime/words.ts";
 import type { Rule } from "../checking/lines.ts";
 import { ruleInForce, ruleName } from "../checking/lines.ts";
 import type { ScanSettings } from "../settings.ts";
@@ -11,7 +11,7 @@ import type { RunsOfDay } from "./daily-runs.ts";
 export const EMPTY_GOAL = 0.1;
 
 export function describeSkips(days: RunsOfDay[], period: number, now: Date): string[] {
-  const sum = (key: "completed" | "empty" | "failed" | "skipped", some = days): number =>
+  const sum = (key: "completed" | "empty" | "failed" | "skipped" | "cost_usd" | "priced", some = days): number =>
     some.reduce((total, day) => total + day[key], 0);
   const all = sum("completed") + sum("failed") + sum("skipped");
   if (!all) return [`No scan was run or skipped in the last ${period} days, so nothing has been saved yet.`];
@@ -19,6 +19,9 @@ export function describeSkips(days: RunsOfDay[], period: number, now: Date): str
   const empty = sum("empty", week) / sum("completed", week);
   return [
     `In the last ${period} days Forerunner skipped ${sum("skipped").toLocaleString("en-US")} of ${counted(all, "scan")} (${wholePercent(sum("skipped") / all)}), because those projects were quiet.`,
+    ...(sum("priced")
+      ? [`${counted(sum("priced"), "scan")} reported a cost, of ${dollars(sum("cost_usd"))} in all.`]
+      : []),
     sum("completed", week)
       ? `Of the last week's finished scans, any audits included, ${wholePercent(empty)} came back empty, which ${empty < EMPTY_GOAL ? "meets" : "misses"} the goal of under one in ten.`
       : "No scan finished in the last week.",

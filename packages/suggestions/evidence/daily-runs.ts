@@ -8,6 +8,9 @@ const runsOfDay = z.object({
   empty: z.number(),
   failed: z.number(),
   skipped: z.number(),
+  cost_usd: z.number(),
+  /** The scans that reported a cost. */
+  priced: z.number(),
 });
 
 export type RunsOfDay = z.infer<typeof runsOfDay>;
@@ -15,7 +18,7 @@ export type RunsOfDay = z.infer<typeof runsOfDay>;
 export function readDailyRuns(db: Postgres, since: Date, now: Date): Promise<RunsOfDay[]> {
   return db.rows(
     runsOfDay,
-    sql`select day::text, completed, empty, failed, skipped from signals_scout_suggestion_runs
+    sql`select day::text, completed, empty, failed, skipped, cost_usd, priced from signals_scout_suggestion_runs
       where day between ${since.toISOString()}::date and ${now.toISOString()}::date order by day`,
   );
 }

@@ -8,7 +8,7 @@ import { wholeNumber } from "../../runtime/json.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, MINUTE } from "../../runtime/time.ts";
 import { TICK_MINUTES } from "../../runtime/topology.ts";
-import { counted, wholePercent } from "../../runtime/words.ts";
+import { counted, dollars, wholePercent } from "../../runtime/words.ts";
 import { isAudited, isQuiet, ruleInForce } from "../checking/lines.ts";
 import { isEligible, roots } from "../projects/eligibility.ts";
 import type { EventsTable } from "../projects/events-table.ts";
@@ -149,6 +149,6 @@ export function describeScanSavings({
   scans_avoided_a_month: avoided,
   usd_saved_a_month: usd,
 }: ScanSavings): string {
-  const money = usd === null ? "" : `, worth ${usd.toLocaleString("en-US", { style: "currency", currency: "USD" })}`;
+  const money = usd === null ? "" : `, worth ${dollars(usd)}`;
   return `Scans would skip ${skipped.toLocaleString("en-US")} of ${counted(projects, "project")} (${wholePercent(skipped / (projects || 1))}) as too quiet, which avoids ${counted(avoided, "scan")} a month${money}.`;
 }

@@ -44,6 +44,7 @@ const standing = z.object({
       activity_active_days: count,
       suggestion_count: z.number(),
       runtime_s: count,
+      cost_usd: count,
       error: text,
     }),
   ),
@@ -62,7 +63,7 @@ export async function readStanding(
     sql`
       select p.id, p.name, ${shownStatus(settings, now)} as status, p.tier, p.last_requested_at, p.generated_at,
         p.scan_failures, p.check_failures, greatest(${dueAt(settings)}, p.held_until) as next_due_at,
-        coalesce(${closedGate(settings)}, case
+        coalesce(${closedGate(settings, now)}, case
           when not p.ingested and p.tier > 0 then 'never_ingested'
           when p.tier > ${settings.eligibility_tier} then 'tier_not_open' end) as gate,
         (select state from requests where project_id = p.id and (state in ${OPEN_STATES} or state = 'reserve')

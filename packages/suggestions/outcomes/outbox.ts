@@ -42,7 +42,7 @@ export async function publishRuns(db: Postgres, publish: Publish, matching: Sql)
     z.looseObject({ run_id: z.string(), finished_at: z.date() }),
     sql`
       select id as run_id, finished_at, project_id as team_id, status, skip_reason, activity_window_days,
-        activity_event_count, activity_active_days, suggestion_count, runtime_s, tier, triggered_by
+        activity_event_count, activity_active_days, suggestion_count, runtime_s, cost_usd, tier, triggered_by
       from runs where not published and (${matching}) order by seq limit ${PAGE}`,
   );
   if (!runs.length) return;

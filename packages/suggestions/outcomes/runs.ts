@@ -10,10 +10,11 @@ interface Outcome {
 export function recordRuns({ status, suggestions = 0, error }: Outcome, now: Date): Sql {
   return sql`
     insert into runs (id, project_id, requested_at, finished_at, status, skip_reason, activity_window_days,
-      activity_event_count, activity_active_days, suggestion_count, runtime_s, tier, triggered_by, error)
+      activity_event_count, activity_active_days, suggestion_count, runtime_s, tier, triggered_by, error, cost_usd)
     select r.id, r.project_id, r.decided_at, ${now}, ${status}, ${status === "skipped" ? "low_activity" : null},
       (t.settings ->> 'activity_window_days')::int, r.events, r.active_days, ${suggestions},
-      extract(epoch from least(${now}, r.deadline) - r.claimed_at), r.tier, r.triggered_by, ${error ?? null}
+      extract(epoch from least(${now}, r.deadline) - r.claimed_at), r.tier, r.triggered_by, ${error ?? null},
+      (select cost_usd from scan_costs where scan_id = r.id)
     from ended r left join ticks t on t.id = r.tick_id
     order by r.seq`;
 }

@@ -53,7 +53,7 @@ describe("who is planned", () => {
     expect(await planned()).toEqual(ORDER.slice(0, count));
   });
 
-  test("within a tier: never generated, then most overdue, then most recently engaged, then id", async () => {
+  test("within a tier: never requested, then most overdue, then most recently engaged, then id", async () => {
     await world.addProjects("generated-old", "generated-new", "asked", "b", "a", {
       id: "z",
       last_engaged_at: daysAgo(3),
@@ -61,10 +61,19 @@ describe("who is planned", () => {
     await world.db.run(sql`update projects set generated_at = ${daysAgo(9)}, status = 'fresh',
       last_requested_at = case id when 'generated-old' then ${daysAgo(20)}::timestamptz else ${daysAgo(8)} end where id like 'gen%'`);
     await world.db.run(
-      sql`update projects set last_requested_at = ${daysAgo(8)}, status = 'low_activity' where id = 'asked'`,
+      sql`update projects set last_requested_at = ${daysAgo(10)}, status = 'low_activity' where id = 'asked'`,
     );
     await world.enable(UNREAD);
-    expect(await planned()).toEqual(["z", "a", "b", "asked", "generated-old", "generated-new"]);
+    expect(await planned()).toEqual(["z", "a", "b", "generated-old", "asked", "generated-new"]);
+  });
+
+  test("a project whose checks keep failing goes behind those that have waited longer", async () => {
+    await world.addProjects("failed-thrice", "failed-twice", "overdue");
+    await world.db.run(sql`update projects set held_until = ${daysAgo(1)},
+      check_failures = case id when 'failed-thrice' then 3 else 2 end where id like 'failed%'`);
+    await world.db.run(sql`update projects set last_requested_at = ${daysAgo(9)} where id = 'overdue'`);
+    await world.enable(UNREAD);
+    expect(await planned()).toEqual(["failed-twice", "overdue", "failed-thrice"]);
   });
 });
 
@@ -209,4 +218,22 @@ describe("the sweep", () => {
       [0, 0],
     ]);
   });
+});
+
+test("retention deletes in short statements outside the turn, and its failure costs no tick", async () => {
+  await world.addProjects("a");
+  await world.enable(UNREAD);
+  await world.db.run(sql`
+    insert into runs (id, project_id, requested_at, finished_at, status, triggered_by, published)
+    select gen_random_uuid(), 'a', ${daysAgo(401)}, ${daysAgo(401)}, 'skipped', 'schedule', true from generate_series(1, 12000)`);
+  world.cut("postgres", "delete from runs");
+  await expect(world.fire("planner")).rejects.toThrow("injected");
+  expect(await world.held("check")).toBe(1);
+  [world.fault, world.calls.length] = [undefined, 0];
+  await world.fire("planner");
+  const deletes = world.calls.filter(({ body }) => body.includes("delete from runs"));
+  expect([deletes.map(({ body }) => body.includes("advisory")), await world.rows(sql`select from runs`)]).toEqual([
+    [false, false, false],
+    [],
+  ]);
 });

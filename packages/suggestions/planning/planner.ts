@@ -10,7 +10,8 @@ import { publishRuns, sendOwed } from "../outcomes/outbox.ts";
 import { candidates } from "../projects/eligibility.ts";
 import type { ScanSettings } from "../settings.ts";
 import { readScanSettings } from "../settings.ts";
-import { sweep } from "./sweep.ts";
+import { readBacklog } from "./backlog.ts";
+import { enforceRetention, sweep } from "./sweep.ts";
 
 interface Tick {
   id: string;
@@ -41,6 +42,11 @@ export async function runTick(planner: Decider, tick: Tick): Promise<boolean> {
       await sendOwed(db, planner, sql`true`);
     },
     () => publishRuns(db, publish, sql`true`),
+    async () => {
+      if (!settings.enabled || !settings.max_children_per_tick) return;
+      host.count("HoursOverdue", (await readBacklog(db, settings, host.now())).longest_overdue_hours);
+    },
+    () => enforceRetention(db, host.now()),
   );
   return settings.enabled;
 }

@@ -1,7 +1,7 @@
 import sql from "sql-template-tag";
-import * as z from "zod";
 import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
+import { deleteInBatches } from "../../runtime/retention.ts";
 import { DAY, HOUR, plus } from "../../runtime/time.ts";
 import { failChecks } from "../checking/checks.ts";
 import { OPEN_STATES } from "../projects/eligibility.ts";
@@ -13,22 +13,27 @@ const CHECK_OVERDUE = HOUR;
 const TICK_RETENTION = 30 * DAY;
 const RUN_RETENTION = 400 * DAY;
 
-/** Ends what a dead Lambda or a lost message left open, and removes what is past its retention. */
+/** Ends what a dead Lambda or a lost message left open. */
 export async function sweep(host: Host, db: Postgres): Promise<void> {
   const now = host.now();
   await expireScans(host, db, sql`true`);
   await failChecks(host, db, sql`opened_at <= ${plus(now, -CHECK_OVERDUE)}`, "overdue: not decided within an hour");
-  await db.inTurn(
-    z.unknown(),
-    sql`
-      with old_ticks as (
-        delete from ticks t where time < ${plus(now, -TICK_RETENTION)} and not exists (
-          select from requests r where r.tick_id = t.id and r.state in ${OPEN_STATES})
-      ), old_refreshes as (
-        delete from requests where tick_id is null and opened_at < ${plus(now, -TICK_RETENTION)}
-      ), old_runs as (
-        delete from runs where published and finished_at < ${plus(now, -RUN_RETENTION)}
-      )
-      delete from staged_projects where staged_at < ${plus(now, -DAY)}`,
+}
+
+export async function enforceRetention(db: Postgres, now: Date): Promise<void> {
+  const [tickLimit, runLimit] = [plus(now, -TICK_RETENTION), plus(now, -RUN_RETENTION)];
+  await deleteInBatches(
+    db,
+    "requests",
+    sql`state not in ${OPEN_STATES} and (tick_id = any(array(select id from ticks where time < ${tickLimit}))
+      or tick_id is null and opened_at < ${tickLimit})`,
   );
+  await deleteInBatches(
+    db,
+    "ticks",
+    sql`time < ${tickLimit} and not exists (select from requests where tick_id = old.id)`,
+  );
+  await deleteInBatches(db, "runs", sql`published and finished_at < ${runLimit}`);
+  await deleteInBatches(db, "scan_costs", sql`reported_at < ${runLimit}`);
+  await deleteInBatches(db, "staged_projects", sql`staged_at < ${plus(now, -DAY)}`);
 }

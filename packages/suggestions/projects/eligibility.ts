@@ -5,6 +5,7 @@ import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, plus } from "../../runtime/time.ts";
+import { isBudgetSpent } from "../budget.ts";
 import type { ScanSettings } from "../settings.ts";
 
 /** A child's id in a list means its root. */
@@ -14,16 +15,17 @@ export function listed(ids: string[]): Sql {
     : sql`false`;
 }
 
-export const gate = z.enum(["switched_off", "deleted", "not_a_root", "not_approved", "blocklisted"]);
+export const gate = z.enum(["switched_off", "deleted", "not_a_root", "not_approved", "blocklisted", "over_budget"]);
 
 /** The first gate that is closed to `p`, or null. No scan passes these, whoever asked for it. */
-export function closedGate(settings: ScanSettings): Sql {
+export function closedGate(settings: ScanSettings, now: Date): Sql {
   return sql`case
     when not ${settings.enabled}::boolean then 'switched_off'
     when p.id is null then 'deleted'
     when p.parent_id is not null then 'not_a_root'
     when not p.ai_approved then 'not_approved'
-    when ${listed(settings.team_blocklist)} then 'blocklisted' end`;
+    when ${listed(settings.team_blocklist)} then 'blocklisted'
+    when ${isBudgetSpent(settings, now)} then 'over_budget' end`;
 }
 
 /** When `p` is next due; null if it was never requested. Days are 24 hours, whatever the server's time zone. */
@@ -76,14 +78,19 @@ export function isEligible(settings: ScanSettings): Sql {
   return sql`p.ai_approved and not ${listed(settings.team_blocklist)} and (p.ingested or p.tier = 0) and p.tier <= ${settings.eligibility_tier}`;
 }
 
+/** After this many failed checks in a row a project loses its place, or enough such would take every slot. */
+const CHECKS_IN_PLACE = 3;
+
 /** A tick's candidates: `id`, `tier` and `position`, from 1. Postgres keeps only the top few as it scans. */
 export function candidates(settings: ScanSettings, now: Date): Sql {
-  const order = sql`tier, generated, due_at nulls first, engaged_at desc nulls last, id`;
+  const order = sql`tier, waiting_since nulls first, engaged_at desc nulls last, id`;
   return sql`(
     select id, tier, row_number() over (order by ${order})::int as position from (
-      select p.id, p.tier, p.generated_at is not null as generated, ${dueAt(settings)} as due_at, p.engaged_at
+      select p.id, p.tier, p.engaged_at,
+        case when p.check_failures >= ${CHECKS_IN_PLACE} then p.held_until else ${dueAt(settings)} end as waiting_since
       from ${roots(settings, now)} p
-      where ${settings.enabled}::boolean and ${isEligible(settings)} and ${isDueAndFree(settings, now)}
+      where ${settings.enabled}::boolean and not ${isBudgetSpent(settings, now)}
+        and ${isEligible(settings)} and ${isDueAndFree(settings, now)}
       order by ${order}
       limit ${settings.max_children_per_tick * settings.overselect_factor}
     ) picked)`;

@@ -18,12 +18,17 @@ export const familyIds = sql`array(select p.id union all select id from projects
 export async function deleteProject(db: Postgres, id: string): Promise<void> {
   const [found] = await db.inTurn(
     z.object({ has_children: z.boolean() }),
-    // An open check stays, with no project, so that its checker still hands the slot on.
+    // An open check stays, with no project, so that its checker still hands the slot on. So does a refresh, to count
+    // toward the day's limit.
     sql`
       with target as (
         select id, exists (select from projects where parent_id = ${id}) as has_children from projects where id = ${id}
       ), forgotten as (
-        delete from requests r using target t where r.project_id = t.id and not t.has_children and r.state <> 'checking'
+        delete from requests r using target t
+        where r.project_id = t.id and not t.has_children and r.state <> 'checking' and r.tick_id is not null
+      ), called_off as (
+        update requests r set state = 'closed', reason = 'deleted', send_owed = false
+        from target t where r.project_id = t.id and not t.has_children and r.tick_id is null
       ), removed as (
         delete from projects p using target t where p.id = t.id and not t.has_children
       )

@@ -4,22 +4,23 @@ import sql from "sql-template-tag";
 import * as z from "zod";
 import { inBatches } from "../../runtime/batches.ts";
 import { InputError, ServiceError } from "../../runtime/errors.ts";
-import { projectId, storableText } from "../../runtime/ids.ts";
+import { newProjectId, projectId, storableText } from "../../runtime/ids.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
+import { TURN_BEGINS } from "../../runtime/postgres.ts";
 
 const time = z.iso.datetime({ offset: true }).refine((text) => {
   const offset = /[+-](\d\d):\d\d$/.exec(text)?.[1] ?? 0;
   return !text.startsWith("0000") && Number(offset) < 16;
 }, "is out of range");
 
-/** A key that is absent keeps its stored value. */
+/** A key that is absent keeps its stored value. A null is none, or a flag's default. */
 export const projectInput = z.strictObject({
-  id: projectId,
+  id: newProjectId,
   name: storableText.max(1000).nullish(),
   parent_id: projectId.nullish(),
-  ingested_event: z.boolean().optional(),
-  ai_approved: z.boolean().optional(),
-  set_up: z.boolean().optional(),
+  ingested_event: z.boolean().nullish(),
+  ai_approved: z.boolean().nullish(),
+  set_up: z.boolean().nullish(),
   last_engaged_at: time.nullish(),
   last_member_login_at: time.nullish(),
 });
@@ -61,9 +62,17 @@ export async function upsertProjects(
   try {
     // Neon takes 64 MB a request and has no open transactions, so rows are staged and then merged in one.
     for await (const batch of inBatches(distinct(), { bytes: 4_000_000, size: (json) => json.length })) {
-      await db.run(sql`insert into staged_projects values (${upsert}, ${now}, ${`[${batch.join()}]`})`);
+      await db.run(stage(upsert, `[${batch.join()}]`, now));
     }
-    await db.inTurn(z.unknown(), merge(upsert), refuseBrokenFamilies(upsert, origin));
+    await db
+      .with({ extraSeconds: seen.size / 2000 })
+      .inTurn(
+        z.unknown(),
+        addNew(upsert, now),
+        TURN_BEGINS,
+        applyChanges(upsert),
+        refuseBrokenFamilies(upsert, origin),
+      );
     return seen.size;
   } catch (error) {
     throw error instanceof ServiceError && error.code === REFUSED ? new InputError(error.problem) : error;
@@ -73,23 +82,53 @@ export async function upsertProjects(
   }
 }
 
-function merge(upsert: string): Sql {
+/** Keeps only the rows that differ from what is stored, so that the turn is as short as the change is small. */
+function stage(upsert: string, projects: string, now: Date): Sql {
   return sql`
-    insert into projects as p
-      (id, name, parent_id, ingested_event, ai_approved, set_up, last_engaged_at, last_member_login_at)
-    select n.id, n.name, nullif(n.parent_id, n.id), coalesce(n.ingested_event, true), coalesce(n.ai_approved, false),
-      coalesce(n.set_up, false), n.last_engaged_at, n.last_member_login_at
-    from staged_projects s
-    cross join json_array_elements(s.projects) as given
-    cross join json_populate_record((select stored from projects stored where stored.id = given ->> 'id'), given) as n
-    where s.upsert_id = ${upsert}
-    on conflict (id) do update set
-      name = excluded.name, parent_id = excluded.parent_id, ingested_event = excluded.ingested_event,
-      ai_approved = excluded.ai_approved, set_up = excluded.set_up, last_engaged_at = excluded.last_engaged_at,
-      last_member_login_at = excluded.last_member_login_at
-    where (p.name, p.parent_id, p.ingested_event, p.ai_approved, p.set_up, p.last_engaged_at, p.last_member_login_at)
-      is distinct from (excluded.name, excluded.parent_id, excluded.ingested_event, excluded.ai_approved,
-        excluded.set_up, excluded.last_engaged_at, excluded.last_member_login_at)`;
+    insert into staged_projects (upsert_id, staged_at, part, projects)
+    select ${upsert}, ${now}, part, json_agg(given)
+    from json_array_elements(${projects}::json) as given
+    left join lateral (select p from projects p where p.id = given ->> 'id' limit 1) found(stored) on true
+    cross join unnest(array[
+      case when (stored).id is null then 'new' else 'changed' end,
+      case when given ->> 'parent_id' is not null then 'children' end]) as part
+    where part is not null and ((stored).id is null or json_populate_record(stored, given) is distinct from stored)
+    group by part`;
+}
+
+/** The staged rows of one part, each as `given`. */
+function staged(upsert: string, part: "new" | "changed" | "children"): Sql {
+  return sql`(select json_array_elements(projects) as given from staged_projects where upsert_id = ${upsert} and part = ${part}) staged`;
+}
+
+const COLUMNS = sql`name, parent_id, ingested_event, ai_approved, set_up, last_engaged_at, last_member_login_at`;
+/** For those columns, from a row `n`. */
+const VALUES = sql`n.name, nullif(n.parent_id, n.id), coalesce(n.ingested_event, true), coalesce(n.ai_approved, false),
+  coalesce(n.set_up, false), n.last_engaged_at, n.last_member_login_at`;
+
+/**
+ * Nobody sees these rows until the end, so they need no turn. Going by id keeps two upserts from deadlocking. A row
+ * that somebody else has added meanwhile becomes a change.
+ */
+function addNew(upsert: string, now: Date): Sql {
+  return sql`
+    with added as (
+      insert into projects (id, ${COLUMNS})
+      select n.id, ${VALUES} from ${staged(upsert, "new")}, json_populate_record(null::projects, given) as n order by n.id
+      on conflict do nothing returning id
+    )
+    insert into staged_projects (upsert_id, staged_at, part, projects)
+    select ${upsert}, ${now}, 'changed', json_agg(given) from (
+      select (array_agg(given) filter (where given is not null))[1] as given
+      from (select given ->> 'id' as id, given from ${staged(upsert, "new")} union all select id, null from added) both_sides
+      group by id having count(*) = 1
+    ) raced having count(*) > 0`;
+}
+
+function applyChanges(upsert: string): Sql {
+  return sql`
+    update projects p set (${COLUMNS}) = (select ${VALUES} from json_populate_record(p, given) as n)
+    from ${staged(upsert, "changed")} where p.id = given ->> 'id'`;
 }
 
 /** Only a row that names a parent can break a family: as the child, or as a parent that has become one. */
@@ -97,16 +136,14 @@ function refuseBrokenFamilies(upsert: string, origin: string): Sql {
   return sql`
     select refuse(format('%s %s: the parent_id of "%s" is "%s", which %s', ${origin}::text, given ->> 'place', child.id, child.parent_id,
       case when parent.id is null then 'is not a project' else 'is itself a child; only one level is allowed' end))
-    from staged_projects s
-    cross join json_array_elements(s.projects) as given
+    from ${staged(upsert, "children")}
     cross join lateral (
       select id, parent_id from projects where id = given ->> 'id' and parent_id is not null
       union all
       select id, parent_id from projects where parent_id = given ->> 'id'
     ) child
     left join projects parent on parent.id = child.parent_id
-    where s.upsert_id = ${upsert} and given ->> 'parent_id' is not null
-      and (parent.id is null or parent.parent_id is not null)
+    where parent.id is null or parent.parent_id is not null
     -- The child's own row, if it is among these.
     order by child.id = given ->> 'id' desc
     limit 1`;

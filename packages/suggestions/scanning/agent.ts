@@ -5,7 +5,7 @@ import { describeIssues, networkProblem, ServiceError } from "../../runtime/erro
 import type { Host } from "../../runtime/host.ts";
 import { jsonOrUndefined } from "../../runtime/json.ts";
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
-import { judgeBatch, MAX_BATCH_BYTES, offeredBatch, type ScanResult } from "./batch.ts";
+import { costIn, judgeBatch, MAX_BATCH_BYTES, offeredBatch, type ScanResult } from "./batch.ts";
 import type { Study } from "./scanner.ts";
 
 const secret = z
@@ -77,8 +77,8 @@ async function readAnswer({ status, body }: Response): Promise<ScanResult | "lat
     if (bytes > MAX_BATCH_BYTES) return { failure: `the agent's answer is over ${MAX_BATCH_BYTES} bytes` };
     chunks.push(chunk);
   }
-  const batch = offeredBatch.safeParse(jsonOrUndefined(Buffer.concat(chunks).toString()));
-  return batch.success
-    ? judgeBatch(batch.data)
-    : { failure: `the agent's answer is not a batch: ${describeIssues(batch.error)}` };
+  const answer = jsonOrUndefined(Buffer.concat(chunks).toString());
+  const { data, error } = offeredBatch.safeParse(answer);
+  const result = data ? judgeBatch(data) : { failure: `the agent's answer is not a batch: ${describeIssues(error)}` };
+  return { ...result, cost_usd: costIn(answer) };
 }

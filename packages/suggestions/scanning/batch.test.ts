@@ -15,6 +15,9 @@ test.each([
   { proposed_config: { run_interval_minutes: 29 } },
   { proposed_config: { run_interval_minutes: 43_201 } },
   { proposed_config: { run_cron_schedule: "every day" } },
+  ...["* * * * *", "0 0 31 2 *", "0,29 9 * * *", "10,50 0,23 1,31 * *", "0 0 9 * * *"].map((run_cron_schedule) => ({
+    proposed_config: { run_cron_schedule },
+  })),
   { gap: "yes" },
   { confidence: "certain" },
 ])("an item with a bad field is dropped: %#", (bad) => {
@@ -32,4 +35,16 @@ test("an item at every limit is kept", () => {
 
 test("repeats are dropped, and the first five are kept", () => {
   expect(kept(batchOf("a", "a", "b", "c", "d", "e", "f").items)).toEqual(["a", "b", "c", "d", "e"]);
+});
+
+test.each([
+  ["*/30 * * * *", "*/30 * * * *"],
+  ["0 0 29 2 *", "0 0 29 2 *"],
+  ["", null],
+  [" ", null],
+])("the schedule %j is kept as %j", (run_cron_schedule, stored) => {
+  const [{ proposed_config }] = judgeBatch({
+    items: [suggestion("x", { proposed_config: { run_cron_schedule } })],
+  }).items;
+  expect(proposed_config).toEqual({ run_cron_schedule: stored });
 });

@@ -2,14 +2,21 @@ import { Cron } from "croner";
 import * as z from "zod";
 import { describeIssues } from "../../runtime/errors.ts";
 import { storableText } from "../../runtime/ids.ts";
+import { isObject } from "../../runtime/json.ts";
+import { MINUTE } from "../../runtime/time.ts";
 
 const MAX_ITEMS = 5;
 const MAX_NOTES = 10_000;
 export const MAX_BATCH_BYTES = 1_000_000;
 
-function isCron(text: string): boolean {
+const MIN_INTERVAL_MINUTES = 30;
+
+/** A day holds 48 runs at most, so 100 of them show every gap, also across midnight. */
+function runsSeldomEnough(cron: string): boolean {
   try {
-    return !text.includes(":") && Boolean(new Cron(text, { mode: "5-part" }));
+    const runs = new Cron(cron, { mode: "5-part", utcOffset: 0 }).nextRuns(100, new Date(0)).map(Number);
+    const gaps = runs.slice(1).map((run, index) => run - (runs[index] ?? 0));
+    return !cron.includes(":") && gaps.length > 0 && Math.min(...gaps) >= MIN_INTERVAL_MINUTES * MINUTE;
   } catch {
     return false;
   }
@@ -27,8 +34,11 @@ export const skillName = z
   .regex(/^[a-z0-9]+([-_][a-z0-9]+)*$/, "must be a slug, such as checkout-errors");
 
 const proposedConfig = z.object({
-  run_cron_schedule: storableText.max(100).refine(isCron, "must be a five-field cron expression").nullish(),
-  run_interval_minutes: z.int().min(30).max(43_200).nullish(),
+  run_cron_schedule: storableText
+    .max(100)
+    .transform((text) => text.trim() || null)
+    .nullish(),
+  run_interval_minutes: z.int().min(MIN_INTERVAL_MINUTES).max(43_200).nullish(),
   emit: z.boolean().nullish(),
 });
 
@@ -47,14 +57,31 @@ export const item = z
   .refine(({ kind, draft_body }) => kind !== "custom" || draft_body.trim(), {
     path: ["draft_body"],
     message: "is needed for a custom item",
+  })
+  .refine(({ proposed_config: { run_cron_schedule: cron } }) => !cron || runsSeldomEnough(cron), {
+    path: ["proposed_config", "run_cron_schedule"],
+    message: `must be a five-field cron expression that runs, and at most every ${MIN_INTERVAL_MINUTES} minutes`,
   });
 export type Item = z.infer<typeof item>;
 
 /** A batch as a scanner gives it. Its items are judged one by one. */
-export const offeredBatch = z.object({ items: z.array(z.unknown()), notes: z.string().nullish() });
+export const offeredBatch = z.object({
+  items: z.array(z.unknown()),
+  notes: z.string().nullish(),
+  cost_usd: z.unknown().optional().describe("What the scan cost, in dollars"),
+});
 export type OfferedBatch = z.infer<typeof offeredBatch>;
 
-export type ScanResult = { items: Item[]; notes: string } | { failure: string };
+export type ScanResult = ({ items: Item[]; notes: string } | { failure: string }) & { cost_usd?: number | "malformed" };
+
+/** Decimal types are often written as text. */
+const amount = z.union([z.number(), z.string().trim().min(1).transform(Number)]).pipe(z.number().min(0).max(1_000_000));
+
+/** Of any answer, since a scan that fails has been paid for too. */
+export function costIn(answer: unknown): ScanResult["cost_usd"] {
+  const given = isObject(answer) ? answer.cost_usd : undefined;
+  return given === undefined || given === null ? undefined : (amount.safeParse(given).data ?? "malformed");
+}
 
 /** Drops invalid and repeated items, and keeps the first five. An empty batch is a success; an all-invalid one is not. */
 export function judgeBatch({ items, notes }: OfferedBatch): ScanResult {

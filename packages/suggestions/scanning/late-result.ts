@@ -2,7 +2,7 @@ import sql from "sql-template-tag";
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import { publishRuns } from "../outcomes/outbox.ts";
 import type { OfferedBatch } from "./batch.ts";
-import { judgeBatch } from "./batch.ts";
+import { costIn, judgeBatch } from "./batch.ts";
 import type { Scanner } from "./scanner.ts";
 import { expireScans, finishScan, scanCredential } from "./scans.ts";
 
@@ -13,7 +13,7 @@ export async function takeLateResult(
   batch: OfferedBatch,
 ): Promise<number> {
   if (!(await scanCredential(db, id))) throw new InputError("There is no such scan.", 404);
-  const result = judgeBatch(batch);
+  const result = { ...judgeBatch(batch), cost_usd: costIn(batch) };
   const taken = await finishScan(host, db, id, result);
   if (!taken) await expireScans(host, db, sql`id = ${id}`);
   await publishRuns(db, publish, sql`id = ${id}`).catch((error) =>

@@ -4,7 +4,8 @@ import { InputError, messageOf } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import type { Send } from "../../runtime/queue.ts";
-import { DAY, plus } from "../../runtime/time.ts";
+import { DAY, floorTo, plus } from "../../runtime/time.ts";
+import { AT_BUDGET } from "../budget.ts";
 import { sendOwed } from "../outcomes/outbox.ts";
 import { closedGate, hasOpenRequest, roots } from "../projects/eligibility.ts";
 import { rootOf, unknownProject } from "../projects/projects.ts";
@@ -19,6 +20,8 @@ const REFUSALS = {
   blocklisted: [403, "The project is on `team_blocklist`."],
   running: [409, "A check or scan of this project is already running."],
   quota: [429, `The project has had its ${DAILY_QUOTA} manual refreshes of the last 24 hours.`],
+  fleet_quota: [429, "All projects together have had `max_manual_scans_per_day` refreshes since 00:00 UTC."],
+  over_budget: [429, AT_BUDGET],
 } as const;
 
 /** Queues a scan now, with no activity check. Gives the scan's id. */
@@ -36,10 +39,12 @@ export async function requestRefresh(
     ]),
     sql`
       with target as (
-        select p.id, p.tier, p.last_requested_at, coalesce(${closedGate(settings)}, case
+        select p.id, p.tier, p.last_requested_at, coalesce(${closedGate(settings, now)}, case
           when ${hasOpenRequest} then 'running'
           when ${DAILY_QUOTA} <= (select count(*) from requests r
             where r.project_id = p.id and r.triggered_by = 'manual' and r.opened_at > ${plus(now, -DAY)}) then 'quota'
+          when ${settings.max_manual_scans_per_day} <= (select count(*) from requests
+            where tick_id is null and opened_at >= ${floorTo(now, DAY)}) then 'fleet_quota'
           end) as refusal
         from ${roots(settings, now)} p where p.id = ${rootOf(id)}
       ), queued as (

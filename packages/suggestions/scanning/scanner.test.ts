@@ -4,7 +4,8 @@ import { afterAll, beforeEach, expect, test } from "vitest";
 import { batchOf, SCAN_SECRET, startAgent, suggestion } from "../../../test/support/agent.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
 import { listen } from "../../local/front.ts";
-import { DAY, HOUR, MINUTE } from "../../runtime/time.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../../runtime/time.ts";
+import { visibilitySeconds } from "../../runtime/topology.ts";
 
 const world = await useWorld();
 const agent = await startAgent();
@@ -84,14 +85,42 @@ test("a scan whose agent is down is dead-lettered and counts as failed once, rep
   expect([await shown(), await outcomes(), world.published.length]).toEqual([["failed", "earlier"], ["failed"], 2]);
 });
 
-test("retries keep one id and one deadline, counted from the claim", async () => {
-  await scan(() => {
-    world.advance(4 * MINUTE);
-    return new Response(null, { status: 503 });
+test("an agent that answers 503 is tried five times under one id, each with its full time, and the run names the 503", async () => {
+  agent.answer = () => new Response(null, { status: 503 });
+  await world.api("POST", "/projects/a/suggestions/refresh");
+  const timeLeft = [];
+  while (await world.deliver("scan")) {
+    timeLeft.push(Date.parse(agent.requests.at(-1).body.deadline) - Number(world.time));
+    world.advance(visibilitySeconds("scan") * SECOND);
+    await world.fire("planner");
+  }
+  expect(timeLeft).toEqual(Array(5).fill(10 * MINUTE));
+  expect([
+    new Set(agent.requests.map(({ headers }) => headers["webhook-id"])).size,
+    await world.held("scan-dlq"),
+  ]).toEqual([1, 1]);
+  expect((await world.standing("a")).runs[0]).toMatchObject({
+    status: "failed",
+    error: expect.stringContaining("503"),
   });
-  expect(agent.requests).toHaveLength(3);
-  expect(new Set(agent.requests.map(({ headers, body }) => headers["webhook-id"] + body.deadline)).size).toBe(1);
-  expect((await world.standing("a")).runs[0]).toMatchObject({ status: "failed", runtime_s: 600 });
+});
+
+test("a project that is marked stale during a scan is stale after it, and one marked before is not", async () => {
+  const markStale = () => world.api("POST", "/projects/a/suggestions/stale");
+  await scan(async () => (await markStale()) && Response.json(batchOf("during")));
+  expect(await shown()).toEqual(["stale", "during"]);
+  agent.answer = () => Response.json(batchOf("after"));
+  await world.api("POST", "/projects/a/suggestions/refresh");
+  await markStale();
+  await world.drain();
+  expect(await shown()).toEqual(["fresh", "after"]);
+});
+
+test("a stored item is served even if a new one with its schedule would be dropped", async () => {
+  await world.db.run(
+    sql`update suggestions set item = item || '{"proposed_config": {"run_cron_schedule": "* * * * *"}}'`,
+  );
+  expect(await shown()).toEqual(["fresh", "earlier"]);
 });
 
 test("a late answer is taken once", async () => {

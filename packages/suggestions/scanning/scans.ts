@@ -1,16 +1,18 @@
 // The states of a scan. Each change is conditional on the state before it, so a scan has one outcome.
+
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
 import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { HOUR, plus, SECOND } from "../../runtime/time.ts";
+import { isBudgetTaken, recordCost } from "../budget.ts";
 import { recordRuns } from "../outcomes/runs.ts";
 import { closedGate } from "../projects/eligibility.ts";
 import { familyIds } from "../projects/projects.ts";
 import type { ScanSettings } from "../settings.ts";
 import type { ScanResult } from "./batch.ts";
 
-/** A scan that no scanner has claimed by now has lost its message. */
+/** A scan that is still queued by now has lost its message: all five receives take half an hour. */
 const UNCLAIMED_OVERDUE = 3 * HOUR;
 
 const scanRow = z.object({
@@ -27,8 +29,8 @@ const scanRow = z.object({
 export type Scan = z.infer<typeof scanRow>;
 
 /**
- * Takes a queued scan. Its deadline counts from the first claim, however often it is retried. If a gate has
- * closed since it was queued, the scan is called off, and one that never started gives its stamp back.
+ * Takes a queued scan, and gives this try its deadline. If a gate has closed since it was queued, the scan is called
+ * off and gives its stamp back.
  */
 export async function claimScan(
   db: Postgres,
@@ -36,22 +38,24 @@ export async function claimScan(
   settings: ScanSettings,
   now: Date,
 ): Promise<Scan | undefined> {
+  // Nobody waits for a scheduled scan, and a later tick plans it again, so it also leaves room for those under way.
+  const why = sql`coalesce(${closedGate(settings, now)},
+    case when r.triggered_by <> 'manual' and ${isBudgetTaken(settings, now)} then 'over_budget' end)`;
   const [scan] = await db.inTurn(
     scanRow,
     sql`
       with closed as (
-        update requests r set state = 'closed', reason = ${closedGate(settings)}, send_owed = false
+        update requests r set state = 'closed', reason = ${why}, send_owed = false
         from projects p
-        where r.id = ${id} and r.state = 'queued' and p.id = r.project_id and ${closedGate(settings)} is not null
+        where r.id = ${id} and r.state = 'queued' and p.id = r.project_id and ${why} is not null
         returning r.*
       )
-      update projects p set last_requested_at = closed.previous_requested_at
-      from closed where p.id = closed.project_id and closed.claimed_at is null`,
+      update projects p set last_requested_at = closed.previous_requested_at from closed where p.id = closed.project_id`,
     sql`
-      update requests r set state = 'scanning', send_owed = false, claimed_at = coalesce(claimed_at, ${now}),
-        deadline = coalesce(deadline, ${plus(now, settings.max_runtime_s * SECOND)})
+      update requests r set state = 'scanning', send_owed = false, claimed_at = ${now},
+        deadline = ${plus(now, settings.max_runtime_s * SECOND)}
       from projects p
-      where r.id = ${id} and r.state = 'queued' and p.id = r.project_id and coalesce(r.deadline > ${now}, true)
+      where r.id = ${id} and r.state = 'queued' and p.id = r.project_id
       returning r.id, r.project_id, p.name as project_name, ${familyIds} as family, r.triggered_by, r.deadline, r.credential,
         array(select skill_name from suggestions s where s.project_id = p.id and hidden order by 1) as hidden`,
   );
@@ -66,7 +70,9 @@ export async function releaseScan(db: Postgres, id: string): Promise<void> {
 /** Stores a claimed scan's result. False if the scan has ended or its claim has expired. */
 export async function finishScan(host: Host, db: Postgres, id: string, result: ScanResult): Promise<boolean> {
   const now = host.now();
-  const claimed = sql`id = ${id} and deadline > ${now}`;
+  if (result.cost_usd === "malformed") host.log("warn", "cost_usd is not an amount, and is left out", { scan: id });
+  else if (result.cost_usd !== undefined) await recordCost(db, id, result.cost_usd, now);
+  const claimed = sql`id = ${id} and (deadline > ${now} or state = 'queued')`;
   if ("failure" in result) return (await failScans(host, db, claimed, result.failure)) > 0;
 
   const { items, notes } = result;
@@ -76,8 +82,8 @@ export async function finishScan(host: Host, db: Postgres, id: string, result: S
       with ended as (
         update requests set state = 'completed' where state in ('queued', 'scanning') and ${claimed} returning *
       ), stamped as (
-        update projects p set status = ${items.length ? "fresh" : "empty"}, batch_id = ended.id, generated_at = ${now},
-          notes = ${notes}, last_attempt_at = ${now}, scan_failures = 0
+        update projects p set status = case when ended.outdated then 'stale' else ${items.length ? "fresh" : "empty"} end,
+          batch_id = ended.id, generated_at = ${now}, notes = ${notes}, last_attempt_at = ${now}, scan_failures = 0
         from ended where p.id = ended.project_id
       ), superseded as (
         update suggestions s set item = null from ended
@@ -122,7 +128,7 @@ export async function failScans(host: Host, db: Postgres, matching: Sql, error: 
 
 export async function expireScans(host: Host, db: Postgres, matching: Sql): Promise<void> {
   const now = host.now();
-  const expired = sql`coalesce(deadline <= ${now}, decided_at <= ${plus(now, -UNCLAIMED_OVERDUE)})`;
+  const expired = sql`case when state = 'scanning' then deadline <= ${now} else decided_at <= ${plus(now, -UNCLAIMED_OVERDUE)} end`;
   await failScans(host, db, sql`${matching} and ${expired}`, "expired: no result in time");
 }
 

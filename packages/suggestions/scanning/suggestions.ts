@@ -1,9 +1,11 @@
 // What an application reads and changes. A child's id means its root throughout.
+
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
 import { InputError } from "../../runtime/errors.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, plus } from "../../runtime/time.ts";
+import { OPEN_STATES } from "../projects/eligibility.ts";
 import { rootOf, unknownProject } from "../projects/projects.ts";
 import type { ScanSettings } from "../settings.ts";
 import { item } from "./batch.ts";
@@ -65,6 +67,8 @@ export async function hideSuggestion(
 export async function markStale(db: Postgres, id: string): Promise<void> {
   const found = await db.inTurn(
     z.unknown(),
+    sql`update requests set outdated = true
+      where project_id = ${rootOf(id)} and state in ${OPEN_STATES} and claimed_at is not null`,
     sql`update projects set status = case when status in ('fresh', 'empty') then 'stale' else status end
       where id = ${rootOf(id)} returning id`,
   );

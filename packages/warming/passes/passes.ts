@@ -1,10 +1,11 @@
 // The record of a pass.
 
 import { randomUUID } from "node:crypto";
-import sql from "sql-template-tag";
+import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
 import type { Postgres } from "../../runtime/postgres.ts";
 import type { Message } from "../../runtime/queue.ts";
+import { deleteInBatches } from "../../runtime/retention.ts";
 import { DAY, floorTo, HOUR, plus, SECOND } from "../../runtime/time.ts";
 import type { WarmingSettings } from "../settings.ts";
 
@@ -90,11 +91,10 @@ export async function takeDropped(db: Postgres, now: Date): Promise<number> {
 export async function sweepPasses(db: Postgres, now: Date): Promise<void> {
   // Longer than the longest FRESH_SECONDS, after which a warm's payoff is known and its result is stale.
   const old = plus(now, -8 * DAY);
-  await db.run(sql`
-    delete from warms w using warm_passes pass
-    where pass.id = w.pass_id and pass.ends_at <= ${now} and (w.outcome is null or pass.ends_at < ${old})`);
-  await db.run(sql`delete from warm_variants where tried_at < ${old}`);
-  await db.run(sql`delete from warm_passes where started_at < ${plus(now, -PASS_RETENTION)}`);
+  const endedBy = (time: Date): Sql => sql`pass_id = any(array(select id from warm_passes where ends_at <= ${time}))`;
+  await deleteInBatches(db, "warms", sql`outcome is null and ${endedBy(now)} or ${endedBy(old)}`);
+  await deleteInBatches(db, "warm_variants", sql`tried_at < ${old}`);
+  await deleteInBatches(db, "warm_passes", sql`started_at < ${plus(now, -PASS_RETENTION)}`);
 }
 
 export const OUTCOMES = [

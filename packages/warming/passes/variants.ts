@@ -29,7 +29,7 @@ export async function readLastWarms(
 /** Removes all that the passes hold of a project that is no longer registered. Its waiting warms count as `project_gone`. */
 export async function forgetProject(db: Postgres, project: string): Promise<void> {
   const isIt = sql`project_id in (select project_id from deleted_projects where project_id = ${project})`;
-  await db.inTurn(
+  await db.with({ line: "warming" }).inTurn(
     z.unknown(),
     sql`delete from warm_variants where ${isIt}`,
     sql`delete from warm_projects where ${isIt}`,

@@ -35,7 +35,7 @@ export interface Selecting {
 export function connectSelecting(host: Host): Selecting {
   return {
     host,
-    db: connectPostgres(host.env, "forerunner warming"),
+    db: connectPostgres(host.env, { line: "warming" }),
     log: connectQueryLog(host.env),
     cache: connectCache(host),
   };

@@ -1,0 +1,124 @@
+import sql from "sql-template-tag";
+import { afterAll, beforeEach, expect, test } from "vitest";
+import { batchOf, SCAN_SECRET, startAgent } from "../../test/support/agent.ts";
+import { range } from "../../test/support/random.ts";
+import { useWorld } from "../../test/support/use-world.ts";
+import { DAY, HOUR } from "../runtime/time.ts";
+
+const world = await useWorld();
+const agent = await startAgent();
+afterAll(agent.close);
+const IDS = range(12).map((n) => `p${n}`);
+const costing = (cost_usd: unknown, batch: object = batchOf("x")) => {
+  agent.answer = () => Response.json({ ...batch, cost_usd });
+};
+const later = () => {
+  agent.answer = () => new Response(null, { status: 202 });
+};
+const refresh = (id: string) => world.api("POST", `/projects/${id}/suggestions/refresh`);
+const scan = async (id: string) => {
+  const { body } = await refresh(id);
+  await world.drain();
+  return body.scan_id;
+};
+const daily = () =>
+  world.rows(sql`select day::text, runs, cost_usd, priced from signals_scout_suggestion_runs order by 1`);
+const touched = async () =>
+  (
+    await world.rows(
+      sql`select from projects where last_requested_at is not null or status is not null or scan_failures > 0`,
+    )
+  ).length;
+
+beforeEach(async () => {
+  world.configure({ SCAN_URL: agent.url, SCAN_SECRET });
+  agent.requests.length = 0;
+  await world.addProjects(...IDS);
+  await world.enable({ min_events_in_window: 0, min_active_days_in_window: 0 });
+});
+
+test("a cost goes into the run, the event and the daily view, and outlives its project", async () => {
+  costing(0.1);
+  await scan("p0");
+  costing("0.20");
+  await scan("p1");
+  expect((await world.standing("p0")).runs).toMatchObject([{ cost_usd: 0.1 }]);
+  expect(world.published.map(({ detail }) => detail.cost_usd)).toEqual([0.1, 0.2]);
+  await world.api("DELETE", "/projects/p1");
+  expect(await daily()).toEqual([{ day: "2026-03-16", runs: 1, cost_usd: 0.3, priced: 2 }]);
+});
+
+test.each(["free", "", -1, 1e300, true, [1], { usd: 1 }])(
+  "a cost of %j loses no batch, now or later",
+  async (cost_usd) => {
+    costing(cost_usd);
+    await scan("p0");
+    later();
+    expect((await world.api("POST", `/scans/${await scan("p1")}/result`, { ...batchOf("x"), cost_usd })).status).toBe(
+      200,
+    );
+    expect(await world.rows(sql`select status, cost_usd from runs`)).toEqual(
+      Array(2).fill({ status: "completed", cost_usd: null }),
+    );
+    expect(world.logs.filter((line) => line.includes("cost_usd is not"))).toHaveLength(2);
+  },
+);
+
+test("a scan that fails, or reports too late, has cost money too, once", async () => {
+  costing(1, { items: "none" });
+  await scan("p0");
+  later();
+  const id = await scan("p1");
+  world.advance(HOUR);
+  for (const _ of range(2))
+    expect((await world.api("POST", `/scans/${id}/result`, { items: [], cost_usd: 2 })).status).toBe(409);
+  expect(await daily()).toMatchObject([{ runs: 2, cost_usd: 3 }]);
+});
+
+test("at the budget scans stop, nobody loses a turn, and the next UTC day goes on from there", async () => {
+  await world.set({ daily_budget_usd: 1 });
+  costing(0.4);
+  const planned = await world.tick();
+  await world.drain();
+  expect([agent.requests.length, await touched()]).toEqual([3, 3]);
+  expect(await refresh("p5")).toEqual({ status: 429, body: { error: expect.stringContaining("daily_budget_usd") } });
+  world.advance(11 * HOUR);
+  expect([await world.tick(["check", "scan"]), await touched()]).toEqual([[], 3]);
+  world.advance(HOUR);
+  expect((await world.tick()).slice(0, 7)).toEqual(planned.slice(3));
+  await world.drain();
+  expect(await daily()).toMatchObject(Array(2).fill({ runs: 3, cost_usd: 1.2 }));
+});
+
+test("racing scanners start nothing once the budget is spent, manual scans included", async () => {
+  await world.set({ daily_budget_usd: 1 });
+  later();
+  const first = await scan("p0");
+  await refresh("p1");
+  await world.tick();
+  await world.api("POST", `/scans/${first}/result`, { items: [], cost_usd: 1 });
+  await world.drain(["scan"], 10);
+  expect([agent.requests.length, await touched(), world.metrics.ScansFailed]).toEqual([1, 1, undefined]);
+});
+
+test("racing scanners leave room for the scans under way, at their usual cost", async () => {
+  await world.set({ daily_budget_usd: 2 });
+  costing(0.5);
+  await scan("p0");
+  later();
+  await world.tick();
+  await world.drain(["scan"], 10);
+  expect([agent.requests.length, await touched()]).toEqual([4, 4]);
+});
+
+test("the fleet's refreshes are bounded for each UTC day, also when they race or their projects are deleted", async () => {
+  await world.set({ max_manual_scans_per_day: 3 });
+  await refresh("p0");
+  await world.api("DELETE", "/projects/p0");
+  const refused = (await Promise.all(IDS.slice(1).map(refresh))).filter(({ status }) => status !== 202);
+  expect(refused).toEqual(
+    Array(9).fill({ status: 429, body: { error: expect.stringContaining("max_manual_scans_per_day") } }),
+  );
+  world.advance(DAY / 2);
+  expect((await refresh("p11")).status).toBe(202);
+});

@@ -1,0 +1,46 @@
+// Weeks of ticks over a large fleet, through the real planning. One statement stands in for each tick's checks.
+import sql from "sql-template-tag";
+import { expect, test } from "vitest";
+import { DAY, HOUR, MINUTE } from "../../packages/runtime/time.ts";
+import { readSettings } from "../../packages/settings/store.ts";
+import { readBacklog, shortfallOf } from "../../packages/suggestions/planning/backlog.ts";
+import { planTick, scheduledTick } from "../../packages/suggestions/planning/planner.ts";
+import { range } from "../support/random.ts";
+import { useWorld } from "../support/use-world.ts";
+
+const world = await useWorld();
+
+/** Runs the ticks of some days. Each walks its candidates until the cap is forwarded, as the checkers do. */
+async function tickFor(days: number) {
+  const settings = await readSettings(world.db);
+  for (const _ of range(days * 48)) {
+    world.advance(30 * MINUTE);
+    await planTick(world.db, scheduledTick(world.time), settings, world.time);
+    await world.db.run(sql`
+      with walked as (delete from requests returning project_id, position, project_id::int % 10 >= 7 as active),
+      reached as (select *, count(*) filter (where active) over (order by position) - active::int as before from walked)
+      update projects p set last_requested_at = ${world.time}, status = case when active then 'fresh' else 'low_activity' end,
+        generated_at = case when active then ${world.time}::timestamptz end
+      from reached where p.id = project_id and before < ${settings.max_children_per_tick}`);
+  }
+}
+
+const unreachedFor = async (ms: number) =>
+  (await world.rows(sql`select from projects where coalesce(last_requested_at < ${new Date(world.ago(ms))}, true)`))
+    .length;
+
+test("20,000 projects, 70% quiet: all get their turns at the default cap, and within refresh_days as advised", async () => {
+  await world.db.run(sql`insert into projects (id, ai_approved) select n, true from generate_series(1, 20000) n`);
+  const settings = await world.enable();
+  for (const _ of range(2)) {
+    await tickFor(21);
+    expect(await unreachedFor(21 * DAY)).toBe(0);
+  }
+  const { raise, round_days } = shortfallOf(await readBacklog(world.db, settings, world.time), settings);
+  expect(Math.ceil(round_days)).toBe(21);
+  await world.set(raise);
+  for (const _ of range(2)) {
+    await tickFor(7);
+    expect(await unreachedFor(7 * DAY + HOUR)).toBe(0);
+  }
+});
