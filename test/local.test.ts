@@ -53,6 +53,51 @@ test("try decides a file that has no event names, and selects from a log", async
   ]);
 });
 
+test("try takes any text for an id or a name, leaves out ids that cannot be projects, and says why it stopped", async () => {
+  const odd = "'\"\\\t\n{a:b}%$1😀\u2028";
+  const ids = [odd, "x".repeat(129), "nul\0", "..", "y", "z"];
+  const lines = ids.flatMap((id) =>
+    range(300).map((n) => ({ app: { id }, at: `2020-05-${10 + (n % 10)}`, what: `error${odd}\0` })),
+  );
+  const path = await scratchFile("events.jsonl", lines.map((line) => JSON.stringify(line)).join("\n"));
+  const columns = ["--project-column", "app.id", "--time-column", "at", "--name-column", "what"];
+  const { status, stdout, stderr } = await forerunner([
+    "try",
+    "--events",
+    path,
+    ...columns,
+    "--now",
+    NOW,
+    "--set",
+    "max_children_per_tick=2",
+  ]);
+  expect([status, stderr]).toEqual([0, expect.stringContaining("Left out 3 ids")]);
+  expect(stdout).toMatch(/1 project not checked: one tick stops once it has forwarded 2.*savings.*made 2 suggestions/s);
+});
+
+test("an old export gets the hint of --now though one clock was wrong, and one of --name-column", async () => {
+  const path = await scratchFile(
+    "events.csv",
+    "team_id,timestamp,kind\n1,2020-05-01,a\n1,2283-11-11,a\n2,2020-05-01,a\n",
+  );
+  const { stdout, stderr } = await forerunner([
+    "try",
+    "--events",
+    path,
+    "--set",
+    "max_children_per_tick=1",
+    "--set",
+    "overselect_factor=1",
+  ]);
+  expect(stderr).toMatch(/--name-column.*--now 2020-05-01/s);
+  expect(stdout).toContain("1 project not checked: one tick checks 1 at most");
+});
+
+test("a wrong column is refused before any engine starts", async () => {
+  const { status, stderr } = await forerunner(["try", ...(await data()), "--name-column", "what"]);
+  expect([status, stderr]).toEqual([2, expect.stringMatching(/^error: .*no column "what" among: Airport, Seen\n$/)]);
+});
+
 test("backtest sizes a rule on two exports", async () => {
   const scans = await scratchFile(
     "scans.csv",

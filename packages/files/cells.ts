@@ -2,18 +2,18 @@
 
 /** Empty, or a database's way of writing that. */
 export function isBlank(value: unknown): boolean {
-  return value === null || value === undefined || (typeof value === "string" && /^\s*(\\N|NULL|null)?\s*$/.test(value));
+  return /^\s*(NULL|null)?\s*$/.test(asText(value));
 }
 
 export function asText(value: unknown): string {
-  if (value === null || value === undefined || value === "\\N") return "";
-  return typeof value === "object" ? JSON.stringify(value) : String(value);
+  const text = value && typeof value === "object" ? JSON.stringify(value) : String(value ?? "");
+  if (!text.isWellFormed()) throw new Error("is not UTF-8 text. Save the file as UTF-8");
+  return text === "ᴺᵁᴸᴸ" ? "" : text;
 }
 
 export function asId(value: unknown): string {
   const id = asText(value).trim();
   if (!id) throw new Error("is empty");
-  if (id.length > 128) throw new Error("is longer than 128 characters");
   if (/^(\d+\.0+|\d[.,]\d+E\+\d+|\d{1,3}(,\d{3})+)$/i.test(id)) {
     throw new Error(`"${id}" looks like an id that a spreadsheet has formatted as a number. Export the column as text`);
   }

@@ -1,99 +1,60 @@
+import { pipeline } from "node:stream";
 import { CsvError, type Options, parse } from "csv-parse";
 import { parse as parseAtOnce } from "csv-parse/sync";
-import { type Columns, locateColumns, type RawRow, requireColumns } from "./columns.ts";
-import { BATCH_ROWS, LineError, type Source, textOf } from "./source.ts";
+import { cellsOf, locateColumns, type RawRow, requireColumns, takeTypes } from "./columns.ts";
+import { findDialect, unescaped } from "./dialect.ts";
+import { atLine, bytesOf, decoded, MAX_LINE_BYTES, type Source } from "./source.ts";
 
-type Parsed = { record: string[]; info: { lines: number } };
-
-const ESCAPES: Record<string, string> = {
-  t: "\t",
-  n: "\n",
-  r: "\r",
-  b: "\b",
-  f: "\f",
-  "0": "\0",
-  "\\": "\\",
-  "'": "'",
-};
-
-function dialect(delimiter: string): Options {
-  return {
-    delimiter,
-    info: true,
-    record_delimiter: ["\r\n", "\n", "\r"],
-    relax_column_count: true,
-    relax_quotes: true,
-    ltrim: delimiter !== "\t",
-    max_record_size: 2_000_000,
-    // ClickHouse and psql write tab-separated text with backslash escapes; a spreadsheet quotes instead.
-    ...(delimiter === "\t" && {
-      cast: (cell, { quoting }) =>
-        quoting ? cell : cell.replace(/\\([tnrbf0\\'])/g, (_, code) => ESCAPES[code] ?? code),
-    }),
-  };
-}
+const LENIENT = { relax_column_count: true, relax_quotes: true, record_delimiter: ["\r\n", "\n", "\r"] };
+const options = (delimiter: string): Options => ({ ...LENIENT, delimiter, ltrim: delimiter !== "\t" });
 
 /** The header is the row, and the separator the one, that shows the most of our columns. What is above is a title. */
-function findHeader(head: string, columns: Columns): Parsed & { delimiter: string } {
-  const rows = [",", "\t", ";", "|"].flatMap((delimiter) =>
-    (parseAtOnce(head, { ...dialect(delimiter), to: 30, skip_records_with_error: true }) as unknown as Parsed[]).map(
-      (row) => ({
-        ...row,
-        delimiter,
-        known: locateColumns(row.record, columns).length,
-      }),
-    ),
+function findHeader(head: string, source: Source): { names: string[]; line: number; by: string } {
+  const rows = head.split(/\r\n?|\n/, 30).flatMap((text, index) =>
+    [",", "\t", ";", "|"].flatMap((by) => {
+      const [names] = parseAtOnce(decoded(text), { ...options(by), skip_records_with_error: true });
+      return names ? { names, line: index + 1, by, known: locateColumns(names, source).length } : [];
+    }),
   );
-  const [best] = rows.sort(
-    (a, b) => b.known - a.known || a.info.lines - b.info.lines || b.record.length - a.record.length,
-  );
-  if (!best) throw new Error("no header row could be read; look for a quote that is never closed");
+  const [best] = rows.sort((a, b) => b.known - a.known || a.line - b.line || b.names.length - a.names.length);
+  if (!best || best.names.join().includes("\0"))
+    throw new Error("it has no header in UTF-8. Save it as CSV or Parquet");
   return best;
 }
 
-/** What psql and clickhouse-client print around the rows: a rule, a row count, a row of types. */
+/** What psql prints around the rows. */
 const RULE_OR_COUNT = /^(-+(\+-+)+|-{3,}|\(\d+ rows?\))$/;
-const TYPE_NAME =
-  /^(U?Int\d+|Float\d+|String|UUID|Bool|Date\w*|(Nullable|LowCardinality|DateTime(64)?|Enum\d+)\(.*\))$/;
 
-export async function* delimitedRows(source: Source, head: string): AsyncGenerator<RawRow[]> {
-  const { columns, onIgnored } = source;
-  const header = findHeader(head, columns);
-  const width = header.record.findLastIndex((name) => name.trim()) + 1;
-  let rows: RawRow[] = [];
-  let line = header.info.lines;
+export async function* delimitedRows(source: Source, head: string): AsyncGenerator<RawRow> {
+  const { names, line: top, by } = findHeader(head, source);
+  const located = requireColumns(names, source);
+  const width = names.findLastIndex((name) => name.trim()) + 1;
+  const dialect = /[,;]/.test(by) ? "quoted" : await findDialect(source, by, top);
+  const quote = dialect === "quoted" && '"';
+  const parser = parse({ ...options(by), quote, from_line: top + 1, max_record_size: MAX_LINE_BYTES });
+  const unwritten = (cell = ""): unknown =>
+    cell === "\\N" ? null : decoded(dialect === "escaped" ? unescaped(cell) : cell);
+  let [line, tuples] = [top + 1, names.map((name) => Boolean(source.tuples?.includes(name)))];
   try {
-    const located = requireColumns(header.record, columns, onIgnored);
-    const parser = parse({ ...dialect(header.delimiter), from_line: line + 1 });
-    textOf(source)
-      .on("error", (error) => parser.destroy(error))
-      .pipe(parser);
-    for await (const { record, info } of parser as AsyncIterable<Parsed>) {
-      const place = line + 1;
-      line = info.lines;
-      if (record.every((cell) => !cell.trim()) || record.every((cell, index) => cell === header.record[index]))
-        continue;
+    for await (const record of pipeline(bytesOf(source), parser, () => {}) as AsyncIterable<string[]>) {
+      const place = line;
+      line += record.reduce((lines, cell) => lines + (cell.match(/\r\n?|\n/g)?.length ?? 0), 1);
+      if (record.every((cell) => !cell.trim()) || record.every((cell, index) => cell === names[index])) continue;
       if (record.length === 1 && RULE_OR_COUNT.test(record[0]?.trim() ?? "")) continue;
-      if (place === header.info.lines + 1 && record.every((cell) => TYPE_NAME.test(cell))) continue;
-      if (record.length < width || record.slice(width).some((cell) => cell.trim())) {
-        throw new LineError(place, `has ${record.length} cells, but the header has ${width}`);
+      if (place === top + 1 && takeTypes(record, located)) {
+        tuples = record.map((type) => type.startsWith("Tuple"));
+        continue;
       }
-      const cells: RawRow["cells"] = {};
-      for (const [column, index] of located) cells[column] = record[index];
-      if (rows.push({ place, cells }) === BATCH_ROWS) {
-        yield rows;
-        rows = [];
+      // The tuples' extra cells move what follows them. What stands between two of them cannot be found.
+      const [first, last] = [tuples.indexOf(true), tuples.lastIndexOf(true)];
+      const extra = first < 0 || located.some(([, at]) => at >= first && at <= last) ? 0 : record.length - width;
+      if (record.length < width || record.slice(width + extra).some((cell) => cell.trim())) {
+        const hint = record.length > width && by === "," ? ". If a column is a tuple, export TSVWithNames" : "";
+        throw atLine(place, `has ${record.length} cells, but the header has ${width}${hint}`);
       }
+      yield [place, cellsOf(located, (index) => unwritten(record[index > last ? index + extra : index]))];
     }
   } catch (error) {
-    if (!(error instanceof CsvError)) throw error;
-    const unclosed = error.code === "CSV_QUOTE_NOT_CLOSED";
-    throw new LineError(
-      line + 1,
-      unclosed
-        ? "a quote opens here or below and is never closed"
-        : "a row from here on is over 2 MB, or its quotes do not pair",
-    );
+    throw error instanceof CsvError ? atLine(line, "a quote is never closed, or the row is over 16 MB") : error;
   }
-  yield rows;
 }

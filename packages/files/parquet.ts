@@ -1,27 +1,23 @@
 import { asyncBufferFromFile, parquetMetadataAsync, parquetScan, parquetSchema } from "hyparquet";
 import { compressors } from "hyparquet-compressors";
-import { type RawRow, requireColumns } from "./columns.ts";
-import { BATCH_ROWS, type Source } from "./source.ts";
+import { cellsOf, type RawRow, requireColumns } from "./columns.ts";
+import { decoded, type Source } from "./source.ts";
 
-export async function* parquetRows({ path, columns, maxRows, onIgnored }: Source): AsyncGenerator<RawRow[]> {
-  const file = await asyncBufferFromFile(path);
+export async function* parquetRows(source: Source): AsyncGenerator<RawRow> {
+  const file = await asyncBufferFromFile(source.path);
   const metadata = await parquetMetadataAsync(file);
-  if (metadata.num_rows > maxRows) throw new Error(`it has ${metadata.num_rows} rows, and the limit is ${maxRows}`);
+  if (metadata.num_rows > source.maxRows)
+    throw new Error(`it has ${metadata.num_rows} rows, and the limit is ${source.maxRows}`);
   const headers = parquetSchema(metadata).children.map(({ element }) => element.name);
-  const located = requireColumns(headers, columns, onIgnored);
-  const names = located.map(([, index]) => headers[index] ?? "");
-  const scan = await parquetScan({ file, metadata, compressors, columns: names });
+  const located = requireColumns(headers, source);
+  const columns = [...new Set(located.map(([, index]) => headers[index] ?? ""))];
+  const parsers = { stringFromBytes: (bytes: Uint8Array) => bytes && decoded(Buffer.from(bytes).toString("latin1")) };
+  const scan = await parquetScan({ file, metadata, compressors, columns, parsers });
   for (const range of scan.ranges) {
-    const values = await Promise.all(names.map((column) => scan.readColumn({ ...range, column })));
-    for (let start = range.rowStart; start < range.rowEnd; start += BATCH_ROWS) {
-      const rows: RawRow[] = [];
-      for (let row = start; row < Math.min(start + BATCH_ROWS, range.rowEnd); row++) {
-        const cells: RawRow["cells"] = {};
-        for (const [index, [column]] of located.entries())
-          cells[column] = values[index]?.[row - range.rowStart] ?? null;
-        rows.push({ place: row + 1, cells });
-      }
-      yield rows;
-    }
+    const values = await Promise.all(
+      headers.map((column) => (columns.includes(column) ? scan.readColumn({ ...range, column }) : [])),
+    );
+    for (let row = range.rowStart; row < range.rowEnd; row++)
+      yield [row + 1, cellsOf(located, (index) => values[index]?.[row - range.rowStart])];
   }
 }

@@ -1,11 +1,11 @@
 // Times as exports and spreadsheets spell them. One without an offset is UTC.
 
+import { asText } from "./cells.ts";
+
 export type DateOrder = "day_first" | "month_first";
 
 /** 01/02/2026 on its own. */
-export class AmbiguousDate extends Error {
-  override name = "AmbiguousDate";
-}
+export class AmbiguousDate extends Error {}
 
 const MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const CLOCK = String.raw`(?:(?:T|,?\s+)(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?\s*(?<half>[ap]m)?\s*(?:Z|UTC|GMT)?(?:(?<sign>[+-])(?<offsetHours>\d\d):?(?<offsetMinutes>\d\d)?)?)?`;
@@ -20,14 +20,13 @@ const SPELLINGS = [
   String.raw`${WEEKDAY}(?<month>[a-z]{3,9})\.? (?<day>\d{1,2}),? (?<year>\d{4})`,
 ].map((date) => new RegExp(`^${date}${CLOCK}$`, "i"));
 
-/** Where ClickHouse's DateTime ends. */
-const LATEST = Date.UTC(2106, 0);
+/** 202612301400, which would pass for an epoch time. */
+const COMPACT = /^((?:19|20)\d{6})T?(\d\d)(\d\d)(?:(\d\d)(\d{3})?)?(Z?)$/;
 
 function fields(text: string): Record<string, string | undefined> | undefined {
-  for (const spelling of SPELLINGS) {
-    const groups = spelling.exec(text)?.groups;
-    if (groups) return groups;
-  }
+  return SPELLINGS.values()
+    .map((spelling) => spelling.exec(text)?.groups)
+    .find(Boolean);
 }
 
 /** The order that this value proves its file to have, as 30/12/2026 does. */
@@ -38,19 +37,20 @@ export function orderShownBy(value: unknown): DateOrder | undefined {
 
 /** Epoch milliseconds. `order` says how to read 01/02/2026. */
 export function parseTime(value: unknown, order?: DateOrder): number {
-  const text = value instanceof Date ? "" : String(value).trim();
-  const found = text ? fields(text) : undefined;
-  const time = value instanceof Date ? value.getTime() : found ? fromFields(text, found, order) : fromEpoch(text);
-  if (time >= 0 && time < LATEST) return time;
-  throw new Error(`"${value}" is not a time from 1970 to 2105. Write it as 2026-12-30T14:00:00Z, or in epoch seconds`);
+  const written = value instanceof Date ? value.toISOString() : asText(value).trim();
+  const text = written.replace(COMPACT, (_, day, h, m, s = "00", ms = "0") => `${day} ${h}:${m}:${s}.${ms}`);
+  const found = fields(text);
+  const time = found ? fromFields(text, found, order) : fromEpoch(text);
+  if (!Number.isNaN(time)) return time;
+  throw new Error(`"${written}" is not a time, or could be several. Write it as 2026-12-30T14:00:00Z`);
 }
 
-/** Seconds, or a finer unit, by size. A smaller number is more likely a year or a spreadsheet's day count. */
+/** Seconds, or a finer unit, by size. A smaller number may be a year or a day count, and 2026123014 an hour. */
 function fromEpoch(text: string): number {
-  if (!/^(0|[1-9]\d{8,18})(\.\d+)?$/.test(text)) return Number.NaN;
+  if (!/^(?!20[0-3]\d(0\d|1[012])[0-3]\d[012]\d$)(0|[1-9]\d{8,18})(\.\d+)?$/.test(text)) return Number.NaN;
   let time = Number(text) * 1000;
   while (time >= 1e14) time /= 1000;
-  return Math.round(time);
+  return time < Date.UTC(2300, 0) ? Math.round(time) : Number.NaN;
 }
 
 function fromFields(text: string, found: Record<string, string | undefined>, order?: DateOrder): number {

@@ -66,10 +66,10 @@ export function execute(sql: string, execution: Execution = {}): Promise<ChdbRes
 }
 
 /** Takes a SELECT's rows out block by block, so that a large answer needs none of the engine's memory. It counts nothing. */
-export function selectInBlocks(sql: string, execution: Execution): Promise<Uint8Array[]> {
-  return inSession(sql, execution, (session) =>
-    Array.fromAsync(session.queryStream(sql, "JSONEachRow"), ({ data }) => data),
-  );
+export function eachBlock(sql: string, execution: Execution, take: (block: Uint8Array) => unknown): Promise<void> {
+  return inSession(sql, execution, async (session) => {
+    for await (const { data } of session.queryStream(sql, execution.format)) await take(data);
+  });
 }
 
 /** `insert` is `INSERT INTO table`, with or without columns. The data goes through a file, which has no size limit. */

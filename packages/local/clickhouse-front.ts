@@ -1,5 +1,5 @@
 import { messageOf } from "../runtime/errors.ts";
-import { execute, insertData, selectInBlocks } from "./clickhouse-engine.ts";
+import { eachBlock, execute, insertData } from "./clickhouse-engine.ts";
 import type { Front } from "./front.ts";
 
 const NOT_SETTINGS = ["query", "database", "query_id", "user", "password", "default_format", "wait_end_of_query"];
@@ -46,8 +46,11 @@ export function clickHouseFront(password: string, database: string, { onWrite, o
     const startedAt = performance.now();
     try {
       // As on a server, only an answer that waits for its end has a whole summary.
-      if (!head && isLongRead(text.toString(), params))
-        return new Response(Buffer.concat(await selectInBlocks(text.toString(), execution)));
+      if (!head && isLongRead(text.toString(), params)) {
+        const blocks: Uint8Array[] = [];
+        await eachBlock(text.toString(), execution, (block) => blocks.push(block));
+        return new Response(Buffer.concat(blocks));
+      }
       const result =
         head && insert
           ? await insertData(insert, format, text.subarray(Buffer.byteLength(head)), execution)

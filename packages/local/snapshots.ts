@@ -1,9 +1,11 @@
 // The embedded ClickHouse, Redis and queues live in memory. These save them to a folder and bring them back.
+
 import { existsSync } from "node:fs";
-import { mkdtemp, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { appendFile, mkdtemp, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { identifier } from "../runtime/clickhouse.ts";
-import { ANY_PARTITIONS, execute, insertData } from "./clickhouse-engine.ts";
+import type { Execution } from "./clickhouse-engine.ts";
+import { ANY_PARTITIONS, eachBlock, execute, insertData } from "./clickhouse-engine.ts";
 import { type HeldMessage, LOCAL_QUEUES, type LocalQueue, type Queues } from "./queues.ts";
 import type { RedisEngine } from "./redis.ts";
 
@@ -16,6 +18,8 @@ export async function replaceFile(path: string, text: string): Promise<void> {
 async function readJson<Value>(path: string): Promise<Value | undefined> {
   return existsSync(path) ? JSON.parse(await readFile(path, "utf8")) : undefined;
 }
+
+const PIECE_BYTES = 32_000_000;
 
 interface SavedTables {
   folder: string;
@@ -36,8 +40,17 @@ export async function saveClickHouse(dir: string): Promise<void> {
   };
   for (const [index, { database, name, has_rows }] of saved.tables.entries()) {
     if (!has_rows) continue;
-    const { data } = await execute(`SELECT * FROM ${identifier(name)}`, { database, format: "Native" });
-    await writeFile(join(dir, saved.folder, `${index}.native`), data);
+    // In pieces, since the engine has no room for a large table twice.
+    let [piece, bytes] = [0, 0];
+    const settings: Execution["settings"] = [
+      ["max_threads", "1"],
+      ["max_block_size", "8192"],
+    ];
+    await eachBlock(`SELECT * FROM ${identifier(name)}`, { database, format: "Native", settings }, (block) => {
+      if (bytes > PIECE_BYTES) [piece, bytes] = [piece + 1, 0];
+      bytes += block.length;
+      return appendFile(join(dir, saved.folder, `${index}.${piece}.native`), block);
+    });
   }
   await replaceFile(join(dir, "clickhouse.json"), JSON.stringify(saved));
   for (const name of await readdir(dir)) {
@@ -47,12 +60,15 @@ export async function saveClickHouse(dir: string): Promise<void> {
 
 export async function restoreClickHouse(dir: string): Promise<void> {
   const saved = await readJson<SavedTables>(join(dir, "clickhouse.json"));
-  for (const [index, { database, name, create, has_rows }] of saved?.tables.entries() ?? []) {
+  if (!saved) return;
+  const files = await readdir(join(dir, saved.folder));
+  for (const [index, { database, name, create }] of saved.tables.entries()) {
     await execute(`CREATE DATABASE IF NOT EXISTS ${identifier(database)}`);
     await execute(create);
-    if (!has_rows) continue;
-    const data = await readFile(join(dir, saved?.folder ?? "", `${index}.native`));
-    await insertData(`INSERT INTO ${identifier(name)}`, "Native", data, { database, settings: ANY_PARTITIONS });
+    for (const file of files.filter((one) => one.startsWith(`${index}.`))) {
+      const data = await readFile(join(dir, saved.folder, file));
+      await insertData(`INSERT INTO ${identifier(name)}`, "Native", data, { database, settings: ANY_PARTITIONS });
+    }
   }
 }
 

@@ -1,9 +1,9 @@
 import * as z from "zod";
 
 /** The value of a JSON text, or undefined if it is not JSON. */
-export function jsonOrUndefined(text: string): unknown {
+export function jsonOrUndefined(text: string, parse: (text: string) => unknown = JSON.parse): unknown {
   try {
-    return JSON.parse(text);
+    return parse(text);
   } catch {
     return undefined;
   }
@@ -17,6 +17,7 @@ declare global {
 
 /** Parses JSON so that `JSON.stringify` gives back the same digits, even for integers past 2^53. */
 export function parseExactly(json: string): unknown {
+  if (!/\d{16}|\d[eE]/.test(json)) return JSON.parse(json);
   return JSON.parse(json, (_key, value: unknown, context?: { source?: string }) =>
     Number.isInteger(value) && !Number.isSafeInteger(value) && context?.source ? JSON.rawJSON(context.source) : value,
   );

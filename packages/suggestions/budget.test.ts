@@ -85,7 +85,8 @@ test("at the budget scans stop, nobody loses a turn, and the next UTC day goes o
   world.advance(11 * HOUR);
   expect([await world.tick(["check", "scan"]), await touched()]).toEqual([[], 3]);
   world.advance(HOUR);
-  expect((await world.tick()).slice(0, 7)).toEqual(planned.slice(3));
+  const calledOff = planned.filter((turn) => !agent.requests.some(({ body }) => turn === `${body.project_id} scan`));
+  expect((await world.tick()).slice(0, 7)).toEqual(calledOff);
   await world.drain();
   expect(await daily()).toMatchObject(Array(2).fill({ runs: 3, cost_usd: 1.2 }));
 });

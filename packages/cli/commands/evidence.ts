@@ -1,5 +1,5 @@
 import { writeFile } from "node:fs/promises";
-import { eachItem } from "../../files/read.ts";
+import { readFileAs } from "../../files/read.ts";
 import { loadSimulatedMonth } from "../../local/sample/month.ts";
 import { gatherReport } from "../../report/gather.ts";
 import { backtestTable, coverageTables, NO_DEMAND } from "../../report/tables.ts";
@@ -34,7 +34,7 @@ function parseRule(text: string): Rule {
 }
 
 function readHistory({ db }: Subject, path: string | undefined): Promise<History> {
-  return path ? importedHistory(db, eachItem(path, scansFile, terminal)) : ownHistory(db);
+  return path ? importedHistory(db, readFileAs(path, scansFile, terminal)) : ownHistory(db);
 }
 
 dataCommand("backtest", "score skip rules by what they would have done to past scans")

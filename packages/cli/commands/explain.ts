@@ -38,7 +38,7 @@ function describeCheck(check: NonNullable<Standing["last_check"]>): string {
   const numbers =
     check.events === null
       ? ""
-      : `; ${measured(check, check.events)} events on ${measured(check, check.active_days)} of ${check.window_days} days, against lines of ${check.min_events} and ${check.min_active_days}`;
+      : `; ${measured(check, check.events)} events on ${measured(check, check.active_days)} ${Number(check.active_days) > check.window_days ? "dates in" : "of"} ${check.window_days} days, against lines of ${check.min_events} and ${check.min_active_days}`;
   return `${when(check.at)}: ${check.decision} (${check.reason})${numbers}`;
 }
 

@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import { checkFile, fileError } from "../../files/read.ts";
+import { checkSize, fileError } from "../../files/read.ts";
 import { migrate } from "../../runtime/migrate.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
 import { counted } from "../../runtime/words.ts";
@@ -81,8 +81,8 @@ settings
   .command("import <FILE>")
   .description("load a JSON payload, such as PostHog's or the output of `settings get --json`")
   .action(async (path) => {
-    await checkFile(path, 10_000_000);
-    const payload = await readFile(path)
+    const payload = await checkSize(path, 10_000_000)
+      .then(() => readFile(path))
       .then((bytes) => JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes)))
       .catch((error) => {
         throw fileError(path, error instanceof SyntaxError ? new Error(`it is not JSON: ${error.message}`) : error);

@@ -5,12 +5,13 @@ import { refuseStrictReadOnly } from "../../runtime/clickhouse.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { counted } from "../../runtime/words.ts";
 import type { Settings } from "../../settings/settings.ts";
+import { readBacklog } from "../../suggestions/planning/backlog.ts";
 import { scheduledTick } from "../../suggestions/planning/planner.ts";
 import { countRoots } from "../../suggestions/projects/eligibility.ts";
 import { activeProjectIds, connectEventsTable } from "../../suggestions/projects/events-table.ts";
-import { addApprovedRoots } from "../../suggestions/projects/upsert.ts";
 import { readSuggestions } from "../../suggestions/scanning/suggestions.ts";
 import { DEFAULT_SAVINGS_DAYS } from "../../warming/evidence/savings.ts";
+import { approveRoots } from "../data/load.ts";
 import { type DataOptions, dataCommand, hasFiles } from "../data/options.ts";
 import { throwawayStack } from "../data/subject.ts";
 import { awaitDecisions, describeDecisions, describeLines, reportDecisions } from "../decisions.ts";
@@ -28,11 +29,20 @@ async function useOwnClickHouse({ host, db }: Stack, settings: Settings, options
   if (options.projects) return;
   const days = Math.max(30, 2 * settings.activity_window_days);
   progress("Finding projects in CLICKHOUSE_URL");
-  const ids = await activeProjectIds(events, days, host.now());
-  await addApprovedRoots(db, ids);
+  const count = await approveRoots(db, await activeProjectIds(events, days, host.now()));
   note(
-    `No projects file: taking the ${counted(ids.length, "project")} with an event in the last ${days} days as approved roots.`,
+    `No projects file: taking the ${counted(count, "project")} with an event in the last ${days} days as approved roots.`,
   );
+}
+
+function describeStop(unreached: number, forwarded: number, settings: Settings): string {
+  const { max_children_per_tick: cap, overselect_factor: factor, enabled } = settings;
+  const why = !enabled
+    ? "scans are off"
+    : forwarded >= cap
+      ? `one tick stops once it has forwarded ${cap} (max_children_per_tick)`
+      : `one tick checks ${(cap * factor).toLocaleString("en-US")} at most (max_children_per_tick times overselect_factor)`;
+  return `${counted(unreached, "project")} not checked: ${why}. \`forerunner savings\` judges the whole fleet.`;
 }
 
 dataCommand("try", "run one tick and one selection on a throwaway local stack").action(async (options) => {
@@ -59,7 +69,8 @@ dataCommand("try", "run one tick and one selection on a throwaway local stack").
   );
   const empty = scanned.filter(({ status }) => status === "empty").length;
   const failed = scanned.filter(({ status }) => status === "failed").length;
-  const undecided = (await countRoots(db, settings, time)).all - decisions.length;
+  const { eligible } = await readBacklog(db, settings, time);
+  const ineligible = (await countRoots(db, settings, time)).all - eligible;
 
   const selection = settings.WEB_ANALYTICS_WARMING_ENABLED
     ? await fetchSelection(host, settings).catch((error) => {
@@ -82,8 +93,9 @@ dataCommand("try", "run one tick and one selection on a throwaway local stack").
     () => [
       describeLines(settings),
       ...(decisions.length ? describeDecisions(decisions) : []),
-      undecided > 0 &&
-        `${counted(undecided, "project")} not checked: past the cap of ${settings.max_children_per_tick}, or not eligible (a projects file must set ai_approved).`,
+      eligible > decisions.length && describeStop(eligible - decisions.length, scanned.length, settings),
+      ineligible > 0 &&
+        `${counted(ineligible, "project")} not checked, as not eligible. A projects file must set ai_approved.`,
       items.length > 0 && table(["project", "suggestion", "why"], items.slice(0, SHOWN_SUGGESTIONS)),
       scanned.length > 0 &&
         `The built-in scanner (rules, no model) made ${counted(items.length, "suggestion")}; ${empty} of ${counted(scanned.length, "scan")} came back empty` +

@@ -1,10 +1,11 @@
 // The four kinds of table that users bring.
 
+import type * as z from "zod";
 import { asBoolean, asCount, asId, asText, isBlank } from "../../files/cells.ts";
 import type { FileKind } from "../../files/read.ts";
 import type { EventRow, LogRow } from "../../local/clickhouse-tables.ts";
 import { describeIssues } from "../../runtime/errors.ts";
-import { storableText } from "../../runtime/ids.ts";
+import { newProjectId, storableText } from "../../runtime/ids.ts";
 import type { ScanRecord } from "../../suggestions/evidence/history.ts";
 import type { PlacedProject, ProjectInput } from "../../suggestions/projects/upsert.ts";
 
@@ -14,12 +15,18 @@ function ownNames(...columns: string[]): Record<string, string[]> {
   return Object.fromEntries(columns.map((column) => [column, [column]]));
 }
 
-function storable(text: string): string {
-  const { error } = storableText.max(1000).safeParse(text);
+function checked(schema: z.ZodType, text: string): string {
+  const { error } = schema.safeParse(text);
   if (error) throw new Error(describeIssues(error));
   return text;
 }
 
+/** A wrong clock's time stays outside every window, but within what ClickHouse's DateTime holds. */
+export function withinDateTime(time: number): number {
+  return Math.min(Math.max(time, 0), Date.UTC(2105, 0));
+}
+
+const NAME = storableText.max(1000);
 const FLAGS = { ingested_event: true, ai_approved: false, set_up: false } as const;
 const TIMES = ["last_engaged_at", "last_member_login_at"] as const;
 
@@ -31,31 +38,33 @@ export const projectsFile: FileKind<PlacedProject> = {
   maxBytes: 500 * MB,
   reportIgnored: true,
   convert({ place, cells, read, time }) {
-    const id = (value: unknown): string => storable(asId(value));
+    const id = (value: unknown): string => checked(newProjectId, asId(value));
     const project: ProjectInput = { id: read("id", id) };
-    if ("name" in cells) project.name = read("name", (value) => storable(asText(value).trim())) || null;
-    if ("parent_id" in cells) project.parent_id = isBlank(cells.parent_id) ? null : read("parent_id", id);
+    if ("name" in cells) project.name = read("name", (value) => checked(NAME, asText(value).trim())) || null;
+    if ("parent_id" in cells) project.parent_id = read("parent_id", isBlank) ? null : read("parent_id", id);
     for (const flag of Object.keys(FLAGS) as (keyof typeof FLAGS)[]) {
-      if (flag in cells) project[flag] = isBlank(cells[flag]) ? FLAGS[flag] : read(flag, asBoolean);
+      if (flag in cells) project[flag] = read(flag, isBlank) ? FLAGS[flag] : read(flag, asBoolean);
     }
     for (const column of TIMES) {
-      if (column in cells) project[column] = isBlank(cells[column]) ? null : new Date(time(column)).toISOString();
+      if (column in cells) project[column] = read(column, isBlank) ? null : new Date(time(column)).toISOString();
     }
     return { place, project };
   },
 };
 
-export function eventsFile(projectColumn?: string, timeColumn?: string): FileKind<EventRow> {
+export type EventColumns = Partial<Record<"projectColumn" | "timeColumn" | "nameColumn", string>>;
+
+export function eventsFile({ projectColumn, timeColumn, nameColumn }: EventColumns = {}): FileKind<EventRow> {
   return {
     names: {
       project: projectColumn ? [projectColumn] : ["team_id", "project_id"],
       time: [timeColumn ?? "timestamp"],
-      name: ["event", "event_name"],
+      name: nameColumn ? [nameColumn] : ["event", "event_name"],
     },
-    required: ["project", "time"],
+    required: ["project", "time", ...(nameColumn ? ["name"] : [])],
     maxRows: 20_000_000,
     maxBytes: 4000 * MB,
-    convert: ({ cells, read, time }) => [read("project", asId), time("time"), asText(cells.name).trim()],
+    convert: ({ read, time }) => [read("project", asId), withinDateTime(time("time")), read("name", asText).trim()],
   };
 }
 
@@ -97,16 +106,17 @@ export const queryLogFile: FileKind<LogRow> = {
     "query_duration_ms",
   ),
   required: ["event_time", "log_comment"],
+  tuples: ["transaction_id"],
   maxRows: 5_000_000,
   maxBytes: 2000 * MB,
   convert: ({ place, cells, read, time }) => [
-    asText(cells.query_id).trim() || `row ${place}`,
-    time("event_time"),
+    read("query_id", asText).trim() || `row ${place}`,
+    withinDateTime(time("event_time")),
     "type" in cells ? read("type", asLogType) : "QueryFinish",
     !("is_initial_query" in cells) || read("is_initial_query", asBoolean),
     "query_kind" in cells ? read("query_kind", asQueryKind) : "Select",
-    asText(cells.log_comment),
-    isBlank(cells.query_duration_ms) ? 0 : read("query_duration_ms", asDuration),
+    read("log_comment", asText),
+    read("query_duration_ms", isBlank) ? 0 : read("query_duration_ms", asDuration),
   ],
 };
 
@@ -116,10 +126,10 @@ export const scansFile: FileKind<ScanRecord> = {
   maxRows: 5_000_000,
   maxBytes: 500 * MB,
   reportIgnored: true,
-  convert: ({ cells, read, time }) => ({
+  convert: ({ read, time }) => ({
     project_id: read("project_id", asId),
-    scanned_at: new Date(time("scanned_at")),
+    scanned_at: new Date(withinDateTime(time("scanned_at"))),
     items: read("items", asCount),
-    scouts_created: isBlank(cells.scouts_created) ? 0 : read("scouts_created", asCount),
+    scouts_created: read("scouts_created", isBlank) ? 0 : read("scouts_created", asCount),
   }),
 };

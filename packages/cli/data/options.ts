@@ -7,15 +7,15 @@ import type { Env } from "../../runtime/config.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import { collect } from "../assignments.ts";
 import { program } from "../program.ts";
-import { eventsFile, projectsFile, queryLogFile } from "./kinds.ts";
+import type { EventColumns } from "./kinds.ts";
+import { eventsFile, projectsFile, queryLogFile, scansFile, withinDateTime } from "./kinds.ts";
 
-export type DataOptions = {
+export type DataOptions = EventColumns & {
   events?: string;
   projects?: string;
   queryLog?: string;
   application?: string;
-  projectColumn?: string;
-  timeColumn?: string;
+  scans?: string;
   now?: string;
   set?: string[];
 };
@@ -30,6 +30,7 @@ export function dataCommand(name: string, description: string): Command<[], Data
     .option("--application <FILE>", "your application's profile (default: PostHog's)")
     .option("--project-column <NAME>", "the events file's project column (default team_id)")
     .option("--time-column <NAME>", "the events file's time column (default timestamp)")
+    .option("--name-column <NAME>", "the events file's name column (default event)")
     .option("--now <TIME>", "start the clock at this time")
     .option("--set <KEY=VALUE>", "change a setting; may be repeated", collect);
 }
@@ -40,7 +41,10 @@ export function hasFiles({ events, projects, queryLog }: DataOptions): boolean {
 
 export function clockOffset({ now }: DataOptions): number {
   try {
-    return now ? parseTime(now) - Date.now() : 0;
+    if (!now) return 0;
+    const time = parseTime(now);
+    if (time !== withinDateTime(time)) throw new Error(`"${now}" is not from 1970 to 2104`);
+    return time - Date.now();
   } catch (error) {
     throw new InputError(`--now: ${messageOf(error)}.`);
   }
@@ -54,12 +58,16 @@ export async function checkData(options: DataOptions, env: Env): Promise<void> {
       "CLICKHOUSE_URL is set, and files are never loaded into it. Unset it, or leave out --events and --query-log.",
     );
   }
-  if (!options.events && (options.projectColumn || options.timeColumn)) {
+  if (!options.events && (options.projectColumn || options.timeColumn || options.nameColumn)) {
     throw new InputError(
-      "--project-column and --time-column go with --events. For a table, set EVENTS_PROJECT_COLUMN and EVENTS_TIME_COLUMN.",
+      "--project-column, --time-column and --name-column go with --events. For a table, set EVENTS_PROJECT_COLUMN, EVENTS_TIME_COLUMN and EVENTS_NAME_COLUMN.",
     );
   }
-  if (options.events) await checkFile(options.events, eventsFile().maxBytes);
-  if (options.projects) await checkFile(options.projects, projectsFile.maxBytes);
-  if (options.queryLog) await checkFile(options.queryLog, queryLogFile.maxBytes);
+  const files = [
+    [options.events, eventsFile(options)],
+    [options.projects, projectsFile],
+    [options.queryLog, queryLogFile],
+    [options.scans, scansFile],
+  ] as const;
+  await Promise.all(files.map(([path, kind]) => path && checkFile(path, kind)));
 }

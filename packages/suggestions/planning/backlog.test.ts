@@ -55,7 +55,7 @@ test.each([
   expect(shortfallOf(backlog, { ...DEFAULTS, ...changes })?.raise).toEqual(raise);
 });
 
-test("the advice is a valid write, after which there is no more", () => {
+test("the advice is a valid write, after which there is no more", async () => {
   const fleets = fc.tuple(
     fc.nat(1_500_000),
     fc.nat(100),
@@ -63,7 +63,7 @@ test("the advice is a valid write, after which there is no more", () => {
     fc.integer({ min: 1, max: 10 }),
     fc.nat(50),
   );
-  fc.assert(
+  await fc.assert(
     fc.property(fleets, ([size, quiet, max_children_per_tick, overselect_factor, daily_budget_usd]) => {
       const backlog = fleet(size, quiet / 100, 0.3);
       const settings = { ...DEFAULTS, max_children_per_tick, overselect_factor, daily_budget_usd };

@@ -49,11 +49,11 @@ export function inWindow(
   };
 }
 
-/** Every project with an event in the `days` up to `now`. */
+/** Every project with an event in the `days` up to `now`. An id that is not text comes as a NUL, which is no project's. */
 export async function activeProjectIds(events: EventsTable, days: number, now: Date): Promise<string[]> {
   const window = inWindow(events, days, now);
   const rows = await events.clickhouse.rows(z.object({ _id: z.string() }), {
-    sql: `SELECT toString(${events.project}) AS _id FROM ${events.table.sql} WHERE ${window.sql}
+    sql: `SELECT if(isValidUTF8(toString(${events.project})), toString(${events.project}), '\\0') AS _id FROM ${events.table.sql} WHERE ${window.sql}
       GROUP BY ${events.project} HAVING _id != ''`,
     params: window.params,
     seconds: 120,

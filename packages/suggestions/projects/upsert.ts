@@ -150,6 +150,9 @@ function refuseBrokenFamilies(upsert: string, origin: string): Sql {
 }
 
 /** Adds the ids that are not projects yet, as approved roots. */
-export function addApprovedRoots(db: Postgres, ids: string[]): Promise<void> {
-  return db.run(sql`insert into projects (id, ai_approved) select unnest(${ids}::text[]), true on conflict do nothing`);
+export async function addApprovedRoots(db: Postgres, ids: string[]): Promise<void> {
+  for await (const batch of inBatches(ids, { count: 50_000 }))
+    await db.run(
+      sql`insert into projects (id, ai_approved) select unnest(${batch}::text[]), true on conflict do nothing`,
+    );
 }

@@ -52,9 +52,10 @@ function slug(prefix: string, { name }: NamedCount): string {
   return [prefix, ...readable, digest(name).slice(0, 6)].join("-");
 }
 
+/** A window starts and ends in mid-day, so it touches one date more than it has days. */
 function evidence(counts: EventCounts, event: NamedCount): string {
   const times = `${counts.capped ? "at least " : ""}${counted(event.count, "time")}`;
-  return `${event.name ? label(event) : "Events"} arrived ${times} on ${counted(event.days, "day")}`;
+  return `${event.name ? label(event) : "Events"} arrived ${times} on ${counted(Math.min(event.days, counts.windowDays), "day")}`;
 }
 
 function confidence(count: number): Item["confidence"] {
