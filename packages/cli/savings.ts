@@ -1,8 +1,10 @@
 // The savings, as the commands gather and print them.
 
+import { inChanceOrder, policyName } from "../report/tables.ts";
 import { isMissingTable } from "../runtime/clickhouse.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { HOUR } from "../runtime/time.ts";
+import { setCommand } from "../runtime/verdict.ts";
 import { counted, duration, percent, when } from "../runtime/words.ts";
 import type { ScanQuestion, ScanSavings } from "../suggestions/evidence/savings.ts";
 import { describeScanSavings, measureScanSavings } from "../suggestions/evidence/savings.ts";
@@ -12,11 +14,12 @@ import { openReader } from "../warming/demand/reader.ts";
 import type { Funnel } from "../warming/evidence/funnel.ts";
 import { traceFunnel } from "../warming/evidence/funnel.ts";
 import { lastLogged } from "../warming/evidence/logged-requests.ts";
-import type { Policy, SavingsQuestion, WarmingSavings } from "../warming/evidence/savings.ts";
+import type { SavingsQuestion, WarmingSavings } from "../warming/evidence/savings.ts";
 import { describeWarmingSavings, measureWarmingSavings } from "../warming/evidence/savings.ts";
 import type { DataOptions } from "./data/options.ts";
 import { hasFiles } from "./data/options.ts";
 import type { OpenedSubject } from "./data/subject.ts";
+import { logOf } from "./data/subject.ts";
 import type { Block } from "./output.ts";
 import { progress, table } from "./output.ts";
 import { describeFunnel } from "./selection.ts";
@@ -44,22 +47,22 @@ export async function gatherSavings(
       savings.notes.push(`${half} could not be judged. ${messageOf(error)}`);
       if (!isMissingTable(error)) process.exitCode = 1;
     });
-  const fromFiles = Boolean(options.events || options.queryLog);
-  if (fromFiles && !options.events) savings.notes.push("To see what scans would save, add --events FILE.");
-  else await attempt("Scans", addScans(savings, subject, options, question));
-  if (fromFiles && !options.queryLog) savings.notes.push("To see what warming would save, add --query-log FILE.");
-  else await attempt("Warming", addWarming(savings, subject, options, question));
+  const log = logOf(subject, options);
+  if (subject.source === "files" && hasFiles(options) && !options.events)
+    savings.notes.push("To see what scans would save, add --events FILE.");
+  else await attempt("Scans", addScans(savings, subject, question));
+  if (log === "none") savings.notes.push("To see what warming would save, add --query-log FILE.");
+  else await attempt("Warming", addWarming(savings, subject, log === "export", question));
   return savings;
 }
 
 async function addScans(
   savings: Savings,
-  { host, db, settings, before, isStage }: OpenedSubject,
-  options: DataOptions,
+  { host, db, settings, before, source }: OpenedSubject,
   { costUsd }: Question,
 ): Promise<void> {
   progress("Counting the fleet's events");
-  const discover = !isStage && !hasFiles(options);
+  const discover = source === "server";
   savings.scans =
     (await measureScanSavings(db, connectEventsTable(host.env), settings, {
       now: host.now(),
@@ -73,12 +76,11 @@ async function addScans(
 async function addWarming(
   savings: Savings,
   { host, db, settings }: OpenedSubject,
-  options: DataOptions,
+  isExport: boolean,
   question: Question,
 ): Promise<void> {
   const reader = await openReader(connectQueryLog(host.env), db, settings);
-  // An export ends when it was made, and warms after that could not be scored.
-  const until = (options.queryLog && !options.now && (await lastLogged(reader, host.now()))) || host.now();
+  const until = (isExport && (await lastLogged(reader, host.now()))) || host.now();
   savings.warming = (await measureWarmingSavings(reader, settings, { ...question, until, progress })) ?? null;
   if (savings.warming?.policies.some(({ warms }) => warms)) return;
   savings.funnel = await traceFunnel(reader, settings, until, { days: question.days });
@@ -98,13 +100,8 @@ function describeChanged({ newly_skipped, newly_scanned }: NonNullable<ScanSavin
   return `With --set, ${some(newly_skipped)} would no longer be scanned, and ${some(newly_scanned)} would start to be.`;
 }
 
-function policyName({ min_chance, in_force }: Policy): string {
-  const name = min_chance === null ? "no warming" : min_chance ? `MIN_CHANCE ${min_chance}` : "hourly (MIN_CHANCE 0)";
-  return in_force ? `${name} (in force)` : name;
-}
-
 function describeCurve({ policies, from, to, requests }: WarmingSavings, isStage: boolean): Block[] {
-  const rows = policies.toSorted((a, b) => (b.min_chance ?? 2) - (a.min_chance ?? 2));
+  const rows = inChanceOrder(policies);
   const other = rows.find(({ in_force, min_chance }) => min_chance && !in_force && min_chance <= 0.1)?.min_chance;
   return [
     table(
@@ -121,7 +118,7 @@ function describeCurve({ policies, from, to, requests }: WarmingSavings, isStage
     ),
     [
       `Scored on ${counted(requests, "request")}, from ${when(from)} to ${when(to)}.`,
-      `To choose another${isStage ? "" : " for a stage"}: forerunner settings set WEB_ANALYTICS_WARMING_MIN_CHANCE=${other}`,
+      `To choose another${isStage ? "" : " for a stage"}: ${setCommand({ WEB_ANALYTICS_WARMING_MIN_CHANCE: other ?? 0 })}`,
     ],
   ];
 }

@@ -7,9 +7,10 @@ import { pendingMigrations } from "../runtime/migrate.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
 import { queueAttributes } from "../runtime/queue-admin.ts";
 import { MAX_RECEIVES, QUEUE_NAMES, QUEUES, type QueueName, visibilitySeconds } from "../runtime/topology.ts";
+import { setCommand } from "../runtime/verdict.ts";
 import { counted } from "../runtime/words.ts";
 import { readSettings } from "../settings/store.ts";
-import { describeBacklog, describeShortfall, readBacklog, shortfallOf } from "../suggestions/planning/backlog.ts";
+import { adviseOnShortfall, describeBacklog, readBacklog, shortfallOf } from "../suggestions/planning/backlog.ts";
 import { countRoots } from "../suggestions/projects/eligibility.ts";
 import { connectAgent } from "../suggestions/scanning/agent.ts";
 import { connectApplication, namesProject } from "../warming/application/warm.ts";
@@ -54,8 +55,11 @@ export function postgresProbes({ env, now }: Host): Probe[] {
         const backlog = await readBacklog(db, settings, now());
         const shortfall = shortfallOf(backlog, settings);
         if (!shortfall) return ok(describeBacklog(backlog));
-        const [problem, fix] = describeShortfall(shortfall, backlog, settings);
-        return warn(`${describeBacklog(backlog)}. ${problem}`, fix);
+        const { text, set } = adviseOnShortfall(shortfall, backlog, settings);
+        return warn(
+          `${describeBacklog(backlog)}. ${text}`,
+          `Run \`${setCommand(set ?? { eligibility_tier: Math.max(settings.eligibility_tier - 1, 0) })}\`.`,
+        );
       },
     },
   ];

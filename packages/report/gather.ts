@@ -1,74 +1,136 @@
 import { messageOf } from "../runtime/errors.ts";
-import { DAY, floorTo, plus } from "../runtime/time.ts";
+import { DAY, epochSeconds, floorTo, plus } from "../runtime/time.ts";
+import type { Verdict } from "../runtime/verdict.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Subject } from "../settings/subject.ts";
 import type { Activity } from "../suggestions/checking/lines.ts";
-import { ruleInForce, ruleName } from "../suggestions/checking/lines.ts";
-import { type Backtest, backtest, DEFAULT_RULES } from "../suggestions/evidence/backtest.ts";
-import type { RunsOfDay } from "../suggestions/evidence/daily-runs.ts";
+import { rulesToWeigh } from "../suggestions/evidence/advice.ts";
+import { backtest } from "../suggestions/evidence/backtest.ts";
 import { readDailyRuns } from "../suggestions/evidence/daily-runs.ts";
 import type { History } from "../suggestions/evidence/history.ts";
 import { measureActivity } from "../suggestions/evidence/past-activity.ts";
-import { connectEventsTable } from "../suggestions/projects/events-table.ts";
+import { measureScanSavings } from "../suggestions/evidence/savings.ts";
+import { judgeScans, type ScanEvidence } from "../suggestions/evidence/verdict.ts";
+import { adviseOnShortfall, readBacklog, shortfallOf } from "../suggestions/planning/backlog.ts";
+import { connectEventsTable, endOfEvents } from "../suggestions/projects/events-table.ts";
 import { sampleRoots } from "../suggestions/projects/projects.ts";
 import { connectQueryLog } from "../warming/demand/query-log.ts";
 import { openReader } from "../warming/demand/reader.ts";
-import { type Coverage, funnelIfEmpty, measureCoverage } from "../warming/evidence/coverage.ts";
-import type { Funnel } from "../warming/evidence/funnel.ts";
-import type { DailyPayoff } from "../warming/evidence/payoff.ts";
+import { measureCoverage } from "../warming/evidence/coverage.ts";
+import { traceFunnel } from "../warming/evidence/funnel.ts";
+import { lastLogged } from "../warming/evidence/logged-requests.ts";
 import { readPayoff } from "../warming/evidence/payoff.ts";
+import { DEFAULT_SAVINGS_DAYS, measureWarmingSavings } from "../warming/evidence/savings.ts";
+import { judgeWarming, type WarmingEvidence } from "../warming/evidence/verdict.ts";
 import { type Pass, readPasses } from "../warming/passes/passes.ts";
 
 export const REPORT_DAYS = 30;
 export const MAX_PLOTTED = 2000;
+export const WEEK_HOURS = 168;
+
+export interface ReportQuestion {
+  history: History;
+  source: "sample" | "stage" | "server" | "projects" | "files";
+  log: "none" | "export" | "live";
+  costUsd?: number;
+  progress(text: string): void;
+}
+
+/** Counts for each hour of the week, from Monday 00:00 UTC. */
+type Week = Record<"request" | "warm", number[]>;
 
 export interface Report {
   simulated: boolean;
   now: Date;
   settings: Settings;
-  days: RunsOfDay[];
-  /** Approved roots, or an even sample of them. */
-  projects: ({ id: string; name: string | null } & Activity)[];
-  backtest: Backtest;
-  /** Why the query log could not be read, if so: a stage that only scans need not be allowed to. */
-  coverage: Coverage | { error: string };
-  funnel: Funnel | undefined;
-  passes: Pass[];
-  payoff: DailyPayoff;
+  /** `projects` are the approved roots, or an even sample of them; none if today's activity is not known. */
+  scans: ScanEvidence & { verdict: Verdict; projects: ({ id: string; name: string | null } & Activity)[] };
+  /** The week's warms are the passes' if they made any, and otherwise the rehearsal's. */
+  warming: WarmingEvidence & { verdict: Verdict; passes: Pass[]; week: Week };
 }
 
-async function readDemand({ host, db, settings }: Subject, now: Date): Promise<Pick<Report, "coverage" | "funnel">> {
-  const reader = await openReader(connectQueryLog(host.env), db, settings);
-  const coverage = await measureCoverage(reader, settings, now);
-  return { coverage, funnel: await funnelIfEmpty(reader, settings, coverage, now) };
-}
-
-export async function gatherReport(
+async function gatherScans(
   { host, db, settings }: Subject,
-  history: History,
-  simulated: boolean,
-): Promise<Report> {
-  const now = host.now();
-  const since = plus(floorTo(now, DAY), -(REPORT_DAYS - 1) * DAY);
+  { history, source, costUsd }: ReportQuestion,
+  since: Date,
+  now: Date,
+): Promise<Report["scans"]> {
   const events = connectEventsTable(host.env);
-  const roots = await sampleRoots(db, MAX_PLOTTED);
-  const rules = new Map([...DEFAULT_RULES, ruleInForce(settings)].map((rule) => [ruleName(rule), rule]));
-  return {
-    simulated,
-    now,
-    settings,
+  const window = settings.activity_window_days;
+  const eventsEnd = await endOfEvents(events, now);
+  const isLive = eventsEnd === undefined;
+  const savings = isLive
+    ? await measureScanSavings(db, events, settings, { now, before: settings, discover: source === "server" })
+    : null;
+  const backlog = await readBacklog(db, settings, now);
+  const shortfall = source === "stage" ? shortfallOf(backlog, settings) : undefined;
+  const evidence = {
     days: await readDailyRuns(db, since, now),
-    projects: await measureActivity(
-      events,
-      roots.map((root) => ({ ...root, at: now })),
-      settings.activity_window_days,
-    ),
-    backtest: await backtest(events, history, [...rules.values()], settings.activity_window_days),
-    ...(await readDemand({ host, db, settings }, now).catch((error) => ({
-      coverage: { error: messageOf(error) },
-      funnel: undefined,
-    }))),
+    savings: savings ?? null,
+    backtest: await backtest(events, history, rulesToWeigh(settings), window),
+    eventsEnd,
+    shortfall: shortfall && adviseOnShortfall(shortfall, backlog, settings),
+    costUsd,
+  };
+  const roots = isLive ? await sampleRoots(db, MAX_PLOTTED) : [];
+  const projects = await measureActivity(
+    events,
+    roots.map((root) => ({ ...root, at: now })),
+    window,
+  );
+  return { ...evidence, projects, verdict: judgeScans(evidence, settings, now, REPORT_DAYS) };
+}
+
+async function gatherWarming(
+  { host, db, settings }: Subject,
+  question: ReportQuestion,
+  since: Date,
+  now: Date,
+): Promise<Report["warming"]> {
+  const passes = (await readPasses(db, now, { limit: 10_000 })).filter((pass) => pass.started_at >= since);
+  const week: Week = { request: Array(WEEK_HOURS).fill(0), warm: Array(WEEK_HOURS).fill(0) };
+  const count = (kind: keyof Week, time: number, amount = 1): void => {
+    // The epoch began on a Thursday.
+    const hour = (Math.floor(time / 3600) + 72) % WEEK_HOURS;
+    week[kind][hour] = (week[kind][hour] ?? 0) + amount;
+  };
+
+  async function readLog(): Promise<WarmingEvidence["log"]> {
+    const reader = await openReader(connectQueryLog(host.env), db, settings);
+    const until = (question.log === "export" && (await lastLogged(reader, now))) || now;
+    const days = DEFAULT_SAVINGS_DAYS;
+    const savings = await measureWarmingSavings(reader, settings, {
+      until,
+      days,
+      progress: question.progress,
+      onTime: count,
+    });
+    const funnel = savings?.policies.some(({ warms }) => warms)
+      ? null
+      : await traceFunnel(reader, settings, until, { days });
+    return { savings: savings ?? null, funnel, coverage: await measureCoverage(reader, settings, until) };
+  }
+
+  const evidence = {
     payoff: await readPayoff(db, REPORT_DAYS, now),
-    passes: (await readPasses(db, now, { limit: 10_000 })).filter((pass) => pass.started_at >= since),
+    // A stage that only scans need not be allowed to read the log.
+    log: question.log === "none" ? undefined : await readLog().catch((error) => ({ error: messageOf(error) })),
+  };
+  if (passes.some(({ warmed }) => warmed)) week.warm.fill(0);
+  const wholeWeeks = passes.filter(({ started_at }) => started_at > plus(now, -28 * DAY));
+  for (const { started_at, warmed } of wholeWeeks) count("warm", epochSeconds(started_at), warmed);
+  return { ...evidence, passes, week, verdict: judgeWarming(evidence, settings) };
+}
+
+export async function gatherReport(subject: Subject, question: ReportQuestion): Promise<Report> {
+  const now = subject.host.now();
+  const since = plus(floorTo(now, DAY), -(REPORT_DAYS - 1) * DAY);
+  question.progress("Counting the fleet's events");
+  return {
+    simulated: question.source === "sample",
+    now,
+    settings: subject.settings,
+    scans: await gatherScans(subject, question, since, now),
+    warming: await gatherWarming(subject, question, since, now),
   };
 }

@@ -1,24 +1,9 @@
 import { html, raw } from "hono/html";
-import { counted, when } from "../runtime/words.ts";
-import { isQuiet, ruleInForce, ruleName } from "../suggestions/checking/lines.ts";
-import { adviseOnLines, backtestNotes, describeSkips } from "../suggestions/evidence/advice.ts";
-import { adviseOnSelection } from "../warming/evidence/advice.ts";
-import { funnelNotes } from "../warming/evidence/funnel.ts";
-import { payoffNote } from "../warming/evidence/payoff.ts";
-import {
-  type Chart,
-  coverageChart,
-  passesChart,
-  projectsChart,
-  runsChart,
-  sharesChart,
-  tradeOffChart,
-} from "./charts.ts";
-import { MAX_PLOTTED, REPORT_DAYS, type Report } from "./gather.ts";
-import { backtestTable, coverageTables, funnelTable, payoffTable, type Table } from "./tables.ts";
-
-/** Markup in which every interpolated text has been escaped. */
-type Html = ReturnType<typeof html>;
+import { when } from "../runtime/words.ts";
+import type { Report } from "./gather.ts";
+import { headline, soft } from "./markup.ts";
+import { scanCards } from "./scan-cards.ts";
+import { warmingCards } from "./warming-cards.ts";
 
 const STYLE = `
 :root {
@@ -30,128 +15,41 @@ const STYLE = `
 }
 body { margin: 0 auto; padding: 24px 12px; max-width: 1080px; background: var(--page); color: var(--text); font: 16px/1.5 system-ui, sans-serif; }
 h1 { margin: 0; font-size: 1.7rem; } h2 { margin: 32px 0 12px; font-size: 1.25rem; } h3 { margin: 0 0 4px; font-size: 1rem; }
-.summary { font-size: 1.1rem; max-width: 52rem; }
+.summary { margin-top: 12px; }
+.headline { display: flex; flex-direction: column; } .headline h2 { margin: 0; }
+dl { display: grid; gap: 12px; grid-template-columns: repeat(auto-fit, minmax(8.5rem, 1fr)); margin: 8px 0 16px; }
+dt { font-size: .875rem; font-weight: 600; } dd { margin: 0; color: var(--soft); font-size: .8125rem; line-height: 1.35; }
+dd b { display: block; color: var(--text); font-size: 1.375rem; line-height: 1.3; }
+.advice { margin-top: auto; padding-left: 12px; border-left: 4px solid var(--violet); } .advice p { margin: 0; }
+code { display: block; margin-top: 6px; padding: 6px 8px; border: 1px solid var(--rule); border-radius: 4px; font-size: .8125rem; overflow-wrap: anywhere; user-select: all; }
 .simulated { padding: 8px 12px; border-left: 4px solid var(--amber); background: var(--card); }
 .cards { display: grid; gap: 12px; grid-template-columns: repeat(auto-fill, minmax(min(100%, 420px), 1fr)); }
 section { min-width: 0; padding: 14px; border: 1px solid var(--rule); border-radius: 8px; background: var(--card); }
-section svg { width: 100%; font-size: 13px; }
+figure { margin: 0; } figure svg { width: 100%; font-size: 13px; }
 .soft, .legend { margin: 4px 0; color: var(--soft); font-size: .875rem; }
 .legend { display: flex; flex-wrap: wrap; gap: 0 14px; }
-.legend i { display: inline-block; width: 10px; height: 10px; margin-right: 5px; border-radius: 2px; }
+.legend svg { width: 10px; height: 10px; margin-right: 5px; }
 .scroll { overflow-x: auto; }
 table { width: 100%; margin-top: 8px; border-collapse: collapse; font-size: .875rem; font-variant-numeric: tabular-nums; }
-th, td { padding: 5px 0 5px 8px; border-bottom: 1px solid var(--rule); text-align: right; }
+th, td { padding: 5px 0 5px 8px; border-bottom: 1px solid var(--rule); text-align: right; } td + td { white-space: nowrap; }
+tr.now, tr.advised { font-weight: 700; } tr.advised { color: var(--violet); }
 th { color: var(--soft); font-weight: 500; vertical-align: bottom; }
 th:first-child, td:first-child { min-width: 6.5em; padding-left: 0; text-align: left; overflow-wrap: anywhere; }
-@media (max-width: 480px) { table { font-size: .75rem; } th { font-size: .625rem; } th, td { padding-left: 5px; } th:first-child, td:first-child { min-width: 5em; } section { padding: 12px 10px; } }`;
-
-const card = (title: string, ...parts: (Html | false)[]): Html => html`<section><h3>${title}</h3>${parts}</section>`;
-const soft = (text: string): Html => html`<p class="soft">${text}</p>`;
-
-function figure({ svg, legend }: Chart): Html {
-  const keys = Object.entries(legend).map(
-    ([label, color]) => html`<span><i style="background:${color}"></i>${label}</span>`,
-  );
-  return html`<div class="legend">${keys}</div>${raw(svg)}`;
-}
-
-function table([head, rows]: Table): Html {
-  const body = rows.map((row) => html`<tr>${row.map((cell) => html`<td>${cell.toLocaleString("en-US")}</td>`)}</tr>`);
-  return html`<div class="scroll"><table><tr>${head.map((name) => html`<th>${name}</th>`)}</tr>${body}</table></div>`;
-}
-
-function scanCards(report: Report): Html[] {
-  if (!report.days.length) return [card("Runs per day", soft("There are no runs in this period."))];
-  return [
-    card("Runs per day", figure(runsChart(report))),
-    card("Skipped and empty shares", figure(sharesChart(report))),
-  ];
-}
-
-function projectCards(report: Report): Html[] {
-  const { projects, settings } = report;
-  if (!projects.length) return [card("Projects by activity", soft("There are no approved projects."))];
-  const rule = ruleInForce(settings);
-  const quiet = projects.filter((project) => isQuiet(project, rule));
-  const sample = projects.length === MAX_PLOTTED ? "A sample of " : "";
-  const nearest = projects
-    .toSorted((a, b) => Math.abs(a.events - rule.min_events) - Math.abs(b.events - rule.min_events))
-    .slice(0, 9);
-  return [
-    card(
-      "Projects by activity",
-      figure(projectsChart(report)),
-      soft(
-        `${sample}${counted(projects.length, "approved project")} over the last ${counted(settings.activity_window_days, "day")}, of which ${quiet.length} are quiet. Dashed: the lines (${ruleName(rule)}).`,
-      ),
-    ),
-    card(
-      "Nearest the event line",
-      table([
-        ["project", "events", "days", "today"],
-        nearest.map((project) => [
-          project.name ?? project.id,
-          project.events,
-          project.days,
-          isQuiet(project, rule) ? "quiet" : "active",
-        ]),
-      ]),
-    ),
-  ];
-}
-
-function backtestCards(report: Report): Html[] {
-  const notes = backtestNotes(report.backtest).map(soft);
-  if (!report.backtest.scans) return [card("Backtest", ...notes)];
-  const [head, rows] = backtestTable(report.backtest);
-  return [
-    card(
-      "Backtest",
-      table([head, rows.map(([name, ...shares], index) => [`${index + 1}. ${name}`, ...shares])]),
-      ...notes,
-    ),
-    card(
-      "Trade-off",
-      figure(tradeOffChart(report)),
-      soft("Higher and further left is better. The numbers are the backtest's rows."),
-    ),
-  ];
-}
-
-function warmingCards(report: Report): Html[] {
-  const { coverage, passes } = report;
-  const outcomes = card(
-    "Warm pass outcomes, warms per day",
-    passes.length ? figure(passesChart(report)) : soft("There are no passes in this period."),
-  );
-  if ("error" in coverage) return [card("Coverage", soft(coverage.error)), outcomes];
-  if (report.funnel)
-    return [
-      card("Why nothing is selected", table(funnelTable(report.funnel)), ...funnelNotes(report.funnel).map(soft)),
-      outcomes,
-    ];
-  const tables = coverageTables(coverage);
-  return [
-    card(
-      "Coverage by lookback",
-      figure(coverageChart(coverage, "lookback")),
-      table(tables.byLookback),
-      soft("Each lookback is under the present MAX_SHAPES."),
-    ),
-    card("Coverage by MAX_SHAPES", figure(coverageChart(coverage, "max_shapes")), table(tables.byMaxShapes)),
-    outcomes,
-    card("What the selection leaves out", table(tables.leftOut)),
-  ];
-}
+@media (max-width: 480px) { table { font-size: .75rem; } th { font-size: .625rem; } th, td { padding-left: 5px; } th:first-child, td:first-child { min-width: 5em; } section { padding: 12px 10px; } }
+@page { margin: 12mm; }
+@media print {
+  :root { color-scheme: light; font-size: 12px; } body { padding: 0; background: none; font-size: 1rem; }
+  .cards { grid-template-columns: 1fr 1fr; } section { break-inside: avoid; } h2 { break-after: avoid; }
+  dl { grid-template-columns: repeat(3, 1fr); } dd b { font-size: 1.25rem; } table { font-size: .8rem; }
+}`;
 
 /** One page that needs no network and runs no script. */
 export async function renderReport(report: Report): Promise<string> {
   const title = `Forerunner report${report.simulated ? " (simulated)" : ""}`;
-  const summary = [
-    ...describeSkips(report.days, REPORT_DAYS, report.now),
-    adviseOnLines(report.backtest, report.settings),
-    adviseOnSelection(report.coverage),
-  ];
+  const halves = [
+    { name: "AI scans", verdict: report.scans.verdict, cards: scanCards(report) },
+    { name: "Cache warming", verdict: report.warming.verdict, cards: warmingCards(report) },
+  ].sort((a, b) => Number(!a.verdict.figures.length) - Number(!b.verdict.figures.length));
   const page = await html`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -162,11 +60,8 @@ export async function renderReport(report: Report): Promise<string> {
 <h1>${title}</h1>
 ${soft(`As of ${when(report.now)}`)}
 ${report.simulated && html`<p class="simulated">This is a simulated month of a made-up fleet. None of its figures comes from real use.</p>`}
-<p class="summary">${summary.join(" ")}</p>
-<h2>Scans</h2>
-<div class="cards">${scanCards(report)}${projectCards(report)}${backtestCards(report)}</div>
-<h2>Warming</h2>
-<div class="cards">${report.payoff.total && card("What the passes earned", table(payoffTable(report.payoff)), soft(payoffNote(report.payoff)))}${warmingCards(report)}</div>
+<div class="cards summary">${halves.map(({ name, verdict }) => headline(name, verdict))}</div>
+${halves.map(({ name, cards }) => cards.length > 0 && html`<h2>${name} in detail</h2><div class="cards">${cards}</div>`)}
 </html>`;
   return page.toString();
 }

@@ -1,4 +1,4 @@
-// The tables of a backtest and of coverage, shared by the terminal and the report.
+// The tables that the terminal and the report share.
 
 import { SECOND } from "../runtime/time.ts";
 import { duration, percent } from "../runtime/words.ts";
@@ -7,6 +7,7 @@ import type { Backtest } from "../suggestions/evidence/backtest.ts";
 import type { Coverage } from "../warming/evidence/coverage.ts";
 import type { Funnel } from "../warming/evidence/funnel.ts";
 import type { DailyPayoff } from "../warming/evidence/payoff.ts";
+import type { Policy } from "../warming/evidence/savings.ts";
 
 export type Table = [head: string[], rows: (string | number)[][]];
 
@@ -80,4 +81,13 @@ export function payoffTable({ days, total }: DailyPayoff): Table {
       ],
     ),
   ];
+}
+
+export function policyName({ min_chance, in_force }: Policy): string {
+  const name = min_chance === null ? "no warming" : min_chance ? `MIN_CHANCE ${min_chance}` : "hourly (MIN_CHANCE 0)";
+  return in_force ? `${name} (in force)` : name;
+}
+
+export function inChanceOrder(policies: Policy[]): Policy[] {
+  return policies.toSorted((a, b) => (b.min_chance ?? 2) - (a.min_chance ?? 2));
 }

@@ -16,7 +16,8 @@ import { funnelIfEmpty, measureCoverage } from "../../warming/evidence/coverage.
 import { collect } from "../assignments.ts";
 import { scansFile } from "../data/kinds.ts";
 import { dataCommand, hasFiles } from "../data/options.ts";
-import { dataOrStage, throwawayStack } from "../data/subject.ts";
+import { dataOrStage, logOf, throwawayStack } from "../data/subject.ts";
+import { parseScanCost, SCAN_COST } from "../numbers.ts";
 import { note, progress, table, terminal } from "../output.ts";
 import { show } from "../program.ts";
 import { describeFunnel } from "../selection.ts";
@@ -72,16 +73,24 @@ dataCommand("coverage", "show what the selection covers, by lookback and by MAX_
 dataCommand("report", "write the evidence as one HTML file")
   .requiredOption("--out <FILE>", "where to write it")
   .option(...SCANS)
+  .option(...SCAN_COST)
   .option("--sample", "draw a simulated month")
   .action(async (options) => {
     const { out, sample = false } = options;
     if (sample && (hasFiles(options) || options.scans))
       throw new InputError("--sample brings its own data; leave out the files.");
-    const subject = sample ? await loadSimulatedMonth(await throwawayStack(options, {})) : await dataOrStage(options);
-    const history = await readHistory(subject, options.scans);
-    progress("Gathering the evidence");
-    const report = await gatherReport(subject, history, sample);
-    if ("error" in report.coverage) note(`warning: the report has no coverage. ${report.coverage.error}`);
+    const costUsd = parseScanCost(options.scanCost);
+    const stack = sample ? await throwawayStack(options, {}) : undefined;
+    const subject = stack ? { ...stack, ...(await loadSimulatedMonth(stack)) } : await dataOrStage(options);
+    const report = await gatherReport(subject, {
+      history: await readHistory(subject, options.scans),
+      source: sample ? "sample" : subject.source,
+      log: logOf(subject, options),
+      costUsd,
+      progress,
+    });
+    const { log } = report.warming;
+    if (log && "error" in log) note(`warning: the report does not judge warming. ${log.error}`);
     // The plotting library is slow to load, and no other command needs it.
     const { renderReport } = await import("../../report/page.ts");
     await writeFile(out, await renderReport(report)).catch((error) => {

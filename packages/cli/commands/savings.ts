@@ -8,14 +8,9 @@ import type { SavingsQuestion } from "../../warming/evidence/savings.ts";
 import { DEFAULT_SAVINGS_DAYS, MAX_SAVINGS_DAYS } from "../../warming/evidence/savings.ts";
 import { dataCommand } from "../data/options.ts";
 import { dataOrStage } from "../data/subject.ts";
+import { parseNumber, parseScanCost, SCAN_COST } from "../numbers.ts";
 import { show } from "../program.ts";
 import { describeSavings, gatherSavings } from "../savings.ts";
-
-function parseNumber(option: string, text: string, allowed: z.ZodNumber, range: string): number {
-  const { data } = allowed.safeParse(text.trim() ? Number(text) : undefined);
-  if (data === undefined) throw new InputError(`${option} must be ${range}, not "${text}".`);
-  return data;
-}
 
 /** Opened at once, so that a bad path is refused before the work. */
 function openWarmsFile(path: string): Disposable & Required<Pick<SavingsQuestion, "onWarm">> {
@@ -32,7 +27,7 @@ function openWarmsFile(path: string): Disposable & Required<Pick<SavingsQuestion
 }
 
 dataCommand("savings", "say what skipping scans and warming would save you; changes nothing")
-  .option("--scan-cost <USD>", "what one scan costs")
+  .option(...SCAN_COST)
   .option("--days <N>", `how much of the log to rehearse, at most ${MAX_SAVINGS_DAYS}`, String(DEFAULT_SAVINGS_DAYS))
   .addOption(
     new Option("--hits <seen|unseen>", "whether the forecast sees cache hits (default: as in the log)").choices([
@@ -48,10 +43,7 @@ dataCommand("savings", "say what skipping scans and warming would save you; chan
       z.int().min(1).max(MAX_SAVINGS_DAYS),
       `a whole number from 1 to ${MAX_SAVINGS_DAYS}`,
     );
-    const costUsd =
-      options.scanCost === undefined
-        ? undefined
-        : parseNumber("--scan-cost", options.scanCost, z.number().min(0), "an amount in dollars, such as 0.40");
+    const costUsd = parseScanCost(options.scanCost);
     if (
       options.warms &&
       [options.queryLog, options.events, options.projects, options.application].some(
@@ -62,5 +54,5 @@ dataCommand("savings", "say what skipping scans and warming would save you; chan
     using file = options.warms ? openWarmsFile(options.warms) : undefined;
     const subject = await dataOrStage(options);
     const savings = await gatherSavings(subject, options, { days, costUsd, hits: options.hits, onWarm: file?.onWarm });
-    show(savings, () => describeSavings(savings, subject.isStage));
+    show(savings, () => describeSavings(savings, subject.source === "stage"));
   });

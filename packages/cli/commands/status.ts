@@ -4,12 +4,13 @@ import { connectPostgres } from "../../runtime/postgres.ts";
 import { queueDepth } from "../../runtime/queue-admin.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { QUEUE_NAMES } from "../../runtime/topology.ts";
+import { setCommand } from "../../runtime/verdict.ts";
 import { counted, dollars, when } from "../../runtime/words.ts";
 import { readSettings } from "../../settings/store.ts";
 import type { Spending } from "../../suggestions/budget.ts";
 import { AT_BUDGET, readSpending } from "../../suggestions/budget.ts";
 import { readTick, type TickProgress } from "../../suggestions/evidence/decisions.ts";
-import { describeBacklog, describeShortfall, readBacklog, shortfallOf } from "../../suggestions/planning/backlog.ts";
+import { adviseOnShortfall, describeBacklog, readBacklog, shortfallOf } from "../../suggestions/planning/backlog.ts";
 import { payoffNote, readPayoff } from "../../warming/evidence/payoff.ts";
 import { readPasses } from "../../warming/passes/passes.ts";
 import { connectCache, fetchManifest } from "../../warming/selection/cache.ts";
@@ -40,6 +41,7 @@ program
     const { enabled, WEB_ANALYTICS_WARMING_ENABLED: warming } = settings;
     const backlog = await readBacklog(db, settings, host.now());
     const shortfall = shortfallOf(backlog, settings);
+    const advice = shortfall && adviseOnShortfall(shortfall, backlog, settings);
     const spending = await readSpending(db, settings, host.now());
     const tick = (await readTick(db)) ?? null;
     const [pass = null] = await readPasses(db, host.now(), { limit: 1 });
@@ -94,7 +96,7 @@ program
           ["queue", "waiting", "in flight", "dead letters"],
           queues.map(([name, depth]) => [name, depth.waiting, depth.in_flight, depth.dead_letters]),
         ),
-        shortfall && describeShortfall(shortfall, backlog, settings).join(" "),
+        advice && [advice.text, ...(advice.set ? [`To keep up: ${setCommand(advice.set)}`] : [])],
         spending.at_budget && AT_BUDGET,
         payoff.days.length > 0 && table(...payoffTable(payoff)),
         Boolean(pass) && payoffNote(payoff),

@@ -6,6 +6,7 @@ import { newProjectId, storableText } from "../../runtime/ids.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY } from "../../runtime/time.ts";
 import { counted, when } from "../../runtime/words.ts";
+import { STALE_DAYS } from "../../suggestions/projects/events-table.ts";
 import { strangersAmong } from "../../suggestions/projects/projects.ts";
 import type { PlacedProject } from "../../suggestions/projects/upsert.ts";
 import { addApprovedRoots, upsertProjects } from "../../suggestions/projects/upsert.ts";
@@ -65,7 +66,7 @@ async function loadEvents(database: string, path: string, options: DataOptions, 
     note(
       `${path} has no event names, by which the built-in scanner goes. If a column holds them, add --name-column NAME.`,
     );
-  if (!options.now && latest && latest < now - 2 * DAY) {
+  if (!options.now && latest && latest < now - STALE_DAYS * DAY) {
     note(
       `The last event is from ${when(new Date(latest))}. To judge the projects as of then, add --now ${new Date(latest).toISOString()}`,
     );

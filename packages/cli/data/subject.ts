@@ -24,7 +24,8 @@ const TRY_SETTINGS = {
 export interface OpenedSubject extends Subject {
   /** The settings without --set. */
   before: Settings;
-  isStage: boolean;
+  /** `server` is a ClickHouse with no list of projects, and `projects` one with a file of them. */
+  source: "stage" | "server" | "projects" | "files";
 }
 
 /** A stack with its own Postgres, Redis and queues. It only reads from CLICKHOUSE_URL, and calls no SCAN_URL or WARM_URL. */
@@ -39,7 +40,8 @@ export async function throwawayStack(
   const stack = await startStack(host);
   await loadData(stack, options);
   const before = mendSettings(TRY_SETTINGS).settings;
-  return { ...stack, settings: await changeSettings(stack.db, changes), before, isStage: false };
+  const source = stack.embedded ? "files" : options.projects ? "projects" : "server";
+  return { ...stack, settings: await changeSettings(stack.db, changes), before, source };
 }
 
 /** What a read-only command looks at: DATA, or a ClickHouse with no stage around it, or else the stage. */
@@ -53,5 +55,11 @@ export async function dataOrStage(options: DataOptions): Promise<OpenedSubject> 
     env: { ...stage.env, ...profileEnv(options, stage.env) },
   };
   const db = connectPostgres(host.env);
-  return { host, db, settings: await settingsAsIf(db, options.set), before: await readSettings(db), isStage: true };
+  return { host, db, settings: await settingsAsIf(db, options.set), before: await readSettings(db), source: "stage" };
+}
+
+/** An export that is given no --now ends when it was made, and warms after that could not be scored. */
+export function logOf({ source }: OpenedSubject, options: DataOptions): "none" | "export" | "live" {
+  if (options.queryLog) return options.now ? "live" : "export";
+  return source === "files" && hasFiles(options) ? "none" : "live";
 }

@@ -28,11 +28,26 @@ const HABITS: Habit[] = [
   [8, 10.6, [0], 1, [table("Page"), 15_000]],
 ];
 
-export function sampleRequest(id: string, time: number, project: string | number, query: object, ms = 0): LogRow {
-  return [id, Math.floor(time), "QueryFinish", true, "Select", JSON.stringify({ team_id: project, query }), ms];
+export function sampleRequest(
+  id: string,
+  time: number,
+  project: string | number,
+  query: object,
+  ms: number,
+  cache_hit?: true,
+): LogRow {
+  return [
+    id,
+    Math.floor(time),
+    "QueryFinish",
+    true,
+    "Select",
+    JSON.stringify({ team_id: project, query, cache_hit }),
+    ms,
+  ];
 }
 
-export function sampleTable(n: number): object {
+function sampleTable(n: number): object {
   return table(`Property ${n}`);
 }
 
@@ -53,4 +68,31 @@ export function sampleLog(now: Date): LogRow[] {
     const oneOff = sampleRequest(`${day} once`, at(15), 2, sampleTable(day), 5000);
     return [...visits, ...(day % 3 ? [oneOff] : [glance])];
   });
+}
+
+const ZONES = [-8, -5, -5, 0, 1, 1, 9];
+
+/** The log of a larger fleet, whose people look at their dashboards in the working hours of their own zones. */
+export function officeLog(projects: string[], now: Date): LogRow[] {
+  const today = floorTo(now, DAY).getTime();
+  const tiles = projects.flatMap((project) =>
+    Array.from({ length: 1 + Math.floor(6 * stableFraction(`tiles ${project}`)) }, (_, tile) => ({ project, tile })),
+  );
+  const rows = tiles.flatMap(({ project, tile }) => {
+    const trait = (what: string): number => stableFraction(`${what} ${project} ${tile}`);
+    const hour =
+      8 + 9 * trait("hour") ** 2 - (ZONES[Math.floor(stableFraction(`zone ${project}`) * ZONES.length)] ?? 0);
+    const [query, ms] = [sampleTable(tile), Math.round(400 * 50 ** trait("cost"))];
+    return Array.from({ length: DAYS + 1 }, (_, ago) => today - ago * DAY).flatMap((day, ago) => {
+      const chance = (what: string): number => trait(`${what} ${ago}`);
+      const isWorkday = new Date(day).getUTCDay() % 6 > 0;
+      if (chance("comes") >= (isWorkday ? 0.1 + 0.85 * trait("keen") : 0.04)) return [];
+      const time = day + (hour + 4 * trait("spread") * (chance("when") - 0.5)) * HOUR;
+      const id = `${project} ${tile} ${ago}`;
+      const reload =
+        chance("reloads") < 0.3 ? [sampleRequest(`${id} again`, time + HOUR / 6, project, query, 3, true)] : [];
+      return [sampleRequest(id, time, project, query, ms), ...reload];
+    });
+  });
+  return rows.filter(([, time]) => time <= now.getTime());
 }

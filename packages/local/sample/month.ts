@@ -1,24 +1,24 @@
-// The made-up month behind `report --sample`. Its runs and passes are written directly, from a simple model: the
-// busier a project, the likelier its scan finds something. The backtest and coverage are then computed for real.
+// The made-up month behind `report --sample`. Its runs are written directly, from a simple model: the busier a
+// project, the likelier its scan finds something. All that the report concludes is then computed for real.
 
 import sql from "sql-template-tag";
 import { stableFraction as chance } from "../../runtime/hash.ts";
-import { DAY, HOUR } from "../../runtime/time.ts";
+import { DAY } from "../../runtime/time.ts";
 import { changeSettings } from "../../settings/store.ts";
 import type { Subject } from "../../settings/subject.ts";
 import { isQuiet, ruleInForce } from "../../suggestions/checking/lines.ts";
 import { upsertProjects } from "../../suggestions/projects/upsert.ts";
 import { type EventRow, insertEvents, insertLog } from "../clickhouse-tables.ts";
 import type { Stack } from "../stack.ts";
-import { sampleRequest, sampleTable } from "./log.ts";
+import { officeLog } from "./log.ts";
+import { loadRehearsedPasses } from "./passes.ts";
 
 const PROJECTS = 900;
 const DAYS = 30;
 /** The lines were off until this many days ago. */
 const GATE_DAYS = 20;
 const AUDIT_SHARE = 0.15;
-const SHAPES = 1500;
-const BACKED_OFF = 20;
+const WITH_DASHBOARDS = 200;
 
 const range = (length: number): number[] => Array.from({ length }, (_, index) => index);
 
@@ -35,7 +35,12 @@ function eventTimes(id: string, now: number): number[] {
 
 export async function loadSimulatedMonth({ host, db, embedded }: Stack): Promise<Subject> {
   if (!embedded) throw new Error("The sample needs the embedded ClickHouse.");
-  const settings = await changeSettings(db, { audit_share: AUDIT_SHARE, WEB_ANALYTICS_WARMING_MAX_SHAPES: SHAPES });
+  const settings = await changeSettings(db, {
+    audit_share: AUDIT_SHARE,
+    min_events_in_window: 0,
+    WEB_ANALYTICS_WARMING_MAX_SHAPES: 400,
+    WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0,
+  });
   const now = host.now().getTime();
   const fleet = range(PROJECTS).map((n) => ({ id: String(n + 1), times: eventTimes(String(n + 1), now) }));
 
@@ -57,31 +62,6 @@ export async function loadSimulatedMonth({ host, db, embedded }: Stack): Promise
         return { project: id, at: new Date(at), status, items, by: audit ? "audit" : "schedule" };
       }),
   );
-  const queries = fleet.flatMap(({ id }) =>
-    range(Math.floor(9 * chance(`shapes ${id}`))).flatMap((shape) =>
-      range(Math.ceil(80 ** (chance(`demand ${id} ${shape}`) ** 1.5))).map((run) =>
-        sampleRequest(
-          `${id} ${shape} ${run}`,
-          now - chance(`at ${id} ${shape} ${run}`) * DAYS * DAY,
-          id,
-          sampleTable(shape),
-        ),
-      ),
-    ),
-  );
-  const passes = range(DAYS * 24).map((hour) => {
-    const failed = Math.floor(hour > 200 && hour < 212 ? 400 : 12 * chance(`failed ${hour}`));
-    const dropped = hour > 200 && hour < 212 ? 250 : 0;
-    const fresh = Math.floor(
-      (SHAPES - BACKED_OFF - failed - dropped) * (0.2 + 0.2 * chance(`fresh ${Math.floor(hour / 24)}`)),
-    );
-    return {
-      at: new Date(now - (hour + 1) * HOUR),
-      failed,
-      fresh,
-      warmed: SHAPES - BACKED_OFF - failed - dropped - fresh,
-    };
-  });
 
   await upsertProjects(
     db,
@@ -93,19 +73,23 @@ export async function loadSimulatedMonth({ host, db, embedded }: Stack): Promise
     embedded.database,
     fleet.map(({ id, times }) => times.map((time): EventRow => [id, time, "$pageview"])),
   );
-  await insertLog(embedded.database, embedded.queryLog, [queries]);
+  await insertLog(embedded.database, embedded.queryLog, [
+    officeLog(
+      fleet.slice(0, WITH_DASHBOARDS).map(({ id }) => id),
+      host.now(),
+    ),
+  ]);
   await db.run(sql`
     with made as (
       insert into runs (id, project_id, requested_at, finished_at, status, suggestion_count, triggered_by)
       select gen_random_uuid(), project, at, at, status, items, by
       from json_to_recordset(${JSON.stringify(runs)}) as run(project text, at timestamptz, status text, items int, by text)
       returning *
+    ), paid as (
+      insert into scan_costs select id, finished_at, 0.25 + 0.06 * suggestion_count from made where status <> 'skipped'
     )
     insert into suggestions (project_id, skill_name, batch_id, position, hidden, accepted_from)
     select project_id, 'scout-' || seq, id, 1, true, id from made where suggestion_count > 2`);
-  await db.run(sql`
-    insert into warm_passes (id, started_at, ends_at, shapes, warmed, already_fresh, failed, backed_off)
-    select at::text, at, at, ${SHAPES}, warmed, fresh, failed, ${BACKED_OFF}
-    from json_to_recordset(${JSON.stringify(passes)}) as pass(at timestamptz, warmed int, fresh int, failed int)`);
+  await loadRehearsedPasses({ host, db, settings });
   return { host, db, settings };
 }

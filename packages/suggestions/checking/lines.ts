@@ -21,6 +21,10 @@ export function ruleInForce(settings: ScanSettings): Rule {
   return { min_events: settings.min_events_in_window, min_active_days: settings.min_active_days_in_window };
 }
 
+export function isSameRule(a: Rule, b: Rule): boolean {
+  return a.min_events === b.min_events && a.min_active_days === b.min_active_days;
+}
+
 export function ruleName({ min_events: events, min_active_days: days }: Rule): string {
   if (events === 1 && days === 0) return "no events";
   const lines = [events && counted(events, "event"), days && counted(days, "day")].filter(Boolean);

@@ -129,3 +129,16 @@ test("audits recover the truth that the gate hides, and without them it says wha
   await world.db.run(sql`update runs set status = 'skipped', triggered_by = 'schedule' where triggered_by = 'audit'`);
   expect(await ownBacktest()).toMatchObject({ unseen: 200, audits: 0, rules: [{ scans_skipped: 0 }] });
 });
+
+test("scans that the events do not reach are counted, and a project with no events is not one", async () => {
+  await world.addEvents(world.activity("busy", 300, 30));
+  const at = (days: number) => new Date(world.ago(days * DAY));
+  const scans = [
+    ["busy", 0],
+    ["dead", 0],
+    ["busy", 25],
+    ["busy", -10],
+  ].map(([id, days]) => ({ family: [id], at: at(days), items: 0, scouts: 0, weight: 1 }));
+  const result = await backtest(connectEventsTable(world.host.env), { scans, audits: 0, unseen: 0 }, [], 14);
+  expect(result).toMatchObject({ uncovered: 2, without_events: 1 });
+});

@@ -1,8 +1,12 @@
-import type { Activity, Rule } from "../checking/lines.ts";
+import { epochSeconds } from "../../runtime/time.ts";
+import type { Rule } from "../checking/lines.ts";
 import { isQuiet } from "../checking/lines.ts";
 import type { EventsTable } from "../projects/events-table.ts";
 import type { History, PastScan } from "./history.ts";
+import type { PastActivity } from "./past-activity.ts";
 import { measureActivity } from "./past-activity.ts";
+
+export const NO_RULE: Rule = { min_events: 0, min_active_days: 0 };
 
 export const DEFAULT_RULES: Rule[] = [
   { min_events: 1, min_active_days: 0 },
@@ -30,13 +34,28 @@ export interface Backtest {
   scouts_created: number;
   audits: number;
   unseen: number;
-  /** Scans with no event in their window. If it is nearly all, the events may not cover the scans. */
+  /** Scans with no event in their window. */
   without_events: number;
+  /** Scans whose window reaches well past the first or last event of all, so that their activity is not known. */
+  uncovered: number;
+  /** With no rule, and with audits weighted up. */
+  empty_share: number;
   /** None when there is no history. */
   rules: Score[];
 }
 
-type MeasuredScan = PastScan & Activity;
+type MeasuredScan = PastScan & PastActivity;
+
+/** A long weekend may pass with no event. */
+const GAP_SECONDS = 3 * 86_400;
+
+function countUncovered(scans: MeasuredScan[], windowDays: number): number {
+  const first = scans.reduce((least, scan) => Math.min(least, scan.first ?? least), Infinity);
+  const last = scans.reduce((most, scan) => Math.max(most, scan.last ?? most), 0);
+  return scans.filter(
+    ({ at }) => epochSeconds(at) - windowDays * 86_400 < first - GAP_SECONDS || epochSeconds(at) > last + GAP_SECONDS,
+  ).length;
+}
 
 /** Scores each rule by what it would have done to past scans. */
 export async function backtest(
@@ -54,6 +73,8 @@ export async function backtest(
     audits: history.audits,
     unseen: history.unseen,
     without_events: scans.filter((scan) => !scan.events).length,
+    uncovered: countUncovered(scans, windowDays),
+    empty_share: score(scans, NO_RULE).empty_share_after,
     rules: scans.length ? rules.map((rule) => score(scans, rule)) : [],
   };
 }

@@ -15,6 +15,14 @@ interface Moment {
   at: Date;
 }
 
+export interface PastActivity extends Activity {
+  /** Of its events, in epoch seconds; absent with none. */
+  first?: number;
+  last?: number;
+}
+
+const counts = z.object({ scan: wholeNumber, events: wholeNumber, days: wholeNumber, first: z.int(), last: z.int() });
+
 /**
  * Each scan's exact activity in the window before it. The scans travel in the statement's text, since parameters are
  * limited to 128 KB and a read-only user has no table to put them in. Each statement reads only its own
@@ -24,7 +32,7 @@ export async function measureActivity<Scan extends Moment>(
   table: EventsTable,
   scans: Scan[],
   windowDays: number,
-): Promise<(Scan & Activity)[]> {
+): Promise<(Scan & PastActivity)[]> {
   if (!scans.length) return [];
   const { type } = await table.clickhouse.one(z.object({ type: z.string() }), {
     sql: `SELECT toTypeName(assumeNotNull(any(${table.project}))) AS type FROM ${table.table.sql} WHERE 0`,
@@ -34,14 +42,15 @@ export async function measureActivity<Scan extends Moment>(
   for await (const batch of inBatches(measured, { bytes: IDS_A_STATEMENT, size: ({ family }) => family.length })) {
     const members = batch.flatMap(({ family, at }, index) => family.map((id) => [id, index, at.getTime()]));
     const times = batch.map(({ at }) => at.getTime()).sort((a, b) => a - b);
-    const rows = await table.clickhouse.rows(z.object({ scan: wholeNumber, events: wholeNumber, days: wholeNumber }), {
+    const rows = await table.clickhouse.rows(counts, {
       sql: `
         WITH _members AS (
           SELECT accurateCastOrNull(member.1, {type:String}) AS _project, member.2 AS scan, member.3 AS scanned_ms
           FROM (SELECT arrayJoin(JSONExtract(${literal(JSON.stringify(members))}, 'Array(Tuple(String, UInt32, Int64))')) AS member)
           WHERE _project IS NOT NULL
         )
-        SELECT scan, count() AS events, uniqExact(toDate(_time)) AS days
+        SELECT scan, count() AS events, uniqExact(toDate(_time)) AS days,
+          toUnixTimestamp(min(_time)) AS first, toUnixTimestamp(max(_time)) AS last
         FROM (
           SELECT ${table.project} AS _project, toDateTime64(${table.time}, 6, 'UTC') AS _time FROM ${table.table.sql}
           WHERE ${table.project} IN (SELECT assumeNotNull(_project) FROM _members)

@@ -5,6 +5,7 @@ import * as z from "zod";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, HOUR, MINUTE } from "../../runtime/time.ts";
 import { TICK_MINUTES } from "../../runtime/topology.ts";
+import type { Advice } from "../../runtime/verdict.ts";
 import { counted, duration, wholePercent } from "../../runtime/words.ts";
 import { USUAL_COST } from "../budget.ts";
 import { dueAt, isEligible, OPEN_STATES, roots } from "../projects/eligibility.ts";
@@ -57,7 +58,7 @@ export interface Shortfall {
   /** How long the present settings take to reach every project once. */
   round_days: number;
   /** The settings to raise, and to what. */
-  raise: Partial<ScanSettings>;
+  raise: Record<string, number>;
 }
 
 /** Undefined if the settings reach every project within `refresh_days`, or if the cap of 0 has stopped ticks on purpose. */
@@ -92,16 +93,13 @@ export function shortfallOf(
   };
 }
 
-export function describeShortfall(
+export function adviseOnShortfall(
   { round_days, raise }: Shortfall,
   { quiet_share }: Backlog,
   settings: ScanSettings,
-): [problem: string, fix: string] {
-  const changes = Object.entries(raise).map(([key, value]) => `${key}=${value}`);
-  return [
-    `With ${wholePercent(quiet_share)} quiet, ticks need ${duration(round_days * DAY)} to reach every project, and refresh_days is ${settings.refresh_days}.`,
-    changes.length
-      ? `Run \`forerunner settings set ${changes.join(" ")}\`.`
-      : "No setting is large enough: lower eligibility_tier.",
-  ];
+): Advice {
+  const problem = `With ${wholePercent(quiet_share)} of projects quiet, reaching them all takes ${duration(round_days * DAY)}, where refresh_days is ${settings.refresh_days}.`;
+  return Object.keys(raise).length
+    ? { text: problem, set: raise }
+    : { text: `${problem} No setting is large enough: lower eligibility_tier.` };
 }

@@ -1,7 +1,10 @@
 import * as z from "zod";
 import { type ClickHouse, connectClickHouse, identifier, type TableName, tableName } from "../../runtime/clickhouse.ts";
 import { type Env, readConfig } from "../../runtime/config.ts";
-import { DAY, plus } from "../../runtime/time.ts";
+import { DAY, plus, SECOND } from "../../runtime/time.ts";
+
+/** With no event for this long, a table is an old export, or is no longer filled. */
+export const STALE_DAYS = 2;
 
 /** The operator's events table. */
 export interface EventsTable {
@@ -59,4 +62,21 @@ export async function activeProjectIds(events: EventsTable, days: number, now: D
     seconds: 120,
   });
   return rows.map((row) => row._id);
+}
+
+/** Undefined if events are still coming. Otherwise the time of the last up to `now`, or null if there is none. */
+export async function endOfEvents(events: EventsTable, now: Date): Promise<Date | null | undefined> {
+  const latest = async (days: number, limit: string): Promise<number> => {
+    const window = inWindow(events, days, now);
+    const { last } = await events.clickhouse.one(z.object({ last: z.int() }), {
+      sql: `SELECT toUnixTimestamp(ifNull(max(_time), toDateTime(0))) AS last
+        FROM (SELECT toDateTime(${events.time}) AS _time FROM ${events.table.sql} WHERE ${window.sql} ${limit})`,
+      params: window.params,
+      seconds: 120,
+    });
+    return last;
+  };
+  if (await latest(STALE_DAYS, "LIMIT 1")) return undefined;
+  const last = await latest(Math.floor(now.getTime() / DAY), "");
+  return last ? new Date(last * SECOND) : null;
 }

@@ -1,18 +1,81 @@
-import { counted, wholePercent } from "../../runtime/words.ts";
-import type { Coverage } from "./coverage.ts";
+// Which of warming's settings is most worth changing.
 
-export function adviseOnSelection(coverage: Coverage | { error: string }): string {
-  if ("error" in coverage) return "The query log could not be read, so warming is not judged here.";
-  const present = coverage.by_max_shapes.find((row) => row.max_shapes === coverage.max_shapes);
-  if (!present || !coverage.runs) return "The query log shows no demand to warm for.";
-  const covers = `The warm selection covers ${wholePercent(present.demand_share)} of demand, in ${counted(present.projects, "project")}`;
-  const wider = coverage.by_max_shapes.find((row) => row.demand_share >= present.demand_share + 0.02);
-  if (wider)
-    return `${covers}; raising MAX_SHAPES to ${wider.max_shapes.toLocaleString("en-US")} would cover ${wholePercent(wider.demand_share)}.`;
-  const longer = coverage.by_lookback.find(
-    (row) => row.days > coverage.lookback_days && row.projects >= present.projects * 1.05,
+import { HOUR } from "../../runtime/time.ts";
+import type { Advice } from "../../runtime/verdict.ts";
+import { counted, duration, wholePercent } from "../../runtime/words.ts";
+import { WARMING_SETTINGS, type WarmingSettings } from "../settings.ts";
+import type { Coverage } from "./coverage.ts";
+import type { Policy, WarmingSavings } from "./savings.ts";
+import { inForceAmong } from "./savings.ts";
+
+/** A limit that leaves out a smaller share of the requests is not worth a word. */
+const BINDS = 0.05;
+/** Seconds of query time for a second of waiting saved: a step that is clearly cheap, and one that is clearly dear. */
+const PRICE = { more: 10, less: 30 };
+
+function raiseLimit(coverage: Coverage, settings: WarmingSettings): Advice | undefined {
+  const [limit] = coverage.left_out
+    .filter(({ reason, demand_share }) => reason !== "below_min_demand" && demand_share >= BINDS)
+    .sort((a, b) => b.demand_share - a.demand_share);
+  if (!limit) return undefined;
+  const { max } = WARMING_SETTINGS.WEB_ANALYTICS_WARMING_MAX_SHAPES;
+  const roundedUp = (count: number): number => Math.min(Number((count * 1.1).toPrecision(2)), max);
+  const ranked = coverage.by_max_shapes.at(-1)?.shapes ?? 0;
+  const perProject = limit.reason === "over_project_limit";
+  const room = ranked + (perProject ? limit.shapes : 0);
+  const { WEB_ANALYTICS_WARMING_MAX_SHAPES: all, WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT: each } = settings;
+  return {
+    text: `Raise the limit of ${perProject ? `${counted(each, "query shape")} a project` : `${counted(all, "query shape")} in all`}. It keeps ${wholePercent(limit.demand_share)} of users' requests from ever being warmed.`,
+    set: {
+      ...(perProject && { WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT: roundedUp(coverage.most_shapes_a_project) }),
+      ...(room > all && { WEB_ANALYTICS_WARMING_MAX_SHAPES: roundedUp(room) }),
+    },
+  };
+}
+
+/** The policy that is clearly a better trade than the one in force, among those that cost less, or more. */
+function changeChance(policies: Policy[], now: Policy, way: "less" | "more"): Advice | undefined {
+  const surplus = ({ waiting_saved, cost }: Policy): number =>
+    PRICE[way] * (waiting_saved - now.waiting_saved) - (cost - now.cost);
+  const [other] = policies
+    .filter(({ cost, waiting_saved }) =>
+      way === "less" ? cost < now.cost : waiting_saved >= now.waiting_saved + BINDS,
+    )
+    .filter((policy) => policy.min_chance && surplus(policy) > now.cost / 10)
+    .sort((a, b) => surplus(b) - surplus(a));
+  if (!other?.min_chance) return undefined;
+  return {
+    text: `Warm ${way}: what has at least a ${wholePercent(other.min_chance)} chance of being read. That saves ${wholePercent(other.waiting_saved)} of the waiting for ${duration(other.warm_hours * HOUR)} of query time, where the present setting saves ${wholePercent(now.waiting_saved)} for ${duration(now.warm_hours * HOUR)}.`,
+    set: { WEB_ANALYTICS_WARMING_MIN_CHANCE: other.min_chance },
+  };
+}
+
+function raiseBudget(
+  { over_budget, warms }: Policy,
+  { WEB_ANALYTICS_WARMING_BUDGET_SECONDS: budget }: WarmingSettings,
+): Advice | undefined {
+  const { fallback, max } = WARMING_SETTINGS.WEB_ANALYTICS_WARMING_BUDGET_SECONDS;
+  if (over_budget <= warms / 10) return undefined;
+  return {
+    text: `Raise the budget of a pass. ${wholePercent(over_budget / (over_budget + warms))} of the warms that were due did not fit in it.`,
+    set: { WEB_ANALYTICS_WARMING_BUDGET_SECONDS: Math.min(Math.max(2 * budget, fallback), max) },
+  };
+}
+
+export function adviseOnWarming({ policies }: WarmingSavings, coverage: Coverage, settings: WarmingSettings): Advice {
+  const now = inForceAmong(policies);
+  const switchOn = {
+    text: `Switch warming on. It would save ${wholePercent(now.waiting_saved)} of users' waiting.`,
+    set: { WEB_ANALYTICS_WARMING_ENABLED: true },
+  };
+  const none = now.warms
+    ? "None. No limit binds, and no other setting is a clearly better trade."
+    : "None. No query is both slow enough and regular enough to be worth warming.";
+  return (
+    changeChance(policies, now, "less") ??
+    (!settings.WEB_ANALYTICS_WARMING_ENABLED && now.waiting_saved > 0 ? switchOn : undefined) ??
+    raiseLimit(coverage, settings) ??
+    raiseBudget(now, settings) ??
+    changeChance(policies, now, "more") ?? { text: none }
   );
-  return longer
-    ? `${covers}; a lookback of ${longer.days} days would reach ${longer.projects.toLocaleString("en-US")}.`
-    : `${covers}, and a higher limit would add little.`;
 }

@@ -29,6 +29,8 @@ export interface Coverage {
   by_max_shapes: ({ max_shapes: number } & Covered)[];
   /** Requests for a selected shape, in a variant that is too rare to be warmed. No other share includes them. */
   rare_variants_share: number;
+  /** The most shapes that one project has with the minimum demand. */
+  most_shapes_a_project: number;
   /** `projects` counts those that this leaves with no shape at all. */
   left_out: ({ reason: "below_min_demand" | "over_project_limit" | "below_cut" } & Covered)[];
 }
@@ -40,6 +42,7 @@ const group = z.object({
   cut: wholeNumber,
   projects: wholeNumber,
   shapes: wholeNumber,
+  last_place: wholeNumber,
   /** Requests in this lookback: all, and those for a variant that its shape would keep. */
   requests: wholeNumber,
   warmable: wholeNumber,
@@ -66,7 +69,7 @@ export async function measureCoverage(reader: Reader, settings: WarmingSettings,
   const groups = await reader.clickhouse.rows(group, {
     sql: `
       SELECT days, fate, if(fate IN ('selected', 'below_cut'), arrayFirst(size -> rank <= size, {cuts:Array(UInt32)}), 0) AS cut,
-        countIf(place_in_project = 1) AS projects, count() AS shapes, sum(demand) AS requests,
+        countIf(place_in_project = 1) AS projects, count() AS shapes, max(place_in_project) AS last_place, sum(demand) AS requests,
         sum(arraySum(one -> one.1, kept_variants)) AS warmable, sum(arraySum(one -> one.2, kept_variants)) AS longest_warmable
       FROM (SELECT *, ${keptVariants("sorted")} AS kept_variants FROM (${withFate(shapes, "days")}))
       GROUP BY days, fate, cut`,
@@ -98,15 +101,14 @@ export async function measureCoverage(reader: Reader, settings: WarmingSettings,
       .filter((cut) => cut <= lastUsefulCut || cut === maxShapes)
       .map((cut) => ({ max_shapes: cut, ...covered(within(present, cut), "warmable") })),
     rare_variants_share: (sum(selected, "requests") - sum(selected, "warmable")) / (total || 1),
-    left_out: [
-      ...(["below_min_demand", "over_project_limit", "below_cut"] as const).map((reason) => ({
-        reason,
-        ...covered(
-          present.filter((row) => row.fate === reason),
-          "requests",
-        ),
-      })),
-    ],
+    most_shapes_a_project: Math.max(0, ...present.map((row) => (row.fate === "below_min_demand" ? 0 : row.last_place))),
+    left_out: (["below_min_demand", "over_project_limit", "below_cut"] as const).map((reason) => ({
+      reason,
+      ...covered(
+        present.filter((row) => row.fate === reason),
+        "requests",
+      ),
+    })),
   };
 }
 

@@ -50,7 +50,9 @@ export interface SavingsQuestion {
   days: number;
   hits?: WarmingSavings["hits"];
   progress(text: string): void;
-  /** Hears of each warm of the policy in force. */
+  /** Hears, in epoch seconds, of each request that is scored and each warm of the policy in force. */
+  onTime?(kind: "request" | "warm", time: number): void;
+  /** Hears of each warm of the policy in force, with its query. */
   onWarm?(warm: { time: Date; project_id: string; query: string }): void;
 }
 
@@ -60,7 +62,7 @@ export async function measureWarmingSavings(
   settings: WarmingSettings,
   question: SavingsQuestion,
 ): Promise<WarmingSavings | undefined> {
-  const { progress, onWarm } = question;
+  const { progress, onWarm, onTime } = question;
   const until = epochSeconds(question.until);
   progress("Reading the query log");
   const logged = await readRequests(reader, [lookbackStart(question.days, question.until), until], Boolean(onWarm));
@@ -80,6 +82,7 @@ export async function measureWarmingSavings(
     WEB_ANALYTICS_WARMING_BUDGET_SECONDS: settings.WEB_ANALYTICS_WARMING_BUDGET_SECONDS * share,
   };
 
+  if (onTime) for (const { requests } of log) for (const [time] of requests) if (time >= from) onTime("request", time);
   const cold = rehearse(rehearsal, { ...scaled, WEB_ANALYTICS_WARMING_ENABLED: false });
   const hours = (ms: number): number => ms / HOUR / share;
   const score = (min_chance: number | null, tally: typeof cold): Policy => ({
@@ -114,8 +117,11 @@ export async function measureWarmingSavings(
           progress(
             `Rehearsing the passes: policy ${index + 1} of ${chances.length}, ${when(new Date(time * SECOND)).slice(0, 10)}`,
           ),
-        onWarm: (time, { project_id, query }) =>
-          inForce && onWarm?.({ time: new Date(time * SECOND), project_id, query }),
+        onWarm(time, { project_id, query }) {
+          if (!inForce) return;
+          onTime?.("warm", time);
+          onWarm?.({ time: new Date(time * SECOND), project_id, query });
+        },
       },
     );
     policies.push(score(chance, tally));
@@ -132,6 +138,10 @@ export async function measureWarmingSavings(
   return { ...found, notes: caveats(found, logged, settings, isShort ? until - first : undefined) };
 }
 
+export function inForceAmong(policies: Policy[]): Policy {
+  return policies.reduce((found, policy) => (policy.in_force ? policy : found));
+}
+
 /** What the figures lack. `shortSpan` is the log's length, if it was too short to start a lookback in. */
 function caveats(
   savings: Omit<WarmingSavings, "notes">,
@@ -142,7 +152,7 @@ function caveats(
   const { variants } = logged;
   const untimed = variants.filter(({ requests }) => requests.every(([, ms]) => !ms)).length;
   const last = variants.reduce((latest, { requests }) => Math.max(latest, requests.at(-1)?.[0] ?? 0), 0) * SECOND;
-  const inForce = savings.policies.find(({ in_force }) => in_force);
+  const inForce = inForceAmong(savings.policies);
   return [
     shortSpan !== undefined &&
       `The log has only ${duration(shortSpan * SECOND)} of requests, too little for a lookback of ${counted(settings.WEB_ANALYTICS_WARMING_DAYS, "day")} and a day to score. So its second half is scored, and the forecast, knowing less, warms less than it would.`,
@@ -156,24 +166,21 @@ function caveats(
     savings.to.getTime() - last > 3 * DAY &&
       `The last request is from ${when(new Date(last))}. If the log was exported then, the warms after it count as waste: add --now ${new Date(last).toISOString()}.`,
     savings.hits === "unseen" &&
-      "The forecast does not see cache hits here. To find what logging them would gain, add --hits seen.",
+      "The forecast does not see cache hits here. To find what logging them would gain, run `savings` with --hits seen.",
     !logged.has_hits &&
       logged.has_warms &&
       "The log holds our own warms but no hits, so it lacks the requests that those warms answered, and the saving is understated. `forerunner status` has the measured payoff.",
-    Boolean(inForce?.over_budget) &&
-      `${counted(inForce?.over_budget ?? 0, "due warm")} did not fit in WEB_ANALYTICS_WARMING_BUDGET_SECONDS.`,
+    inForce.over_budget > 0 &&
+      `${counted(inForce.over_budget, "due warm")} did not fit in WEB_ANALYTICS_WARMING_BUDGET_SECONDS.`,
   ].filter((note) => note !== false);
 }
 
 /** The verdict, for someone who will read nothing else. */
 export function describeWarmingSavings({ from, to, policies, waiting_hours }: WarmingSavings): string {
-  const [inForce, hourly] = [
-    policies.find(({ in_force }) => in_force),
-    policies.find(({ min_chance }) => min_chance === 0),
-  ];
+  const [inForce, hourly] = [inForceAmong(policies), policies.find(({ min_chance }) => min_chance === 0)];
   const over = `over ${duration(to.getTime() - from.getTime())}`;
   if (!waiting_hours) return `Nobody waited for a query ${over}, so there is nothing for warming to save.`;
-  if (!inForce?.warms)
+  if (!inForce.warms)
     return `Warming would have done nothing ${over}: no query was both slow enough and likely enough to be asked for. Users waited ${duration(waiting_hours * HOUR)}.`;
   const times = (policy: Policy): string => `${policy.cost.toFixed(1)} times`;
   return (

@@ -5,6 +5,7 @@ import sql from "sql-template-tag";
 import * as z from "zod";
 import { epochSeconds, HOUR, SECOND } from "../../runtime/time.ts";
 import { readHistories } from "../demand/histories.ts";
+import type { Reader } from "../demand/reader.ts";
 import { openReader } from "../demand/reader.ts";
 import { SEAL_SECONDS } from "../demand/spans.ts";
 import { hourOf } from "../forecast/history.ts";
@@ -46,7 +47,7 @@ const pastWarm = z.object({
   sent: z.number(),
   covered_until: z.number(),
 });
-type PastWarm = z.infer<typeof pastWarm>;
+export type PastWarm = z.infer<typeof pastWarm>;
 
 /** The requests that would have missed a cache that nobody warms. */
 function wouldMiss(asked: number[], fresh: number): number[] {
@@ -58,8 +59,8 @@ function wouldMiss(asked: number[], fresh: number): number[] {
   });
 }
 
-function payoffOf(
-  { fresh_seconds: fresh, hits_seen }: z.infer<typeof pastPass>,
+export function payoffOf(
+  { fresh_seconds: fresh, hits_seen }: Pick<z.infer<typeof pastPass>, "fresh_seconds" | "hits_seen">,
   warms: PastWarm[],
   asked: Map<string, number[]>,
 ): PassPayoff {
@@ -109,6 +110,7 @@ export async function settlePasses({ host, db, log }: Selecting): Promise<void> 
         and exists (select from warms where pass_id = pass.id)
       order by started_at limit ${PASSES_AT_ONCE}`,
   );
+  let reader: Reader | undefined;
   for (const pass of passes) {
     const warms = await db.rows(
       pastWarm,
@@ -126,7 +128,8 @@ export async function settlePasses({ host, db, log }: Selecting): Promise<void> 
       ),
     );
     if (warms.length) {
-      for await (const { variants } of readHistories(await openReader(log, db, settings), from, until)) {
+      reader ??= await openReader(log, db, settings);
+      for await (const { variants } of readHistories(reader, from, until)) {
         for (const [id, history] of variants) if (asked.has(id)) asked.set(id, history.asked);
       }
     }

@@ -1,0 +1,153 @@
+import * as Plot from "@observablehq/plot";
+import { counted, dollars, wholePercent } from "../runtime/words.ts";
+import { isQuiet, isSameRule, type Rule, ruleInForce, ruleName } from "../suggestions/checking/lines.ts";
+import { backtestNotes, coversScans } from "../suggestions/evidence/advice.ts";
+import { type Chart, COLOR, compact, DASHED, dailyBars, draw, SHARE } from "./chart.ts";
+import { MAX_PLOTTED, type Report } from "./gather.ts";
+import { card, figure, type Part, soft, table } from "./markup.ts";
+import { backtestTable } from "./tables.ts";
+
+type Marked = [mark: "now" | "advised", Rule][];
+
+function markedRules({ settings, scans }: Report): Marked {
+  const { set = {} } = scans.verdict.advice;
+  const advised: Marked = "min_events_in_window" in set ? [["advised", ruleInForce({ ...settings, ...set })]] : [];
+  return [["now", ruleInForce(settings)], ...advised];
+}
+
+function runsCard({ scans: { days }, now }: Report): Part {
+  const legend = {
+    "found something": COLOR.green,
+    "found nothing": COLOR.amber,
+    failed: COLOR.red,
+    skipped: COLOR.blue,
+  };
+  const bars = dailyBars(
+    now,
+    legend,
+    days.map(({ day, completed, empty, failed, skipped }) => [
+      day,
+      { "found something": completed - empty, "found nothing": empty, failed, skipped },
+    ]),
+  );
+  const dearest = Math.max(...days.map(({ cost_usd }) => cost_usd));
+  return (
+    days.length > 0 &&
+    card(
+      "Scans each day",
+      figure(bars),
+      dearest > 0 && soft(`The dearest day cost ${dollars(dearest)}. daily_budget_usd sets a ceiling.`),
+    )
+  );
+}
+
+function projectsChart(report: Report): Chart {
+  const {
+    scans: { projects },
+    settings,
+  } = report;
+  const marked = markedRules(report);
+  const most = Math.max(1000, ...marked.map(([, rule]) => rule.min_events), ...projects.map(({ events }) => events));
+  const lines = marked.map(([mark, rule]) => [`${mark}: ${ruleName(rule)}`, COLOR[mark]]);
+  return draw(
+    { scanned: COLOR.green, "skipped as quiet": COLOR.blue, ...Object.fromEntries(lines) },
+    {
+      x: {
+        type: "symlog",
+        domain: [0, most],
+        label: "events",
+        tickFormat: compact,
+        ticks: [0, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7].filter((tick) => tick <= most),
+      },
+      y: { domain: [0, settings.activity_window_days + 1], grid: true, label: "dates with an event", ticks: 5 },
+      marks: [
+        Plot.dot(projects, {
+          x: "events",
+          y: "days",
+          r: 3,
+          fillOpacity: 0.55,
+          fill: (project) => (isQuiet(project, ruleInForce(settings)) ? "skipped as quiet" : "scanned"),
+          title: ({ id, name, events, days }) => `${name ?? id}: ${events} events, ${days} days`,
+        }),
+        // Where both rules have the same line, the dashes take turns.
+        ...marked.flatMap(([mark, { min_events, min_active_days }], index) => {
+          const line = { ...DASHED, stroke: COLOR[mark], strokeDashoffset: 4.5 * index };
+          return [
+            Plot.ruleX(min_events ? [min_events] : [], line),
+            Plot.ruleY(min_active_days ? [min_active_days - 0.5] : [], line),
+          ];
+        }),
+      ],
+    },
+  );
+}
+
+function projectsCard(report: Report): Part {
+  const {
+    scans: { projects },
+    settings,
+  } = report;
+  const quiet = projects.filter((project) => isQuiet(project, ruleInForce(settings))).length;
+  const which = `${projects.length === MAX_PLOTTED ? "a sample of " : ""}${counted(projects.length, "approved project")}`;
+  return (
+    projects.length > 0 &&
+    card(
+      "Which projects are too quiet to scan",
+      figure(projectsChart(report)),
+      soft(
+        `Today ${wholePercent(quiet / projects.length)} of ${which} are left of or under the line, over the last ${counted(settings.activity_window_days, "day")}.`,
+      ),
+    )
+  );
+}
+
+function backtestCards(report: Report): Part[] {
+  const { backtest } = report.scans;
+  if (!backtest.scans || !coversScans(backtest)) return [];
+  const marks = backtest.rules.map(
+    (rule) => markedRules(report).find(([, one]) => isSameRule(one, rule))?.[0] ?? false,
+  );
+  const [removed, lost] = ["removed, of the scans that found nothing", "lost, of the useful ones"];
+  const rows = backtest.rules.map((rule, index) => ({
+    ...rule,
+    name: `${ruleName(rule).replace(" or", "\nor")}${marks[index] ? ` (${marks[index]})` : ""}`,
+  }));
+  const bar = (x: string, fill: string, inset: object): Plot.Markish =>
+    Plot.barX(rows, { x, y: "name", fill: () => fill, ...inset });
+  const chart = draw(
+    { [removed]: COLOR.green, [lost]: COLOR.red },
+    {
+      height: 40 + 32 * rows.length,
+      marginTop: 8,
+      marginBottom: 28,
+      marginLeft: 152,
+      x: { ...SHARE, domain: [0, 1], ticks: 4 },
+      y: { label: null, domain: rows.map(({ name }) => name), padding: 0.2, tickSize: 0 },
+      marks: [
+        bar("empty_removed", removed, { insetBottom: 13 }),
+        bar("productive_lost", lost, { insetTop: 13 }),
+        Plot.ruleX([0]),
+      ],
+    },
+  );
+  const head = [
+    "skip when",
+    "skipped, of past scans",
+    "removed, of empty",
+    "lost, of useful",
+    "lost, of accepted items",
+    "empty, of those left",
+  ];
+  return [
+    card("What each rule for skipping would have done", figure(chart)),
+    card(
+      "The rules in figures",
+      table([head, backtestTable(backtest)[1]], marks),
+      ...backtestNotes(backtest).map(soft),
+    ),
+  ];
+}
+
+export function scanCards(report: Report): Part[] {
+  return [runsCard(report), projectsCard(report), ...backtestCards(report)].filter(Boolean);
+}

@@ -1,0 +1,215 @@
+import * as Plot from "@observablehq/plot";
+import { DAY, HOUR, plus } from "../runtime/time.ts";
+import { duration, percent, wholePercent } from "../runtime/words.ts";
+import type { Coverage } from "../warming/evidence/coverage.ts";
+import { funnelNotes } from "../warming/evidence/funnel.ts";
+import { payoffNote } from "../warming/evidence/payoff.ts";
+import type { Policy, WarmingSavings } from "../warming/evidence/savings.ts";
+import { COLOR, compact, DASHED, dailyBars, draw, month, SHARE } from "./chart.ts";
+import { type Report, WEEK_HOURS } from "./gather.ts";
+import { card, figure, type Part, soft, table } from "./markup.ts";
+import { coverageTables, funnelTable, inChanceOrder, policyName } from "./tables.ts";
+
+function curveCards({ warming }: Report, { policies, notes }: WarmingSavings): Part[] {
+  const rows = inChanceOrder(policies);
+  const advised = warming.verdict.advice.set?.WEB_ANALYTICS_WARMING_MIN_CHANCE;
+  const markOf = (policy: Policy): "now" | "advised" | false =>
+    policy.in_force ? "now" : policy.min_chance === advised && "advised";
+  const name = (policy: Policy): string => policyName({ ...policy, in_force: false });
+  const marked = rows.flatMap((policy) => {
+    const mark = markOf(policy);
+    return mark
+      ? {
+          ...policy,
+          color: COLOR[mark],
+          label: `${mark}: ${wholePercent(policy.waiting_saved)} for ${policy.cost.toFixed(1)} times`,
+        }
+      : [];
+  });
+  const most = Math.max(1, ...rows.map(({ cost }) => cost));
+  const at = { x: "cost", y: "waiting_saved" };
+  const chart = draw(
+    { ...Object.fromEntries(marked.map(({ label, color }) => [label, color])), "other settings": COLOR.grey },
+    {
+      x: {
+        type: "sqrt",
+        domain: [0, most],
+        label: "query time, in times the users' own",
+        tickFormat: compact,
+        ticks: [0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000].filter(
+          (tick) => !tick || (tick <= most && tick >= most / 60),
+        ),
+      },
+      y: { ...SHARE, domain: [Math.min(0, ...rows.map((row) => row.waiting_saved)), 1], label: "waiting saved" },
+      marks: [
+        Plot.line(rows, { ...at, stroke: COLOR.grey }),
+        Plot.dot(rows, { ...at, r: 3.5, fill: COLOR.grey, title: name }),
+        Plot.ruleX(marked, { ...at, ...DASHED, stroke: "label" }),
+        Plot.ruleY(marked, { ...at, ...DASHED, stroke: "label" }),
+        Plot.dot(marked, { ...at, r: 6, fill: "label", stroke: "var(--card)", title: name }),
+      ],
+    },
+  );
+  const cells = rows.map((row) => [
+    name(row),
+    percent(row.waiting_saved),
+    duration(row.warm_hours * HOUR),
+    row.cost.toFixed(1),
+    row.warms ? percent(row.read) : "-",
+  ]);
+  return [
+    card(
+      "Waiting saved against query time",
+      figure(chart),
+      soft(
+        "Rehearsed on the log. Each point is a setting of MIN_CHANCE, the least chance of being read at which a result is warmed. The last warms everything every hour.",
+      ),
+    ),
+    card(
+      "The settings in figures",
+      table(
+        [["setting", "saved, of all waiting", "query time", "times users' own", "read, of warms"], cells],
+        rows.map(markOf),
+      ),
+      ...notes.map(soft),
+    ),
+  ];
+}
+
+function payoffCard({ warming: { payoff }, now }: Report): Part {
+  const days = payoff.days.map(({ day, forecast, measured }) => ({
+    day: new Date(day),
+    noon: plus(new Date(day), DAY / 2),
+    forecast: forecast.waiting_saved_seconds / 60,
+    measured: measured ? measured.waiting_saved_seconds / 60 : undefined,
+    interval: measured?.waiting_saved_interval?.map((seconds) => seconds / 60) ?? [],
+  }));
+  const chart = draw(
+    { measured: COLOR.green, forecast: COLOR.amber },
+    {
+      marginBottom: 28,
+      x: month(now),
+      y: { grid: true, label: "minutes of waiting saved", ticks: 5, tickFormat: compact },
+      marks: [
+        Plot.rectY(
+          days.filter(({ measured }) => measured !== undefined),
+          { x: "day", interval: "day", y: "measured", fill: COLOR.green },
+        ),
+        Plot.ruleX(days, { x: "noon", y1: ({ interval }) => interval[0], y2: ({ interval }) => interval[1] }),
+        Plot.dot(days, { x: "noon", y: "forecast", r: 3.5, fill: COLOR.amber, stroke: "var(--card)" }),
+        Plot.ruleY([0]),
+      ],
+    },
+  );
+  return (
+    payoff.total &&
+    card(
+      "Forecast against measured payoff",
+      figure(chart),
+      soft(`${payoffNote(payoff)} If the forecast stays well above, raise MIN_CHANCE.`),
+    )
+  );
+}
+
+function weekCard({ warming: { week, passes } }: Report): Part {
+  const warms = passes.some(({ warmed }) => warmed) ? "warms" : "warms, as rehearsed";
+  const shares = (counts: number[]): { hour: number; share: number }[] => {
+    const total = counts.reduce((sum, count) => sum + count) || 1;
+    return [...counts, counts.at(-1) ?? 0].map((count, hour) => ({ hour, share: count / total }));
+  };
+  const at = { x: "hour", y: "share", curve: "step-after" } as const;
+  const days = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
+  const chart = draw(
+    { "users' requests": COLOR.blue, [warms]: COLOR.amber },
+    {
+      x: {
+        domain: [0, WEEK_HOURS],
+        label: "UTC",
+        ticks: days.map((_, day) => 24 * day + 12),
+        tickSize: 0,
+        tickFormat: (hour: number) => days[Math.floor(hour / 24)],
+      },
+      y: { ...SHARE, tickFormat: ".1%", label: "of the week, each hour" },
+      marks: [
+        Plot.gridX(days.map((_, day) => 24 * day)),
+        Plot.areaY(shares(week.request), { ...at, fill: COLOR.blue, fillOpacity: 0.6 }),
+        Plot.line(shares(week.warm), { ...at, stroke: COLOR.amber, strokeWidth: 1.2 }),
+        Plot.ruleY([0]),
+      ],
+    },
+  );
+  return (
+    week.request.some(Boolean) &&
+    card(
+      "When users come, and when we warm",
+      figure(chart),
+      soft(
+        "Warms in hours with no users are waste, which a higher MIN_CHANCE cuts. The tallest hour of warms is what the budget and ClickHouse must carry.",
+      ),
+    )
+  );
+}
+
+function passesCard({ warming: { passes }, now }: Report): Part {
+  const legend = {
+    "made or still fresh": COLOR.green,
+    failed: COLOR.red,
+    "over budget": COLOR.amber,
+    "out of time": COLOR.grey,
+  };
+  const bars = dailyBars(
+    now,
+    legend,
+    passes.map((pass) => [
+      pass.started_at,
+      {
+        "made or still fresh": pass.warmed + pass.already_fresh,
+        failed: pass.failed + pass.backed_off + pass.project_gone,
+        "over budget": pass.over_budget,
+        "out of time": pass.dropped,
+      },
+    ]),
+  );
+  return (
+    passes.some(({ failed, over_budget, dropped }) => failed || over_budget || dropped) &&
+    card(
+      "Due warms each day",
+      figure(bars),
+      soft(
+        "If they fail, see the warmer's log. If over budget, raise BUDGET_SECONDS; if out of time, WARM_CONCURRENCY.",
+      ),
+    )
+  );
+}
+
+function limitsCard({ settings }: Report, coverage: Coverage): Part {
+  const { WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: least, WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT: each } = settings;
+  const limits = `MIN_QUERY_COUNT ${least}, MAX_SHAPES_PER_PROJECT ${each.toLocaleString("en-US")} and MAX_SHAPES ${coverage.max_shapes.toLocaleString("en-US")}`;
+  return (
+    coverage.runs > 0 &&
+    card(
+      "What is never warmed",
+      table(coverageTables(coverage).leftOut),
+      soft(`A shape is a project's query, whatever its date range. The first three rows are set by ${limits}.`),
+    )
+  );
+}
+
+export function warmingCards(report: Report): Part[] {
+  const { log } = report.warming;
+  const { savings, funnel, coverage } =
+    log && !("error" in log) ? log : { savings: null, funnel: null, coverage: null };
+  return [
+    ...(savings && !funnel ? curveCards(report, savings) : []),
+    funnel &&
+      card(
+        "Why nothing would be warmed",
+        table(funnelTable(funnel)),
+        ...[...funnelNotes(funnel), ...(savings?.notes ?? [])].map(soft),
+      ),
+    payoffCard(report),
+    weekCard(report),
+    passesCard(report),
+    coverage && limitsCard(report, coverage),
+  ].filter(Boolean);
+}

@@ -1,0 +1,65 @@
+import { expect, test } from "vitest";
+import { range } from "../../../test/support/random.ts";
+import { useWorld } from "../../../test/support/use-world.ts";
+import { adviseOnWarming } from "./advice.ts";
+import { measureCoverage } from "./coverage.ts";
+
+const world = await useWorld();
+const FORECAST = [
+  [0, 0.88, 40],
+  [0.02, 0.68, 9],
+  [0.05, 0.58, 4.2],
+  [0.1, 0.45, 2],
+];
+
+async function advise(changes = {}, curve = FORECAST, over_budget = 0) {
+  const settings = await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true, ...changes });
+  const policies = curve.map(([min_chance, waiting_saved, cost]) => ({
+    min_chance,
+    waiting_saved,
+    cost,
+    warm_hours: cost,
+    warms: 100,
+    over_budget,
+    in_force: min_chance === settings.WEB_ANALYTICS_WARMING_MIN_CHANCE,
+  }));
+  return adviseOnWarming({ policies }, await measureCoverage(await world.reader(), settings, world.time), settings);
+}
+
+test.each([
+  [{ WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT: 5 }, "5 query shapes a project"],
+  [{ WEB_ANALYTICS_WARMING_MAX_SHAPES: 5 }, "5 query shapes in all"],
+  [
+    { WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT: 5, WEB_ANALYTICS_WARMING_MAX_SHAPES: 6 },
+    "5 query shapes a project",
+  ],
+])("under %j the limit that binds is named, and the command lifts it", async (limits, named) => {
+  await world.addLog(...range(20).map((n) => world.runs(7, { kind: "WebQ", n }, 2)));
+  const { text, set } = await advise(limits);
+  expect(text).toMatch(new RegExp(`${named}.* 75% of users' requests`));
+  expect(await advise(set)).toEqual({ text: expect.stringMatching(/^None/) });
+});
+
+test.each([
+  ["hourly warming", { WEB_ANALYTICS_WARMING_MIN_CHANCE: 0 }, FORECAST, 0, { WEB_ANALYTICS_WARMING_MIN_CHANCE: 0.05 }],
+  [
+    "a cheap step up",
+    {},
+    [
+      [0.02, 0.8, 2],
+      [0.05, 0.4, 1],
+    ],
+    0,
+    { WEB_ANALYTICS_WARMING_MIN_CHANCE: 0.02 },
+  ],
+  [
+    "warming that is off",
+    { WEB_ANALYTICS_WARMING_ENABLED: false },
+    FORECAST,
+    0,
+    { WEB_ANALYTICS_WARMING_ENABLED: true },
+  ],
+  ["a tight budget", {}, FORECAST, 50, { WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 7200 }],
+])("%s is worth a change", async (_, changes, curve, overBudget, set) => {
+  expect((await advise(changes, curve, overBudget)).set).toEqual(set);
+});
