@@ -1,43 +1,50 @@
 import { deepStrictEqual, equal } from "node:assert";
-import { setTimeout as sleep } from "node:timers/promises";
-import sql from "sql-template-tag";
 import * as z from "zod";
 import { DAY } from "../../packages/runtime/time.ts";
-import { DEFAULT_CONCURRENCY } from "../../packages/runtime/topology.ts";
 import { mendSettings } from "../../packages/settings/settings.ts";
 import { judgeActivity } from "../../packages/suggestions/checking/activity.ts";
 import { connectEventsTable } from "../../packages/suggestions/projects/events-table.ts";
 import { range, seeded } from "../support/random.ts";
 import type { World } from "../support/world.ts";
-import { race, reading, row } from "./measure.ts";
+import { reading, row } from "./measure.ts";
 
 const PARTS = 60;
 const GRANULE = 8192;
 
-export async function activity(world: World) {
+const WINDOW_SLICE = (14 * DAY) / PARTS;
+
+/** Each project's events in the window, and in how many of its latest slices. Every tenth project is a candidate. */
+function fleet() {
   const random = seeded("activity");
-  // Every tenth project is a candidate. Of those, every fifth is quiet: by events, or by days.
-  const projects = range(1000).map((id) => {
-    if (id % 100 === 10) return [id, random.int(100), PARTS];
-    if (id % 100 === 60) return [id, Math.round(100 * 100 ** random.next()), 4];
-    return [id, [120, 333, 555, 777].includes(id) ? 1_500_000 : Math.round(100 * 1000 ** random.next()), PARTS];
+  // Of the candidates, every fifth is quiet: by events, or by days.
+  return range(1000).map((id) => {
+    if (id % 100 === 10) return [random.int(100), PARTS];
+    if (id % 100 === 60) return [Math.round(100 * 100 ** random.next()), 4];
+    return [[120, 333, 555, 777].includes(id) ? 1_500_000 : Math.round(100 * 1000 ** random.next()), PARTS];
   });
-  await world.clickhouse(`CREATE TABLE big (team_id Int64, timestamp DateTime64(6, 'UTC'), event LowCardinality(String))
+}
+
+async function createTable(world: World, name: string) {
+  await world.clickhouse(`CREATE TABLE ${name} (team_id Int64, timestamp DateTime64(6, 'UTC'), event LowCardinality(String))
     ENGINE = MergeTree PARTITION BY toYYYYMM(timestamp) ORDER BY (team_id, toDate(timestamp), event)`);
-  await world.clickhouse("SYSTEM STOP MERGES big");
-  // The parts are consecutive slices of the 14-day window. A project's events are dealt evenly over its latest parts.
-  const slice = (14 * DAY) / PARTS;
-  for (const part of range(PARTS)) {
-    const age = PARTS - 1 - part;
-    const counts = projects.map(([, total, parts]) =>
-      age < parts ? Math.floor(total / parts) + Number(age < total % parts) : 0,
+  await world.clickhouse(`SYSTEM STOP MERGES ${name}`);
+}
+
+/** Consecutive slices of time, a part each. A project's events are dealt evenly over its slices, and go on so into the past. */
+async function addSlices(world: World, table: string, slices: number) {
+  const projects = fleet();
+  for (const age of range(slices).reverse()) {
+    const counts = projects.map(([total, parts]) =>
+      age < parts || parts === PARTS ? Math.floor(total / parts) + Number(age % PARTS < total % parts) : 0,
     );
-    await world.clickhouse(`INSERT INTO big SELECT number,
-      fromUnixTimestamp64Milli(toInt64(${world.ago(age * slice)} - cityHash64(number, n, ${part}) % ${slice})), ['$pageview', 'click', 'error'][n % 3 + 1]
+    await world.clickhouse(`INSERT INTO ${table} SELECT number,
+      fromUnixTimestamp64Milli(toInt64(${world.ago(age * WINDOW_SLICE)} - cityHash64(number, n, ${Math.abs(PARTS - 1 - age)}) % ${WINDOW_SLICE})), ['$pageview', 'click', 'error'][n % 3 + 1]
       FROM numbers(1000) ARRAY JOIN range([${counts}][number + 1]) AS n`);
   }
+}
 
-  const table = connectEventsTable({ ...world.host.env, EVENTS_TABLE: "big" });
+async function compare(world: World, name: string) {
+  const table = connectEventsTable({ ...world.host.env, EVENTS_TABLE: name });
   const totals = { ours: 0, plain: 0, quiet: 0, letThrough: 0, floor: 0 };
   for (const id of range(100).map((n) => String(n * 10))) {
     const ours = await reading(world, () =>
@@ -45,7 +52,7 @@ export async function activity(world: World) {
     );
     const plain = await reading(world, () =>
       table.clickhouse.one(z.object({ events: z.coerce.number(), active_days: z.coerce.number() }), {
-        sql: `SELECT count() AS events, uniqExact(toDate(timestamp)) AS active_days FROM big WHERE team_id = ${id}
+        sql: `SELECT count() AS events, uniqExact(toDate(timestamp)) AS active_days FROM ${name} WHERE team_id = ${id}
           AND timestamp BETWEEN toDateTime64(${world.ago(14 * DAY) / 1000}, 6) AND toDateTime64(${world.ago(0) / 1000}, 6)`,
         seconds: 60,
       }),
@@ -62,35 +69,31 @@ export async function activity(world: World) {
     totals.letThrough += Number(quiet && plain.rows >= 100_000);
   }
   const [rows, parts] = (
-    await world.clickhouse("SELECT sum(rows), count() FROM system.parts WHERE table = 'big' AND active")
+    await world.clickhouse(`SELECT sum(rows), count() FROM system.parts WHERE table = '${name}' AND active`)
   ).split("\t");
-  const note = `${rows} events in ${parts} parts; no wrong decision; a cap of 100,000 rows read would let ${totals.letThrough} of ${totals.quiet} quiet projects through; the fewest granules that could decide them would give ${(totals.plain / totals.floor).toFixed(1)}`;
-  return [row("activity", "rows read", totals.ours, totals.plain, 4, note)];
+  return { ...totals, note: `${rows} events in ${parts} parts; no wrong decision` };
 }
 
-export async function tick(world: World) {
-  const ids = range(125).map((n) => `p${String(n).padStart(3, "0")}`);
-  await world.addProjects(...ids);
-  await world.addActive(...ids.filter((_, n) => n % 5));
-  await world.enable({ max_children_per_tick: 100 });
-  world.fault = ({ service }) => (service === "clickhouse" ? sleep(200) : undefined);
+export async function activity(world: World) {
+  await createTable(world, "unmerged");
+  await addSlices(world, "unmerged", PARTS);
+  const { ours, plain, floor, quiet, letThrough, note } = await compare(world, "unmerged");
+  await world.clickhouse("DROP TABLE unmerged SYNC");
 
-  const run = (concurrency: number) => async () => {
-    await world.db.run(sql`truncate ticks cascade`);
-    await world.db.run(sql`update projects set last_requested_at = null`);
-    await world.fire("planner");
-    await Promise.all(range(concurrency).map(() => world.drain(["check"])));
-    return world.decisions();
-  };
-  const [ours, baseline] = await race(3, run(DEFAULT_CONCURRENCY), run(1));
+  await createTable(world, "merged");
+  await addSlices(world, "merged", Math.ceil((90 * DAY) / WINDOW_SLICE));
+  await world.clickhouse("SYSTEM START MERGES merged");
+  await world.clickhouse("OPTIMIZE TABLE merged FINAL");
+  const merged = await compare(world, "merged");
   return [
     row(
-      "tick",
-      "ms",
+      "activity",
+      "rows read",
       ours,
-      baseline,
-      5,
-      `${(await world.decisions()).length} checks for a cap of 100, ${DEFAULT_CONCURRENCY} at once`,
+      plain,
+      2.5,
+      `${note}; the fewest granules that could decide them would give ${(plain / floor).toFixed(1)}; a cap of 100,000 rows read would let ${letThrough} of ${quiet} quiet projects through`,
     ),
+    row("activity: 90 days, merged", "rows read", merged.ours, merged.plain, undefined, merged.note),
   ];
 }

@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import { parseArgs } from "node:util";
 import { print, printJson, progress, table } from "../../packages/cli/output.ts";
 import { startWorld } from "../support/world.ts";
-import { activity, tick } from "./activity.ts";
+import { activity } from "./activity.ts";
 import { backtest } from "./backtest.ts";
 import { bundles } from "./bundles.ts";
 import { answers, fleet } from "./fleet.ts";
@@ -12,6 +12,7 @@ import { importing } from "./importing.ts";
 import type { Row } from "./measure.ts";
 import { planning } from "./planning.ts";
 import { forecast, savings } from "./savings.ts";
+import { tick } from "./tick.ts";
 import { rollup, selection } from "./warming.ts";
 
 const BENCHMARKS = {
@@ -47,7 +48,7 @@ function measureApart(name: string): Row[] {
 const names = positionals.length ? positionals : Object.keys(BENCHMARKS);
 const rows = names.length === 1 ? await measureHere(names[0]) : names.flatMap(measureApart);
 
-const figure = (value: number) => (value < 100 ? value.toFixed(1) : Math.round(value));
+const figure = (value: number | null) => (value === null ? null : value < 100 ? value.toFixed(1) : Math.round(value));
 const verdict = ({ ratio, target }: Row) =>
   target === undefined ? "" : `${ratio >= target ? "met" : "MISSED"} (${target})`;
 if (values.json) printJson(rows);

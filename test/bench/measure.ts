@@ -6,10 +6,10 @@ import type { World } from "../support/world.ts";
 export interface Row {
   name: string;
   /** Baseline over ours, so more is better. Where there is no baseline, the limit stands in for it. */
-  ratio: number;
+  ratio: number | null;
   unit: string;
   ours: number;
-  baseline: number;
+  baseline: number | null;
   /** The least ratio that meets the target. */
   target?: number;
   note: string;
@@ -19,12 +19,12 @@ export const row = (
   name: string,
   unit: string,
   ours: number,
-  baseline: number,
+  baseline: number | null,
   target: number | undefined,
   note: string,
 ): Row => ({
   name,
-  ratio: baseline / ours,
+  ratio: baseline && baseline / ours,
   unit,
   ours,
   baseline,
@@ -39,6 +39,10 @@ export async function timed<Result>(work: () => Promise<Result>) {
 }
 
 export const median = (values: number[]) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] as number;
+
+export async function medianMs(rounds: number, work: () => Promise<unknown>) {
+  return median(await Array.fromAsync({ length: rounds }, async () => (await timed(work)).ms));
+}
 
 /** Runs both by turns, checks that they agree, and gives the median times. */
 export async function race<Result>(rounds: number, ours: () => Promise<Result>, baseline: () => Promise<Result>) {

@@ -1,5 +1,6 @@
-import { deepStrictEqual, equal, notEqual } from "node:assert";
-import { DAY, HOUR } from "../../packages/runtime/time.ts";
+import { deepStrictEqual, equal, match } from "node:assert";
+import sql from "sql-template-tag";
+import { DAY, MINUTE } from "../../packages/runtime/time.ts";
 import { readSettings } from "../../packages/settings/store.ts";
 import { connectQueryLog } from "../../packages/warming/demand/query-log.ts";
 import { roll } from "../../packages/warming/demand/roll.ts";
@@ -15,9 +16,9 @@ import { race, reading, row } from "./measure.ts";
 /**
  * `queries` queries at even steps, each with a start row and a finish row. Half are sent on to a shard, a tenth are
  * inserts, and three in ten are Web queries of 500 projects: 2,000 shapes, a few far more popular than the rest,
- * with two date ranges each. A comment is about 1 KB, and the SQL text `sqlBytes`.
+ * with two date ranges each. `oneOffs` of them are instead asked only once. A comment is about 1 KB, and the SQL text `sqlBytes`.
  */
-function writeLog(world: World, from: number, span: number, queries: number, sqlBytes: number) {
+function writeLog(world: World, from: number, span: number, queries: number, sqlBytes: number, oneOffs = 0) {
   return world.clickhouse(`
     INSERT INTO query_log (type, event_time, query, query_kind, is_initial_query, query_id, log_comment)
     WITH cityHash64(number, ${from}) AS h, toUInt32(2000 * pow(h % 100003 / 100003, 3)) AS shape
@@ -27,7 +28,8 @@ function writeLog(world: World, from: number, span: number, queries: number, sql
       if(h % 10 = 9, 'Insert', 'Select'), initial, toString(reinterpretAsUUID(sipHash128(h, initial))),
       concat('{"team_id":', toString(1 + shape % 500), ',"kind":"request","user_id":', toString(h % 9973), ',"query":{"kind":"',
         if(h % 10 < 3, 'WebStatsTableQuery', 'TrendsQuery'), '","dateRange":{"date_from":"', if(h % 7 < 5, '-7d', '-30d'), '"},"properties":[',
-        repeat(concat('{"key":"path","value":"/', toString(1000 + shape), '","type":"event"},'), 17), '{}]}}')
+        repeat(concat('{"key":"path","value":"/', toString(1000 + shape), '","type":"event"},'), 17),
+        if(intHash64(h) % 100 < ${100 * oneOffs}, concat('{"key":"id","value":"', toString(h), '"}'), '{}'), ']}}')
     FROM numbers(${queries}) ARRAY JOIN if(h % 4 < 2, [1, 0], [1]) AS initial ARRAY JOIN ['QueryStart', 'QueryFinish'] AS type`);
 }
 
@@ -44,14 +46,16 @@ export async function selection(world: World) {
   await world.clickhouse("OPTIMIZE TABLE query_log FINAL");
   await world.set({ WEB_ANALYTICS_WARMING_DAYS: 2 });
   const withSqlText = async () => {
-    // The same statement with one WHERE, which also looks in the SQL text for inserts, as the published form does.
-    world.fault = ({ body, url, pass }) => {
+    // The same statement as PostHog had it before pull request 73493: one WHERE, and a hash of each request's SQL.
+    world.fault = ({ body, pass }) => {
       if (!body.includes("PREWHERE")) return;
       const changed = body
-        .replace("WHERE query_kind", "AND query NOT LIKE '%INSERT INTO%' AND query_kind")
-        .replace("PREWHERE", "WHERE");
-      notEqual(changed.indexOf("NOT LIKE"), -1);
-      return pass({ body: changed, url: new URL(`${url}&optimize_move_to_prewhere=0&query_plan_optimize_prewhere=0`) });
+        .replace("WHERE query_kind", "AND query_kind")
+        .replace("PREWHERE", "WHERE")
+        .replace("cityHash64(query_id)", "cityHash64(query_id, normalizedQueryHash(query))")
+        .replaceAll("SELECT query_id,", "SELECT query_id, query,");
+      match(changed, /normalizedQueryHash.*SELECT query_id, query,.*AND query_kind/s);
+      return pass({ body: changed });
     };
     return scan(world).finally(() => Object.assign(world, { fault: undefined }));
   };
@@ -65,26 +69,43 @@ export async function selection(world: World) {
       ours,
       baseline,
       2.2,
-      `${await world.clickhouse("SELECT count() FROM query_log")} log rows; the same ${lean.result.length} shapes, from ${(full.bytes / lean.bytes).toFixed(1)} times fewer bytes`,
+      `${await world.clickhouse("SELECT count() FROM query_log")} log rows; the same ${lean.result.length} shapes`,
     ),
+    row("selection: bytes", "bytes read", lean.bytes, full.bytes, undefined, "the same statements"),
   ];
 }
 
 export async function rollup(world: World) {
   const QUERIES_AN_HOUR = 1500;
+  const ONE_OFFS = 0.2;
   // Twice the lookback, so that the rollup carries all the old texts that it does in the long run.
   const log = connectQueryLog(world.host.env);
   await migrateRollup(log);
-  for (const day of range(28)) await writeLog(world, world.ago((28 - day) * DAY), DAY, 24 * QUERIES_AN_HOUR, 100);
+  for (const day of range(28))
+    await writeLog(world, world.ago((28 - day) * DAY), DAY, 24 * QUERIES_AN_HOUR, 100, ONE_OFFS);
   await roll(await world.reader(), lookbackStart(28, world.time), world.time, 1_500_000);
   await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
-  await world.fire("selector");
+  world.configure({ WARM_URL: "http://127.0.0.1/never-called", WARM_TOKEN: "unused" });
 
-  const bytes = { ours: 0, direct: 0 };
+  const bytes = { selector: 0, warmPlanner: 0, direct: 0 };
+  async function runHour() {
+    const read = async (name: "selector" | "warmPlanner", minutes: number) => {
+      await writeLog(world, world.ago(0), minutes * MINUTE, (QUERIES_AN_HOUR * minutes) / 60, 100, ONE_OFFS);
+      world.advance(minutes * MINUTE);
+      bytes[name] += (await reading(world, () => world.fire(name))).bytes;
+    };
+    await read("warmPlanner", 5);
+    // As if the warms had been made, so that their pass is settled against the log.
+    await world.db.run(
+      sql`update warms set outcome = 'warmed', sent_at = ${world.time}, ms = 1000 where outcome is null`,
+    );
+    await read("selector", 55);
+  }
+  await world.fire("selector");
+  for (const _ of range(6)) await runHour();
+  Object.assign(bytes, { selector: 0, warmPlanner: 0 });
   for (const hour of range(24)) {
-    await writeLog(world, world.ago(0), HOUR, QUERIES_AN_HOUR, 100);
-    world.advance(HOUR);
-    bytes.ours += (await reading(world, () => world.fire("selector"))).bytes;
+    await runHour();
     if (hour % 6 < 5) continue;
     const direct = await reading(world, () => scan(world, { ROLLUP: "off" }));
     bytes.direct += direct.bytes;
@@ -95,15 +116,16 @@ export async function rollup(world: World) {
         .sort((a, b) => a.rank - b.rank),
     );
   }
-  equal(world.metrics.SelectionScans, 5);
+  equal(world.metrics.SelectionScans, 6);
+  equal((await world.rows(sql`select from warm_passes where payoff is not null`)).length, 27);
   return [
     row(
       "rollup",
       "bytes read",
-      bytes.ours,
+      bytes.selector + bytes.warmPlanner,
       bytes.direct,
-      30,
-      `24 selector runs, 4 selections, ${24 * 3 * QUERIES_AN_HOUR} log rows a day; the same selections`,
+      25,
+      `${24 * 3 * QUERIES_AN_HOUR} log rows a day; the same 4 selections; ${Math.round((100 * bytes.warmPlanner) / (bytes.selector + bytes.warmPlanner))}% of ours is the warm planner's`,
     ),
   ];
 }

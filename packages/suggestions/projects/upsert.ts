@@ -4,6 +4,7 @@ import sql from "sql-template-tag";
 import * as z from "zod";
 import { inBatches } from "../../runtime/batches.ts";
 import { InputError, ServiceError } from "../../runtime/errors.ts";
+import { digest } from "../../runtime/hash.ts";
 import { newProjectId, projectId, storableText } from "../../runtime/ids.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { TURN_BEGINS } from "../../runtime/postgres.ts";
@@ -42,19 +43,19 @@ export async function upsertProjects(
   now: Date,
 ): Promise<number> {
   const upsert = randomUUID();
-  const seen = new Map<string, { place: number; json: string }>();
+  const seen = new Map<string, { place: number; values: string }>();
 
   async function* distinct(): AsyncGenerator<string> {
     for await (const { place, project } of input) {
-      const json = JSON.stringify(project);
+      const values = digest(JSON.stringify(project));
       const first = seen.get(project.id);
-      if (first && first.json !== json) {
+      if (first && first.values !== values) {
         throw new InputError(
           `${origin} ${place}: id "${project.id}" is also at ${origin} ${first.place}, with other values`,
         );
       }
       if (first) continue;
-      seen.set(project.id, { place, json });
+      seen.set(project.id, { place, values });
       yield JSON.stringify({ ...project, place });
     }
   }

@@ -14,14 +14,17 @@ import { ROLLUP_KIND } from "./rollup-format.ts";
 import { inSpans, SLICE, sealedSlices, spansOf } from "./spans.ts";
 
 /**
- * SQL for a row of each variant from `from`, a whole hour, up to `now`, with the columns of `loggedVariants`.
+ * SQL for a row of each variant from `from`, a whole hour, up to `now` or an earlier slice's start `until`, with the columns of `loggedVariants`.
  * `query` is empty for a variant that only the rollup has seen; `fetchTexts` gives those.
  */
-export async function variantsSince(reader: Reader, from: number, now: Date): Promise<string> {
+export async function variantsSince(reader: Reader, from: number, now: Date, until = Infinity): Promise<string> {
   const held = await rolledSlices(reader, from);
-  const sealed = sealedSlices(from, now);
+  const sealed = sealedSlices(from, now).filter((slice) => slice < until);
   const { rolled, missing = [] } = Object.groupBy(sealed, (slice) => (held.has(slice) ? "rolled" : "missing"));
-  let variants = loggedVariants(reader, [...spansOf(missing), [from + sealed.length * SLICE, epochSeconds(now)]]);
+  let variants = loggedVariants(reader, [
+    ...spansOf(missing),
+    [from + sealed.length * SLICE, Math.min(epochSeconds(now), until - 1)],
+  ]);
   if (rolled && reader.stored) {
     const inRolled = `scope = ${literal(reader.scope)} AND ${inSpans("slice", spansOf(rolled))}`;
     variants = `

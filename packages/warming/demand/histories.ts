@@ -50,13 +50,18 @@ const projectRow = z.object({
   variants: z.array(z.tuple([z.string(), ...historyColumns])),
 });
 
-/** Every project's requests and warms from `from`, a whole hour, up to `now`. It throws unless all of them arrived. */
-export async function* readHistories(reader: Reader, from: number, now: Date): AsyncGenerator<ProjectHistory> {
+/** Every project's requests and warms, over a stretch as `variantsSince` takes it. It throws unless all of them arrived. */
+export async function* readHistories(
+  reader: Reader,
+  from: number,
+  now: Date,
+  until?: number,
+): AsyncGenerator<ProjectHistory> {
   const rows = reader.clickhouse.stream(projectRow, {
     sql: `
       SELECT * FROM (
         SELECT project_id, ${projectTimes("asked")} AS project_asked, groupArray((toString(variant_id), asked, warmed, computed)) AS variants
-        FROM (SELECT project_id, variant_id, ${HISTORY} FROM (${await variantsSince(reader, from, now)}))
+        FROM (SELECT project_id, variant_id, ${HISTORY} FROM (${await variantsSince(reader, from, now, until)}))
         GROUP BY project_id
         UNION ALL
         SELECT '', [], []

@@ -35,14 +35,17 @@ export function loggedVariants(reader: Reader, spans: Span[], bySlice = false): 
         -- Several replicas may show one request.
         arrayDistinct(groupArrayIf((kind, time, ms, cityHash64(query_id)), is_counted)) AS logged
       FROM (
-        SELECT query_id, toUnixTimestamp(event_time) AS time, toUInt32(intDiv(time, ${SLICE}) * ${SLICE}) AS slice,
-          ${reader.hasDurations ? "toUInt32(ifNull(query_duration_ms, 0))" : "toUInt32(0)"} AS ms, ${tags.parsed},
+        SELECT query_id, time, ms, toUInt32(intDiv(time, ${SLICE}) * ${SLICE}) AS slice,
           ${tags.project} AS project_id, ${tags.variant} AS variant, ${tags.spelling} AS spelling,
           multiIf(${tags.isOurs}, ${KIND.warm}, ${tags.isHit}, ${KIND.hit}, ${KIND.computed}) AS kind,
           if(kind = ${KIND.warm}, NOT ${tags.isHit}, ${tags.meetsOnly.ofRow} AND NOT ${tags.isIgnored.ofRow}) AS is_counted
-        FROM ${reader.source}
-        ${reader.takesPrewhere ? "PREWHERE" : "WHERE"} ${IS_FINISHED} AND ${loggedIn(spans)}
-        ${reader.takesPrewhere ? "WHERE" : "AND"} ${IS_SELECT} AND ${tags.mayCount}
+        FROM (
+          SELECT query_id, toUnixTimestamp(event_time) AS time, log_comment, ${tags.parsed},
+            ${reader.hasDurations ? "toUInt32(ifNull(query_duration_ms, 0))" : "toUInt32(0)"} AS ms
+          FROM ${reader.source}
+          ${reader.takesPrewhere ? "PREWHERE" : "WHERE"} ${IS_FINISHED} AND ${loggedIn(spans)}
+          ${reader.takesPrewhere ? "WHERE" : "AND"} ${IS_SELECT} AND ${tags.mayCount}
+        )
       )
       GROUP BY ${keys}, variant
       -- One expression that rests on an aggregate. ClickHouse would move a plain filter down, and parse each row again.

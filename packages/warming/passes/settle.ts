@@ -3,11 +3,11 @@
 
 import sql from "sql-template-tag";
 import * as z from "zod";
-import { epochSeconds, HOUR, SECOND } from "../../runtime/time.ts";
+import { epochSeconds } from "../../runtime/time.ts";
 import { readHistories } from "../demand/histories.ts";
 import type { Reader } from "../demand/reader.ts";
 import { openReader } from "../demand/reader.ts";
-import { SEAL_SECONDS } from "../demand/spans.ts";
+import { SEAL_SECONDS, SLICE } from "../demand/spans.ts";
 import { hourOf } from "../forecast/history.ts";
 import type { Selecting } from "../selection/make.ts";
 import { readWarmingSettings } from "../settings.ts";
@@ -121,15 +121,11 @@ export async function settlePasses({ host, db, log }: Selecting): Promise<void> 
     const asked = new Map(warms.map(({ variant_id }): [string, number[]] => [variant_id, []]));
     // Whether a request would have missed depends on those before it.
     const from = hourOf(epochSeconds(pass.started_at) - (pass.hits_seen ? 3 * pass.fresh_seconds : 0)) * 3600;
-    const until = new Date(
-      Math.min(
-        pass.started_at.getTime() + HOUR + (pass.fresh_seconds + 2 * SEAL_SECONDS) * SECOND,
-        host.now().getTime(),
-      ),
-    );
+    const lastSent = warms.reduce((latest, { sent }) => Math.max(latest, sent), 0);
+    const until = Math.ceil((lastSent + pass.fresh_seconds) / SLICE) * SLICE;
     if (warms.length) {
       reader ??= await openReader(log, db, settings);
-      for await (const { variants } of readHistories(reader, from, until)) {
+      for await (const { variants } of readHistories(reader, from, host.now(), until)) {
         for (const [id, history] of variants) if (asked.has(id)) asked.set(id, history.asked);
       }
     }
