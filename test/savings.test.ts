@@ -14,10 +14,14 @@ import { useWorld } from "./support/use-world.ts";
 const world = await useWorld();
 const application = await startApplication(world);
 afterAll(application.close);
-beforeEach(() => {
-  world.time = new Date();
-});
-const run = (args: string) => forerunner(args.split(" "), { ...world.host.env, ...application.env });
+beforeEach(() => world.advance(20 * MINUTE));
+/** The command's clock starts at the world's, since what is due depends on the minute. */
+const run = (args: string) =>
+  forerunner(args.split(" "), {
+    ...world.host.env,
+    ...application.env,
+    FORERUNNER_CLOCK_OFFSET_MS: String(Number(world.time) - Date.now()),
+  });
 const fleet = (days: number) => fleetRequests("savings", 8, epochSeconds(world.time) - days * 86_400, days);
 
 test("scans are judged as a tick would judge them, in one read, and --set says who would change sides", async () => {
@@ -116,6 +120,12 @@ test("a short log with no durations says what it lacks", async () => {
   ]);
 });
 
+test("queries that are too fast to warm are not called too rare", async () => {
+  await world.addLog(asLogRows(fleet(6).map((request) => ({ ...request, ms: 20 }))));
+  const { warming, funnel } = (await run("savings --json")).json();
+  expect([warming.policies.some(({ warms }) => warms), funnel]).toEqual([false, null]);
+});
+
 test("a log that cannot be read is a failure, not a saving of nothing", async () => {
   await world.addActive("a");
   await world.enable();
@@ -153,7 +163,7 @@ test("a dry run lists what `warm --due` then warms, and explain says why the res
     0,
   ]);
   await run("warm --due");
-  world.time = new Date();
+  world.advance(MINUTE);
   await world.drain(["warm"]);
   expect(application.requests.map(({ project }) => project)).toEqual(["soon"]);
 

@@ -12,10 +12,9 @@ import { connectEventsTable } from "../suggestions/projects/events-table.ts";
 import { connectQueryLog } from "../warming/demand/query-log.ts";
 import { openReader } from "../warming/demand/reader.ts";
 import type { Funnel } from "../warming/evidence/funnel.ts";
-import { traceFunnel } from "../warming/evidence/funnel.ts";
-import { lastLogged } from "../warming/evidence/logged-requests.ts";
+import { rehearseLog } from "../warming/evidence/log-savings.ts";
 import type { SavingsQuestion, WarmingSavings } from "../warming/evidence/savings.ts";
-import { describeWarmingSavings, measureWarmingSavings } from "../warming/evidence/savings.ts";
+import { describeWarmingSavings } from "../warming/evidence/savings.ts";
 import type { DataOptions } from "./data/options.ts";
 import { hasFiles } from "./data/options.ts";
 import type { OpenedSubject } from "./data/subject.ts";
@@ -80,10 +79,8 @@ async function addWarming(
   question: Question,
 ): Promise<void> {
   const reader = await openReader(connectQueryLog(host.env), db, settings);
-  const until = (isExport && (await lastLogged(reader, host.now()))) || host.now();
-  savings.warming = (await measureWarmingSavings(reader, settings, { ...question, until, progress })) ?? null;
-  if (savings.warming?.policies.some(({ warms }) => warms)) return;
-  savings.funnel = await traceFunnel(reader, settings, until, { days: question.days });
+  const found = await rehearseLog(reader, settings, { ...question, until: host.now(), isExport, progress });
+  [savings.warming, savings.funnel] = [found.savings, found.funnel];
   if (!savings.warming) savings.notes.push("The log has no request that counts, so warming is not judged.");
 }
 

@@ -17,10 +17,9 @@ import { sampleRoots } from "../suggestions/projects/projects.ts";
 import { connectQueryLog } from "../warming/demand/query-log.ts";
 import { openReader } from "../warming/demand/reader.ts";
 import { measureCoverage } from "../warming/evidence/coverage.ts";
-import { traceFunnel } from "../warming/evidence/funnel.ts";
-import { lastLogged } from "../warming/evidence/logged-requests.ts";
+import { rehearseLog } from "../warming/evidence/log-savings.ts";
 import { readPayoff } from "../warming/evidence/payoff.ts";
-import { DEFAULT_SAVINGS_DAYS, measureWarmingSavings } from "../warming/evidence/savings.ts";
+import { DEFAULT_SAVINGS_DAYS } from "../warming/evidence/savings.ts";
 import { judgeWarming, type WarmingEvidence } from "../warming/evidence/verdict.ts";
 import { type Pass, readPasses } from "../warming/passes/passes.ts";
 
@@ -97,18 +96,14 @@ async function gatherWarming(
 
   async function readLog(): Promise<WarmingEvidence["log"]> {
     const reader = await openReader(connectQueryLog(host.env), db, settings);
-    const until = (question.log === "export" && (await lastLogged(reader, now))) || now;
-    const days = DEFAULT_SAVINGS_DAYS;
-    const savings = await measureWarmingSavings(reader, settings, {
-      until,
-      days,
+    const { until, ...found } = await rehearseLog(reader, settings, {
+      until: now,
+      isExport: question.log === "export",
+      days: DEFAULT_SAVINGS_DAYS,
       progress: question.progress,
       onTime: count,
     });
-    const funnel = savings?.policies.some(({ warms }) => warms)
-      ? null
-      : await traceFunnel(reader, settings, until, { days });
-    return { savings: savings ?? null, funnel, coverage: await measureCoverage(reader, settings, until) };
+    return { ...found, coverage: await measureCoverage(reader, settings, until) };
   }
 
   const evidence = {

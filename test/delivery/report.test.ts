@@ -25,7 +25,7 @@ async function openReport(...args: string[]) {
 }
 
 test("the sample says that it is simulated, draws every chart, and fits wide and narrow, light and dark", async () => {
-  const page = await openReport("--sample");
+  const page = await openReport("--sample", "--now", "2026-03-18T15:00:00Z");
   expect(await page.innerText("h1")).toContain("simulated");
   expect(await page.locator(".summary dt").allInnerTexts()).toEqual([
     "Spent",

@@ -1,4 +1,9 @@
-// One seed of warm passes: the real handlers and SQL, with the network's faults and an application that misbehaves.
+// One seed of warm passes. Beside the network's faults, messages are late and lost, projects are deleted and
+// blocklisted in mid-pass, and those with the most demand answer 401, 403, 404, 429, 500, 503 or 202, or slowly.
+//
+// Each pass's counts must add up, the budget and the limit in flight hold, and no deleted or blocklisted project is
+// warmed. Once the network's faults stop, every healthy project is warmed whole in one pass, beside those others.
+// A pass has two requests in flight, so a seed repeats nearly always, but not always.
 
 import sql from "sql-template-tag";
 import { createWarmPlanner } from "../../functions/warm-planner.ts";

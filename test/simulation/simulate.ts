@@ -1,6 +1,14 @@
 // One seed: the real handlers and SQL through simulated weeks, with every fault injected at the network edge.
+// Ticks repeat, come late and overlap. Messages repeat, reorder and are redriven. Sends are partial, answers are lost,
+// and invocations crash after a side effect. Settings change and projects are deleted in mid-tick.
+//
+// Throughout (observer.ts), no tick passes its cap, no request is scanned twice, no active project or failed read is
+// stamped, every outcome has one run and an event, no item or dismissal is lost, and a reader sees a whole selection.
+// Once the faults stop, every project gets its turn, also beside one whose read always fails, and when more are due
+// than ticks can take.
+//
 // Only one call is ever under way. Overlap comes from running other work in the middle of a call, which keeps
-// a seed repeatable.
+// a seed repeatable. True parallelism is left to the racing tests on PostgreSQL.
 
 import sql from "sql-template-tag";
 import { DAY, HOUR, MINUTE, plus } from "../../packages/runtime/time.ts";

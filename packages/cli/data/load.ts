@@ -2,7 +2,7 @@ import { readFileAs } from "../../files/read.ts";
 import { emptyTables, insertEvents, insertLog } from "../../local/clickhouse-tables.ts";
 import type { Stack } from "../../local/stack.ts";
 import { inBatches } from "../../runtime/batches.ts";
-import { newProjectId, storableText } from "../../runtime/ids.ts";
+import { storableText } from "../../runtime/ids.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY } from "../../runtime/time.ts";
 import { counted, when } from "../../runtime/words.ts";
@@ -26,13 +26,12 @@ export function importProjects(db: Postgres, path: string, now: Date): Promise<n
 
 /** Takes ids as approved roots, and says how many cannot be projects. */
 export async function approveRoots(db: Postgres, ids: string[]): Promise<number> {
-  const usable = ids.filter((id) => newProjectId.safeParse(id).success);
-  await addApprovedRoots(db, usable);
-  if (usable.length < ids.length)
+  const usable = await addApprovedRoots(db, ids);
+  if (usable < ids.length)
     note(
-      `Left out ${counted(ids.length - usable.length, "id")} that no project can have: over 128 characters, not text, "." or "..".`,
+      `Left out ${counted(ids.length - usable, "id")} that no project can have: over 128 characters, not text, "." or "..".`,
     );
-  return usable.length;
+  return usable;
 }
 
 /** Gives the events' ids. */

@@ -28,7 +28,7 @@ const HABITS: Habit[] = [
   [8, 10.6, [0], 1, [table("Page"), 15_000]],
 ];
 
-export function sampleRequest(
+function sampleRequest(
   id: string,
   time: number,
   project: string | number,

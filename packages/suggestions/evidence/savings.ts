@@ -3,7 +3,6 @@
 import sql from "sql-template-tag";
 import * as z from "zod";
 import { ServiceError } from "../../runtime/errors.ts";
-import { projectId } from "../../runtime/ids.ts";
 import { wholeNumber } from "../../runtime/json.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, MINUTE } from "../../runtime/time.ts";
@@ -98,11 +97,7 @@ export async function measureScanSavings(
 ): Promise<ScanSavings | undefined> {
   const events = await countEvents(table, [settings.activity_window_days, before.activity_window_days], now);
   if (!events.size) return undefined;
-  if (discover)
-    await addApprovedRoots(
-      db,
-      [...events.keys()].filter((id) => projectId.safeParse(id).success),
-    );
+  if (discover) await addApprovedRoots(db, [...events.keys()]);
 
   const skips =
     (rules: ScanSettings, window: number) =>

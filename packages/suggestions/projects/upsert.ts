@@ -150,10 +150,12 @@ function refuseBrokenFamilies(upsert: string, origin: string): Sql {
     limit 1`;
 }
 
-/** Adds the ids that are not projects yet, as approved roots. */
-export async function addApprovedRoots(db: Postgres, ids: string[]): Promise<void> {
-  for await (const batch of inBatches(ids, { count: 50_000 }))
+/** Adds the ids that are not projects yet, as approved roots. Gives how many of them a project can have. */
+export async function addApprovedRoots(db: Postgres, ids: string[]): Promise<number> {
+  const usable = ids.filter((id) => newProjectId.safeParse(id).success);
+  for await (const batch of inBatches(usable, { count: 50_000 }))
     await db.run(
       sql`insert into projects (id, ai_approved) select unnest(${batch}::text[]), true on conflict do nothing`,
     );
+  return usable.length;
 }

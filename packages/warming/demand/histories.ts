@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { ServiceError } from "../../runtime/errors.ts";
 import type { VariantHistory } from "../forecast/history.ts";
-import { COMPUTED_HOURS } from "../forecast/history.ts";
+import { COMPUTED_HOURS, times, variantHistory } from "../forecast/history.ts";
 import { variantsSince } from "./counts.ts";
 import { KIND } from "./entries.ts";
 import { LOG_READ_SETTINGS } from "./query-log.ts";
@@ -35,8 +35,7 @@ export function projectTimes(asked: string): string {
   return `arraySort(arrayDistinct(arrayConcat(${each("min")}, ${each("max")})))`;
 }
 
-export const times = z.array(z.int());
-export const historyColumns = [times, times, z.array(z.tuple([z.int(), z.int()]))] as const;
+export const historyColumns = [times, times, variantHistory.shape.computed] as const;
 
 export interface ProjectHistory {
   project_id: string;

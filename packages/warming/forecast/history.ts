@@ -1,13 +1,18 @@
 // What is known of a variant's past. All times in this folder are epoch seconds, and lists of them rise.
 
-export interface VariantHistory {
+import * as z from "zod";
+
+export const times = z.array(z.int());
+
+export const variantHistory = z.object({
   /** The first and the last request of each hour. That tells exactly whether a span of an hour or more had one. */
-  asked: number[];
+  asked: times,
   /** The last of our own warms in each hour. */
-  warmed: number[];
+  warmed: times,
   /** For the latest few hours in which it was computed: the last time, and the slowest duration, or 0 if unknown. */
-  computed: [time: number, ms: number][];
-}
+  computed: z.array(z.tuple([z.int(), z.int()])),
+});
+export type VariantHistory = z.infer<typeof variantHistory>;
 
 export const COMPUTED_HOURS = 5;
 export const UNKNOWN_COST_MS = 1000;

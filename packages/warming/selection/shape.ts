@@ -1,14 +1,13 @@
 // What a selection holds.
 import * as z from "zod";
-
-const times = z.array(z.int());
+import { times, variantHistory } from "../forecast/history.ts";
 
 const variant = z.object({
   variant_id: z.string(),
   demand: z.int(),
   /** JSON text. */
   query: z.string(),
-  history: z.object({ asked: times, warmed: times, computed: z.array(z.tuple([z.int(), z.int()])) }),
+  history: variantHistory,
 });
 export type Variant = z.infer<typeof variant>;
 
