@@ -44,8 +44,8 @@ export interface Report {
   settings: Settings;
   /** `projects` are the approved roots, or an even sample of them; none if today's activity is not known. */
   scans: ScanEvidence & { verdict: Verdict; projects: ({ id: string; name: string | null } & Activity)[] };
-  /** The week's warms are the passes' if they made any, and otherwise the rehearsal's. */
-  warming: WarmingEvidence & { verdict: Verdict; passes: Pass[]; week: Week };
+  /** The week's warms are the passes' once they have run for a week, and until then the rehearsal's. */
+  warming: WarmingEvidence & { verdict: Verdict; passes: Pass[]; week: Week; hasWeek: boolean };
 }
 
 async function gatherScans(
@@ -111,10 +111,11 @@ async function gatherWarming(
     // A stage that only scans need not be allowed to read the log.
     log: question.log === "none" ? undefined : await readLog().catch((error) => ({ error: messageOf(error) })),
   };
-  if (passes.some(({ warmed }) => warmed)) week.warm.fill(0);
-  const wholeWeeks = passes.filter(({ started_at }) => started_at > plus(now, -28 * DAY));
-  for (const { started_at, warmed } of wholeWeeks) count("warm", epochSeconds(started_at), warmed);
-  return { ...evidence, passes, week, verdict: judgeWarming(evidence, settings) };
+  const hasWeek = passes.some(({ warmed, started_at }) => warmed && started_at <= plus(now, -7 * DAY));
+  if (hasWeek) week.warm.fill(0);
+  for (const { started_at, warmed } of hasWeek ? passes : [])
+    if (started_at > plus(now, -28 * DAY)) count("warm", epochSeconds(started_at), warmed);
+  return { ...evidence, passes, week, hasWeek, verdict: judgeWarming(evidence, settings) };
 }
 
 export async function gatherReport(subject: Subject, question: ReportQuestion): Promise<Report> {

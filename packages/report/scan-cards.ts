@@ -139,7 +139,8 @@ function backtestCards(report: Report): Part[] {
     "empty, of those left",
   ];
   return [
-    card("What each rule for skipping would have done", figure(chart)),
+    backtest.rules.some((rule) => rule.scans_skipped) &&
+      card("What each rule for skipping would have done", figure(chart)),
     card(
       "The rules in figures",
       table([head, backtestTable(backtest)[1]], marks),

@@ -111,8 +111,8 @@ function payoffCard({ warming: { payoff }, now }: Report): Part {
   );
 }
 
-function weekCard({ warming: { week, passes } }: Report): Part {
-  const warms = passes.some(({ warmed }) => warmed) ? "warms" : "warms, as rehearsed";
+function weekCard({ warming: { week, hasWeek } }: Report): Part {
+  const warms = hasWeek ? "warms" : "warms, as rehearsed";
   const shares = (counts: number[]): { hour: number; share: number }[] => {
     const total = counts.reduce((sum, count) => sum + count) || 1;
     return [...counts, counts.at(-1) ?? 0].map((count, hour) => ({ hour, share: count / total }));
@@ -129,7 +129,7 @@ function weekCard({ warming: { week, passes } }: Report): Part {
         tickSize: 0,
         tickFormat: (hour: number) => days[Math.floor(hour / 24)],
       },
-      y: { ...SHARE, tickFormat: ".1%", label: "of the week, each hour" },
+      y: { ...SHARE, tickFormat: ".1~%", label: "of the week, each hour" },
       marks: [
         Plot.gridX(days.map((_, day) => 24 * day)),
         Plot.areaY(shares(week.request), { ...at, fill: COLOR.blue, fillOpacity: 0.6 }),

@@ -24,10 +24,11 @@ function fleet() {
   });
 }
 
+/** It merges only when told to. */
 async function createTable(world: World, name: string) {
   await world.clickhouse(`CREATE TABLE ${name} (team_id Int64, timestamp DateTime64(6, 'UTC'), event LowCardinality(String))
-    ENGINE = MergeTree PARTITION BY toYYYYMM(timestamp) ORDER BY (team_id, toDate(timestamp), event)`);
-  await world.clickhouse(`SYSTEM STOP MERGES ${name}`);
+    ENGINE = MergeTree PARTITION BY toYYYYMM(timestamp) ORDER BY (team_id, toDate(timestamp), event)
+    SETTINGS max_bytes_to_merge_at_max_space_in_pool = 0`);
 }
 
 /** Consecutive slices of time, a part each. A project's events are dealt evenly over its slices, and go on so into the past. */
@@ -78,12 +79,12 @@ export async function activity(world: World) {
   await createTable(world, "unmerged");
   await addSlices(world, "unmerged", PARTS);
   const { ours, plain, floor, quiet, letThrough, note } = await compare(world, "unmerged");
-  await world.clickhouse("DROP TABLE unmerged SYNC");
+  await world.clickhouse("DROP TABLE unmerged");
 
   await createTable(world, "merged");
   await addSlices(world, "merged", Math.ceil((90 * DAY) / WINDOW_SLICE));
-  await world.clickhouse("SYSTEM START MERGES merged");
-  await world.clickhouse("OPTIMIZE TABLE merged FINAL");
+  for (const month of (await world.clickhouse("SELECT DISTINCT _partition_id FROM merged")).split("\n"))
+    await world.clickhouse(`OPTIMIZE TABLE merged PARTITION ${month} FINAL`);
   const merged = await compare(world, "merged");
   return [
     row(
