@@ -266,3 +266,14 @@ test("try reads the user's ClickHouse as a readonly = 2 user and touches nothing
   asUser(1);
   expect(await run("try", env)).toMatchObject({ status: 2, stderr: expect.stringContaining("SETTINGS readonly = 2") });
 });
+
+test("try leaves out the ids of the user's table that cannot be projects, and reads any name", async () => {
+  await world.clickhouse(`INSERT INTO events SELECT arrayJoin(['ok', repeat('x', 129), 'nul\\0', unhex('ff'), '..']),
+    now() - 60 - number * 3600, concat('error\\0', unhex('ff5c27')) FROM numbers(200)`);
+  const { status, stderr, json } = await run("try --json");
+  expect([status, stderr, json()]).toMatchObject([
+    0,
+    expect.stringContaining("Left out 4 ids"),
+    { projects: [{ id: "ok", decision: "scan" }], suggestions: [{ items: [{ id: "error-spikes" }] }] },
+  ]);
+});

@@ -6,19 +6,20 @@ import { findDialect, unescaped } from "./dialect.ts";
 import { atLine, bytesOf, decoded, MAX_LINE_BYTES, type Source } from "./source.ts";
 
 const LENIENT = { relax_column_count: true, relax_quotes: true, record_delimiter: ["\r\n", "\n", "\r"] };
+const FIRST = { to: 1, skip_records_with_error: true };
 const options = (delimiter: string): Options => ({ ...LENIENT, delimiter, ltrim: delimiter !== "\t" });
 
 /** The header is the row, and the separator the one, that shows the most of our columns. What is above is a title. */
 function findHeader(head: string, source: Source): { names: string[]; line: number; by: string } {
-  const rows = head.split(/\r\n?|\n/, 30).flatMap((text, index) =>
+  const lines = decoded(head).split(/\r\n?|\n/, 30);
+  const rows = lines.flatMap((_, index) =>
     [",", "\t", ";", "|"].flatMap((by) => {
-      const [names] = parseAtOnce(decoded(text), { ...options(by), skip_records_with_error: true });
+      const [names] = parseAtOnce(lines.slice(index).join("\n"), { ...options(by), ...FIRST });
       return names ? { names, line: index + 1, by, known: locateColumns(names, source).length } : [];
     }),
   );
   const [best] = rows.sort((a, b) => b.known - a.known || a.line - b.line || b.names.length - a.names.length);
-  if (!best || best.names.join().includes("\0"))
-    throw new Error("it has no header in UTF-8. Save it as CSV or Parquet");
+  if (!best || best.names.join().includes("\0")) throw new Error("it has no UTF-8 header. Save it as UTF-8 CSV");
   return best;
 }
 
@@ -26,10 +27,11 @@ function findHeader(head: string, source: Source): { names: string[]; line: numb
 const RULE_OR_COUNT = /^(-+(\+-+)+|-{3,}|\(\d+ rows?\))$/;
 
 export async function* delimitedRows(source: Source, head: string): AsyncGenerator<RawRow> {
-  const { names, line: top, by } = findHeader(head, source);
+  const { names, line: start, by } = findHeader(head, source);
+  const top = start + names.join().split("\n").length - 1;
   const located = requireColumns(names, source);
   const width = names.findLastIndex((name) => name.trim()) + 1;
-  const dialect = /[,;]/.test(by) ? "quoted" : await findDialect(source, by, top);
+  const dialect = /[,;]/.test(by) ? "quoted" : await findDialect(source, by, start);
   const quote = dialect === "quoted" && '"';
   const parser = parse({ ...options(by), quote, from_line: top + 1, max_record_size: MAX_LINE_BYTES });
   const unwritten = (cell = ""): unknown =>

@@ -27,6 +27,10 @@ test.each([
     `\ufeffsep=;\r\nProjects, December;;;;\r\n\r\nID;Name;Parent ID;AI Approved;Last Engaged At;\r\n1;${NAME};;TRUE;30.12.2026 14:00;\r\n;;;;;\r\n2;;1;;02.01.2026;\r\n`,
   ],
   ["an American spreadsheet", `${HEADER}\r1,${NAME},,Yes,12/30/2026 2:00 PM\r2,,1,No,1/2/2026 12:00 AM`],
+  [
+    "a sheet with a line break in a heading",
+    `${HEADER},"Our\nnotes"\n1,${NAME},,1,2026-12-30 14:00,\n2,,1,0,2026-01-02,x\n`,
+  ],
   ["epoch times", `${HEADER}\n1,${NAME},,1,1798639200\n2,,1,0,1767312000000\n`],
   ["a JSON array", JSON.stringify(CLEAN, null, 2)],
   ["JSON Lines", `${CLEAN.map((row) => JSON.stringify({ ...row, id: Number(row.id) })).join("\n\n")}\n`],

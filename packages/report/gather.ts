@@ -58,13 +58,15 @@ async function gatherScans(
   const window = settings.activity_window_days;
   const eventsEnd = await endOfEvents(events, now);
   const isLive = eventsEnd === undefined;
-  const savings = isLive
-    ? await measureScanSavings(db, events, settings, { now, before: settings, discover: source === "server" })
-    : null;
+  const days = await readDailyRuns(db, since, now);
+  const savings =
+    isLive && !days.length
+      ? await measureScanSavings(db, events, settings, { now, before: settings, discover: source === "server" })
+      : null;
   const backlog = await readBacklog(db, settings, now);
   const shortfall = source === "stage" ? shortfallOf(backlog, settings) : undefined;
   const evidence = {
-    days: await readDailyRuns(db, since, now),
+    days,
     savings: savings ?? null,
     backtest: await backtest(events, history, rulesToWeigh(settings), window),
     eventsEnd,
