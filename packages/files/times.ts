@@ -24,9 +24,10 @@ const SPELLINGS = [
 const COMPACT = /^((?:19|20)\d{6})T?(\d\d)(\d\d)(?:(\d\d)(\d{3})?)?(Z?)$/;
 
 function fields(text: string): Record<string, string | undefined> | undefined {
-  return SPELLINGS.values()
-    .map((spelling) => spelling.exec(text)?.groups)
-    .find(Boolean);
+  return SPELLINGS.reduce<ReturnType<typeof fields>>(
+    (found, spelling) => found ?? spelling.exec(text)?.groups,
+    undefined,
+  );
 }
 
 /** The order that this value proves its file to have, as 30/12/2026 does. */
@@ -37,7 +38,8 @@ export function orderShownBy(value: unknown): DateOrder | undefined {
 
 /** Epoch milliseconds. `order` says how to read 01/02/2026. */
 export function parseTime(value: unknown, order?: DateOrder): number {
-  const written = value instanceof Date ? value.toISOString() : asText(value).trim();
+  if (value instanceof Date && value.getTime()) return value.getTime();
+  const written = asText(value instanceof Date ? value.getTime() : value).trim();
   const text = written.replace(COMPACT, (_, day, h, m, s = "00", ms = "0") => `${day} ${h}:${m}:${s}.${ms}`);
   const found = fields(text);
   const time = found ? fromFields(text, found, order) : fromEpoch(text);

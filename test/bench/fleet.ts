@@ -11,7 +11,8 @@ import { peakMemory, row, timed } from "./measure.ts";
 
 const SHAPES = 400_000;
 
-/** Each shape was asked for once, 1 to 13 days ago. One in ten was again a day later, and one in fifty in the last hour. */
+/** Each shape was asked for once, 1 to 13 days ago. One in ten was again a day later, and one in fifty 55 minutes
+ * ago, which is too early to outlast any next pass. */
 async function addShapes(world: World, shapes: number) {
   const now = epochSeconds(world.time);
   for (const part of range(8)) {
@@ -21,7 +22,7 @@ async function addShapes(world: World, shapes: number) {
       SELECT 'QueryFinish', time, 'Select', 1, toString(number), 1000, concat('{"team_id":', toString(1 + number % ${shapes * 0.06}),
         ',"query":{"kind":"WebQ","filter":"', arrayStringConcat(arrayMap(n -> hex(sipHash128(number, n)), range(27))), '"}}')
       FROM numbers(${(part * shapes) / 8}, ${shapes / 8})
-      ARRAY JOIN arrayConcat([first], if(number % 10 = 0, [first + 86400], []), if(number % 50 = 0, [${now} - 600], [])) AS time`);
+      ARRAY JOIN arrayConcat([first], if(number % 10 = 0, [first + 86400], []), if(number % 50 = 0, [${now} - 3300], [])) AS time`);
   }
   await world.set({
     WEB_ANALYTICS_WARMING_ENABLED: true,
@@ -30,7 +31,7 @@ async function addShapes(world: World, shapes: number) {
   });
 }
 
-/** The handlers' clock is the real one, so a pass is given the hour that is 10 minutes ahead, in which it cannot end early. */
+/** The handlers' clock is the real one, so a pass is given the next hour, in which it cannot end early. */
 async function planPassApart(world: World) {
   await world.db.run(sql`truncate warm_passes cascade`);
   const { ms, result } = await timed(() => peakMemory(world, "warm-planner", { time: new Date(Date.now() + HOUR) }));
