@@ -38,9 +38,10 @@ export function requireColumns(headers: string[], columns: Columns): Located {
   return located;
 }
 
+const field = (value: unknown, key: string): unknown =>
+  Object(typeof value === "string" ? jsonOrUndefined(value, parseExactly) : value)[key];
+
 export function cellsOf(located: Located, valueAt: (index: number) => unknown): RawRow[1] {
-  const field = (value: unknown, key: string): unknown =>
-    Object(typeof value === "string" ? jsonOrUndefined(value, parseExactly) : value)[key];
   const cells: RawRow[1] = {};
   for (const [column, index, path, zone] of located) {
     const value = path.reduce(field, valueAt(index)) ?? null;

@@ -23,12 +23,8 @@ const SPELLINGS = [
 /** 202612301400, which would pass for an epoch time. */
 const COMPACT = /^((?:19|20)\d{6})T?(\d\d)(\d\d)(?:(\d\d)(\d{3})?)?(Z?)$/;
 
-function fields(text: string): Record<string, string | undefined> | undefined {
-  return SPELLINGS.reduce<ReturnType<typeof fields>>(
-    (found, spelling) => found ?? spelling.exec(text)?.groups,
-    undefined,
-  );
-}
+type Fields = Record<string, string | undefined>;
+const fields = (text: string): Fields | undefined => SPELLINGS.find((one) => one.test(text))?.exec(text)?.groups;
 
 /** The order that this value proves its file to have, as 30/12/2026 does. */
 export function orderShownBy(value: unknown): DateOrder | undefined {
@@ -55,7 +51,7 @@ function fromEpoch(text: string): number {
   return time < Date.UTC(2300, 0) ? Math.round(time) : Number.NaN;
 }
 
-function fromFields(text: string, found: Record<string, string | undefined>, order?: DateOrder): number {
+function fromFields(text: string, found: Fields, order?: DateOrder): number {
   const { first, next, half, sign } = found;
   if (first && !order && Number(first) !== Number(next)) {
     throw new AmbiguousDate(`"${text}" could have the day or the month first. Write dates as 2026-12-30`);

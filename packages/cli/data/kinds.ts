@@ -21,9 +21,11 @@ function checked(schema: z.ZodType, text: string): string {
   return text;
 }
 
+const LATEST = Date.UTC(2105, 0);
+
 /** A wrong clock's time stays outside every window, but within what ClickHouse's DateTime holds. */
 export function withinDateTime(time: number): number {
-  return Math.min(Math.max(time, 0), Date.UTC(2105, 0));
+  return Math.min(Math.max(time, 0), LATEST);
 }
 
 const NAME = storableText.max(1000);
