@@ -38,6 +38,7 @@ export function valueAt(document: unknown, dotted: string): unknown {
   );
 }
 
+/** A path that leads nowhere has the text "". */
 export function meetsAll(document: unknown, wanted: Conditions): boolean {
   return Object.entries(wanted).every(([dotted, patterns]) => {
     const text = String(valueAt(document, dotted) ?? "");

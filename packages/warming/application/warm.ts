@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { Env } from "../../runtime/config.ts";
 import { bearerToken, httpUrl, readConfig } from "../../runtime/config.ts";
 import { ConfigError, networkProblem } from "../../runtime/errors.ts";
-import { isObject } from "../../runtime/json.ts";
+import { isObject, jsonOrUndefined } from "../../runtime/json.ts";
 import { MINUTE } from "../../runtime/time.ts";
 import type { Answer } from "./answer.ts";
 import { readAnswer } from "./answer.ts";
@@ -50,6 +50,9 @@ export function connectApplication(env: Env): Application {
   });
 
   return async (request) => {
+    // The query goes into the body as it is. Anything but one JSON value could close it and add keys, such as a project.
+    if (jsonOrUndefined(request.query) === undefined)
+      return { kind: "failed", problem: "the query is not one JSON value, so it was not sent" };
     // No escape keeps these from being read as steps of the path.
     if (/^\.\.?$/.test(request.project_id) && WARM_URL.includes("{project_id}"))
       return { kind: "not_found", problem: "the id cannot stand in a URL" };

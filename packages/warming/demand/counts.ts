@@ -59,15 +59,16 @@ export async function fetchTexts(
   for (const kind of [ROLLUP_KIND["repeated text"], ROLLUP_KIND.text]) {
     const wanted = ids.filter((id) => !texts.has(id));
     if (!wanted.length || !stored) break;
-    const rows = clickhouse.stream(z.object({ id: z.string(), query: z.string() }), {
+    const rows = clickhouse.stream(z.object({ id: z.string(), text: z.string() }), {
       sql: `
-        SELECT toString(variant_id) AS id, query FROM ${stored.rows}
+        -- Rows that release 0.2.0 wrote may hold a string without its quotes.
+        SELECT toString(variant_id) AS id, if(isValidJSON(query), query, toJSONString(query)) AS text FROM ${stored.rows}
         WHERE scope = ${literal(scope)} AND kind = ${kind} AND slice = 0 AND project_id BETWEEN ${literal(first)} AND ${literal(last)}
           AND variant_id IN (${wanted.map(BigInt).join()})`,
       seconds: 60,
       settings: LOG_READ_SETTINGS,
     });
-    for await (const { id, query } of rows) texts.set(id, query);
+    for await (const { id, text } of rows) texts.set(id, text);
   }
   if (ids.some((id) => !texts.has(id)))
     throw new ServiceError("ClickHouse", "the rollup is incomplete: it lacks a query's text", ROLLUP_INCOMPLETE);

@@ -99,7 +99,7 @@ test("a replica that lacks a slice or a text fails the read, and does not shrink
     await world.clickhouse(`CREATE TABLE lagging AS ${ROLLUP_TABLE}`);
     await world.clickhouse(`INSERT INTO lagging SELECT * FROM ${ROLLUP_TABLE} WHERE ${lacks}`);
     world.fault = ({ body, pass }) =>
-      /The end mark|AS id, query/.test(body) ? pass({ body: body.replaceAll(ROLLUP_TABLE, "lagging") }) : undefined;
+      /The end mark|AS text FROM/.test(body) ? pass({ body: body.replaceAll(ROLLUP_TABLE, "lagging") }) : undefined;
     await expect(select(world)).rejects.toThrow(message);
     await world.clickhouse("DROP TABLE lagging");
   }
@@ -138,7 +138,7 @@ test("the texts of one-offs are not read for a selection", async () => {
   await rollNow(1);
   world.userProfile += "&wait_end_of_query=1";
   expect(await select(world)).toHaveLength(50);
-  const bytes = world.reads("AS id, query").reduce((sum, { summary }) => sum + Number(summary.read_bytes), 0);
+  const bytes = world.reads("AS text FROM").reduce((sum, { summary }) => sum + Number(summary.read_bytes), 0);
   expect([bytes > 50_000, bytes < 500_000]).toEqual([true, true]);
 });
 

@@ -2,7 +2,7 @@
 
 import { identifier, literal } from "../../runtime/clickhouse.ts";
 import type { Conditions, Pattern } from "../application/paths.ts";
-import { keysOf, valueAt } from "../application/paths.ts";
+import { keysOf, meetsAll, valueAt } from "../application/paths.ts";
 import type { Profile } from "../application/profile.ts";
 
 export interface TagSql {
@@ -77,6 +77,10 @@ export function tagSql({ tag }: Profile): TagSql {
       ),
     };
   };
+  // `only` rules out a query that is no object if it asks for a field of the query that may not be absent.
+  const isAlwaysObject = Object.entries(tag.only).some(
+    ([path, patterns]) => isInQuery(path) && !meetsAll({}, { [path]: patterns }),
+  );
   const prefixes = Object.values(tag.only).flatMap((patterns) =>
     patterns.length === 1 ? (valueAt(patterns, "0.starts_with") ?? []) : [],
   );
@@ -92,10 +96,8 @@ export function tagSql({ tag }: Profile): TagSql {
       ? `JSONExtract(log_comment, ${literal(`Tuple(${elements.map((key) => `${identifier(key)} String`).join(", ")})`)}) AS _tags`
       : "0 AS _tags",
     project: field(tag.project),
-    // The one parse loses a string's quotes, so it serves only where `only` shows the query to be an object.
-    variant: Object.keys(tag.only).some(isInQuery)
-      ? field(tag.query)
-      : `JSONExtractRaw(log_comment, ${queryKeys.map(literal).join(", ")})`,
+    // The shared parse drops a string's quotes, which would turn a tenant's text into JSON of their own making.
+    variant: isAlwaysObject ? field(tag.query) : `JSONExtractRaw(log_comment, ${queryKeys.map(literal).join(", ")})`,
     spelling: `replaceAll(trimBoth(${queryKeys.reduce((json, key) => `simpleJSONExtractRaw(${json}, ${literal(key)})`, masked)}), char(1), ${BACKSLASH})`,
     isHit: tag.cache_hit ? fits(field(tag.cache_hit), [true, 1]) : "0",
     isOurs: all(Object.entries(tag.ours).map(([path, patterns]) => fits(field(path), patterns))),
