@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { AsyncChdb, type ChdbResult } from "chdb-wasm";
 import { identifier, literal } from "../runtime/clickhouse.ts";
+import { compileSparingly } from "./wasm.ts";
 
 /** A longer text kills the engine. */
 const MAX_SQL_BYTES = 8_000_000;
@@ -18,6 +19,7 @@ let engine: Promise<AsyncChdb> | undefined;
 
 /** One engine per process, since it takes seconds and over a gigabyte. The threaded bundle is the one with MergeTree. */
 function boot(): Promise<AsyncChdb> {
+  if (!engine) compileSparingly();
   engine ??= AsyncChdb.create({ moduleUrl: new URL("chdb.mjs", import.meta.resolve("chdb-wasm")).href }).then(
     async (db) => {
       await db.putFile("/config.xml", new TextEncoder().encode(CONFIG));

@@ -1,5 +1,6 @@
 import { PGlite } from "@electric-sql/pglite";
 import type { Front } from "./front.ts";
+import { compileSparingly } from "./wasm.ts";
 
 /** Runs statements in one transaction. Parameters and values are Postgres's own text. */
 export interface PostgresEngine {
@@ -8,6 +9,7 @@ export interface PostgresEngine {
 }
 
 export async function embeddedPostgres(dataDir?: string): Promise<PostgresEngine> {
+  compileSparingly();
   const db = await PGlite.create(dataDir);
   const asText = (types: object): Record<string, (text: string) => string> =>
     Object.fromEntries(Object.keys(types).map((type) => [type, (text) => text]));
