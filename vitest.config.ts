@@ -1,8 +1,26 @@
 import { defineConfig } from "vitest/config";
 
-// Without isolation each worker boots the embedded ClickHouse once, for all its files.
+// Without isolation each worker boots the embedded engines once, for all its files.
 const shared = { isolate: false, testTimeout: 120_000, hookTimeout: 60_000 };
 const apart = ["test/infra/**", "test/delivery/**", "test/weeks/**"];
+
+/** Where two transactions or commands can meet. PGlite runs one at a time, so these are repeated over real servers. */
+const CAN_RACE = [
+  "packages/api/app.test.ts",
+  "packages/runtime/migrate.test.ts",
+  "packages/suggestions/budget.test.ts",
+  "packages/suggestions/{checking/checker,planning/planner,scanning/scanner}.test.ts",
+  "packages/warming/passes/{warmer,plan-to-sender}.test.ts",
+  "packages/warming/selection/selection.test.ts",
+  "test/simulation/simulate.test.ts",
+];
+
+/** Between them, these send every statement that we have for ClickHouse. */
+const READ_CLICKHOUSE = [
+  "packages/suggestions/{checking/activity,scanning/built-in,evidence/backtest}.test.ts",
+  "packages/warming/{application/{profile,isolation},demand/*,selection/choose,evidence/{funnel,twin}}.test.ts",
+  "test/savings.test.ts",
+];
 
 export default defineConfig({
   test: {
@@ -10,6 +28,16 @@ export default defineConfig({
     silent: "passed-only",
     projects: [
       { test: { ...shared, name: "main", include: ["{packages,test}/**/*.test.ts"], exclude: apart } },
+      { test: { ...shared, name: "races", include: CAN_RACE } },
+      // For a ClickHouse user with the analyzer that was the default before 24.3.
+      {
+        test: {
+          ...shared,
+          name: "old-analyzer",
+          include: READ_CLICKHOUSE,
+          env: { TEST_CLICKHOUSE_PROFILE: "enable_analyzer=0" },
+        },
+      },
       { test: { ...shared, name: "infra", include: ["test/infra/*.test.ts"] } },
       { test: { ...shared, name: "weeks", include: ["test/weeks/*.test.ts"], testTimeout: 1_200_000 } },
       { test: { ...shared, name: "delivery", include: ["test/delivery/*.test.ts"], testTimeout: 600_000 } },

@@ -30,7 +30,7 @@ export const cache = [
 ];
 export const agent = [optional("SCAN_URL"), optional("SCAN_SECRET"), ...ifSet("SCAN_ANSWER_SECONDS")];
 export const warmUrl = optional("WARM_URL");
-export const warmToken = optional("WARM_TOKEN");
+export const sending = [optional("WARM_TOKEN"), ...ifSet("WARM_CONCURRENCY")];
 
 const clickhouse = required("CLICKHOUSE_URL");
 export const eventsTable = [

@@ -12,7 +12,8 @@ const list = z
 const options = readConfig(process.env, {
   CHECK_CONCURRENCY: concurrency,
   SCAN_CONCURRENCY: concurrency,
-  WARM_CONCURRENCY: concurrency,
+  // The warmer reads this itself. It is checked here so that a bad value stops the deploy.
+  WARM_CONCURRENCY: z.coerce.number().int().min(1).max(1000).optional(),
   VPC_SUBNETS: list,
   VPC_SECURITY_GROUPS: list,
 });
@@ -22,7 +23,8 @@ if (!privateSubnets !== !securityGroups) throw new Error("Set both VPC_SUBNETS a
 export const CONCURRENCY = {
   check: options.CHECK_CONCURRENCY,
   scan: options.SCAN_CONCURRENCY,
-  warm: options.WARM_CONCURRENCY,
+  // One sender, and one more for the messages that find it at work. SQS allows no fewer.
+  warm: 2,
 };
 
 /** For the functions that call ClickHouse, the agent or the application, any of which may be private. */

@@ -1,5 +1,5 @@
 import { allowRecursion } from "./function.ts";
-import { cache, postgres, profile, queryLog, warmToken, warmUrl } from "./links.ts";
+import { cache, postgres, profile, queryLog, sending, warmUrl } from "./links.ts";
 import { vpc } from "./options.ts";
 import { workQueue } from "./queue.ts";
 import { scheduled } from "./schedule.ts";
@@ -14,4 +14,4 @@ scheduled("warmPlanner", "A warm pass did not start, so users wait for cold quer
   ...reading,
   link: [...selecting, warm.sender, warmUrl],
 });
-allowRecursion("warmer", warm.consume({ vpc, link: [postgres, warm.sender, warmUrl, warmToken, ...profile] }));
+allowRecursion("warmer", warm.consume({ vpc, link: [postgres, warm.sender, warmUrl, ...sending, ...profile] }));

@@ -1,26 +1,24 @@
 // Commands against a running stage, through the executable.
 import sql from "sql-template-tag";
 import { afterAll, beforeEach, expect, test } from "vitest";
-import { startApplication } from "./support/application.ts";
+import { HOURLY, startApplication } from "./support/application.ts";
 import { forerunner, scratchDir, scratchFile, startLocal } from "./support/cli.ts";
 import { selectionScans } from "./support/demand.ts";
+import { range } from "./support/random.ts";
 import { useWorld } from "./support/use-world.ts";
 
 const world = await useWorld();
 const application = await startApplication(world);
 afterAll(application.close);
-beforeEach(() => {
-  world.time = new Date();
-  application.reset();
-});
-const run = (args: string, env = {}) => forerunner(args.split(" "), { ...world.host.env, ...env });
+beforeEach(() => void application.reset());
+const run = (args: string, env = {}) => forerunner(args.split(" "), { ...world.commandEnv(), ...env });
 
-/** Delivers messages, as Lambda would, while a command waits for them. */
+/** Delivers messages, as Lambda would, while a command waits for them. The world's clock keeps up with the command's. */
 async function whileDelivering(args: string) {
+  const [startedAt, start] = [performance.now(), Number(world.time)];
   const running = run(args);
   for (let done = false; !done; ) {
-    world.time = new Date();
-    await world.runUntil(Number(world.time));
+    await world.runUntil(start + performance.now() - startedAt);
     await world.drain();
     done = await Promise.race([
       running.then(() => true),
@@ -102,6 +100,44 @@ test("when every warm gets a 404, warm fails and names the likely cause", async 
   });
 });
 
+test("once a wrong WARM_URL is mended, warm tries every query again, and explain says what the schedule backs off", async () => {
+  const tiles = ["Page", "Browser", "Country"].map((breakdownBy) => ({
+    kind: "WebQ",
+    long: "x".repeat(90),
+    breakdownBy,
+  }));
+  await world.addLog(...tiles.map((query) => world.runs(7, query, 2, { at: world.ago(7_200_000) })));
+  await world.set(HOURLY);
+  world.configure({ ...application.env, WARM_URL: "http://127.0.0.1:2/{project_id}" });
+  expect(await whileDelivering("warm --wait")).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("ECONNREFUSED"),
+  });
+  await world.db.run(sql`update warm_variants set failures = 4`);
+  for (const command of ["explain 7", "warm --due --dry-run", "selection"])
+    expect((await run(command)).stdout.match(/Page|Browser|Country/g)).toHaveLength(3);
+  expect((await run("explain 7")).stdout).toMatch(/backed off.*`forerunner warm` tries it again/s);
+  world.configure(application.env);
+  expect((await whileDelivering("warm --wait --json")).json().pass).toMatchObject({ warmed: 3, backed_off: 0 });
+});
+
+test("after 429s have cut a pass short, status advises MAX_REQUESTS until it is set", async () => {
+  await world.addLog(...range(40).map((n) => world.runs(n + 1, { kind: "WebQ" }, 2, { at: world.ago(7_200_000) })));
+  await world.set(HOURLY);
+  world.configure(application.env);
+  application.msOf = () => 1000;
+  application.misbehave = () =>
+    application.requests.length > 12
+      ? new Response("", { status: 429, headers: { "retry-after": "3600" } })
+      : undefined;
+  await world.fire("warmPlanner");
+  await world.drain(["warm"]);
+  const advice = "settings set WEB_ANALYTICS_WARMING_MAX_REQUESTS=12";
+  expect((await run("status")).stdout).toContain(advice);
+  await run(advice);
+  expect((await run("status --json")).json().advised_max_requests).toBeNull();
+});
+
 test("doctor names a ClickHouse that is too old, and the table beneath a Distributed one", async () => {
   world.fault = ({ body }) => (body.startsWith("SELECT version()") ? new Response("23.12.1.1\n") : undefined);
   expect((await troubles()).ClickHouse).toBe("fail: it is 23.12.1.1 -> Upgrade to ClickHouse 24.3 or later.");
@@ -129,6 +165,15 @@ test("settings go out and come back in", async () => {
   expect((await run(`settings import ${await scratchFile("settings.json", `\ufeff${saved}`)}`)).stdout).toBe(
     'team_blocklist: [] -> ["7","acme"]\nWEB_ANALYTICS_WARMING_DAYS: 4 -> 3\n',
   );
+});
+
+test("FRESH_SECONDS is unset by default, null unsets it, and that survives going out and coming back in", async () => {
+  const KEY = "WEB_ANALYTICS_WARMING_FRESH_SECONDS";
+  const saved = await scratchFile("settings.json", (await run("settings get --json")).stdout);
+  await world.set({ [KEY]: 60 });
+  expect((await run(`settings import ${saved}`)).stdout).toBe(`${KEY}: 60 -> null\n`);
+  await world.set({ [KEY]: 600 });
+  expect((await run(`settings set ${KEY}=null`)).stdout).toBe(`${KEY}: 600 -> null\n`);
 });
 
 test.each([
@@ -176,8 +221,7 @@ test("status says what scans cost yesterday, and with doctor what to raise to ke
   await world.db.run(sql`insert into projects (id, ai_approved) select n, true from generate_series(1, 4000) n`);
   await world.db.run(sql`insert into scan_costs values (gen_random_uuid(), ${new Date(world.ago(86_400_000))}, 12.5)`);
   await world.enable();
-  // The command's clock is held on this day.
-  const { stdout } = await run("status", { FORERUNNER_CLOCK_OFFSET_MS: String(-(Number(world.time) % 86_400_000)) });
+  const { stdout } = await run("status");
   const advice = "forerunner settings set max_children_per_tick=14";
   expect(stdout).toMatch(/4,000 of 4,000 eligible projects overdue.*\n.*\$12\.50 yesterday, none reported today/);
   expect([stdout, (await troubles()).backlog]).toEqual(Array(2).fill(expect.stringContaining(advice)));
@@ -244,7 +288,7 @@ test("try reads the user's ClickHouse as a readonly = 2 user and touches nothing
     "CREATE TABLE theirs (team_id Int64, timestamp DateTime, event String) ENGINE = MergeTree ORDER BY team_id",
   );
   await world.clickhouse(
-    "INSERT INTO theirs SELECT if(number < 5, 8, 7), now() - 60 - number * 3600, 'x' FROM numbers(200)",
+    `INSERT INTO theirs SELECT if(number < 5, 8, 7), ${world.ago(60_000) / 1000} - number * 3600, 'x' FROM numbers(200)`,
   );
   await world.addLog(world.runs(7, { kind: "WebQ" }, 2));
   await run("migrate --rollup");
@@ -252,7 +296,7 @@ test("try reads the user's ClickHouse as a readonly = 2 user and touches nothing
   world.calls.length = 0;
   asUser(2);
   const env = { EVENTS_TABLE: "theirs", ...application.env, SCAN_URL: application.url };
-  const result = (await run("try --json", env)).json();
+  const result = (await run(`try --json --now ${world.time.toISOString()}`, env)).json();
   expect(result).toMatchObject({
     projects: [
       { id: "7", decision: "scan" },
@@ -269,8 +313,8 @@ test("try reads the user's ClickHouse as a readonly = 2 user and touches nothing
 
 test("try leaves out the ids of the user's table that cannot be projects, and reads any name", async () => {
   await world.clickhouse(`INSERT INTO events SELECT arrayJoin(['ok', repeat('x', 129), 'nul\\0', unhex('ff'), '..']),
-    now() - 60 - number * 3600, concat('error\\0', unhex('ff5c27')) FROM numbers(200)`);
-  const { status, stderr, json } = await run("try --json");
+    ${world.ago(60_000) / 1000} - number * 3600, concat('error\\0', unhex('ff5c27')) FROM numbers(200)`);
+  const { status, stderr, json } = await run(`try --json --now ${world.time.toISOString()}`);
   expect([status, stderr, json()]).toMatchObject([
     0,
     expect.stringContaining("Left out 4 ids"),

@@ -40,7 +40,6 @@ const LAYERS: Record<string, string[]> = {
   doctor: PRODUCT,
   report: PRODUCT,
   functions: [...PRODUCT, "api"],
-  "local/clickhouse-engine.ts": [...BASE, ...ENGINES],
   local: [...PRODUCT, "api", "functions", "sql-template-tag", ...ENGINES],
   cli: [...PRODUCT, "doctor", "report", "files", "local"],
 };

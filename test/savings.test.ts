@@ -5,7 +5,7 @@ import { join } from "node:path";
 import sql from "sql-template-tag";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { DAY, epochSeconds, HOUR, MINUTE } from "../packages/runtime/time.ts";
-import { startApplication } from "./support/application.ts";
+import { HOURLY, startApplication } from "./support/application.ts";
 import { forerunner, scratchDir } from "./support/cli.ts";
 import { asLogRows, fleetRequests } from "./support/habits.ts";
 import { range } from "./support/random.ts";
@@ -15,13 +15,7 @@ const world = await useWorld();
 const application = await startApplication(world);
 afterAll(application.close);
 beforeEach(() => world.advance(20 * MINUTE));
-/** The command's clock starts at the world's, since what is due depends on the minute. */
-const run = (args: string) =>
-  forerunner(args.split(" "), {
-    ...world.host.env,
-    ...application.env,
-    FORERUNNER_CLOCK_OFFSET_MS: String(Number(world.time) - Date.now()),
-  });
+const run = (args: string) => forerunner(args.split(" "), { ...world.commandEnv(), ...application.env });
 const fleet = (days: number) => fleetRequests("savings", 8, epochSeconds(world.time) - days * 86_400, days);
 
 test("scans are judged as a tick would judge them, in one read, and --set says who would change sides", async () => {
@@ -67,7 +61,9 @@ test("--warms writes what was scored, so that a plain count gives the same figur
   await world.addLog(asLogRows(requests));
   const file = join(scratchDir(), "warms.jsonl");
   const { warming } = (
-    await run(`savings --json --hits seen --warms ${file} --set WEB_ANALYTICS_WARMING_MIN_CHANCE=0.03`)
+    await run(
+      `savings --json --hits seen --warms ${file} --set WEB_ANALYTICS_WARMING_MIN_CHANCE=0.03 --set WEB_ANALYTICS_WARMING_FRESH_SECONDS=3600`,
+    )
   ).json();
   expect(warming.policies.map(({ min_chance, in_force }) => (in_force ? [min_chance] : min_chance))).toEqual([
     null,
@@ -116,7 +112,9 @@ test("a short log with no durations says what it lacks", async () => {
   const { status, stdout } = await run("savings");
   expect([status, stdout]).toEqual([
     0,
-    expect.stringMatching(/no recent event[\s\S]*second half is scored[\s\S]*no query_duration_ms/),
+    expect.stringMatching(
+      /no recent event[\s\S]*for 6 hours, as the profile says[\s\S]*second half is scored[\s\S]*no query_duration_ms/,
+    ),
   ]);
 });
 
@@ -153,7 +151,7 @@ test("a dry run lists what `warm --due` then warms, and explain says why the res
       world.runs(project, { kind: "WebQ" }, 1, { at: world.ago((day + 1) * DAY - inMinutes * MINUTE), ms }),
     );
   await world.addLog(...daily("soon", 30, 4000), ...daily("later", 9 * 60, 4000), ...daily("fast", 30, 20));
-  await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true, WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0 });
+  await world.set({ ...HOURLY, WEB_ANALYTICS_WARMING_MIN_CHANCE: 0.05 });
   world.configure(application.env);
   application.reset();
   const { warms } = (await run("warm --dry-run --json")).json();

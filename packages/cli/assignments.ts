@@ -11,7 +11,9 @@ export function parseAssignments(assignments: string[] = []): Record<string, unk
       const [, key = "", text = ""] = /^([^=]+)=(.*)$/s.exec(assignment) ?? [];
       if (!key) throw new InputError(`"${assignment}" is not KEY=VALUE.`);
       const isList = /list$/i.test(key) && !/^\s*[[{"]/.test(text);
-      return [key, isList ? text.split(",").flatMap((id) => id.trim() || []) : (jsonOrUndefined(text) ?? text)];
+      if (isList) return [key, text.split(",").flatMap((id) => id.trim() || [])];
+      const value = jsonOrUndefined(text);
+      return [key, value === undefined ? text : value];
     }),
   );
 }

@@ -9,13 +9,14 @@ import type { Settings } from "../settings/settings.ts";
 import { openReader } from "../warming/demand/reader.ts";
 import type { Funnel } from "../warming/evidence/funnel.ts";
 import { funnelNotes, traceFunnel } from "../warming/evidence/funnel.ts";
-import type { Pass } from "../warming/passes/passes.ts";
-import { OUTCOMES } from "../warming/passes/passes.ts";
-import type { previewPass } from "../warming/passes/warm-planner.ts";
+import type { Pass } from "../warming/passes/totals.ts";
+import { OUTCOMES } from "../warming/passes/totals.ts";
+import type { Preview } from "../warming/passes/warm-planner.ts";
 import { connectSelecting } from "../warming/selection/make.ts";
 import type { Selection } from "../warming/selection/selection.ts";
 import { listSelection } from "../warming/selection/selection.ts";
 import type { Entry } from "../warming/selection/shape.ts";
+import { abridged } from "./abridge.ts";
 import type { Block } from "./output.ts";
 import { progress, table } from "./output.ts";
 
@@ -36,7 +37,7 @@ export async function fetchSelection(host: Host, settings: Settings, refresh = f
     settings,
     refresh,
     asOf: host.now(),
-    remainingMs: timeLeft("selector"),
+    remainingMs: timeLeft(host, "selector"),
   });
   const selection = { source, selected_at: manifest.selected_at, entries };
   if (entries.length) return selection;
@@ -49,11 +50,6 @@ export async function fetchSelection(host: Host, settings: Settings, refresh = f
 
 export function selectionJson(entries: Entry[]): object[] {
   return entries.map(({ project_id, demand, query }) => ({ project_id, demand, query: parseExactly(query) }));
-}
-
-export function abridged(query: string): string {
-  const compact = JSON.stringify(parseExactly(query));
-  return compact.length > 80 ? `${compact.slice(0, 79).toWellFormed()}…` : compact;
 }
 
 export function describeFunnel(funnel: Funnel): Block[] {
@@ -73,11 +69,13 @@ export function describeSelection(
       ...describeFunnel(funnel),
     ];
   }
+  const shown = entries.slice(0, SHOWN);
+  const queries = abridged(shown.map(({ query }) => query));
   const projects = counted(new Set(entries.map((entry) => entry.project_id)).size, "project");
   return [
     table(
       ["project", "demand", "query to warm"],
-      entries.slice(0, SHOWN).map((entry) => [entry.project_id, entry.demand, abridged(entry.query)]),
+      shown.map((entry, index) => [entry.project_id, entry.demand, queries[index]]),
     ),
     `${counted(entries.length, "shape")} of ${projects} selected${from}.${entries.length > SHOWN ? ` These are the top ${SHOWN}; --json has all.` : ""}`,
   ];
@@ -92,33 +90,32 @@ export function describePass(pass: Pass): string {
   return `${when(pass.started_at)}, ${size}: ${outcomes.join(", ")}; ${duration(pass.spent_ms)} spent${throttled}${pass.stopped ? `. Stopped: ${pass.stopped}` : ""}`;
 }
 
-export function describePreview({ warms, over_budget, backed_off }: Awaited<ReturnType<typeof previewPass>>): Block[] {
-  const left = [
-    over_budget && `${over_budget.toLocaleString("en-US")} more would not fit in the budget.`,
-    backed_off && `${backed_off.toLocaleString("en-US")} more are backed off.`,
+export function describePreview({ warms, over_budget, backed_off }: Preview): Block[] {
+  const shown = warms.slice(0, SHOWN);
+  const queries = abridged(shown.map(({ query }) => query));
+  const withheld = warms.filter(({ fate }) => fate === "withheld").length;
+  const sentences = [
+    warms.length
+      ? `${counted(warms.length, "warm")} due, for about ${duration(warms.reduce((sum, warm) => sum + warm.cost_ms, 0))} of query time.`
+      : !over_budget && !backed_off && "Nothing is due. `forerunner explain ID` says why not, and when it will be.",
+    warms.length > SHOWN && `These are the first ${SHOWN}; --json has all.`,
+    withheld && `The holdout would withhold ${withheld.toLocaleString("en-US")} of them.`,
+    over_budget && `${counted(over_budget, "due warm")} would not fit in the pass's limits.`,
+    backed_off &&
+      `The schedule would pass over ${counted(backed_off, "warm")} that failed lately; \`warm --due\` would try again.`,
   ];
   return [
     warms.length > 0 &&
       table(
         ["project", "chance", "cost", "forced", "query"],
-        warms
-          .slice(0, SHOWN)
-          .map((warm) => [
-            warm.project_id,
-            percent(warm.chance),
-            duration(warm.cost_ms),
-            warm.force ? "yes" : null,
-            abridged(warm.query),
-          ]),
+        shown.map((warm, index) => [
+          warm.project_id,
+          percent(warm.chance),
+          duration(warm.cost_ms),
+          warm.force ? "yes" : null,
+          queries[index],
+        ]),
       ),
-    [
-      warms.length
-        ? `${counted(warms.length, "warm")} due, for about ${duration(warms.reduce((sum, warm) => sum + warm.cost_ms, 0))} of query time.`
-        : "Nothing is due. `forerunner explain ID` says why not, and when it will be.",
-      warms.length > SHOWN && `These are the best ${SHOWN}; --json has all.`,
-      ...left,
-    ]
-      .filter(Boolean)
-      .join(" "),
+    sentences.filter(Boolean).join(" "),
   ];
 }

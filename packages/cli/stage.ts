@@ -1,5 +1,5 @@
 import { type Env, stageEnv } from "../runtime/config.ts";
-import type { Host } from "../runtime/host.ts";
+import { type Host, sleep } from "../runtime/host.ts";
 import { DEFAULT_DIR, localEnv } from "./local-folder.ts";
 import { note } from "./output.ts";
 import { program } from "./program.ts";
@@ -9,6 +9,7 @@ export function commandHost(env: Env, clockOffsetMs: number): Host {
   return {
     env,
     now: () => new Date(Date.now() + clockOffsetMs),
+    sleep,
     log: (level, message, fields) =>
       level === "warn" && note(`warning: ${message}${fields?.error ? ` (${fields.error})` : ""}`),
     count: () => {},

@@ -82,10 +82,10 @@ async function checkTags({ reader, settings, now }: Opened): Promise<Finding> {
 }
 
 async function checkRollup({ reader, settings, now }: Opened): Promise<Finding> {
-  if (!reader.stored) return ok("none, so each selection reads the whole lookback");
-  if (reader.stored.version === 1)
+  if (reader.stored === "none") return ok("none, so each selection reads the whole lookback");
+  if (reader.stored === "outdated")
     return fail(
-      "it is in an old format, which is read but no longer filled",
+      "it is in an old format, so it is neither read nor filled",
       "Run `forerunner migrate --rollup`; CHANGELOG.md has the grant.",
     );
   const { readonly } = await reader.clickhouse.one(z.object({ readonly: wholeNumber }), {

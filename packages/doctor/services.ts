@@ -39,10 +39,10 @@ export function postgresProbes({ env, now }: Host): Probe[] {
         const db = connectPostgres(env);
         const settings = await readSettings(db);
         const { all, eligible } = await countRoots(db, settings, now());
-        const detail = `${counted(all, "root")}, ${eligible} approved and in an open tier; scans are ${settings.enabled ? "on" : "off"}`;
+        const detail = `${counted(all, "root")}, ${eligible} eligible; scans are ${settings.enabled ? "on" : "off"}`;
         return eligible
           ? ok(detail)
-          : warn(detail, "Import projects with ai_approved and set_up, or raise eligibility_tier.");
+          : warn(detail, "Import projects with ai_approved, ingested_event and set_up, or raise eligibility_tier.");
       },
     },
     {
@@ -133,7 +133,7 @@ export function serviceProbes(host: Host): Probe[] {
       fix: "Set WARM_URL and WARM_TOKEN.",
       async run() {
         if (!env.WARM_URL) return warn("WARM_URL is not set, so nothing is warmed", "Set WARM_URL and WARM_TOKEN.");
-        connectApplication(env);
+        connectApplication(host);
         return namesProject(env)
           ? ok("configured; not called")
           : warn(

@@ -25,18 +25,19 @@ const FUNCTIONS = {
 export type FunctionName = keyof typeof FUNCTIONS;
 export type Invoke = (name: FunctionName, event: unknown) => Promise<unknown>;
 
-/** Counts down from a function's timeout. */
-export function timeLeft(name: FunctionName): () => number {
-  const endsAt = performance.now() + TIMEOUT_SECONDS[name] * SECOND;
-  return () => Math.floor(endsAt - performance.now());
+/** Counts down from a function's timeout, by the host's clock. */
+export function timeLeft(host: Host, name: FunctionName): () => number {
+  const endsAt = host.now().getTime() + TIMEOUT_SECONDS[name] * SECOND;
+  return () => endsAt - host.now().getTime();
 }
 
-/** As on Lambda, a function reads its configuration when it is first invoked. */
-export function invoker(host: Host): Invoke {
+/** As on Lambda, a function reads its configuration when it is first invoked. Once `stopping` aborts, its time is up. */
+export function invoker(host: Host, stopping?: AbortSignal): Invoke {
   const handlers: Partial<Record<FunctionName, Handler>> = {};
   return async (name, event) => {
     handlers[name] ??= FUNCTIONS[name](host);
-    return handlers[name](event, { getRemainingTimeInMillis: timeLeft(name) });
+    const remainingMs = timeLeft(host, name);
+    return handlers[name](event, { getRemainingTimeInMillis: () => (stopping?.aborted ? 0 : remainingMs()) });
   };
 }
 

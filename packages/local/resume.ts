@@ -5,7 +5,7 @@ import * as z from "zod";
 import { connectQueue } from "../runtime/queue.ts";
 import { connectDecider, publishRuns, sendOwed } from "../suggestions/outcomes/outbox.ts";
 import { OPEN_STATES } from "../suggestions/projects/eligibility.ts";
-import { toMessage } from "../warming/passes/passes.ts";
+import { nudgeOpenPass } from "../warming/passes/warmer.ts";
 import type { Stack } from "./stack.ts";
 
 /** Sends a message for all that is unfinished; a repeat does no harm. The time spent stopped makes nothing overdue. */
@@ -23,10 +23,6 @@ export async function resumeWork({ host, db }: Stack): Promise<void> {
   await sendOwed(db, decider, sql`true`);
   await publishRuns(db, decider.publish, sql`true`);
 
-  const waiting = await db.rows(
-    z.object({ pass_id: z.string(), at: z.date() }),
-    sql`select pass_id, greatest(ready_at, busy_until) as at from warm_projects join warm_passes on id = pass_id
-      where best is not null and ends_at > ${now}`,
-  );
-  await connectQueue(host.env, "warm")(waiting.map((message, seat) => toMessage({ ...message, seat }, now)));
+  await db.run(sql`delete from leases where name = 'sender'`);
+  await nudgeOpenPass({ host, db, warm: connectQueue(host.env, "warm") });
 }

@@ -46,7 +46,7 @@ export interface Stack {
   startPolling(): void;
   /** Writes what has changed to `dir`. `all` also covers what was loaded past the fronts. */
   save(all?: boolean): Promise<void>;
-  /** Lets the invocations under way finish, and starts no more. */
+  /** Lets the invocations under way finish, and starts no more. A sender finishes only its requests in flight. */
   stopPolling(): Promise<void>;
   close(): Promise<void>;
 }
@@ -55,7 +55,7 @@ export interface Stack {
 export async function startStack(options: StackOptions): Promise<Stack> {
   const { dir, database = "forerunner", edge = (_, request, front) => front(request) } = options;
   const env: Env = { ...options.env };
-  const host: Host = { env, now: options.now, log: options.log, count: options.count };
+  const host: Host = { env, now: options.now, sleep: options.sleep, log: options.log, count: options.count };
   const secret = (): string => randomBytes(16).toString("hex");
   const closers: (() => unknown)[] = [];
   const savers = new Map<Service, (dir: string) => Promise<void>>();
@@ -147,12 +147,12 @@ export async function startStack(options: StackOptions): Promise<Stack> {
   const db = connectPostgres(env);
   await migrate(db);
   const log = connectQueryLog(env);
-  if (embedded && dir && (await findRollup(log))?.version === 1) await migrateRollup(log);
+  if (embedded && dir && (await findRollup(log)) === "outdated") await migrateRollup(log);
   env.FORERUNNER_TOKEN ||= secret();
   env.FORERUNNER_URL = await serve("api", createApi(host).fetch);
 
-  const invoke = invoker(host);
-  let polling = false;
+  const stopping = new AbortController();
+  const invoke = invoker(host, stopping.signal);
   let pollers: Promise<void>[] = [];
   return {
     host,
@@ -161,10 +161,10 @@ export async function startStack(options: StackOptions): Promise<Stack> {
     invoke,
     embedded,
     startPolling() {
-      polling = true;
       pollers = QUEUE_NAMES.flatMap((queue) =>
         Array.from({ length: DEFAULT_CONCURRENCY }, async () => {
-          while (polling) await pollOnce({ host, queues, invoke }, queue, { waitSeconds: 1, retrySeconds: 1 });
+          while (!stopping.signal.aborted)
+            await pollOnce({ host, queues, invoke }, queue, { waitSeconds: 1, retrySeconds: 1 });
         }),
       );
     },
@@ -174,7 +174,7 @@ export async function startStack(options: StackOptions): Promise<Stack> {
       }
     },
     async stopPolling() {
-      polling = false;
+      stopping.abort();
       await Promise.all(pollers);
     },
     async close() {

@@ -21,7 +21,7 @@ import { rehearseLog } from "../warming/evidence/log-savings.ts";
 import { readPayoff } from "../warming/evidence/payoff.ts";
 import { DEFAULT_SAVINGS_DAYS } from "../warming/evidence/savings.ts";
 import { judgeWarming, type WarmingEvidence } from "../warming/evidence/verdict.ts";
-import { type Pass, readPasses } from "../warming/passes/passes.ts";
+import { type Pass, readPasses } from "../warming/passes/totals.ts";
 
 export const REPORT_DAYS = 30;
 export const MAX_PLOTTED = 2000;

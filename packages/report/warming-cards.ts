@@ -176,7 +176,7 @@ function passesCard({ warming: { passes }, now }: Report): Part {
       "Due warms each day",
       figure(bars),
       soft(
-        "If they fail, see the warmer's log. If over budget, raise BUDGET_SECONDS; if out of time, WARM_CONCURRENCY.",
+        "If they fail, see the warmer's log. If over budget, raise BUDGET_SECONDS or MAX_REQUESTS; if out of time, WARM_CONCURRENCY.",
       ),
     )
   );

@@ -6,7 +6,7 @@ import type { Context } from "aws-lambda";
 import { stageEnv } from "./config.ts";
 import { messageOf } from "./errors.ts";
 import type { Handler } from "./handlers.ts";
-import type { Host } from "./host.ts";
+import { type Host, sleep } from "./host.ts";
 
 /** A Lambda entry. `create` checks the configuration and makes the clients, on the first invocation. */
 export function lambda(create: (host: Host) => Handler): (event: unknown, context: Context) => Promise<unknown> {
@@ -27,6 +27,7 @@ export function lambda(create: (host: Host) => Handler): (event: unknown, contex
       handler ??= create({
         env: stageEnv(),
         now: () => new Date(),
+        sleep,
         log: (level, message, fields = {}) => logger[level](message, fields),
         count: (metric, value = 1) => void metrics.addMetric(metric, MetricUnit.Count, value),
       });

@@ -1,11 +1,8 @@
 import sql, { raw } from "sql-template-tag";
 import { expect, test } from "vitest";
-import { HOURLY } from "../../test/support/application.ts";
-import { select } from "../../test/support/demand.ts";
 import { useWorld } from "../../test/support/use-world.ts";
 import { readSettings } from "../settings/store.ts";
-import { explainWarming } from "../warming/evidence/explain.ts";
-import { readPasses } from "../warming/passes/passes.ts";
+import { readPasses } from "../warming/passes/totals.ts";
 import { digest } from "./hash.ts";
 import { MIGRATIONS, migrate, pendingMigrations } from "./migrate.ts";
 import { HOUR } from "./time.ts";
@@ -21,6 +18,7 @@ test("released migrations are never edited", () => {
       "002-warming": "0893f857404aab3d",
       "003-warms": "5d483c93289b83d4",
       "004-costs": "1540899e7d44b650",
+      "005-sender": "155722ef4a2a33bc",
     }
   `);
 });
@@ -43,23 +41,18 @@ test("passes, outcomes and back-offs of the first format are kept", async () => 
     sql`create table forerunner_migrations as select unnest(array['001-suggestions', '002-warming']) as name`,
   );
   await world.db.run(raw(`do $old$ begin ${MIGRATIONS["001-suggestions"]} ${MIGRATIONS["002-warming"]} end $old$`));
-  await world.addLog(world.runs(7, { kind: "WebQ" }, 2));
-  const shape = await world.clickhouse(`SELECT lower(hex(sipHash64(toString([('kind', '"WebQ"')]))))`);
   await world.db.run(
     sql`insert into warm_passes (id, started_at, ends_at, shapes, warmed, failed) values ('old', ${world.time}, ${world.time}, 9, 5, 1)`,
   );
   await world.db.run(
-    sql`insert into warm_projects values ('7', 'old', null, ${world.time}, ${JSON.stringify({ [shape]: "failed" })}, ${JSON.stringify({ [shape]: { failures: 3, until: world.ago(-4 * HOUR) } })})`,
+    sql`insert into warm_projects values ('7', 'old', null, ${world.time}, ${JSON.stringify({ shape: "failed" })}, ${JSON.stringify({ shape: { failures: 3, until: world.ago(-4 * HOUR) } })})`,
   );
 
   expect(await migrate(world.db)).toEqual(Object.keys(MIGRATIONS).slice(2));
   expect(await readPasses(world.db, world.time, { limit: 2 })).toMatchObject([
     { id: "old", warmed: 5, failed: 1, dropped: 3 },
   ]);
-  const settings = await world.set(HOURLY);
-  await select(world);
-  expect(await explainWarming(world.host, world.db, settings, "7")).toMatchObject({
-    last_pass_at: world.time,
-    shapes: [{ outcome: "failed", failures: 3, variants: [{ reason: "backed_off" }] }],
-  });
+  expect(await world.rows(sql`select outcome, failures from warm_variants`)).toEqual([
+    { outcome: "failed", failures: 3 },
+  ]);
 });

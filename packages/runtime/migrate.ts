@@ -4,6 +4,7 @@ import suggestions from "./migrations/001-suggestions.ts";
 import warming from "./migrations/002-warming.ts";
 import warms from "./migrations/003-warms.ts";
 import costs from "./migrations/004-costs.ts";
+import sender from "./migrations/005-sender.ts";
 import type { Postgres } from "./postgres.ts";
 
 /** Append only: a migration that has been released is never edited. */
@@ -12,6 +13,7 @@ export const MIGRATIONS: Record<string, string> = {
   "002-warming": warming,
   "003-warms": warms,
   "004-costs": costs,
+  "005-sender": sender,
 };
 
 export async function pendingMigrations(db: Postgres): Promise<string[]> {

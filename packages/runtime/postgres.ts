@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { NeonDbError, neon, neonConfig } from "@neondatabase/serverless";
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
@@ -21,7 +22,14 @@ interface Terms {
   /** Scans and warming share no rows, so each has a line of its own to take turns in. */
   line?: "scans" | "warming";
   extraSeconds?: number;
+  /** Every write does no harm if it runs twice, so one whose connection drops is tried again, as any read is. */
+  repeatable?: boolean;
 }
+
+export const WARMING_TERMS: Terms = { line: "warming", repeatable: true };
+
+/** Before each further try. Neon's connections drop now and then. */
+const RETRY_WAITS_MS = [50, 500];
 
 const LOCKS = { scans: "forerunner", warming: "forerunner warming" };
 
@@ -43,7 +51,8 @@ const databaseUrl = urlOf(/^postgres(ql)?$/, "postgres://user:password@host/data
 
 const UNDEFINED_TABLE = "42P01";
 
-export function connectPostgres(env: Env, { line = "scans", extraSeconds = 0 }: Terms = {}): Postgres {
+export function connectPostgres(env: Env, terms: Terms = {}): Postgres {
+  const { line = "scans", extraSeconds = 0, repeatable = false } = terms;
   const { DATABASE_URL, FORERUNNER_DATABASE_SECONDS } = readConfig(env, {
     DATABASE_URL: databaseUrl,
     // Under the API's own 30 s, so that a stall is answered with a 503.
@@ -54,7 +63,8 @@ export function connectPostgres(env: Env, { line = "scans", extraSeconds = 0 }: 
   const client = neon(DATABASE_URL);
   const limitMs = Math.ceil((FORERUNNER_DATABASE_SECONDS + extraSeconds) * SECOND);
   const inTime = (): { fetchOptions: object } => ({ fetchOptions: { signal: AbortSignal.timeout(limitMs) } });
-  const query = ({ text, values }: Sql): Promise<unknown[]> => client.query(text, values, inTime()).catch(explain);
+  const query = ({ text, values }: Sql): Promise<unknown[]> =>
+    attempt(() => client.query(text, values, inTime()), repeatable || /^\s*select\b/.test(text));
   return {
     run: async (statement) => void (await query(statement)),
     rows: async (row, statement) => (await query(statement)).map((value) => row.parse(value)),
@@ -67,12 +77,36 @@ export function connectPostgres(env: Env, { line = "scans", extraSeconds = 0 }: 
           0,
           sql`select pg_advisory_xact_lock(hashtext(${LOCKS[line]}))`,
         ),
-      ].map(({ text, values }) => client.query(text, values));
-      const results = await client.transaction(all, { isolationLevel: "ReadCommitted", ...inTime() }).catch(explain);
+      ];
+      const transact = (): Promise<unknown[][]> =>
+        client.transaction(
+          all.map(({ text, values }) => client.query(text, values)),
+          { isolationLevel: "ReadCommitted", ...inTime() },
+        );
+      const results = await attempt(transact, repeatable);
       return (results.at(-1) ?? []).map((value) => row.parse(value));
     },
-    with: (terms) => connectPostgres(env, { line, extraSeconds, ...terms }),
+    with: (changes) => connectPostgres(env, { ...terms, ...changes }),
   };
+}
+
+async function attempt<Result>(send: () => Promise<Result>, mayRepeat: boolean): Promise<Result> {
+  for (const waitMs of mayRepeat ? RETRY_WAITS_MS : []) {
+    try {
+      return await send();
+    } catch (error) {
+      if (!isDropped(error)) explain(error);
+      await sleep(waitMs);
+    }
+  }
+  return send().catch(explain);
+}
+
+/** The request or its answer was lost on the way. Postgres did not refuse it, and our time for it has not run out. */
+function isDropped(error: unknown): boolean {
+  // `fetch` throws a TypeError when a connection fails, also in the middle of an answer.
+  if (!(error instanceof NeonDbError)) return error instanceof TypeError;
+  return error.sourceError instanceof TypeError || /^Server error \(HTTP status 5\d\d\)/.test(error.message);
 }
 
 function explain(error: unknown): never {

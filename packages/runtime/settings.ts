@@ -48,6 +48,16 @@ export function limit<Some extends Setting<number>>(direction: "up" | "down", se
   };
 }
 
+/** A limit for which 0 means none. Whatever is mended to 0 is therefore wider than what was meant. */
+export function ceiling<Some extends Setting<number>>(setting: Some): Some {
+  return { ...setting, widens: (given: unknown, mended: number) => given !== null && !mended };
+}
+
+/** The same, but unset by default. Null unsets it again. */
+export function optional<Value>({ range, strict, mend }: Setting<Value>): Setting<Value | null> {
+  return { fallback: null, range: `${range}, or null`, strict: strict.nullable(), mend };
+}
+
 export function bounded(
   fallback: number,
   min: number,

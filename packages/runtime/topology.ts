@@ -18,7 +18,7 @@ export const TIMEOUT_SECONDS = {
   planner: 120,
   checker: 45,
   scanner: 60,
-  warmer: 120,
+  warmer: 900,
   selector: 900,
   warmPlanner: 900,
   api: 30,

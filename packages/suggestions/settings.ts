@@ -1,7 +1,16 @@
 import { InputError } from "../runtime/errors.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import type { Mended, ValuesOf } from "../runtime/settings.ts";
-import { blocklist, bounded, flag, idList, limit, mendValues, readStoredSettings } from "../runtime/settings.ts";
+import {
+  blocklist,
+  bounded,
+  ceiling,
+  flag,
+  idList,
+  limit,
+  mendValues,
+  readStoredSettings,
+} from "../runtime/settings.ts";
 
 /** The scan settings are one row under this key, as in PostHog. */
 export const PAYLOAD = "signals-scout-suggestions";
@@ -23,11 +32,7 @@ export const SCAN_SETTINGS = {
   min_events_in_window: limit("down", bounded(100, 0, 100_000)),
   min_active_days_in_window: limit("down", bounded(3, 0, 90)),
   audit_share: bounded(0, 0, 1, "number"),
-  // 0 is no budget, so whatever is mended to it is wider than what was meant.
-  daily_budget_usd: {
-    ...bounded(0, 0, 1_000_000, "number"),
-    widens: (given: unknown, mended: number) => given !== null && !mended,
-  },
+  daily_budget_usd: ceiling(bounded(0, 0, 1_000_000, "number")),
   max_manual_scans_per_day: limit("up", bounded(500, 0, 1_000_000)),
 };
 

@@ -34,28 +34,32 @@ test.each([
 });
 
 test.each([
-  ["Checker", 45],
-  ["Scanner", 60],
-  ["Warmer", 120],
-])("%s reports partial failures, is capped on its mapping, and redrives to an alarmed queue", (name, timeout) => {
-  const mapping = all("EventSourceMapping").find(({ inputs }) => inputs.functionName === fn(name).arn).inputs;
-  expect(mapping).toMatchObject({
-    functionResponseTypes: ["ReportBatchItemFailures"],
-    scalingConfig: { maximumConcurrency: 10 },
-  });
-  expect(fn(name).inputs.timeout).toBe(timeout);
-  expect(fn(name).inputs).not.toHaveProperty("reservedConcurrentExecutions");
+  ["Checker", 45, 10],
+  ["Scanner", 60, 10],
+  ["Warmer", 900, 2],
+])(
+  "%s reports partial failures, is capped on its mapping, and redrives to an alarmed queue",
+  (name, timeout, maximumConcurrency) => {
+    const mapping = all("EventSourceMapping").find(({ inputs }) => inputs.functionName === fn(name).arn).inputs;
+    expect(mapping).toMatchObject({
+      functionResponseTypes: ["ReportBatchItemFailures"],
+      scalingConfig: { maximumConcurrency },
+    });
+    expect(fn(name).inputs.timeout).toBe(timeout);
+    expect(fn(name).inputs).not.toHaveProperty("reservedConcurrentExecutions");
 
-  const queue = all("Queue").find(({ arn }) => arn === mapping.eventSourceArn).inputs;
-  const redrive = JSON.parse(queue.redrivePolicy);
-  const deadLetters = all("Queue").find(({ arn }) => arn === redrive.deadLetterTargetArn).inputs;
-  expect([queue.maxMessageSize, deadLetters.maxMessageSize]).toEqual([1_048_576, 1_048_576]);
-  expect(queue.visibilityTimeoutSeconds).toBeGreaterThanOrEqual(6 * timeout);
-  expect([redrive.maxReceiveCount, deadLetters.messageRetentionSeconds]).toEqual([5, 1_209_600]);
-  expect(alarmsOn("ApproximateNumberOfMessagesVisible").map(({ inputs }) => inputs.dimensions)).toContainEqual({
-    QueueName: deadLetters.name,
-  });
-});
+    const queue = all("Queue").find(({ arn }) => arn === mapping.eventSourceArn).inputs;
+    const redrive = JSON.parse(queue.redrivePolicy);
+    const deadLetters = all("Queue").find(({ arn }) => arn === redrive.deadLetterTargetArn).inputs;
+    expect([queue.maxMessageSize, deadLetters.maxMessageSize]).toEqual([1_048_576, 1_048_576]);
+    expect(queue.visibilityTimeoutSeconds).toBeGreaterThanOrEqual(6 * timeout);
+    expect(queue.visibilityTimeoutSeconds).toBeLessThanOrEqual(43_200);
+    expect([redrive.maxReceiveCount, deadLetters.messageRetentionSeconds]).toEqual([5, 1_209_600]);
+    expect(alarmsOn("ApproximateNumberOfMessagesVisible").map(({ inputs }) => inputs.dimensions)).toContainEqual({
+      QueueName: deadLetters.name,
+    });
+  },
+);
 
 test("the functions that feed their own queue may recurse, and the reads of the log are not retried", () => {
   const named = (type: string, key: string) =>
@@ -141,6 +145,7 @@ test("a private network, a concurrency and a table reach the functions that need
     VPC_SUBNETS: "subnet-1, subnet-2",
     VPC_SECURITY_GROUPS: "sg-1",
     CHECK_CONCURRENCY: "3",
+    WARM_CONCURRENCY: "7",
     EVENTS_TABLE: "db.mine",
   });
   expect(fn("Checker", custom).inputs.vpcConfig).toEqual({
@@ -151,7 +156,8 @@ test("a private network, a concurrency and a table reach the functions that need
     all("EventSourceMapping", custom)
       .map(({ inputs }) => inputs.scalingConfig.maximumConcurrency)
       .sort(),
-  ).toEqual([10, 10, 3]);
+  ).toEqual([10, 2, 3]);
+  expect(custom.functions.Warmer.links.WARM_CONCURRENCY.value).toBe("7");
   expect(custom.functions.Checker.links.EVENTS_TABLE.value).toBe("db.mine");
 });
 

@@ -2,12 +2,11 @@
 
 import { spawn } from "node:child_process";
 import { text } from "node:stream/consumers";
-import sql from "sql-template-tag";
 import { afterAll, expect, test } from "vitest";
 import { listen } from "../../packages/local/front.ts";
-import { HOUR } from "../../packages/runtime/time.ts";
 import type { QueueName } from "../../packages/runtime/topology.ts";
 import { HOURLY, startApplication } from "../support/application.ts";
+import { startingAt } from "../support/shifted-clock.ts";
 import { useWorld } from "../support/use-world.ts";
 import { synthesize } from "./synthesis.ts";
 
@@ -19,6 +18,7 @@ afterAll(application.close);
 /** One invocation over Lambda's Runtime API. */
 async function invoke(name: string, event: object, without?: string) {
   const answered = Promise.withResolvers<{ kind: string; body: unknown }>();
+  const startedAt = performance.now();
   let delivered = false;
   const runtime = await listen(async (request) => {
     if (request.method === "POST")
@@ -26,14 +26,18 @@ async function invoke(name: string, event: object, without?: string) {
     if (delivered) return new Promise(() => {});
     delivered = true;
     return Response.json(event, {
-      headers: { "lambda-runtime-aws-request-id": "1", "lambda-runtime-deadline-ms": String(Date.now() + 900_000) },
+      headers: { "lambda-runtime-aws-request-id": "1", "lambda-runtime-deadline-ms": String(world.ago(-900_000)) },
     });
   });
   const stack = { ...world.host.env, ...application.env, CACHE_PREFIX: "forerunner" };
   const links = Object.keys(functions[name].links).filter((link) => link !== without);
   const worker = spawn(
     process.execPath,
-    [".sst/platform/dist/nodejs-runtime/index.js", functions[name].bundle.replace(".mjs", ".handler")],
+    [
+      ...startingAt(world.time),
+      ".sst/platform/dist/nodejs-runtime/index.js",
+      functions[name].bundle.replace(".mjs", ".handler"),
+    ],
     {
       env: {
         ...Object.fromEntries(Object.entries(stack).filter(([variable]) => /^AWS_|^QUERY_LOG_TABLE$/.test(variable))),
@@ -48,6 +52,8 @@ async function invoke(name: string, event: object, without?: string) {
   );
   const output = Promise.all([text(worker.stdout), text(worker.stderr)]);
   const answer = await answered.promise;
+  // The next process starts where this one's clock has got to.
+  world.advance(Math.ceil(performance.now() - startedAt));
   worker.kill();
   await runtime.close();
   return { ...answer, output: (await output).join("") };
@@ -60,7 +66,7 @@ const waiting = async (queue: QueueName) => batch(await world.stack.queues.held(
 const rule = () => ({
   source: "aws.events",
   "detail-type": "Scheduled Event",
-  time: new Date().toISOString(),
+  time: world.time.toISOString(),
   detail: {},
 });
 const request = (method: string, rawPath: string, body?: unknown) => ({
@@ -76,7 +82,6 @@ const request = (method: string, rawPath: string, body?: unknown) => ({
 const ALL_DONE = { kind: "response", body: { batchItemFailures: [] } };
 
 test("a project goes from the API through the planner, the checker and the scanner, and back", async () => {
-  world.time = new Date();
   await world.addEvents(world.activity("a/b", 200, 4, "error"));
   await world.enable();
   expect(await invoke("Api", request("PUT", "/projects", [{ id: "a/b", ai_approved: true }]))).toMatchObject({
@@ -103,20 +108,10 @@ test("a project goes from the API through the planner, the checker and the scann
 });
 
 test("a shape goes through the selector, the warm planner and the warmer, and is never logged", async () => {
-  world.time = new Date();
   await world.addLog(world.runs(7, { kind: "WebQ", filter: "tenant-text" }, 2));
   await world.set(HOURLY);
-  // The next hour's pass, which outlasts the project's start offset whatever the time is now.
-  const soon = { time: new Date(Date.now() + HOUR).toISOString() };
-  const steps = [await invoke("Selector", rule()), await invoke("WarmPlanner", soon)];
-  // The worker's clock is the real one, so the project's start is brought forward.
-  await world.db.run(sql`update warm_projects set ready_at = busy_until`);
-  steps.push(
-    await invoke(
-      "Warmer",
-      batch(world.delayed.map(({ body }) => ({ body: JSON.stringify({ ...JSON.parse(body), at: undefined }) }))),
-    ),
-  );
+  const steps = [await invoke("Selector", rule()), await invoke("WarmPlanner", rule())];
+  steps.push(await invoke("Warmer", await waiting("warm")));
   expect(steps).toMatchObject([{ kind: "response" }, { kind: "response" }, ALL_DONE]);
   expect([application.requests.length, world.reads("The end mark").length]).toEqual([1, 1]);
   expect(steps.map(({ output }) => output).join()).not.toMatch(/tenant-text|warm-secret/);

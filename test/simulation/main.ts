@@ -4,7 +4,7 @@ import { parseArgs } from "node:util";
 import { startAgent } from "../support/agent.ts";
 import { startApplication } from "../support/application.ts";
 import { startWorld } from "../support/world.ts";
-import { simulatePasses } from "./passes.ts";
+import { simulatePasses } from "./passes/simulate.ts";
 import { simulate } from "./simulate.ts";
 
 const { values } = parseArgs({

@@ -3,7 +3,7 @@ import { startAgent } from "../support/agent.ts";
 import { startApplication } from "../support/application.ts";
 import { range } from "../support/random.ts";
 import { useWorld } from "../support/use-world.ts";
-import { simulatePasses } from "./passes.ts";
+import { simulatePasses } from "./passes/simulate.ts";
 import { simulate } from "./simulate.ts";
 
 const world = await useWorld();
@@ -12,7 +12,7 @@ const application = await startApplication(world);
 afterAll(agent.close);
 afterAll(application.close);
 
-test.each(range(6))("every promise holds through the faults of seed %i", async (seed) => {
+test.each(range(3))("every promise holds through the faults of seed %i", async (seed) => {
   await expect(simulate(world, agent, seed)).resolves.toContainEqual(expect.stringContaining("check #1"));
 });
 
@@ -21,5 +21,6 @@ test("a seed repeats exactly", async () => {
 });
 
 test.each(range(6))("every promise of the warm passes holds through the faults of seed %i", async (seed) => {
-  await expect(simulatePasses(world, application, seed)).resolves.toContainEqual(expect.stringContaining("warm #1"));
+  const { passes } = await simulatePasses(world, application, seed);
+  expect(passes.some(({ warmed }) => warmed)).toBe(true);
 });

@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { LogRow } from "../../packages/local/clickhouse-tables.ts";
 import { listen } from "../../packages/local/front.ts";
 import { HOUR } from "../../packages/runtime/time.ts";
+import { WARM_TIMEOUT } from "../../packages/warming/application/warm.ts";
 import type { World } from "./world.ts";
 
 export interface Received {
@@ -15,6 +15,7 @@ export const HOURLY = {
   WEB_ANALYTICS_WARMING_ENABLED: true,
   WEB_ANALYTICS_WARMING_MIN_CHANCE: 0,
   WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0,
+  WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600,
 };
 
 /** A small analytics product with PostHog's tags. It caches results by exact query, and logs what it computes. */
@@ -25,17 +26,13 @@ export async function startApplication(world: World) {
     warms: [] as { project: string; query: object; at: number; ms: number; read: boolean }[],
     cache: new Map<string, { expires: number; warm?: { read: boolean } }>(),
     unwritten: [] as LogRow[],
-    /** Requests that are waiting out their duration. */
-    working: [] as { project: string; text: string; endsAt: number; end(): void }[],
     freshMs: HOUR,
     logsHits: false,
     tellsExpiry: false,
     /** If false, the log is written only by `flush`. */
     logsAtOnce: true,
-    /** A warm moves the clock on by this much. */
+    /** How long a warm takes, by the world's clock. */
     msOf: (_project: string, _query: object) => 0,
-    /** Runs while requests are in flight. */
-    meanwhile: async () => {},
     /** Answers in the application's place, unless it gives undefined. */
     misbehave: (_project: string, _text: string): Response | undefined | Promise<Response | undefined> => undefined,
   });
@@ -43,25 +40,6 @@ export async function startApplication(world: World) {
   async function record(project: string, query: object, tags: object) {
     application.unwritten.push(...world.runs(project, query, 1, tags));
     if (application.logsAtOnce) await application.flush();
-  }
-
-  /** Ends requests in the order of the moving clock, each once those that start with it have arrived. */
-  async function takeTime(project: string, text: string, ms: number) {
-    const { promise, resolve } = Promise.withResolvers<void>();
-    const level = application.working;
-    if (level.push({ project, text, endsAt: Number(world.time) + ms, end: resolve }) === 1) void endInTurn(level);
-    return promise;
-  }
-  async function endInTurn(level: typeof application.working) {
-    while (level.length) {
-      await sleep(6);
-      application.working = [];
-      await application.meanwhile();
-      application.working = level;
-      const [first] = level.sort((a, b) => a.endsAt - b.endsAt || a.text.localeCompare(b.text)).splice(0, 1);
-      world.time = new Date(Math.max(first.endsAt, Number(world.time)));
-      first.end();
-    }
   }
 
   const server = await listen(async (request) => {
@@ -76,7 +54,8 @@ export async function startApplication(world: World) {
     const is_cached = refresh !== "force_blocking" && (application.cache.get(key)?.expires ?? 0) > Number(world.time);
     if (!is_cached) {
       const ms = application.msOf(project, query);
-      if (ms) await takeTime(project, text, ms);
+      if (ms) await world.clock.keepWaiting(Math.min(ms, WARM_TIMEOUT + 1));
+      if (ms > WARM_TIMEOUT) return new Response(null, { status: 504 });
       const warm = { project, query, at: Number(world.time), ms, read: false };
       application.warms.push(warm);
       application.cache.set(key, { expires: warm.at + application.freshMs, warm });

@@ -29,9 +29,12 @@ export async function outcome(child: ChildProcess) {
   return { status, stdout, stderr, json: () => JSON.parse(stdout) };
 }
 
+/** Each process then finds the source compiled by an earlier one. */
+const NODE_COMPILE_CACHE = resolve("node_modules/.cache/node");
+
 /** Runs the executable with only the given variables. */
 export function forerunner(args: string[], env: Record<string, string | undefined> = {}) {
-  return outcome(spawn(process.execPath, [BIN, ...args], { env }));
+  return outcome(spawn(process.execPath, [BIN, ...args], { env: { NODE_COMPILE_CACHE, ...env } }));
 }
 
 export async function until(isDone: () => unknown) {
@@ -41,7 +44,7 @@ export async function until(isDone: () => unknown) {
 /** `forerunner local`, once it is ready. */
 export async function startLocal(dir: string, args: string[], env = {}) {
   rmSync(join(dir, "env"), { force: true });
-  const child = spawn(process.execPath, [BIN, "local", "--dir", dir, ...args], { env });
+  const child = spawn(process.execPath, [BIN, "local", "--dir", dir, ...args], { env: { NODE_COMPILE_CACHE, ...env } });
   const ended = outcome(child);
   const stop = (signal: NodeJS.Signals = "SIGTERM") => {
     child.kill(signal);

@@ -1,5 +1,6 @@
 // A made-up fleet whose habits are known: offices in several time zones, and all that makes a real log untidy.
 import type { LogRow } from "../../packages/local/clickhouse-tables.ts";
+import { stableFraction } from "../../packages/runtime/hash.ts";
 import { range, seeded } from "./random.ts";
 
 export interface Request {
@@ -11,6 +12,12 @@ export interface Request {
 }
 
 const ZONES = [-8, -5, 0, 1, 5.5, 9];
+
+/** Hours from UTC, for a project of `fleetRequests`. It is that project's first draw. */
+export const zoneOf = (seed: number | string, project: string) => seeded(`${seed} ${project.slice(1)}`).pick(ZONES);
+
+/** Without the bots and the pollers. */
+export const isOfPeople = ({ query }: Request) => query.kind === "WebStatsTableQuery";
 
 /** Every request, hits included, of `projects` projects in the `days` from `start` (epoch seconds) on. */
 export function fleetRequests(seed: number | string, projects: number, start: number, days: number): Request[] {
@@ -105,11 +112,13 @@ export const asLogRows = (requests: Request[]) =>
   );
 
 /** The requests as a rehearsal takes them, with no ClickHouse between. */
-export const asLoggedVariants = (requests: Request[]) =>
+export const asLoggedVariants = (requests: Request[], life = 3600) =>
   [...Map.groupBy(requests, ({ project, query }) => project + JSON.stringify(query))].map(([variant_id, some]) => ({
     project_id: some[0].project,
     shape_id: JSON.stringify({ ...some[0].query, dateRange: undefined }),
     variant_id,
+    life,
+    draw: stableFraction(variant_id),
     query: JSON.stringify(some[0].query),
     requests: some.map(({ time, ms }): [number, number] => [time, ms]),
   }));

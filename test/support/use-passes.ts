@@ -1,6 +1,8 @@
 import { afterAll, beforeEach } from "vitest";
 import { floorTo, HOUR, MINUTE, plus } from "../../packages/runtime/time.ts";
-import { manualPass, readPasses } from "../../packages/warming/passes/passes.ts";
+import type { PassKind } from "../../packages/warming/forecast/due.ts";
+import { manualPass } from "../../packages/warming/passes/passes.ts";
+import { readPasses } from "../../packages/warming/passes/totals.ts";
 import { connectWarmPlanner, planPass } from "../../packages/warming/passes/warm-planner.ts";
 import { HOURLY, startApplication } from "./application.ts";
 import { range } from "./random.ts";
@@ -27,23 +29,27 @@ export async function usePasses() {
     application,
     lastPass,
     planNext,
-    /** The next hour's scheduled pass, for as many minutes as its offsets take unless told otherwise. */
+    /** The next hour's scheduled pass, and its messages for some minutes. */
     async pass(minutes = 15, concurrency = 1) {
       await planNext();
       await world.runUntil(world.ago(-minutes * MINUTE), concurrency);
       return lastPass();
     },
-    async manual(whole = true) {
-      await planPass(connectWarmPlanner(world.host), manualPass(world.time, whole), () => 900_000);
+    async manual(kind: Exclude<PassKind, "scheduled"> = "whole") {
+      await planPass(connectWarmPlanner(world.host), manualPass(world.time, kind), () => 900_000);
       await world.drain(["warm"]);
       return lastPass();
     },
-    /** Shape 0 has the most demand. */
-    addShapes: (project: unknown, count: number, tags = {}) =>
+    /** For one project or several. Shape 0 has the most demand, and `more` adds to that of all. */
+    addShapes: (projects: unknown, count: number, { more = 0, ...tags } = {}) =>
       world.addLog(
-        ...range(count).map((n) =>
-          world.runs(project, { kind: "WebQ", n }, n ? 2 : 3, { at: world.ago(2 * HOUR), ...tags }),
-        ),
+        ...[projects]
+          .flat()
+          .flatMap((project) =>
+            range(count).map((n) =>
+              world.runs(project, { kind: "WebQ", n }, (n ? 2 : 3) + more, { at: world.ago(2 * HOUR), ...tags }),
+            ),
+          ),
       ),
   };
 }

@@ -1,10 +1,12 @@
-import { afterAll, beforeEach } from "vitest";
+import { beforeEach } from "vitest";
 import { startWorld, type World } from "./world.ts";
 
-/** One world for a test file, emptied before each test. */
+let shared: Promise<World> | undefined;
+
+/** One world for all the files that a worker runs, emptied before each test. It ends with the worker. */
 export async function useWorld(): Promise<World> {
-  const world = await startWorld();
+  shared ??= startWorld();
+  const world = await shared;
   beforeEach(() => world.reset());
-  afterAll(() => world.close());
   return world;
 }

@@ -1,6 +1,7 @@
 // A local stack whose clock, network and queue deliveries are the test's to control.
 
 import { randomUUID } from "node:crypto";
+import { setTimeout } from "node:timers/promises";
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
 import type { DeliveredEvent } from "../../packages/local/bus.ts";
@@ -27,6 +28,7 @@ import { scheduledTick } from "../../packages/suggestions/planning/planner.ts";
 import { type ProjectInput, upsertProjects } from "../../packages/suggestions/projects/upsert.ts";
 import { connectQueryLog } from "../../packages/warming/demand/query-log.ts";
 import { openReader } from "../../packages/warming/demand/reader.ts";
+import { startClock } from "./clock.ts";
 import { serverPostgres, serverRedis } from "./servers.ts";
 
 export const START = new Date("2026-03-16T12:00:00Z");
@@ -45,6 +47,18 @@ export type Fault = (call: Call) => Response | undefined | Promise<Response | un
 /** Under 500, so that no SDK spends real time on retries. */
 export const outage = () => Response.json({ message: "injected outage" }, { status: 400 });
 
+/** One that no second try would mend. */
+const clickHouseOutage = () => new Response("Code: 159. DB::Exception: injected. (TIMEOUT_EXCEEDED)", { status: 500 });
+
+/** An answer whose connection breaks. */
+export function droppedConnection() {
+  const body = new ReadableStream({
+    start: (controller) => controller.enqueue(Buffer.from("{")),
+    pull: (controller) => setTimeout(5).then(() => controller.error(new Error("injected: connection dropped"))),
+  });
+  return new Response(body, { headers: { "content-length": "100" } });
+}
+
 /** A request's settings win over its user's. */
 function withUserProfile(address: URL | string, profile: string) {
   const url = new URL(address);
@@ -61,6 +75,7 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
   const fresh = () => ({
     time: START,
     fault: undefined as Fault | undefined,
+    isClickHouseDown: false,
     /** Each call that reached the edge. With `summary`, what ClickHouse says that it read. */
     calls: [] as { service: Service; body: string; summary?: { read_rows: string; read_bytes: string } }[],
     /** The ClickHouse user's own settings, as URL parameters. */
@@ -72,6 +87,7 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
     delayed: [] as { due: Date; seconds: number; body: string }[],
   });
   const state = fresh();
+  const clock = startClock(state);
 
   async function edge(service: Service, request: Request, front: Front) {
     const body = await request.text();
@@ -108,6 +124,7 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
       record.summary = JSON.parse(answer.headers.get("x-clickhouse-summary") ?? "null");
       return answer;
     };
+    if (service === "clickhouse" && state.isClickHouseDown) return clickHouseOutage();
     return (await state.fault?.({ service, url: new URL(request.url), body, pass })) ?? pass();
   }
 
@@ -115,8 +132,9 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
     env: { QUERY_LOG_TABLE: `${database}.query_log` },
     database,
     engines: { redis, postgres: postgresUrl ? await serverPostgres(postgresUrl) : undefined },
-    edge,
+    edge: (...call) => clock.standStill(() => edge(...call)),
     now: () => state.time,
+    sleep: clock.sleep,
     onEvent: (event) => state.published.push(event),
     log: (...line) => state.logs.push(JSON.stringify(line)),
     count(metric, value = 1) {
@@ -127,6 +145,7 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
 
   const world = Object.assign(state, {
     stack,
+    clock,
     db,
     redis,
     database,
@@ -139,6 +158,7 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
     },
     async reset() {
       Object.assign(state, fresh());
+      clock.reset();
       world.configure({});
       await db.run(
         sql`truncate settings, projects, ticks, staged_projects, scan_costs, leases, warm_passes, warm_variants, deletions cascade`,
@@ -149,6 +169,11 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
       await createTables(database, "query_log");
       state.calls.length = 0;
     },
+    /** Variables for a command whose clock is to start at this world's time. */
+    commandEnv: (): Record<string, string | undefined> => ({
+      ...world.host.env,
+      FORERUNNER_CLOCK_OFFSET_MS: String(Number(state.time) - Date.now()),
+    }),
     advance(milliseconds: number) {
       state.time = plus(state.time, milliseconds);
     },
@@ -249,6 +274,7 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
       return { status: response.status, body: JSON.parse((await response.text()) || "null") };
     },
     async close() {
+      clock.close();
       await stack.close();
       await execute(`DROP DATABASE ${database}`);
     },

@@ -1,9 +1,10 @@
-// When a pass cannot finish, it is the least valuable warms that are dropped.
+// When a pass cannot finish, it is the least valuable warms that go unsent.
 import sql from "sql-template-tag";
 import { expect, test } from "vitest";
-import { epochSeconds, floorTo, HOUR, MINUTE } from "../../packages/runtime/time.ts";
+import { epochSeconds, floorTo, HOUR, MINUTE, SECOND } from "../../packages/runtime/time.ts";
+import { readSettings } from "../../packages/settings/store.ts";
+import { adviseOnRequests } from "../../packages/warming/evidence/rate-limit.ts";
 import { asLogRows, fleetRequests } from "../support/habits.ts";
-import { range } from "../support/random.ts";
 import { usePasses } from "../support/use-passes.ts";
 
 const { world, application, planNext, lastPass } = await usePasses();
@@ -40,26 +41,19 @@ async function shareOfBest(
     sql`select * from warms where outcome = 'warmed' and pass_id = ${(await lastPass()).id}`,
   );
   const share = made.reduce((sum, warm) => sum + saving(warm), 0) / best.reduce((sum, warm) => sum + saving(warm), 0);
-  console.log(
-    JSON.stringify({
-      due: due.length,
-      best: best.length,
-      made: made.length,
-      requests: application.requests.length,
-      share,
-    }),
-  );
+  console.log(JSON.stringify({ due: due.length, best: best.length, made: made.length, share }));
   return share;
 }
 
 test("with time for a third of what is due, the pass delivers 90% of what the best third would", async () => {
   await addFleet(150);
+  world.configure({ ...application.env, WARM_CONCURRENCY: "1" });
   const due = await plan();
-  // The application works on one query at a time, at a pace that fits a third of them in the pass's 55 minutes.
   const total = due.reduce((sum, { cost_ms }) => sum + cost_ms, 0);
   const costs = new Map(due.map(({ project_id, query, cost_ms }) => [project_id + query, cost_ms]));
-  application.misbehave = (project, text) =>
-    void world.advance((costs.get(project + JSON.stringify(JSON.parse(text).query)) * 3 * 55 * MINUTE) / total);
+  application.msOf = (project, query) => costs.get(project + JSON.stringify(query));
+  // The sender starts so late that two requests at a time get through a third of the work.
+  world.time = new Date(Number(floorTo(world.time, HOUR)) + HOUR - total / 3 / 2);
   await world.runUntil(world.ago(-55 * MINUTE));
   expect((await lastPass()).dropped).toBeGreaterThan(due.length / 2);
   expect(await shareOfBest(due, total / 3, ({ cost_ms }) => cost_ms)).toBeGreaterThan(0.9);
@@ -71,29 +65,29 @@ function limitKey(count: number, windowMs: number) {
   application.misbehave = () => {
     if (Number(world.time) >= endsAt) [endsAt, used] = [Number(floorTo(world.time, windowMs)) + windowMs, 0];
     if (++used <= count) return undefined;
-    return new Response("", {
-      status: 429,
-      headers: { "retry-after": String(Math.ceil((endsAt - Number(world.time)) / 1000)) },
-    });
+    const seconds = Math.ceil((endsAt - Number(world.time)) / SECOND);
+    return new Response("", { status: 429, headers: { "retry-after": String(seconds) } });
   };
 }
 
-test("behind a limit of 1,200 requests an hour on the whole key, so does each pass once the limit has shown", async () => {
-  await addFleet(900);
-  limitKey(1200, HOUR);
-  const shares = await Array.fromAsync(range(2), async () => {
-    const due = await plan();
-    expect(due.length).toBeGreaterThan(3000);
-    await world.runUntil(world.ago(-54 * MINUTE));
-    return shareOfBest(due, 1200, () => 1);
-  });
-  expect(shares[1]).toBeGreaterThan(0.9);
+async function shareOfNextPass() {
+  const due = await plan();
+  expect(due.length).toBeGreaterThan(1100);
+  await world.runUntil(world.ago(-54.5 * MINUTE));
+  return shareOfBest(due, 440, () => 1);
+}
+const advice = async () => adviseOnRequests(world.db, await readSettings(world.db), world.time);
+
+test("behind a limit of 440 requests an hour, a pass with the MAX_REQUESTS that is advised delivers nearly the best", async () => {
+  await addFleet(330);
+  limitKey(440, HOUR);
+  expect(await shareOfNextPass()).toBeGreaterThan(0.8);
+  await world.set((await advice()).set);
+  expect(await shareOfNextPass()).toBeGreaterThan(0.98);
 });
 
-test("behind the same limit as 20 requests a minute, so does the first pass", async () => {
-  await addFleet(900);
-  limitKey(20, MINUTE);
-  const due = await plan();
-  await world.runUntil(world.ago(-55 * MINUTE));
-  expect(await shareOfBest(due, 55 * 20, () => 1)).toBeGreaterThan(0.9);
+test("behind the same limit as 8 requests a minute, no MAX_REQUESTS is advised, since the 429s would use it up", async () => {
+  await addFleet(330);
+  limitKey(8, MINUTE);
+  expect([(await shareOfNextPass()) > 0.8, await advice()]).toEqual([true, undefined]);
 });

@@ -1,10 +1,11 @@
 // A week through the real handlers, against an application with a real cache, held against what `savings` predicts.
 
+import sql from "sql-template-tag";
 import { afterAll, expect, test } from "vitest";
 import { HOUR } from "../../packages/runtime/time.ts";
 import { payoffNote, readPayoff } from "../../packages/warming/evidence/payoff.ts";
 import { measureWarmingSavings } from "../../packages/warming/evidence/savings.ts";
-import { readPasses } from "../../packages/warming/passes/passes.ts";
+import { readPasses } from "../../packages/warming/passes/totals.ts";
 import { startApplication } from "../support/application.ts";
 import type { Request } from "../support/habits.ts";
 import { asLogRows, fleetRequests } from "../support/habits.ts";
@@ -17,7 +18,7 @@ afterAll(application.close);
 
 /** A Monday, with 14 days of log before it. */
 const MONDAY = Date.UTC(2026, 2, 16) / 1000;
-const [FIRST, END] = [MONDAY - 14 * 86_400, MONDAY + 7 * 86_400];
+const FIRST = MONDAY - 14 * 86_400;
 const BUDGET_SECONDS = 50;
 
 function people(): Request[] {
@@ -36,9 +37,10 @@ function people(): Request[] {
   ]);
 }
 
-/** Plays the three weeks, the last with warming on. Gives what that week's users met, and what `savings` expected. */
-async function liveWeek(projects: number, logsHits: boolean, holdout: number) {
-  const requests = [...people(), ...fleetRequests("week", projects, FIRST, 21)].sort((a, b) => a.time - b.time);
+/** Plays two weeks, and then `days` with warming on. Gives what users met in those, and what `savings` expected. */
+async function liveWeek(days: number, logsHits: boolean, holdout: number) {
+  const END = MONDAY + days * 86_400;
+  const requests = [...people(), ...fleetRequests("week", 30, FIRST, 21)].sort((a, b) => a.time - b.time);
   // Scoring starts a lookback after the first request.
   requests.unshift({ time: FIRST, project: "first", query: { kind: "WebQ" }, ms: 1 });
   const costs = new Map(requests.map(({ project, query, ms }) => [project + JSON.stringify(query), ms]));
@@ -47,12 +49,13 @@ async function liveWeek(projects: number, logsHits: boolean, holdout: number) {
     WEB_ANALYTICS_WARMING_ENABLED: true,
     WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: holdout,
     WEB_ANALYTICS_WARMING_BUDGET_SECONDS: BUDGET_SECONDS,
+    WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600,
   });
 
   await world.addLog(asLogRows(requests));
   const question = {
     until: new Date(END * 1000),
-    days: 21,
+    days: 14 + days,
     hits: logsHits ? "seen" : "unseen",
     progress() {},
   } as const;
@@ -78,12 +81,16 @@ async function liveWeek(projects: number, logsHits: boolean, holdout: number) {
     await world.runUntil(time * 1000);
     await application.flush();
   }
+  const withheld = [];
   world.time = new Date(MONDAY * 1000);
   for (let hour = MONDAY; hour < END; hour += 3600) {
     await playUntil(hour);
     await world.fire("selector");
     await playUntil(hour + 300);
     await world.fire("warmPlanner");
+    withheld.push(
+      ...(await world.rows(sql`select * from warms where outcome = 'withheld' and sent_at >= ${world.time}`)),
+    );
     world.calls.length = 0;
   }
   await playUntil(END);
@@ -114,14 +121,14 @@ async function liveWeek(projects: number, logsHits: boolean, holdout: number) {
   console.log(
     JSON.stringify({ truth, savedSeconds, warms: warms.length, warmSeconds: seconds(warms), predicted, payoff }),
   );
-  return { week, truth, savedSeconds, predicted, payoff, warmSeconds: seconds(warms) };
+  return { week, withheld, truth, savedSeconds, predicted, payoff, warmSeconds: seconds(warms) };
 }
 
 const expectWithin = (share: number, found: number, wanted: number) =>
   expect(Math.abs(found / wanted - 1)).toBeLessThan(share);
 
 test("with hits logged, the week comes within 10% of the prediction, and its payoff is counted rightly", async () => {
-  const { week, truth, savedSeconds, predicted, payoff, warmSeconds } = await liveWeek(30, true, 0);
+  const { week, truth, savedSeconds, predicted, payoff, warmSeconds } = await liveWeek(7, true, 0);
   for (const figure of ["waiting_saved", "cost", "read"]) expectWithin(0.1, truth[figure], predicted[figure]);
 
   const hits = (project: string) => week.filter((request) => request.project === project).map(({ hit }) => hit);
@@ -143,15 +150,27 @@ test("with hits logged, the week comes within 10% of the prediction, and its pay
   expectWithin(0.05, payoff.query_seconds, warmSeconds);
 });
 
-test("with hits unseen, the holdout's intervals hold the truth, and a single day has too few samples for a figure", async () => {
-  const { truth, savedSeconds, payoff } = await liveWeek(30, false, 0.2);
-  expect(payoff.measured.by).toBe("holdout");
-  for (const [[low, high], actual] of [
-    [payoff.measured.read_interval, truth.read],
-    [payoff.measured.waiting_saved_interval, savedSeconds],
-  ]) {
-    expect([low < actual, actual < high, high < 4 * low]).toEqual([true, true, true]);
-  }
-  const sunday = await readPayoff(world.db, 2, world.time);
-  expect([sunday.total.measured, payoffNote(sunday)]).toEqual([null, expect.stringContaining("too few samples")]);
+// Whether the intervals hold the truth takes many draws, and is tested in payoff.test.ts.
+test("with hits unseen, the holdout counts the withheld warms that users missed, and a few give no figure", async () => {
+  const { week, withheld, payoff } = await liveWeek(2, false, 0.3);
+  const ids = await world.clickhouse(`
+    SELECT DISTINCT sipHash64(JSONExtractString(log_comment, 'team_id'), JSONExtractRaw(log_comment, 'query') AS text), text
+    FROM query_log FORMAT JSONCompactStringsEachRow`);
+  const queries = new Map(ids.split("\n").map((line) => JSON.parse(line)));
+  const missed = withheld.filter(({ project_id, variant_id, sent_at }) =>
+    week.some(
+      ({ project, query, time, hit }) =>
+        !hit &&
+        project === project_id &&
+        JSON.stringify(query) === queries.get(variant_id) &&
+        time * 1000 >= sent_at &&
+        time * 1000 < Number(sent_at) + HOUR,
+    ),
+  );
+  expect([payoff.measured.by, payoff.withheld]).toEqual(["holdout", withheld.length]);
+  expectWithin(0.05, payoff.measured.read, missed.length / withheld.length);
+
+  await world.db.run(sql`delete from warm_passes where started_at < ${new Date(world.ago(8 * HOUR))}`);
+  const evening = await readPayoff(world.db, 2, world.time);
+  expect([evening.total.measured, payoffNote(evening)]).toEqual([null, expect.stringContaining("too few samples")]);
 });

@@ -1,5 +1,6 @@
 import { parseExactly } from "../../runtime/json.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
+import { SECOND } from "../../runtime/time.ts";
 import { counted, dollars, duration, percent, when } from "../../runtime/words.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { readSettings } from "../../settings/store.ts";
@@ -7,10 +8,11 @@ import { readStanding, type Standing } from "../../suggestions/evidence/standing
 import { unknownProject } from "../../suggestions/projects/projects.ts";
 import type { ExplainedVariant, WarmingExplained } from "../../warming/evidence/explain.ts";
 import { explainWarming } from "../../warming/evidence/explain.ts";
+import { abridged } from "../abridge.ts";
 import { measured } from "../decisions.ts";
 import { type Block, table } from "../output.ts";
 import { program, show } from "../program.ts";
-import { abridged, describeFunnel } from "../selection.ts";
+import { describeFunnel } from "../selection.ts";
 import { stageHost } from "../stage.ts";
 
 const TIERS = ["allowlisted", "set up and engaged", "set up", "a member logged in", "not set up, no recent login"];
@@ -87,22 +89,25 @@ function describeWarming({ cut, shapes, cache_error, reason, funnel }: WarmingEx
     cut.shapes >= max
       ? `The cut at rank ${max} falls at a demand of ${cut.lowest_demand}`
       : `The cut at rank ${max} is not reached, so a shape needs ${counted(minimum, "request")}`;
-  const rows = shapes.flatMap(({ rank, variants }) =>
-    variants.map((variant) => [
-      rank,
-      variant.demand,
-      percent(variant.chance),
-      duration(variant.cost_ms),
-      REASONS[variant.reason],
-      variant.next_due_at ? when(variant.next_due_at) : "not this week",
-      variant.outcome,
-      abridged(variant.query),
-    ]),
-  );
+  const variants = shapes.flatMap(({ rank, variants }) => variants.map((variant) => ({ rank, ...variant })));
+  const queries = abridged(variants.map(({ query }) => query));
+  const rows = variants.map((variant, index) => [
+    variant.rank,
+    variant.demand,
+    percent(variant.chance),
+    duration(variant.cost_ms),
+    duration(variant.life_seconds * SECOND),
+    REASONS[variant.reason],
+    variant.next_due_at ? when(variant.next_due_at) : "not this week",
+    variant.failures > 1 ? `${variant.outcome}, ${variant.failures} times` : variant.outcome,
+    queries[index],
+  ]);
   return [
     `Warming: it has ${shapes.length} of the selection's ${counted(cut.shapes, "shape")}. ${needs}.`,
     rows.length > 0 &&
-      table(["rank", "demand", "chance", "cost", "next pass", "next likely due", "last warm", "query"], rows),
+      table(["rank", "demand", "chance", "cost", "life", "next pass", "next likely due", "last warm", "query"], rows),
+    variants.some((variant) => variant.reason === "backed_off") &&
+      "The schedule leaves out a query that keeps failing, for up to a day. `forerunner warm` tries it again at once.",
     ...(funnel ? describeFunnel(funnel) : [reason ?? undefined]),
   ];
 }

@@ -25,7 +25,7 @@ import { show } from "../program.ts";
 import { commandHost } from "../stage.ts";
 
 const CONNECTIONS =
-  /^(DATABASE_URL|UPSTASH_REDIS_REST_(URL|TOKEN)|CACHE_PREFIX|FORERUNNER_TOKEN|SCAN_(URL|SECRET|ANSWER_SECONDS)|WARM_(URL|TOKEN))$/;
+  /^(DATABASE_URL|UPSTASH_REDIS_REST_(URL|TOKEN)|CACHE_PREFIX|FORERUNNER_TOKEN|SCAN_(URL|SECRET|ANSWER_SECONDS)|WARM_(URL|TOKEN|CONCURRENCY))$/;
 
 /** Runs `work` every so often until `signal` aborts. */
 async function every(seconds: number, signal: AbortSignal, work: () => Promise<unknown>): Promise<void> {
@@ -61,7 +61,7 @@ dataCommand("local", "run the local stack until stopped")
         "CLICKHOUSE_URL is set, and the sample is never loaded into it. Unset it, or leave out --sample.",
       );
     await checkData(options, env);
-    if (env.WARM_URL) connectApplication(env);
+    if (env.WARM_URL) connectApplication(commandHost(env, 0));
     const holder = runningStack(dir);
     if (holder)
       throw new InputError(
@@ -78,11 +78,12 @@ dataCommand("local", "run the local stack until stopped")
       if (env[name]) note(`Using ${name} in place of the embedded engine.`);
     progress("Starting the local stack");
     const offset = clockOffset(options);
-    const { now, count } = commandHost(env, offset);
+    const { now, sleep, count } = commandHost(env, offset);
     const stack = await startStack({
       env: { ...env, FORERUNNER_CLOCK_OFFSET_MS: String(offset) },
       dir,
       now,
+      sleep,
       count,
       log: (level, message, fields) => note(JSON.stringify({ time: now(), level, message, ...fields })),
       onEvent: (event) => appendFileSync(join(dir, "events.jsonl"), `${JSON.stringify(event)}\n`),

@@ -12,7 +12,8 @@ import { AT_BUDGET, readSpending } from "../../suggestions/budget.ts";
 import { readTick, type TickProgress } from "../../suggestions/evidence/decisions.ts";
 import { adviseOnShortfall, describeBacklog, readBacklog, shortfallOf } from "../../suggestions/planning/backlog.ts";
 import { payoffNote, readPayoff } from "../../warming/evidence/payoff.ts";
-import { readPasses } from "../../warming/passes/passes.ts";
+import { adviseOnRequests } from "../../warming/evidence/rate-limit.ts";
+import { readPasses } from "../../warming/passes/totals.ts";
 import { connectCache, fetchManifest } from "../../warming/selection/cache.ts";
 import { table } from "../output.ts";
 import { program, show } from "../program.ts";
@@ -45,6 +46,7 @@ program
     const spending = await readSpending(db, settings, host.now());
     const tick = (await readTick(db)) ?? null;
     const [pass = null] = await readPasses(db, host.now(), { limit: 1 });
+    const rateLimit = await adviseOnRequests(db, settings, host.now());
     const payoff = await readPayoff(db, PAYOFF_DAYS, host.now());
     const queues = await Promise.all(
       QUEUE_NAMES.map(async (name) => [name, await queueDepth(host.env, name)] as const),
@@ -72,6 +74,7 @@ program
         selection: selection ?? null,
         cache_error: cacheError,
         last_pass: pass,
+        advised_max_requests: rateLimit?.set?.WEB_ANALYTICS_WARMING_MAX_REQUESTS ?? null,
         payoff,
       },
       () => [
@@ -98,6 +101,7 @@ program
         ),
         advice && [advice.text, ...(advice.set ? [`To keep up: ${setCommand(advice.set)}`] : [])],
         spending.at_budget && AT_BUDGET,
+        rateLimit?.set && [rateLimit.text, `To tell it: ${setCommand(rateLimit.set)}`],
         payoff.days.length > 0 && table(...payoffTable(payoff)),
         Boolean(pass) && payoffNote(payoff),
         Boolean(tick?.guard_tripped) &&

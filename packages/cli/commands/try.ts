@@ -5,7 +5,6 @@ import { refuseStrictReadOnly } from "../../runtime/clickhouse.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { counted } from "../../runtime/words.ts";
 import type { Settings } from "../../settings/settings.ts";
-import { readBacklog } from "../../suggestions/planning/backlog.ts";
 import { scheduledTick } from "../../suggestions/planning/planner.ts";
 import { countRoots } from "../../suggestions/projects/eligibility.ts";
 import { activeProjectIds, connectEventsTable } from "../../suggestions/projects/events-table.ts";
@@ -69,8 +68,8 @@ dataCommand("try", "run one tick and one selection on a throwaway local stack").
   );
   const empty = scanned.filter(({ status }) => status === "empty").length;
   const failed = scanned.filter(({ status }) => status === "failed").length;
-  const { eligible } = await readBacklog(db, settings, time);
-  const ineligible = (await countRoots(db, settings, time)).all - eligible;
+  const { all, eligible } = await countRoots(db, settings, time);
+  const ineligible = all - eligible;
 
   const selection = settings.WEB_ANALYTICS_WARMING_ENABLED
     ? await fetchSelection(host, settings).catch((error) => {

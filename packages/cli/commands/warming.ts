@@ -4,7 +4,8 @@ import { connectPostgres } from "../../runtime/postgres.ts";
 import { isDrained } from "../../runtime/queue-admin.ts";
 import { MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
-import { manualPass, type Pass, readPasses, troubleOf } from "../../warming/passes/passes.ts";
+import { manualPass } from "../../warming/passes/passes.ts";
+import { type Pass, readPasses, troubleOf } from "../../warming/passes/totals.ts";
 import { connectWarmPlanner, planPass, previewPass } from "../../warming/passes/warm-planner.ts";
 import { connectSelecting } from "../../warming/selection/make.ts";
 import { note, progress } from "../output.ts";
@@ -28,27 +29,33 @@ program
 program
   .command("warm")
   .description("warm the whole selection now, within the budget")
-  .option("--due", "warm only what is due, as the schedule would")
+  .option("--due", "warm only what is due, as the schedule would, but also what is backed off")
   .option("--dry-run", "list what is due, with each chance and cost; sends nothing")
   .option("--wait", "print its outcomes once it has finished")
   .action(async ({ wait, due, dryRun }) => {
     const host = stageHost();
-    const plan = manualPass(host.now(), !due && !dryRun);
     if (dryRun) {
       progress("Forecasting");
-      const preview = await previewPass(connectSelecting(host), plan, timeLeft("warmPlanner"));
-      const warms = preview.warms.map(({ project_id, query, chance, cost_ms, force }) => ({
+      const preview = await previewPass(
+        connectSelecting(host),
+        due ? "due" : "scheduled",
+        timeLeft(host, "warmPlanner"),
+      );
+      const warms = preview.warms.map(({ project_id, query, chance, cost_ms, force, life, fate }) => ({
         project_id,
         query: parseExactly(query),
         chance,
         cost_ms,
         force,
+        life_seconds: life,
+        withheld: fate === "withheld",
       }));
       return show({ ...preview, warms }, () => describePreview(preview));
     }
     const planner = connectWarmPlanner(host);
+    const plan = manualPass(host.now(), due ? "due" : "whole");
     progress("Planning the pass");
-    const reason = await planPass(planner, plan, timeLeft("warmPlanner"));
+    const reason = await planPass(planner, plan, timeLeft(host, "warmPlanner"));
     if (reason) return show({ pass: null, reason }, () => [`Nothing was sent: ${reason}.`]);
 
     let pass: Pass | undefined;
@@ -57,7 +64,7 @@ program
       [pass] = await readPasses(planner.db, host.now(), { id: plan.id, limit: 1 });
       if (!wait || !pass?.pending) return true;
       progress(`Warming: ${pass.pending} to go`);
-      // Warms that were told to wait past the hour, or were dead-lettered, stay pending with nothing in the queue.
+      // If the warmer's messages were dead-lettered, warms stay pending with nothing in the queue.
       if (!(await isDrained(host.env, "warm"))) lastBusy = performance.now();
       return performance.now() - lastBusy > MINUTE;
     });

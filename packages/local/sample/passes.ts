@@ -3,36 +3,46 @@
 import sql from "sql-template-tag";
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import type { Subject } from "../../settings/subject.ts";
+import { usualLife } from "../../warming/application/life.ts";
 import { connectQueryLog } from "../../warming/demand/query-log.ts";
 import { openReader } from "../../warming/demand/reader.ts";
 import { readRequests } from "../../warming/evidence/logged-requests.ts";
 import { rehearse } from "../../warming/evidence/rehearsal.ts";
-import type { Judgement } from "../../warming/forecast/due.ts";
-import { hourOf } from "../../warming/forecast/history.ts";
 import { type PastWarm, payoffOf } from "../../warming/passes/settle.ts";
 
 export async function loadRehearsedPasses({ host, db, settings }: Subject): Promise<void> {
   const until = epochSeconds(host.now());
-  const { WEB_ANALYTICS_WARMING_DAYS: days, WEB_ANALYTICS_WARMING_FRESH_SECONDS: fresh_seconds } = settings;
+  const lookback = settings.WEB_ANALYTICS_WARMING_DAYS * 86_400;
   const reader = await openReader(connectQueryLog(host.env), db, settings);
-  const { variants: log } = await readRequests(reader, [until - 2 * days * 86_400, until], false);
-  const judged = new Map<string, Judgement>();
+  const { variants: log } = await readRequests(reader, settings, [until - 2 * lookback, until], false);
+  const life = usualLife(reader.profile, settings);
   const warms: PastWarm[] = [];
-  rehearse({ log, hitsSeen: true, from: until - days * 86_400, until, models: new Map() }, settings, {
-    onJudged: (_, { variant_id }, judgement) => judged.set(variant_id, judgement),
-    onWarm(sent, { variant_id }) {
-      const { chance = 0, cost_ms = 0, fresh_until = 0 } = judged.get(variant_id) ?? {};
-      warms.push({ variant_id, outcome: "warmed", chance, cost_ms, ms: cost_ms, sent, covered_until: fresh_until });
+  await rehearse(
+    { log, hitsSeen: true, life, from: until - lookback, until, models: new Map(), forecastsReads: true },
+    settings,
+    {
+      onWarm(sent, { variant_id }, { read_chance: chance, cost_ms, life, fresh_until }) {
+        warms.push({
+          variant_id,
+          outcome: "warmed",
+          chance,
+          cost_ms,
+          ms: cost_ms,
+          sent,
+          life,
+          covered_until: fresh_until,
+        });
+      },
     },
-  });
+  );
   const asked = new Map(log.map(({ variant_id, requests }) => [variant_id, requests.map(([time]) => time)]));
-  const passes = [...Map.groupBy(warms, ({ sent }) => hourOf(sent))].map(([hour, made]) => ({
-    at: new Date(hour * 3600 * SECOND),
+  const passes = [...Map.groupBy(warms, ({ sent }) => sent)].map(([sent, made]) => ({
+    at: new Date(sent * SECOND),
     warmed: made.length,
-    payoff: payoffOf({ fresh_seconds, hits_seen: true }, made, asked),
+    payoff: payoffOf(true, made, asked),
   }));
   await db.run(sql`
-    insert into warm_passes (id, started_at, ends_at, shapes, warmed, payoff)
-    select at::text, at, at, warmed, warmed, payoff
+    insert into warm_passes (id, started_at, ends_at, shapes, warmed, payoff, closed)
+    select at::text, at, at, warmed, warmed, payoff, true
     from json_to_recordset(${JSON.stringify(passes)}) as pass(at timestamptz, warmed int, payoff jsonb)`);
 }

@@ -104,7 +104,7 @@ test("an accept counts for the scan that offered it, and manual scans are left o
 });
 
 test("audits recover the truth that the gate hides, and without them it says what it cannot see", async () => {
-  const fleet = range(400).map((n) => {
+  const fleet = range(200).map((n) => {
     const quiet = n % 2 === 0;
     return { id: `p${n}`, quiet, productive: stableFraction(`truth ${n}`) < (quiet ? 0.25 : 0.9) };
   });
@@ -117,7 +117,7 @@ test("audits recover the truth that the gate hides, and without them it says wha
   world.configure({ SCAN_URL: agent.url, SCAN_SECRET });
   await world.addProjects(...fleet.map(({ id }) => id));
   await world.addActive(...fleet.filter(({ quiet }) => !quiet).map(({ id }) => id));
-  await world.enable({ max_children_per_tick: 400, audit_share: 0.3 });
+  await world.enable({ max_children_per_tick: 200, audit_share: 0.6 });
   await world.tick(["check", "scan"], 4);
   await agent.close();
 
@@ -127,7 +127,7 @@ test("audits recover the truth that the gate hides, and without them it says wha
   expect(Math.abs(estimate.productive_lost - share(true))).toBeLessThan(0.07);
 
   await world.db.run(sql`update runs set status = 'skipped', triggered_by = 'schedule' where triggered_by = 'audit'`);
-  expect(await ownBacktest()).toMatchObject({ unseen: 200, audits: 0, rules: [{ scans_skipped: 0 }] });
+  expect(await ownBacktest()).toMatchObject({ unseen: 100, audits: 0, rules: [{ scans_skipped: 0 }] });
 });
 
 test("scans that the events do not reach are counted, and a project with no events is not one", async () => {

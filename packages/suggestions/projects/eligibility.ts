@@ -103,7 +103,7 @@ export async function countRoots(
 ): Promise<{ all: number; eligible: number }> {
   const [counts = { all: 0, eligible: 0 }] = await db.rows(
     z.object({ all: z.number(), eligible: z.number() }),
-    sql`select count(*)::int as all, count(*) filter (where ai_approved and tier <= ${settings.eligibility_tier})::int as eligible
+    sql`select count(*)::int as all, count(*) filter (where ${isEligible(settings)})::int as eligible
       from ${roots(settings, now)} p`,
   );
   return counts;

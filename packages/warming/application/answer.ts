@@ -1,75 +1,101 @@
-// What the application's answer to a warm means.
+// What the application's answer to a warm means. Only the profile says what a success is.
 
+import type { Host } from "../../runtime/host.ts";
 import { jsonOrUndefined } from "../../runtime/json.ts";
 import { DAY, SECOND } from "../../runtime/time.ts";
+import { MAX_LIFE_SECONDS } from "../settings.ts";
 import { meetsAll, valueAt } from "./paths.ts";
 import type { WarmProfile } from "./profile.ts";
 
-export type Answer =
-  /** `expires` is when the application says that the result goes stale. */
-  | { kind: "warmed" | "already_fresh"; expires?: Date }
-  | { kind: "failed" | "unreachable" | "unauthorized" | "forbidden" | "not_found"; problem: string }
-  | { kind: "rate_limited" | "unavailable"; problem: string; waitMs: number | undefined };
+/** `expires` is when the application says that the result goes stale. */
+export type Success = { kind: "warmed" | "already_fresh"; expires?: Date };
+
+/** `waitMs` is what the `Retry-After` of a 429 or a 503 asks for. */
+export type Failure = {
+  kind: "failed" | "unauthorized" | "not_found" | "rate_limited" | "unavailable";
+  problem: string;
+  waitMs?: number;
+};
+
+export type Answer = Success | Failure;
+
+/** One HTTP response: the answer, or word that it is not ready. */
+export type Reply = Answer | { kind: "pending" };
 
 /** No notice of failure is this long, so a longer answer is a result, and is not kept. */
 const MAX_KEPT_BYTES = 4_000_000;
-const REFUSALS = { 401: "unauthorized", 403: "forbidden", 404: "not_found" } as const;
+const REFUSALS: Record<number, Failure["kind"]> = {
+  401: "unauthorized",
+  404: "not_found",
+  429: "rate_limited",
+  503: "unavailable",
+};
 
-export async function readAnswer(profile: WarmProfile, { ok, status, headers, body }: Response): Promise<Answer> {
-  if (!ok || status === 202) {
+/** As epoch seconds this is in 2001. A smaller number is no time of ours, and a thousand times it is milliseconds. */
+const LEAST_EPOCH = 1e9;
+
+export function isFailure(answer: Answer): answer is Failure {
+  return "problem" in answer;
+}
+
+export function isThrottle({ kind }: Answer): boolean {
+  return kind === "rate_limited" || kind === "unavailable";
+}
+
+export async function readReply(profile: WarmProfile, response: Response, host: Host): Promise<Reply> {
+  const { ok, status, headers, body } = response;
+  if (!ok) {
     await body?.cancel();
-    const problem = `HTTP ${status}`;
-    if (status === 429 || status === 503)
-      return {
-        kind: status === 429 ? "rate_limited" : "unavailable",
-        problem,
-        waitMs: retryAfter(headers.get("retry-after") ?? ""),
-      };
-    return { kind: REFUSALS[status as keyof typeof REFUSALS] ?? "failed", problem };
+    const failure: Failure = { kind: REFUSALS[status] ?? "failed", problem: `HTTP ${status}` };
+    return isThrottle(failure) ? { ...failure, waitMs: retryAfter(headers.get("retry-after"), host.now()) } : failure;
   }
   const chunks: Uint8Array[] = [];
   let bytes = 0;
   for await (const chunk of body ?? []) {
-    if (bytes <= MAX_KEPT_BYTES) chunks.push(chunk);
     bytes += chunk.length;
+    // Of a long answer, only the start is kept, to see whether it is JSON.
+    if (bytes <= MAX_KEPT_BYTES || !chunks.length) chunks.push(chunk);
+    else chunks.length = 1;
   }
   const text = Buffer.concat(chunks).toString();
-  return bytes > MAX_KEPT_BYTES && /^\s*[{[]/.test(text)
-    ? { kind: "warmed" }
-    : judgeDocument(profile, jsonOrUndefined(text));
+  if (bytes > MAX_KEPT_BYTES && /^\s*[{[]/.test(text)) return { kind: "warmed" };
+  return judgeDocument(profile, status, jsonOrUndefined(text), host.now());
 }
 
 function isSet(value: unknown): boolean {
   return Array.isArray(value) ? value.length > 0 : Boolean(value);
 }
 
-function judgeDocument({ cached, expires, done, failed }: WarmProfile, document: unknown): Answer {
-  const failure = (problem: string): Answer => ({ kind: "failed", problem });
+function judgeDocument(profile: WarmProfile, status: number, document: unknown, now: Date): Reply {
+  const { pending, failed, done, cached, expires } = profile;
+  const failure = (problem: string): Failure => ({ kind: "failed", problem });
   if (typeof document !== "object" || document === null) return failure("the answer is not a JSON document");
+  if (pending && meetsAll(document, pending)) return { kind: "pending" };
   if (failed.some((path) => isSet(valueAt(document, path)))) return failure("the answer holds an error");
-  if (done && !meetsAll(document, done)) return failure("the answer does not meet the profile's `done`");
+
   const wasCached = cached && valueAt(document, cached);
-  if (!done && typeof wasCached !== "boolean" && looksUnfinished(document, 3))
-    return failure("the answer says that it failed or is not finished");
+  if (done && !meetsAll(document, done)) return failure("the answer does not meet the profile's `done`");
+  if (!done && status === 202) return failure("HTTP 202");
+  if (!done && typeof wasCached !== "boolean") return failure(`the answer has no true or false in "${cached}"`);
 
-  const expiry = expires && valueAt(document, expires);
-  const time = typeof expiry === "number" ? expiry * SECOND : Date.parse(String(expiry));
-  return { kind: wasCached === true ? "already_fresh" : "warmed", expires: time ? new Date(time) : undefined };
+  const expiry = expires ? expiryOf(valueAt(document, expires), now) : undefined;
+  if (wasCached === true) return { kind: "already_fresh", expires: expiry };
+  // A cache may serve a result that is stale, but one that was computed just now cannot be.
+  return { kind: "warmed", expires: expiry && expiry > now ? expiry : undefined };
 }
 
-/** For an answer that nothing in the profile vouches for: the usual ways of saying no under HTTP 200. */
-function looksUnfinished(value: unknown, depth: number): boolean {
-  if (!depth || typeof value !== "object" || value === null) return false;
-  return Object.entries(value).some(
-    ([key, inner]) =>
-      (/(^|_)errors?$/i.test(key) && typeof inner !== "number" && isSet(inner)) ||
-      (/(^|_)stat(us|e)$/i.test(key) && /^(accepted|queued|pending|running|failed|error)$/i.test(String(inner))) ||
-      looksUnfinished(inner, depth - 1),
-  );
+/** Reads epoch seconds, epoch milliseconds or an ISO time. Anything else is taken for no expiry. */
+function expiryOf(value: unknown, now: Date): Date | undefined {
+  const number = Number(String(value));
+  let time = /^\d{4}-\d\d-\d\d/.test(String(value)) ? Date.parse(String(value)) : Number.NaN;
+  if (Number.isFinite(number)) time = number < LEAST_EPOCH * SECOND ? number * SECOND : number;
+  if (!(time >= LEAST_EPOCH * SECOND)) return undefined;
+  return new Date(Math.min(time, now.getTime() + MAX_LIFE_SECONDS * SECOND));
 }
 
-/** Seconds, or a date on the application's wall clock. */
-function retryAfter(header: string): number | undefined {
-  const waitMs = /^\d+(\.\d+)?$/.test(header) ? Number(header) * SECOND : Date.parse(header) - Date.now();
+/** The header holds seconds, or a date. */
+function retryAfter(header: string | null, now: Date): number | undefined {
+  if (!header) return undefined;
+  const waitMs = /^\d+(\.\d+)?$/.test(header) ? Number(header) * SECOND : Date.parse(header) - now.getTime();
   return Number.isNaN(waitMs) ? undefined : Math.min(Math.max(waitMs, SECOND), DAY);
 }

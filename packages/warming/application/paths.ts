@@ -1,6 +1,7 @@
 // Dotted paths into JSON, and conditions on what they lead to.
 import * as z from "zod";
 import { storableText } from "../../runtime/ids.ts";
+import { isObject } from "../../runtime/json.ts";
 
 /** `a.b` is two keys. `a\.b` is one, with a dot in it. */
 export function keysOf(path: string): string[] {
@@ -36,6 +37,27 @@ export function valueAt(document: unknown, dotted: string): unknown {
     (value, key) => (Object.hasOwn(Object(value), key) ? Object(value)[key] : undefined),
     document,
   );
+}
+
+/** A document that holds each value at its path. */
+export function documentWith(...entries: [dotted: string, value: unknown][]): object {
+  const document: Record<string, unknown> = Object.create(null);
+  for (const [dotted, value] of entries) {
+    const keys = keysOf(dotted);
+    let inner = document;
+    for (const key of keys.slice(0, -1)) {
+      if (!isObject(inner[key])) inner[key] = Object.create(null);
+      inner = inner[key] as Record<string, unknown>;
+    }
+    inner[keys.at(-1) ?? ""] = value;
+  }
+  return document;
+}
+
+/** Whether a path leads to `outer`, or to something inside it. */
+export function isWithin(dotted: string, outer: string): boolean {
+  const keys = keysOf(dotted);
+  return keysOf(outer).every((key, index) => keys[index] === key);
 }
 
 /** A path that leads nowhere has the text "". */

@@ -5,6 +5,7 @@ import { usePasses } from "../../../test/support/use-passes.ts";
 import { readSettings } from "../../settings/store.ts";
 import { connectQueryLog } from "../demand/query-log.ts";
 import { traceFunnel } from "../evidence/funnel.ts";
+import { lifeOf } from "./life.ts";
 import { checkProfile } from "./profile.ts";
 
 const { world, application, manual } = await usePasses();
@@ -124,7 +125,28 @@ test.each([
   [withWarm({ body: { q: "{query}", org: "{project}" } }), "warm.body.org: {project} is not one of"],
   [withWarm({ body: {} }), 'warm.body: must hold "{query}"'],
   [withWarm({ headers: { q: "{query}" } }), "warm.headers.q: may hold only"],
+  [withWarm({ cached: undefined }), "warm: needs `cached`"],
+  [withWarm({ pending: {} }), "warm.pending: must name at least one path"],
+  [{ ...PROFILE, fresh: "1h" }, "fresh: must be a number of seconds"],
+  [{ ...PROFILE, fresh: 30 }, "fresh.0.seconds: "],
+  [{ ...PROFILE, fresh: [{ when: { plan: "free" }, seconds: 600 }] }, 'fresh.0.when: "plan" is neither the project'],
   [[], "expected object"],
 ])("a bad profile is refused by its field: %#", (profile, message) => {
   expect(() => checkProfile("app.json", profile)).toThrow(message);
+});
+
+test("a result's life is the setting's, or else that of the profile's first match, or else an hour", () => {
+  const fresh = [
+    { when: { "org.id": 7, "request.live": true }, seconds: 60 },
+    { when: { "request.range": { ends_with: "d" } }, seconds: 7200 },
+  ];
+  const life = (profile: object, project: string, query: object, WEB_ANALYTICS_WARMING_FRESH_SECONDS = null) =>
+    lifeOf(checkProfile("", profile), { WEB_ANALYTICS_WARMING_FRESH_SECONDS }, project, JSON.stringify(query));
+  expect([
+    life({ ...PROFILE, fresh }, "7", { live: true, range: "7d" }),
+    life({ ...PROFILE, fresh }, "8", { live: true, range: "7d" }),
+    life({ ...PROFILE, fresh }, "8", {}),
+    life({ ...PROFILE, fresh: 900 }, "8", {}),
+    life({ ...PROFILE, fresh }, "7", { live: true }, 300),
+  ]).toEqual([60, 7200, 3600, 900, 300]);
 });

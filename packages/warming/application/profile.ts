@@ -2,7 +2,8 @@
 import * as z from "zod";
 import { ConfigError, describeIssues } from "../../runtime/errors.ts";
 import { isObject } from "../../runtime/json.ts";
-import { conditions, path } from "./paths.ts";
+import { MAX_LIFE_SECONDS, MIN_LIFE_SECONDS } from "../settings.ts";
+import { conditions, isWithin, path } from "./paths.ts";
 
 const PLACEHOLDER = /\{[a-z_]+\}/gi;
 const IN_BODY = ["{query}", "{project_id}", "{force}"];
@@ -33,6 +34,8 @@ const header = z
     `may hold only the placeholders ${IN_HEADERS.join(", ")}`,
   );
 
+const someConditions = conditions.refine((some) => Object.keys(some).length, "must name at least one path");
+
 const warm = z
   .strictObject({
     headers: z.record(z.string().regex(/^[\w-]+$/), header).default({ authorization: "Bearer {token}" }),
@@ -43,15 +46,29 @@ const warm = z
     forced: z.record(z.string(), z.json()).superRefine(checkPlaceholders).optional(),
     cached: path.optional(),
     expires: path.optional(),
+    pending: someConditions.optional(),
     done: conditions.optional(),
     failed: z.array(path).default(["error"]),
   })
   .refine(({ body, forced }) => !forced || isObject(body), {
     path: ["forced"],
     message: "needs a body that is an object",
+  })
+  .refine(({ cached, done }) => cached || done, {
+    message:
+      'needs `cached` (the path of the answer\'s true or false) or `done` (such as {"status": "ok"}), or a result cannot be told from a job that has only been started',
   });
 
-const profile = z.strictObject({
+const life = z.int().min(MIN_LIFE_SECONDS).max(MAX_LIFE_SECONDS);
+
+const fresh = z.preprocess(
+  (given) => (typeof given === "number" ? [{ seconds: given }] : given),
+  z.array(z.strictObject({ when: someConditions.optional(), seconds: life }), {
+    error: 'must be a number of seconds, or a list of {"when": …, "seconds": …}',
+  }),
+);
+
+const unchecked = z.strictObject({
   tag: z.strictObject({
     project: path,
     query: path,
@@ -61,9 +78,24 @@ const profile = z.strictObject({
     ignore: conditions.default({}),
   }),
   shape_ignores: z.array(path).default([]),
+  /** How long a result lasts: the first entry whose condition its request meets. */
+  fresh: fresh.default([]),
   /** Evidence needs none. */
   warm: warm.optional(),
 });
+
+/** Of a request's tags, only its project and its query are kept, so a life can depend on nothing else. */
+function checkFreshPaths({ tag, fresh }: z.infer<typeof unchecked>, context: z.RefinementCtx): void {
+  for (const [index, { when = {} }] of fresh.entries()) {
+    for (const dotted of Object.keys(when)) {
+      if (dotted === tag.project || isWithin(dotted, tag.query)) continue;
+      const message = `"${dotted}" is neither the project ("${tag.project}") nor in the query ("${tag.query}")`;
+      context.addIssue({ code: "custom", path: ["fresh", index, "when"], message });
+    }
+  }
+}
+
+const profile = unchecked.superRefine(checkFreshPaths);
 export type Profile = z.infer<typeof profile>;
 export type WarmProfile = z.infer<typeof warm>;
 

@@ -7,10 +7,10 @@ import { epochSeconds } from "../../runtime/time.ts";
 import { ENTRIES, KIND } from "./entries.ts";
 import { LOG_READ_SETTINGS } from "./query-log.ts";
 import type { Reader } from "./reader.ts";
-import { isAmong } from "./reader.ts";
+import { isAmong, isWanted } from "./reader.ts";
 import { loggedVariants } from "./requests.ts";
 import { rolledSlices } from "./roll.ts";
-import { ROLLUP_KIND } from "./rollup-format.ts";
+import { ROLLUP_KIND, ROLLUP_TABLE } from "./rollup-format.ts";
 import { inSpans, SLICE, sealedSlices, spansOf } from "./spans.ts";
 
 /**
@@ -25,7 +25,7 @@ export async function variantsSince(reader: Reader, from: number, now: Date, unt
     ...spansOf(missing),
     [from + sealed.length * SLICE, Math.min(epochSeconds(now), until - 1)],
   ]);
-  if (rolled && reader.stored) {
+  if (rolled) {
     const inRolled = `scope = ${literal(reader.scope)} AND ${inSpans("slice", spansOf(rolled))}`;
     variants = `
       SELECT project_id, variant_id, any(part.shape_hash) AS shape_hash, max(part.query) AS query, groupArrayArray(part.entries) AS entries
@@ -33,10 +33,10 @@ export async function variantsSince(reader: Reader, from: number, now: Date, unt
         ${variants}
         UNION ALL
         SELECT project_id, variant_id, shape_hash, '', CAST([(kind, first, last, requests, slowest_ms)], ${ENTRIES})
-        FROM ${reader.stored.distinct} WHERE ${inRolled} AND kind < ${ROLLUP_KIND.slice}
+        FROM ${ROLLUP_TABLE} FINAL WHERE ${inRolled} AND ${isWanted(reader)} AND kind < ${ROLLUP_KIND.slice}
         UNION ALL
         -- Gives no row, but throws if this replica lacks a slice, which would otherwise read as less demand.
-        SELECT '', 0, 0, '', [] FROM (SELECT uniqExact(slice) AS found FROM ${reader.stored.rows} WHERE ${inRolled} AND kind = ${ROLLUP_KIND.slice})
+        SELECT '', 0, 0, '', [] FROM (SELECT uniqExact(slice) AS found FROM ${ROLLUP_TABLE} WHERE ${inRolled} AND kind = ${ROLLUP_KIND.slice})
         WHERE throwIf(found != ${rolled.length}, 'the rollup is incomplete')
       ) AS part
       GROUP BY project_id, variant_id`;
@@ -58,11 +58,11 @@ export async function fetchTexts(
   const texts = new Map<string, string>();
   for (const kind of [ROLLUP_KIND["repeated text"], ROLLUP_KIND.text]) {
     const wanted = ids.filter((id) => !texts.has(id));
-    if (!wanted.length || !stored) break;
+    if (!wanted.length || stored !== "usable") break;
     const rows = clickhouse.stream(z.object({ id: z.string(), text: z.string() }), {
       sql: `
         -- Rows that release 0.2.0 wrote may hold a string without its quotes.
-        SELECT toString(variant_id) AS id, if(isValidJSON(query), query, toJSONString(query)) AS text FROM ${stored.rows}
+        SELECT toString(variant_id) AS id, if(isValidJSON(query), query, toJSONString(query)) AS text FROM ${ROLLUP_TABLE}
         WHERE scope = ${literal(scope)} AND kind = ${kind} AND slice = 0 AND project_id BETWEEN ${literal(first)} AND ${literal(last)}
           AND variant_id IN (${wanted.map(BigInt).join()})`,
       seconds: 60,

@@ -2,14 +2,14 @@
 import * as z from "zod";
 import { ServiceError } from "../../runtime/errors.ts";
 import type { VariantHistory } from "../forecast/history.ts";
-import { COMPUTED_HOURS, times, variantHistory } from "../forecast/history.ts";
+import { BUCKET, COMPUTED_HOURS, times, variantHistory } from "../forecast/history.ts";
 import { variantsSince } from "./counts.ts";
 import { KIND } from "./entries.ts";
 import { LOG_READ_SETTINGS } from "./query-log.ts";
 import type { Reader } from "./reader.ts";
 
 function hoursOf(times: string): string {
-  return `arrayMap(time -> intDiv(time, 3600), ${times})`;
+  return `arrayMap(time -> intDiv(time, ${BUCKET}), ${times})`;
 }
 
 /** The least or greatest of `values` in each hour of `times`, in the order of the hours. */

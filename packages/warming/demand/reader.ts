@@ -10,9 +10,11 @@ import { findRollup } from "./rollup-table.ts";
 
 /** The log and the rollup as they are now, and whose requests to leave out. Each read of demand starts with one. */
 export interface Reader extends QueryLog, LogTables {
-  stored: StoredRollup | undefined;
+  stored: StoredRollup;
   deleted: string[];
   blocklisted: string[];
+  /** The one project to read, if not all. */
+  only?: string;
 }
 
 export async function openReader(log: QueryLog, db: Postgres, settings: WarmingSettings): Promise<Reader> {
@@ -25,4 +27,9 @@ export function isAmong(ids: string[]): string {
   return ids.length
     ? `(project_id IN (SELECT arrayJoin(JSONExtract(materialize(${literal(JSON.stringify(ids))}), 'Array(String)'))))`
     : "0";
+}
+
+/** A condition on `project_id`: it is the reader's one project, if that has one. */
+export function isWanted({ only }: Reader): string {
+  return only === undefined ? "1" : `project_id = ${literal(only)}`;
 }

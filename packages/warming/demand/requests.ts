@@ -2,7 +2,7 @@
 
 import { ENTRIES, KIND } from "./entries.ts";
 import type { Reader } from "./reader.ts";
-import { isAmong } from "./reader.ts";
+import { isAmong, isWanted } from "./reader.ts";
 import type { Span } from "./spans.ts";
 import { inSpans, SLICE } from "./spans.ts";
 import { shapeHash, tagSql } from "./tags.ts";
@@ -47,6 +47,7 @@ export function loggedVariants(reader: Reader, spans: Span[], bySlice = false): 
           ${reader.takesPrewhere ? "WHERE" : "AND"} ${IS_SELECT} AND ${tags.mayCount}
         )
       )
+      WHERE ${isWanted(reader)}
       GROUP BY ${keys}, variant
       -- One expression that rests on an aggregate. ClickHouse would move a plain filter down, and parse each row again.
       HAVING if(empty(logged), 0, ${HAS_PROJECT} AND ${HAS_QUERY} AND ${tags.meetsOnly.ofVariant}

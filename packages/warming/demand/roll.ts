@@ -13,9 +13,9 @@ const STEP_SECONDS = 6 * 3600;
 
 /** The start of each slice that the rollup holds from `from` on. */
 export async function rolledSlices({ clickhouse, stored, scope }: Reader, from: number): Promise<Set<number>> {
-  if (!stored) return new Set();
+  if (stored !== "usable") return new Set();
   const { slices } = await clickhouse.one(z.object({ slices: z.array(z.int()) }), {
-    sql: `SELECT groupUniqArray(slice) AS slices FROM ${stored.rows} WHERE scope = ${literal(scope)} AND kind = ${ROLLUP_KIND.slice} AND slice >= ${from}`,
+    sql: `SELECT groupUniqArray(slice) AS slices FROM ${ROLLUP_TABLE} WHERE scope = ${literal(scope)} AND kind = ${ROLLUP_KIND.slice} AND slice >= ${from}`,
     seconds: 60,
     settings: LOG_READ_SETTINGS,
   });
@@ -24,7 +24,7 @@ export async function rolledSlices({ clickhouse, stored, scope }: Reader, from: 
 
 /** Writes the sealed slices since `from` that are missing, oldest first. It starts no step once half of `budgetMs` is spent. */
 export async function roll(reader: Reader, from: number, now: Date, budgetMs: number): Promise<void> {
-  if (reader.rollup !== "on" || reader.stored?.version !== 2) return;
+  if (reader.rollup !== "on" || reader.stored !== "usable") return;
   const held = await rolledSlices(reader, from);
   const missing = sealedSlices(from, now).filter((slice) => !held.has(slice));
   const stopAt = performance.now() + budgetMs / 2;

@@ -14,12 +14,8 @@ import {
   version1Rows,
 } from "./rollup-format.ts";
 
-export interface StoredRollup {
-  version: 1 | 2;
-  /** Its rows in this version's form, as SQL. `distinct` leaves out rows that were written twice. */
-  rows: string;
-  distinct: string;
-}
+/** `outdated` is a table of version 1, which is left alone until `migrate --rollup` has moved its counts. */
+export type StoredRollup = "usable" | "outdated" | "none";
 
 async function tablesPresent({ clickhouse }: QueryLog): Promise<string[]> {
   const { names } = await clickhouse.one(z.object({ names: z.array(z.string()) }), {
@@ -29,11 +25,11 @@ async function tablesPresent({ clickhouse }: QueryLog): Promise<string[]> {
   return names;
 }
 
-/** Version 1 is read, but never written, for as long as it is there: the migration drops it last. */
-export async function findRollup(log: QueryLog): Promise<StoredRollup | undefined> {
+/** The migration drops the old table last, so the new one is used only once it is whole. */
+export async function findRollup(log: QueryLog): Promise<StoredRollup> {
   const tables = log.rollup === "off" ? [] : await tablesPresent(log);
-  if (tables.includes(VERSION_1_TABLE)) return { version: 1, rows: version1Rows(), distinct: version1Rows() };
-  return tables.length ? { version: 2, rows: ROLLUP_TABLE, distinct: `${ROLLUP_TABLE} FINAL` } : undefined;
+  if (tables.includes(VERSION_1_TABLE)) return "outdated";
+  return tables.length ? "usable" : "none";
 }
 
 /** Creates the table, and moves into it all that version 1 holds. Safe to repeat. */
@@ -101,10 +97,10 @@ export async function migrateRollup(log: QueryLog): Promise<void> {
 
 /** Removes every row of these projects, under any scope, and waits until this replica has done so. */
 export async function eraseFromRollup(log: QueryLog, projects: string[]): Promise<void> {
-  const stored = log.rollup === "on" ? await findRollup(log) : undefined;
-  if (stored?.version === 1)
+  const stored = log.rollup === "on" ? await findRollup(log) : "none";
+  if (stored === "outdated")
     throw new ConfigError("Deleted projects cannot be erased from this rollup. Run `forerunner migrate --rollup`.");
-  if (!stored) return;
+  if (stored === "none") return;
   await log.clickhouse.run({
     sql: `ALTER TABLE ${ROLLUP_TABLE} DELETE WHERE project_id IN (${projects.map(literal).join(", ")})`,
     seconds: 300,

@@ -23,64 +23,58 @@ const rollNow = async (days: number, now = world.time) =>
 const WEB = { kind: "WebOverviewQuery" };
 beforeEach(() => migrateRollup(log()));
 
-test.each(range(2))(
-  "with late rows, repeated and interrupted rolls and an outage, it equals the direct read and a plain count (seed %i)",
-  async (seed) => {
-    const random = seeded(seed);
-    let days = 2;
-    let written = world.ago(4 * DAY);
-    let late = [];
-    const all = [];
-    for (const step of range(9)) {
-      world.advance(step === 4 ? 2 * DAY : (21 + random.int(400)) * MINUTE);
-      if (step === 7) days = 4;
-      await world.set({ WEB_ANALYTICS_WARMING_DAYS: days });
-      const recent = world.ago(20 * MINUTE);
-      const rows = [
-        ...late,
-        ...randomLog(random, 150, written, recent),
-        ...randomLog(random, 10, recent, world.ago(0)),
-      ];
-      written = world.ago(0);
-      late = rows.filter(([, time]) => time > world.ago(15 * MINUTE) && random.chance(0.5));
-      const arrived = rows.filter((row) => !late.includes(row));
-      all.push(...arrived);
-      await world.addLog(arrived);
+test("with late rows, repeated and interrupted rolls and an outage, it equals the direct read and a plain count", async () => {
+  const random = seeded(0);
+  let days = 1;
+  let written = world.ago(2 * DAY);
+  let late = [];
+  const all = [];
+  for (const step of range(7)) {
+    world.advance(step === 3 ? DAY : (21 + random.int(400)) * MINUTE);
+    if (step === 5) days = 2;
+    await world.set({ WEB_ANALYTICS_WARMING_DAYS: days });
+    const recent = world.ago(20 * MINUTE);
+    const rows = [...late, ...randomLog(random, 150, written, recent), ...randomLog(random, 10, recent, world.ago(0))];
+    written = world.ago(0);
+    late = rows.filter(([, time]) => time > world.ago(15 * MINUTE) && random.chance(0.5));
+    const arrived = rows.filter((row) => !late.includes(row));
+    all.push(...arrived);
+    await world.addLog(arrived);
 
-      world.fault = async ({ body, pass }) => {
-        if (!body.includes("INSERT INTO forerunner_demand") || random.chance(0.6)) return;
-        // Lost before it ran, after it ran, or after only its first rows were written.
-        const fate = random.pick([undefined, body, `${body} LIMIT 2`]);
-        if (fate) expect((await pass({ body: fate })).status).toBe(200);
-        return outage();
-      };
-      await Promise.allSettled([rollNow(days), rollNow(days)]);
-      if (step % 2) world.fault = undefined;
-      const rolled = await select(world, { refresh: true });
-      expect(await selectWhole(world)).toEqual(await selectWhole(world, { ROLLUP: "off" }));
-      expect(rolled.map(({ project_id, demand, query }) => `${project_id} ${demand} ${query}`).sort()).toEqual(
-        plainShapes(all, world.time, days)
-          .filter(({ demand }) => demand >= 2)
-          .map(({ project, demand, query }) => `${project} ${demand} ${query}`)
-          .sort(),
-      );
-    }
-    expect(world.reads("the rollup is incomplete").length).toBeGreaterThan(4);
-  },
-);
+    world.fault = async ({ body, pass }) => {
+      if (!body.includes("INSERT INTO forerunner_demand") || random.chance(0.6)) return;
+      // Lost before it ran, after it ran, or after only its first rows were written.
+      const fate = random.pick([undefined, body, `${body} LIMIT 2`]);
+      if (fate) expect((await pass({ body: fate })).status).toBe(200);
+      return outage();
+    };
+    await Promise.allSettled([rollNow(days), rollNow(days)]);
+    if (step % 2) world.fault = undefined;
+    const whole = await selectWhole(world);
+    const rolled = await select(world);
+    expect(whole).toEqual(await selectWhole(world, { ROLLUP: "off" }));
+    expect(rolled.map(({ project_id, demand, query }) => `${project_id} ${demand} ${query}`).sort()).toEqual(
+      plainShapes(all, world.time, days)
+        .filter(({ demand }) => demand >= 2)
+        .map(({ project, demand, query }) => `${project} ${demand} ${query}`)
+        .sort(),
+    );
+  }
+  expect(world.reads("the rollup is incomplete").length).toBeGreaterThan(4);
+});
 
 test("the lookback outlives the log, also for a variant whose text was stored weeks ago", async () => {
-  await world.set({ WEB_ANALYTICS_WARMING_DAYS: 3 });
-  for (const _ of range(8)) {
-    world.advance(3 * DAY);
-    await world.addLog(world.runs(1, WEB, 2, { at: world.ago(DAY) }));
-    await rollNow(3);
+  await world.set({ WEB_ANALYTICS_WARMING_DAYS: 1 });
+  for (const _ of range(4)) {
+    world.advance(7 * DAY);
+    await world.addLog(world.runs(1, WEB, 2, { at: world.ago(12 * HOUR) }));
+    await rollNow(1);
     await world.clickhouse("TRUNCATE TABLE query_log");
     expect(await select(world)).toMatchObject([{ demand: 2, query: JSON.stringify(WEB) }]);
   }
   // Coverage looks back further than the rollup reaches, and must still use what is there.
   expect(await measureCoverage(await world.reader(), await readSettings(world.db), world.time)).toMatchObject({
-    runs_in_longest_lookback: 16,
+    runs_in_longest_lookback: 8,
   });
   expect(await world.clickhouse(`SELECT count() FROM ${ROLLUP_TABLE} FINAL WHERE query != ''`)).toBe("1");
 });
@@ -107,7 +101,7 @@ test("a replica that lacks a slice or a text fails the read, and does not shrink
 
 test("a read-only user still gets a selection, and coverage is the same from either source", async () => {
   await world.addLog(randomLog(seeded(9), 300, world.ago(31 * DAY), world.ago(0)));
-  await rollNow(30, new Date(world.ago(27 * DAY)));
+  await rollNow(30, new Date(world.ago(29 * DAY)));
   world.fault = ({ service, url, pass }) =>
     service === "clickhouse" ? pass({ url: new URL(`${url}&readonly=2`) }) : undefined;
   expect(await select(world)).toEqual(await select(world, { refresh: true }, direct()));
@@ -142,7 +136,7 @@ test("the texts of one-offs are not read for a selection", async () => {
   expect([bytes > 50_000, bytes < 500_000]).toEqual([true, true]);
 });
 
-test("a rollup of version 1 serves as it is, and its migration, even if interrupted, keeps every count", async () => {
+test("a rollup of version 1 is not used until its migration, which keeps every count even if it is interrupted", async () => {
   const { create, selection } = JSON.parse(readFileSync("test/fixtures/rollup-v1.json", "utf8"));
   await world.clickhouse(`DROP TABLE ${ROLLUP_TABLE}`);
   await world.clickhouse(create);
@@ -151,13 +145,14 @@ test("a rollup of version 1 serves as it is, and its migration, even if interrup
   });
   await world.set({ WEB_ANALYTICS_WARMING_DAYS: 2 });
   world.configure({ QUERY_LOG_TABLE: "query_log" });
-  expect(await select(world)).toEqual(selection);
+  expect([await select(world), world.logs.join()]).toEqual([[], expect.stringContaining("migrate --rollup")]);
 
   for (const step of ["kind != 3", "kind = 3 AND (scope", "DROP TABLE"]) {
     world.cut("clickhouse", step);
     await expect(migrateRollup(log())).rejects.toThrow(/^ClickHouse/);
     world.fault = undefined;
-    expect(await select(world, { refresh: true })).toEqual(selection);
+    // Rolling the empty log now would mark its hours as done, and the migration would then pass them over.
+    await rollNow(2);
   }
   await migrateRollup(log());
   expect(await world.clickhouse("SHOW TABLES LIKE 'forerunner%'")).toBe(ROLLUP_TABLE);

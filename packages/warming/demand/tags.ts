@@ -2,7 +2,7 @@
 
 import { identifier, literal } from "../../runtime/clickhouse.ts";
 import type { Conditions, Pattern } from "../application/paths.ts";
-import { keysOf, meetsAll, valueAt } from "../application/paths.ts";
+import { isWithin, keysOf, meetsAll, valueAt } from "../application/paths.ts";
 import type { Profile } from "../application/profile.ts";
 
 export interface TagSql {
@@ -48,8 +48,7 @@ const any = (tests: string[]): string => `(${tests.join(" OR ") || 0})`;
 
 export function tagSql({ tag }: Profile): TagSql {
   const queryKeys = keysOf(tag.query);
-  const isInQuery = (path: string): boolean =>
-    keysOf(path).length > queryKeys.length && queryKeys.every((key, index) => keysOf(path)[index] === key);
+  const isInQuery = (path: string): boolean => keysOf(path).length > queryKeys.length && isWithin(path, tag.query);
   const paths = [
     tag.project,
     tag.query,

@@ -1,7 +1,6 @@
 // A model of the application's cache and of the log that it would write, as users' requests and our warms reach it.
 import type { VariantHistory } from "../forecast/history.ts";
 import { COMPUTED_HOURS, hourOf, UNKNOWN_COST_MS } from "../forecast/history.ts";
-import { startOffset } from "../forecast/timing.ts";
 
 /** A variant's requests by users, each with its duration, or 0 for a cache hit or if that is unknown. */
 export interface LoggedVariant {
@@ -9,12 +8,15 @@ export interface LoggedVariant {
   shape_id: string;
   variant_id: string;
   query: string;
+  /** How many seconds the cache keeps its result. */
+  life: number;
+  /** Its draw for the forecast's sample. */
+  draw: number;
   requests: [time: number, ms: number][];
 }
 
 export interface ModelledProject {
   project_id: string;
-  offset: number;
   asked: number[];
   variants: ModelledVariant[];
 }
@@ -28,10 +30,6 @@ export interface ModelledVariant {
   expires: number;
   /** The latest warm, until someone reads it. */
   unread: boolean;
-  /** A withheld warm is taken to have been made, and to last until then. */
-  withheldUntil: number;
-  /** A warm that is planned and not yet made. */
-  planned?: { time: number; ms: number };
 }
 
 export interface Tally {
@@ -46,8 +44,10 @@ export interface CacheModel {
   projects: ModelledProject[];
   /** From `scoredFrom` on. */
   tally: Tally;
-  /** Plays the requests up to `time`, and the warms that were planned before them. */
+  /** Plays the requests up to `time`. */
   advance(time: number): void;
+  /** `estimateMs` is its cost if the log has not timed it yet. */
+  warm(variant: ModelledVariant, time: number, estimateMs: number): void;
 }
 
 function noteRequest(asked: number[], time: number): void {
@@ -71,10 +71,10 @@ export function forgetBefore(projects: ModelledProject[], from: number): void {
   }
 }
 
-export function modelCache(log: LoggedVariant[], fresh: number, hitsSeen: boolean, scoredFrom: number): CacheModel {
+export function modelCache(log: LoggedVariant[], hitsSeen: boolean, scoredFrom: number): CacheModel {
   const tally: Tally = { requests: 0, waiting_ms: 0, warms: 0, warm_ms: 0, warms_read: 0 };
   const projects = [...Map.groupBy(log, (logged) => logged.project_id)].map(([project_id, ofProject]) => {
-    const project: ModelledProject = { project_id, offset: startOffset(project_id), asked: [], variants: [] };
+    const project: ModelledProject = { project_id, asked: [], variants: [] };
     project.variants = ofProject.map((logged) => {
       const history = { asked: [], warmed: [], computed: [] };
       return {
@@ -84,8 +84,6 @@ export function modelCache(log: LoggedVariant[], fresh: number, hitsSeen: boolea
         requests: [],
         expires: 0,
         unread: false,
-        withheldUntil: 0,
-        planned: undefined,
       };
     });
     return project;
@@ -98,22 +96,20 @@ export function modelCache(log: LoggedVariant[], fresh: number, hitsSeen: boolea
   const lastMs = new Map<ModelledVariant, number>();
   let played = 0;
 
-  function makeWarm(variant: ModelledVariant, until: number): void {
-    if (!variant.planned || variant.planned.time > until) return;
-    const { time, ms } = variant.planned;
-    Object.assign(variant, { planned: undefined, expires: time + fresh, unread: true });
+  function warm(variant: ModelledVariant, time: number, estimateMs: number): void {
+    variant.expires = time + variant.logged.life;
+    variant.unread = true;
     variant.history.warmed.push(time);
     noteComputed(variant.history, time, lastMs.get(variant) ?? 0);
     tally.warms++;
-    tally.warm_ms += lastMs.get(variant) ?? ms;
+    tally.warm_ms += lastMs.get(variant) ?? estimateMs;
   }
 
   function ask(variant: ModelledVariant, time: number, loggedMs: number): void {
-    makeWarm(variant, time);
     if (loggedMs) lastMs.set(variant, loggedMs);
     const hit = time < variant.expires;
     if (!hit) {
-      variant.expires = time + fresh;
+      variant.expires = time + variant.logged.life;
       noteComputed(variant.history, time, lastMs.get(variant) ?? 0);
     }
     if (!hit || hitsSeen) {
@@ -132,10 +128,10 @@ export function modelCache(log: LoggedVariant[], fresh: number, hitsSeen: boolea
   return {
     projects,
     tally,
+    warm,
     advance(until) {
       for (let next = requests[played]; next && next.time <= until; next = requests[++played])
         ask(next.variant, next.time, next.ms);
-      for (const variant of variants) makeWarm(variant, until);
     },
   };
 }

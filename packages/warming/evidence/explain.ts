@@ -1,27 +1,29 @@
 // Why a project's queries are warmed, or not.
 
 import * as z from "zod";
-import { literal } from "../../runtime/clickhouse.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
 import { wholeNumber } from "../../runtime/json.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import { counted, when } from "../../runtime/words.ts";
+import { configuredProfile } from "../application/configured.ts";
 import { variantsSince } from "../demand/counts.ts";
 import { deletedProjects } from "../demand/deleted.ts";
 import { connectQueryLog, LOG_READ_SETTINGS } from "../demand/query-log.ts";
+import type { Reader } from "../demand/reader.ts";
 import { openReader } from "../demand/reader.ts";
 import { lookbackStart } from "../demand/spans.ts";
-import { passAfter, startOffset } from "../forecast/timing.ts";
-import type { Assessed } from "../passes/assess.ts";
-import { assessor, readRecent, withAllKnown } from "../passes/assess.ts";
+import type { Judgement, KnownVariant } from "../forecast/due.ts";
+import { planWarms } from "../forecast/plan.ts";
+import { PASS_PERIOD, passAfter } from "../forecast/timing.ts";
+import { readRecent, withAllKnown } from "../passes/known.ts";
 import { lastPassAt } from "../passes/variants.ts";
 import { readProject } from "../selection/browse.ts";
 import { connectCache, fetchManifest } from "../selection/cache.ts";
 import { cutParams, withinLimits } from "../selection/cut.ts";
 import type { Manifest } from "../selection/pieces.ts";
-import type { Entry, SelectedProject } from "../selection/shape.ts";
+import type { Entry, SelectedProject, Variant } from "../selection/shape.ts";
 import { entriesOf } from "../selection/shape.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { Funnel } from "./funnel.ts";
@@ -29,16 +31,18 @@ import { OF_PROJECT, traceFunnel } from "./funnel.ts";
 
 /** A user is waiting, and a project that is not selected is not worth a long read. */
 const READ_SECONDS = 30;
-const HOURS_AHEAD = 168;
+const PASSES_AHEAD = 168;
 
 export interface ExplainedVariant {
   query: string;
   demand: number;
+  /** How long its result lasts. */
+  life_seconds: number;
   /** These four are for the next scheduled pass. */
   chance: number;
   cost_ms: number;
   due: boolean;
-  reason: Assessed["reason"];
+  reason: Judgement["reason"];
   /** The first pass in the coming week that would warm it, if nobody asks for it meanwhile. */
   next_due_at: Date | null;
   outcome: string | null;
@@ -107,40 +111,54 @@ async function explainShapes(
   project: SelectedProject,
   settings: WarmingSettings,
 ): Promise<WarmingExplained["shapes"]> {
-  const recent = await readRecent(
-    host,
-    () => openReader(connectQueryLog(host.env), db, settings),
-    manifest,
-    project.project_id,
-  );
-  const known = await withAllKnown(db, [project], recent);
-  const times = Array.from({ length: HOURS_AHEAD }, (_, hour) => passAfter(epochSeconds(host.now())) + hour * 3600);
-  const passes = times.map((time) =>
-    known.flatMap(assessor(manifest.model, settings, { scheduled: true, whole: false }, time)),
-  );
-  const variants = (passes[0] ?? []).map(({ known: { shape, variant, last }, chance, cost_ms, reason }, index) => {
-    const next = times[passes.findIndex((pass) => pass[index]?.reason === "due")];
-    const next_due_at = next ? new Date((next + startOffset(project.project_id)) * SECOND) : null;
-    const { query, demand } = variant;
-    return {
-      shape_id: shape.shape_id,
-      query,
-      demand,
-      chance,
-      cost_ms,
-      due: reason === "due",
-      reason,
-      next_due_at,
-      outcome: last?.outcome ?? null,
-      failures: last?.failures ?? 0,
-    };
+  const recent = await readRecent(host, () => readerOf(project.project_id, host, db, settings), manifest);
+  const known = await withAllKnown({ host, db, profile: configuredProfile(host.env), settings, recent }, [project]);
+
+  const nextPass = passAfter(epochSeconds(host.now()));
+  const inNextPass = new Map<string, Pick<KnownVariant, "last_warm"> & Judgement>();
+  const firstDue = new Map<string, Date>();
+  for (let now = nextPass; now < nextPass + PASSES_AHEAD * PASS_PERIOD; now += PASS_PERIOD) {
+    await planWarms([known], {
+      kind: "scheduled",
+      now,
+      model: manifest.model,
+      settings,
+      holdoutSeed: 0,
+      forecastsReads: false,
+      onJudged({ variant_id, last_warm }, judgement) {
+        if (now === nextPass) inNextPass.set(variant_id, { ...judgement, last_warm });
+        if (judgement.reason === "due" && !firstDue.has(variant_id)) firstDue.set(variant_id, new Date(now * SECOND));
+      },
+    });
+  }
+
+  const explain = ({ variant_id, query, demand }: Variant): ExplainedVariant[] => {
+    const judged = inNextPass.get(variant_id);
+    if (!judged) return [];
+    const { chance, cost_ms, reason, life, last_warm } = judged;
+    return [
+      {
+        query,
+        demand,
+        life_seconds: life,
+        chance,
+        cost_ms,
+        due: reason === "due",
+        reason,
+        next_due_at: firstDue.get(variant_id) ?? null,
+        outcome: last_warm?.outcome ?? null,
+        failures: last_warm?.failures ?? 0,
+      },
+    ];
+  };
+  return entriesOf(project).map((entry, index) => {
+    const variants = project.shapes[index]?.variants.flatMap(explain) ?? [];
+    return { ...entry, outcome: variants[0]?.outcome ?? null, failures: variants[0]?.failures ?? 0, variants };
   });
-  return entriesOf(project).map((entry) => {
-    const own = variants
-      .filter(({ shape_id }) => shape_id === entry.shape_id)
-      .map(({ shape_id: _, ...variant }) => variant);
-    return { ...entry, outcome: own[0]?.outcome ?? null, failures: own[0]?.failures ?? 0, variants: own };
-  });
+}
+
+async function readerOf(only: string, host: Host, db: Postgres, settings: WarmingSettings): Promise<Reader> {
+  return { ...(await openReader(connectQueryLog(host.env), db, settings)), only };
 }
 
 async function whyNotSelected(
@@ -150,14 +168,14 @@ async function whyNotSelected(
   id: string,
   settings: WarmingSettings,
 ): Promise<Partial<WarmingExplained>> {
-  const reader = await openReader(connectQueryLog(host.env), db, settings);
+  const reader = await readerOf(id, host, db, settings);
   const { min_demand, max_shapes } = cutParams(settings);
   const { WEB_ANALYTICS_WARMING_DAYS: days } = settings;
   const { total, best } = await reader.clickhouse.one(z.object({ total: wholeNumber, best: wholeNumber }), {
     sql: `
       SELECT sum(demand) AS total, max(demand) AS best FROM (
         SELECT sum(requests) AS demand FROM (${await variantsSince(reader, lookbackStart(days, host.now()), host.now())})
-        WHERE project_id = ${literal(id)} GROUP BY shape_hash)`,
+        GROUP BY shape_hash)`,
     seconds: READ_SECONDS,
     settings: LOG_READ_SETTINGS,
   });

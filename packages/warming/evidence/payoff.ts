@@ -38,7 +38,7 @@ function intervalOf(share: number, count: number): Interval {
   return [(centre - spread) / scale, (centre + spread) / scale];
 }
 
-function sumPayoff(passes: PassPayoff[]): Payoff {
+export function sumPayoff(passes: PassPayoff[]): Payoff {
   const sum = (amount: (pass: PassPayoff) => number | undefined): number =>
     passes.reduce((total, pass) => total + (amount(pass) ?? 0), 0);
   const held = (key: keyof PassPayoff["withheld"]): number => sum(({ withheld }) => withheld[key]);

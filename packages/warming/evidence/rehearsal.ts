@@ -1,14 +1,14 @@
 // Plays a log against a model of the cache, with a pass each hour that knows only its own past.
 
-import { isWithheld, withinBudget } from "../forecast/budget.ts";
 import type { Model } from "../forecast/chance.ts";
-import { forecastAt } from "../forecast/chance.ts";
-import type { Judgement, KnownVariant } from "../forecast/due.ts";
-import { judge, turnOf } from "../forecast/due.ts";
-import { hourOf } from "../forecast/history.ts";
-import type { SampledProject } from "../forecast/learn.ts";
-import { learn, SAMPLED_PROJECTS } from "../forecast/learn.ts";
-import { passAfter } from "../forecast/timing.ts";
+import type { Judgement, KnownVariant, LastWarm } from "../forecast/due.ts";
+import { BUCKET, hourOf } from "../forecast/history.ts";
+import { learn } from "../forecast/learn.ts";
+import type { KnownProject, PlannedWarm } from "../forecast/plan.ts";
+import { planWarms } from "../forecast/plan.ts";
+import type { SampledProject } from "../forecast/sample.ts";
+import { SAMPLED_PROJECTS, sampleProject } from "../forecast/sample.ts";
+import { PASS_PERIOD, passAfter } from "../forecast/timing.ts";
 import { cutParams, VARIANTS_PER_SHAPE } from "../selection/cut.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { LoggedVariant, ModelledProject, ModelledVariant, Tally } from "./cache-model.ts";
@@ -17,6 +17,8 @@ import { forgetBefore, modelCache } from "./cache-model.ts";
 export interface Rehearsal {
   log: LoggedVariant[];
   hitsSeen: boolean;
+  /** How many seconds most results last. */
+  life: number;
   /** Passes are made, and waiting is counted, between these. */
   from: number;
   until: number;
@@ -24,15 +26,18 @@ export interface Rehearsal {
   models: Map<number, Model>;
   /** A stage learns with each selection. To be quicker, a rehearsal may wait this many seconds. */
   learnEvery?: number;
+  /** Whether each warm is to have its `read_chance`. */
+  forecastsReads?: boolean;
 }
 
 export interface Observer {
   onSelection?(time: number): void;
   onJudged?(time: number, variant: LoggedVariant, judgement: Judgement): void;
-  onWarm?(time: number, variant: LoggedVariant): void;
+  onWarm?(time: number, variant: LoggedVariant, warm: PlannedWarm): void;
 }
 
-type Selected = Map<ModelledProject, (KnownVariant & { variant: ModelledVariant })[]>;
+type SelectedVariant = KnownVariant & { modelled: ModelledVariant };
+type Selected = (Omit<KnownProject, "variants"> & { variants: SelectedVariant[] })[];
 
 /** The cut of selection/cut.ts, over the modelled log, which no ClickHouse holds. A test keeps the two alike. */
 export function selectModelled(projects: ModelledProject[], settings: WarmingSettings): Selected {
@@ -63,82 +68,94 @@ export function selectModelled(projects: ModelledProject[], settings: WarmingSet
         .sort((a, b) => b.requests.length - a.requests.length || (b.requests.at(-1) ?? 0) - (a.requests.at(-1) ?? 0))
         .slice(0, VARIANTS_PER_SHAPE)
         .map((variant, place) => ({
-          variant,
+          modelled: variant,
+          variant_id: variant.logged.variant_id,
+          life: variant.logged.life,
           history: variant.history,
           demand: variant.requests.length,
           is_top: place === 0,
         }))
         .filter(({ is_top, demand }) => is_top || demand >= min_demand),
     );
-  return Map.groupBy(kept, ({ variant }) => variant.project);
+  return [...Map.groupBy(kept, ({ modelled }) => modelled.project)].map(([{ project_id, asked }, variants]) => ({
+    project_id,
+    asked,
+    variants,
+  }));
 }
 
-/** A project's offset is a hash of its id, so those with the least are an even sample. */
-function sampleOf(projects: ModelledProject[]): SampledProject[] {
+/** The projects and their variants are in the order of their draws, as a stage's read of the log gives them. */
+export function sampleModelled(projects: ModelledProject[]): SampledProject[] {
   return projects
     .filter(({ asked }) => asked.length)
-    .sort((a, b) => a.offset - b.offset)
     .slice(0, SAMPLED_PROJECTS)
-    .map(({ project_id, asked, variants }) => ({
-      project_id,
-      asked,
-      variants: variants
-        .filter(({ history }) => history.asked.length)
-        .map(({ history }) => ({ ...history, weight: 1 })),
-    }));
+    .map(({ asked, variants }) =>
+      sampleProject(
+        asked,
+        variants
+          .filter(({ history }) => history.asked.length)
+          .map(({ history, logged }) => ({ asked: history.asked, warmed: history.warmed, draw: logged.draw })),
+      ),
+    );
 }
 
 /** With warming off, what users wait for by themselves. */
-export function rehearse(
-  { log, hitsSeen, from, until, models, learnEvery = 0 }: Rehearsal,
+export async function rehearse(
+  { log, hitsSeen, life, from, until, models, learnEvery = 0, forecastsReads = false }: Rehearsal,
   settings: WarmingSettings,
-  observer: Observer = {},
-): Tally & { over_budget: number } {
-  const { WEB_ANALYTICS_WARMING_FRESH_SECONDS: fresh, WEB_ANALYTICS_WARMING_MIN_CHANCE: minChance } = settings;
-  const cache = modelCache(log, fresh, hitsSeen, from);
-  let selected: Selected = new Map();
-  let model = learn([], from, fresh, hitsSeen);
+  { onSelection, onJudged, onWarm }: Observer = {},
+): Promise<Tally & { over_budget: number }> {
+  const cache = modelCache(log, hitsSeen, from);
+  /** A warm that is made shows in the modelled log. One that is withheld is known only here, as in `warm_variants`. */
+  const withheld = new Map<string, LastWarm>();
+  let selected: Selected = [];
+  let variants: SelectedVariant[] = [];
+  let model = learn({ sample: [], hitsSeen }, from, life);
   let [selectedAt, learntAt, overBudget] = [-Infinity, -Infinity, 0];
 
+  function select(hour: number): void {
+    cache.advance(hour);
+    forgetBefore(cache.projects, hour - settings.WEB_ANALYTICS_WARMING_DAYS * 86_400);
+    selected = selectModelled(cache.projects, settings);
+    selectedAt = hour;
+    variants = selected.flatMap((project) => project.variants);
+    for (const variant of variants) variant.last_warm = withheld.get(variant.variant_id);
+    onSelection?.(hour);
+    if (!settings.WEB_ANALYTICS_WARMING_MIN_CHANCE || hour - learntAt < learnEvery) return;
+    model = models.get(hour) ?? learn({ sample: sampleModelled(cache.projects), hitsSeen }, hour, life, model);
+    if (hitsSeen) models.set(hour, model);
+    learntAt = hour;
+  }
+
   const first = passAfter(from);
-  for (let now = first; settings.WEB_ANALYTICS_WARMING_ENABLED && now <= until; now += 3600) {
-    const hour = hourOf(now) * 3600;
-    if (hour - selectedAt >= settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS) {
-      cache.advance(hour);
-      forgetBefore(cache.projects, hour - settings.WEB_ANALYTICS_WARMING_DAYS * 86_400);
-      [selected, selectedAt] = [selectModelled(cache.projects, settings), hour];
-      observer.onSelection?.(hour);
-      if (minChance && hour - learntAt >= learnEvery) {
-        model = models.get(hour) ?? learn(sampleOf(cache.projects), hour, fresh, hitsSeen, model);
-        if (hitsSeen) models.set(hour, model);
-        learntAt = hour;
-      }
-    }
+  for (let now = first; settings.WEB_ANALYTICS_WARMING_ENABLED && now < until; now += PASS_PERIOD) {
+    const hour = hourOf(now) * BUCKET;
+    if (hour - selectedAt >= settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS) select(hour);
     cache.advance(now);
 
-    const forecast = forecastAt(model, now);
-    const due: (Pick<Judgement, "worth" | "cost_ms"> & { variant: ModelledVariant })[] = [];
-    for (const [{ asked, offset }, kept] of selected) {
-      const turn = turnOf(forecast, now, asked, offset, true);
-      for (const known of kept) {
-        known.last_warm =
-          known.variant.withheldUntil > now ? { fresh_until: known.variant.withheldUntil, ms: 0 } : undefined;
-        const judgement = judge(known, turn, settings);
-        observer.onJudged?.(turn.start, known.variant.logged, judgement);
-        if (judgement.reason === "due")
-          due.push({ worth: judgement.worth, cost_ms: judgement.cost_ms, variant: known.variant });
+    const plan = await planWarms([selected], {
+      kind: "scheduled",
+      now,
+      model,
+      settings,
+      // Counted from the start, so that the same log gives the same figures whenever it is rehearsed.
+      holdoutSeed: now - first,
+      forecastsReads,
+      onJudged:
+        onJudged && ((known, judgement) => onJudged(now, (known as SelectedVariant).modelled.logged, judgement)),
+    });
+    // Just after the plan, so that a request in the very second of planning is still served by the last pass's result.
+    const sentAt = now + 1;
+    for (const warm of plan) {
+      const variant = variants[warm.index] as SelectedVariant;
+      if (warm.fate === "spare") overBudget++;
+      if (warm.fate === "withheld") {
+        variant.last_warm = { outcome: "withheld", at: sentAt, expires: null, life: null, ms: null, failures: 0 };
+        withheld.set(variant.variant_id, variant.last_warm);
       }
-    }
-    const afforded = withinBudget(due, settings.WEB_ANALYTICS_WARMING_BUDGET_SECONDS);
-    overBudget += due.length - afforded.length;
-    for (const { variant, cost_ms } of afforded) {
-      const time = now + variant.project.offset;
-      if (time > until) continue;
-      if (isWithheld(String(now - first), variant.logged.variant_id, settings.WEB_ANALYTICS_WARMING_HOLDOUT_SHARE)) {
-        variant.withheldUntil = time + fresh;
-      } else {
-        variant.planned = { time, ms: cost_ms };
-        observer.onWarm?.(time, variant.logged);
+      if (warm.fate === "fits") {
+        cache.warm(variant.modelled, sentAt, warm.cost_ms);
+        onWarm?.(sentAt, variant.modelled.logged, warm);
       }
     }
   }

@@ -2,9 +2,12 @@
 
 import { DAY, epochSeconds, HOUR, SECOND } from "../../runtime/time.ts";
 import { counted, duration, percent, when, wholePercent } from "../../runtime/words.ts";
+import { usualLife } from "../application/life.ts";
+import type { Profile } from "../application/profile.ts";
 import type { Reader } from "../demand/reader.ts";
 import { lookbackStart } from "../demand/spans.ts";
 import type { WarmingSettings } from "../settings.ts";
+import type { LoggedVariant } from "./cache-model.ts";
 import type { LoggedRequests } from "./logged-requests.ts";
 import { readRequests } from "./logged-requests.ts";
 import type { Rehearsal } from "./rehearsal.ts";
@@ -65,7 +68,12 @@ export async function measureWarmingSavings(
   const { progress, onWarm, onTime } = question;
   const until = epochSeconds(question.until);
   progress("Reading the query log");
-  const logged = await readRequests(reader, [lookbackStart(question.days, question.until), until], Boolean(onWarm));
+  const logged = await readRequests(
+    reader,
+    settings,
+    [lookbackStart(question.days, question.until), until],
+    Boolean(onWarm),
+  );
   const log = logged.variants;
   if (!log.length) return undefined;
 
@@ -75,15 +83,17 @@ export async function measureWarmingSavings(
   const from = isShort ? Math.floor((first + until) / 2) : afterLookback;
   const hits = question.hits ?? (logged.has_hits ? "seen" : "unseen");
   const share = log.reduce((sum, { requests }) => sum + requests.length, 0) / logged.requests;
-  const rehearsal: Rehearsal = { log, hitsSeen: hits === "seen", from, until, models: new Map() };
+  const life = usualLife(reader.profile, settings);
+  const rehearsal: Rehearsal = { log, hitsSeen: hits === "seen", life, from, until, models: new Map() };
   const scaled = {
     ...settings,
     WEB_ANALYTICS_WARMING_MAX_SHAPES: Math.ceil(settings.WEB_ANALYTICS_WARMING_MAX_SHAPES * share),
     WEB_ANALYTICS_WARMING_BUDGET_SECONDS: settings.WEB_ANALYTICS_WARMING_BUDGET_SECONDS * share,
+    WEB_ANALYTICS_WARMING_MAX_REQUESTS: Math.ceil(settings.WEB_ANALYTICS_WARMING_MAX_REQUESTS * share),
   };
 
   if (onTime) for (const { requests } of log) for (const [time] of requests) if (time >= from) onTime("request", time);
-  const cold = rehearse(rehearsal, { ...scaled, WEB_ANALYTICS_WARMING_ENABLED: false });
+  const cold = await rehearse(rehearsal, { ...scaled, WEB_ANALYTICS_WARMING_ENABLED: false });
   const hours = (ms: number): number => ms / HOUR / share;
   const score = (min_chance: number | null, tally: typeof cold): Policy => ({
     min_chance,
@@ -102,8 +112,12 @@ export async function measureWarmingSavings(
     const inForce = chance === settings.WEB_ANALYTICS_WARMING_MIN_CHANCE;
     // The hourly policy is the baseline, and those who run it have neither a holdout nor a budget.
     const asPublished = !chance &&
-      !inForce && { WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0, WEB_ANALYTICS_WARMING_BUDGET_SECONDS: Infinity };
-    const tally = rehearse(
+      !inForce && {
+        WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0,
+        WEB_ANALYTICS_WARMING_BUDGET_SECONDS: Infinity,
+        WEB_ANALYTICS_WARMING_MAX_REQUESTS: 0,
+      };
+    const tally = await rehearse(
       // With hits unseen each policy must learn for itself, which is most of the work.
       { ...rehearsal, learnEvery: inForce || rehearsal.hitsSeen ? 0 : 86_400 },
       {
@@ -135,11 +149,25 @@ export async function measureWarmingSavings(
     sampled_share: share,
     policies,
   };
-  return { ...found, notes: caveats(found, logged, settings, isShort ? until - first : undefined) };
+  return {
+    ...found,
+    notes: [
+      describeLives(log, reader.profile, settings),
+      ...caveats(found, logged, settings, isShort ? until - first : undefined),
+    ],
+  };
 }
 
 export function inForceAmong(policies: Policy[]): Policy {
   return policies.reduce((found, policy) => (policy.in_force ? policy : found));
+}
+
+/** The figures depend on this more than on anything else, and nothing checks it against the log. */
+function describeLives(log: LoggedVariant[], { fresh }: Profile, settings: WarmingSettings): string {
+  const lives = [...new Set(log.map(({ life }) => life))].sort((a, b) => a - b);
+  let source = fresh.length ? "as the profile says" : "since the profile does not say";
+  if (settings.WEB_ANALYTICS_WARMING_FRESH_SECONDS) source = "as FRESH_SECONDS says";
+  return `This assumes that your cache keeps a result for ${lives.map((life) => duration(life * SECOND)).join(" or ")}, ${source}. For another life, add --set WEB_ANALYTICS_WARMING_FRESH_SECONDS=N.`;
 }
 
 /** What the figures lack. `shortSpan` is the log's length, if it was too short to start a lookback in. */
@@ -171,7 +199,7 @@ function caveats(
       logged.has_warms &&
       "The log holds our own warms but no hits, so it lacks the requests that those warms answered, and the saving is understated. `forerunner status` has the measured payoff.",
     inForce.over_budget > 0 &&
-      `${counted(inForce.over_budget, "due warm")} did not fit in WEB_ANALYTICS_WARMING_BUDGET_SECONDS.`,
+      `${counted(inForce.over_budget, "due warm")} did not fit in WEB_ANALYTICS_WARMING_BUDGET_SECONDS${settings.WEB_ANALYTICS_WARMING_MAX_REQUESTS ? " or WEB_ANALYTICS_WARMING_MAX_REQUESTS" : ""}.`,
   ].filter((note) => note !== false);
 }
 

@@ -1,17 +1,16 @@
-// The chance that someone asks for a variant while a result computed now stays fresh.
+// The chance that someone asks for a variant in the next hour.
 
 import { calibrated } from "./calibration.ts";
 import { FEATURES, type Moment, type Past, RHYTHM_FEATURES, WEEKLY_RATE, writeFeatures } from "./features.ts";
-import { hourOf, type VariantHistory } from "./history.ts";
+import { BUCKET, hourOf, type VariantHistory } from "./history.ts";
 import { dot } from "./regression.ts";
+import { PASS_PERIOD } from "./timing.ts";
 
 export interface Model {
   /** Null with too little history to learn from. Every chance is then 0. */
   learnt: { weights: number[]; calibration: number[] } | null;
   /** Where the history that it learnt from starts. */
   since: number;
-  /** The span that it was taught to forecast, in seconds. */
-  fresh: number;
   hits_seen: boolean;
   /** How many projects asked for something in each hour from `since` on. */
   fleet: number[];
@@ -34,18 +33,18 @@ export function variantPast({ hits_seen }: Model, { asked, warmed }: Pick<Varian
 }
 
 /** Where learning starts from: a variant goes on at its own rate, shaped by the mean of its four rhythms. */
-export function priorWeights(fresh: number): number[] {
+export function priorWeights(): number[] {
   return Array(WEIGHTS)
     .fill(0)
     .fill(1 / RHYTHM_FEATURES, VARIANT, VARIANT + RHYTHM_FEATURES)
     .with(VARIANT + WEEKLY_RATE, 1)
-    .with(0, Math.log(fresh / 604_800));
+    .with(0, Math.log(PASS_PERIOD / 604_800));
 }
 
 /** A row of features with the constant and the fleet's part filled in. */
 export function fleetFeatures({ fleet, since }: Model, moment: Moment): Float64Array {
   const ended = fleet.slice(0, Math.max(hourOf(moment.now) - hourOf(since), 0));
-  const times = ended.map((_, index) => (hourOf(since) + index) * 3600);
+  const times = ended.map((_, index) => (hourOf(since) + index) * BUCKET);
   const [own, features] = [new Float64Array(FEATURES), new Float64Array(WEIGHTS).fill(1, 0, 1)];
   writeFeatures({ asked: [], guessed: { times, weight: (index) => ended[index] ?? 0 } }, moment, own, 0);
   // Only its rhythm: the fleet's latest hours are not known between selections, and its size says nothing.
@@ -55,17 +54,45 @@ export function fleetFeatures({ fleet, since }: Model, moment: Moment): Float64A
 
 export type ChanceOf = (history: VariantHistory) => number;
 
-/** For a pass planned at `now`: takes a project's request times and its start, and gives its variants' chances. */
-export function forecastAt(model: Model, now: number): (asked: number[], start: number) => ChanceOf {
-  const { learnt, since, fresh } = model;
+/** For a pass planned at `now`: takes a project's request times, and gives its variants' chances. */
+export function forecastAt(model: Model, now: number): (asked: number[]) => ChanceOf {
+  const { learnt, since } = model;
   if (!learnt) return () => () => 0;
-  const fleet = fleetFeatures(model, { since, now, start: now, fresh });
-  return (asked, start) => {
-    const [moment, features] = [{ since, now, start, fresh }, fleet.slice()];
+  const moment = { since, now };
+  const fleet = fleetFeatures(model, moment);
+  return (asked) => {
+    const features = fleet.slice();
     writeFeatures({ asked }, moment, features, PROJECT);
     return (history) => {
       writeFeatures(variantPast(model, history), moment, features, VARIANT);
       return calibrated(learnt.calibration, dot(learnt.weights, features));
+    };
+  };
+}
+
+/** The chance that a result is read in later hours too is followed this far. */
+const MOST_HOURS_AHEAD = 24;
+
+/**
+ * Like `forecastAt`, but for a result's whole life. Each hour's chance is forecast as if nobody had asked until then, so
+ * the chances that nobody asks multiply.
+ */
+export function forecastOverLife(
+  model: Model,
+  now: number,
+): (asked: number[]) => (history: VariantHistory, life: number) => number {
+  const forecasts: ReturnType<typeof forecastAt>[] = [];
+  return (asked) => {
+    const hours: ChanceOf[] = [];
+    return (history, life) => {
+      let nobody = 1;
+      for (let hour = 0; hour < Math.min(life / PASS_PERIOD, MOST_HOURS_AHEAD); hour++) {
+        const forecast = forecasts[hour] ?? forecastAt(model, now + hour * PASS_PERIOD);
+        const chanceOf = hours[hour] ?? forecast(asked);
+        [forecasts[hour], hours[hour]] = [forecast, chanceOf];
+        nobody *= (1 - chanceOf(history)) ** Math.min(life / PASS_PERIOD - hour, 1);
+      }
+      return 1 - nobody;
     };
   };
 }

@@ -1,75 +1,122 @@
-// Whether a pass should warm a variant. The warm planner, `warm --dry-run`, `explain` and `savings` all ask here.
+// Whether a pass should warm one variant. plan.ts asks this of each, and puts those that are due in order.
 
 import type { WarmingSettings } from "../settings.ts";
-import type { ChanceOf, forecastAt } from "./chance.ts";
 import type { VariantHistory } from "./history.ts";
 import { measuredCost, UNKNOWN_COST_MS } from "./history.ts";
-import { passAfter } from "./timing.ts";
+import { PASS_PERIOD, passAfter } from "./timing.ts";
+
+/** `scheduled` is the hourly pass. The others are manual: `due` warms what is due now, and `whole` the whole selection. */
+export type PassKind = "scheduled" | "due" | "whole";
+
+export interface PassTime {
+  kind: PassKind;
+  now: number;
+}
+
+/** What our last warm of a variant told. */
+export interface LastWarm {
+  /** `withheld` is a warm that the holdout kept back. */
+  outcome: "warmed" | "already_fresh" | "withheld" | "failed" | "project_gone";
+  at: number;
+  /** When the application said that the result expires, and how long it said that a new one lasts. */
+  expires: number | null;
+  life: number | null;
+  /** How long our last computation took. */
+  ms: number | null;
+  /** Failures in a row that were the variant's own, and not an outage's. */
+  failures: number;
+}
 
 export interface KnownVariant {
+  variant_id: string;
   history: VariantHistory;
   demand: number;
   /** It is its shape's most requested variant. */
   is_top: boolean;
-  /** What our last warm of it told: when the application lets the result expire, and how long the request took. */
-  last_warm?: { fresh_until: number; ms: number };
-}
-
-export interface Turn {
-  /** When the project's warms would be sent in this pass, and in the next scheduled one. */
-  start: number;
-  next: number;
-  chanceOf: ChanceOf;
-}
-
-/** A project's turn in a pass that is planned at `now`. A manual pass starts every project at once. */
-export function turnOf(
-  forecast: ReturnType<typeof forecastAt>,
-  now: number,
-  asked: number[],
-  offset: number,
-  scheduled: boolean,
-): Turn {
-  const start = now + (scheduled ? offset : 0);
-  // A schedule may fire a little early, and the next pass is then still an hour away.
-  return { start, next: passAfter(now + (scheduled ? 600 : 0)) + offset, chanceOf: forecast(asked, start) };
+  /** How many seconds its result lasts, unless the application's answer has said otherwise. */
+  life: number;
+  last_warm?: LastWarm;
 }
 
 export interface Judgement {
-  reason: "due" | "unlikely" | "still_fresh" | "too_fast" | "not_top";
+  reason: "due" | "unlikely" | "still_fresh" | "too_fast" | "not_top" | "backed_off";
+  /** That someone asks for it in the next hour, or during its life if that is shorter. */
   chance: number;
   cost_ms: number;
-  /** Warms are made in this order. It is the waiting that a second of query time is expected to save. */
+  /** Better warms have more. Under the forecast, it goes by the waiting that a second of query time is expected to save. */
   worth: number;
+  life: number;
   /** When the present result expires, as far as we know; 0 if we know of none. */
   fresh_until: number;
+  /** Its last warm failed, and this is the first pass that may try it again. */
+  is_retry: boolean;
 }
 
-function costOf({ history, last_warm }: Pick<KnownVariant, "history" | "last_warm">): number {
-  return measuredCost(history) ?? (last_warm?.ms || UNKNOWN_COST_MS);
+const LONGEST_BACK_OFF_PASSES = 24;
+/** A schedule may fire a little early, and the next pass is then still an hour away. */
+const EARLY_FIRING = 600;
+
+/**
+ * A result that outlasts the hour may also be read later, so it is worth warming at a lower chance for the next hour:
+ * MIN_CHANCE over this. For a life of 6 hours, that is 0.3 of MIN_CHANCE.
+ */
+function longLifeGain(life: number): number {
+  return Math.max(life / PASS_PERIOD, 1) ** (2 / 3);
 }
 
-export function judge(known: KnownVariant, turn: Turn, settings: WarmingSettings): Judgement {
-  const { WEB_ANALYTICS_WARMING_MIN_CHANCE: minChance, WEB_ANALYTICS_WARMING_FRESH_SECONDS: fresh } = settings;
-  const { history, last_warm } = known;
-  const freshUntil = Math.max((history.computed.at(-1)?.[0] ?? -Infinity) + fresh, last_warm?.fresh_until ?? 0);
-  const chance = turn.chanceOf(history);
-  // While the present result lasts, a new one adds nothing: only the rest of its life counts.
-  const added = Math.min(Math.max((turn.start + fresh - freshUntil) / fresh, 0), 1);
-  const addedChance = added < 1 ? 1 - (1 - chance) ** added : chance;
-  const worth = minChance ? addedChance : known.demand;
-  const cost_ms = costOf(known);
+/** The chance of a request in a part of the hour, given that for the whole hour. */
+function chanceWithin(seconds: number, inHour: number): number {
+  return seconds >= PASS_PERIOD ? inHour : 1 - (1 - inHour) ** (Math.max(seconds, 0) / PASS_PERIOD);
+}
+
+/** The application's own word stands, unless the log shows a later computation. */
+function freshUntil({ history, last_warm }: KnownVariant, life: number): number {
+  const logged = history.computed.at(-1)?.[0] ?? -Infinity;
+  if (!last_warm || last_warm.at < logged) return Math.max(logged + life, 0);
+  if (last_warm.expires !== null) return last_warm.expires;
+  // A withheld warm is taken to have been made, or the next pass would make it and hide what withholding it cost.
+  const wasComputed = last_warm.outcome === "warmed" || last_warm.outcome === "withheld";
+  return Math.max((wasComputed ? last_warm.at : logged) + life, 0);
+}
+
+/**
+ * How many more passes a variant whose last warm failed must sit out. The next pass tries again after one failure; from
+ * the second on, the wait is 2 hours, doubling to a day. It is 0 in the pass that ends the wait, and negative after.
+ */
+function passesToWait({ last_warm }: KnownVariant, now: number): number {
+  if (last_warm?.outcome !== "failed" && last_warm?.outcome !== "project_gone") return -Infinity;
+  const passesSince = Math.floor(now / PASS_PERIOD) - Math.floor(last_warm.at / PASS_PERIOD);
+  if (last_warm.failures < 2) return Math.min(1 - passesSince, 0);
+  return Math.min(2 ** (last_warm.failures - 1), LONGEST_BACK_OFF_PASSES) - passesSince;
+}
+
+/** `inHour` is the forecast's chance that someone asks for the variant in the next hour. */
+export function judge(
+  known: KnownVariant,
+  inHour: number,
+  { kind, now }: PassTime,
+  settings: WarmingSettings,
+): Judgement {
+  const { WEB_ANALYTICS_WARMING_MIN_CHANCE: minChance, WEB_ANALYTICS_WARMING_MIN_WAIT_MS: minWait } = settings;
+  const life = known.last_warm?.life ?? known.life;
+  const cost_ms = measuredCost(known.history) ?? (known.last_warm?.ms || UNKNOWN_COST_MS);
+  const chance = chanceWithin(life, inHour);
+  const wait = passesToWait(known, now);
+  const is_retry = wait === 0;
+  // As after a cache flush, nothing is taken to be fresh.
+  if (kind === "whole") return { reason: "due", chance, cost_ms, worth: known.demand, life, fresh_until: 0, is_retry };
+
+  // While the present result lasts, a new one adds nothing: only the rest of the hour counts.
+  const fresh_until = freshUntil(known, life);
+  const addedSeconds = now + Math.min(life, PASS_PERIOD) - Math.max(fresh_until, now);
+  const worth = minChance ? chanceWithin(addedSeconds, inHour) * longLifeGain(life) : known.demand;
+  const nextPass = passAfter(kind === "scheduled" ? now + EARLY_FIRING : now);
 
   let reason: Judgement["reason"] = "due";
-  if (cost_ms < settings.WEB_ANALYTICS_WARMING_MIN_WAIT_MS) reason = "too_fast";
+  if (cost_ms < minWait) reason = "too_fast";
   else if (!minChance && !known.is_top) reason = "not_top";
-  else if (chance < minChance) reason = "unlikely";
-  else if (freshUntil >= turn.next || worth < minChance) reason = "still_fresh";
-  return { reason, chance, cost_ms, worth, fresh_until: freshUntil };
-}
-
-/** For a pass that warms the whole selection, as after a cache flush: nothing is taken to be fresh. */
-export function judgeAfterFlush(known: KnownVariant, turn: Turn): Judgement {
-  const { history, demand } = known;
-  return { reason: "due", chance: turn.chanceOf(history), cost_ms: costOf(known), worth: demand, fresh_until: 0 };
+  else if (chance * longLifeGain(life) < minChance) reason = "unlikely";
+  else if (fresh_until >= nextPass || worth < minChance) reason = "still_fresh";
+  else if (kind === "scheduled" && wait > 0) reason = "backed_off";
+  return { reason, chance, cost_ms, worth, life, fresh_until, is_retry };
 }

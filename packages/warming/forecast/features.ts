@@ -1,17 +1,12 @@
 // Turns a list of past times into the numbers that the forecast weighs. Only how long ago a request came matters,
 // never the clock or the calendar, so a project's time zone and working week need no setting.
-import { hourOf } from "./history.ts";
+import { BUCKET, hourOf } from "./history.ts";
+import { PASS_PERIOD } from "./timing.ts";
 
-/** The moment that a forecast is made for. */
+/** The history runs from `since` to `now`, and the forecast is for the hour that follows. */
 export interface Moment {
-  /** The history starts here, */
   since: number;
-  /** is known up to here, */
   now: number;
-  /** and a warm would be sent then, */
-  start: number;
-  /** to stay fresh for this many seconds. */
-  fresh: number;
 }
 
 const HALF_LIFE_HOURS = [0.5, 3, 24, 96];
@@ -37,13 +32,13 @@ export function sigmoid(value: number): number {
 }
 
 /** How much a request counts for each kernel, by its age in steps, and the running sums of that. */
-function tabulate(fresh: number): { weights: Float64Array; totals: Float64Array } {
+function tabulate(): { weights: Float64Array; totals: Float64Array } {
   const [weights, totals] = [new Float64Array(STEPS * KERNELS), new Float64Array(STEPS * KERNELS)];
-  const window = Math.max(fresh / 3600, 0.5);
+  const window = PASS_PERIOD / 3600;
   for (let step = 0; step < STEPS; step++) {
     const age = ((step + 0.5) * STEP) / 3600;
     const recency = HALF_LIFE_HOURS.map((halfLife) => 0.5 ** (age / halfLife));
-    // Whether the request, repeated after whole periods, would come while the warm is fresh.
+    // Whether the request, repeated after whole periods, would come in the next hour.
     const rhythm = RHYTHMS.map(({ period, blur }) => {
       const repeatsIn = Math.max(1, Math.round((age + window / 2) / period)) * period - age;
       return sigmoid(repeatsIn / blur) - sigmoid((repeatsIn - window) / blur);
@@ -57,7 +52,7 @@ function tabulate(fresh: number): { weights: Float64Array; totals: Float64Array 
   return { weights, totals };
 }
 
-let table: ({ fresh: number } & ReturnType<typeof tabulate>) | undefined;
+let table: ReturnType<typeof tabulate> | undefined;
 
 function rowOf(age: number): number {
   return Math.min(Math.floor(age / STEP), STEPS - 1) * KERNELS;
@@ -71,8 +66,8 @@ export interface Past {
 
 /** Writes FEATURES numbers into `out` from `at` on. This is the forecast's inner loop, so it allocates nothing. */
 export function writeFeatures({ asked, guessed }: Past, moment: Moment, out: Float64Array, at: number): void {
-  const { since, now, start, fresh } = moment;
-  if (table?.fresh !== fresh) table = { fresh, ...tabulate(fresh) };
+  const { since, now } = moment;
+  table ??= tabulate();
   const { weights, totals } = table;
   for (let kernel = 0; kernel < KERNELS; kernel++) out[at + kernel] = 0;
 
@@ -85,7 +80,7 @@ export function writeFeatures({ asked, guessed }: Past, moment: Moment, out: Flo
     const next = known + 1 < asked.length ? (asked[known + 1] as number) : now + 1;
     // An hour counts once, whether it has one time or two.
     const shared = (known > 0 && hourOf(last) === hourOf(time)) || (next <= now && hourOf(next) === hourOf(time));
-    hours += add(weights, rowOf(start - time), shared ? 0.5 : 1, out, at);
+    hours += add(weights, rowOf(now - time), shared ? 0.5 : 1, out, at);
     if (time >= dayEnds) {
       days++;
       dayEnds = time + 16 * 3600;
@@ -93,11 +88,11 @@ export function writeFeatures({ asked, guessed }: Past, moment: Moment, out: Flo
     last = time;
   }
   for (let index = 0; guessed && index < guessed.times.length && (guessed.times[index] as number) <= now; index++) {
-    const midway = Math.min((guessed.times[index] as number) + Math.min(fresh, 3600) / 2, now);
-    hours += add(weights, rowOf(start - midway), guessed.weight(index), out, at);
+    const midway = Math.min((guessed.times[index] as number) + PASS_PERIOD / 2, now);
+    hours += add(weights, rowOf(now - midway), guessed.weight(index), out, at);
   }
 
-  const span = Math.max(start - since, 3600);
+  const span = Math.max(now - since, BUCKET);
   // The share of days on which it was asked for at just this time, which tells a machine from a creature of habit.
   const daily = (out[at] as number) / ((STEP / 3600) * (totals[rowOf(span)] as number) + 1);
   out[at + KERNELS + 5] = 4 * daily ** 2;
@@ -111,7 +106,7 @@ export function writeFeatures({ asked, guessed }: Past, moment: Moment, out: Flo
   out[at + WEEKLY_RATE] = Math.log(((hours + 0.5) * 604_800) / (span + 86_400));
   out[at + KERNELS + 1] = Math.log(1 + days);
   out[at + KERNELS + 2] = Number(known <= 1);
-  out[at + KERNELS + 3] = Math.log(1 + (start - last) / 86_400);
+  out[at + KERNELS + 3] = Math.log(1 + (now - last) / 86_400);
   out[at + KERNELS + 4] = Math.log(1 + (last - Math.min(asked[0] ?? last, last)) / 86_400);
 }
 

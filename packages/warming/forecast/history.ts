@@ -14,11 +14,13 @@ export const variantHistory = z.object({
 });
 export type VariantHistory = z.infer<typeof variantHistory>;
 
+/** A history keeps a few times for each stretch of this many seconds. */
+export const BUCKET = 3600;
 export const COMPUTED_HOURS = 5;
 export const UNKNOWN_COST_MS = 1000;
 
 export function hourOf(time: number): number {
-  return Math.floor(time / 3600);
+  return Math.floor(time / BUCKET);
 }
 
 /** The median, so that one slow run under load does not make a query costly. Undefined if it was never timed. */

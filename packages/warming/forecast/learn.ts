@@ -4,54 +4,46 @@ import { fitCalibration } from "./calibration.ts";
 import type { Model } from "./chance.ts";
 import { fleetFeatures, PROJECT, priorWeights, VARIANT, variantPast } from "./chance.ts";
 import { writeFeatures } from "./features.ts";
-import type { VariantHistory } from "./history.ts";
 import { hourOf } from "./history.ts";
 import type { Example } from "./regression.ts";
 import { fitWeights } from "./regression.ts";
-import { passAfter, startOffset } from "./timing.ts";
+import type { SampledProject } from "./sample.ts";
+import { withFairWeights } from "./sample.ts";
+import { PASS_PERIOD, passAfter } from "./timing.ts";
 
-export const SAMPLED_PROJECTS = 500;
-
-export interface SampledProject {
-  project_id: string;
-  asked: number[];
-  /** Selected or not: a fortnight shows a weekly visitor's return only in a variant that had been asked for once. */
-  variants: (Pick<VariantHistory, "asked" | "warmed"> & { weight: number })[];
+export interface Lessons {
+  sample: SampledProject[];
+  hitsSeen: boolean;
 }
 
 /** About this many examples of each outcome are weighed. The rest are thinned out, and the kept ones stand for them. */
 const EXAMPLES = 10_000;
-/** An `earlier` model of the same fleet makes it quicker. */
-export function learn(
-  sample: SampledProject[],
-  now: number,
-  freshSeconds: number,
-  hitsSeen: boolean,
-  earlier?: Model,
-): Model {
+
+/** `life` is how long most results last. An `earlier` model of the same fleet makes it quicker. */
+export function learn({ sample: unweighed, hitsSeen }: Lessons, now: number, life: number, earlier?: Model): Model {
+  const sample = withFairWeights(unweighed);
   const since = sample.reduce((first, { asked }) => Math.min(first, asked[0] ?? now), now);
   const fleet = Array.from({ length: hourOf(now) - hourOf(since) + 1 }, () => 0);
   for (const { asked } of sample)
     for (const hour of new Set(asked.map(hourOf))) (fleet[hour - hourOf(since)] as number)++;
-  // A span much longer than this would leave few whole examples. Forecasting a shorter one errs toward warming less.
-  const fresh = Math.min(freshSeconds, Math.max(3600, Math.floor((now - since) / 3 / 3600) * 3600));
-  const model: Model = { learnt: null, since, fresh, hits_seen: hitsSeen, fleet };
+  const model: Model = { learnt: null, since, hits_seen: hitsSeen, fleet };
 
-  const counts = [0, 0];
-  eachCase(model, sample, now, (happened) => void (counts[Number(happened)] as number)++);
+  const total = { happened: 0, not: 0 };
+  eachCase(model, sample, now, life, (happened, _, { weight }) => {
+    total[happened ? "happened" : "not"] += weight;
+  });
   // Under a day of history, or no variant ever asked for again, teaches nothing.
-  if (now - since < 86_400 || !counts[1]) return model;
+  if (now - since < 86_400 || !total.happened) return model;
 
   const examples: Example[] = [];
   const fleetRows = new Map<number, Float64Array>();
-  const kept = counts.map((count) => Math.min(1, EXAMPLES / count));
-  eachCase(model, sample, now, (happened, project, variant, pass, start) => {
+  eachCase(model, sample, now, life, (happened, project, variant, pass) => {
     // Multiples of these spread evenly, and share no period with a day or a week. The same past gives the same draws.
-    const spread = (variant.asked[0] ?? 0) * 0.754_877_666_2 + (pass / 3600) * 0.618_033_988_7;
-    const share = kept[Number(happened)] as number;
+    const spread = (variant.asked[0] ?? 0) * 0.754_877_666_2 + (pass / PASS_PERIOD) * 0.618_033_988_7;
+    const share = Math.min((EXAMPLES * variant.weight) / total[happened ? "happened" : "not"], 1);
     if (spread - Math.floor(spread) >= share) return;
-    const moment = { since, now: pass, start, fresh };
-    if (!fleetRows.has(pass)) fleetRows.set(pass, fleetFeatures(model, { ...moment, start: pass }));
+    const moment = { since, now: pass };
+    if (!fleetRows.has(pass)) fleetRows.set(pass, fleetFeatures(model, moment));
     const features = (fleetRows.get(pass) as Float64Array).slice();
     writeFeatures(project, moment, features, PROJECT);
     writeFeatures(variantPast(model, variant), moment, features, VARIANT);
@@ -63,7 +55,7 @@ export function learn(
   });
   // A dashboard's queries come together, so in a larger sample each example tells less than it seems to.
   const ridge = Math.min(Math.sqrt(sample.reduce((sum, { variants }) => sum + variants.length, 0)), 15);
-  const weights = fitWeights(examples, priorWeights(fresh), ridge, earlier?.learnt?.weights);
+  const weights = fitWeights(examples, priorWeights(), ridge, earlier?.learnt?.weights);
   return { ...model, learnt: { weights, calibration: fitCalibration(examples, weights) } };
 }
 
@@ -72,29 +64,31 @@ type OnCase = (
   project: SampledProject,
   variant: SampledProject["variants"][number],
   pass: number,
-  start: number,
 ) => void;
 
 /**
  * Each pass since each variant's first request, as far as what followed it is known. The first quarter of the history
  * only serves as a past: with so little behind them, its cases are unlike any that a real pass meets.
  */
-function eachCase({ since, fresh, hits_seen }: Model, sample: SampledProject[], now: number, onCase: OnCase): void {
+function eachCase(
+  { since, hits_seen }: Model,
+  sample: SampledProject[],
+  now: number,
+  life: number,
+  onCase: OnCase,
+): void {
   for (const project of sample) {
-    const offset = startOffset(project.project_id);
     for (const variant of project.variants) {
       const { asked, warmed } = variant;
+      const first = passAfter(Math.max(asked[0] ?? now, since + (now - since) / 4));
       let [request, warm] = [0, 0];
-      for (
-        let pass = passAfter(Math.max(asked[0] ?? now, since + (now - since) / 4));
-        pass + offset + fresh <= now;
-        pass += 3600
-      ) {
-        const start = pass + offset;
-        while ((asked[request] ?? Infinity) <= start) request++;
-        while ((warmed[warm] ?? Infinity) <= start - fresh / 2) warm++;
-        const wasWarm = (warmed[warm] ?? Infinity) < start + fresh / 2;
-        if (hits_seen || !wasWarm) onCase((asked[request] ?? Infinity) <= start + fresh, project, variant, pass, start);
+      for (let pass = first; pass + PASS_PERIOD <= now; pass += PASS_PERIOD) {
+        const midway = pass + PASS_PERIOD / 2;
+        while ((asked[request] ?? Infinity) <= pass) request++;
+        while ((warmed[warm] ?? Infinity) + life <= midway) warm++;
+        // Where hits are not logged, nobody knows whether a result that we kept warm was asked for.
+        const wasWarm = (warmed[warm] ?? Infinity) < midway;
+        if (hits_seen || !wasWarm) onCase((asked[request] ?? Infinity) <= pass + PASS_PERIOD, project, variant, pass);
       }
     }
   }

@@ -1,152 +1,214 @@
-// Whose fault a failure is. It is its variant's, unless several of a project's variants fail in one way and none
-// succeeds; and it is the fleet's only when several projects show it. These are pure functions.
+// Whose fault a failure is. Nothing here reads a clock or a store.
+//
+// A failure is first only noted. When a warm that was sent after it succeeds, the application works, so the failure was
+// its variant's own. After several failures with no success, the sender is in doubt, and sends one warm at a time, each to a
+// project that is not failing. If those fail too, it is an outage or a bad token, and no variant is blamed.
+
 import * as z from "zod";
-import { DAY, HOUR, MINUTE, plus, SECOND } from "../../runtime/time.ts";
-import type { Answer } from "../application/answer.ts";
-import type { Outcome } from "./passes.ts";
+import { stableFraction } from "../../runtime/hash.ts";
+import { MINUTE, SECOND } from "../../runtime/time.ts";
+import type { Answer, Failure } from "../application/answer.ts";
+import { isFailure, isThrottle } from "../application/answer.ts";
+import type { Outcome } from "./totals.ts";
+import type { EndedWarm, Warm } from "./warms.ts";
 
-const SEVERAL_VARIANTS = 4;
-const SEVERAL_PROJECTS = 5;
-/** Once a pass has had successes, it takes this many projects in a row to show that the token has been revoked. */
-const MANY_PROJECTS = 20;
-const DEFAULT_WAIT = 30 * SECOND;
-/** Past this a paused pass tries again, in case the refusals were only those projects' own. */
-const LONGEST_PAUSE = 5 * MINUTE;
+/** This many failures in a row raise the doubt. As many of one project's, with no success, end that project's pass. */
+const SEVERAL_FAILURES = 4;
+/** Warms that must fail while in doubt. A pause is soon put right if it was wrong, but a stop is not. */
+const PROBES = { toPause: 5, toStop: 20 };
+/** With fewer failing projects than this and no others to try, the fault is taken to be theirs. */
+const LEAST_FLEET = 3;
+/** A warm that is throttled this often, while others are not, has failed. */
+const MOST_THROTTLES = 3;
+/** For an answer that names no wait. It doubles each time. */
+const FIRST_WAIT = 30 * SECOND;
+const LONGEST_OWN_PAUSE = 5 * MINUTE;
 
-/** How a project has fared in this pass: whether any warm succeeded, and its latest failures of one kind in a row. */
-export const fortunes = z.object({ succeeded: z.boolean(), kind: z.string().nullable(), streak: z.number() });
-export type Fortunes = z.infer<typeof fortunes>;
-export const NO_FORTUNES: Fortunes = { succeeded: false, kind: null, streak: 0 };
+/** Waiting does not mend these. */
+const STOPS: Partial<Record<Failure["kind"], string>> = {
+  unauthorized: "the application rejected WARM_TOKEN",
+  not_found: "every project that was tried got a 404, so WARM_URL is probably wrong",
+};
 
-export interface Attempt {
-  warm: { variant_id: string; tries: number; failures: number };
-  answer: Answer | { kind: "withheld" };
+/** What one sender leaves for the next. */
+export const pauses = z.object({
+  /** Projects that were asked to wait, and until when, in epoch milliseconds. */
+  waits: z.array(z.tuple([z.string(), z.number()])).default([]),
+  /** Warms that were throttled, by position, and how often. */
+  throttles: z.array(z.tuple([z.number(), z.number()])).default([]),
+  /** Pauses of the whole pass since the last success. */
+  outages: z.number().default(0),
+});
+export type Pauses = z.infer<typeof pauses>;
+
+export interface Attempt<Some extends Answer = Answer> {
+  warm: Warm;
+  answer: Some;
   sentAt: Date;
-  ms: number;
+  answeredAt: Date;
+  /** A probe is sent while in doubt. A control is a probe that repeats the last success, and has no outcome. */
+  role: "warm" | "probe" | "control";
 }
 
-export interface Circumstances {
-  fortunes: Fortunes;
-  rate_limited: boolean;
-  pass_works: boolean;
-  fresh_seconds: number;
+export interface Blame {
+  /** Failures whose fault is not known yet. */
+  unexplained: Attempt<Failure>[];
+  /** Failures since the last success, of variants that did not fail last time. */
+  failuresInARow: number;
+  lastSuccess: Warm | undefined;
+  /** Projects that have had a success, and how many failures each of the others has had. */
+  working: Set<string>;
+  strikes: Map<string, number>;
+  /** Projects that are sent no more, and the outcome of their remaining warms. */
+  givenUp: Map<string, Outcome>;
+  waits: Map<string, number>;
+  throttles: Map<number, number>;
+  outages: number;
 }
 
-function isThrottle(kind: string | null): boolean {
-  return kind === "rate_limited" || kind === "unavailable";
+export interface Ruling {
+  ended: EndedWarm[];
+  /** To be sent again. */
+  again: Warm[];
+  /** An outage: the whole pass should wait for `waitMs`, unless there is a reason to `stop` it. */
+  outage?: { failure: Failure; waitMs: number; stop: string | undefined };
 }
 
-function fortunesAfter(before: Fortunes, attempts: Attempt[]): Fortunes {
-  return attempts.reduce((now, { answer }) => {
-    if (answer.kind === "withheld") return now;
-    if (!("problem" in answer)) return { succeeded: true, kind: null, streak: 0 };
-    return { succeeded: now.succeeded, kind: answer.kind, streak: now.kind === answer.kind ? now.streak + 1 : 1 };
-  }, before);
-}
-
-/** Whether to send a project no more for now: it should `wait`, or the rest of its warms would `fail` too. */
-export function haltOf(claim: Circumstances, attempts: Attempt[]): "wait" | "fail" | undefined {
-  const { succeeded, kind, streak } = fortunesAfter(claim.fortunes, attempts);
-  if (!attempts.some(({ answer }) => answer.kind === kind)) return undefined;
-  if (isThrottle(kind))
-    return streak >= SEVERAL_VARIANTS || (claim.rate_limited && kind === "rate_limited") ? "wait" : undefined;
-  return streak >= SEVERAL_VARIANTS && !succeeded ? "fail" : undefined;
-}
-
-interface Result {
-  variant_id: string;
-  /** Null for a warm that is to be tried again. */
-  outcome: Outcome | null;
-  tries: number;
-  sent_at: Date;
-  ms: number;
-  failures: number;
-  backed_off_until?: Date;
-  fresh_until?: Date;
-}
-
-function resultOf({ warm, answer, sentAt, ms }: Attempt, claim: Circumstances, projectWorks: boolean): Result {
-  const result = { variant_id: warm.variant_id, tries: warm.tries + 1, sent_at: sentAt, ms, failures: warm.failures };
-  const expiry = plus(sentAt, ms + claim.fresh_seconds * SECOND);
-  // A withheld warm is taken to have been made, or the next pass would make it and hide what that cost.
-  if (answer.kind === "withheld") return { ...result, outcome: "withheld", fresh_until: expiry };
-  if (!("problem" in answer))
-    return {
-      ...result,
-      outcome: answer.kind,
-      failures: 0,
-      fresh_until: answer.expires ?? (answer.kind === "warmed" ? expiry : undefined),
-    };
-  if (answer.kind === "rate_limited" || (answer.kind === "unavailable" && !(projectWorks && warm.tries)))
-    return { ...result, outcome: null };
-
-  // A wrong token or URL, or an outage, must not leave every variant waiting once it is mended.
-  const isOwn = answer.kind === "failed" || projectWorks;
-  // The next pass tries again after one failure. From the second on, the wait is 2 hours, doubling to a day.
-  const wait = isOwn && warm.failures ? Math.min(2 ** warm.failures * HOUR, DAY) - 30 * MINUTE : 0;
+export function startBlame({ waits, throttles, outages }: Pauses): Blame {
   return {
-    ...result,
-    outcome: answer.kind === "not_found" ? "project_gone" : "failed",
-    failures: warm.failures + 1,
-    backed_off_until: plus(sentAt, wait),
+    unexplained: [],
+    failuresInARow: 0,
+    lastSuccess: undefined,
+    working: new Set(),
+    strikes: new Map(),
+    givenUp: new Map(),
+    waits: new Map(waits),
+    throttles: new Map(throttles),
+    outages,
   };
 }
 
-export interface ClaimVerdict {
-  results: Result[];
-  fortunes: Fortunes;
-  /** The outcome of the project's other warms, if they are not to be tried. */
-  rest: Outcome | undefined;
-  /** How long the project waits: at once if it is `halted`, or else when only throttled warms are left. */
-  waitMs: number;
-  halted: boolean;
-  /** The wait that the application asked for. */
-  askedMs: number;
-  spentMs: number;
-  throttled: number;
-  problem: string | undefined;
-  /** The refusal that the claim ended on, if it is one that a whole fleet can meet. */
-  suspicion: "unauthorized" | "rate_limited" | "unavailable" | undefined;
+export function pausesOf({ waits, throttles, outages }: Blame, now: number): Pauses {
+  return { waits: [...waits].filter(([, until]) => until > now), throttles: [...throttles], outages };
 }
 
-export function judgeClaim(claim: Circumstances, attempts: Attempt[]): ClaimVerdict {
-  const after = fortunesAfter(claim.fortunes, attempts);
-  const halt = haltOf(claim, attempts);
-  const answers = attempts.map(({ answer }) => answer);
-  const throttles = answers.filter((answer) => "waitMs" in answer);
-  const askedMs = Math.max(0, ...throttles.map(({ waitMs }) => waitMs ?? DEFAULT_WAIT));
-  // The wait doubles while the refusals go on, so a project that is always refused is seldom asked.
-  const doublings = Math.floor(Math.max(after.streak - SEVERAL_VARIANTS, 0) / 2);
-  const last = answers.findLast((answer) => "problem" in answer);
-  // Variants that have failed before go last, so a run of them at the end of a sound pass shows nothing.
-  const isNews = !claim.pass_works || attempts.some(({ warm }) => !warm.failures);
-  const kind = last?.kind === after.kind && isNews ? last.kind : undefined;
-  return {
-    results: attempts.map((attempt) => resultOf(attempt, claim, after.succeeded)),
-    fortunes: after,
-    rest: halt === "fail" ? (after.kind === "not_found" ? "project_gone" : "failed") : undefined,
-    waitMs: askedMs && Math.max(askedMs, Math.min(doublings && DEFAULT_WAIT * 2 ** doublings, 15 * MINUTE)),
-    halted: halt === "wait",
-    askedMs,
-    spentMs: attempts.reduce((sum, { ms }) => sum + ms, 0),
-    throttled: throttles.length,
-    problem: last?.problem,
-    suspicion: kind === "unauthorized" || kind === "rate_limited" || kind === "unavailable" ? kind : undefined,
-  };
+/** A variant that failed last time too says nothing about its project, or about the application. */
+function isNews({ warm }: Attempt): boolean {
+  return warm.record !== "failed";
 }
 
-/** What a claim's end means for the whole pass. `suspects` is how many projects in a row have ended that way. */
-export function judgeFleet(
-  claim: Circumstances,
-  { suspicion, askedMs }: ClaimVerdict,
-  { suspects, projects, pass_works }: { suspects: number; projects: number; pass_works: boolean },
-): "token_rejected" | { pauseMs: number } | undefined {
-  if (suspicion === "unauthorized") {
-    const needed = pass_works ? MANY_PROJECTS : Math.min(Math.max(projects, 3), SEVERAL_PROJECTS);
-    return suspects >= needed ? "token_rejected" : undefined;
+export function isInDoubt({ failuresInARow, outages }: Blame): boolean {
+  return outages > 0 || failuresInARow >= SEVERAL_FAILURES;
+}
+
+/** Those that get no warm until their failures are explained: while in doubt all that have one, or else those with several. */
+export function failingProjects(blame: Blame): string[] {
+  const least = isInDoubt(blame) ? 1 : SEVERAL_FAILURES;
+  const byProject = Map.groupBy(blame.unexplained, ({ warm }) => warm.project_id);
+  return [...byProject].filter(([, failures]) => failures.length >= least).map(([project]) => project);
+}
+
+/** By preference a warm that last succeeded. Otherwise any, and not the next in line: the busiest may all be failing. */
+export function chooseProbe({ outages }: Blame, candidates: Warm[], pass: string): Warm | undefined {
+  const preference = { succeeded: 0, none: 1, failed: 2 };
+  const ranked = candidates.map((warm) => ({
+    warm,
+    rank: preference[warm.record] + stableFraction(`${pass} ${outages} ${warm.project_id}`),
+  }));
+  return ranked.sort((a, b) => a.rank - b.rank)[0]?.warm;
+}
+
+/** For when no project is left to try: the last success, if there is enough to explain that it is worth repeating. */
+export function chooseControl(blame: Blame): Warm | undefined {
+  return blame.unexplained.length >= SEVERAL_FAILURES ? blame.lastSuccess : undefined;
+}
+
+export function noteAttempt(blame: Blame, attempt: Attempt): Ruling {
+  const { warm, answer, sentAt, answeredAt, role } = attempt;
+  if (isFailure(answer)) {
+    if (isThrottle(answer)) {
+      const waitMs = answer.waitMs ?? FIRST_WAIT * 2 ** (blame.throttles.get(warm.position) ?? 0);
+      blame.waits.set(warm.project_id, Math.max(answeredAt.getTime() + waitMs, blame.waits.get(warm.project_id) ?? 0));
+    }
+    blame.unexplained.push({ ...attempt, answer });
+    if (isNews(attempt)) blame.failuresInARow++;
+    const probes = blame.unexplained.filter((failure) => failure.role === "probe").length;
+    const isShown = role === "control" || probes >= (reasonToStop(blame) ? PROBES.toStop : PROBES.toPause);
+    return isShown ? blameOutage(blame) : { ended: [], again: [] };
   }
-  const isKnown = claim.rate_limited && suspicion === "rate_limited";
-  return suspicion && (isKnown || suspects >= SEVERAL_PROJECTS)
-    ? { pauseMs: Math.min(askedMs, LONGEST_PAUSE) }
-    : undefined;
+
+  blame.lastSuccess = warm;
+  blame.working.add(warm.project_id);
+  blame.outages = 0;
+  blame.failuresInARow = 0;
+  // A warm that was already on its way says nothing about a failure: an outage may have begun in between.
+  const { earlier = [], later = [] } = Object.groupBy(blame.unexplained, (failure) =>
+    failure.answeredAt <= sentAt ? "earlier" : "later",
+  );
+  blame.unexplained = later;
+  const ruling = endFailures(blame, earlier, true);
+  if (role === "control") return ruling;
+  const { kind, expires } = answer;
+  const life =
+    kind === "warmed" && expires ? Math.ceil((expires.getTime() - answeredAt.getTime()) / SECOND) : undefined;
+  ruling.ended.push({ ...timesOf(attempt), outcome: kind, failures: 0, expires, life_seconds: life });
+  return ruling;
+}
+
+/** For when no project is left to try, and no success can be repeated. */
+export function concludeWithoutProbe(blame: Blame): Ruling {
+  const isFleetWide = isInDoubt(blame) && !blame.working.size && failingProjects(blame).length >= LEAST_FLEET;
+  return isFleetWide ? blameOutage(blame) : concludeAtEnd(blame);
+}
+
+/** For when the sender must stop. The failures stand, but they are held against their variants only if others work. */
+export function concludeAtEnd(blame: Blame): Ruling {
+  const isOwn = blame.working.size > 0 && !isInDoubt(blame);
+  blame.failuresInARow = 0;
+  return endFailures(blame, blame.unexplained.splice(0), isOwn);
+}
+
+function timesOf({ warm, sentAt, answeredAt }: Attempt): Pick<EndedWarm, "position" | "sent_at" | "ms"> {
+  return { position: warm.position, sent_at: sentAt, ms: answeredAt.getTime() - sentAt.getTime() };
+}
+
+/** Gives each failure its outcome. One that `isOwn` counts toward its variant's back-off. */
+function endFailures(blame: Blame, failures: Attempt<Failure>[], isOwn: boolean): Ruling {
+  const ruling: Ruling = { ended: [], again: [] };
+  for (const attempt of failures) {
+    const { warm, answer } = attempt;
+    if (isThrottle(answer)) {
+      const throttles = (blame.throttles.get(warm.position) ?? 0) + 1;
+      blame.throttles.set(warm.position, throttles);
+      if (throttles < MOST_THROTTLES) {
+        ruling.again.push(warm);
+        continue;
+      }
+    }
+    const outcome = answer.kind === "not_found" ? "project_gone" : "failed";
+    ruling.ended.push({ ...timesOf(attempt), outcome, failures: warm.failures + Number(isOwn) });
+
+    if (blame.working.has(warm.project_id) || !isNews(attempt)) continue;
+    const strikes = (blame.strikes.get(warm.project_id) ?? 0) + 1;
+    blame.strikes.set(warm.project_id, strikes);
+    if (strikes >= SEVERAL_FAILURES) blame.givenUp.set(warm.project_id, outcome);
+  }
+  return ruling;
+}
+
+function reasonToStop({ unexplained }: Blame): string | undefined {
+  const [kind, ...others] = new Set(unexplained.map(({ answer }) => answer.kind));
+  return kind && !others.length ? STOPS[kind] : undefined;
+}
+
+function blameOutage(blame: Blame): Ruling {
+  const stop = reasonToStop(blame);
+  const failures = blame.unexplained.splice(0);
+  const { answer: failure } = failures.at(-1) as Attempt<Failure>;
+  const waitMs = failure.waitMs ?? Math.min(FIRST_WAIT * 2 ** blame.outages, LONGEST_OWN_PAUSE);
+  blame.outages++;
+  blame.lastSuccess = undefined;
+  blame.working.clear();
+  const again = failures.filter(({ role }) => role !== "control").map(({ warm }) => warm);
+  return { ended: [], again, outage: { failure, waitMs, stop } };
 }

@@ -46,11 +46,11 @@ async function everywhere() {
 const holding = async (text: string) =>
   Object.entries(await everywhere()).flatMap(([place, all]) => (all.includes(text) ? place : []));
 
+/** The selector and a pass, in the last of these hours. */
 async function hours(count: number) {
-  for (const _ of range(count)) {
-    await world.fire("selector");
-    await pass(20);
-  }
+  world.advance((count - 1) * HOUR);
+  await world.fire("selector");
+  await pass(20);
 }
 
 test.each([
@@ -60,7 +60,7 @@ test.each([
   "a deleted project that was %s is gone at once, and erased within a day; registering it brings it back",
   async (kind, status) => {
     // Neither the selection's age nor the lookback would remove it.
-    await world.set({ WEB_ANALYTICS_WARMING_DAYS: 2, WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 604_800 });
+    await world.set({ WEB_ANALYTICS_WARMING_DAYS: 1, WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 604_800 });
     await migrateRollup(connectQueryLog(world.host.env));
     if (kind === "registered") await world.addProjects("gone");
     await addDemand();
@@ -78,7 +78,7 @@ test.each([
 
     await hours(12);
     await addDemand();
-    await hours(11);
+    await hours(2);
     await planNext();
     expect(await holding(SECRET)).toEqual([]);
     expect(await holding("text-of-the-kept")).toHaveLength(6);
@@ -102,7 +102,7 @@ test("a deletion that is refused forgets nothing", async () => {
 test("a deletion stops a warmer that is at work on the project", async () => {
   await world.addLog(...range(20).map((n) => world.runs("gone", { kind: "WebQ", n }, 2, { ms: 6000 })));
   application.msOf = () => 6000;
-  application.meanwhile = async () => void (await world.api("DELETE", "/projects/gone"));
+  application.misbehave = async () => void (await world.api("DELETE", "/projects/gone"));
   await pass(20);
   expect(application.requests).toHaveLength(2);
 });

@@ -1,159 +1,138 @@
-// The record of a pass.
+// The table `warm_passes`. A pass is started, then planned, then sent until it ends. Later it is closed, which freezes
+// its totals (totals.ts), and at last settled, which adds its payoff (settle.ts).
 
 import { randomUUID } from "node:crypto";
-import sql, { type Sql } from "sql-template-tag";
+import sql from "sql-template-tag";
 import * as z from "zod";
+import { isLeased } from "../../runtime/lease.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
-import type { Message } from "../../runtime/queue.ts";
 import { deleteInBatches } from "../../runtime/retention.ts";
-import { DAY, floorTo, HOUR, plus, SECOND } from "../../runtime/time.ts";
+import { DAY, floorTo, plus, SECOND } from "../../runtime/time.ts";
+import type { PassKind } from "../forecast/due.ts";
+import { PASS_PERIOD } from "../forecast/timing.ts";
 import type { WarmingSettings } from "../settings.ts";
+import { MAX_LIFE_SECONDS } from "../settings.ts";
+import { pauses } from "./blame.ts";
 
 const PASS_RETENTION = 90 * DAY;
-/** A limit may bind only in the week's busiest hour. */
-const LIMIT_MEMORY = 7 * DAY;
+/** By then a warm's result is stale, and its payoff is known. */
+const WARM_RETENTION = MAX_LIFE_SECONDS * SECOND + DAY;
 
-/** A message holds no work. It tells a warmer to take the best that is waiting, from `at` on. */
-export const warmMessage = z.object({ pass_id: z.string(), at: z.coerce.date().optional(), seat: z.int().default(0) });
-export type WarmMessage = z.infer<typeof warmMessage>;
-
-export function toMessage(message: WarmMessage, now: Date): Message {
-  return {
-    body: JSON.stringify(message),
-    delaySeconds: Math.max((message.at ?? now).getTime() - now.getTime(), 0) / SECOND,
-  };
-}
-
-export interface PassPlan {
+export interface NewPass {
   id: string;
-  /** The pass ends an hour after this. */
+  kind: PassKind;
   time: Date;
-  /** It starts each project at its own offset, and honours a wait that the application asked of an earlier pass. */
-  scheduled: boolean;
-  /** It warms the whole selection, not only what is due. */
-  whole: boolean;
+  ends_at: Date;
 }
 
-export function scheduledPass(eventTime: Date): PassPlan {
-  const time = floorTo(eventTime, HOUR);
-  return { id: time.toISOString(), time, scheduled: true, whole: false };
+function newPass(kind: PassKind, time: Date): NewPass {
+  return { id: randomUUID(), kind, time, ends_at: plus(time, PASS_PERIOD * SECOND) };
 }
 
-export function manualPass(now: Date, whole: boolean): PassPlan {
-  return { id: `manual-${randomUUID()}`, time: now, scheduled: false, whole };
+export function scheduledPass(eventTime: Date): NewPass {
+  return newPass("scheduled", floorTo(eventTime, PASS_PERIOD * SECOND));
 }
 
-/** The warms of a row of `warm_passes` that have no outcome. */
-const REST = sql`greatest(shapes - warmed - already_fresh - failed - backed_off - project_gone - over_budget - withheld, 0)`;
+export function manualPass(now: Date, kind: "due" | "whole"): NewPass {
+  return newPass(kind, now);
+}
 
 /**
- * Records a pass and ends those before it. Undefined if the pass is over, or has been planned. `rate_limited` is true
- * if a limit on the whole key has lately cut a pass short.
+ * Records a pass, and ends those before it. False if it is a repeat: the last scheduled pass is of the same hour, and
+ * has been planned. If that one's planner failed or is still at work, this pass takes its place.
  */
-export async function startPass(
-  db: Postgres,
-  plan: PassPlan,
-  settings: WarmingSettings,
-  now: Date,
-): Promise<{ rate_limited: boolean } | undefined> {
-  const endsAt = plus(plan.time, HOUR);
-  const [unplanned] = await db.inTurn(
-    z.object({ rate_limited: z.boolean() }),
+export async function startPass(db: Postgres, pass: NewPass, settings: WarmingSettings, now: Date): Promise<boolean> {
+  const hour = pass.kind === "scheduled" ? pass.time : null;
+  const isStarted = sql`exists (select from warm_passes where id = ${pass.id})`;
+  const started = await db.inTurn(
+    z.unknown(),
+    sql`delete from warm_passes where hour = ${hour} and shapes is null and id <> ${pass.id}`,
     sql`
-      with started as (
-        insert into warm_passes (id, started_at, ends_at, whole, fresh_seconds, budget_ms, rate_limited)
-        select ${plan.id}, ${now}, ${endsAt}, ${plan.whole}, ${settings.WEB_ANALYTICS_WARMING_FRESH_SECONDS},
-          ${settings.WEB_ANALYTICS_WARMING_BUDGET_SECONDS * SECOND},
-          exists (select from warm_passes where started_at > ${plus(now, -LIMIT_MEMORY)} and rate_limited and throttled > 0 and ${REST} > shapes / 20)
-        where ${endsAt > now}::boolean on conflict do nothing returning id
-      )
-      update warm_passes set ends_at = ${now} where ends_at > ${now} and exists (select from started)`,
-    sql`select rate_limited from warm_passes where id = ${plan.id} and shapes is null and ends_at > ${now}`,
+      insert into warm_passes (id, hour, started_at, ends_at, whole, budget_ms, max_requests)
+      select ${pass.id}, ${hour}, ${now}, ${pass.ends_at}, ${pass.kind === "whole"},
+        ${settings.WEB_ANALYTICS_WARMING_BUDGET_SECONDS * SECOND}, ${settings.WEB_ANALYTICS_WARMING_MAX_REQUESTS}
+      where not coalesce(${hour} = (select hour from warm_passes where hour is not null order by seq desc limit 1), false)
+      on conflict (id) do nothing`,
+    sql`update warm_passes set ends_at = ${now} where ends_at > ${now} and not closed and id <> ${pass.id} and ${isStarted}`,
+    sql`select where ${isStarted}`,
   );
-  return unplanned;
+  return started.length > 0;
 }
 
-export function stopPass(db: Postgres, id: string, why: string, now: Date): Promise<void> {
-  return db.run(sql`update warm_passes set stopped = ${why}, ends_at = ${now} where id = ${id} and ends_at > ${now}`);
-}
-
-/** Gives, once, how many warms were dropped by the passes that have run out of time since the last call. */
-export async function takeDropped(db: Postgres, now: Date): Promise<number> {
-  const ended = await db.rows(
-    z.object({ dropped: z.number() }),
-    sql`update warm_passes set reported = true where not reported and ends_at <= ${now}
-      returning case when stopped is null then ${REST} else 0 end as dropped`,
+/**
+ * Lets a sender at the pass's stored warms. A scheduled pass also honours the waits that the application asked of the
+ * pass before it. One with nothing to send ends at once.
+ */
+export async function markPlanned(db: Postgres, { id }: NewPass, hitsSeen: boolean, now: Date): Promise<void> {
+  await db.inTurn(
+    z.unknown(),
+    sql`
+      insert into warm_variants (project_id, variant_id, outcome, tried_at)
+      select project_id, variant_id, outcome, sent_at from warms where pass_id = ${id} and outcome = 'withheld' and project_id <> ''
+      on conflict (project_id, variant_id) do update set outcome = excluded.outcome, tried_at = excluded.tried_at, fresh_until = null`,
+    sql`
+      update warm_passes pass set hits_seen = ${hitsSeen}, shapes = (select count(*) from warms where pass_id = pass.id),
+        ends_at = case when exists (select from warms where pass_id = pass.id and outcome is null) then ends_at else ${now} end,
+        pauses = jsonb_strip_nulls(jsonb_build_object('waits', (
+          select pauses -> 'waits' from warm_passes before
+          where pass.hour is not null and before.seq < pass.seq and before.shapes is not null order by before.seq desc limit 1)))
+      where id = ${id} and shapes is null`,
   );
-  return ended.reduce((sum, { dropped }) => sum + dropped, 0);
 }
 
-/** Removes the queries of ended passes, and what is past its retention. */
+const openPass = z.object({
+  id: z.string(),
+  is_manual: z.boolean(),
+  whole: z.boolean(),
+  started_at: z.date(),
+  ends_at: z.date(),
+  budget_ms: z.number(),
+  max_requests: z.number(),
+  has_sender: z.boolean(),
+  /** The rest is what earlier senders left. */
+  spent_ms: z.number(),
+  requests: z.number(),
+  last_success: z.number(),
+  throttled: z.number(),
+  problem: z.string().nullable(),
+  rate_limited: z.boolean(),
+  paused_until: z.date().nullable(),
+  pauses,
+});
+export type OpenPass = z.infer<typeof openPass>;
+
+/** The pass that is to be sent now. Only the latest can be. */
+export async function readOpenPass(db: Postgres, now: Date): Promise<OpenPass | undefined> {
+  const [pass] = await db.rows(
+    openPass,
+    sql`
+      select *, hour is null as is_manual, ${isLeased("sender", now)} as has_sender
+      from (select * from warm_passes order by seq desc limit 1) latest where shapes is not null and ends_at > ${now}`,
+  );
+  return pass;
+}
+
+export interface PassEnd {
+  /** Why it was given up, if it was. */
+  stopped?: string;
+  /** Its budget or its requests are used up. */
+  limit_reached?: boolean;
+}
+
+export function endPass(db: Postgres, id: string, { stopped, limit_reached }: PassEnd, now: Date): Promise<void> {
+  return db.run(sql`
+    update warm_passes set ends_at = ${now}, stopped = ${stopped ?? null}, limit_reached = ${limit_reached ?? false}
+    where id = ${id} and ends_at > ${now}`);
+}
+
+/** Removes the warms of closed passes that can have no payoff, with their queries, and all that is past its retention. */
 export async function sweepPasses(db: Postgres, now: Date): Promise<void> {
-  // Longer than the longest FRESH_SECONDS, after which a warm's payoff is known and its result is stale.
-  const old = plus(now, -8 * DAY);
-  const endedBy = (time: Date): Sql => sql`pass_id = any(array(select id from warm_passes where ends_at <= ${time}))`;
-  await deleteInBatches(db, "warms", sql`outcome is null and ${endedBy(now)} or ${endedBy(old)}`);
+  const old = plus(now, -WARM_RETENTION);
+  await deleteInBatches(
+    db,
+    "warms",
+    sql`pass_id = any(array(select id from warm_passes where closed)) and (outcome in ('warmed', 'withheld') and sent_at > ${old}) is not true`,
+  );
   await deleteInBatches(db, "warm_variants", sql`tried_at < ${old}`);
   await deleteInBatches(db, "warm_passes", sql`started_at < ${plus(now, -PASS_RETENTION)}`);
-}
-
-export const OUTCOMES = [
-  "warmed",
-  "already_fresh",
-  "failed",
-  "backed_off",
-  "project_gone",
-  "over_budget",
-  "withheld",
-] as const;
-export type Outcome = (typeof OUTCOMES)[number];
-
-const pass = z.object({
-  id: z.string(),
-  started_at: z.date(),
-  /** The warms that were due. Null until the pass is planned. */
-  shapes: z.number().nullable(),
-  warmed: z.number(),
-  already_fresh: z.number(),
-  failed: z.number(),
-  backed_off: z.number(),
-  project_gone: z.number(),
-  over_budget: z.number(),
-  withheld: z.number(),
-  dropped: z.number(),
-  pending: z.number(),
-  /** Answers of 429 or 503. A warm may get several. */
-  throttled: z.number(),
-  spent_ms: z.number(),
-  /** The last failure. */
-  problem: z.string().nullable(),
-  stopped: z.string().nullable(),
-});
-export type Pass = z.infer<typeof pass>;
-
-/** Passes, latest first. A warm with no outcome is pending until its pass ends, and dropped from then on. */
-export function readPasses(db: Postgres, now: Date, which: { id?: string; limit: number }): Promise<Pass[]> {
-  return db.rows(
-    pass,
-    sql`
-      select *, case when ends_at <= ${now} then rest else 0 end as dropped, case when ends_at > ${now} then rest else 0 end as pending
-      from warm_passes, ${REST} as rest
-      where ${which.id ? sql`id = ${which.id}` : sql`true`} order by started_at desc, ends_at desc limit ${which.limit}`,
-  );
-}
-
-/** Why a pass did no good, or undefined if it did some, or had nothing to do. */
-export function troubleOf({
-  stopped,
-  warmed,
-  already_fresh,
-  failed,
-  project_gone,
-  throttled,
-  problem,
-}: Pass): string | undefined {
-  if (stopped) return `The pass was stopped: ${stopped}.`;
-  if (warmed || already_fresh || !(failed || project_gone || throttled)) return undefined;
-  const hint = { "HTTP 404": "WARM_URL is probably wrong", "HTTP 401": "WARM_TOKEN is probably wrong" }[problem ?? ""];
-  return `No warm succeeded${problem ? `; the last failure was "${problem}"` : ""}${hint ? `, so ${hint}` : ""}.`;
 }

@@ -8,7 +8,7 @@ import { readHistories } from "../demand/histories.ts";
 import type { Reader } from "../demand/reader.ts";
 import { openReader } from "../demand/reader.ts";
 import { SEAL_SECONDS, SLICE } from "../demand/spans.ts";
-import { hourOf } from "../forecast/history.ts";
+import { BUCKET, hourOf } from "../forecast/history.ts";
 import type { Selecting } from "../selection/make.ts";
 import { readWarmingSettings } from "../settings.ts";
 
@@ -37,7 +37,7 @@ export const passPayoff = z.object({
 });
 export type PassPayoff = z.infer<typeof passPayoff>;
 
-const pastPass = z.object({ id: z.string(), started_at: z.date(), fresh_seconds: z.number(), hits_seen: z.boolean() });
+const pastPass = z.object({ id: z.string(), started_at: z.date(), hits_seen: z.boolean() });
 const pastWarm = z.object({
   variant_id: z.string(),
   outcome: z.enum(["warmed", "withheld"]),
@@ -45,31 +45,28 @@ const pastWarm = z.object({
   cost_ms: z.number(),
   ms: z.number(),
   sent: z.number(),
+  life: z.number(),
   covered_until: z.number(),
 });
 export type PastWarm = z.infer<typeof pastWarm>;
 
 /** The requests that would have missed a cache that nobody warms. */
-function wouldMiss(asked: number[], fresh: number): number[] {
+function wouldMiss(asked: number[], life: number): number[] {
   let expires = 0;
   return asked.filter((time) => {
     const misses = time >= expires;
-    if (misses) expires = time + fresh;
+    if (misses) expires = time + life;
     return misses;
   });
 }
 
-export function payoffOf(
-  { fresh_seconds: fresh, hits_seen }: Pick<z.infer<typeof pastPass>, "fresh_seconds" | "hits_seen">,
-  warms: PastWarm[],
-  asked: Map<string, number[]>,
-): PassPayoff {
+export function payoffOf(hitsSeen: boolean, warms: PastWarm[], asked: Map<string, number[]>): PassPayoff {
   const { warmed = [], withheld = [] } = Object.groupBy(warms, ({ outcome }) => outcome);
   const sum = (some: PastWarm[], amount: (warm: PastWarm) => number | boolean): number =>
     some.reduce((total, warm) => total + Number(amount(warm)), 0);
   const requests = (warm: PastWarm): number[] => asked.get(warm.variant_id) ?? [];
-  const anyBetween = (times: number[], from: number, { sent }: PastWarm): boolean =>
-    times.some((time) => time >= from && time < sent + fresh);
+  const anyBetween = (times: number[], from: number, { sent, life }: PastWarm): boolean =>
+    times.some((time) => time >= from && time < sent + life);
   /** Until then, the result before it would have served. */
   const neededFrom = (warm: PastWarm): number => Math.max(warm.sent, warm.covered_until);
   const missed = withheld.filter((warm) => anyBetween(requests(warm), neededFrom(warm), warm));
@@ -80,12 +77,12 @@ export function payoffOf(
     carried_on_ms: sum(warmed, ({ cost_ms, covered_until, sent }) => covered_until > sent - 300 && cost_ms),
     forecast_read: sum(warmed, ({ chance }) => chance),
     forecast_saved_ms: sum(warmed, ({ chance, cost_ms }) => chance * cost_ms),
-    counted: hits_seen
+    counted: hitsSeen
       ? {
           read: sum(warmed, (warm) => anyBetween(requests(warm), warm.sent, warm)),
           saved_ms: sum(
             warmed,
-            (warm) => anyBetween(wouldMiss(requests(warm), fresh), neededFrom(warm), warm) && warm.cost_ms,
+            (warm) => anyBetween(wouldMiss(requests(warm), warm.life), neededFrom(warm), warm) && warm.cost_ms,
           ),
         }
       : null,
@@ -106,8 +103,10 @@ export async function settlePasses({ host, db, log }: Selecting): Promise<void> 
     pastPass,
     sql`
       select * from warm_passes pass
-      where payoff is null and ends_at + make_interval(secs => fresh_seconds + ${SEAL_SECONDS}) <= ${host.now()}
-        and exists (select from warms where pass_id = pass.id)
+      where payoff is null and closed and (
+        select max(sent_at + make_interval(secs => life_seconds + ${SEAL_SECONDS})) from warms
+        where pass_id = pass.id and outcome in ('warmed', 'withheld')
+      ) <= ${host.now()}
       order by started_at limit ${PASSES_AT_ONCE}`,
   );
   let reader: Reader | undefined;
@@ -115,14 +114,16 @@ export async function settlePasses({ host, db, log }: Selecting): Promise<void> 
     const warms = await db.rows(
       pastWarm,
       sql`
-        select variant_id, outcome, chance, cost_ms, ms, floor(date_part('epoch', sent_at)) as sent, coalesce(date_part('epoch', covered_until), 0) as covered_until
-        from warms where pass_id = ${pass.id} and outcome in ('warmed', 'withheld')`,
+        select variant_id, outcome, chance, cost_ms, coalesce(ms, 0) as ms, floor(date_part('epoch', sent_at)) as sent, life_seconds as life,
+          coalesce(date_part('epoch', covered_until), 0) as covered_until
+        from warms where pass_id = ${pass.id} and outcome in ('warmed', 'withheld') and variant_id <> ''`,
     );
     const asked = new Map(warms.map(({ variant_id }): [string, number[]] => [variant_id, []]));
+    const longestLife = warms.reduce((longest, { life }) => Math.max(longest, life), 0);
+    const lastExpiry = warms.reduce((latest, { sent, life }) => Math.max(latest, sent + life), 0);
     // Whether a request would have missed depends on those before it.
-    const from = hourOf(epochSeconds(pass.started_at) - (pass.hits_seen ? 3 * pass.fresh_seconds : 0)) * 3600;
-    const lastSent = warms.reduce((latest, { sent }) => Math.max(latest, sent), 0);
-    const until = Math.ceil((lastSent + pass.fresh_seconds) / SLICE) * SLICE;
+    const from = hourOf(epochSeconds(pass.started_at) - (pass.hits_seen ? 3 * longestLife : 0)) * BUCKET;
+    const until = Math.ceil(lastExpiry / SLICE) * SLICE;
     if (warms.length) {
       reader ??= await openReader(log, db, settings);
       for await (const { variants } of readHistories(reader, from, host.now(), until)) {
@@ -130,7 +131,7 @@ export async function settlePasses({ host, db, log }: Selecting): Promise<void> 
       }
     }
     await db.run(sql`
-      with settled as (update warm_passes set payoff = ${JSON.stringify(payoffOf(pass, warms, asked))} where id = ${pass.id} and payoff is null)
+      with settled as (update warm_passes set payoff = ${JSON.stringify(payoffOf(pass.hits_seen, warms, asked))} where id = ${pass.id} and payoff is null)
       delete from warms where pass_id = ${pass.id}`);
   }
 }

@@ -1,50 +1,58 @@
-// What the last warm of each variant told.
+// The table `warm_variants`: what the last warm of each variant told. warms.ts writes it.
 
 import sql from "sql-template-tag";
 import * as z from "zod";
 import type { Postgres } from "../../runtime/postgres.ts";
+import { WARMING_TERMS } from "../../runtime/postgres.ts";
+import { MINUTE, plus } from "../../runtime/time.ts";
+import type { LastWarm } from "../forecast/due.ts";
 
 const lastWarm = z.object({
-  project_id: z.string(),
   variant_id: z.string(),
-  outcome: z.string().nullable(),
-  tried_at: z.date(),
-  failures: z.number(),
-  backed_off_until: z.date().nullable(),
-  fresh_until: z.date().nullable(),
+  outcome: z.enum(["warmed", "already_fresh", "withheld", "failed", "project_gone"]),
+  at: z.number(),
+  expires: z.number().nullable(),
+  life: z.number().nullable(),
   ms: z.number().nullable(),
+  failures: z.number(),
 });
-export type LastWarm = z.infer<typeof lastWarm>;
 
-/** Gives a way to look up these projects' rows. */
-export async function readLastWarms(
-  db: Postgres,
-  projects: string[],
-): Promise<(project: string, id: string) => LastWarm | undefined> {
-  const rows = await db.rows(lastWarm, sql`select * from warm_variants where project_id = any(${projects}::text[])`);
-  const found = new Map(rows.map((row) => [`${row.variant_id} ${row.project_id}`, row]));
-  return (project, id) => found.get(`${id} ${project}`);
-}
-
-/** Removes all that the passes hold of a project that is no longer registered. Its waiting warms count as `project_gone`. */
-export async function forgetProject(db: Postgres, project: string): Promise<void> {
-  const isIt = sql`project_id in (select project_id from deleted_projects where project_id = ${project})`;
-  await db.with({ line: "warming" }).inTurn(
-    z.unknown(),
-    sql`delete from warm_variants where ${isIt}`,
-    sql`delete from warm_projects where ${isIt}`,
+/** By variant. A warm that lies well in the future was made before the clock was set back, and tells nothing. */
+export async function readLastWarms(db: Postgres, projects: string[], now: Date): Promise<Map<string, LastWarm>> {
+  const rows = await db.rows(
+    lastWarm,
     sql`
-      with removed as (delete from warms where pass_id = any(array(select id from warm_passes where payoff is null)) and ${isIt} returning pass_id, outcome)
-      update warm_passes set project_gone = project_gone + waiting.count
-      from (select pass_id, count(*) from removed where outcome is null group by pass_id) waiting where id = waiting.pass_id`,
+      select variant_id, outcome, date_part('epoch', tried_at) as at, date_part('epoch', fresh_until) as expires,
+        life_seconds as life, ms, failures
+      from warm_variants
+      where project_id = any(${projects}::text[]) and outcome in ('warmed', 'already_fresh', 'withheld', 'failed', 'project_gone')
+        and tried_at <= ${plus(now, 5 * MINUTE)}`,
   );
+  return new Map(rows.map(({ variant_id, ...last }) => [variant_id, last]));
 }
 
-/** When the latest pass that had a warm for the project began. */
+/**
+ * Removes all that the passes hold of a project that is no longer registered. Its warms keep a row with no names, so
+ * that their passes still add up, and those that were waiting count as `project_gone`.
+ */
+export async function forgetProject(db: Postgres, project: string): Promise<void> {
+  const isIt = sql`project_id = ${project} and exists (select from deleted_projects where project_id = ${project})`;
+  await db
+    .with(WARMING_TERMS)
+    .inTurn(
+      z.unknown(),
+      sql`delete from warm_variants where ${isIt}`,
+      sql`update warms set project_id = '', variant_id = '', query = null, outcome = coalesce(outcome, 'project_gone') where ${isIt}`,
+    );
+}
+
+/** When the latest pass that tried a warm for the project began. */
 export async function lastPassAt(db: Postgres, project: string): Promise<Date | null> {
   const [row] = await db.rows(
-    z.object({ started_at: z.date() }),
-    sql`select started_at from warm_projects join warm_passes on id = pass_id where project_id = ${project}`,
+    z.object({ started_at: z.date().nullable() }),
+    sql`
+      select max(started_at) as started_at from warm_passes
+      where started_at <= (select max(tried_at) from warm_variants where project_id = ${project})`,
   );
   return row?.started_at ?? null;
 }

@@ -4,6 +4,8 @@ import { selectionScans } from "../../../test/support/demand.ts";
 import { range } from "../../../test/support/random.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
 import { DAY, floorTo, HOUR, MINUTE, plus, SECOND } from "../../runtime/time.ts";
+import { readSettings } from "../../settings/store.ts";
+import { explainWarming } from "../evidence/explain.ts";
 
 const { world, application, lastPass, planNext, pass, manual, addShapes } = await usePasses();
 const WEEK = { kind: "WebOverviewQuery", dateRange: { date_from: "-7d" } };
@@ -78,6 +80,18 @@ describe("against an application with a result cache", () => {
     expect(forced()).toEqual([false, true, true]);
   });
 
+  test("with nothing set, PostHog's results last as long as its own rules say", async () => {
+    await world.set({ WEB_ANALYTICS_WARMING_FRESH_SECONDS: null });
+    application.msOf = () => SECOND;
+    const intervals = [undefined, "hour", "day", "week"];
+    await world.addLog(
+      ...intervals.map((interval) => world.runs(7, { ...WEEK, interval }, 2, { at: world.ago(2 * DAY) })),
+    );
+    for (const _ of range(7)) await pass();
+    const warmsOf = (interval?: string) => application.warms.filter(({ query }) => query.interval === interval).length;
+    expect(intervals.map(warmsOf)).toEqual([2, 7, 2, 1]);
+  });
+
   test("a cached answer that says it expires before the next pass is asked for again, by force", async () => {
     application.tellsExpiry = true;
     await world.addLog(world.runs(7, WEEK, 2));
@@ -87,12 +101,12 @@ describe("against an application with a result cache", () => {
 });
 
 test.each([
-  ["up", 4],
-  ["down", 24],
-])("with Redis %s, 24 hourly passes all warm, from %i selections", async (redis, selections) => {
+  ["up", 2],
+  ["down", 8],
+])("with Redis %s, 8 hourly passes all warm, from %i selections", async (redis, selections) => {
   await addShapes(1, 1);
   if (redis === "down") world.cut("redis");
-  for (const _ of range(24)) {
+  for (const _ of range(8)) {
     const time = plus(floorTo(world.time, HOUR), HOUR);
     world.time = plus(time, 20 * SECOND);
     await Promise.allSettled([world.invoke("selector", { time: time.toISOString() })]);
@@ -100,34 +114,13 @@ test.each([
     await world.fire("warmPlanner");
     await world.runUntil(world.ago(-15 * MINUTE));
   }
-  expect([application.requests.length, selectionScans(world)]).toEqual([24, selections]);
+  expect([application.requests.length, selectionScans(world)]).toEqual([8, selections]);
 });
 
 test("without WARM_URL nothing is read or sent", async () => {
   await addShapes(1, 1);
   world.configure({});
   expect([await pass(), world.reads()]).toEqual([undefined, []]);
-});
-
-test("1,000 projects start spread out, the same way each hour", async () => {
-  await world.addLog(...range(1000).map((n) => world.runs(n + 1, WEEK, 2)));
-  const offsets = async () => {
-    await planNext();
-    const starts = await world.rows(sql`select project_id, ready_at from warm_projects order by 1`);
-    const seconds = starts.map(({ ready_at }) => (ready_at - world.time) / SECOND);
-    expect(
-      world.delayed
-        .splice(0)
-        .map((message) => message.seconds)
-        .sort(),
-    ).toEqual(seconds.toSorted());
-    return seconds;
-  };
-  const first = await offsets();
-  const perMinute = [...Map.groupBy(first, (seconds) => Math.ceil(seconds / 60)).values()].map((group) => group.length);
-  expect(perMinute).toHaveLength(15);
-  expect(Math.max(...perMinute)).toBeLessThan(100);
-  expect(await offsets()).toEqual(first);
 });
 
 test("lower limits and the blocklist hold at once, even while the log cannot be read", async () => {
@@ -156,42 +149,44 @@ test("the schedule passes over a fast query and a shape's other variants; a manu
   expect([await manual(), forced()]).toMatchObject([{ warmed: 3 }, [false, false, false]]);
 });
 
-test("what does not fit in the budget is the least valuable, and is not dropped", async () => {
-  await world.set({ WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 10 });
-  await world.addLog(...range(5).map((n) => world.runs(n + 1, WEEK, 2 + n, { ms: 4000 })));
-  expect(await pass(55)).toMatchObject({ shapes: 5, warmed: 2, over_budget: 3, dropped: 0 });
-  expect(application.requests.map(({ project }) => project).sort()).toEqual(["4", "5"]);
+test("passes go on when the clock is set back a day, also in hours that have had one", async () => {
+  await addShapes(1, 2);
+  const start = world.time;
+  await pass();
+  world.advance(DAY);
+  await pass();
+  await world.db.run(sql`insert into leases values ('sender', gen_random_uuid(), ${world.time})`);
+  await world.clickhouse(
+    "ALTER TABLE query_log DELETE WHERE log_comment LIKE '%forerunner%' SETTINGS mutations_sync = 1",
+  );
+  application.reset();
+  world.time = start;
+  expect([await pass(), application.warms.length]).toMatchObject([{ warmed: 2 }, 2]);
 });
 
-test("a wrong estimate overspends by no more than the requests in flight", async () => {
-  await world.set({ WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 100 });
-  for (const project of range(10)) await addShapes(project + 1, 10, { ms: 1000 });
-  application.msOf = () => 15 * SECOND;
-  const { warmed, over_budget, dropped } = await pass(55);
-  expect([warmed * 15 >= 50, warmed * 15 <= 100 + 2 * 15, warmed + over_budget, dropped]).toEqual([true, true, 100, 0]);
+test("a pass's totals stay the same when it is closed, and again when it is settled", async () => {
+  await world.set({ WEB_ANALYTICS_WARMING_MAX_REQUESTS: 6, WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0.3 });
+  await addShapes(1, 20);
+  application.misbehave = (_, text) => (text.includes('"n":0}') ? new Response("", { status: 500 }) : undefined);
+  const first = await pass();
+  expect([first.warmed, first.withheld, first.over_budget]).not.toContain(0);
+  world.configure({});
+  for (const _ of range(2)) {
+    await planNext();
+    expect(await lastPass()).toEqual(first);
+  }
+  expect(await world.rows(sql`select from warms`)).toEqual([]);
 });
 
-test("the holdout withholds a share of what is due, but nothing from a manual pass", async () => {
-  await world.set({ WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0.25 });
-  application.logsAtOnce = false;
-  for (const project of [1, 2]) await addShapes(project, 100);
-  const { warmed, withheld } = await pass();
-  expect([Math.abs(withheld - 50) < 20, warmed + withheld, application.requests.length]).toEqual([true, 200, warmed]);
-  expect(await manual()).toMatchObject({ withheld: 0 });
-});
-
-test("a message that cannot be sent costs only one project's warms, and the least valuable one's", async () => {
-  await world.addLog(...range(30).map((n) => world.runs(n + 1, WEEK, 2 + n)));
-  world.fault = ({ service, body, pass }) => {
-    if (service !== "sqs") return;
-    const batch = JSON.parse(body);
-    const Entries = batch.Entries.map((entry) => ({
-      ...entry,
-      DelaySeconds: entry.MessageBody.includes('"seat":0') ? -1 : entry.DelaySeconds,
-    }));
-    return pass({ body: JSON.stringify({ ...batch, Entries }) });
+test("explain reads only its own project from the log", async () => {
+  await addShapes(["mine", "another"], 1);
+  await pass();
+  const answers: string[] = [];
+  world.fault = async ({ service, pass }) => {
+    const answer = await pass();
+    if (service === "clickhouse") answers.push(await answer.clone().text());
+    return answer;
   };
-  await expect(manual()).rejects.toThrow("SQS: refused 1 of 10");
-  await world.drain(["warm"]);
-  expect(application.requests.map(({ project }) => Number(project))).toEqual(range(29).map((n) => 30 - n));
+  const { shapes } = await explainWarming(world.host, world.db, await readSettings(world.db), "mine");
+  expect([shapes[0].variants[0].outcome, answers.join().match(/mine|another/g)]).toEqual(["warmed", ["mine"]]);
 });

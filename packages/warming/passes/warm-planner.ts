@@ -1,20 +1,31 @@
+// Puts what is known before the plan, and stores the plan's warms for the sender.
+
 import { attemptAll, messageOf } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
-import type { Send } from "../../runtime/queue.ts";
 import { connectQueue } from "../../runtime/queue.ts";
-import { startOffset } from "../forecast/timing.ts";
+import { epochSeconds, SECOND } from "../../runtime/time.ts";
+import { openReader } from "../demand/reader.ts";
+import type { PassKind } from "../forecast/due.ts";
+import { hourOf } from "../forecast/history.ts";
+import type { KnownProject, PlannedWarm } from "../forecast/plan.ts";
+import { needsForce, planWarms } from "../forecast/plan.ts";
 import type { Selecting } from "../selection/make.ts";
 import { connectSelecting } from "../selection/make.ts";
+import type { Selection } from "../selection/selection.ts";
 import { obtainSelection } from "../selection/selection.ts";
+import type { WarmingSettings } from "../settings.ts";
 import { readWarmingSettings } from "../settings.ts";
-import type { Choice, PlannedWarm } from "./choose-warms.ts";
-import { chooseWarms } from "./choose-warms.ts";
-import type { PassPlan } from "./passes.ts";
-import { scheduledPass, startPass, stopPass, sweepPasses, takeDropped, toMessage } from "./passes.ts";
+import { readRecent, withAllKnown } from "./known.ts";
+import type { Nudging } from "./nudges.ts";
+import { post, standby } from "./nudges.ts";
+import type { NewPass } from "./passes.ts";
+import { endPass, markPlanned, readOpenPass, scheduledPass, startPass, sweepPasses } from "./passes.ts";
 import { settlePasses } from "./settle.ts";
-import { openPass, storeWarms } from "./warms.ts";
+import { closePasses } from "./totals.ts";
+import type { NewWarm } from "./warms.ts";
+import { storeWarms } from "./warms.ts";
 
-export type WarmPlanner = Selecting & { warm: Send };
+export type WarmPlanner = Selecting & Nudging;
 
 export function connectWarmPlanner(host: Host): WarmPlanner {
   return { ...connectSelecting(host), warm: connectQueue(host.env, "warm") };
@@ -25,7 +36,7 @@ export async function runWarmPlanner(planner: WarmPlanner, time: Date, remaining
   const { host, db } = planner;
   await attemptAll(
     () => planPass(planner, scheduledPass(time), remainingMs),
-    async () => host.count("WarmsDropped", await takeDropped(db, host.now())),
+    async () => host.count("WarmsDropped", await closePasses(db, host.now())),
     () => sweepPasses(db, host.now()),
     () =>
       settlePasses(planner).catch((error) =>
@@ -34,48 +45,125 @@ export async function runWarmPlanner(planner: WarmPlanner, time: Date, remaining
   );
 }
 
-/** Stores a pass's warms, and sends a message for each project among them. Gives why it did not, if so. */
+/** Stores a pass's warms, and calls for a sender. Gives why there is no pass, if so. */
 export async function planPass(
   planner: WarmPlanner,
-  plan: PassPlan,
+  pass: NewPass,
   remainingMs: () => number,
 ): Promise<string | undefined> {
   const { host, db } = planner;
   const settings = await readWarmingSettings(db);
   if (!settings.WEB_ANALYTICS_WARMING_ENABLED) return "WEB_ANALYTICS_WARMING_ENABLED is off";
   if (!host.env.WARM_URL) return "WARM_URL is not set";
-  const started = await startPass(db, plan, settings, host.now());
-  if (!started) return "this pass has been planned, or its hour is over";
+  if (pass.ends_at <= host.now()) return "the pass's hour is over";
 
-  let starts: Date[];
-  try {
-    await using selection = await obtainSelection(planner, { settings, asOf: plan.time, remainingMs, orExpired: true });
-    const { warms, ...unsent } = await chooseWarms(planner, selection, settings, plan);
-    const projects = await storeWarms(db, plan.id, warms);
-    // Behind a limit on requests, projects that start early must not use it up ahead of better ones.
-    const offsets = projects.map((id) => (plan.scheduled && !started.rate_limited ? startOffset(id) : 0));
-    starts = await openPass(
-      db,
-      plan,
-      { ...unsent, projects, offsets, hits_seen: selection.manifest.model.hits_seen },
-      host.now(),
-    );
-    host.log("info", "warm pass planned", { pass: plan.id, projects: projects.length, selection: selection.source });
-  } catch (error) {
-    await stopPass(db, plan.id, messageOf(error), host.now());
-    throw error;
+  if (await startPass(db, pass, settings, host.now())) {
+    await storePlan(planner, pass, settings, remainingMs).catch(async (error) => {
+      await endPass(db, pass.id, { stopped: messageOf(error) }, host.now());
+      throw error;
+    });
   }
-  await planner.warm(starts.map((at, seat) => toMessage({ pass_id: plan.id, at, seat }, host.now())));
+  // Also when the rule has fired twice: the first planner may have died just before this.
+  const open = await readOpenPass(db, host.now());
+  if (open) await post(planner, { until: open.ends_at }, standby(planner, open.ends_at));
 }
 
-/** What a pass would warm now, best first. */
-export async function previewPass(
-  selecting: Selecting,
-  plan: PassPlan,
+async function storePlan(
+  planner: WarmPlanner,
+  pass: NewPass,
+  settings: WarmingSettings,
   remainingMs: () => number,
-): Promise<Omit<Choice, "warms"> & { warms: PlannedWarm[] }> {
-  const settings = await readWarmingSettings(selecting.db);
-  await using selection = await obtainSelection(selecting, { settings, asOf: plan.time, remainingMs, orExpired: true });
-  const choice = await chooseWarms(selecting, selection, settings, plan);
-  return { ...choice, warms: (await Array.fromAsync(choice.warms)).sort((a, b) => b.worth - a.worth) };
+): Promise<void> {
+  const { host, db } = planner;
+  await using selection = await obtainSelection(planner, { settings, asOf: pass.time, remainingMs, orExpired: true });
+  const plan = await planSelection(planner, selection, settings, pass.kind);
+  const now = host.now();
+
+  async function* rows(): AsyncGenerator<NewWarm> {
+    for await (const warm of withQueries(selection, plan, now)) {
+      const { position, project_id, variant_id, cost_ms, force, fate } = warm;
+      const outcome = fate === "withheld" || fate === "backed_off" ? fate : null;
+      yield {
+        position,
+        project_id,
+        variant_id,
+        chance: warm.read_chance,
+        cost_ms,
+        force,
+        outcome,
+        query: outcome ? null : warm.query,
+        life_seconds: warm.life,
+        covered_until: warm.fresh_until ? new Date(warm.fresh_until * SECOND) : null,
+        sent_at: outcome === "withheld" ? now : null,
+      };
+    }
+  }
+  await storeWarms(db, pass.id, rows());
+  await markPlanned(db, pass, selection.manifest.model.hits_seen, host.now());
+  host.log("info", "warm pass planned", { pass: pass.id, warms: plan.length, selection: selection.source });
+}
+
+async function planSelection(
+  { host, db, log }: Selecting,
+  selection: Selection,
+  settings: WarmingSettings,
+  kind: PassKind,
+): Promise<PlannedWarm[]> {
+  const recent = await readRecent(host, () => openReader(log, db, settings), selection.manifest);
+  async function* known(): AsyncGenerator<KnownProject[]> {
+    for await (const projects of selection.pieces())
+      yield await withAllKnown({ host, db, profile: log.profile, settings, recent }, projects);
+  }
+  const now = epochSeconds(host.now());
+  return planWarms(known(), {
+    kind,
+    now,
+    settings,
+    model: selection.manifest.model,
+    holdoutSeed: hourOf(now),
+    forecastsReads: true,
+  });
+}
+
+export type ListedWarm = PlannedWarm & { position: number; variant_id: string; query: string; force: boolean };
+
+/** Goes through the selection again, in the order that the plan saw, since all of its queries at once might not fit in memory. */
+async function* withQueries(selection: Selection, plan: PlannedWarm[], now: Date): AsyncGenerator<ListedWarm> {
+  const positions = new Int32Array(plan.reduce((most, { index }) => Math.max(most, index + 1), 0)).fill(-1);
+  for (const [position, { index }] of plan.entries()) positions[index] = position;
+  let index = 0;
+  for await (const projects of selection.pieces()) {
+    for (const { variant_id, query } of projects.flatMap(({ shapes }) => shapes).flatMap(({ variants }) => variants)) {
+      const position = positions[index++] ?? -1;
+      const warm = plan[position];
+      if (warm) yield { ...warm, position, variant_id, query, force: needsForce(warm, epochSeconds(now)) };
+    }
+  }
+}
+
+export interface Preview {
+  /** Those that fit the limits by their estimates, in the order of sending. */
+  warms: ListedWarm[];
+  over_budget: number;
+  backed_off: number;
+}
+
+/** What a pass would warm now. It stores and sends nothing. */
+export async function previewPass(selecting: Selecting, kind: PassKind, remainingMs: () => number): Promise<Preview> {
+  const { host, db } = selecting;
+  const settings = await readWarmingSettings(db);
+  await using selection = await obtainSelection(selecting, {
+    settings,
+    asOf: host.now(),
+    remainingMs,
+    orExpired: true,
+  });
+  const plan = await planSelection(selecting, selection, settings, kind);
+  const fitting = plan.filter(({ fate }) => fate === "fits" || fate === "withheld");
+  const warms = await Array.fromAsync(withQueries(selection, fitting, host.now()));
+  return {
+    warms: warms.sort((a, b) => a.position - b.position),
+    over_budget: plan.filter(({ fate }) => fate === "spare").length,
+    backed_off: plan.filter(({ fate }) => fate === "backed_off").length,
+  };
 }

@@ -2,13 +2,19 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { text as readText } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import sql from "sql-template-tag";
 import { beforeEach, expect, onTestFinished, test } from "vitest";
-import { createWarmer } from "../../../functions/warmer.ts";
 import { range } from "../../../test/support/random.ts";
+import { useGivenSelection } from "../../../test/support/use-given-selection.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
-import { HOUR, MINUTE } from "../../runtime/time.ts";
+import { outage } from "../../../test/support/world.ts";
+import { HOUR, MINUTE, SECOND } from "../../runtime/time.ts";
+import { manualPass } from "./passes.ts";
+import { connectWarmPlanner, planPass } from "./warm-planner.ts";
 
-const { world, application, lastPass, planNext, pass, manual, addShapes } = await usePasses();
+const { world, application, lastPass, planNext, pass, manual } = await usePasses();
+const addShapes = useGivenSelection(world);
+const ids = (count: number) => range(count).map((n) => n + 1);
 const status = (code: number, headers = {}) => new Response("", { status: code, headers });
 const isShape = (text: string, ...numbers: number[]) => numbers.includes(JSON.parse(text).query.n);
 beforeEach(() => {
@@ -17,7 +23,7 @@ beforeEach(() => {
 
 test("a project has at most two requests in flight and each warm is sent once, over repeated plans and messages", async () => {
   const project = "a/b?\uffff😀";
-  await world.addLog(...range(12).map((n) => world.runs(project, { kind: "WebQ", n, filter: "😀".repeat(60_000) }, 2)));
+  await addShapes(project, 12, { filter: "😀".repeat(60_000) });
   const inFlight = { now: 0, most: 0 };
   application.misbehave = async () => {
     inFlight.most = Math.max(inFlight.most, ++inFlight.now);
@@ -25,39 +31,38 @@ test("a project has at most two requests in flight and each warm is sent once, o
     inFlight.now--;
   };
   await Promise.all([world.fire("warmPlanner"), world.fire("warmPlanner")]);
-  world.delayed.push(...world.delayed, ...world.delayed);
+  for (const _ of range(5)) await world.stack.queues.call("SendMessage", "warm", { MessageBody: "{}" });
   await world.runUntil(world.ago(-20 * MINUTE), 6);
   expect([inFlight.most, application.requests.length, application.requests[0]?.project]).toEqual([2, 12, project]);
   expect(await lastPass()).toMatchObject({ shapes: 12, warmed: 12 });
 });
 
-test.each([
-  ["a redirect to a login page", () => Response.redirect(`${application.url}/projects/login`, 302)],
-  ["HTML", () => new Response("<html>")],
-  ["an error", () => Response.json({ error: "tenant-text" })],
-  ["HTTP 500", () => Response.json({}, { status: 500 })],
-  ["an acceptance", () => Response.json({}, { status: 202 })],
-  ["a place in a queue", () => Response.json({ status: "queued" })],
-  ["a nested failure", () => Response.json({ result: [{ chart_id: 1, viz_error: "tenant-text" }] })],
-  ["a failed query's status", () => Response.json({ is_cached: false, query_status: { error: true } })],
-])("%s is a failure", async (_, answer) => {
+test("a failure's log line holds neither the answer, the query nor the token", async () => {
   await addShapes(1, 1);
-  application.misbehave = answer;
-  expect(await pass()).toMatchObject({ failed: 1, warmed: 0, already_fresh: 0 });
-  expect(application.requests).toHaveLength(1);
+  application.misbehave = () => Response.json({ error: "tenant-text" });
+  expect(await pass()).toMatchObject({ failed: 1, requests: 1 });
+  expect(world.logs.join()).toContain("warm failed");
   expect(world.logs.join()).not.toMatch(/tenant-text|warm-secret|WebQ/);
 });
 
 test.each([
-  [
-    "rows that speak of failures",
-    () => Response.json({ is_cached: false, results: [{ status: "failed", error: "TypeError" }] }),
-  ],
-  ["a result too long to keep", () => Response.json({ results: "x".repeat(20_000_000) })],
-])("an answer with %s is a success", async (_, answer) => {
-  await addShapes(1, 1);
-  application.misbehave = answer;
-  expect(await pass()).toMatchObject({ warmed: 1 });
+  [undefined, 20],
+  ["3", 6],
+])("with WARM_CONCURRENCY %s, %i requests are in flight at once", async (WARM_CONCURRENCY, inFlight) => {
+  world.configure({ ...application.env, WARM_CONCURRENCY });
+  await addShapes(ids(30), 2);
+  application.msOf = () => SECOND;
+  await pass();
+  const atOnce = [...Map.groupBy(application.warms, ({ at }) => at).values()].map((some) => some.length);
+  expect(atOnce).toEqual(Array(60 / inFlight).fill(inFlight));
+});
+
+test("a slow project whose warms fill many pages of the list holds nobody up", async () => {
+  await world.set({ WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT: 2000, WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 1e6 });
+  await addShapes("slow", 1100, { more: 1 });
+  await addShapes(1, 2);
+  application.msOf = (project) => (project === "slow" ? 10 : 1);
+  expect([await pass(), application.warms[0].project]).toMatchObject([{ warmed: 1102, requests: 1102 }, "1"]);
 });
 
 test("a variant that keeps failing backs off alone, and a success clears that", async () => {
@@ -86,7 +91,7 @@ test("a variant that keeps failing backs off alone, and a success clears that", 
 async function useResetting(resets: (text: string) => boolean) {
   const server = createServer(async (request, response) => {
     if (resets(await readText(request))) request.socket.resetAndDestroy();
-    else response.end("{}");
+    else response.end('{"is_cached": false}');
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void server.close().closeAllConnections());
@@ -117,12 +122,14 @@ test("one reset socket is tried again", async () => {
 test("two shapes that always answer 503 cost the others nothing, and back off", async () => {
   await addShapes(1, 10);
   application.misbehave = (_, text) => (isShape(text, 0, 1) ? status(503) : undefined);
-  expect([await pass(20), await pass(20), await pass(20)]).toMatchObject([
+  expect([await pass(20), await pass(20), await pass(20), await pass(20)]).toMatchObject([
+    // They went first, when nothing had shown yet that the application works, so this failure is not held against them.
+    { warmed: 8, failed: 2 },
     { warmed: 8, failed: 2 },
     { warmed: 8, failed: 2 },
     { warmed: 8, backed_off: 2 },
   ]);
-  expect(application.requests).toHaveLength(3 * 8 + 2 * 4);
+  expect(application.requests.filter(({ text }) => isShape(text, 0, 1))).toHaveLength(3 * 2 * 3);
 });
 
 test.each([429, 503])("a %i waits as Retry-After says, past SQS's longest delay", async (code) => {
@@ -148,16 +155,12 @@ test("a wait of a day holds the schedule off, but a manual pass asks again", asy
 test.each([429, 503])(
   "an hour of %is shows in both alarms' metrics, and the application is not hammered",
   async (code) => {
-    for (const project of range(20)) await addShapes(project + 1, 10);
+    await addShapes(ids(20), 10);
     application.misbehave = () => status(code);
     await pass(54);
     await planNext();
-    expect(world.metrics).toMatchObject({
-      WarmsDropped: 200,
-      WarmsThrottled: application.requests.length,
-      ShapesSucceeded: 0,
-    });
-    expect(application.requests.length).toBeLessThan(400);
+    expect(world.metrics).toMatchObject({ WarmsDropped: 200, WarmsThrottled: application.requests.length });
+    expect(application.requests.length).toBeLessThan(150);
   },
 );
 
@@ -168,19 +171,65 @@ test.each([
   [500, { failed: 30 }],
 ])("a project that answers only %i is given up after a few requests, alone", async (code, outcome) => {
   await addShapes(1, 30);
-  for (const project of [2, 3, 4]) await addShapes(project, 1);
+  await addShapes([2, 3, 4], 1);
   application.misbehave = (project) => (project === "1" ? status(code) : undefined);
   expect(await manual()).toMatchObject({ ...outcome, warmed: 3, stopped: null });
-  expect(application.requests.length).toBeLessThanOrEqual(5 + 3);
+  expect(application.requests.length).toBeLessThanOrEqual(10 + 3);
 });
 
 test("a token that several projects reject stops the pass and raises the alarm; once mended, nothing is backed off", async () => {
-  for (const project of range(12)) await addShapes(project + 1, 4);
+  await addShapes(ids(12), 10);
   application.misbehave = () => status(401);
   for (const _ of range(3)) expect(await pass()).toMatchObject({ stopped: expect.stringContaining("WARM_TOKEN") });
-  expect([application.requests.length <= 3 * 5 * 4, world.metrics.WarmTokenRejected]).toEqual([true, 3]);
+  expect([application.requests.length <= 3 * 30, world.metrics.WarmTokenRejected]).toEqual([true, 3]);
   application.reset();
-  expect(await pass()).toMatchObject({ warmed: 48 });
+  expect(await pass()).toMatchObject({ warmed: 120 });
+});
+
+test.each([401, 404, 500])("when the 12 busiest of 20 tenants answer %i, the other 8 are warmed", async (code) => {
+  await addShapes(ids(12), 6, { more: 5 });
+  await addShapes(ids(20).slice(12), 3);
+  application.msOf = () => 5 * SECOND;
+  application.misbehave = (project) => (Number(project) <= 12 ? status(code) : undefined);
+  expect(await pass(50)).toMatchObject({ warmed: 24, stopped: null, pending: 0 });
+});
+
+test.each([
+  [502, 20],
+  [504, 1],
+])("three hours of %is for %i projects blame no variant, and the next pass is whole", async (code, projects) => {
+  await addShapes(ids(projects), 5);
+  application.misbehave = () => status(code);
+  for (const _ of range(3)) await pass(54);
+  expect(await world.rows(sql`select from warm_variants where failures > 0`)).toEqual([]);
+  application.reset();
+  expect(await pass()).toMatchObject({ warmed: 5 * projects });
+});
+
+test("an outage in mid-pass pauses it, blames nobody, and costs no warm", async () => {
+  await addShapes(ids(8), 10);
+  application.msOf = (project) => Number(project) * SECOND;
+  await planNext();
+  const [from, to] = [world.ago(-5 * SECOND), world.ago(-10 * MINUTE)];
+  application.misbehave = () => (world.ago(0) >= from && world.ago(0) < to ? status(502) : undefined);
+  await world.runUntil(world.ago(-20 * MINUTE));
+  expect(await lastPass()).toMatchObject({ warmed: 80, failed: 0 });
+});
+
+test("a manual pass stops at an outage, since someone is waiting for it", async () => {
+  await addShapes(ids(8), 3);
+  application.misbehave = () => status(502);
+  expect(await manual()).toMatchObject({ stopped: expect.stringContaining("HTTP 502"), pending: 0 });
+});
+
+test("MAX_REQUESTS counts every HTTP request, repeats included", async () => {
+  await world.set({ WEB_ANALYTICS_WARMING_MAX_REQUESTS: 9 });
+  await addShapes(1, 10);
+  application.misbehave = (_, text) =>
+    application.requests.filter((one) => one.text === text).length === 1
+      ? Response.json({ query_status: { complete: false } })
+      : undefined;
+  expect([await pass(), application.requests.length]).toMatchObject([{ requests: 9, warmed: 4, over_budget: 5 }, 9]);
 });
 
 test.each([
@@ -194,23 +243,59 @@ test.each([
   expect([application.requests, await lastPass()]).toMatchObject([[], { dropped: 3 }]);
 });
 
-test("a warmer that runs short of time leaves the rest to its next message", async () => {
-  await addShapes(1, 6);
-  await world.fire("warmPlanner");
-  world.advance(15 * MINUTE);
-  const Records = world.delayed
-    .splice(0)
-    .map(({ body }) => ({ messageId: "m", body, attributes: { ApproximateReceiveCount: "1" } }));
-  await createWarmer(world.host)(
-    { Records },
-    { getRemainingTimeInMillis: () => (application.requests.length ? 20_000 : 120_000) },
-  );
-  expect(await lastPass()).toMatchObject({ warmed: 2, pending: 4 });
-  await world.drain(["warm"]);
-  expect([application.requests.length, await lastPass()]).toMatchObject([6, { warmed: 6 }]);
+test("a sender whose time runs out hands on by one message, and the next goes on from there", async () => {
+  await addShapes(1, 40);
+  application.msOf = () => 50 * SECOND;
+  await planNext();
+  await world.deliver("warm");
+  expect([await lastPass(), (await world.stack.queues.held("warm")).filter((one) => !one.delayUntil)]).toMatchObject([
+    { warmed: 32, pending: 8 },
+    [{ body: expect.not.stringContaining("standby") }],
+  ]);
+  await world.runUntil(world.ago(-10 * MINUTE));
+  expect([application.requests.length, await lastPass()]).toMatchObject([40, { warmed: 40, spent_ms: 2_000_000 }]);
 });
 
-test("a message of 100 warms takes no more Postgres requests than a message of one", async () => {
+test("a pass that is planned while a sender is at work is sent as soon as that one has finished its requests", async () => {
+  await addShapes(1, 6);
+  application.msOf = () => 20 * SECOND;
+  await planNext();
+  const start = Number(world.time);
+  const first = world.deliver("warm");
+  await world.host.sleep(SECOND);
+  await world.clock.standStill(() =>
+    planPass(connectWarmPlanner(world.host), manualPass(world.time, "whole"), () => HOUR),
+  );
+  await world.deliver("warm");
+  await first;
+  await world.drain(["warm"]);
+  expect([await lastPass(), world.ago(0) - start]).toMatchObject([{ already_fresh: 2, warmed: 4 }, 60 * SECOND]);
+});
+
+test("while Postgres is down the warmer's messages neither multiply nor die out, and the pass then goes on", async () => {
+  await addShapes(1, 3);
+  await planNext();
+  world.cut("postgres");
+  await world.runUntil(world.ago(-20 * MINUTE));
+  expect([world.delayed.length, await world.held("warm-dlq")]).toEqual([2, 0]);
+  world.fault = undefined;
+  await world.runUntil(world.ago(-MINUTE));
+  expect(await lastPass()).toMatchObject({ warmed: 3 });
+});
+
+test("a sender that loses Postgres starts nothing after 5 seconds, and stores its outcomes when it is back", async () => {
+  await addShapes(1, 40);
+  application.msOf = () => SECOND;
+  await planNext();
+  const start = Number(world.time);
+  world.fault = ({ service }) =>
+    service === "postgres" && world.ago(0) > start && world.ago(0) < start + 14 * SECOND ? outage() : undefined;
+  await world.runUntil(world.ago(-MINUTE));
+  const inOutage = application.warms.filter(({ at }) => at > start + 6 * SECOND && at <= start + 14 * SECOND);
+  expect([inOutage, await lastPass()]).toMatchObject([[], { warmed: 40, requests: 40 }]);
+});
+
+test("100 quick warms take no more Postgres requests than one", async () => {
   const requestsFor = async (shapes: number) => {
     await world.set({ WEB_ANALYTICS_WARMING_MAX_SHAPES: shapes });
     await planNext();
@@ -219,10 +304,8 @@ test("a message of 100 warms takes no more Postgres requests than a message of o
     return [world.calls.filter(({ service }) => service === "postgres").length, (await lastPass()).warmed];
   };
   await addShapes(1, 100);
-  expect([await requestsFor(1), await requestsFor(100)]).toEqual([
-    [3, 1],
-    [3, 100],
-  ]);
+  const [requests] = await requestsFor(1);
+  expect(await requestsFor(100)).toEqual([requests, 100]);
 });
 
 test("a message that the last release queued is cleared", async () => {

@@ -4,20 +4,19 @@ import * as z from "zod";
 import { inBatches } from "../../runtime/batches.ts";
 import { wholeNumber } from "../../runtime/json.ts";
 import { fetchTexts, SHAPE_ID, variantsSince } from "../demand/counts.ts";
+import { PROJECT_DRAW, VARIANT_DRAW } from "../demand/draws.ts";
 import { KIND } from "../demand/entries.ts";
 import { HISTORY, historyColumns, projectTimes, untilEndMark } from "../demand/histories.ts";
 import { LOG_READ_SETTINGS } from "../demand/query-log.ts";
 import type { Reader } from "../demand/reader.ts";
 import { lookbackStart } from "../demand/spans.ts";
 import { times } from "../forecast/history.ts";
-import type { SampledProject } from "../forecast/learn.ts";
-import { SAMPLED_PROJECTS } from "../forecast/learn.ts";
+import type { Lessons } from "../forecast/learn.ts";
+import { CONSIDERED_VARIANTS, SAMPLED_PROJECTS, sampleProject } from "../forecast/sample.ts";
 import type { WarmingSettings } from "../settings.ts";
 import { cutParams, keptVariants, withFate } from "./cut.ts";
 import type { ChosenShape } from "./shape.ts";
 
-/** A project's sample holds about this many of its variants. One that was asked for more often is likelier to be in it. */
-const SAMPLED_VARIANTS = 400;
 const SHAPES_A_FETCH = 1000;
 
 const row = z.object({
@@ -30,38 +29,30 @@ const row = z.object({
   variants: z.array(z.tuple([wholeNumber, z.int(), z.string(), z.string(), ...historyColumns])),
   project_asked: times,
   has_hits: z.number(),
-  sample: z.array(z.tuple([z.number(), times, times])),
+  sample: z.array(z.tuple([z.unknown(), z.number(), times, times])),
 });
-
-/** What the read has shown of the fleet so far. */
-export interface Lessons {
-  sample: SampledProject[];
-  hitsSeen: boolean;
-}
 
 /** Each variant counts once for its shape and once for its project, so that the log is passed over only once. */
 function selectionSql(variants: string): string {
   const grouped = `
     SELECT is_shape, project_id, if(is_shape, ${SHAPE_ID}, '') AS shape_id,
-      -- A project's row is ranked by a hash in place of its demand, which makes the first few an even sample.
-      if(is_shape, sum(requests), bitOr(cityHash64(project_id) % 0x40000000, 0x40000000)) AS demand,
+      -- A project's row is ranked by its draw in place of its demand, which makes the first few an even sample.
+      if(is_shape, sum(requests), ${PROJECT_DRAW}) AS demand,
       arrayReverseSort(one -> (one.1, one.2, one.3), groupArrayIf((requests, asked[-1], toString(variant_id), query, asked, warmed, computed), is_shape)) AS sorted,
       ${projectTimes("if(is_shape, [], asked)")} AS project_asked, max(arrayExists(entry -> entry.1 = ${KIND.hit}, entries)) AS has_hits,
-      ${SAMPLED_VARIANTS} / sum(length(asked)) AS share,
-      arraySort(groupArrayIf((variant_id, asked, warmed), NOT is_shape)) AS all_variants
+      arraySort(groupArrayIf((variant_id, ${VARIANT_DRAW}, asked, warmed), NOT is_shape)) AS all_variants
     FROM (SELECT project_id, shape_hash, variant_id, query, requests, entries, ${HISTORY} FROM (${variants}) WHERE requests > 0)
     ARRAY JOIN [0, 1] AS is_shape
     GROUP BY is_shape, project_id, shape_id
     HAVING demand >= {min_demand:UInt32}`;
   const trimmed = `
     SELECT is_shape, project_id, shape_id, demand, ${keptVariants("sorted")} AS variants, project_asked, has_hits,
-      arrayMap(one -> (greatest(1 / (length(one.2) * share), 1), one.2, one.3),
-        arrayFilter(one -> one.1 % 1000003 / 1000003 < length(one.2) * share, all_variants)) AS sampled
+      arraySlice(all_variants, 1, ${CONSIDERED_VARIANTS}) AS considered
     FROM (${grouped})`;
   return `
     SELECT * FROM (
       SELECT project_id, shape_id, rank, place_in_project AS place, demand, variants, project_asked, has_hits,
-        if(rank <= ${SAMPLED_PROJECTS}, sampled, []) AS sample
+        if(rank <= ${SAMPLED_PROJECTS}, considered, []) AS sample
       FROM (${withFate(trimmed, "is_shape")}) WHERE fate = 'selected' OR NOT is_shape
       UNION ALL
       -- The end mark.
@@ -112,7 +103,7 @@ async function* shapesAmong(rows: AsyncIterable<z.infer<typeof row>>, lessons: L
     }
     project_asked = found.project_asked;
     lessons.hitsSeen ||= found.has_hits > 0;
-    const variants = found.sample.map(([weight, asked, warmed]) => ({ weight, asked, warmed }));
-    if (variants.length) lessons.sample.push({ project_id, asked: project_asked, variants });
+    const variants = found.sample.map(([, draw, asked, warmed]) => ({ draw, asked, warmed }));
+    if (variants.length) lessons.sample.push(sampleProject(project_asked, variants));
   }
 }

@@ -6,20 +6,21 @@ import { messageOf, ServiceError } from "../../runtime/errors.ts";
 import { digest } from "../../runtime/hash.ts";
 import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
-import { connectPostgres } from "../../runtime/postgres.ts";
+import { connectPostgres, WARMING_TERMS } from "../../runtime/postgres.ts";
 import type { Spool } from "../../runtime/spool.ts";
 import { epochSeconds, MINUTE, plus, SECOND } from "../../runtime/time.ts";
+import { usualLife } from "../application/life.ts";
 import { ROLLUP_INCOMPLETE } from "../demand/counts.ts";
 import type { QueryLog } from "../demand/query-log.ts";
 import { connectQueryLog, MAX_READ_SECONDS } from "../demand/query-log.ts";
 import { openReader } from "../demand/reader.ts";
 import { roll } from "../demand/roll.ts";
 import { lookbackStart } from "../demand/spans.ts";
+import type { Lessons } from "../forecast/learn.ts";
 import { learn } from "../forecast/learn.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { Cache } from "./cache.ts";
 import { connectCache, noteCacheFailure, publishSelection } from "./cache.ts";
-import type { Lessons } from "./choose.ts";
 import { chooseShapes } from "./choose.ts";
 import { cutParams } from "./cut.ts";
 import type { Manifest, Spooled } from "./pieces.ts";
@@ -35,7 +36,7 @@ export interface Selecting {
 export function connectSelecting(host: Host): Selecting {
   return {
     host,
-    db: connectPostgres(host.env, { line: "warming" }),
+    db: connectPostgres(host.env, WARMING_TERMS),
     log: connectQueryLog(host.env),
     cache: connectCache(host),
   };
@@ -58,7 +59,7 @@ export function fingerprint(log: QueryLog, settings: WarmingSettings): string {
       cutParams(settings),
       settings.WEB_ANALYTICS_WARMING_DAYS,
       settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS,
-      settings.WEB_ANALYTICS_WARMING_FRESH_SECONDS,
+      usualLife(log.profile, settings),
       settings.WEB_ANALYTICS_WARMING_BLOCKLIST,
     ]),
   );
@@ -99,8 +100,8 @@ async function select(
   await roll(reader, lookbackStart(settings.WEB_ANALYTICS_WARMING_DAYS, now), now, remainingMs() / 2).catch((error) =>
     host.log("warn", "the rollup is behind; reading the log directly", { error: messageOf(error) }),
   );
-  if (reader.stored?.version === 1)
-    host.log("warn", "the rollup is no longer filled; run `forerunner migrate --rollup`");
+  if (reader.stored === "outdated")
+    host.log("warn", "the rollup is in an old format, and is not used; run `forerunner migrate --rollup`");
 
   const seconds = Math.max(Math.min(MAX_READ_SECONDS, Math.floor((remainingMs() - MINUTE) / SECOND)), 1);
   const lessons: Lessons = { sample: [], hitsSeen: false };
@@ -112,7 +113,7 @@ async function select(
     selected_at: asOf.toISOString(),
     expires_at: plus(asOf, settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS * SECOND).toISOString(),
     read_at: now.toISOString(),
-    model: learn(lessons.sample, epochSeconds(now), settings.WEB_ANALYTICS_WARMING_FRESH_SECONDS, lessons.hitsSeen),
+    model: learn(lessons, epochSeconds(now), usualLife(log.profile, settings)),
     ...contents,
   };
 }

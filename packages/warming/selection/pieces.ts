@@ -28,7 +28,6 @@ export const manifest = z
     model: z.object({
       learnt: z.object({ weights: numbers.length(WEIGHTS), calibration: numbers }).nullable(),
       since: z.number(),
-      fresh: z.number(),
       hits_seen: z.boolean(),
       fleet: numbers,
     }),

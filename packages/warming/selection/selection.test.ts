@@ -88,18 +88,20 @@ test.each([
   expect([await select(world), selectionScans(world)]).toMatchObject([ONE, 2]);
 });
 
-test("40,000 poorly compressible shapes fit Upstash; a lost or damaged piece is a miss; old pieces go", async () => {
+test("poorly compressible shapes, more than one request to Upstash may hold, fit it; a lost or damaged piece is a miss; old pieces go", async () => {
   await world.set({ WEB_ANALYTICS_WARMING_MAX_SHAPES: 50_000, WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: 1 });
   await world.addLog(
-    ...range(40_000).map((n) =>
+    ...range(14_000).map((n) =>
       world.runs(2 + (n % 500), { kind: "WebQ", filter: randomBytes(645).toString("base64") }, 1),
     ),
   );
   const scanned = JSON.stringify(await select(world));
   const isSame = async () => JSON.stringify(await select(world)) === scanned;
-  expect([JSON.parse(scanned).length, await isSame(), selectionScans(world)]).toEqual([40_001, true, 1]);
+  expect([JSON.parse(scanned).length, await isSame(), selectionScans(world)]).toEqual([14_001, true, 1]);
 
   const first = await keys();
+  const sizes = await Array.fromAsync(first, async (key) => Number(await world.redis.command("STRLEN", key)));
+  expect(sizes.reduce((sum, size) => sum + size)).toBeGreaterThan(10_000_000);
   await world.redis.command(
     "SET",
     first.find((key) => key.endsWith(":5")),

@@ -2,8 +2,8 @@ import { spawn } from "node:child_process";
 import { symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { expect, test } from "vitest";
-import { listen } from "../packages/local/front.ts";
-import { BIN, codeBlocks, forerunner, outcome, scratchDir, scratchFile, startLocal } from "./support/cli.ts";
+import { listen } from "../../packages/local/front.ts";
+import { BIN, codeBlocks, forerunner, outcome, scratchDir, scratchFile, startLocal } from "../support/cli.ts";
 
 const PAGE = "docs/application.md";
 

@@ -3,10 +3,10 @@ import { spawn } from "node:child_process";
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { listen } from "../packages/local/front.ts";
-import { SCAN_SECRET, startAgent } from "./support/agent.ts";
-import { codeBlocks, forerunner, outcome, scratchDir, scratchFile, startLocal, until } from "./support/cli.ts";
-import { range } from "./support/random.ts";
+import { listen } from "../../packages/local/front.ts";
+import { SCAN_SECRET, startAgent } from "../support/agent.ts";
+import { codeBlocks, forerunner, outcome, scratchDir, scratchFile, startLocal, until } from "../support/cli.ts";
+import { range } from "../support/random.ts";
 
 const NOW = "2020-05-20T12:00:00Z";
 const EVENTS = [

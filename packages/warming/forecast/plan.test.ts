@@ -1,0 +1,103 @@
+import { expect, test } from "vitest";
+import { range } from "../../../test/support/random.ts";
+import { mendWarmingSettings } from "../settings.ts";
+import { judge } from "./due.ts";
+import { learn } from "./learn.ts";
+import { planWarms } from "./plan.ts";
+
+const HOUR = 3600;
+/** A scheduled pass's time. */
+const NOW = Date.UTC(2026, 2, 16, 12, 5) / 1000;
+const settingsWith = (changes = {}) =>
+  mendWarmingSettings(
+    Object.fromEntries(Object.entries(changes).map(([key, value]) => [`WEB_ANALYTICS_WARMING_${key}`, value])),
+  ).settings;
+
+function variant(variant_id: string, { demand = 2, ms = 1000, computedAgo = 100 * HOUR, ...rest } = {}) {
+  const history = { asked: [], warmed: [], computed: [[NOW - computedAgo, ms]] };
+  return { variant_id, demand, history, is_top: true, life: HOUR, ...rest };
+}
+const lastWarm = (outcome: string, ago: number, rest = {}) => ({
+  last_warm: { outcome, at: NOW - ago, expires: null, life: null, ms: null, failures: 0, ...rest },
+});
+
+/** A variant's project is the first letter of its id. With no forecast, its worth is its demand. */
+async function plan(variants: ReturnType<typeof variant>[], changes = {}, kind = "scheduled") {
+  const projects = [...Map.groupBy(variants, ({ variant_id }) => variant_id[0])].map(([project_id, own]) => ({
+    project_id,
+    asked: [],
+    variants: own,
+  }));
+  const settings = settingsWith({ MIN_CHANCE: 0, HOLDOUT_SHARE: 0, ...changes });
+  const model = learn({ sample: [], hitsSeen: true }, NOW, HOUR);
+  const warms = await planWarms([projects], { kind, now: NOW, model, settings, holdoutSeed: 1 });
+  const ids = projects.flatMap((project) => project.variants.map(({ variant_id }) => variant_id));
+  return warms.map(({ index, fate }) => (fate === "fits" ? ids[index] : `${ids[index]} ${fate}`));
+}
+
+test("each project's best tenth of the budget comes first, and at least one warm; within a round they go by worth", async () => {
+  const costly = range(4).map((n) => variant(`a${n}`, { demand: 100 - n, ms: 40_000 }));
+  const cheap = range(3).map((n) => variant(`b${n}`, { demand: 10 - n, ms: 4000 }));
+  expect(await plan([...cheap, variant("c0", { demand: 20 }), ...costly], { BUDGET_SECONDS: 100 })).toEqual([
+    ...["a0", "c0", "b0", "b1"],
+    ...["a1", "b2"],
+    ...["a2 spare", "a3 spare"],
+  ]);
+});
+
+test("fairness is no cap: a project alone gets the whole budget", async () => {
+  const own = range(10).map((n) => variant(`a${n}`, { demand: 20 - n }));
+  expect(await plan(own, { BUDGET_SECONDS: 10 })).toEqual(range(10).map((n) => `a${n}`));
+});
+
+test("when requests bind, the best warm is the one that saves the most waiting; otherwise the likeliest", async () => {
+  const three = [variant("a", { demand: 9 }), variant("b", { demand: 3, ms: 9000 }), variant("c", { ms: 20_000 })];
+  expect(await plan(three, { MAX_REQUESTS: 2 })).toEqual(["c", "b", "a spare"]);
+  expect(await plan(three, { MAX_REQUESTS: 3 })).toEqual(["a", "b", "c"]);
+});
+
+test("a variant that failed goes last for one pass, and keeps its share of the budget", async () => {
+  const fleet = (ago: number) => [
+    variant("a", { demand: 9, ...lastWarm("failed", ago, { failures: 1 }) }),
+    variant("b", { demand: 5 }),
+    variant("c"),
+  ];
+  expect(await plan(fleet(HOUR), { BUDGET_SECONDS: 2 })).toEqual(["b", "a", "c spare"]);
+  expect(await plan(fleet(2 * HOUR), { BUDGET_SECONDS: 2 })).toEqual(["a", "b", "c spare"]);
+});
+
+test("a manual pass ignores back-off, and a whole one the holdout too", async () => {
+  const two = [variant("a", lastWarm("failed", HOUR, { failures: 3 })), variant("b", { demand: 1 })];
+  expect(await Array.fromAsync(["scheduled", "due", "whole"], (kind) => plan(two, { HOLDOUT_SHARE: 1 }, kind))).toEqual(
+    [
+      ["b withheld", "a backed_off"],
+      ["a withheld", "b withheld"],
+      ["a", "b"],
+    ],
+  );
+});
+
+test.each([
+  ["an hour's life, at MIN_CHANCE", 0.05, {}, "due"],
+  ["an hour's life, just under it", 0.049, {}, "unlikely"],
+  ["ten minutes' life, in which the chance is 4.7%", 0.25, { life: 600 }, "unlikely"],
+  ["ten minutes' life, in which the chance is 5.8%", 0.3, { life: 600 }, "due"],
+  ["six hours' life, at 0.32 of MIN_CHANCE", 0.016, { life: 6 * HOUR }, "due"],
+  ["six hours' life, at 0.28 of it", 0.014, { life: 6 * HOUR }, "unlikely"],
+  ["six hours' life, of which two are left", 0.9, { life: 6 * HOUR, computedAgo: 4 * HOUR }, "still_fresh"],
+  ["six hours' life, of which ten minutes are left", 0.9, { life: 6 * HOUR, computedAgo: 5.83 * HOUR }, "due"],
+  [
+    "a life that the last answer cut short",
+    0.9,
+    { life: 6 * HOUR, computedAgo: HOUR, ...lastWarm("warmed", HOUR, { expires: NOW - 60 }) },
+    "due",
+  ],
+  [
+    "an expiry that a user's later miss has replaced",
+    0.9,
+    { life: 6 * HOUR, computedAgo: 60, ...lastWarm("warmed", HOUR, { expires: NOW - 600 }) },
+    "still_fresh",
+  ],
+])("a result with %s", (_, chance, known, reason) => {
+  expect(judge(variant("a", known), chance, { kind: "scheduled", now: NOW }, settingsWith()).reason).toBe(reason);
+});

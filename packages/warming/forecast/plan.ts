@@ -1,0 +1,145 @@
+// A pass's warms, in the order of sending. The warm planner, `warm --dry-run`, `explain` and `savings` all ask here,
+// and nothing else decides what is warmed, or in what order.
+
+import { stableFraction } from "../../runtime/hash.ts";
+import { SECOND } from "../../runtime/time.ts";
+import type { WarmingSettings } from "../settings.ts";
+import type { Model } from "./chance.ts";
+import { forecastAt, forecastOverLife } from "./chance.ts";
+import type { Judgement, KnownVariant, PassTime } from "./due.ts";
+import { judge } from "./due.ts";
+
+/** In each round, a project may take this share of the limit that binds. */
+const ROUND_SHARE = 0.1;
+/** Our clock and the application's may disagree by this much on when a result expires. */
+const CLOCK_SLACK = 300;
+
+export interface KnownProject {
+  project_id: string;
+  /** When any of its queries was asked for. */
+  asked: number[];
+  variants: KnownVariant[];
+}
+
+export interface Planning extends PassTime {
+  model: Model;
+  settings: WarmingSettings;
+  /** Passes with the same seed withhold the same warms. */
+  holdoutSeed: number;
+  /** Whether to work out `read_chance`, which takes time and changes no decision. */
+  forecastsReads: boolean;
+  /** Hears of every variant, due or not. */
+  onJudged?(variant: KnownVariant, judgement: Judgement): void;
+}
+
+export interface PlannedWarm extends Omit<Judgement, "reason"> {
+  project_id: string;
+  /** Its variant's place among all that the plan was given. Over a large fleet, ids would take too much memory. */
+  index: number;
+  /** That someone reads it at any time in its life. The payoff is held against this. */
+  read_chance: number;
+  /**
+   * `fits` the limits, by the estimates. A `spare` warm does not, but is sent if the others prove cheaper than that.
+   * The holdout keeps a `withheld` one back, and a `backed_off` one has failed too often lately.
+   */
+  fate: "fits" | "spare" | "withheld" | "backed_off";
+}
+
+interface Limits {
+  ms: number;
+  requests: number;
+}
+
+/**
+ * It reads no clock and no store. The projects come in pieces, so that a large selection need not be in memory at once;
+ * one project may be spread over several.
+ */
+export async function planWarms(
+  pieces: Iterable<KnownProject[]> | AsyncIterable<KnownProject[]>,
+  planning: Planning,
+): Promise<PlannedWarm[]> {
+  const { model, settings, now, forecastsReads, onJudged } = planning;
+  const [forecast, lifeForecast] = [forecastAt(model, now), forecastOverLife(model, now)];
+  const due: PlannedWarm[] = [];
+  const backedOff: PlannedWarm[] = [];
+  let index = -1;
+  for await (const projects of pieces) {
+    for (const { project_id, asked, variants } of projects) {
+      const [chanceOf, readChanceOf] = [forecast(asked), lifeForecast(asked)];
+      for (const known of variants) {
+        const judgement = judge(known, chanceOf(known.history), planning, settings);
+        onJudged?.(known, judgement);
+        index++;
+        if (judgement.reason !== "due" && judgement.reason !== "backed_off") continue;
+
+        const { chance, cost_ms, worth, life, fresh_until, is_retry } = judgement;
+        const read_chance = forecastsReads ? readChanceOf(known.history, life) : 0;
+        const fate = fateBeforeLimits(known, judgement, planning);
+        const warm = { project_id, index, fate, chance, read_chance, cost_ms, worth, life, fresh_until, is_retry };
+        (fate === "backed_off" ? backedOff : due).push(warm);
+      }
+    }
+  }
+
+  const limits = {
+    ms: settings.WEB_ANALYTICS_WARMING_BUDGET_SECONDS * SECOND,
+    requests: settings.WEB_ANALYTICS_WARMING_MAX_REQUESTS || Infinity,
+  };
+  const { fitting, spare } = fitInto(limits, inFairOrder(due, limits));
+  // A warm that has just failed may well fail again, so it goes last. It keeps its share of the limits all the same.
+  const { first = [], retries = [] } = Object.groupBy(fitting, ({ is_retry }) => (is_retry ? "retries" : "first"));
+  return first.concat(retries, spare, backedOff);
+}
+
+/** While a result is fresh, the application would answer from its cache unless it is told to recompute. */
+export function needsForce({ fresh_until }: PlannedWarm, now: number): boolean {
+  return fresh_until > now - CLOCK_SLACK;
+}
+
+/** A random share of the due warms is withheld. The misses among those show what the others prevent. */
+function fateBeforeLimits(known: KnownVariant, { reason }: Judgement, planning: Planning): PlannedWarm["fate"] {
+  if (reason === "backed_off") return reason;
+  const share = planning.kind === "whole" ? 0 : planning.settings.WEB_ANALYTICS_WARMING_HOLDOUT_SHARE;
+  return share > 0 && stableFraction(`holdout:${planning.holdoutSeed}:${known.variant_id}`) < share
+    ? "withheld"
+    : "fits";
+}
+
+/**
+ * First come each project's best warms, up to a tenth of the limit that binds and at least one; then each project's
+ * next tenth, and so on. Within a round they go by worth. So a costly tenant gets all that the others leave, and no more.
+ */
+function inFairOrder(due: PlannedWarm[], limits: Limits): PlannedWarm[] {
+  const dueMs = due.reduce((sum, { cost_ms }) => sum + cost_ms, 0);
+  const requestsBind = due.length / limits.requests > Math.max(dueMs / limits.ms, 1);
+  const roundSize = ROUND_SHARE * (requestsBind ? limits.requests : limits.ms);
+  const sizeOf = (warm: PlannedWarm): number => (requestsBind ? 1 : warm.cost_ms);
+  // When requests are what is scarce, the best warm is the one that saves the most waiting, however long it takes.
+  const worthOf = (warm: PlannedWarm): number => (requestsBind ? warm.worth * warm.cost_ms : warm.worth);
+  const bestFirst = due.toSorted((a, b) => worthOf(b) - worthOf(a));
+
+  const rounds: PlannedWarm[][] = [];
+  const standings = new Map<string, { round: number; taken: number }>();
+  for (const warm of bestFirst) {
+    let { round, taken } = standings.get(warm.project_id) ?? { round: 0, taken: 0 };
+    if (taken > 0 && taken + sizeOf(warm) > roundSize) [round, taken] = [round + 1, 0];
+    standings.set(warm.project_id, { round, taken: taken + sizeOf(warm) });
+    const ofRound = rounds[round] ?? [];
+    ofRound.push(warm);
+    rounds[round] = ofRound;
+  }
+  return rounds.flat();
+}
+
+/** Goes down the list, and makes `spare` each warm that does not fit in what is left. A withheld one takes nothing. */
+function fitInto(limits: Limits, ordered: PlannedWarm[]): Record<"fitting" | "spare", PlannedWarm[]> {
+  const left = { ...limits };
+  for (const warm of ordered) {
+    if (warm.cost_ms > left.ms || left.requests < 1) warm.fate = "spare";
+    if (warm.fate !== "fits") continue;
+    left.ms -= warm.cost_ms;
+    left.requests--;
+  }
+  const { fitting = [], spare = [] } = Object.groupBy(ordered, ({ fate }) => (fate === "spare" ? "spare" : "fitting"));
+  return { fitting, spare };
+}

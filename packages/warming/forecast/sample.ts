@@ -1,0 +1,46 @@
+// What the forecast learns from. A stage and a rehearsal both take their sample here.
+
+import type { VariantHistory } from "./history.ts";
+
+export const SAMPLED_PROJECTS = 500;
+/** Only this many of a project's variants are considered, which bounds what is read from ClickHouse. */
+export const CONSIDERED_VARIANTS = 5000;
+/** A project's sample holds about this many of its variants. */
+const SAMPLED_VARIANTS = 400;
+/** No project weighs more than this many typical ones. */
+const MOST_PROJECTS_WEIGHT = 3;
+
+type Times = Pick<VariantHistory, "asked" | "warmed">;
+
+/** `draw` is a number in [0, 1) that is fixed for the variant, and spread evenly. */
+export type DrawnVariant = Times & { draw: number };
+
+export interface SampledProject {
+  asked: number[];
+  /** Selected or not: a fortnight shows a weekly visitor's return only in a variant that had been asked for once. */
+  variants: (Times & { weight: number })[];
+}
+
+/** A variant that was asked for more often is likelier to be taken. One that is taken stands for those left out. */
+export function sampleProject(asked: number[], variants: DrawnVariant[]): SampledProject {
+  const considered = variants.slice(0, CONSIDERED_VARIANTS);
+  const allTimes = considered.reduce((sum, variant) => sum + variant.asked.length, 0);
+  const chanceOf = (variant: DrawnVariant): number => Math.min((SAMPLED_VARIANTS * variant.asked.length) / allTimes, 1);
+  return {
+    asked,
+    variants: considered
+      .filter((variant) => variant.draw < chanceOf(variant))
+      .map((variant) => ({ asked: variant.asked, warmed: variant.warmed, weight: 1 / chanceOf(variant) })),
+  };
+}
+
+/** Scales down the largest projects, or one tenant's thousands of one-off queries would lower everyone's chances. */
+export function withFairWeights(sample: SampledProject[]): SampledProject[] {
+  const weightOf = ({ variants }: SampledProject): number => variants.reduce((sum, { weight }) => sum + weight, 0);
+  const typical = sample.map(weightOf).sort((a, b) => a - b)[Math.floor((sample.length - 1) / 2)] ?? 0;
+  return sample.map((project) => {
+    const scale = (MOST_PROJECTS_WEIGHT * typical) / weightOf(project);
+    if (scale >= 1) return project;
+    return { ...project, variants: project.variants.map((one) => ({ ...one, weight: one.weight * scale })) };
+  });
+}

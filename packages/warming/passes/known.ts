@@ -1,0 +1,71 @@
+// What the plan is told: the selection, the requests since it was made, and our own last warms.
+
+import { messageOf } from "../../runtime/errors.ts";
+import type { Host } from "../../runtime/host.ts";
+import type { Postgres } from "../../runtime/postgres.ts";
+import { epochSeconds } from "../../runtime/time.ts";
+import { lifeOf } from "../application/life.ts";
+import type { Profile } from "../application/profile.ts";
+import type { ProjectHistory } from "../demand/histories.ts";
+import { readHistories } from "../demand/histories.ts";
+import type { Reader } from "../demand/reader.ts";
+import { SEAL_SECONDS } from "../demand/spans.ts";
+import { BUCKET, hourOf, joinHistories, joinTimes } from "../forecast/history.ts";
+import type { KnownProject } from "../forecast/plan.ts";
+import type { Manifest } from "../selection/pieces.ts";
+import type { SelectedProject } from "../selection/shape.ts";
+import type { WarmingSettings } from "../settings.ts";
+import { readLastWarms } from "./variants.ts";
+
+/** Requests and warms since the selection was made, which matter more than any others. */
+export interface Recent {
+  /** A whole hour. From here on, these replace the selection's histories. */
+  from: number;
+  /** Each project's history as JSON, which takes a fraction of the memory. */
+  projects: Map<string, string>;
+}
+
+/** If the log cannot be read, the pass goes on with what the selection knew. */
+export async function readRecent(host: Host, open: () => Promise<Reader>, manifest: Manifest): Promise<Recent> {
+  const from = hourOf(epochSeconds(new Date(manifest.read_at)) - SEAL_SECONDS) * BUCKET;
+  const projects = new Map<string, string>();
+  try {
+    for await (const project of readHistories(await open(), from, host.now()))
+      projects.set(project.project_id, JSON.stringify(project));
+    return { from, projects };
+  } catch (error) {
+    host.log("warn", "the hours since the selection could not be read; forecasting without them", {
+      error: messageOf(error),
+    });
+    return { from: Infinity, projects: new Map() };
+  }
+}
+
+export interface Sources {
+  host: Host;
+  db: Postgres;
+  profile: Profile;
+  settings: WarmingSettings;
+  recent: Recent;
+}
+
+export async function withAllKnown(sources: Sources, projects: SelectedProject[]): Promise<KnownProject[]> {
+  const { host, db, profile, settings, recent } = sources;
+  const ids = projects.map(({ project_id }) => project_id);
+  const lastWarms = await readLastWarms(db, ids, host.now());
+  return projects.map(({ project_id, asked, shapes }) => {
+    const since: Partial<ProjectHistory> = JSON.parse(recent.projects.get(project_id) ?? "{}");
+    const histories = new Map(since.variants);
+    const variants = shapes.flatMap((shape) =>
+      shape.variants.map(({ variant_id, demand, query, history }, place) => ({
+        variant_id,
+        demand,
+        is_top: place === 0,
+        history: joinHistories(history, recent.from, histories.get(variant_id)),
+        life: lifeOf(profile, settings, project_id, query),
+        last_warm: lastWarms.get(variant_id),
+      })),
+    );
+    return { project_id, asked: joinTimes(asked, recent.from, since.asked), variants };
+  });
+}

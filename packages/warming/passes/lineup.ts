@@ -1,0 +1,56 @@
+// The part of a pass's list that the sender holds in memory. The whole list may be far too large for that.
+
+import type { Postgres } from "../../runtime/postgres.ts";
+import type { Warm } from "./warms.ts";
+import { readWaiting } from "./warms.ts";
+
+export interface Lineup {
+  /** Not yet sent, in the plan's order. */
+  waiting(): Warm[];
+  take(warm: Warm): void;
+  /** For a warm that is to be sent again. */
+  putBack(warm: Warm): void;
+  /** For warms whose outcomes have been stored. */
+  forget(positions: number[]): void;
+  /**
+   * Reads on, past the warms of projects that can take none just now. Those of the `paused` projects are let go, to be
+   * read again later. False if there was nothing more to read.
+   */
+  readMore(busy: string[], paused: string[]): Promise<boolean>;
+}
+
+export function openLineup(db: Postgres, pass: string): Lineup {
+  let waiting: Warm[] = [];
+  /** Read, and with no stored outcome yet. */
+  const held = new Set<number>();
+  /** Once a read has reached the list's end, only the projects that it passed over can have more. */
+  let passedOver: string[] | undefined;
+
+  const add = (warms: Warm[]): void => {
+    waiting = waiting.concat(warms).sort((a, b) => a.position - b.position);
+  };
+  const forget = (positions: number[]): void => {
+    for (const position of positions) held.delete(position);
+  };
+  return {
+    waiting: () => waiting,
+    take: (warm) => void waiting.splice(waiting.indexOf(warm), 1),
+    putBack: (warm) => add([warm]),
+    forget,
+    async readMore(busy, paused) {
+      const blocked = new Set([...busy, ...paused]);
+      if (passedOver?.every((project) => blocked.has(project))) return false;
+
+      passedOver = undefined;
+      const isPaused = new Set(paused);
+      forget(waiting.filter(({ project_id }) => isPaused.has(project_id)).map(({ position }) => position));
+      waiting = waiting.filter(({ project_id }) => !isPaused.has(project_id));
+
+      const { warms, hasMore } = await readWaiting(db, pass, { projects: [...blocked], positions: [...held] });
+      for (const { position } of warms) held.add(position);
+      add(warms);
+      if (!hasMore) passedOver = [...blocked];
+      return true;
+    },
+  };
+}

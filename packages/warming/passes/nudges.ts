@@ -1,0 +1,42 @@
+// The warm queue's messages. They hold no work: each only tells the warmer to see whether the open pass needs a sender.
+
+import * as z from "zod";
+import type { Host } from "../../runtime/host.ts";
+import type { Send } from "../../runtime/queue.ts";
+import { MINUTE, plus, SECOND } from "../../runtime/time.ts";
+
+/**
+ * SQS gives a killed sender's message back only after six times the warmer's timeout, when its pass is over. So a
+ * standby, which comes this much later, is always on its way. It takes over if it finds no sender at work.
+ */
+const STANDBY_DELAY = 4 * MINUTE;
+/** How often a sender posts one. With the lease's length added, this must be under STANDBY_DELAY. */
+export const STANDBY_EVERY = 3 * MINUTE;
+
+export const nudge = z.object({
+  /** Not before this time. */
+  at: z.coerce.date().optional(),
+  /** When the pass that it was sent for ends. */
+  until: z.coerce.date().optional(),
+  standby: z.boolean().optional(),
+});
+export type Nudge = z.infer<typeof nudge>;
+
+export interface Nudging {
+  host: Host;
+  warm: Send;
+}
+
+export function standby({ host }: Nudging, until: Date): Nudge {
+  return { at: plus(host.now(), STANDBY_DELAY), until, standby: true };
+}
+
+export function post({ host, warm }: Nudging, ...nudges: Nudge[]): Promise<void> {
+  const now = host.now().getTime();
+  return warm(
+    nudges.map((one) => ({
+      body: JSON.stringify(one),
+      delaySeconds: Math.max((one.at?.getTime() ?? now) - now, 0) / SECOND,
+    })),
+  );
+}

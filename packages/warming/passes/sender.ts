@@ -1,0 +1,262 @@
+// Works through a pass's list. One sender runs at a time, and it has many requests in flight: a warm is only waiting.
+
+import { messageOf } from "../../runtime/errors.ts";
+import type { Host } from "../../runtime/host.ts";
+import { LEASE } from "../../runtime/lease.ts";
+import type { Postgres } from "../../runtime/postgres.ts";
+import { MINUTE, plus, SECOND } from "../../runtime/time.ts";
+import type { Answer, Failure } from "../application/answer.ts";
+import { isFailure, isThrottle } from "../application/answer.ts";
+import type { Application } from "../application/warm.ts";
+import { WARM_TIMEOUT } from "../application/warm.ts";
+import { readWarmingSettings } from "../settings.ts";
+import type { Attempt, Blame, Ruling } from "./blame.ts";
+import {
+  chooseControl,
+  chooseProbe,
+  concludeAtEnd,
+  concludeWithoutProbe,
+  failingProjects,
+  isInDoubt,
+  noteAttempt,
+  pausesOf,
+  startBlame,
+} from "./blame.ts";
+import type { Lineup } from "./lineup.ts";
+import { openLineup } from "./lineup.ts";
+import type { OpenPass, PassEnd } from "./passes.ts";
+import { endPass } from "./passes.ts";
+import type { EndedWarm, Progress, Warm } from "./warms.ts";
+import { saveProgress } from "./warms.ts";
+
+const IN_FLIGHT_A_PROJECT = 2;
+const SAVE_EVERY = 3 * SECOND;
+/** Nothing starts on older news than this, which bounds how long a deletion or the switch can go unnoticed. */
+const OLDEST_NEWS = 5 * SECOND;
+/** A shorter pause is slept through. For a longer one, the sender hands on. */
+const LONG_PAUSE = MINUTE;
+/** A warm may be asked for twice, and its outcome must then be stored. */
+const TIME_FOR_A_WARM = 2 * WARM_TIMEOUT + 30 * SECOND;
+
+export interface Sender {
+  host: Host;
+  db: Postgres;
+  application: Application;
+  mostInFlight: number;
+}
+
+/** One sender's time with a pass. */
+export interface Shift {
+  pass: OpenPass;
+  remainingMs(): number;
+  /** Called with each save. False if another sender has taken over. */
+  keepAlive(): Promise<boolean>;
+}
+
+interface Sending extends Sender, Shift {
+  lineup: Lineup;
+  blame: Blame;
+  progress: Omit<Progress, "pauses">;
+  inFlight: Set<Warm>;
+  unsaved: EndedWarm[];
+  /** Deleted or blocklisted, as of `savedAt`. */
+  barred: Set<string>;
+  savedAt: number;
+  /** Once this is set, no more warms start. With `hand_on`, the pass is left as it is, for another sender. */
+  ending: PassEnd | "hand_on" | undefined;
+  /** Resolved when an answer or a save may have let something start. */
+  change: PromiseWithResolvers<void>;
+}
+
+/** Sends until the pass is done, stopped or paused for long, or the sender's time is nearly up. */
+export async function sendPass(sender: Sender, shift: Shift): Promise<void> {
+  const { spent_ms, requests, last_success, throttled, problem, rate_limited, paused_until, pauses, id } = shift.pass;
+  const sending: Sending = {
+    ...sender,
+    ...shift,
+    lineup: openLineup(sender.db, id),
+    blame: startBlame(pauses),
+    progress: { spent_ms, requests, last_success, throttled, problem, rate_limited, paused_until },
+    inFlight: new Set(),
+    unsaved: [],
+    barred: new Set(),
+    savedAt: -Infinity,
+    ending: undefined,
+    change: Promise.withResolvers(),
+  };
+  await save(sending);
+
+  const finished = new AbortController();
+  const saving = keepSaving(sending, finished.signal);
+  while (!sending.ending || sending.inFlight.size) {
+    sending.change = Promise.withResolvers();
+    await startAllThatCan(sending).catch((error) => noteStoreFailure(sending, error));
+    if (!sending.ending || sending.inFlight.size) await sending.change.promise;
+  }
+  finished.abort();
+  await saving;
+
+  apply(sending, concludeAtEnd(sending.blame));
+  await save(sending);
+  if (sending.ending !== "hand_on") await endPass(sender.db, id, sending.ending, sender.host.now());
+}
+
+async function startAllThatCan(sending: Sending): Promise<void> {
+  const { host, lineup, blame, inFlight, pass } = sending;
+  for (;;) {
+    sending.ending ??= reasonToEnd(sending);
+    if (sending.ending || !hasRoom(sending)) return;
+
+    const now = host.now().getTime();
+    const inDoubt = isInDoubt(blame);
+    const busy = [...failingProjects(blame), ...fullProjects(inFlight)];
+    const isPaused = (project: string): boolean => (blame.waits.get(project) ?? 0) > now;
+    const isFree = ({ project_id }: Warm): boolean => !busy.includes(project_id) && !isPaused(project_id);
+    const warm = inDoubt ? chooseProbe(blame, lineup.waiting().filter(isFree), pass.id) : lineup.waiting().find(isFree);
+    if (warm) {
+      lineup.take(warm);
+      const outcome = sending.barred.has(warm.project_id) ? "project_gone" : blame.givenUp.get(warm.project_id);
+      if (outcome) sending.unsaved.push({ position: warm.position, outcome });
+      else start(sending, warm, inDoubt ? "probe" : "warm");
+      continue;
+    }
+
+    const { waits } = pausesOf(blame, now);
+    const paused = waits.map(([project]) => project);
+    if (await lineup.readMore(busy, paused)) continue;
+    if (inFlight.size) return;
+
+    // Nothing can be sent, and no answer is on its way.
+    const control = chooseControl(blame);
+    if (control && !isPaused(control.project_id) && !sending.barred.has(control.project_id))
+      start(sending, { ...control, force: false }, "control");
+    else if (blame.unexplained.length) apply(sending, concludeWithoutProbe(blame));
+    else if (waits.length) sending.progress.paused_until = new Date(Math.min(...waits.map(([, until]) => until)));
+    else sending.ending = {};
+  }
+}
+
+function fullProjects(inFlight: Set<Warm>): string[] {
+  const byProject = Map.groupBy(inFlight, ({ project_id }) => project_id);
+  return [...byProject].filter(([, warms]) => warms.length >= IN_FLIGHT_A_PROJECT).map(([project]) => project);
+}
+
+function hasRequestsLeft({ pass, progress }: Sending): boolean {
+  return !pass.max_requests || progress.requests < pass.max_requests;
+}
+
+function reasonToEnd(sending: Sending): Sending["ending"] {
+  const { host, pass, progress, remainingMs } = sending;
+  const resumeAt = new Date(Math.max(host.now().getTime(), progress.paused_until?.getTime() ?? 0));
+  if (progress.spent_ms >= pass.budget_ms || !hasRequestsLeft(sending)) return { limit_reached: true };
+  if (resumeAt >= pass.ends_at) return {};
+  if (resumeAt > plus(host.now(), LONG_PAUSE) || remainingMs() < TIME_FOR_A_WARM) return "hand_on";
+  return undefined;
+}
+
+function hasRoom({ host, pass, progress, blame, inFlight, mostInFlight, savedAt }: Sending): boolean {
+  const now = host.now();
+  if (now.getTime() - savedAt > OLDEST_NEWS) return false;
+  if (progress.paused_until && progress.paused_until > now) return false;
+  if (inFlight.size >= (isInDoubt(blame) ? 1 : mostInFlight)) return false;
+  // Until a warm's time has been measured, its estimate counts against the budget.
+  const expectedMs = [...inFlight].reduce((sum, { cost_ms }) => sum + Math.min(cost_ms, WARM_TIMEOUT), 0);
+  return progress.spent_ms + expectedMs < pass.budget_ms;
+}
+
+function start(sending: Sending, warm: Warm, role: Attempt["role"]): void {
+  const { host, progress, inFlight } = sending;
+  const sentAt = host.now();
+  inFlight.add(warm);
+  const number = ++progress.requests;
+  void ask(sending, warm).then((answer) => {
+    const answeredAt = host.now();
+    inFlight.delete(warm);
+    progress.spent_ms += answeredAt.getTime() - sentAt.getTime();
+    if (isFailure(answer)) noteFailure(sending, warm, answer);
+    else noteSuccess(sending, number);
+    apply(sending, noteAttempt(sending.blame, { warm, answer, sentAt, answeredAt, role }));
+    sending.change.resolve();
+  });
+}
+
+function noteSuccess({ host, progress }: Sending, requestNumber: number): void {
+  progress.last_success = Math.max(progress.last_success, requestNumber);
+  host.count("ShapesSucceeded");
+}
+
+function noteFailure({ host, progress }: Sending, { project_id, variant_id }: Warm, failure: Failure): void {
+  progress.problem = failure.problem;
+  if (isThrottle(failure)) progress.throttled++;
+  host.count(isThrottle(failure) ? "WarmsThrottled" : "ShapesFailed");
+  host.log("warn", "warm failed", { project: project_id, variant: variant_id, problem: failure.problem });
+}
+
+/** A result that turns out to be cached, but says that it expires before the pass ends, is asked for again by force. */
+async function ask(sending: Sending, warm: Warm): Promise<Answer> {
+  const { application, pass, progress } = sending;
+  const mayRepeat = (): boolean => {
+    if (!hasRequestsLeft(sending) || sending.barred.has(warm.project_id)) return false;
+    progress.requests++;
+    return true;
+  };
+  const answer = await application(warm, mayRepeat);
+  const leavesGap = answer.kind === "already_fresh" && answer.expires && answer.expires < pass.ends_at;
+  if (!leavesGap || warm.force || pass.whole || !mayRepeat()) return answer;
+  return application({ ...warm, force: true }, mayRepeat);
+}
+
+function apply(sending: Sending, { ended, again, outage }: Ruling): void {
+  const { host, pass, progress } = sending;
+  sending.unsaved.push(...ended);
+  for (const warm of again) sending.lineup.putBack(warm);
+  if (!outage) return;
+
+  const { failure, waitMs } = outage;
+  // Someone is waiting for a manual pass, and would rather hear of an outage than sit through it.
+  const givesUp = pass.is_manual && !isThrottle(failure);
+  const stopped = outage.stop ?? (givesUp ? `every project that was tried failed (${failure.problem})` : undefined);
+  if (stopped) {
+    if (failure.kind === "unauthorized") host.count("WarmTokenRejected");
+    host.log("error", "the pass is stopped", { pass: pass.id, reason: stopped });
+    sending.ending = { stopped };
+    return;
+  }
+  host.log("warn", "the pass is paused", { pass: pass.id, seconds: waitMs / SECOND, problem: failure.problem });
+  progress.paused_until = plus(host.now(), waitMs);
+  progress.rate_limited ||= failure.kind === "rate_limited";
+}
+
+async function keepSaving(sending: Sending, finished: AbortSignal): Promise<void> {
+  for (;;) {
+    await sending.host.sleep(SAVE_EVERY, finished);
+    if (finished.aborted) return;
+    await save(sending).catch((error) => {
+      noteStoreFailure(sending, error);
+      // By now the lease has run out, and another sender may be at work.
+      if (sending.host.now().getTime() - sending.savedAt > LEASE) sending.ending ??= "hand_on";
+    });
+    sending.change.resolve();
+  }
+}
+
+function noteStoreFailure({ host }: Sending, error: unknown): void {
+  host.log("warn", "the sender could not reach Postgres, and will try again", { error: messageOf(error) });
+}
+
+/** Stores the outcomes so far, and hears what has changed meanwhile. If it fails, they are kept for the next time. */
+async function save(sending: Sending): Promise<void> {
+  const { host, db, pass, progress, blame, unsaved, lineup } = sending;
+  const now = host.now();
+  const ended = [...unsaved];
+  const pauses = pausesOf(blame, now.getTime());
+  const { is_open, deleted } = await saveProgress(db, pass, { ...progress, pauses }, ended, now);
+  unsaved.splice(0, ended.length);
+  lineup.forget(ended.map(({ position }) => position));
+
+  const [isOurs, settings] = await Promise.all([sending.keepAlive(), readWarmingSettings(db)]);
+  sending.barred = new Set([...deleted, ...settings.WEB_ANALYTICS_WARMING_BLOCKLIST]);
+  sending.savedAt = host.now().getTime();
+  if (!is_open || !isOurs) sending.ending = "hand_on";
+  else if (!settings.WEB_ANALYTICS_WARMING_ENABLED) sending.ending ??= { stopped: "warming was switched off" };
+}

@@ -1,0 +1,96 @@
+// What became of a pass's warms. The totals are counted from `warms` until the pass is closed, and stored from then on.
+
+import sql, { join, raw, type Sql } from "sql-template-tag";
+import * as z from "zod";
+import type { Postgres } from "../../runtime/postgres.ts";
+import { plus } from "../../runtime/time.ts";
+import { WARM_TIMEOUT } from "../application/warm.ts";
+
+export const OUTCOMES = [
+  "warmed",
+  "already_fresh",
+  "failed",
+  "backed_off",
+  "project_gone",
+  "over_budget",
+  "withheld",
+] as const;
+export type Outcome = (typeof OUTCOMES)[number];
+
+/** By then, the last requests of a pass that has ended have their outcomes. */
+const CLOSE_AFTER = 3 * WARM_TIMEOUT;
+
+const COLUMNS = raw(OUTCOMES.join(", "));
+
+/** A column for each outcome, counted over the warms of the row `pass`. */
+const COUNTED = sql`
+  select ${join(OUTCOMES.map((outcome) => sql`count(*) filter (where outcome = ${outcome})::int as ${raw(outcome)}`))}
+  from (
+    select coalesce(outcome, case when pass.limit_reached then 'over_budget' end) as outcome
+    from warms where pass_id = pass.id and not pass.closed
+  ) each_warm`;
+
+function withoutOutcome(totals: string): Sql {
+  return raw(`greatest(pass.shapes - ${OUTCOMES.map((outcome) => `${totals}.${outcome}`).join(" - ")}, 0)`);
+}
+
+/** Freezes the totals of passes that have ended. Gives how many warms they dropped for want of time. */
+export async function closePasses(db: Postgres, now: Date): Promise<number> {
+  const closed = await db.rows(
+    z.object({ dropped: z.number() }),
+    sql`
+      update warm_passes pass set closed = true, (${COLUMNS}) = (${COUNTED})
+      where not closed and ends_at <= ${plus(now, -CLOSE_AFTER)}
+      returning case when stopped is null then ${withoutOutcome("pass")} else 0 end as dropped`,
+  );
+  return closed.reduce((sum, { dropped }) => sum + dropped, 0);
+}
+
+const pass = z.object({
+  id: z.string(),
+  started_at: z.date(),
+  /** The warms that were due. Null until the pass is planned. */
+  shapes: z.number().nullable(),
+  warmed: z.number(),
+  already_fresh: z.number(),
+  failed: z.number(),
+  backed_off: z.number(),
+  project_gone: z.number(),
+  over_budget: z.number(),
+  withheld: z.number(),
+  dropped: z.number(),
+  pending: z.number(),
+  /** HTTP requests, and how many of them got a 429 or a 503. A warm may take several. */
+  requests: z.number(),
+  throttled: z.number(),
+  spent_ms: z.number(),
+  /** The last failure. */
+  problem: z.string().nullable(),
+  stopped: z.string().nullable(),
+});
+export type Pass = z.infer<typeof pass>;
+
+/** Passes, latest first. A warm with no outcome is pending until its pass ends, and dropped from then on. */
+export function readPasses(db: Postgres, now: Date, which: { id?: string; limit: number }): Promise<Pass[]> {
+  return db.rows(
+    pass,
+    sql`
+      select id, started_at, shapes, requests, throttled, spent_ms, problem, stopped, totals.*,
+        case when has_ended then rest else 0 end as dropped, case when has_ended then 0 else rest end as pending
+      from (
+        select *, closed or ends_at <= ${now} as has_ended from warm_passes
+        where ${which.id ? sql`id = ${which.id}` : sql`true`} order by seq desc limit ${which.limit}
+      ) pass,
+      lateral (select ${COLUMNS} where pass.closed union all select * from (${COUNTED}) counted where not pass.closed) totals,
+      ${withoutOutcome("totals")} as rest
+      order by seq desc`,
+  );
+}
+
+/** Why a pass did no good, or undefined if it did some, or had nothing to do. */
+export function troubleOf({ stopped, warmed, already_fresh, problem }: Pass): string | undefined {
+  if (stopped) return `The pass was stopped: ${stopped}.`;
+  if (warmed || already_fresh || !problem) return undefined;
+  const hint = { "HTTP 404": "WARM_URL is probably wrong", "HTTP 401": "WARM_TOKEN is probably wrong" }[problem];
+  return `No warm succeeded; the last failure was "${problem}"${hint ? `, so ${hint}` : ""}.`;
+}

@@ -1,0 +1,49 @@
+// The simulation's tenants, and their selection with its forecast, which all seeds share.
+import { DAY, HOUR, MINUTE, SECOND } from "../../../packages/runtime/time.ts";
+import { select } from "../../support/demand.ts";
+import { range, seeded } from "../../support/random.ts";
+import { START, type World } from "../../support/world.ts";
+
+export const HEALTHY = ["h0", "h1", "h2", "h3"];
+/** Each seed gives these a trouble, or none. They ask most regularly, so their warms go first. */
+export const TROUBLED = ["t0", "t1", "t2", "t3", "t4"];
+export const COSTLY = "costly";
+
+const random = seeded("the passes' fleet");
+/** Every query of every project, and how long it takes. */
+export const QUERIES = [...HEALTHY, ...TROUBLED, COSTLY].flatMap((project) =>
+  range(project === COSTLY ? 12 : 2 + random.int(TROUBLED.includes(project) ? 6 : 4)).map((n) => ({
+    project,
+    n,
+    ms: project === COSTLY ? 9 * SECOND : 300 + random.int(900),
+  })),
+);
+
+/** Three days before the start and one after: each query in most hours, early in the hour. */
+function addLog(world: World) {
+  const draws = seeded("the passes' log");
+  return world.addLog(
+    ...QUERIES.flatMap(({ project, n, ms }) =>
+      range(96)
+        .filter(() => draws.chance(HEALTHY.includes(project) ? 0.6 : 0.9))
+        .map((hour) => Number(START) - 3 * DAY + hour * HOUR + 10 * MINUTE)
+        .map((at) => world.runs(project, { kind: "WebQ", n }, 1, { at, ms })),
+    ),
+  );
+}
+
+/** What Redis held after the first selection under each life. */
+const selections = new Map<number | null, [key: string, value: string][]>();
+
+/** The log is loaded only if it `isRead`, since loading and reading it are most of a seed's time. */
+export async function loadFleet(world: World, life: number | null, isRead: boolean) {
+  await world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 604_800, WEB_ANALYTICS_WARMING_FRESH_SECONDS: life });
+  if (isRead || !selections.has(life)) await addLog(world);
+  if (!selections.has(life)) {
+    await select(world);
+    const keys = (await world.redis.command("KEYS", "*")) as string[];
+    selections.set(life, await Array.fromAsync(keys, async (key) => [key, await world.redis.command("GET", key)]));
+  }
+  for (const [key, value] of selections.get(life)) await world.redis.command("SET", key, value);
+  world.isClickHouseDown = !isRead;
+}

@@ -1,0 +1,224 @@
+// One seed of warm passes, under the default forecast and the deployed timeouts.
+//
+// For two hours the rule fires twice, messages are repeated, senders are killed, manual passes cut in, projects are
+// deleted and blocklisted, and Postgres, SQS and the application go down. Throughout, one tenant costs more than the
+// budget, answers give odd expiries, and the busiest tenants fail, throttle, stall or say "ask again".
+//
+// promises.ts has what must hold of every request and every pass. In the third hour only the tenants' own troubles
+// remain, and the sender is killed once: every healthy tenant must then get all its due warms.
+import { setTimeout } from "node:timers/promises";
+import sql from "sql-template-tag";
+import { DAY, floorTo, HOUR, MINUTE, plus, SECOND } from "../../../packages/runtime/time.ts";
+import { readSettings } from "../../../packages/settings/store.ts";
+import { manualPass } from "../../../packages/warming/passes/passes.ts";
+import { readPasses } from "../../../packages/warming/passes/totals.ts";
+import { connectWarmPlanner, planPass } from "../../../packages/warming/passes/warm-planner.ts";
+import type { startApplication } from "../../support/application.ts";
+import { range, seeded } from "../../support/random.ts";
+import { outage, type World } from "../../support/world.ts";
+import { seedFailure } from "../network.ts";
+import { COSTLY, HEALTHY, loadFleet, QUERIES, TROUBLED } from "./fleet.ts";
+import { startLambda, type Wire } from "./lambda.ts";
+import { brokenBy, brokenIn, type Evidence, type Sent, wasReplacedLate } from "./promises.ts";
+
+export type TestApplication = Awaited<ReturnType<typeof startApplication>>;
+
+const TROUBLES = [401, 403, 404, 429, 500, 503, 202, "pending", "one bad query", "none", "none"] as const;
+const EXPIRIES: ((now: number) => unknown)[] = [
+  () => undefined,
+  (now) => now + HOUR,
+  (now) => (now + 2 * HOUR) / SECOND,
+  (now) => new Date(now + 20 * MINUTE),
+  (now) => new Date(now + 3650 * DAY),
+  (now) => now - DAY,
+  () => 1e300,
+  () => "soon",
+];
+
+export async function simulatePasses(world: World, application: TestApplication, seed: number) {
+  await world.reset();
+  application.reset();
+  const random = seeded(`passes ${seed}`);
+  const now = () => Number(world.time);
+  const trace: string[] = [];
+  const note = (text: string) => void trace.push(`${world.time.toISOString()} ${text}`);
+  const problems: { problem: string; steps: number }[] = [];
+  const expect = (problem: string | undefined | false) => {
+    if (!problem) return;
+    problems.push({ problem, steps: trace.length });
+  };
+
+  const concurrency = random.pick([1, 2, 10]);
+  const evidence: Evidence = {
+    sent: [],
+    outages: [],
+    barredAt: new Map(),
+    limits: {
+      inFlight: 2 * concurrency,
+      budgetMs: random.pick([20, 60, 100]) * SECOND,
+      requests: random.pick([Infinity, Infinity, 25]),
+    },
+  };
+  const setLimits = ({ budgetMs, requests }: Evidence["limits"]) =>
+    world.set({
+      WEB_ANALYTICS_WARMING_BUDGET_SECONDS: budgetMs / SECOND,
+      WEB_ANALYTICS_WARMING_MAX_REQUESTS: Number.isFinite(requests) ? requests : 0,
+    });
+  world.configure({ ...application.env, WARM_CONCURRENCY: String(concurrency) });
+  await loadFleet(world, random.pick([null, 3600, 3600]), seed % 10 === 0);
+  await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
+  await setLimits(evidence.limits);
+
+  // The application.
+  const troubles = new Map(TROUBLED.map((project) => [project, random.pick(TROUBLES)]));
+  const expiries = new Map(QUERIES.map(({ project }) => [project, random.pick(EXPIRIES)]));
+  const costlyMs = random.pick([9, 9, 14, 70]) * SECOND;
+  const retryAfter = random.pick([undefined, "5", "400", "86400"]);
+  const down = { postgres: 0, sqs: 0, application: 0 };
+  const outageStatus = random.pick([502, 503, 429, 401]);
+  application.misbehave = async (project, text) => {
+    const { n } = JSON.parse(text).query;
+    const trouble = troubles.get(project);
+    if (now() < down.application) return new Response("", { status: outageStatus });
+    if (typeof trouble === "number")
+      return new Response("{}", { status: trouble, headers: retryAfter ? { "retry-after": retryAfter } : {} });
+    if (trouble === "one bad query" && n === 0) return new Response("", { status: 500 });
+    const asked = evidence.sent.filter((one) => one.project === project && one.n === n).length;
+    if (trouble === "pending" && asked % 3) return Response.json({ query_status: { complete: false } });
+
+    const ms = project === COSTLY ? costlyMs : QUERIES.find((one) => one.project === project && one.n === n).ms;
+    await world.clock.keepWaiting(Math.min(ms, MINUTE + 1));
+    return Response.json({ is_cached: false, cache_target_age: expiries.get(project)(now()) });
+  };
+
+  // The network.
+  const passOf = new Map<unknown, string>();
+  const dropped = new Set<unknown>();
+  let dropRate = 0;
+  const wire: Wire = async (from, url, init, send) => {
+    if (!url.startsWith(application.url)) {
+      if (!url.endsWith("/sql")) return send(url, init);
+      if (now() < down.postgres) return outage();
+      const answer = await send(url, init);
+      if (from.name === "warmer" && String(init.body).includes("has_sender")) {
+        const { fields, rows } = await answer.clone().json();
+        if (rows[0]) passOf.set(from, rows[0][fields.findIndex(({ name }) => name === "id")]);
+      }
+      if (!dropped.has(init.body) && random.chance(dropRate)) {
+        dropped.add(init.body);
+        // The next try comes after a wait in real time.
+        void world.clock.standStill(() => setTimeout(60));
+        throw new TypeError("the answer was lost");
+      }
+      return answer;
+    }
+    const [project, { n }] = [new URL(url).pathname.split("/")[2], JSON.parse(String(init.body)).query];
+    const request: Sent = { from, pass: passOf.get(from), project, n, at: now() };
+    expect(brokenBy(request, evidence));
+    evidence.sent.push(request);
+    let status = "no answer";
+    try {
+      const answer = await send(url, init);
+      status = String(answer.status);
+      const body = await answer.text();
+      request.computed = body.includes("is_cached");
+      return new Response(body, answer);
+    } finally {
+      request.answeredAt = now();
+      note(`${project} ${n}: ${status} after ${now() - request.at} ms`);
+    }
+  };
+  const lambda = startLambda(world, wire, note);
+  world.fault = ({ service, body }) => {
+    if (service === "sqs") return now() < down.sqs ? outage() : lambda.accept(body);
+  };
+
+  const sender = () => lambda.running("warmer").find((one) => evidence.sent.some(({ from }) => from === one));
+  async function bar(change: (project: string) => Promise<unknown>) {
+    const project = random.pick([...TROUBLED, ...HEALTHY.slice(1)]);
+    await change(project);
+    if (!evidence.barredAt.has(project)) evidence.barredAt.set(project, now());
+  }
+  const MISHAPS = {
+    "kill the sender": () => sender()?.kill(),
+    "kill any warmer": () => random.pick(lambda.running("warmer"))?.kill(),
+    "repeat messages": () => range(3).map(() => lambda.enqueue(random.pick(lambda.sent) ?? "{}")),
+    "repeat the rule": () => lambda.fireRule(world.time),
+    "start a manual pass": () =>
+      planPass(
+        connectWarmPlanner(world.host),
+        manualPass(world.time, random.pick(["due", "whole"])),
+        () => MINUTE,
+      ).catch((error) => note(error.message)),
+    "delete a project": () => bar((project) => world.api("DELETE", `/projects/${project}`)),
+    "blocklist a project": () =>
+      bar(async (project) => {
+        const { WEB_ANALYTICS_WARMING_BLOCKLIST: listed } = await readSettings(world.db);
+        await world.set({ WEB_ANALYTICS_WARMING_BLOCKLIST: [...listed, project] });
+      }),
+    "take Postgres down"() {
+      down.postgres = now() + random.pick([4, 30, 400]) * SECOND;
+      evidence.outages.push({ from: now(), to: down.postgres });
+    },
+    "take SQS down": () => Object.assign(down, { sqs: now() + random.pick([10, 400]) * SECOND }),
+    "take the application down": () => Object.assign(down, { application: now() + random.pick([5, 200]) * SECOND }),
+  };
+
+  async function startHour() {
+    await lambda.runUntil(Number(plus(floorTo(world.time, HOUR), HOUR + 5 * MINUTE)));
+    note("the rule fires");
+    await lambda.fireRule(world.time);
+  }
+
+  try {
+    for (const _ of range(2)) {
+      dropRate = random.pick([0, 0.02]);
+      await startHour();
+      for (const _ of range(random.int(6))) {
+        await lambda.runUntil(now() + random.pick([0, random.int(5000), random.int(20_000), random.int(5 * MINUTE)]));
+        const mishap = random.pick(Object.keys(MISHAPS));
+        note(mishap);
+        await world.clock.standStill(async () => MISHAPS[mishap]());
+      }
+    }
+    // A manual pass may run into the next hour, so the limits change only once that is over too.
+    await lambda.runUntil(now() + HOUR + 2 * MINUTE);
+
+    // No healthy project's warms take more than a tenth of this budget, and all that is due takes more than the whole.
+    dropRate = 0;
+    evidence.limits = {
+      ...evidence.limits,
+      budgetMs: costlyMs > MINUTE ? 400 * SECOND : 100 * SECOND,
+      requests: Infinity,
+    };
+    await setLimits(evidence.limits);
+    await startHour();
+    const [last] = await readPasses(world.db, world.time, { limit: 1 });
+    const healthy = () =>
+      world.rows(sql`select * from warms where pass_id = ${last.id} and project_id = any(${HEALTHY})`);
+    await lambda.runUntil(now() + random.int(4000));
+    const killed = sender();
+    note("kill the sender");
+    killed?.kill();
+    await lambda.runUntil(now() + 55 * MINUTE);
+    for (const { project_id, outcome } of await healthy())
+      expect(
+        !["warmed", "withheld"].includes(outcome) &&
+          `${project_id} is healthy, but a warm of it was ${outcome ?? "not sent"}`,
+      );
+    const isPaused = [...troubles.values()].some((trouble) => trouble === 429 || trouble === 503);
+    expect(
+      killed && !isPaused && wasReplacedLate(killed, evidence) && "a killed sender was replaced after over 5 minutes",
+    );
+
+    for (const pass of await readPasses(world.db, world.time, { limit: 100 })) expect(brokenIn(pass, evidence));
+    expect(lambda.errors[0]?.message);
+    expect(lambda.invocations.length > 150 && "the messages multiplied");
+    if (problems.length) throw new Error(problems[0].problem);
+  } catch (error) {
+    throw seedFailure(seed, "--passes", error, trace.slice(0, problems[0]?.steps), world);
+  } finally {
+    lambda.close();
+  }
+  return { trace, passes: await readPasses(world.db, world.time, { limit: 100 }) };
+}
