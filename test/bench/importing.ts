@@ -10,6 +10,7 @@ import { manualPass } from "../../packages/warming/passes/passes.ts";
 import { connectWarmPlanner, planPass } from "../../packages/warming/passes/warm-planner.ts";
 import { HOURLY, startApplication } from "../support/application.ts";
 import { forerunner } from "../support/cli.ts";
+import { select } from "../support/demand.ts";
 import { range } from "../support/random.ts";
 import type { World } from "../support/world.ts";
 import { row, timed } from "./measure.ts";
@@ -23,7 +24,10 @@ export async function importing(world: World) {
   world.configure(application.env);
   await world.addProjects(...range(1000).map((n) => `own-${n}`));
   await world.enable({ ...HOURLY, max_children_per_tick: 500, eligibility_tier: 0 });
-  await world.addLog(...range(3000).map((n) => world.runs(n + 1, { kind: "WebQ" }, 2)));
+  await world.addLog(...range(2).map((n) => world.runs(n + 1, { kind: "WebQ" }, 2)));
+  await world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 604_800 });
+  await select(world);
+  application.logsAtOnce = false;
   const nameOf = async (id: number) =>
     (await world.rows(sql`select name from projects where id = ${String(id)}`))[0]?.name;
 
@@ -38,7 +42,6 @@ export async function importing(world: World) {
       select id, 'bench', 4, 'schedule', 'checking', ${world.time}, true from projects where id >= 'own-'`);
     await sendOwed(world.db, connectDecider(world.host), sql`true`);
     world.advance(HOUR);
-    await planPass(connectWarmPlanner(world.host), manualPass(world.time, true), () => HOUR);
 
     let done = false;
     const keepDoing = async (work: () => Promise<unknown>) => {
@@ -60,7 +63,10 @@ export async function importing(world: World) {
       ),
       keepDoing(async () => (await world.api("POST", "/projects/own-1/suggestions/stale")).status === 204),
       keepDoing(() => world.deliver("check")),
-      keepDoing(() => world.deliver("warm")),
+      keepDoing(async () => {
+        await planPass(connectWarmPlanner(world.host), manualPass(world.time, "whole"), () => HOUR);
+        return world.deliver("warm");
+      }),
     ]);
     for (const queue of ["check", "warm"] as const) await world.stack.queues.call("PurgeQueue", queue);
     return { status: result.status, note: `the import took ${Math.round(ms / 1000)} s`, delay: Math.max(...delays) };
@@ -75,7 +81,7 @@ export async function importing(world: World) {
   const all = await importWhileBusy((id) => `Again ${id}`);
   await application.close();
   rmSync(dir, { recursive: true });
-  const unit = "ms, the longest call, check or warm";
+  const unit = "ms, the longest call, check or small warm pass";
   return [
     row("importing: 1% changed", unit, few.delay, 2000, 1, few.note),
     row("importing: all new", unit, first.delay, 2000, undefined, first.note),

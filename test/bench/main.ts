@@ -7,9 +7,10 @@ import { startWorld } from "../support/world.ts";
 import { activity } from "./activity.ts";
 import { backtest } from "./backtest.ts";
 import { bundles } from "./bundles.ts";
-import { answers, fleet } from "./fleet.ts";
+import { fleet } from "./fleet.ts";
 import { importing } from "./importing.ts";
 import type { Row } from "./measure.ts";
+import { answers, pass } from "./pass.ts";
 import { planning } from "./planning.ts";
 import { forecast, savings } from "./savings.ts";
 import { tick } from "./tick.ts";
@@ -24,6 +25,7 @@ const BENCHMARKS = {
   backtest,
   rollup,
   forecast,
+  pass,
   fleet,
   answers,
   savings,
@@ -48,7 +50,8 @@ function measureApart(name: string): Row[] {
 const names = positionals.length ? positionals : Object.keys(BENCHMARKS);
 const rows = names.length === 1 ? await measureHere(names[0]) : names.flatMap(measureApart);
 
-const figure = (value: number | null) => (value === null ? null : value < 100 ? value.toFixed(1) : Math.round(value));
+const figure = (value: number | null) =>
+  value === null ? null : value < 100 ? value.toFixed(value < 2 ? 2 : 1) : Math.round(value);
 const verdict = ({ ratio, target }: Row) =>
   target === undefined ? "" : `${ratio >= target ? "met" : "MISSED"} (${target})`;
 if (values.json) printJson(rows);

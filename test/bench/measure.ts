@@ -1,6 +1,7 @@
 import { deepStrictEqual } from "node:assert";
 import { fork } from "node:child_process";
 import { once } from "node:events";
+import { startingAt } from "../support/shifted-clock.ts";
 import type { World } from "../support/world.ts";
 
 export interface Row {
@@ -70,6 +71,7 @@ export async function reading<Result>(world: World, work: () => Promise<Result>)
 export async function peakMemory(world: World, file: string, event: object) {
   const child = fork(new URL("handler-process.ts", import.meta.url), [file, JSON.stringify(event)], {
     env: world.host.env,
+    execArgv: startingAt(world.time),
     stdio: ["ignore", "ignore", "inherit", "ipc"],
   });
   const [outcome] = await Promise.race([once(child, "message"), once(child, "exit")]);

@@ -23,22 +23,35 @@ export async function forecast(world: World) {
   // A seed that was not used in developing the forecast.
   await world.addLog(asLogRows(fleetRequests("benchmark", 300, FIRST, DAYS)));
   const until = epochSeconds(START);
-  const { variants: log } = await readRequests(await world.reader(), [FIRST, until], false);
-  const defaults = await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true, WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0 });
+  const defaults = await world.set({
+    WEB_ANALYTICS_WARMING_ENABLED: true,
+    WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0,
+    WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600,
+  });
+  const { variants: log } = await readRequests(await world.reader(), defaults, [FIRST, until], false);
   const play = (changes: object, hitsSeen = true) =>
-    rehearse({ log, hitsSeen, from: FIRST + 14 * 86_400, until, models: new Map() }, { ...defaults, ...changes });
-  const cold = play({ WEB_ANALYTICS_WARMING_ENABLED: false });
+    rehearse(
+      { log, hitsSeen, life: 3600, from: FIRST + 14 * 86_400, until, models: new Map() },
+      { ...defaults, ...changes },
+    );
+  const cold = await play({ WEB_ANALYTICS_WARMING_ENABLED: false });
   const score = ({ waiting_ms, warm_ms }: typeof cold) => ({
     saved: 1 - waiting_ms / cold.waiting_ms,
     cost: warm_ms / cold.waiting_ms,
   });
-  const [ours, unseen] = [score(play({})), score(play({}, false))];
+  const [ours, unseen] = [score(await play({})), score(await play({}, false))];
 
-  const hourly = (count: number) =>
-    score(play({ ...HOURLY, WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: count, WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 1e9 }));
-  let [count, enough, tooFew] = [2, hourly(1), hourly(2)];
+  const hourly = async (count: number) =>
+    score(
+      await play({
+        ...HOURLY,
+        WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: count,
+        WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 1e9,
+      }),
+    );
+  let [count, enough, tooFew] = [2, await hourly(1), await hourly(2)];
   ok(enough.saved >= ours.saved);
-  while (tooFew.saved >= ours.saved) [enough, tooFew] = [tooFew, hourly(++count)];
+  while (tooFew.saved >= ours.saved) [enough, tooFew] = [tooFew, await hourly(++count)];
   // The count is a whole number, so the baseline is given the benefit of any mix of the two nearest.
   const baseline =
     tooFew.cost + ((enough.cost - tooFew.cost) * (ours.saved - tooFew.saved)) / (enough.saved - tooFew.saved);

@@ -117,7 +117,7 @@ export async function rollup(world: World) {
     );
   }
   equal(world.metrics.SelectionScans, 6);
-  equal((await world.rows(sql`select from warm_passes where payoff is not null`)).length, 27);
+  equal((await world.rows(sql`select from warm_passes where payoff is not null`)).length, 23);
   return [
     row(
       "rollup",
