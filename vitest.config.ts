@@ -39,7 +39,8 @@ export default defineConfig({
         },
       },
       { test: { ...shared, name: "infra", include: ["test/infra/*.test.ts"] } },
-      { test: { ...shared, name: "weeks", include: ["test/weeks/*.test.ts"], testTimeout: 1_200_000 } },
+      // Projects run in the order of their names, and this one has the longest test, which should start first.
+      { test: { ...shared, name: "across-weeks", include: ["test/weeks/*.test.ts"], testTimeout: 1_200_000 } },
       { test: { ...shared, name: "delivery", include: ["test/delivery/*.test.ts"], testTimeout: 600_000 } },
     ],
   },
