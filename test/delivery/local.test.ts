@@ -26,7 +26,7 @@ const data = async () => [
 ];
 
 test("try with no data shows the sample fleet, as the README does", async () => {
-  const { status, stdout, stderr } = await forerunner(["try"]);
+  const { status, stdout, stderr } = await forerunner(["try", "--now", NOW]);
   expect([status, stderr]).toEqual([0, expect.stringContaining("sample fleet")]);
   // The lower bounds depend on how the engine splits its reads.
   const comparable = (text: string) => text.replace(/≥ [\d,]+/g, "").replace(/ +/g, " ");
