@@ -23,6 +23,7 @@ export async function resumeWork({ host, db }: Stack): Promise<void> {
   await sendOwed(db, decider, sql`true`);
   await publishRuns(db, decider.publish, sql`true`);
 
+  // The killed sender's lease would otherwise turn the next message away.
   await db.run(sql`delete from leases where name = 'sender'`);
   await nudgeOpenPass({ host, db, warm: connectQueue(host.env, "warm") });
 }

@@ -53,7 +53,7 @@ export function ceiling<Some extends Setting<number>>(setting: Some): Some {
   return { ...setting, widens: (given: unknown, mended: number) => given !== null && !mended };
 }
 
-/** The same, but unset by default. Null unsets it again. */
+/** Makes a setting unset by default, so its own default no longer applies. Null unsets it again. */
 export function optional<Value>({ range, strict, mend }: Setting<Value>): Setting<Value | null> {
   return { fallback: null, range: `${range}, or null`, strict: strict.nullable(), mend };
 }

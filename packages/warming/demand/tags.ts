@@ -76,7 +76,7 @@ export function tagSql({ tag }: Profile): TagSql {
       ),
     };
   };
-  // `only` rules out a query that is no object if it asks for a field of the query that may not be absent.
+  // Only an object has fields. So if `only` needs some field of the query to be there, every counted query is an object.
   const isAlwaysObject = Object.entries(tag.only).some(
     ([path, patterns]) => isInQuery(path) && !meetsAll({}, { [path]: patterns }),
   );
@@ -95,7 +95,8 @@ export function tagSql({ tag }: Profile): TagSql {
       ? `JSONExtract(log_comment, ${literal(`Tuple(${elements.map((key) => `${identifier(key)} String`).join(", ")})`)}) AS _tags`
       : "0 AS _tags",
     project: field(tag.project),
-    // The shared parse drops a string's quotes, which would turn a tenant's text into JSON of their own making.
+    // Taking the query from `parsed` saves a second parse, but drops a string's quotes, so that a tenant's text would
+    // become JSON of their own making. That is safe only where no string can count.
     variant: isAlwaysObject ? field(tag.query) : `JSONExtractRaw(log_comment, ${queryKeys.map(literal).join(", ")})`,
     spelling: `replaceAll(trimBoth(${queryKeys.reduce((json, key) => `simpleJSONExtractRaw(${json}, ${literal(key)})`, masked)}), char(1), ${BACKSLASH})`,
     isHit: tag.cache_hit ? fits(field(tag.cache_hit), [true, 1]) : "0",

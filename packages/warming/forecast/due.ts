@@ -57,8 +57,8 @@ const LONGEST_BACK_OFF_PASSES = 24;
 const EARLY_FIRING = 600;
 
 /**
- * A result that outlasts the hour may also be read later, so it is worth warming at a lower chance for the next hour:
- * MIN_CHANCE over this. For a life of 6 hours, that is 0.3 of MIN_CHANCE.
+ * A result that outlasts the hour may also be read later, so it is worth warming at a lower chance for the next hour.
+ * That chance is multiplied by this before it is held against MIN_CHANCE: by 3.3 for a life of 6 hours.
  */
 function longLifeGain(life: number): number {
   return Math.max(life / PASS_PERIOD, 1) ** (2 / 3);

@@ -14,7 +14,7 @@ import type { EndedWarm, Warm } from "./warms.ts";
 
 /** This many failures in a row raise the doubt. As many of one project's, with no success, end that project's pass. */
 const SEVERAL_FAILURES = 4;
-/** Warms that must fail while in doubt. A pause is soon put right if it was wrong, but a stop is not. */
+/** How many warms must fail while in doubt before the pass pauses, or stops. A stop is final, so it takes more. */
 const PROBES = { toPause: 5, toStop: 20 };
 /** With fewer failing projects than this and no others to try, the fault is taken to be theirs. */
 const LEAST_FLEET = 3;
@@ -118,7 +118,10 @@ export function chooseProbe({ outages }: Blame, candidates: Warm[], pass: string
   return ranked.sort((a, b) => a.rank - b.rank)[0]?.warm;
 }
 
-/** For when no project is left to try: the last success, if there is enough to explain that it is worth repeating. */
+/**
+ * For when no project is left to try: sending the last success again shows whether the application still works. That
+ * costs a request, so it is done only when several failures are unexplained.
+ */
 export function chooseControl(blame: Blame): Warm | undefined {
   return blame.unexplained.length >= SEVERAL_FAILURES ? blame.lastSuccess : undefined;
 }
@@ -133,8 +136,8 @@ export function noteAttempt(blame: Blame, attempt: Attempt): Ruling {
     blame.unexplained.push({ ...attempt, answer });
     if (isNews(attempt)) blame.failuresInARow++;
     const probes = blame.unexplained.filter((failure) => failure.role === "probe").length;
-    const isShown = role === "control" || probes >= (reasonToStop(blame) ? PROBES.toStop : PROBES.toPause);
-    return isShown ? blameOutage(blame) : { ended: [], again: [] };
+    const isOutage = role === "control" || probes >= (reasonToStop(blame) ? PROBES.toStop : PROBES.toPause);
+    return isOutage ? blameOutage(blame) : { ended: [], again: [] };
   }
 
   blame.lastSuccess = warm;

@@ -1,4 +1,4 @@
-// Puts what is known before the plan, and stores the plan's warms for the sender.
+// Gathers what the plan needs to know, and stores the warms that it gives for the sender.
 
 import { attemptAll, messageOf } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
