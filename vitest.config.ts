@@ -18,7 +18,7 @@ const CAN_RACE = [
 /** Between them, these send every statement that we have for ClickHouse. */
 const READ_CLICKHOUSE = [
   "packages/suggestions/{checking/activity,scanning/built-in,evidence/backtest}.test.ts",
-  "packages/warming/{application/{profile,isolation},demand/*,selection/choose,evidence/{funnel,twin}}.test.ts",
+  "packages/warming/{application/{profile,isolation},demand/*,selection/choose,lives/lives,evidence/{funnel,twin,payoff}}.test.ts",
   "test/savings.test.ts",
 ];
 

@@ -76,6 +76,11 @@ alarm(
   "The query log could not be read; warming uses the old selection for a day at most.",
   counted("SelectionFailures"),
 );
+alarm(
+  "NoResultCache",
+  "The query log shows that the application has no result cache, so nothing is warmed.",
+  counted("PassesWithoutCache"),
+);
 alarm("CacheFailing", "Redis is failing, so every warm pass reads the query log.", counted("CacheFailures"));
 alarm("WarmTokenRejected", "The application rejects WARM_TOKEN, so nothing is warmed.", counted("WarmTokenRejected"));
 alarm("RequestsFailing", "The API is failing, so the application cannot show suggestions.", counted("RequestsFailed"));

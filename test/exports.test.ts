@@ -79,10 +79,11 @@ test.each([...FORMATS, "TSVRawWithNames"])("a whole query log, with its tuple, r
       const rows = comments.map(
         (comment) => `CAST('QueryFinish', 'Enum8(''QueryStart'' = 1, ''QueryFinish'' = 2)') AS type,
           toDateTime(1798639200) AS event_time, unhex('ff') AS query, 'q' AS query_id, toUInt8(1) AS is_initial_query,
-          ${text(comment)} AS log_comment, (1, 2, generateUUIDv4()) AS transaction_id, toUInt64(1200) AS query_duration_ms`,
+          ${text(comment)} AS log_comment, (1, 2, generateUUIDv4()) AS transaction_id, toUInt64(1200) AS query_duration_ms,
+          CAST('Read', 'Enum8(''None'' = 1, ''Read'' = 3)') AS query_cache_usage`,
       );
       expect(await read(queryLogFile, rows, format)).toEqual(
-        comments.map((comment) => ["q", 1798639200000, "QueryFinish", true, "Select", comment, 1200]),
+        comments.map((comment) => ["q", 1798639200000, "QueryFinish", true, "Select", comment, 1200, true]),
       );
     }),
     { seed: 1, numRuns: 4 },

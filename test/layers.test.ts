@@ -31,9 +31,10 @@ const LAYERS: Record<string, string[]> = {
   ...stacked("warming", ["settings.ts", "forecast"], {
     application: [],
     demand: ["application"],
-    selection: ["application", "demand"],
-    passes: ["application", "demand", "selection"],
-    evidence: ["application", "demand", "selection", "passes"],
+    lives: ["application"],
+    selection: ["application", "demand", "lives"],
+    passes: ["application", "demand", "lives", "selection"],
+    evidence: ["application", "demand", "lives", "selection", "passes"],
   }),
   settings: CAPABILITIES,
   api: PRODUCT,
@@ -81,6 +82,15 @@ test("every import keeps to the layers", () => {
   );
   expect(imports.length).toBeGreaterThan(files.length);
   expect(imports.filter(([file, specifier]) => !mayImport(file, specifier))).toEqual([]);
+});
+
+test("the judge shares no code with the product, nor with the other tests", () => {
+  const imports = globSync("test/judge/*.ts").flatMap(
+    (file) => readFileSync(file, "utf8").match(/from "[^"]+"/g) ?? [],
+  );
+  expect(new Set(imports.map((text) => text.replace(/"(\.\/|node:).*/, "$1")))).toEqual(
+    new Set(["from ./", "from node:"]),
+  );
 });
 
 test.each([

@@ -113,7 +113,7 @@ test("a short log with no durations says what it lacks", async () => {
   expect([status, stdout]).toEqual([
     0,
     expect.stringMatching(
-      /no recent event[\s\S]*for 6 hours, as the profile says[\s\S]*second half is scored[\s\S]*no query_duration_ms/,
+      /to last 6 hours, as the profile says. The log cannot tell[\s\S]*no recent event[\s\S]*second half is scored[\s\S]*no query_duration_ms/,
     ),
   ]);
 });

@@ -1,31 +1,45 @@
 // The savings, as the commands gather and print them.
 
-import { inChanceOrder, policyName } from "../report/tables.ts";
+import { ABOUT_LIVES, inChanceOrder, livesTable, policyName } from "../report/tables.ts";
 import { isMissingTable } from "../runtime/clickhouse.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { HOUR } from "../runtime/time.ts";
-import { setCommand } from "../runtime/verdict.ts";
+import { type Advice, setCommand } from "../runtime/verdict.ts";
 import { counted, duration, percent, when } from "../runtime/words.ts";
 import type { ScanQuestion, ScanSavings } from "../suggestions/evidence/savings.ts";
 import { describeScanSavings, measureScanSavings } from "../suggestions/evidence/savings.ts";
 import { connectEventsTable } from "../suggestions/projects/events-table.ts";
 import { connectQueryLog } from "../warming/demand/query-log.ts";
 import { openReader } from "../warming/demand/reader.ts";
+import { adviseOnWarming } from "../warming/evidence/advice.ts";
 import type { Funnel } from "../warming/evidence/funnel.ts";
 import { rehearseLog } from "../warming/evidence/log-savings.ts";
+import type { Payoff } from "../warming/evidence/payoff.ts";
+import { payoffNote, readPayoff } from "../warming/evidence/payoff.ts";
 import type { SavingsQuestion, WarmingSavings } from "../warming/evidence/savings.ts";
-import { describeWarmingSavings } from "../warming/evidence/savings.ts";
+import { describeLargeProjects, describeMachines, describeWarmingSavings } from "../warming/evidence/sentences.ts";
+import { PAYOFF_DAYS } from "../warming/forecast/holdout.ts";
+import { describeLives } from "../warming/lives/describe.ts";
 import type { DataOptions } from "./data/options.ts";
 import { hasFiles } from "./data/options.ts";
 import type { OpenedSubject } from "./data/subject.ts";
-import { logOf } from "./data/subject.ts";
+import { isWhatIf, logOf } from "./data/subject.ts";
 import type { Block } from "./output.ts";
 import { progress, table } from "./output.ts";
 import { describeFunnel } from "./selection.ts";
 
+interface Warming extends WarmingSavings {
+  /** `cache` in words, with every life that is used. */
+  assumes: string;
+  /** What the stage's passes earned, as `status` gives it, and that in words. Both are null if it has made none. */
+  payoff: Payoff | null;
+  payoff_note: string | null;
+  advice: Advice;
+}
+
 export interface Savings {
   scans: ScanSavings | null;
-  warming: WarmingSavings | null;
+  warming: Warming | null;
   /** Where the log's rows went, if there is nothing to warm. */
   funnel: Funnel | null;
   /** Why a half is null. */
@@ -74,20 +88,35 @@ async function addScans(
 
 async function addWarming(
   savings: Savings,
-  { host, db, settings }: OpenedSubject,
+  subject: OpenedSubject,
   isExport: boolean,
   question: Question,
 ): Promise<void> {
+  const { host, db, settings } = subject;
   const reader = await openReader(connectQueryLog(host.env), db, settings);
-  const found = await rehearseLog(reader, settings, { ...question, until: host.now(), isExport, progress });
-  [savings.warming, savings.funnel] = [found.savings, found.funnel];
-  if (!savings.warming) savings.notes.push("The log has no request that counts, so warming is not judged.");
+  const asked = { ...question, until: host.now(), isExport, isWhatIf: isWhatIf(subject), progress };
+  const { savings: rehearsed, lives, coverage, funnel } = await rehearseLog(reader, db, settings, asked);
+  savings.funnel = funnel;
+  if (!rehearsed) return void savings.notes.push("The log has no request that counts, so warming is not judged.");
+  const payoff = await readPayoff(db, PAYOFF_DAYS, host.now());
+  savings.warming = {
+    ...rehearsed,
+    assumes: describeLives(lives),
+    payoff: payoff.total,
+    payoff_note: payoff.total && payoffNote(payoff, settings),
+    advice: adviseOnWarming(rehearsed, coverage, settings),
+  };
 }
 
 export function describeVerdict({ scans, warming }: Savings): Block {
-  const sentences = [scans && describeScanSavings(scans), warming && describeWarmingSavings(warming)].filter(
-    (sentence) => sentence !== null,
-  );
+  const [measured, unmeasured] = warming?.payoff?.measured ? [warming.payoff_note] : [null, warming?.payoff_note];
+  const sentences = [
+    scans && describeScanSavings(scans),
+    measured,
+    warming && describeWarmingSavings(warming),
+    warming?.assumes,
+    unmeasured,
+  ].filter((sentence) => typeof sentence === "string");
   return sentences.length > 0 && sentences;
 }
 
@@ -97,16 +126,25 @@ function describeChanged({ newly_skipped, newly_scanned }: NonNullable<ScanSavin
   return `With --set, ${some(newly_skipped)} would no longer be scanned, and ${some(newly_scanned)} would start to be.`;
 }
 
-function describeCurve({ policies, from, to, requests }: WarmingSavings, isStage: boolean): Block[] {
-  const rows = inChanceOrder(policies);
-  const other = rows.find(({ in_force, min_chance }) => min_chance && !in_force && min_chance <= 0.1)?.min_chance;
+function describeCurve(warming: Warming, isStage: boolean): Block[] {
+  const { policies, from, to, requests, advice } = warming;
   return [
     table(
-      ["policy", "waiting saved", "", "query time", "times users' own", "warms", "read"],
-      rows.map((row) => [
+      [
+        "policy",
+        "people's waiting spared",
+        "",
+        "query time spared",
+        "warms' time",
+        "times users' own",
+        "warms",
+        "read",
+      ],
+      inChanceOrder(policies).map((row) => [
         policyName(row),
+        percent(row.page_waiting_saved),
+        "█".repeat(Math.max(Math.round(row.page_waiting_saved * 10), 0)),
         percent(row.waiting_saved),
-        "█".repeat(Math.max(Math.round(row.waiting_saved * 20), 0)),
         duration(row.warm_hours * HOUR),
         row.cost.toFixed(1),
         row.warms,
@@ -115,8 +153,10 @@ function describeCurve({ policies, from, to, requests }: WarmingSavings, isStage
     ),
     [
       `Scored on ${counted(requests, "request")}, from ${when(from)} to ${when(to)}.`,
-      `To choose another${isStage ? "" : " for a stage"}: ${setCommand({ WEB_ANALYTICS_WARMING_MIN_CHANCE: other ?? 0 })}`,
-    ],
+      describeMachines(warming) ?? [],
+      describeLargeProjects(warming),
+    ].flat(),
+    advice.set && [advice.text, `${isStage ? "To do so" : "On a stage"}: ${setCommand(advice.set)}`],
   ];
 }
 
@@ -126,7 +166,8 @@ export function describeSavings(savings: Savings, isStage: boolean): Block[] {
   return [
     describeVerdict(savings),
     scans?.changed ? describeChanged(scans.changed) : undefined,
-    ...(warming && !funnel ? describeCurve(warming, isStage) : []),
+    ...(warming?.cache.life_seconds && !funnel ? describeCurve(warming, isStage) : []),
+    ...(warming && !funnel ? [table(...livesTable(warming.lives)), ABOUT_LIVES] : []),
     notes.length > 0 && notes,
     ...(funnel ? describeFunnel(funnel) : []),
   ];

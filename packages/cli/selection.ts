@@ -9,6 +9,7 @@ import type { Settings } from "../settings/settings.ts";
 import { openReader } from "../warming/demand/reader.ts";
 import type { Funnel } from "../warming/evidence/funnel.ts";
 import { funnelNotes, traceFunnel } from "../warming/evidence/funnel.ts";
+import { describeLives } from "../warming/lives/describe.ts";
 import type { Pass } from "../warming/passes/totals.ts";
 import { OUTCOMES } from "../warming/passes/totals.ts";
 import type { Preview } from "../warming/passes/warm-planner.ts";
@@ -90,7 +91,7 @@ export function describePass(pass: Pass): string {
   return `${when(pass.started_at)}, ${size}: ${outcomes.join(", ")}; ${duration(pass.spent_ms)} spent${throttled}${pass.stopped ? `. Stopped: ${pass.stopped}` : ""}`;
 }
 
-export function describePreview({ warms, over_budget, backed_off }: Preview): Block[] {
+export function describePreview({ warms, over_budget, backed_off, lives }: Preview): Block[] {
   const shown = warms.slice(0, SHOWN);
   const queries = abridged(shown.map(({ query }) => query));
   const withheld = warms.filter(({ fate }) => fate === "withheld").length;
@@ -117,5 +118,6 @@ export function describePreview({ warms, over_budget, backed_off }: Preview): Bl
         ]),
       ),
     sentences.filter(Boolean).join(" "),
+    describeLives(lives),
   ];
 }

@@ -19,6 +19,7 @@ import { lookbackStart, SLICE, sealedSlices } from "../warming/demand/spans.ts";
 import { funnelNotes, traceFunnel } from "../warming/evidence/funnel.ts";
 import type { WarmingSettings } from "../warming/settings.ts";
 import { readWarmingSettings } from "../warming/settings.ts";
+import { checkCache, checkLogFilters } from "./cache.ts";
 import type { Finding, Probe } from "./finding.ts";
 import { fail, ok, warn } from "./finding.ts";
 
@@ -113,6 +114,19 @@ export function queryLogProbes(host: Host): Probe[] {
     },
     { name: "query log", needs: "ClickHouse", fix: GRANTS, run: () => open(host).then(checkReach) },
     { name: "tagged queries", needs: "query log", fix: GRANTS, run: () => open(host).then(checkTags) },
+    {
+      name: "log filters",
+      needs: "query log",
+      fix: GRANTS,
+      run: () => open(host).then(({ reader, now }) => checkLogFilters(reader, now)),
+    },
+    {
+      name: "result cache",
+      needs: "query log",
+      fix: "Mend what the other checks name. On a very large log, `forerunner selection` reads it with more time.",
+      run: () =>
+        open(host).then(({ reader, settings, now }) => checkCache(reader, connectPostgres(host.env), settings, now)),
+    },
     {
       name: "rollup",
       needs: "query log",

@@ -13,6 +13,7 @@ export type LogRow = [
   comment: string,
   /** 0 if unknown. */
   durationMs?: number,
+  fromQueryCache?: boolean,
 ];
 type Batches<Row> = Iterable<Row[]> | AsyncIterable<Row[]>;
 
@@ -31,8 +32,12 @@ export async function createTables(database: string, queryLog: string): Promise<
     ) ENGINE = MergeTree PARTITION BY toYYYYMM(event_date) ORDER BY (event_date, event_time)`,
     { database },
   );
-  // Apart, since a folder may hold a log that lacks it.
-  await execute(`ALTER TABLE ${queryLog} ADD COLUMN IF NOT EXISTS query_duration_ms UInt64`, { database });
+  // Apart, since a folder may hold a log that lacks them.
+  await execute(
+    `ALTER TABLE ${queryLog} ADD COLUMN IF NOT EXISTS query_duration_ms UInt64,
+      ADD COLUMN IF NOT EXISTS query_cache_usage Enum8('Unknown' = 0, 'None' = 1, 'Write' = 2, 'Read' = 3)`,
+    { database },
+  );
 }
 
 /** Inserts some 16 MB at a time, each while the next is being read. */
@@ -61,16 +66,23 @@ export function insertEvents(database: string, batches: Batches<EventRow>): Prom
 }
 
 export function insertLog(database: string, table: string, batches: Batches<LogRow>): Promise<void> {
-  const columns = "(query_id, event_time, type, is_initial_query, query_kind, log_comment, query_duration_ms)";
-  return insert(database, `${table} ${columns}`, batches, ([id, time, type, isInitial, kind, comment, ms = 0]) => [
-    id,
-    Math.floor(time / 1000),
-    type,
-    isInitial,
-    kind,
-    comment,
-    ms,
-  ]);
+  const columns =
+    "(query_id, event_time, type, is_initial_query, query_kind, log_comment, query_duration_ms, query_cache_usage)";
+  return insert(
+    database,
+    `${table} ${columns}`,
+    batches,
+    ([id, time, type, isInitial, kind, comment, ms = 0, fromQueryCache]) => [
+      id,
+      Math.floor(time / 1000),
+      type,
+      isInitial,
+      kind,
+      comment,
+      ms,
+      fromQueryCache ? "Read" : "None",
+    ],
+  );
 }
 
 export async function emptyTables(database: string, ...tables: string[]): Promise<void> {

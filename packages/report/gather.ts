@@ -14,13 +14,14 @@ import { judgeScans, type ScanEvidence } from "../suggestions/evidence/verdict.t
 import { adviseOnShortfall, readBacklog, shortfallOf } from "../suggestions/planning/backlog.ts";
 import { connectEventsTable, endOfEvents } from "../suggestions/projects/events-table.ts";
 import { sampleRoots } from "../suggestions/projects/projects.ts";
+import { configuredProfile } from "../warming/application/configured.ts";
 import { connectQueryLog } from "../warming/demand/query-log.ts";
 import { openReader } from "../warming/demand/reader.ts";
-import { measureCoverage } from "../warming/evidence/coverage.ts";
 import { rehearseLog } from "../warming/evidence/log-savings.ts";
 import { readPayoff } from "../warming/evidence/payoff.ts";
 import { DEFAULT_SAVINGS_DAYS } from "../warming/evidence/savings.ts";
 import { judgeWarming, type WarmingEvidence } from "../warming/evidence/verdict.ts";
+import { readLives } from "../warming/lives/lives.ts";
 import { type Pass, readPasses } from "../warming/passes/totals.ts";
 
 export const REPORT_DAYS = 30;
@@ -31,6 +32,8 @@ export interface ReportQuestion {
   history: History;
   source: "sample" | "stage" | "server" | "projects" | "files";
   log: "none" | "export" | "live";
+  /** --set gives FRESH_SECONDS. */
+  isWhatIf?: boolean;
   costUsd?: number;
   progress(text: string): void;
 }
@@ -98,20 +101,22 @@ async function gatherWarming(
 
   async function readLog(): Promise<WarmingEvidence["log"]> {
     const reader = await openReader(connectQueryLog(host.env), db, settings);
-    const { until, ...found } = await rehearseLog(reader, settings, {
+    return rehearseLog(reader, db, settings, {
       until: now,
       isExport: question.log === "export",
+      isWhatIf: question.isWhatIf,
       days: DEFAULT_SAVINGS_DAYS,
       progress: question.progress,
       onTime: count,
     });
-    return { ...found, coverage: await measureCoverage(reader, settings, until) };
   }
 
+  // A stage that only scans need not be allowed to read the log.
+  const log = question.log === "none" ? undefined : await readLog().catch((error) => ({ error: messageOf(error) }));
   const evidence = {
-    payoff: await readPayoff(db, REPORT_DAYS, now),
-    // A stage that only scans need not be allowed to read the log.
-    log: question.log === "none" ? undefined : await readLog().catch((error) => ({ error: messageOf(error) })),
+    log,
+    payoff: await readPayoff(db, REPORT_DAYS - 1, now),
+    lives: log && "lives" in log ? log.lives : await readLives(db, configuredProfile(host.env), settings),
   };
   const hasWeek = passes.some(({ warmed, started_at }) => warmed && started_at <= plus(now, -7 * DAY));
   if (hasWeek) week.warm.fill(0);

@@ -6,8 +6,9 @@ import { ruleName } from "../suggestions/checking/lines.ts";
 import type { Backtest } from "../suggestions/evidence/backtest.ts";
 import type { Coverage } from "../warming/evidence/coverage.ts";
 import type { Funnel } from "../warming/evidence/funnel.ts";
-import type { DailyPayoff } from "../warming/evidence/payoff.ts";
-import type { Policy } from "../warming/evidence/savings.ts";
+import type { DailyPayoff, Measured } from "../warming/evidence/payoff.ts";
+import type { AtLife, Policy } from "../warming/evidence/policies.ts";
+import { lifeInWords } from "../warming/lives/describe.ts";
 
 export type Table = [head: string[], rows: (string | number)[][]];
 
@@ -65,21 +66,38 @@ export function funnelTable({ steps }: Funnel): Table {
 
 export function payoffTable({ days, total }: DailyPayoff): Table {
   const seconds = (value: number): string => duration(value * SECOND);
-  const within = (value: number, interval: number[] | null, write: typeof seconds): string =>
-    `${write(value)}${interval ? ` (${interval.map(write).join(" to ")})` : ""}`;
+  const spared = (measured: Measured): string => {
+    const interval = measured.waiting_saved_interval?.map(seconds).join(" to ");
+    return `${seconds(measured.waiting_saved_seconds)}${interval ? ` (${interval})` : ""}`;
+  };
   return [
-    ["day", "warms", "query time", "read", "forecast", "waiting saved", "forecast"],
+    ["day", "warms", "query time", "read", "forecast", "query time spared", "forecast"],
     [...days, ...(total && days.length > 1 ? [{ day: "all", ...total }] : [])].map(
       ({ day, warms, query_seconds, measured, forecast }) => [
         day,
         warms,
         seconds(query_seconds),
-        measured ? within(measured.read, measured.read_interval, percent) : "too few",
+        measured?.by === "hits" ? percent(measured.read) : "-",
         percent(forecast.read),
-        measured ? within(measured.waiting_saved_seconds, measured.waiting_saved_interval, seconds) : "too few",
+        measured ? spared(measured) : "not measured",
         seconds(forecast.waiting_saved_seconds),
       ],
     ),
+  ];
+}
+
+export const ABOUT_LIVES =
+  "These are shares of the query time in the log. A log cannot show the misses of a cache that is shorter than its own.";
+
+export function livesTable(lives: AtLife[]): Table {
+  const share = (value: number | null): string => (value === null ? "-" : percent(value));
+  return [
+    ["if results lasted", "the cache alone would spare", "with warming"],
+    lives.map(({ seconds, cache_alone, with_warming }) => [
+      lifeInWords(seconds),
+      share(cache_alone),
+      share(with_warming),
+    ]),
   ];
 }
 

@@ -4,13 +4,17 @@ import { duration, percent, wholePercent } from "../runtime/words.ts";
 import type { Coverage } from "../warming/evidence/coverage.ts";
 import { funnelNotes } from "../warming/evidence/funnel.ts";
 import { payoffNote } from "../warming/evidence/payoff.ts";
-import type { Policy, WarmingSavings } from "../warming/evidence/savings.ts";
+import type { Policy } from "../warming/evidence/policies.ts";
+import type { WarmingSavings } from "../warming/evidence/savings.ts";
+import { describeLargeProjects, describeMachines, WHY_A_FLOOR } from "../warming/evidence/sentences.ts";
+import { describeLives } from "../warming/lives/describe.ts";
 import { COLOR, compact, DASHED, dailyBars, draw, month, SHARE } from "./chart.ts";
 import { type Report, WEEK_HOURS } from "./gather.ts";
 import { card, figure, type Part, soft, table } from "./markup.ts";
-import { coverageTables, funnelTable, inChanceOrder, policyName } from "./tables.ts";
+import { ABOUT_LIVES, coverageTables, funnelTable, inChanceOrder, livesTable, policyName } from "./tables.ts";
 
-function curveCards({ warming }: Report, { policies, notes }: WarmingSavings): Part[] {
+function curveCards({ warming }: Report, savings: WarmingSavings): Part[] {
+  const { policies, is_floor } = savings;
   const rows = inChanceOrder(policies);
   const advised = warming.verdict.advice.set?.WEB_ANALYTICS_WARMING_MIN_CHANCE;
   const markOf = (policy: Policy): "now" | "advised" | false =>
@@ -22,12 +26,12 @@ function curveCards({ warming }: Report, { policies, notes }: WarmingSavings): P
       ? {
           ...policy,
           color: COLOR[mark],
-          label: `${mark}: ${wholePercent(policy.waiting_saved)} for ${policy.cost.toFixed(1)} times`,
+          label: `${mark}: ${wholePercent(policy.page_waiting_saved)} for ${policy.cost.toFixed(1)} times`,
         }
       : [];
   });
   const most = Math.max(1, ...rows.map(({ cost }) => cost));
-  const at = { x: "cost", y: "waiting_saved" };
+  const at = { x: "cost", y: "page_waiting_saved" };
   const chart = draw(
     { ...Object.fromEntries(marked.map(({ label, color }) => [label, color])), "other settings": COLOR.grey },
     {
@@ -40,7 +44,11 @@ function curveCards({ warming }: Report, { policies, notes }: WarmingSavings): P
           (tick) => !tick || (tick <= most && tick >= most / 60),
         ),
       },
-      y: { ...SHARE, domain: [Math.min(0, ...rows.map((row) => row.waiting_saved)), 1], label: "waiting saved" },
+      y: {
+        ...SHARE,
+        domain: [Math.min(0, ...rows.map((row) => row.page_waiting_saved)), 1],
+        label: "people's waiting spared",
+      },
       marks: [
         Plot.line(rows, { ...at, stroke: COLOR.grey }),
         Plot.dot(rows, { ...at, r: 3.5, fill: COLOR.grey, title: name }),
@@ -52,6 +60,7 @@ function curveCards({ warming }: Report, { policies, notes }: WarmingSavings): P
   );
   const cells = rows.map((row) => [
     name(row),
+    percent(row.page_waiting_saved),
     percent(row.waiting_saved),
     duration(row.warm_hours * HOUR),
     row.cost.toFixed(1),
@@ -64,19 +73,29 @@ function curveCards({ warming }: Report, { policies, notes }: WarmingSavings): P
       soft(
         "Rehearsed on the log. Each point is a setting of MIN_CHANCE, the least chance of being read at which a result is warmed. The last warms everything every hour.",
       ),
+      is_floor && soft(WHY_A_FLOOR),
     ),
     card(
       "The settings in figures",
       table(
-        [["setting", "saved, of all waiting", "query time", "times users' own", "read, of warms"], cells],
+        [["setting", "waiting spared", "query time spared", "warms' time", "times users' own", "warms read"], cells],
         rows.map(markOf),
       ),
-      ...notes.map(soft),
+      ...[describeMachines(savings) ?? [], describeLargeProjects(savings)].flat().map(soft),
     ),
   ];
 }
 
-function payoffCard({ warming: { payoff }, now }: Report): Part {
+function cacheCard({ warming }: Report, { lives, notes }: WarmingSavings): Part {
+  return card(
+    "The cache, and what is assumed",
+    soft(describeLives(warming.lives)),
+    table(livesTable(lives)),
+    ...[ABOUT_LIVES, ...notes].map(soft),
+  );
+}
+
+function payoffCard({ warming: { payoff }, settings, now }: Report): Part {
   const days = payoff.days.map(({ day, forecast, measured }) => ({
     day: new Date(day),
     noon: plus(new Date(day), DAY / 2),
@@ -89,7 +108,7 @@ function payoffCard({ warming: { payoff }, now }: Report): Part {
     {
       marginBottom: 28,
       x: month(now),
-      y: { grid: true, label: "minutes of waiting saved", ticks: 5, tickFormat: compact },
+      y: { grid: true, label: "minutes of query time spared", ticks: 5, tickFormat: compact },
       marks: [
         Plot.rectY(
           days.filter(({ measured }) => measured !== undefined),
@@ -101,17 +120,10 @@ function payoffCard({ warming: { payoff }, now }: Report): Part {
       ],
     },
   );
-  return (
-    payoff.total &&
-    card(
-      "Forecast against measured payoff",
-      figure(chart),
-      soft(`${payoffNote(payoff)} If the forecast stays well above, raise MIN_CHANCE.`),
-    )
-  );
+  return payoff.total && card("Forecast against measured payoff", figure(chart), soft(payoffNote(payoff, settings)));
 }
 
-function weekCard({ warming: { week, hasWeek } }: Report): Part {
+function weekCard({ warming: { week, hasWeek } }: Report, isFloor: boolean): Part {
   const warms = hasWeek ? "warms" : "warms, as rehearsed";
   const shares = (counts: number[]): { hour: number; share: number }[] => {
     const total = counts.reduce((sum, count) => sum + count) || 1;
@@ -143,9 +155,8 @@ function weekCard({ warming: { week, hasWeek } }: Report): Part {
     card(
       "When users come, and when we warm",
       figure(chart),
-      soft(
-        "Warms in hours with no users are waste, which a higher MIN_CHANCE cuts. The tallest hour of warms is what the budget and ClickHouse must carry.",
-      ),
+      soft("The tallest hour of warms is what the budget and ClickHouse must carry."),
+      isFloor && soft("The requests that our warms answered are not in the log, and so are not drawn."),
     )
   );
 }
@@ -200,15 +211,11 @@ export function warmingCards(report: Report): Part[] {
   const { savings, funnel, coverage } =
     log && !("error" in log) ? log : { savings: null, funnel: null, coverage: null };
   return [
-    ...(savings && !funnel ? curveCards(report, savings) : []),
-    funnel &&
-      card(
-        "Why nothing would be warmed",
-        table(funnelTable(funnel)),
-        ...[...funnelNotes(funnel), ...(savings?.notes ?? [])].map(soft),
-      ),
+    ...(savings?.cache.life_seconds && !funnel ? curveCards(report, savings) : []),
+    savings && cacheCard(report, savings),
+    funnel && card("Why nothing would be warmed", table(funnelTable(funnel)), ...funnelNotes(funnel).map(soft)),
     payoffCard(report),
-    weekCard(report),
+    weekCard(report, savings?.is_floor ?? false),
     passesCard(report),
     coverage && limitsCard(report, coverage),
   ].filter(Boolean);

@@ -17,6 +17,7 @@ export type Metric =
   | "CacheFailures"
   | "ShapesSucceeded"
   | "ShapesFailed"
+  | "PassesWithoutCache"
   | "WarmsDropped"
   | "WarmsThrottled"
   | "WarmTokenRejected";

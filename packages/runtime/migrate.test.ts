@@ -19,6 +19,7 @@ test("released migrations are never edited", () => {
       "003-warms": "5d483c93289b83d4",
       "004-costs": "1540899e7d44b650",
       "005-sender": "155722ef4a2a33bc",
+      "006-observations": "5e0218e48a9362b5",
     }
   `);
 });

@@ -5,6 +5,7 @@ import warming from "./migrations/002-warming.ts";
 import warms from "./migrations/003-warms.ts";
 import costs from "./migrations/004-costs.ts";
 import sender from "./migrations/005-sender.ts";
+import observations from "./migrations/006-observations.ts";
 import type { Postgres } from "./postgres.ts";
 
 /** Append only: a migration that has been released is never edited. */
@@ -14,6 +15,7 @@ export const MIGRATIONS: Record<string, string> = {
   "003-warms": warms,
   "004-costs": costs,
   "005-sender": sender,
+  "006-observations": observations,
 };
 
 export async function pendingMigrations(db: Postgres): Promise<string[]> {

@@ -7,6 +7,7 @@ import { startWorld } from "../support/world.ts";
 import { activity } from "./activity.ts";
 import { backtest } from "./backtest.ts";
 import { bundles } from "./bundles.ts";
+import { claims, holdout } from "./claims.ts";
 import { fleet } from "./fleet.ts";
 import { importing } from "./importing.ts";
 import type { Row } from "./measure.ts";
@@ -25,6 +26,8 @@ const BENCHMARKS = {
   backtest,
   rollup,
   forecast,
+  claims,
+  holdout,
   pass,
   fleet,
   answers,

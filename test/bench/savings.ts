@@ -7,37 +7,33 @@ import { promisify } from "node:util";
 import { execute } from "../../packages/local/clickhouse-engine.ts";
 import { epochSeconds } from "../../packages/runtime/time.ts";
 import { percent } from "../../packages/runtime/words.ts";
-import { readRequests } from "../../packages/warming/evidence/logged-requests.ts";
 import { rehearse } from "../../packages/warming/evidence/rehearsal.ts";
 import { HOURLY } from "../support/application.ts";
-import { asLogRows, fleetRequests } from "../support/habits.ts";
+import { asLoggedVariants, fleetRequests, waitedFrom } from "../support/habits.ts";
 import type { World } from "../support/world.ts";
 import { START } from "../support/world.ts";
+import { clockRuleCost } from "./clock-rule.ts";
 import { row, timed } from "./measure.ts";
 
 const DAYS = 28;
 const FIRST = epochSeconds(START) - DAYS * 86_400;
 
-/** The forecast's query time, against that of the hourly policy with MIN_QUERY_COUNT tuned to save as much. */
+/** The forecast's query time, against that of the clock rule and of the hourly policy, each tuned to save as much. */
 export async function forecast(world: World) {
   // A seed that was not used in developing the forecast.
-  await world.addLog(asLogRows(fleetRequests("benchmark", 300, FIRST, DAYS)));
-  const until = epochSeconds(START);
+  const requests = fleetRequests("benchmark", 300, FIRST, DAYS);
+  const [log, from, until] = [asLoggedVariants(requests), FIRST + 14 * 86_400, epochSeconds(START)];
   const defaults = await world.set({
     WEB_ANALYTICS_WARMING_ENABLED: true,
     WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0,
     WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600,
   });
-  const { variants: log } = await readRequests(await world.reader(), defaults, [FIRST, until], false);
   const play = (changes: object, hitsSeen = true) =>
-    rehearse(
-      { log, hitsSeen, life: 3600, from: FIRST + 14 * 86_400, until, models: new Map() },
-      { ...defaults, ...changes },
-    );
-  const cold = await play({ WEB_ANALYTICS_WARMING_ENABLED: false });
-  const score = ({ waiting_ms, warm_ms }: typeof cold) => ({
-    saved: 1 - waiting_ms / cold.waiting_ms,
-    cost: warm_ms / cold.waiting_ms,
+    rehearse({ log, hitsSeen, life: 3600, from, until, models: new Map() }, { ...defaults, ...changes });
+  const cold = waitedFrom(log, await play({ WEB_ANALYTICS_WARMING_ENABLED: false }), from);
+  const score = (played: Awaited<ReturnType<typeof play>>) => ({
+    saved: 1 - waitedFrom(log, played, from) / cold,
+    cost: played.warm_ms / cold,
   });
   const [ours, unseen] = [score(await play({})), score(await play({}, false))];
 
@@ -55,8 +51,26 @@ export async function forecast(world: World) {
   // The count is a whole number, so the baseline is given the benefit of any mix of the two nearest.
   const baseline =
     tooFew.cost + ((enough.cost - tooFew.cost) * (ours.saved - tooFew.saved)) / (enough.saved - tooFew.saved);
-  const note = `both save ${percent(ours.saved)} of the waiting, the hourly policy between counts ${count - 1} and ${count}; with hits unseen, ${percent(unseen.saved)} for ${unseen.cost.toFixed(1)}`;
-  return [row("forecast", "times users' query time", ours.cost, baseline, 3, note)];
+  const note = `both save ${percent(ours.saved)} of the query time; with hits unseen, ours saves ${percent(unseen.saved)} for ${unseen.cost.toFixed(1)}`;
+  const unit = "times users' query time";
+  return [
+    row(
+      "forecast",
+      unit,
+      ours.cost,
+      clockRuleCost(requests, ours.saved, from, until),
+      undefined,
+      `against the clock rule; ${note}`,
+    ),
+    row(
+      "forecast: hourly",
+      unit,
+      ours.cost,
+      baseline,
+      3,
+      `against hourly warming, between counts ${count - 1} and ${count}`,
+    ),
+  ];
 }
 
 async function timeSavings(option: string, write: (path: string) => Promise<void>) {

@@ -6,6 +6,7 @@ import { connectQueryLog } from "../../packages/warming/demand/query-log.ts";
 import { roll } from "../../packages/warming/demand/roll.ts";
 import { migrateRollup } from "../../packages/warming/demand/rollup-table.ts";
 import { lookbackStart } from "../../packages/warming/demand/spans.ts";
+import { noSigns } from "../../packages/warming/lives/observation.ts";
 import { chooseShapes } from "../../packages/warming/selection/choose.ts";
 import { entriesOf } from "../../packages/warming/selection/shape.ts";
 import { select } from "../support/demand.ts";
@@ -37,7 +38,7 @@ const scan = async (world: World, env = {}) =>
   Array.fromAsync(
     chooseShapes(await world.reader(env), await readSettings(world.db), world.time, 780, {
       sample: [],
-      hitsSeen: false,
+      signs: noSigns(connectQueryLog(world.host.env).profile),
     }),
   );
 

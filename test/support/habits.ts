@@ -120,5 +120,16 @@ export const asLoggedVariants = (requests: Request[], life = 3600) =>
     life,
     draw: stableFraction(variant_id),
     query: JSON.stringify(some[0].query),
-    requests: some.map(({ time, ms }): [number, number] => [time, ms]),
+    hides: 0,
+    requests: some.map(({ time, ms }) => ({ time, ms, wasComputed: true, isForced: false })),
   }));
+
+/** The milliseconds of a rehearsal's misses from a time on. */
+export const waitedFrom = (
+  log: ReturnType<typeof asLoggedVariants>,
+  { waited }: { waited: Float64Array },
+  from: number,
+) =>
+  log
+    .flatMap(({ requests }) => requests)
+    .reduce((sum, { time }, place) => (time >= from ? sum + waited[place] : sum), 0);

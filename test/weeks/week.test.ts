@@ -1,10 +1,9 @@
 // A week through the real handlers, against an application with a real cache, held against what `savings` predicts.
 
-import sql from "sql-template-tag";
 import { afterAll, expect, test } from "vitest";
 import { HOUR } from "../../packages/runtime/time.ts";
-import { payoffNote, readPayoff } from "../../packages/warming/evidence/payoff.ts";
-import { measureWarmingSavings } from "../../packages/warming/evidence/savings.ts";
+import { rehearseLog } from "../../packages/warming/evidence/log-savings.ts";
+import { readPayoff } from "../../packages/warming/evidence/payoff.ts";
 import { readPasses } from "../../packages/warming/passes/totals.ts";
 import { startApplication } from "../support/application.ts";
 import type { Request } from "../support/habits.ts";
@@ -57,9 +56,10 @@ async function liveWeek(days: number, logsHits: boolean, holdout: number) {
     until: new Date(END * 1000),
     days: 14 + days,
     hits: logsHits ? "seen" : "unseen",
+    isExport: false,
     progress() {},
   } as const;
-  const savings = await measureWarmingSavings(await world.reader(), settings, question);
+  const { savings } = await rehearseLog(await world.reader(), world.db, settings, question);
   await world.clickhouse("TRUNCATE TABLE query_log");
 
   application.reset();
@@ -81,16 +81,12 @@ async function liveWeek(days: number, logsHits: boolean, holdout: number) {
     await world.runUntil(time * 1000);
     await application.flush();
   }
-  const withheld = [];
   world.time = new Date(MONDAY * 1000);
   for (let hour = MONDAY; hour < END; hour += 3600) {
     await playUntil(hour);
     await world.fire("selector");
     await playUntil(hour + 300);
     await world.fire("warmPlanner");
-    withheld.push(
-      ...(await world.rows(sql`select * from warms where outcome = 'withheld' and sent_at >= ${world.time}`)),
-    );
     world.calls.length = 0;
   }
   await playUntil(END);
@@ -121,7 +117,7 @@ async function liveWeek(days: number, logsHits: boolean, holdout: number) {
   console.log(
     JSON.stringify({ truth, savedSeconds, warms: warms.length, warmSeconds: seconds(warms), predicted, payoff }),
   );
-  return { week, withheld, truth, savedSeconds, predicted, payoff, warmSeconds: seconds(warms) };
+  return { week, truth, savedSeconds, predicted, payoff, warmSeconds: seconds(warms) };
 }
 
 const expectWithin = (share: number, found: number, wanted: number) =>
@@ -151,26 +147,13 @@ test("with hits logged, the week comes within 10% of the prediction, and its pay
 });
 
 // Whether the intervals hold the truth takes many draws, and is tested in payoff.test.ts.
-test("with hits unseen, the holdout counts the withheld warms that users missed, and a few give no figure", async () => {
-  const { week, withheld, payoff } = await liveWeek(2, false, 0.3);
-  const ids = await world.clickhouse(`
-    SELECT DISTINCT sipHash64(JSONExtractString(log_comment, 'team_id'), JSONExtractRaw(log_comment, 'query') AS text), text
-    FROM query_log FORMAT JSONCompactStringsEachRow`);
-  const queries = new Map(ids.split("\n").map((line) => JSON.parse(line)));
-  const missed = withheld.filter(({ project_id, variant_id, sent_at }) =>
-    week.some(
-      ({ project, query, time, hit }) =>
-        !hit &&
-        project === project_id &&
-        JSON.stringify(query) === queries.get(variant_id) &&
-        time * 1000 >= sent_at &&
-        time * 1000 < Number(sent_at) + HOUR,
-    ),
-  );
-  expect([payoff.measured.by, payoff.withheld]).toEqual(["holdout", withheld.length]);
-  expectWithin(0.05, payoff.measured.read, missed.length / withheld.length);
-
-  await world.db.run(sql`delete from warm_passes where started_at < ${new Date(world.ago(8 * HOUR))}`);
-  const evening = await readPayoff(world.db, 2, world.time);
-  expect([evening.total.measured, payoffNote(evening)]).toEqual([null, expect.stringContaining("too few samples")]);
+test("with hits unseen, the holdout's interval holds what the real handlers spared", async () => {
+  const { savedSeconds, payoff } = await liveWeek(3, false, 0.4);
+  const [low, high] = payoff.measured.waiting_saved_interval;
+  expect([payoff.measured.by, payoff.holdout.days, low < savedSeconds, savedSeconds < high]).toEqual([
+    "holdout",
+    3,
+    true,
+    true,
+  ]);
 });

@@ -16,7 +16,7 @@ import { funnelIfEmpty, measureCoverage } from "../../warming/evidence/coverage.
 import { collect } from "../assignments.ts";
 import { scansFile } from "../data/kinds.ts";
 import { dataCommand, hasFiles } from "../data/options.ts";
-import { dataOrStage, logOf, throwawayStack } from "../data/subject.ts";
+import { dataOrStage, isWhatIf, logOf, throwawayStack } from "../data/subject.ts";
 import { parseScanCost, SCAN_COST } from "../numbers.ts";
 import { note, progress, table, terminal } from "../output.ts";
 import { show } from "../program.ts";
@@ -86,6 +86,7 @@ dataCommand("report", "write the evidence as one HTML file")
       history: await readHistory(subject, options.scans),
       source: sample ? "sample" : subject.source,
       log: logOf(subject, options),
+      isWhatIf: isWhatIf(subject),
       costUsd,
       progress,
     });

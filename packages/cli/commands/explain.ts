@@ -1,6 +1,5 @@
 import { parseExactly } from "../../runtime/json.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
-import { SECOND } from "../../runtime/time.ts";
 import { counted, dollars, duration, percent, when } from "../../runtime/words.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { readSettings } from "../../settings/store.ts";
@@ -8,6 +7,7 @@ import { readStanding, type Standing } from "../../suggestions/evidence/standing
 import { unknownProject } from "../../suggestions/projects/projects.ts";
 import type { ExplainedVariant, WarmingExplained } from "../../warming/evidence/explain.ts";
 import { explainWarming } from "../../warming/evidence/explain.ts";
+import { lifeInWords } from "../../warming/lives/describe.ts";
 import { abridged } from "../abridge.ts";
 import { measured } from "../decisions.ts";
 import { type Block, table } from "../output.ts";
@@ -75,6 +75,8 @@ function describeStanding(standing: Standing, now: Date): Block[] {
 
 const REASONS: Record<ExplainedVariant["reason"], string> = {
   due: "due",
+  withheld: "withheld for the day",
+  not_cached: "not cached",
   unlikely: "under MIN_CHANCE",
   still_fresh: "still fresh",
   too_fast: "under MIN_WAIT_MS",
@@ -96,7 +98,7 @@ function describeWarming({ cut, shapes, cache_error, reason, funnel }: WarmingEx
     variant.demand,
     percent(variant.chance),
     duration(variant.cost_ms),
-    duration(variant.life_seconds * SECOND),
+    lifeInWords(variant.life_seconds),
     REASONS[variant.reason],
     variant.next_due_at ? when(variant.next_due_at) : "not this week",
     variant.failures > 1 ? `${variant.outcome}, ${variant.failures} times` : variant.outcome,

@@ -11,16 +11,18 @@ import type { Spending } from "../../suggestions/budget.ts";
 import { AT_BUDGET, readSpending } from "../../suggestions/budget.ts";
 import { readTick, type TickProgress } from "../../suggestions/evidence/decisions.ts";
 import { adviseOnShortfall, describeBacklog, readBacklog, shortfallOf } from "../../suggestions/planning/backlog.ts";
+import { configuredProfile } from "../../warming/application/configured.ts";
 import { payoffNote, readPayoff } from "../../warming/evidence/payoff.ts";
 import { adviseOnRequests } from "../../warming/evidence/rate-limit.ts";
+import { PAYOFF_DAYS } from "../../warming/forecast/holdout.ts";
+import { describeLives, MEND_NO_CACHE } from "../../warming/lives/describe.ts";
+import { cacheLife, hasNoCache, readLives } from "../../warming/lives/lives.ts";
 import { readPasses } from "../../warming/passes/totals.ts";
 import { connectCache, fetchManifest } from "../../warming/selection/cache.ts";
 import { table } from "../output.ts";
 import { program, show } from "../program.ts";
 import { describePass } from "../selection.ts";
 import { stageHost } from "../stage.ts";
-
-const PAYOFF_DAYS = 7;
 
 function describeTick(tick: TickProgress): string {
   const open = `${tick.checking} checking, ${tick.scanning} scanning`;
@@ -48,6 +50,7 @@ program
     const [pass = null] = await readPasses(db, host.now(), { limit: 1 });
     const rateLimit = await adviseOnRequests(db, settings, host.now());
     const payoff = await readPayoff(db, PAYOFF_DAYS, host.now());
+    const lives = await readLives(db, configuredProfile(host.env), settings);
     const queues = await Promise.all(
       QUEUE_NAMES.map(async (name) => [name, await queueDepth(host.env, name)] as const),
     );
@@ -75,6 +78,7 @@ program
         cache_error: cacheError,
         last_pass: pass,
         advised_max_requests: rateLimit?.set?.WEB_ANALYTICS_WARMING_MAX_REQUESTS ?? null,
+        cache: cacheLife(lives),
         payoff,
       },
       () => [
@@ -103,7 +107,11 @@ program
         spending.at_budget && AT_BUDGET,
         rateLimit?.set && [rateLimit.text, `To tell it: ${setCommand(rateLimit.set)}`],
         payoff.days.length > 0 && table(...payoffTable(payoff)),
-        Boolean(pass) && payoffNote(payoff),
+        Boolean(pass) && payoffNote(payoff, settings),
+        (warming || Boolean(selection ?? pass)) && [
+          describeLives(lives),
+          ...(hasNoCache(lives) ? [MEND_NO_CACHE] : []),
+        ],
         Boolean(tick?.guard_tripped) &&
           `The row guard tripped on ${tick?.guard_tripped} of the last tick's reads, and those projects were forwarded unjudged. Run \`forerunner doctor\`.`,
         queues.some(([, depth]) => depth.dead_letters) &&

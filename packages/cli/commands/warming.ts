@@ -4,6 +4,7 @@ import { connectPostgres } from "../../runtime/postgres.ts";
 import { isDrained } from "../../runtime/queue-admin.ts";
 import { MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
+import { cacheLife } from "../../warming/lives/lives.ts";
 import { manualPass } from "../../warming/passes/passes.ts";
 import { type Pass, readPasses, troubleOf } from "../../warming/passes/totals.ts";
 import { connectWarmPlanner, planPass, previewPass } from "../../warming/passes/warm-planner.ts";
@@ -41,6 +42,7 @@ program
         due ? "due" : "scheduled",
         timeLeft(host, "warmPlanner"),
       );
+      const { over_budget, backed_off, lives } = preview;
       const warms = preview.warms.map(({ project_id, query, chance, cost_ms, force, life, fate }) => ({
         project_id,
         query: parseExactly(query),
@@ -50,7 +52,7 @@ program
         life_seconds: life,
         withheld: fate === "withheld",
       }));
-      return show({ ...preview, warms }, () => describePreview(preview));
+      return show({ warms, over_budget, backed_off, cache: cacheLife(lives) }, () => describePreview(preview));
     }
     const planner = connectWarmPlanner(host);
     const plan = manualPass(host.now(), due ? "due" : "whole");

@@ -96,6 +96,11 @@ function asDuration(value: unknown): number {
   return Math.max(Math.round(Number(text.replace(",", "."))), 1);
 }
 
+/** By name, or by the number that Parquet holds. */
+function isQueryCacheRead(value: unknown): boolean {
+  return ["read", "3"].includes(asText(value).trim().toLowerCase());
+}
+
 /** Without the optional columns, each row is one finished, initial SELECT. */
 export const queryLogFile: FileKind<LogRow> = {
   names: ownNames(
@@ -106,6 +111,7 @@ export const queryLogFile: FileKind<LogRow> = {
     "is_initial_query",
     "query_kind",
     "query_duration_ms",
+    "query_cache_usage",
   ),
   required: ["event_time", "log_comment"],
   tuples: ["transaction_id"],
@@ -119,6 +125,7 @@ export const queryLogFile: FileKind<LogRow> = {
     "query_kind" in cells ? read("query_kind", asQueryKind) : "Select",
     read("log_comment", asText),
     read("query_duration_ms", isBlank) ? 0 : read("query_duration_ms", asDuration),
+    read("query_cache_usage", isQueryCacheRead),
   ],
 };
 

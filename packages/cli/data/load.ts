@@ -11,6 +11,7 @@ import { strangersAmong } from "../../suggestions/projects/projects.ts";
 import type { PlacedProject } from "../../suggestions/projects/upsert.ts";
 import { addApprovedRoots, upsertProjects } from "../../suggestions/projects/upsert.ts";
 import { ROLLUP_TABLE } from "../../warming/demand/rollup-format.ts";
+import { forgetObservation } from "../../warming/lives/observation.ts";
 import { connectCache, forgetSelection } from "../../warming/selection/cache.ts";
 import { note, progress, terminal } from "../output.ts";
 import { eventsFile, projectsFile, queryLogFile } from "./kinds.ts";
@@ -83,6 +84,7 @@ export async function loadData({ host, db, embedded }: Stack, options: DataOptio
     // What was counted from the old log no longer holds.
     await emptyTables(embedded.database, embedded.queryLog, ROLLUP_TABLE);
     await forgetSelection(connectCache(host));
+    await forgetObservation(db);
     const rows = readFileAs(options.queryLog, queryLogFile, terminal);
     await insertLog(
       embedded.database,

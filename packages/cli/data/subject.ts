@@ -63,3 +63,8 @@ export function logOf({ source }: OpenedSubject, options: DataOptions): "none" |
   if (options.queryLog) return options.now ? "live" : "export";
   return source === "files" && hasFiles(options) ? "none" : "live";
 }
+
+/** Whether --set asks what another life would do. */
+export function isWhatIf({ settings, before }: OpenedSubject): boolean {
+  return settings.WEB_ANALYTICS_WARMING_FRESH_SECONDS !== before.WEB_ANALYTICS_WARMING_FRESH_SECONDS;
+}

@@ -3,19 +3,22 @@
 import sql from "sql-template-tag";
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import type { Subject } from "../../settings/subject.ts";
-import { usualLife } from "../../warming/application/life.ts";
 import { connectQueryLog } from "../../warming/demand/query-log.ts";
 import { openReader } from "../../warming/demand/reader.ts";
+import type { Span } from "../../warming/demand/spans.ts";
 import { readRequests } from "../../warming/evidence/logged-requests.ts";
 import { rehearse } from "../../warming/evidence/rehearsal.ts";
+import { readLives } from "../../warming/lives/lives.ts";
 import { type PastWarm, payoffOf } from "../../warming/passes/settle.ts";
 
 export async function loadRehearsedPasses({ host, db, settings }: Subject): Promise<void> {
   const until = epochSeconds(host.now());
   const lookback = settings.WEB_ANALYTICS_WARMING_DAYS * 86_400;
   const reader = await openReader(connectQueryLog(host.env), db, settings);
-  const { variants: log } = await readRequests(reader, settings, [until - 2 * lookback, until], false);
-  const life = usualLife(reader.profile, settings);
+  const lives = await readLives(db, reader.profile, settings);
+  const span: Span = [until - 2 * lookback, until];
+  const { variants: log } = await readRequests(reader, { span, lives, keepTexts: false, isTakenAsWhole: true });
+  const life = lives.usual.life_seconds;
   const warms: PastWarm[] = [];
   await rehearse(
     { log, hitsSeen: true, life, from: until - lookback, until, models: new Map(), forecastsReads: true },
@@ -24,7 +27,6 @@ export async function loadRehearsedPasses({ host, db, settings }: Subject): Prom
       onWarm(sent, { variant_id }, { read_chance: chance, cost_ms, life, fresh_until }) {
         warms.push({
           variant_id,
-          outcome: "warmed",
           chance,
           cost_ms,
           ms: cost_ms,
@@ -35,11 +37,11 @@ export async function loadRehearsedPasses({ host, db, settings }: Subject): Prom
       },
     },
   );
-  const asked = new Map(log.map(({ variant_id, requests }) => [variant_id, requests.map(([time]) => time)]));
+  const asked = new Map(log.map(({ variant_id, requests }) => [variant_id, requests.map(({ time }) => time)]));
   const passes = [...Map.groupBy(warms, ({ sent }) => sent)].map(([sent, made]) => ({
     at: new Date(sent * SECOND),
     warmed: made.length,
-    payoff: payoffOf(true, made, asked),
+    payoff: payoffOf(made, asked),
   }));
   await db.run(sql`
     insert into warm_passes (id, started_at, ends_at, shapes, warmed, payoff, closed)

@@ -5,7 +5,7 @@ import { usePasses } from "../../../test/support/use-passes.ts";
 import { readSettings } from "../../settings/store.ts";
 import { connectQueryLog } from "../demand/query-log.ts";
 import { traceFunnel } from "../evidence/funnel.ts";
-import { lifeOf } from "./life.ts";
+import { lifeOf, livesOf } from "../lives/lives.ts";
 import { checkProfile } from "./profile.ts";
 
 const { world, application, manual } = await usePasses();
@@ -141,7 +141,11 @@ test("a result's life is the setting's, or else that of the profile's first matc
     { when: { "request.range": { ends_with: "d" } }, seconds: 7200 },
   ];
   const life = (profile: object, project: string, query: object, WEB_ANALYTICS_WARMING_FRESH_SECONDS = null) =>
-    lifeOf(checkProfile("", profile), { WEB_ANALYTICS_WARMING_FRESH_SECONDS }, project, JSON.stringify(query));
+    lifeOf(
+      livesOf(checkProfile("", profile), { WEB_ANALYTICS_WARMING_FRESH_SECONDS }, undefined, { lives: [] }),
+      project,
+      JSON.stringify(query),
+    ).life_seconds;
   expect([
     life({ ...PROFILE, fresh }, "7", { live: true, range: "7d" }),
     life({ ...PROFILE, fresh }, "8", { live: true, range: "7d" }),

@@ -4,7 +4,7 @@ import * as z from "zod";
 import { literal } from "../../runtime/clickhouse.ts";
 import { ServiceError } from "../../runtime/errors.ts";
 import { epochSeconds } from "../../runtime/time.ts";
-import { ENTRIES, KIND } from "./entries.ts";
+import { ENTRIES, KIND, withHitsBySpeed } from "./entries.ts";
 import { LOG_READ_SETTINGS } from "./query-log.ts";
 import type { Reader } from "./reader.ts";
 import { isAmong, isWanted } from "./reader.ts";
@@ -33,7 +33,7 @@ export async function variantsSince(reader: Reader, from: number, now: Date, unt
         ${variants}
         UNION ALL
         SELECT project_id, variant_id, shape_hash, '', CAST([(kind, first, last, requests, slowest_ms)], ${ENTRIES})
-        FROM ${ROLLUP_TABLE} FINAL WHERE ${inRolled} AND ${isWanted(reader)} AND kind < ${ROLLUP_KIND.slice}
+        FROM ${ROLLUP_TABLE} FINAL WHERE ${inRolled} AND ${isWanted(reader)} AND kind IN (${Object.values(KIND).join()})
         UNION ALL
         -- Gives no row, but throws if this replica lacks a slice, which would otherwise read as less demand.
         SELECT '', 0, 0, '', [] FROM (SELECT uniqExact(slice) AS found FROM ${ROLLUP_TABLE} WHERE ${inRolled} AND kind = ${ROLLUP_KIND.slice})
@@ -43,7 +43,7 @@ export async function variantsSince(reader: Reader, from: number, now: Date, unt
   }
   return `
     SELECT *, arrayFilter(entry -> entry.1 != ${KIND.warm}, entries) AS by_users, arraySum(entry -> entry.4, by_users) AS requests
-    FROM (${variants}) WHERE NOT ${isAmong([...reader.deleted, ...reader.blocklisted])}`;
+    FROM (${withHitsBySpeed(variants)}) WHERE NOT ${isAmong([...reader.deleted, ...reader.blocklisted])}`;
 }
 
 export const SHAPE_ID = "lower(hex(shape_hash))";

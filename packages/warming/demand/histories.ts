@@ -29,6 +29,13 @@ export const HISTORY = `
   ${eachHour("max", column(3, `arrayFilter(entry -> entry.1 = ${KIND.warm}, entries)`))} AS warmed,
   arraySlice(arrayZip(${eachHour("max", column(3, COMPUTED))}, ${eachHour("max", column(3, COMPUTED), column(5, COMPUTED))}), -${COMPUTED_HOURS}) AS computed`;
 
+/** Enough for weeks of a person's misses, and for several days between hourly warms. */
+const LATEST_COMPUTATIONS = 100;
+
+/** A variant's latest computations, in order, as lives/gaps.ts takes them. */
+export const COMPUTATIONS = `
+  arraySlice(arraySort(entry -> entry.2, arrayMap(entry -> (toBool(entry.1 = ${KIND.warm}), entry.2, entry.3, entry.5), ${COMPUTED})), -${LATEST_COMPUTATIONS})`;
+
 /** Aggregates variants' times into their project's. */
 export function projectTimes(asked: string): string {
   const each = (pick: string): string => `tupleElement(${pick}Map(${hoursOf(asked)}, ${asked}), 2)`;
@@ -49,18 +56,13 @@ const projectRow = z.object({
   variants: z.array(z.tuple([z.string(), ...historyColumns])),
 });
 
-/** Every project's requests and warms, over a stretch as `variantsSince` takes it. It throws unless all of them arrived. */
-export async function* readHistories(
-  reader: Reader,
-  from: number,
-  now: Date,
-  until?: number,
-): AsyncGenerator<ProjectHistory> {
+/** Every project's requests and warms, from a whole hour on. It throws unless all of them arrived. */
+export async function* readHistories(reader: Reader, from: number, now: Date): AsyncGenerator<ProjectHistory> {
   const rows = reader.clickhouse.stream(projectRow, {
     sql: `
       SELECT * FROM (
         SELECT project_id, ${projectTimes("asked")} AS project_asked, groupArray((toString(variant_id), asked, warmed, computed)) AS variants
-        FROM (SELECT project_id, variant_id, ${HISTORY} FROM (${await variantsSince(reader, from, now, until)}))
+        FROM (SELECT project_id, variant_id, ${HISTORY} FROM (${await variantsSince(reader, from, now)}))
         GROUP BY project_id
         UNION ALL
         SELECT '', [], []

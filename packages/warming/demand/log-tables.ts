@@ -11,6 +11,10 @@ export interface LogTables {
   /** PREWHERE spares the comments of most rows, but only MergeTree tables that agree on its columns' types take it. */
   takesPrewhere: boolean;
   hasDurations: boolean;
+  /** The column that marks a read of ClickHouse's own query cache. It came in 23.8. */
+  hasQueryCacheUsage: boolean;
+  /** The column with each query's own settings. */
+  hasSettings: boolean;
 }
 
 const PREWHERE_COLUMNS = ["type", "is_initial_query", "event_date", "event_time"];
@@ -44,9 +48,12 @@ export async function findLogTables({ clickhouse, table, cluster }: QueryLog): P
   const names =
     usable.length < found.length ? `^(${[...new Set(usable.map(({ name }) => escaped(name)))].join("|")})$` : family;
   const layouts = new Set(usable.map(({ types }) => PREWHERE_COLUMNS.map((column) => types[column]).join()));
+  const allHave = (column: string): boolean => usable.length > 0 && usable.every(({ types }) => types[column]);
   return {
     source: everywhere(`merge(${table.databaseSql}, ${literal(names)})`),
     takesPrewhere: layouts.size === 1 && usable.every(({ sorted }) => sorted),
-    hasDurations: usable.length > 0 && usable.every(({ types }) => types.query_duration_ms),
+    hasDurations: allHave("query_duration_ms"),
+    hasQueryCacheUsage: allHave("query_cache_usage"),
+    hasSettings: allHave("Settings"),
   };
 }

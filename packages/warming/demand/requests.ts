@@ -1,5 +1,6 @@
 // The one definition of a request and of a variant. Every read of the log goes through here.
 
+import { QUICK_MS } from "../forecast/history.ts";
 import { ENTRIES, KIND } from "./entries.ts";
 import type { Reader } from "./reader.ts";
 import { isAmong, isWanted } from "./reader.ts";
@@ -24,6 +25,7 @@ export function loggedIn(spans: Span[]): string {
  */
 export function loggedVariants(reader: Reader, spans: Span[], bySlice = false): string {
   const tags = tagSql(reader.profile);
+  const isHit = `(${tags.isHit} OR from_query_cache)`;
   const keys = bySlice ? "slice, kind, project_id" : "project_id";
   return `
     SELECT ${keys}, sipHash64(project_id, variant) AS variant_id, ${shapeHash(reader.profile)} AS shape_hash,
@@ -37,11 +39,12 @@ export function loggedVariants(reader: Reader, spans: Span[], bySlice = false): 
       FROM (
         SELECT query_id, time, ms, toUInt32(intDiv(time, ${SLICE}) * ${SLICE}) AS slice,
           ${tags.project} AS project_id, ${tags.variant} AS variant, ${tags.spelling} AS spelling,
-          multiIf(${tags.isOurs}, ${KIND.warm}, ${tags.isHit}, ${KIND.hit}, ${KIND.computed}) AS kind,
-          if(kind = ${KIND.warm}, NOT ${tags.isHit}, ${tags.meetsOnly.ofRow} AND NOT ${tags.isIgnored.ofRow}) AS is_counted
+          multiIf(${tags.isOurs}, ${KIND.warm}, ${isHit}, ${KIND.hit}, ms BETWEEN 1 AND ${QUICK_MS - 1}, ${KIND.quick}, ${KIND.computed}) AS kind,
+          if(kind = ${KIND.warm}, NOT ${isHit}, ${tags.meetsOnly.ofRow} AND NOT ${tags.isIgnored.ofRow}) AS is_counted
         FROM (
           SELECT query_id, toUnixTimestamp(event_time) AS time, log_comment, ${tags.parsed},
-            ${reader.hasDurations ? "toUInt32(ifNull(query_duration_ms, 0))" : "toUInt32(0)"} AS ms
+            ${reader.hasDurations ? "toUInt32(ifNull(query_duration_ms, 0))" : "toUInt32(0)"} AS ms,
+            ${reader.hasQueryCacheUsage ? "ifNull(query_cache_usage = 'Read', 0)" : "0"} AS from_query_cache
           FROM ${reader.source}
           ${reader.takesPrewhere ? "PREWHERE" : "WHERE"} ${IS_FINISHED} AND ${loggedIn(spans)}
           ${reader.takesPrewhere ? "WHERE" : "AND"} ${IS_SELECT} AND ${tags.mayCount}

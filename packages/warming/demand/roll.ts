@@ -42,9 +42,9 @@ async function rollStep(reader: Reader, [from, to]: Span, seconds: number): Prom
     sql: `
       INSERT INTO ${ROLLUP_TABLE} (${ROLLUP_COLUMNS})
       SELECT * FROM (
-        SELECT ${scope}, row_kind, if(row_kind >= ${text}, 0, slice), project_id, variant_id, shape_hash,
+        SELECT ${scope}, row_kind, if(row_kind IN (${text}, ${repeated}), 0, slice), project_id, variant_id, shape_hash,
           arrayMin(entry -> entry.2, entries), arrayMax(entry -> entry.3, entries), length(entries),
-          arrayMax(entry -> entry.5, entries), if(row_kind >= ${text}, query, '')
+          arrayMax(entry -> entry.5, entries), if(row_kind IN (${text}, ${repeated}), query, '')
         FROM (
           SELECT *, row_number() OVER (PARTITION BY variant_id ORDER BY slice DESC, kind) = 1 AND NOT ${hasText(repeated)} AS needs_text,
             if(sum(length(entries)) OVER (PARTITION BY variant_id) > 1 OR ${hasText(text)}, ${repeated}, ${text}) AS text_kind

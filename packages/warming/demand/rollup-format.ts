@@ -1,5 +1,6 @@
 // The rollup's table, version 2. Its rows are of three sorts, told by `kind`:
-//   computed, hit, warm    a variant's requests of that kind in one slice
+//   computed, hit, warm,   a variant's requests of that kind in one slice
+//   quick
 //   slice                  says that the slice is there whole; it is written with the slice's counts, in one block
 //   text, repeated text    a variant's query. Those asked for more than once, which are most of those selected,
 //                          stand apart, so that fetching them does not read the one-offs

@@ -1,7 +1,9 @@
 import { expect, test } from "vitest";
+import { asLoggedVariants } from "../../../test/support/habits.ts";
 import { range } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
 import { adviseOnWarming } from "./advice.ts";
+import { causeOfNoSaving } from "./cause.ts";
 import { measureCoverage } from "./coverage.ts";
 
 const world = await useWorld();
@@ -23,7 +25,11 @@ async function advise(changes = {}, curve = FORECAST, over_budget = 0) {
     over_budget,
     in_force: min_chance === settings.WEB_ANALYTICS_WARMING_MIN_CHANCE,
   }));
-  return adviseOnWarming({ policies }, await measureCoverage(await world.reader(), settings, world.time), settings);
+  return adviseOnWarming(
+    { policies, cause: null },
+    await measureCoverage(await world.reader(), settings, world.time),
+    settings,
+  );
 }
 
 test.each([
@@ -62,4 +68,31 @@ test.each([
   ["a tight budget", {}, FORECAST, 50, { WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 7200 }],
 ])("%s is worth a change", async (_, changes, curve, overBudget, set) => {
   expect((await advise(changes, curve, overBudget)).set).toEqual(set);
+});
+
+test.each([
+  ["queries that are too fast", 3600, (n: number) => [0, n * 3600, 20], /under 200 ms/],
+  ["queries that are never asked for again", 3600, (n: number) => [n, n * 3600, 2000], /not asked for again/],
+  ["a life of minutes", 120, (n: number) => [0, n * 3600, 2000], /last only 2 minutes/],
+  ["no cache", 0, (n: number) => [0, n * 3600, 2000], /Give it a cache first/],
+])("where nothing is saved for %s, the cause is given in place of a setting", async (_, life, request, expected) => {
+  const settings = await world.set({ WEB_ANALYTICS_WARMING_ENABLED: false });
+  const log = asLoggedVariants(
+    range(9)
+      .map(request)
+      .map(([n, time, ms]) => ({ project: "p", query: { n }, time, ms })),
+  );
+  const policies = FORECAST.map(([min_chance]) => ({
+    min_chance,
+    in_force: min_chance === 0.05,
+    waiting_saved: 0,
+    cost: 0.1 / (min_chance || 0.01),
+    warms: 9,
+    over_budget: 0,
+  }));
+  const cause = causeOfNoSaving(policies[2], { log, life, from: 0 }, settings);
+  const coverage = await measureCoverage(await world.reader(), settings, world.time);
+  expect(adviseOnWarming({ policies, cause, cache: { life_seconds: life } }, coverage, settings)).toEqual({
+    text: expect.stringMatching(expected),
+  });
 });

@@ -5,8 +5,10 @@ import type { Advice } from "../../runtime/verdict.ts";
 import { counted, duration, wholePercent } from "../../runtime/words.ts";
 import { WARMING_SETTINGS, type WarmingSettings } from "../settings.ts";
 import type { Coverage } from "./coverage.ts";
-import type { Policy, WarmingSavings } from "./savings.ts";
-import { inForceAmong } from "./savings.ts";
+import type { Policy } from "./policies.ts";
+import { inForceAmong } from "./policies.ts";
+import type { WarmingSavings } from "./savings.ts";
+import { WHY_A_FLOOR } from "./sentences.ts";
 
 /** A limit that leaves out a smaller share of the requests is not worth a word. */
 const BINDS = 0.05;
@@ -45,7 +47,7 @@ function changeChance(policies: Policy[], now: Policy, way: "less" | "more"): Ad
     .sort((a, b) => surplus(b) - surplus(a));
   if (!other?.min_chance) return undefined;
   return {
-    text: `Warm ${way}: what has at least a ${wholePercent(other.min_chance)} chance of being read. That saves ${wholePercent(other.waiting_saved)} of the waiting for ${duration(other.warm_hours * HOUR)} of query time, where the present setting saves ${wholePercent(now.waiting_saved)} for ${duration(now.warm_hours * HOUR)}.`,
+    text: `Warm ${way}: what has at least a ${wholePercent(other.min_chance)} chance of being read. That spares users ${wholePercent(other.waiting_saved)} of their query time for ${duration(other.warm_hours * HOUR)} of warms, where the present setting spares ${wholePercent(now.waiting_saved)} for ${duration(now.warm_hours * HOUR)}.`,
     set: { WEB_ANALYTICS_WARMING_MIN_CHANCE: other.min_chance },
   };
 }
@@ -62,20 +64,25 @@ function raiseBudget(
   };
 }
 
-export function adviseOnWarming({ policies }: WarmingSavings, coverage: Coverage, settings: WarmingSettings): Advice {
+export function adviseOnWarming(savings: WarmingSavings, coverage: Coverage, settings: WarmingSettings): Advice {
+  const { policies, cause, already_warming, is_floor, cache } = savings;
+  if (cause && !cache.life_seconds) return { text: cause };
+  if (is_floor) return raiseLimit(coverage, settings) ?? { text: WHY_A_FLOOR };
+
   const now = inForceAmong(policies);
+  const warmMore = raiseLimit(coverage, settings) ?? raiseBudget(now, settings) ?? changeChance(policies, now, "more");
+  if (cause) return warmMore ?? { text: `No setting would help much. ${cause}` };
+
+  // Warming that works is not to be cut on the word of a model of it.
+  const warmLess = already_warming ? undefined : changeChance(policies, now, "less");
   const switchOn = {
-    text: `Switch warming on. It would save ${wholePercent(now.waiting_saved)} of users' waiting.`,
+    text: `Switch warming on. It would spare people ${wholePercent(now.page_waiting_saved)} of their waiting for pages.`,
     set: { WEB_ANALYTICS_WARMING_ENABLED: true },
   };
-  const none = now.warms
-    ? "None. No limit binds, and no other setting is a clearly better trade."
-    : "None. No query is both slow enough and regular enough to be worth warming.";
   return (
-    changeChance(policies, now, "less") ??
-    (!settings.WEB_ANALYTICS_WARMING_ENABLED && now.waiting_saved > 0 ? switchOn : undefined) ??
-    raiseLimit(coverage, settings) ??
-    raiseBudget(now, settings) ??
-    changeChance(policies, now, "more") ?? { text: none }
+    warmLess ??
+    (settings.WEB_ANALYTICS_WARMING_ENABLED ? warmMore : switchOn) ?? {
+      text: "None. No limit binds, and no other setting is a clearly better trade.",
+    }
   );
 }

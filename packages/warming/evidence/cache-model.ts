@@ -1,8 +1,18 @@
 // A model of the application's cache and of the log that it would write, as users' requests and our warms reach it.
 import type { VariantHistory } from "../forecast/history.ts";
-import { COMPUTED_HOURS, hourOf, UNKNOWN_COST_MS } from "../forecast/history.ts";
+import { COMPUTED_HOURS, hourOf } from "../forecast/history.ts";
 
-/** A variant's requests by users, each with its duration, or 0 for a cache hit or if that is unknown. */
+/** A user's request. */
+export interface LoggedRequest {
+  /** When it ended. */
+  time: number;
+  /** What it took or, if it was a hit, would have taken. */
+  ms: number;
+  wasComputed: boolean;
+  /** It was computed although the cache had its result, so no warm could have spared it. */
+  isForced: boolean;
+}
+
 export interface LoggedVariant {
   project_id: string;
   shape_id: string;
@@ -10,9 +20,11 @@ export interface LoggedVariant {
   query: string;
   /** How many seconds the cache keeps its result. */
   life: number;
+  /** For how many seconds after each logged request the log shows no other: the cache's life, if it logs only misses. */
+  hides: number;
   /** Its draw for the forecast's sample. */
   draw: number;
-  requests: [time: number, ms: number][];
+  requests: LoggedRequest[];
 }
 
 export interface ModelledProject {
@@ -30,11 +42,20 @@ export interface ModelledVariant {
   expires: number;
   /** The latest warm, until someone reads it. */
   unread: boolean;
+  /** What its last request took to compute. */
+  ms: number;
+  /** The last logged request, while requests may be hidden behind it. `since` is how far that has been accounted for. */
+  hiding: { place: number; ms: number; since: number; until: number } | undefined;
 }
 
-export interface Tally {
-  requests: number;
-  waiting_ms: number;
+/** The two lists have the milliseconds of each request of the log, variant after variant. */
+export interface Played {
+  waited: Float64Array;
+  /**
+   * A warm expires earlier than a user's own result would have. Whoever came in between is not in a log of misses, and
+   * now waits. So here a request that the model answers is charged for the share of that time that has no result.
+   */
+  mayHaveWaited: Float64Array;
   warms: number;
   warm_ms: number;
   warms_read: number;
@@ -42,12 +63,11 @@ export interface Tally {
 
 export interface CacheModel {
   projects: ModelledProject[];
-  /** From `scoredFrom` on. */
-  tally: Tally;
   /** Plays the requests up to `time`. */
   advance(time: number): void;
-  /** `estimateMs` is its cost if the log has not timed it yet. */
-  warm(variant: ModelledVariant, time: number, estimateMs: number): void;
+  warm(variant: ModelledVariant, time: number): void;
+  /** Plays the remaining requests up to `time`. */
+  finish(time: number): Played;
 }
 
 function noteRequest(asked: number[], time: number): void {
@@ -71,67 +91,79 @@ export function forgetBefore(projects: ModelledProject[], from: number): void {
   }
 }
 
-export function modelCache(log: LoggedVariant[], hitsSeen: boolean, scoredFrom: number): CacheModel {
-  const tally: Tally = { requests: 0, waiting_ms: 0, warms: 0, warm_ms: 0, warms_read: 0 };
-  const projects = [...Map.groupBy(log, (logged) => logged.project_id)].map(([project_id, ofProject]) => {
-    const project: ModelledProject = { project_id, asked: [], variants: [] };
-    project.variants = ofProject.map((logged) => {
-      const history = { asked: [], warmed: [], computed: [] };
-      return {
-        logged,
-        project,
-        history,
-        requests: [],
-        expires: 0,
-        unread: false,
-      };
-    });
-    return project;
+export function modelCache(log: LoggedVariant[], hitsSeen: boolean): CacheModel {
+  const projects = new Map<string, ModelledProject>();
+  const variants = log.map((logged): ModelledVariant => {
+    const project = projects.get(logged.project_id) ?? { project_id: logged.project_id, asked: [], variants: [] };
+    const history = { asked: [], warmed: [], computed: [] };
+    const variant = { logged, project, history, requests: [], expires: 0, unread: false, ms: 0, hiding: undefined };
+    project.variants.push(variant);
+    projects.set(logged.project_id, project);
+    return variant;
   });
-  const variants = projects.flatMap((project) => project.variants);
+  let places = 0;
   const requests = variants
-    .flatMap((variant) => variant.logged.requests.map(([time, ms]) => ({ variant, time, ms })))
-    .sort((a, b) => a.time - b.time);
-  /** What each variant took when the real log last showed it computed. */
-  const lastMs = new Map<ModelledVariant, number>();
-  let played = 0;
+    .flatMap((variant) => variant.logged.requests.map((request) => ({ variant, request, place: places++ })))
+    .sort((a, b) => a.request.time - b.request.time);
+  const [waited, mayHaveWaited] = [new Float64Array(places), new Float64Array(places)];
+  const played: Played = { waited, mayHaveWaited, warms: 0, warm_ms: 0, warms_read: 0 };
+  let next = 0;
 
-  function warm(variant: ModelledVariant, time: number, estimateMs: number): void {
-    variant.expires = time + variant.logged.life;
-    variant.unread = true;
-    variant.history.warmed.push(time);
-    noteComputed(variant.history, time, lastMs.get(variant) ?? 0);
-    tally.warms++;
-    tally.warm_ms += lastMs.get(variant) ?? estimateMs;
+  /** Must be called before a variant's expiry changes. */
+  function chargeForHidden({ hiding, expires, logged }: ModelledVariant, time: number): void {
+    if (!hiding) return;
+    const uncovered = Math.min(time, hiding.until) - Math.max(hiding.since, expires);
+    if (uncovered > 0) (mayHaveWaited[hiding.place] as number) += (hiding.ms * uncovered) / logged.hides;
+    hiding.since = time;
   }
 
-  function ask(variant: ModelledVariant, time: number, loggedMs: number): void {
-    if (loggedMs) lastMs.set(variant, loggedMs);
-    const hit = time < variant.expires;
+  function compute(variant: ModelledVariant, time: number): void {
+    variant.expires = time + variant.logged.life;
+    noteComputed(variant.history, time, variant.ms);
+  }
+
+  function warm(variant: ModelledVariant, time: number): void {
+    chargeForHidden(variant, time);
+    compute(variant, time);
+    variant.unread = true;
+    variant.history.warmed.push(time);
+    played.warms++;
+    played.warm_ms += variant.ms;
+  }
+
+  function ask(variant: ModelledVariant, { time, ms, isForced }: LoggedRequest, place: number): void {
+    chargeForHidden(variant, time);
+    variant.ms = ms;
+    const hit = time < variant.expires && !isForced;
     if (!hit) {
-      variant.expires = time + variant.logged.life;
-      noteComputed(variant.history, time, lastMs.get(variant) ?? 0);
+      compute(variant, time);
+      waited[place] = ms;
+      mayHaveWaited[place] = ms;
     }
     if (!hit || hitsSeen) {
       variant.requests.push(time);
       noteRequest(variant.history.asked, time);
       noteRequest(variant.project.asked, time);
     }
-    if (time >= scoredFrom) {
-      tally.requests++;
-      if (!hit) tally.waiting_ms += lastMs.get(variant) ?? UNKNOWN_COST_MS;
-      else if (variant.unread) tally.warms_read++;
-    }
+    if (hit && variant.unread) played.warms_read++;
     variant.unread = false;
+    const { hides } = variant.logged;
+    variant.hiding = hit && hides ? { place, ms, since: time, until: time + hides } : undefined;
+  }
+
+  function advance(until: number): void {
+    for (let one = requests[next]; one && one.request.time <= until; one = requests[++next])
+      ask(one.variant, one.request, one.place);
   }
 
   return {
-    projects,
-    tally,
+    projects: [...projects.values()],
     warm,
-    advance(until) {
-      for (let next = requests[played]; next && next.time <= until; next = requests[++played])
-        ask(next.variant, next.time, next.ms);
+    advance,
+    finish(time) {
+      advance(time);
+      for (const variant of variants) chargeForHidden(variant, time);
+      return played;
     },
   };
 }

@@ -15,9 +15,11 @@ import type { Reader } from "../demand/reader.ts";
 import { openReader } from "../demand/reader.ts";
 import { lookbackStart } from "../demand/spans.ts";
 import type { Judgement, KnownVariant } from "../forecast/due.ts";
+import { holdoutShare, isWithheld } from "../forecast/holdout.ts";
 import { planWarms } from "../forecast/plan.ts";
 import { PASS_PERIOD, passAfter } from "../forecast/timing.ts";
-import { readRecent, withAllKnown } from "../passes/known.ts";
+import { readLives } from "../lives/lives.ts";
+import { fleetOf, readRecent, withAllKnown } from "../passes/known.ts";
 import { lastPassAt } from "../passes/variants.ts";
 import { readProject } from "../selection/browse.ts";
 import { connectCache, fetchManifest } from "../selection/cache.ts";
@@ -42,7 +44,7 @@ export interface ExplainedVariant {
   chance: number;
   cost_ms: number;
   due: boolean;
-  reason: Judgement["reason"];
+  reason: Judgement["reason"] | "withheld";
   /** The first pass in the coming week that would warm it, if nobody asks for it meanwhile. */
   next_due_at: Date | null;
   outcome: string | null;
@@ -112,10 +114,15 @@ async function explainShapes(
   settings: WarmingSettings,
 ): Promise<WarmingExplained["shapes"]> {
   const recent = await readRecent(host, () => readerOf(project.project_id, host, db, settings), manifest);
-  const known = await withAllKnown({ host, db, profile: configuredProfile(host.env), settings, recent }, [project]);
+  const lives = await readLives(db, configuredProfile(host.env), settings);
+  const known = await withAllKnown({ host, db, lives, recent }, [project]);
+  const share = holdoutShare(fleetOf(manifest, lives), settings);
 
   const nextPass = passAfter(epochSeconds(host.now()));
-  const inNextPass = new Map<string, Pick<KnownVariant, "last_warm"> & Judgement>();
+  const inNextPass = new Map<
+    string,
+    Pick<KnownVariant, "last_warm"> & Omit<Judgement, "reason"> & Pick<ExplainedVariant, "reason">
+  >();
   const firstDue = new Map<string, Date>();
   for (let now = nextPass; now < nextPass + PASSES_AHEAD * PASS_PERIOD; now += PASS_PERIOD) {
     await planWarms([known], {
@@ -123,11 +130,13 @@ async function explainShapes(
       now,
       model: manifest.model,
       settings,
-      holdoutSeed: 0,
+      holdoutShare: share,
       forecastsReads: false,
       onJudged({ variant_id, last_warm }, judgement) {
-        if (now === nextPass) inNextPass.set(variant_id, { ...judgement, last_warm });
-        if (judgement.reason === "due" && !firstDue.has(variant_id)) firstDue.set(variant_id, new Date(now * SECOND));
+        const isKeptBack = judgement.reason === "due" && isWithheld(project.project_id, now, judgement.life, share);
+        const reason = isKeptBack ? "withheld" : judgement.reason;
+        if (now === nextPass) inNextPass.set(variant_id, { ...judgement, reason, last_warm });
+        if (reason === "due" && !firstDue.has(variant_id)) firstDue.set(variant_id, new Date(now * SECOND));
       },
     });
   }

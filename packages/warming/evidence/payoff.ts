@@ -3,80 +3,66 @@
 import sql from "sql-template-tag";
 import * as z from "zod";
 import type { Postgres } from "../../runtime/postgres.ts";
-import { DAY, floorTo, plus, SECOND } from "../../runtime/time.ts";
-import { counted } from "../../runtime/words.ts";
-import type { PassPayoff } from "../passes/settle.ts";
+import { DAY, floorTo, HOUR, plus, SECOND } from "../../runtime/time.ts";
+import { counted, duration, percent } from "../../runtime/words.ts";
+import { LEAST_WITHHELD, LONGEST_WITHHELD_LIFE, leastProjects } from "../forecast/holdout.ts";
+import type { Comparison } from "../passes/comparison.ts";
+import { estimateSpared } from "../passes/comparison.ts";
+import { readHoldoutDays } from "../passes/holdout-days.ts";
 import { passPayoff } from "../passes/settle.ts";
+import type { WarmingSettings } from "../settings.ts";
 
-/** With fewer withheld warms than this, or fewer misses among them, the holdout gives no figure. */
-const LEAST_WITHHELD = 50;
-const LEAST_MISSED = 5;
-/** For 95%. */
-const Z = 1.96;
-
-type Interval = [low: number, high: number];
+/** `waiting_saved_seconds` is the query time that users were spared: the durations of the misses that were prevented. */
+export type Measured =
+  | { by: "hits"; read: number; waiting_saved_seconds: number; waiting_saved_interval: null }
+  | { by: "holdout"; read: null; waiting_saved_seconds: number; waiting_saved_interval: [number, number] };
 
 export interface Payoff {
   warms: number;
   query_seconds: number;
   forecast: { read: number; waiting_saved_seconds: number };
-  /** Null when hits are not logged and too few warms were withheld to tell. Counted hits have no interval. */
-  measured: {
-    by: "hits" | "holdout";
-    read: number;
-    waiting_saved_seconds: number;
-    read_interval: Interval | null;
-    waiting_saved_interval: Interval | null;
-  } | null;
+  /** Null when hits are not logged and too little was withheld to tell. */
+  measured: Measured | null;
+  /** Warms that were withheld. */
   withheld: number;
+  /** The whole days that had a holdout, and the projects that were withheld on them, added up. */
+  holdout: { days: number; project_days: number };
 }
 
-/** Wilson's interval for a share seen in `count` cases. */
-function intervalOf(share: number, count: number): Interval {
-  const spread = Z * Math.sqrt((share * (1 - share)) / count + (Z / (2 * count)) ** 2);
-  const [centre, scale] = [share + Z ** 2 / (2 * count), 1 + Z ** 2 / count];
-  return [(centre - spread) / scale, (centre + spread) / scale];
-}
+const settledPass = z.object({ started_at: z.date(), withheld: z.number(), payoff: passPayoff });
+type SettledPass = z.infer<typeof settledPass>;
 
-export function sumPayoff(passes: PassPayoff[]): Payoff {
-  const sum = (amount: (pass: PassPayoff) => number | undefined): number =>
+export function sumPayoff(passes: SettledPass[], comparisons: Comparison[]): Payoff {
+  const sum = (amount: (pass: SettledPass) => number | undefined): number =>
     passes.reduce((total, pass) => total + (amount(pass) ?? 0), 0);
-  const held = (key: keyof PassPayoff["withheld"]): number => sum(({ withheld }) => withheld[key]);
-  const warms = sum((pass) => pass.warms);
+  const warms = sum(({ payoff }) => payoff.warms);
+  const spared = estimateSpared(comparisons);
 
-  let measured: Payoff["measured"] = null;
-  if (passes.every(({ counted }) => counted)) {
-    const [read, saved] = [sum(({ counted }) => counted?.read), sum(({ counted }) => counted?.saved_ms)];
+  let measured: Measured | null = null;
+  if (passes.every(({ payoff }) => payoff.counted)) {
     measured = {
       by: "hits",
-      read: read / (warms || 1),
-      waiting_saved_seconds: saved / SECOND,
-      read_interval: null,
+      read: sum(({ payoff }) => payoff.counted?.read) / (warms || 1),
+      waiting_saved_seconds: sum(({ payoff }) => payoff.counted?.saved_ms) / SECOND,
       waiting_saved_interval: null,
     };
-  } else if (held("count") >= LEAST_WITHHELD && held("missed") >= LEAST_MISSED) {
-    const [read, costShare] = [held("missed") / held("count"), held("missed_ms") / held("cost_ms")];
-    // A few costly queries count for much, which leaves fewer cases in effect.
-    const [low, high] = intervalOf(costShare, held("cost_ms") ** 2 / held("cost_squares"));
-    const [cost, carriedOn] = [sum((pass) => pass.cost_ms) / SECOND, sum((pass) => pass.carried_on_ms) / SECOND];
-    measured = {
-      by: "holdout",
-      read,
-      waiting_saved_seconds: costShare * cost,
-      read_interval: intervalOf(read, held("count")),
-      // A visit that spans two warms reads both, but would have missed only once. The holdout cannot see that.
-      waiting_saved_interval: [low * (cost - carriedOn / 2), high * cost],
-    };
+  } else if (spared) {
+    const { seconds, interval } = spared;
+    measured = { by: "holdout", read: null, waiting_saved_seconds: seconds, waiting_saved_interval: interval };
   }
   return {
     warms,
-    query_seconds: sum((pass) => pass.spent_ms) / SECOND,
+    query_seconds: sum(({ payoff }) => payoff.spent_ms) / SECOND,
     forecast: {
-      read: sum((pass) => pass.forecast_read) / (warms || 1),
-      waiting_saved_seconds: sum((pass) => pass.forecast_saved_ms) / SECOND,
+      read: sum(({ payoff }) => payoff.forecast_read) / (warms || 1),
+      waiting_saved_seconds: sum(({ payoff }) => payoff.forecast_saved_ms) / SECOND,
     },
     measured,
-    withheld: held("count"),
+    withheld: sum(({ withheld }) => withheld),
+    holdout: {
+      days: comparisons.length,
+      project_days: comparisons.reduce((total, { withheld }) => total + withheld.count, 0),
+    },
   };
 }
 
@@ -86,26 +72,56 @@ export interface DailyPayoff {
   total: Payoff | null;
 }
 
-/** For the last `days` UTC dates. */
+function dateOf(time: Date): string {
+  return time.toISOString().slice(0, 10);
+}
+
+/** For the last `days` whole UTC days, and today. */
 export async function readPayoff(db: Postgres, days: number, now: Date): Promise<DailyPayoff> {
+  const since = plus(floorTo(now, DAY), -days * DAY);
   const passes = await db.rows(
-    z.object({ started_at: z.date(), payoff: passPayoff }),
-    sql`select started_at, payoff from warm_passes where payoff is not null and started_at >= ${plus(floorTo(now, DAY), (1 - days) * DAY)} order by 1`,
+    settledPass,
+    sql`select started_at, withheld, payoff from warm_passes where payoff is not null and started_at >= ${since} order by 1`,
   );
-  const sumOf = (some: typeof passes): Payoff => sumPayoff(some.map(({ payoff }) => payoff));
+  const compared = await readHoldoutDays(db, since);
+  const comparisons = (date?: string): Comparison[] =>
+    compared.filter(({ day }) => !date || dateOf(day) === date).map(({ comparison }) => comparison);
   return {
-    days: [...Map.groupBy(passes, ({ started_at }) => started_at.toISOString().slice(0, 10))].map(([day, some]) => ({
+    days: [...Map.groupBy(passes, ({ started_at }) => dateOf(started_at))].map(([day, some]) => ({
       day,
-      ...sumOf(some),
+      ...sumPayoff(some, comparisons(day)),
     })),
-    total: passes.length ? sumOf(passes) : null,
+    total: passes.length ? sumPayoff(passes, comparisons()) : null,
   };
 }
 
-export function payoffNote({ total }: DailyPayoff): string {
+/** How the figure was measured. */
+export function describeMethod({ measured, holdout }: Payoff): string {
+  if (!measured?.waiting_saved_interval) return "counted from the cache hits in the log";
+  const [low, high] = measured.waiting_saved_interval.map((seconds) => duration(seconds * SECOND));
+  return `estimated from the projects that went without warming on ${counted(holdout.days, "whole day")} (95% interval: ${low} to ${high})`;
+}
+
+/** Undefined if nothing has been measured. */
+export function describeMeasured({ days, total }: DailyPayoff): string | undefined {
+  if (!total?.measured) return undefined;
+  const [spared, spent] = [total.measured.waiting_saved_seconds, total.query_seconds].map((s) => duration(s * SECOND));
+  return `Warming has spared users ${spared} of query time, ${describeMethod(total)}. Its warms took ${spent} on ${counted(days.length, "day")}.`;
+}
+
+/** Why there is no measured figure, and what it would take. */
+export function describeUnmeasured({ total }: DailyPayoff, settings: WarmingSettings): string {
   if (!total) return "No pass has a payoff yet. It is known once the pass's results have expired.";
-  if (total.measured?.by === "hits") return "Reads are counted from the cache hits in your log.";
-  return total.measured
-    ? `Hits are not logged, so reads are estimated from ${counted(total.withheld, "withheld warm")}, with 95% intervals.`
-    : `Hits are not logged, and the holdout has too few samples for a figure: ${counted(total.withheld, "withheld warm")}, where it needs ${LEAST_WITHHELD}, with ${LEAST_MISSED} missed. Log hits, or raise WEB_ANALYTICS_WARMING_HOLDOUT_SHARE.`;
+  const share = settings.WEB_ANALYTICS_WARMING_HOLDOUT_SHARE;
+  if (!share)
+    return "The payoff is not measured, since hits are not logged and there is no holdout. Log hits, or set WEB_ANALYTICS_WARMING_HOLDOUT_SHARE.";
+  return (
+    `The payoff is not measured. Hits are not logged, so it takes ${LEAST_WITHHELD} cases of a project going without warming for a day, and there have been ${total.holdout.project_days}. ` +
+    `A share of ${percent(share)} is withheld only in a fleet of ${counted(leastProjects(share), "project")} or more with selected queries, whose results last ${LONGEST_WITHHELD_LIFE / (HOUR / SECOND)} hours at most. ` +
+    "Log hits, or raise WEB_ANALYTICS_WARMING_HOLDOUT_SHARE."
+  );
+}
+
+export function payoffNote(payoff: DailyPayoff, settings: WarmingSettings): string {
+  return describeMeasured(payoff) ?? describeUnmeasured(payoff, settings);
 }

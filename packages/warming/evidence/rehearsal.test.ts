@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import type { Request } from "../../../test/support/habits.ts";
-import { asLoggedVariants, fleetRequests, isOfPeople, zoneOf } from "../../../test/support/habits.ts";
+import { asLoggedVariants, fleetRequests, isOfPeople, waitedFrom, zoneOf } from "../../../test/support/habits.ts";
 import { range } from "../../../test/support/random.ts";
 import { START } from "../../../test/support/world.ts";
 import { epochSeconds } from "../../runtime/time.ts";
@@ -59,7 +59,7 @@ test("chances are calibrated: of the variants given a chance, about that share i
     onJudged(time, { requests }, { chance }) {
       const bin = bins[edges.findIndex((edge) => chance <= edge)];
       bin.given += chance;
-      bin.asked += Number(requests.some(([asked]) => asked > time && asked <= time + 3600));
+      bin.asked += Number(requests.some(({ time: asked }) => asked > time && asked <= time + 3600));
     },
   });
   for (const { given, asked } of bins) {
@@ -97,7 +97,10 @@ test("the longer that results last, the more a warm can save; long-lived ones ar
     const cold = await play(requests, true, 19, {}, { WEB_ANALYTICS_WARMING_ENABLED: false }, life);
     const ours = await play(requests, true, 19, { onWarm }, {}, life);
     const night = hours.filter((hour) => hour >= 22 || hour < 6).length / hours.length;
-    return { saved: 1 - ours.waiting_ms / cold.waiting_ms, night, forecastOverRead: forecastReads / ours.warms_read };
+    const [before, after] = [cold, ours].map((played) =>
+      waitedFrom(asLoggedVariants(requests), played, FROM + 14 * 86_400),
+    );
+    return { saved: 1 - after / before, night, forecastOverRead: forecastReads / ours.warms_read };
   });
   const saved = played.map((one) => one.saved);
   expect(saved).toEqual(saved.toSorted((a, b) => a - b));

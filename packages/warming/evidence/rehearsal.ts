@@ -1,8 +1,9 @@
 // Plays a log against a model of the cache, with a pass each hour that knows only its own past.
 
 import type { Model } from "../forecast/chance.ts";
-import type { Judgement, KnownVariant, LastWarm } from "../forecast/due.ts";
+import type { Judgement, KnownVariant } from "../forecast/due.ts";
 import { BUCKET, hourOf } from "../forecast/history.ts";
+import { holdoutShare } from "../forecast/holdout.ts";
 import { learn } from "../forecast/learn.ts";
 import type { KnownProject, PlannedWarm } from "../forecast/plan.ts";
 import { planWarms } from "../forecast/plan.ts";
@@ -11,15 +12,17 @@ import { SAMPLED_PROJECTS, sampleProject } from "../forecast/sample.ts";
 import { PASS_PERIOD, passAfter } from "../forecast/timing.ts";
 import { cutParams, VARIANTS_PER_SHAPE } from "../selection/cut.ts";
 import type { WarmingSettings } from "../settings.ts";
-import type { LoggedVariant, ModelledProject, ModelledVariant, Tally } from "./cache-model.ts";
+import type { LoggedVariant, ModelledProject, ModelledVariant, Played } from "./cache-model.ts";
 import { forgetBefore, modelCache } from "./cache-model.ts";
 
 export interface Rehearsal {
   log: LoggedVariant[];
+  /** The share of the fleet that `log` is, if it is a sample. */
+  share?: number;
   hitsSeen: boolean;
   /** How many seconds most results last. */
   life: number;
-  /** Passes are made, and waiting is counted, between these. */
+  /** Passes are made between these. */
   from: number;
   until: number;
   /** With hits seen, the history does not depend on the policy, so policies can share what is learnt. */
@@ -101,13 +104,11 @@ export function sampleModelled(projects: ModelledProject[]): SampledProject[] {
 
 /** With warming off, what users wait for by themselves. */
 export async function rehearse(
-  { log, hitsSeen, life, from, until, models, learnEvery = 0, forecastsReads = false }: Rehearsal,
+  { log, share = 1, hitsSeen, life, from, until, models, learnEvery = 0, forecastsReads = false }: Rehearsal,
   settings: WarmingSettings,
   { onSelection, onJudged, onWarm }: Observer = {},
-): Promise<Tally & { over_budget: number }> {
-  const cache = modelCache(log, hitsSeen, from);
-  /** A warm that is made shows in the modelled log. One that is withheld is known only here, as in `warm_variants`. */
-  const withheld = new Map<string, LastWarm>();
+): Promise<Played & { over_budget: number }> {
+  const cache = modelCache(log, hitsSeen);
   let selected: Selected = [];
   let variants: SelectedVariant[] = [];
   let model = learn({ sample: [], hitsSeen }, from, life);
@@ -119,7 +120,6 @@ export async function rehearse(
     selected = selectModelled(cache.projects, settings);
     selectedAt = hour;
     variants = selected.flatMap((project) => project.variants);
-    for (const variant of variants) variant.last_warm = withheld.get(variant.variant_id);
     onSelection?.(hour);
     if (!settings.WEB_ANALYTICS_WARMING_MIN_CHANCE || hour - learntAt < learnEvery) return;
     model = models.get(hour) ?? learn({ sample: sampleModelled(cache.projects), hitsSeen }, hour, life, model);
@@ -127,8 +127,7 @@ export async function rehearse(
     learntAt = hour;
   }
 
-  const first = passAfter(from);
-  for (let now = first; settings.WEB_ANALYTICS_WARMING_ENABLED && now < until; now += PASS_PERIOD) {
+  for (let now = passAfter(from); settings.WEB_ANALYTICS_WARMING_ENABLED && now < until; now += PASS_PERIOD) {
     const hour = hourOf(now) * BUCKET;
     if (hour - selectedAt >= settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS) select(hour);
     cache.advance(now);
@@ -138,8 +137,7 @@ export async function rehearse(
       now,
       model,
       settings,
-      // Counted from the start, so that the same log gives the same figures whenever it is rehearsed.
-      holdoutSeed: now - first,
+      holdoutShare: holdoutShare({ projects: selected.length / share, hitsSeen, life }, settings),
       forecastsReads,
       onJudged:
         onJudged && ((known, judgement) => onJudged(now, (known as SelectedVariant).modelled.logged, judgement)),
@@ -149,16 +147,11 @@ export async function rehearse(
     for (const warm of plan) {
       const variant = variants[warm.index] as SelectedVariant;
       if (warm.fate === "spare") overBudget++;
-      if (warm.fate === "withheld") {
-        variant.last_warm = { outcome: "withheld", at: sentAt, expires: null, life: null, ms: null, failures: 0 };
-        withheld.set(variant.variant_id, variant.last_warm);
-      }
       if (warm.fate === "fits") {
-        cache.warm(variant.modelled, sentAt, warm.cost_ms);
+        cache.warm(variant.modelled, sentAt);
         onWarm?.(sentAt, variant.modelled.logged, warm);
       }
     }
   }
-  cache.advance(until);
-  return { ...cache.tally, over_budget: overBudget };
+  return { ...cache.finish(until), over_budget: overBudget };
 }

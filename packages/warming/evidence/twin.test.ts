@@ -7,6 +7,7 @@ import { range } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
 import { epochSeconds } from "../../runtime/time.ts";
 import { learn } from "../forecast/learn.ts";
+import { readLives } from "../lives/lives.ts";
 import { modelCache } from "./cache-model.ts";
 import { readRequests } from "./logged-requests.ts";
 import { sampleModelled, selectModelled } from "./rehearsal.ts";
@@ -30,13 +31,15 @@ test("the modelled cut, histories and forecast are those that ClickHouse gives, 
     WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600,
   });
   await world.addLog(asLogRows(requests));
-  const { variants } = await readRequests(await world.reader(), settings, [from, now], true);
+  const reader = await world.reader();
+  const lives = await readLives(world.db, reader.profile, settings);
+  const { variants } = await readRequests(reader, { span: [from, now], lives, keepTexts: true, isTakenAsWhole: true });
 
   // The same requests and warms go to the model, and to an application that logs what its own cache does.
   const application = await startApplication(world);
   onTestFinished(application.close);
   Object.assign(application, { logsHits: true, logsAtOnce: false });
-  const cache = modelCache(variants, true, 0);
+  const cache = modelCache(variants, true);
   const modelledOf = (project: string, query: object) =>
     cache.projects
       .find(({ project_id }) => project_id === project)
@@ -47,7 +50,7 @@ test("the modelled cut, histories and forecast are those that ClickHouse gives, 
     // Passes warm a variant once an hour at most.
     if (index % 5 || requests[index + 1]?.time === time || variant.history.warmed.at(-1) > time - 3600) continue;
     cache.advance(time);
-    cache.warm(variant, time, ms);
+    cache.warm(variant, time);
     application.cache.set(project + JSON.stringify(query), { expires: (time + 3600) * 1000 });
     application.unwritten.push(...world.runs(project, query, 1, { at: time * 1000, ms, request_name: "forerunner" }));
   }

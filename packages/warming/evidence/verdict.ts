@@ -1,52 +1,73 @@
 // What warming has spent and saved, or would, and what to change.
 
-import { HOUR, SECOND } from "../../runtime/time.ts";
+import { SECOND } from "../../runtime/time.ts";
 import type { Advice, Figure, Verdict } from "../../runtime/verdict.ts";
 import { counted, duration, when, wholePercent } from "../../runtime/words.ts";
+import { describeSource, lifeInWords } from "../lives/describe.ts";
+import type { Lives } from "../lives/lives.ts";
 import type { WarmingSettings } from "../settings.ts";
 import { adviseOnWarming } from "./advice.ts";
-import type { Coverage } from "./coverage.ts";
-import type { Funnel } from "./funnel.ts";
+import type { LogEvidence } from "./log-savings.ts";
 import type { DailyPayoff, Payoff } from "./payoff.ts";
-import { inForceAmong, type WarmingSavings } from "./savings.ts";
+import { describeMethod } from "./payoff.ts";
+import { inForceAmong } from "./policies.ts";
+import type { WarmingSavings } from "./savings.ts";
+import { hoursInWords } from "./sentences.ts";
 
 export interface WarmingEvidence {
   payoff: DailyPayoff;
+  lives: Lives;
   /** Absent if no log was given. */
-  log?: { error: string } | { savings: WarmingSavings | null; coverage: Coverage; funnel: Funnel | null };
+  log?: { error: string } | LogEvidence;
 }
 
-function fromPasses({ warms, query_seconds, measured, forecast }: Payoff): Figure[] {
+function lifeFigure({ usual }: Lives): Figure {
+  return { label: "Results last", value: lifeInWords(usual.life_seconds), detail: describeSource(usual) };
+}
+
+function fromPasses(payoff: Payoff): Figure[] {
+  const { warms, query_seconds, measured, forecast } = payoff;
   const seconds = (value: number): string => duration(value * SECOND);
-  const how = !measured
-    ? "as forecast; it could not be measured yet"
-    : measured.waiting_saved_interval
-      ? `estimated from withheld warms (${measured.waiting_saved_interval.map(seconds).join(" to ")})`
-      : "counted from cache hits";
-  const { read, waiting_saved_seconds } = measured ?? forecast;
-  return [
-    { label: "Spent", value: seconds(query_seconds), detail: `of query time, on ${counted(warms, "warm")}` },
-    { label: "Saved", value: seconds(waiting_saved_seconds), detail: `of users' waiting, ${how}` },
-    {
-      label: "Read",
-      value: wholePercent(read),
-      detail: measured ? `of those warms; ${wholePercent(forecast.read)} was forecast` : "of those warms, as forecast",
-    },
-  ];
+  const spared = {
+    label: "Query time spared",
+    value: seconds((measured ?? forecast).waiting_saved_seconds),
+    detail: measured ? describeMethod(payoff) : "only as forecast; it could not be measured",
+  };
+  const spent = {
+    label: "Spent",
+    value: seconds(query_seconds),
+    detail: `of query time, on ${counted(warms, "warm")}`,
+  };
+  if (measured?.by !== "hits") return [spared, spent];
+  const detail = `of those warms; ${wholePercent(forecast.read)} was forecast`;
+  return [spared, spent, { label: "Read", value: wholePercent(measured.read), detail }];
 }
 
-function fromRehearsal({ policies, waiting_hours }: WarmingSavings): Figure[] {
-  const { warm_hours, cost, waiting_saved, waiting_saved_hours, read, warms } = inForceAmong(policies);
+function peopleFigure({ policies, page_waiting_hours, is_floor }: WarmingSavings): Figure {
+  const { page_waiting_saved, page_waiting_saved_hours, page_waiting_saved_range } = inForceAmong(policies);
+  const [low, high] = page_waiting_saved_range.map(wholePercent);
+  const range = low === high ? "" : ` (${low} to ${high})`;
+  return {
+    label: is_floor ? "People spared at least" : "People would be spared",
+    value: hoursInWords(page_waiting_saved_hours),
+    detail: `${wholePercent(page_waiting_saved)}${range} of their ${hoursInWords(page_waiting_hours)} of waiting for pages, as rehearsed${is_floor ? ". This is only a floor" : ""}`,
+  };
+}
+
+function fromRehearsal(savings: WarmingSavings): Figure[] {
+  if (!savings.cache.life_seconds)
+    return savings.lives.map(({ seconds, cache_alone, with_warming }) => ({
+      label: `A cache of ${lifeInWords(seconds)}`,
+      value: wholePercent(cache_alone ?? 0),
+      detail: `of the query time would go; ${wholePercent(with_warming ?? 0)} with warming`,
+    }));
+  const { warm_hours, cost, read, warms } = inForceAmong(savings.policies);
   return [
+    peopleFigure(savings),
     {
       label: "Would spend",
-      value: duration(warm_hours * HOUR),
+      value: hoursInWords(warm_hours),
       detail: `of query time, ${cost.toFixed(1)} times the users' own`,
-    },
-    {
-      label: "Would save",
-      value: duration(waiting_saved_hours * HOUR),
-      detail: `${wholePercent(waiting_saved)} of the ${duration(waiting_hours * HOUR)} that users waited`,
     },
     { label: "Would be read", value: wholePercent(read), detail: `of the ${counted(warms, "warm")}` },
   ];
@@ -72,20 +93,29 @@ function withoutRequests(log: WarmingEvidence["log"]): [basis: string, Advice] {
   ];
 }
 
-export function judgeWarming({ payoff, log }: WarmingEvidence, settings: WarmingSettings): Verdict {
-  const ofPasses = payoff.total && {
-    basis: `The passes of ${counted(payoff.days.length, "day")}. A warm computes a result before anyone asks.`,
-    figures: fromPasses(payoff.total),
-  };
+const A_WARM = "A warm computes a result before anyone asks.";
+
+export function judgeWarming({ payoff, lives, log }: WarmingEvidence, settings: WarmingSettings): Verdict {
+  const passesBasis = `The passes of ${counted(payoff.days.length, "day")}. ${A_WARM}`;
   if (!log || "error" in log || !log.savings) {
     const [basis, advice] = withoutRequests(log);
-    return { basis, figures: [], ...ofPasses, advice };
+    if (!payoff.total) return { basis, figures: [], advice };
+    return { basis: passesBasis, figures: [...fromPasses(payoff.total), lifeFigure(lives)], advice };
   }
-  const { from, to } = log.savings;
+
+  const { savings, coverage } = log;
+  const advice = adviseOnWarming(savings, coverage, settings);
+  if (payoff.total && savings.cache.life_seconds) {
+    // What was measured leads. Without it, a floor is still better than the forecast alone.
+    const people = savings.is_floor && payoff.total.measured ? [] : [peopleFigure(savings)];
+    const passes = fromPasses(payoff.total);
+    const figures = payoff.total.measured ? [...passes, ...people] : [...people, ...passes];
+    return { basis: passesBasis, figures: [...figures, lifeFigure(lives)], advice };
+  }
+  const { from, to } = savings;
   return {
-    basis: `Rehearsed on your log's last ${duration(to.getTime() - from.getTime())}, up to ${when(to)}. A warm computes a result before anyone asks.`,
-    figures: fromRehearsal(log.savings),
-    ...ofPasses,
-    advice: adviseOnWarming(log.savings, log.coverage, settings),
+    basis: `Rehearsed on your log's last ${duration(to.getTime() - from.getTime())}, up to ${when(to)}. ${A_WARM}`,
+    figures: [...fromRehearsal(savings), lifeFigure(lives)],
+    advice,
   };
 }

@@ -23,7 +23,7 @@ export const PROJECT = VARIANT + FEATURES;
 const FLEET = PROJECT + FEATURES;
 
 /** Where hits are not logged, an hour that we kept warm is unknown, not empty. It counts as this much of a request. */
-const UNSEEN_REQUEST = 0.15;
+export const UNSEEN_REQUEST = 0.15;
 
 export function variantPast({ hits_seen }: Model, { asked, warmed }: Pick<VariantHistory, "asked" | "warmed">): Past {
   if (hits_seen || !warmed.length) return { asked };

@@ -15,8 +15,7 @@ export interface PassTime {
 
 /** What our last warm of a variant told. */
 export interface LastWarm {
-  /** `withheld` is a warm that the holdout kept back. */
-  outcome: "warmed" | "already_fresh" | "withheld" | "failed" | "project_gone";
+  outcome: "warmed" | "already_fresh" | "failed" | "project_gone";
   at: number;
   /** When the application said that the result expires, and how long it said that a new one lasts. */
   expires: number | null;
@@ -33,13 +32,13 @@ export interface KnownVariant {
   demand: number;
   /** It is its shape's most requested variant. */
   is_top: boolean;
-  /** How many seconds its result lasts, unless the application's answer has said otherwise. */
+  /** How many seconds its result lasts, unless the application's answer has said otherwise. 0 is no cache. */
   life: number;
   last_warm?: LastWarm;
 }
 
 export interface Judgement {
-  reason: "due" | "unlikely" | "still_fresh" | "too_fast" | "not_top" | "backed_off";
+  reason: "due" | "not_cached" | "unlikely" | "still_fresh" | "too_fast" | "not_top" | "backed_off";
   /** That someone asks for it in the next hour, or during its life if that is shorter. */
   chance: number;
   cost_ms: number;
@@ -74,9 +73,7 @@ function freshUntil({ history, last_warm }: KnownVariant, life: number): number 
   const logged = history.computed.at(-1)?.[0] ?? -Infinity;
   if (!last_warm || last_warm.at < logged) return Math.max(logged + life, 0);
   if (last_warm.expires !== null) return last_warm.expires;
-  // A withheld warm is taken to have been made, or the next pass would make it and hide what withholding it cost.
-  const wasComputed = last_warm.outcome === "warmed" || last_warm.outcome === "withheld";
-  return Math.max((wasComputed ? last_warm.at : logged) + life, 0);
+  return Math.max((last_warm.outcome === "warmed" ? last_warm.at : logged) + life, 0);
 }
 
 /**
@@ -113,7 +110,8 @@ export function judge(
   const nextPass = passAfter(kind === "scheduled" ? now + EARLY_FIRING : now);
 
   let reason: Judgement["reason"] = "due";
-  if (cost_ms < minWait) reason = "too_fast";
+  if (!life) reason = "not_cached";
+  else if (cost_ms < minWait) reason = "too_fast";
   else if (!minChance && !known.is_top) reason = "not_top";
   else if (chance * longLifeGain(life) < minChance) reason = "unlikely";
   else if (fresh_until >= nextPass || worth < minChance) reason = "still_fresh";

@@ -18,6 +18,9 @@ export type VariantHistory = z.infer<typeof variantHistory>;
 export const BUCKET = 3600;
 export const COMPUTED_HOURS = 5;
 export const UNKNOWN_COST_MS = 1000;
+/** A logged query that takes under `QUICK_MS` is a cache hit, flagged or not, if its variant has taken `SLOW_MS` before. */
+export const QUICK_MS = 10;
+export const SLOW_MS = 200;
 
 export function hourOf(time: number): number {
   return Math.floor(time / BUCKET);
@@ -41,9 +44,12 @@ export function joinTimes(older: number[], from: number, newer: number[] = []): 
 }
 
 export function joinHistories(older: VariantHistory, from: number, newer: VariantHistory | undefined): VariantHistory {
+  // The read of the newer hours may have met only hits, and so not known them for what they are.
+  const wasSlow = older.computed.some(([, ms]) => ms >= SLOW_MS);
+  const computedSince = newer?.computed.filter(([, ms]) => !(wasSlow && ms > 0 && ms < QUICK_MS)) ?? [];
   return {
     asked: joinTimes(older.asked, from, newer?.asked),
     warmed: joinTimes(older.warmed, from, newer?.warmed),
-    computed: [...older.computed.filter(([time]) => time < from), ...(newer?.computed ?? [])].slice(-COMPUTED_HOURS),
+    computed: [...older.computed.filter(([time]) => time < from), ...computedSince].slice(-COMPUTED_HOURS),
   };
 }

@@ -30,7 +30,13 @@ async function plan(variants: ReturnType<typeof variant>[], changes = {}, kind =
   }));
   const settings = settingsWith({ MIN_CHANCE: 0, HOLDOUT_SHARE: 0, ...changes });
   const model = learn({ sample: [], hitsSeen: true }, NOW, HOUR);
-  const warms = await planWarms([projects], { kind, now: NOW, model, settings, holdoutSeed: 1 });
+  const warms = await planWarms([projects], {
+    kind,
+    now: NOW,
+    model,
+    settings,
+    holdoutShare: settings.WEB_ANALYTICS_WARMING_HOLDOUT_SHARE,
+  });
   const ids = projects.flatMap((project) => project.variants.map(({ variant_id }) => variant_id));
   return warms.map(({ index, fate }) => (fate === "fits" ? ids[index] : `${ids[index]} ${fate}`));
 }
@@ -66,15 +72,12 @@ test("a variant that failed goes last for one pass, and keeps its share of the b
   expect(await plan(fleet(2 * HOUR), { BUDGET_SECONDS: 2 })).toEqual(["a", "b", "c spare"]);
 });
 
-test("a manual pass ignores back-off, and a whole one the holdout too", async () => {
+test("a manual pass ignores back-off, and one of what is due keeps the holdout", async () => {
   const two = [variant("a", lastWarm("failed", HOUR, { failures: 3 })), variant("b", { demand: 1 })];
-  expect(await Array.fromAsync(["scheduled", "due", "whole"], (kind) => plan(two, { HOLDOUT_SHARE: 1 }, kind))).toEqual(
-    [
-      ["b withheld", "a backed_off"],
-      ["a withheld", "b withheld"],
-      ["a", "b"],
-    ],
-  );
+  expect(await Array.fromAsync(["scheduled", "due"], (kind) => plan(two, { HOLDOUT_SHARE: 1 }, kind))).toEqual([
+    ["b withheld", "a backed_off"],
+    ["a withheld", "b withheld"],
+  ]);
 });
 
 test.each([

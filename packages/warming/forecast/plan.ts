@@ -1,13 +1,13 @@
 // A pass's warms, in the order of sending. The warm planner, `warm --dry-run`, `explain` and `savings` all ask here,
 // and nothing else decides what is warmed, or in what order.
 
-import { stableFraction } from "../../runtime/hash.ts";
 import { SECOND } from "../../runtime/time.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { Model } from "./chance.ts";
 import { forecastAt, forecastOverLife } from "./chance.ts";
 import type { Judgement, KnownVariant, PassTime } from "./due.ts";
 import { judge } from "./due.ts";
+import { isWithheld } from "./holdout.ts";
 
 /** In each round, a project may take this share of the limit that binds. */
 const ROUND_SHARE = 0.1;
@@ -24,8 +24,8 @@ export interface KnownProject {
 export interface Planning extends PassTime {
   model: Model;
   settings: WarmingSettings;
-  /** Passes with the same seed withhold the same warms. */
-  holdoutSeed: number;
+  /** The share of projects to withhold, as holdout.ts gives it. */
+  holdoutShare: number;
   /** Whether to work out `read_chance`, which takes time and changes no decision. */
   forecastsReads: boolean;
   /** Hears of every variant, due or not. */
@@ -74,7 +74,7 @@ export async function planWarms(
 
         const { chance, cost_ms, worth, life, fresh_until, is_retry } = judgement;
         const read_chance = forecastsReads ? readChanceOf(known.history, life) : 0;
-        const fate = fateBeforeLimits(known, judgement, planning);
+        const fate = fateBeforeLimits(project_id, judgement, planning);
         const warm = { project_id, index, fate, chance, read_chance, cost_ms, worth, life, fresh_until, is_retry };
         (fate === "backed_off" ? backedOff : due).push(warm);
       }
@@ -96,13 +96,9 @@ export function needsForce({ fresh_until }: PlannedWarm, now: number): boolean {
   return fresh_until > now - CLOCK_SLACK;
 }
 
-/** A random share of the due warms is withheld. The misses among those show what the others prevent. */
-function fateBeforeLimits(known: KnownVariant, { reason }: Judgement, planning: Planning): PlannedWarm["fate"] {
+function fateBeforeLimits(project: string, { reason, life }: Judgement, planning: Planning): PlannedWarm["fate"] {
   if (reason === "backed_off") return reason;
-  const share = planning.kind === "whole" ? 0 : planning.settings.WEB_ANALYTICS_WARMING_HOLDOUT_SHARE;
-  return share > 0 && stableFraction(`holdout:${planning.holdoutSeed}:${known.variant_id}`) < share
-    ? "withheld"
-    : "fits";
+  return isWithheld(project, planning.now, life, planning.holdoutShare) ? "withheld" : "fits";
 }
 
 /**

@@ -4,17 +4,17 @@ import { messageOf } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { epochSeconds } from "../../runtime/time.ts";
-import { lifeOf } from "../application/life.ts";
-import type { Profile } from "../application/profile.ts";
 import type { ProjectHistory } from "../demand/histories.ts";
 import { readHistories } from "../demand/histories.ts";
 import type { Reader } from "../demand/reader.ts";
 import { SEAL_SECONDS } from "../demand/spans.ts";
 import { BUCKET, hourOf, joinHistories, joinTimes } from "../forecast/history.ts";
+import type { Fleet } from "../forecast/holdout.ts";
 import type { KnownProject } from "../forecast/plan.ts";
+import type { Lives } from "../lives/lives.ts";
+import { lifeOf } from "../lives/lives.ts";
 import type { Manifest } from "../selection/pieces.ts";
 import type { SelectedProject } from "../selection/shape.ts";
-import type { WarmingSettings } from "../settings.ts";
 import { readLastWarms } from "./variants.ts";
 
 /** Requests and warms since the selection was made, which matter more than any others. */
@@ -44,13 +44,12 @@ export async function readRecent(host: Host, open: () => Promise<Reader>, manife
 export interface Sources {
   host: Host;
   db: Postgres;
-  profile: Profile;
-  settings: WarmingSettings;
+  lives: Lives;
   recent: Recent;
 }
 
 export async function withAllKnown(sources: Sources, projects: SelectedProject[]): Promise<KnownProject[]> {
-  const { host, db, profile, settings, recent } = sources;
+  const { host, db, lives, recent } = sources;
   const ids = projects.map(({ project_id }) => project_id);
   const lastWarms = await readLastWarms(db, ids, host.now());
   return projects.map(({ project_id, asked, shapes }) => {
@@ -62,10 +61,14 @@ export async function withAllKnown(sources: Sources, projects: SelectedProject[]
         demand,
         is_top: place === 0,
         history: joinHistories(history, recent.from, histories.get(variant_id)),
-        life: lifeOf(profile, settings, project_id, query),
+        life: lifeOf(lives, project_id, query).life_seconds,
         last_warm: lastWarms.get(variant_id),
       })),
     );
     return { project_id, asked: joinTimes(asked, recent.from, since.asked), variants };
   });
+}
+
+export function fleetOf({ projects, model }: Manifest, { usual }: Lives): Fleet {
+  return { projects, hitsSeen: model.hits_seen, life: usual.life_seconds };
 }

@@ -59,19 +59,22 @@ export async function startPass(db: Postgres, pass: NewPass, settings: WarmingSe
   return started.length > 0;
 }
 
+/** How a pass's payoff will be measured. */
+export interface PayoffBy {
+  hitsSeen: boolean;
+  holdoutShare: number;
+}
+
 /**
  * Lets a sender at the pass's stored warms. A scheduled pass also honours the waits that the application asked of the
  * pass before it. One with nothing to send ends at once.
  */
-export async function markPlanned(db: Postgres, { id }: NewPass, hitsSeen: boolean, now: Date): Promise<void> {
+export async function markPlanned(db: Postgres, { id }: NewPass, payoffBy: PayoffBy, now: Date): Promise<void> {
   await db.inTurn(
     z.unknown(),
     sql`
-      insert into warm_variants (project_id, variant_id, outcome, tried_at)
-      select project_id, variant_id, outcome, sent_at from warms where pass_id = ${id} and outcome = 'withheld' and project_id <> ''
-      on conflict (project_id, variant_id) do update set outcome = excluded.outcome, tried_at = excluded.tried_at, fresh_until = null`,
-    sql`
-      update warm_passes pass set hits_seen = ${hitsSeen}, shapes = (select count(*) from warms where pass_id = pass.id),
+      update warm_passes pass set hits_seen = ${payoffBy.hitsSeen}, holdout_share = ${payoffBy.holdoutShare},
+        shapes = (select count(*) from warms where pass_id = pass.id),
         ends_at = case when exists (select from warms where pass_id = pass.id and outcome is null) then ends_at else ${now} end,
         pauses = jsonb_strip_nulls(jsonb_build_object('waits', (
           select pauses -> 'waits' from warm_passes before
@@ -131,8 +134,9 @@ export async function sweepPasses(db: Postgres, now: Date): Promise<void> {
   await deleteInBatches(
     db,
     "warms",
-    sql`pass_id = any(array(select id from warm_passes where closed)) and (outcome in ('warmed', 'withheld') and sent_at > ${old}) is not true`,
+    sql`pass_id = any(array(select id from warm_passes where closed)) and (outcome = 'warmed' and sent_at > ${old}) is not true`,
   );
   await deleteInBatches(db, "warm_variants", sql`tried_at < ${old}`);
   await deleteInBatches(db, "warm_passes", sql`started_at < ${plus(now, -PASS_RETENTION)}`);
+  await deleteInBatches(db, "holdout_days", sql`day < ${plus(now, -PASS_RETENTION)}`);
 }

@@ -60,12 +60,24 @@ test("a variant that failed once while the budget binds is sent later in the nex
   expect(application.warms.at(-1).query.n).toBe(0);
 });
 
-test("the holdout withholds a share of what is due, but nothing from a manual pass", async () => {
+test("the holdout withholds whole projects for a whole day, others the next day, and none from a manual pass", async () => {
   await world.set({ WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0.25 });
   application.logsAtOnce = false;
-  for (const project of [1, 2]) await addShapes(project, 100);
-  const { warmed, withheld } = await pass();
-  expect([Math.abs(withheld - 50) < 20, warmed + withheld, application.requests.length]).toEqual([true, 200, warmed]);
+  await addShapes(range(41).slice(1), 2);
+  async function warmed() {
+    application.requests.length = 0;
+    const { withheld } = await pass();
+    const projects = Map.groupBy(application.requests, ({ project }) => project);
+    expect([new Set([...projects.values()].map(({ length }) => length)), withheld]).toEqual([
+      new Set([2]),
+      2 * (40 - projects.size),
+    ]);
+    return new Set(projects.keys());
+  }
+  const first = await warmed();
+  expect([Math.abs(first.size - 30) < 7, await warmed()]).toEqual([true, first]);
+  world.advance(12 * HOUR);
+  expect(await warmed()).not.toEqual(first);
   expect(await manual()).toMatchObject({ withheld: 0 });
 });
 

@@ -1,46 +1,37 @@
-// Once a pass's results have all expired, the log shows what became of them. The sums go into the pass's row, and
-// its warms are removed.
+// Once a pass's results have all expired, its payoff is known. The sums go into the pass's row, and its warms are
+// removed. Where hits are logged, the log shows who read each warm; elsewhere holdout-days.ts measures whole days.
 
 import sql from "sql-template-tag";
 import * as z from "zod";
-import { epochSeconds } from "../../runtime/time.ts";
-import { readHistories } from "../demand/histories.ts";
+import { epochSeconds, SECOND } from "../../runtime/time.ts";
+import { variantsSince } from "../demand/counts.ts";
+import { untilEndMark } from "../demand/histories.ts";
+import { LOG_READ_SETTINGS } from "../demand/query-log.ts";
 import type { Reader } from "../demand/reader.ts";
 import { openReader } from "../demand/reader.ts";
 import { SEAL_SECONDS, SLICE } from "../demand/spans.ts";
-import { BUCKET, hourOf } from "../forecast/history.ts";
+import { BUCKET, hourOf, times } from "../forecast/history.ts";
+import { PASS_PERIOD } from "../forecast/timing.ts";
 import type { Selecting } from "../selection/make.ts";
 import { readWarmingSettings } from "../settings.ts";
 
 /** Each takes a short read of the log. More than one lets a backlog clear. */
 const PASSES_AT_ONCE = 6;
 
+/** Of the warms that were made. */
 export const passPayoff = z.object({
-  /** Of the warms that were made: how many, the query time, and what they would have cost their readers. */
   warms: z.number(),
   spent_ms: z.number(),
-  cost_ms: z.number(),
-  /** The cost of those that only carried on a result that was still fresh. */
-  carried_on_ms: z.number(),
   forecast_read: z.number(),
   forecast_saved_ms: z.number(),
   /** Null where the application logs no hits. */
   counted: z.object({ read: z.number(), saved_ms: z.number() }).nullable(),
-  /** Of those that were withheld: how many, how many a user then missed, and the same weighted by cost. */
-  withheld: z.object({
-    count: z.number(),
-    missed: z.number(),
-    cost_ms: z.number(),
-    missed_ms: z.number(),
-    cost_squares: z.number(),
-  }),
 });
 export type PassPayoff = z.infer<typeof passPayoff>;
 
 const pastPass = z.object({ id: z.string(), started_at: z.date(), hits_seen: z.boolean() });
 const pastWarm = z.object({
   variant_id: z.string(),
-  outcome: z.enum(["warmed", "withheld"]),
   chance: z.number(),
   cost_ms: z.number(),
   ms: z.number(),
@@ -49,6 +40,9 @@ const pastWarm = z.object({
   covered_until: z.number(),
 });
 export type PastWarm = z.infer<typeof pastWarm>;
+
+/** The times of users' requests, hits included, by variant. */
+type Asked = Map<string, number[]>;
 
 /** The requests that would have missed a cache that nobody warms. */
 function wouldMiss(asked: number[], life: number): number[] {
@@ -60,40 +54,70 @@ function wouldMiss(asked: number[], life: number): number[] {
   });
 }
 
-export function payoffOf(hitsSeen: boolean, warms: PastWarm[], asked: Map<string, number[]>): PassPayoff {
-  const { warmed = [], withheld = [] } = Object.groupBy(warms, ({ outcome }) => outcome);
-  const sum = (some: PastWarm[], amount: (warm: PastWarm) => number | boolean): number =>
-    some.reduce((total, warm) => total + Number(amount(warm)), 0);
-  const requests = (warm: PastWarm): number[] => asked.get(warm.variant_id) ?? [];
-  const anyBetween = (times: number[], from: number, { sent, life }: PastWarm): boolean =>
-    times.some((time) => time >= from && time < sent + life);
-  /** Until then, the result before it would have served. */
-  const neededFrom = (warm: PastWarm): number => Math.max(warm.sent, warm.covered_until);
-  const missed = withheld.filter((warm) => anyBetween(requests(warm), neededFrom(warm), warm));
+/** A short-lived result is followed until the next pass. */
+function followedUntil({ sent, life }: PastWarm): number {
+  return sent + Math.max(life, PASS_PERIOD);
+}
+
+/**
+ * How many fewer misses there were for this warm. It expires earlier than its reader's own result would have, so a
+ * reload may miss that would otherwise have been a hit. That matters only where results last minutes.
+ */
+function missesSpared(warm: PastWarm, asked: number[]): number {
+  const { sent, life, covered_until, cost_ms } = warm;
+  // A life starts when the computation ends. For a poller, those seconds decide whether its next request is a hit.
+  const served = life + cost_ms / SECOND;
+  // The warm before it has the credit for as long as its result lasted, if it was followed that far.
+  const from = life < PASS_PERIOD ? sent : Math.max(sent, covered_until);
+  const missesAmong = (some: number[]): number =>
+    wouldMiss(some, served).filter((time) => time >= from && time < followedUntil(warm)).length;
+  return missesAmong(asked) - missesAmong(asked.filter((time) => time >= sent + served));
+}
+
+/** `asked` is undefined where hits are not logged. */
+export function payoffOf(warms: PastWarm[], asked: Asked | undefined): PassPayoff {
+  const sum = (amount: (warm: PastWarm) => number | boolean): number =>
+    warms.reduce((total, warm) => total + Number(amount(warm)), 0);
+  const requests = (warm: PastWarm): number[] => asked?.get(warm.variant_id) ?? [];
+  const wasRead = (warm: PastWarm): boolean =>
+    requests(warm).some((time) => time >= warm.sent && time < warm.sent + warm.life);
   return {
-    warms: warmed.length,
-    spent_ms: sum(warmed, ({ ms }) => ms),
-    cost_ms: sum(warmed, ({ cost_ms }) => cost_ms),
-    carried_on_ms: sum(warmed, ({ cost_ms, covered_until, sent }) => covered_until > sent - 300 && cost_ms),
-    forecast_read: sum(warmed, ({ chance }) => chance),
-    forecast_saved_ms: sum(warmed, ({ chance, cost_ms }) => chance * cost_ms),
-    counted: hitsSeen
+    warms: warms.length,
+    spent_ms: sum(({ ms }) => ms),
+    forecast_read: sum(({ chance }) => chance),
+    forecast_saved_ms: sum(({ chance, cost_ms }) => chance * cost_ms),
+    counted: asked
       ? {
-          read: sum(warmed, (warm) => anyBetween(requests(warm), warm.sent, warm)),
-          saved_ms: sum(
-            warmed,
-            (warm) => anyBetween(wouldMiss(requests(warm), warm.life), neededFrom(warm), warm) && warm.cost_ms,
-          ),
+          read: sum(wasRead),
+          saved_ms: sum((warm) => missesSpared(warm, requests(warm)) * warm.cost_ms),
         }
       : null,
-    withheld: {
-      count: withheld.length,
-      missed: missed.length,
-      cost_ms: sum(withheld, ({ cost_ms }) => cost_ms),
-      missed_ms: sum(missed, ({ cost_ms }) => cost_ms),
-      cost_squares: sum(withheld, ({ cost_ms }) => cost_ms ** 2),
-    },
   };
+}
+
+async function readAsked(reader: Reader, startedAt: Date, warms: PastWarm[], now: Date): Promise<Asked> {
+  const asked: Asked = new Map(warms.map(({ variant_id }) => [variant_id, []]));
+  const longestLife = warms.reduce((longest, { life }) => Math.max(longest, life), 0);
+  const end = warms.reduce((latest, warm) => Math.max(latest, followedUntil(warm)), 0);
+  // Whether a request would have missed depends on those before it.
+  const from = hourOf(epochSeconds(startedAt) - 3 * longestLife) * BUCKET;
+  const until = Math.ceil(end / SLICE) * SLICE;
+  // The rollup keeps the first and last request of each slice, and a result that is shorter could fall between them.
+  const exact = warms.some(({ life }) => life < SLICE) ? { ...reader, stored: "none" as const } : reader;
+  const rows = reader.clickhouse.stream(z.object({ project_id: z.string(), id: z.string(), asked: times }), {
+    sql: `
+      SELECT * FROM (
+        SELECT project_id, toString(variant_id) AS id, arraySort(arrayDistinct(arrayFlatten(arrayMap(entry -> [entry.2, entry.3], by_users)))) AS asked
+        FROM (${await variantsSince(exact, from, now, until)})
+        UNION ALL
+        SELECT '', '', []
+      )
+      ORDER BY project_id = ''`,
+    seconds: 180,
+    settings: LOG_READ_SETTINGS,
+  });
+  for await (const row of untilEndMark(rows)) if (asked.has(row.id)) asked.set(row.id, row.asked);
+  return asked;
 }
 
 export async function settlePasses({ host, db, log }: Selecting): Promise<void> {
@@ -104,8 +128,8 @@ export async function settlePasses({ host, db, log }: Selecting): Promise<void> 
     sql`
       select * from warm_passes pass
       where payoff is null and closed and (
-        select max(sent_at + make_interval(secs => life_seconds + ${SEAL_SECONDS})) from warms
-        where pass_id = pass.id and outcome in ('warmed', 'withheld')
+        select max(sent_at + make_interval(secs => greatest(life_seconds, ${PASS_PERIOD}) + ${SEAL_SECONDS})) from warms
+        where pass_id = pass.id and outcome = 'warmed'
       ) <= ${host.now()}
       order by started_at limit ${PASSES_AT_ONCE}`,
   );
@@ -114,24 +138,17 @@ export async function settlePasses({ host, db, log }: Selecting): Promise<void> 
     const warms = await db.rows(
       pastWarm,
       sql`
-        select variant_id, outcome, chance, cost_ms, coalesce(ms, 0) as ms, floor(date_part('epoch', sent_at)) as sent, life_seconds as life,
+        select variant_id, chance, cost_ms, coalesce(ms, 0) as ms, floor(date_part('epoch', sent_at)) as sent, life_seconds as life,
           coalesce(date_part('epoch', covered_until), 0) as covered_until
-        from warms where pass_id = ${pass.id} and outcome in ('warmed', 'withheld') and variant_id <> ''`,
+        from warms where pass_id = ${pass.id} and outcome = 'warmed' and variant_id <> ''`,
     );
-    const asked = new Map(warms.map(({ variant_id }): [string, number[]] => [variant_id, []]));
-    const longestLife = warms.reduce((longest, { life }) => Math.max(longest, life), 0);
-    const lastExpiry = warms.reduce((latest, { sent, life }) => Math.max(latest, sent + life), 0);
-    // Whether a request would have missed depends on those before it.
-    const from = hourOf(epochSeconds(pass.started_at) - (pass.hits_seen ? 3 * longestLife : 0)) * BUCKET;
-    const until = Math.ceil(lastExpiry / SLICE) * SLICE;
-    if (warms.length) {
+    let asked: Asked | undefined = pass.hits_seen ? new Map() : undefined;
+    if (asked && warms.length) {
       reader ??= await openReader(log, db, settings);
-      for await (const { variants } of readHistories(reader, from, host.now(), until)) {
-        for (const [id, history] of variants) if (asked.has(id)) asked.set(id, history.asked);
-      }
+      asked = await readAsked(reader, pass.started_at, warms, host.now());
     }
     await db.run(sql`
-      with settled as (update warm_passes set payoff = ${JSON.stringify(payoffOf(pass.hits_seen, warms, asked))} where id = ${pass.id} and payoff is null)
+      with settled as (update warm_passes set payoff = ${JSON.stringify(payoffOf(warms, asked))} where id = ${pass.id} and payoff is null)
       delete from warms where pass_id = ${pass.id}`);
   }
 }

@@ -9,7 +9,7 @@ import type { LastWarm } from "../forecast/due.ts";
 
 const lastWarm = z.object({
   variant_id: z.string(),
-  outcome: z.enum(["warmed", "already_fresh", "withheld", "failed", "project_gone"]),
+  outcome: z.enum(["warmed", "already_fresh", "failed", "project_gone"]),
   at: z.number(),
   expires: z.number().nullable(),
   life: z.number().nullable(),
@@ -25,7 +25,7 @@ export async function readLastWarms(db: Postgres, projects: string[], now: Date)
       select variant_id, outcome, date_part('epoch', tried_at) as at, date_part('epoch', fresh_until) as expires,
         life_seconds as life, ms, failures
       from warm_variants
-      where project_id = any(${projects}::text[]) and outcome in ('warmed', 'already_fresh', 'withheld', 'failed', 'project_gone')
+      where project_id = any(${projects}::text[]) and outcome in ('warmed', 'already_fresh', 'failed', 'project_gone')
         and tried_at <= ${plus(now, 5 * MINUTE)}`,
   );
   return new Map(rows.map(({ variant_id, ...last }) => [variant_id, last]));

@@ -166,8 +166,8 @@ test("passes go on when the clock is set back a day, also in hours that have had
 
 test("a pass's totals stay the same when it is closed, and again when it is settled", async () => {
   await world.set({ WEB_ANALYTICS_WARMING_MAX_REQUESTS: 6, WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0.3 });
-  await addShapes(1, 20);
-  application.misbehave = (_, text) => (text.includes('"n":0}') ? new Response("", { status: 500 }) : undefined);
+  await addShapes(range(16).slice(1), 2);
+  application.misbehave = () => (application.requests.length === 1 ? new Response("", { status: 500 }) : undefined);
   const first = await pass();
   expect([first.warmed, first.withheld, first.over_budget]).not.toContain(0);
   world.configure({});

@@ -6,16 +6,20 @@ import { connectQueue } from "../../runtime/queue.ts";
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import { openReader } from "../demand/reader.ts";
 import type { PassKind } from "../forecast/due.ts";
-import { hourOf } from "../forecast/history.ts";
+import { holdoutShare } from "../forecast/holdout.ts";
 import type { KnownProject, PlannedWarm } from "../forecast/plan.ts";
 import { needsForce, planWarms } from "../forecast/plan.ts";
+import { NO_CACHE } from "../lives/describe.ts";
+import type { Lives } from "../lives/lives.ts";
+import { hasNoCache, readLives } from "../lives/lives.ts";
 import type { Selecting } from "../selection/make.ts";
 import { connectSelecting } from "../selection/make.ts";
 import type { Selection } from "../selection/selection.ts";
 import { obtainSelection } from "../selection/selection.ts";
 import type { WarmingSettings } from "../settings.ts";
 import { readWarmingSettings } from "../settings.ts";
-import { readRecent, withAllKnown } from "./known.ts";
+import { settleHoldoutDays } from "./holdout-days.ts";
+import { fleetOf, readRecent, withAllKnown } from "./known.ts";
 import type { Nudging } from "./nudges.ts";
 import { post, standby } from "./nudges.ts";
 import type { NewPass } from "./passes.ts";
@@ -39,9 +43,10 @@ export async function runWarmPlanner(planner: WarmPlanner, time: Date, remaining
     async () => host.count("WarmsDropped", await closePasses(db, host.now())),
     () => sweepPasses(db, host.now()),
     () =>
-      settlePasses(planner).catch((error) =>
-        host.log("warn", "the payoff of past passes is left for later", { error: messageOf(error) }),
-      ),
+      attemptAll(
+        () => settlePasses(planner),
+        () => settleHoldoutDays(planner),
+      ).catch((error) => host.log("warn", "the payoff of past passes is left for later", { error: messageOf(error) })),
   );
 }
 
@@ -76,7 +81,7 @@ async function storePlan(
 ): Promise<void> {
   const { host, db } = planner;
   await using selection = await obtainSelection(planner, { settings, asOf: pass.time, remainingMs, orExpired: true });
-  const plan = await planSelection(planner, selection, settings, pass.kind);
+  const { plan, lives, share } = await planSelection(planner, selection, settings, pass.kind);
   const now = host.now();
 
   async function* rows(): AsyncGenerator<NewWarm> {
@@ -94,12 +99,15 @@ async function storePlan(
         query: outcome ? null : warm.query,
         life_seconds: warm.life,
         covered_until: warm.fresh_until ? new Date(warm.fresh_until * SECOND) : null,
-        sent_at: outcome === "withheld" ? now : null,
       };
     }
   }
   await storeWarms(db, pass.id, rows());
-  await markPlanned(db, pass, selection.manifest.model.hits_seen, host.now());
+  if (!plan.length && hasNoCache(lives)) {
+    host.count("PassesWithoutCache");
+    await endPass(db, pass.id, { stopped: NO_CACHE }, host.now());
+  }
+  await markPlanned(db, pass, { hitsSeen: selection.manifest.model.hits_seen, holdoutShare: share }, host.now());
   host.log("info", "warm pass planned", { pass: pass.id, warms: plan.length, selection: selection.source });
 }
 
@@ -108,21 +116,22 @@ async function planSelection(
   selection: Selection,
   settings: WarmingSettings,
   kind: PassKind,
-): Promise<PlannedWarm[]> {
+): Promise<{ plan: PlannedWarm[]; lives: Lives; share: number }> {
+  const lives = await readLives(db, log.profile, settings);
   const recent = await readRecent(host, () => openReader(log, db, settings), selection.manifest);
   async function* known(): AsyncGenerator<KnownProject[]> {
-    for await (const projects of selection.pieces())
-      yield await withAllKnown({ host, db, profile: log.profile, settings, recent }, projects);
+    for await (const projects of selection.pieces()) yield await withAllKnown({ host, db, lives, recent }, projects);
   }
-  const now = epochSeconds(host.now());
-  return planWarms(known(), {
+  const share = kind === "whole" ? 0 : holdoutShare(fleetOf(selection.manifest, lives), settings);
+  const plan = await planWarms(known(), {
     kind,
-    now,
+    now: epochSeconds(host.now()),
     settings,
     model: selection.manifest.model,
-    holdoutSeed: hourOf(now),
+    holdoutShare: share,
     forecastsReads: true,
   });
+  return { plan, lives, share };
 }
 
 export type ListedWarm = PlannedWarm & { position: number; variant_id: string; query: string; force: boolean };
@@ -146,6 +155,7 @@ export interface Preview {
   warms: ListedWarm[];
   over_budget: number;
   backed_off: number;
+  lives: Lives;
 }
 
 /** What a pass would warm now. It stores and sends nothing. */
@@ -158,12 +168,13 @@ export async function previewPass(selecting: Selecting, kind: PassKind, remainin
     remainingMs,
     orExpired: true,
   });
-  const plan = await planSelection(selecting, selection, settings, kind);
+  const { plan, lives } = await planSelection(selecting, selection, settings, kind);
   const fitting = plan.filter(({ fate }) => fate === "fits" || fate === "withheld");
   const warms = await Array.fromAsync(withQueries(selection, fitting, host.now()));
   return {
     warms: warms.sort((a, b) => a.position - b.position),
     over_budget: plan.filter(({ fate }) => fate === "spare").length,
     backed_off: plan.filter(({ fate }) => fate === "backed_off").length,
+    lives,
   };
 }

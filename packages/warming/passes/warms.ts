@@ -26,7 +26,6 @@ export interface NewWarm {
   covered_until: Date | null;
   /** Null for one that is to be sent. */
   outcome: Outcome | null;
-  sent_at: Date | null;
 }
 
 /** Adds nothing to a pass that another planner has replaced. */
@@ -35,8 +34,8 @@ export async function storeWarms(db: Postgres, pass: string, warms: AsyncIterabl
     await db.inTurn(
       z.unknown(),
       sql`
-        insert into warms (pass_id, position, project_id, variant_id, query, chance, cost_ms, life_seconds, force, covered_until, outcome, sent_at)
-        select pass.id, position, project_id, variant_id, query, chance, cost_ms, life_seconds, force, covered_until, outcome, sent_at
+        insert into warms (pass_id, position, project_id, variant_id, query, chance, cost_ms, life_seconds, force, covered_until, outcome)
+        select pass.id, position, project_id, variant_id, query, chance, cost_ms, life_seconds, force, covered_until, outcome
         from json_populate_recordset(null::warms, ${JSON.stringify(batch)}) w, (select id from warm_passes where id = ${pass}) pass
         where not exists (select from deleted_projects d where d.project_id = w.project_id)
         on conflict do nothing`,

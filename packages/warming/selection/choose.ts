@@ -1,4 +1,4 @@
-// The one read that gives the selection, and what the forecast learns from.
+// The one read that gives the selection, what the forecast learns from, and what the log shows of the cache.
 
 import * as z from "zod";
 import { inBatches } from "../../runtime/batches.ts";
@@ -6,18 +6,29 @@ import { wholeNumber } from "../../runtime/json.ts";
 import { fetchTexts, SHAPE_ID, variantsSince } from "../demand/counts.ts";
 import { PROJECT_DRAW, VARIANT_DRAW } from "../demand/draws.ts";
 import { KIND } from "../demand/entries.ts";
-import { HISTORY, historyColumns, projectTimes, untilEndMark } from "../demand/histories.ts";
+import { COMPUTATIONS, HISTORY, historyColumns, projectTimes, untilEndMark } from "../demand/histories.ts";
 import { LOG_READ_SETTINGS } from "../demand/query-log.ts";
 import type { Reader } from "../demand/reader.ts";
 import { lookbackStart } from "../demand/spans.ts";
 import { times } from "../forecast/history.ts";
-import type { Lessons } from "../forecast/learn.ts";
+import type { DrawnVariant, SampledProject } from "../forecast/sample.ts";
 import { CONSIDERED_VARIANTS, SAMPLED_PROJECTS, sampleProject } from "../forecast/sample.ts";
+import type { Computed } from "../lives/gaps.ts";
+import type { Signs } from "../lives/observation.ts";
+import { noteComputations, noteHits } from "../lives/observation.ts";
 import type { WarmingSettings } from "../settings.ts";
 import { cutParams, keptVariants, withFate } from "./cut.ts";
 import type { ChosenShape } from "./shape.ts";
 
 const SHAPES_A_FETCH = 1000;
+
+/** What the read finds besides the selection, in an even sample of the projects. */
+export interface Sampled {
+  sample: SampledProject[];
+  signs: Signs;
+}
+
+const computations = z.array(z.tuple([z.boolean(), z.int(), z.int(), z.int()]));
 
 const row = z.object({
   project_id: z.string(),
@@ -28,8 +39,7 @@ const row = z.object({
   demand: wholeNumber,
   variants: z.array(z.tuple([wholeNumber, z.int(), z.string(), z.string(), ...historyColumns])),
   project_asked: times,
-  has_hits: z.number(),
-  sample: z.array(z.tuple([z.unknown(), z.number(), times, times])),
+  sample: z.array(z.tuple([z.unknown(), z.string(), z.number(), times, times, wholeNumber, wholeNumber, computations])),
 });
 
 /** Each variant counts once for its shape and once for its project, so that the log is passed over only once. */
@@ -39,35 +49,39 @@ function selectionSql(variants: string): string {
       -- A project's row is ranked by its draw in place of its demand, which makes the first few an even sample.
       if(is_shape, sum(requests), ${PROJECT_DRAW}) AS demand,
       arrayReverseSort(one -> (one.1, one.2, one.3), groupArrayIf((requests, asked[-1], toString(variant_id), query, asked, warmed, computed), is_shape)) AS sorted,
-      ${projectTimes("if(is_shape, [], asked)")} AS project_asked, max(arrayExists(entry -> entry.1 = ${KIND.hit}, entries)) AS has_hits,
-      arraySort(groupArrayIf((variant_id, ${VARIANT_DRAW}, asked, warmed), NOT is_shape)) AS all_variants
-    FROM (SELECT project_id, shape_hash, variant_id, query, requests, entries, ${HISTORY} FROM (${variants}) WHERE requests > 0)
+      ${projectTimes("if(is_shape, [], asked)")} AS project_asked,
+      arraySort(groupArrayIf((variant_id, toString(variant_id), ${VARIANT_DRAW}, asked, warmed, hits, requests, computations), NOT is_shape)) AS all_variants
+    FROM (
+      SELECT project_id, shape_hash, variant_id, query, requests, ${HISTORY}, ${COMPUTATIONS} AS computations,
+        arraySum(entry -> if(entry.1 = ${KIND.hit}, entry.4, 0), entries) AS hits
+      FROM (${variants}) WHERE requests > 0
+    )
     ARRAY JOIN [0, 1] AS is_shape
     GROUP BY is_shape, project_id, shape_id
     HAVING demand >= {min_demand:UInt32}`;
   const trimmed = `
-    SELECT is_shape, project_id, shape_id, demand, ${keptVariants("sorted")} AS variants, project_asked, has_hits,
+    SELECT is_shape, project_id, shape_id, demand, ${keptVariants("sorted")} AS variants, project_asked,
       arraySlice(all_variants, 1, ${CONSIDERED_VARIANTS}) AS considered
     FROM (${grouped})`;
   return `
     SELECT * FROM (
-      SELECT project_id, shape_id, rank, place_in_project AS place, demand, variants, project_asked, has_hits,
+      SELECT project_id, shape_id, rank, place_in_project AS place, demand, variants, project_asked,
         if(rank <= ${SAMPLED_PROJECTS}, considered, []) AS sample
       FROM (${withFate(trimmed, "is_shape")}) WHERE fate = 'selected' OR NOT is_shape
       UNION ALL
       -- The end mark.
-      SELECT '', '', 0, 0, 0, [], [], 0, []
+      SELECT '', '', 0, 0, 0, [], [], []
     )
     ORDER BY project_id = '', project_id, shape_id != '', rank`;
 }
 
-/** The selection, project by project. It fills `lessons` as it goes, and throws unless the whole of it arrived. */
+/** The selection, project by project. It fills `sampled` as it goes, and throws unless the whole of it arrived. */
 export async function* chooseShapes(
   reader: Reader,
   settings: WarmingSettings,
   now: Date,
   seconds: number,
-  lessons: Lessons,
+  sampled: Sampled,
 ): AsyncGenerator<ChosenShape> {
   const rows = reader.clickhouse.stream(row, {
     sql: selectionSql(await variantsSince(reader, lookbackStart(settings.WEB_ANALYTICS_WARMING_DAYS, now), now)),
@@ -75,21 +89,34 @@ export async function* chooseShapes(
     seconds,
     settings: LOG_READ_SETTINGS,
   });
-  for await (const batch of inBatches(shapesAmong(untilEndMark(rows), lessons), { count: SHAPES_A_FETCH })) {
-    const lacking = batch.flatMap(({ variants }) => variants.filter(({ query }) => !query));
+  for await (const batch of inBatches(shapesAmong(untilEndMark(rows), sampled), { count: SHAPES_A_FETCH })) {
+    const lacking = batch.flatMap(({ shape }) => shape.variants.filter(({ query }) => !query));
     const texts = await fetchTexts(
       reader,
       lacking.map(({ variant_id }) => variant_id),
-      batch[0]?.project_id ?? "",
-      batch.at(-1)?.project_id ?? "",
+      batch[0]?.shape.project_id ?? "",
+      batch.at(-1)?.shape.project_id ?? "",
     );
     for (const variant of lacking) variant.query = texts.get(variant.variant_id) ?? "";
-    yield* batch;
+
+    // Only now, since it takes a variant's text to tell which entry of the profile's `fresh` it falls under.
+    for (const { shape, computationsOf } of batch) {
+      for (const variant of shape.variants) {
+        const computed = computationsOf.get(variant.variant_id);
+        if (computed) noteComputations(sampled.signs, shape.project_id, variant, computed);
+      }
+      yield shape;
+    }
   }
 }
 
-async function* shapesAmong(rows: AsyncIterable<z.infer<typeof row>>, lessons: Lessons): AsyncGenerator<ChosenShape> {
+/** Each shape comes with the computations of its project's variants, by their ids, if the project is in the sample. */
+async function* shapesAmong(
+  rows: AsyncIterable<z.infer<typeof row>>,
+  { sample, signs }: Sampled,
+): AsyncGenerator<{ shape: ChosenShape; computationsOf: Map<string, Computed[]> }> {
   let project_asked: number[] = [];
+  let computationsOf = new Map<string, Computed[]>();
   for await (const { project_id, shape_id, rank, place, demand, ...found } of rows) {
     if (shape_id) {
       const variants = found.variants.map(([demand, , variant_id, query, asked, warmed, computed]) => ({
@@ -98,12 +125,17 @@ async function* shapesAmong(rows: AsyncIterable<z.infer<typeof row>>, lessons: L
         query,
         history: { asked, warmed, computed },
       }));
-      yield { project_id, project_asked, shape_id, rank, place, demand, variants };
+      yield { shape: { project_id, project_asked, shape_id, rank, place, demand, variants }, computationsOf };
       continue;
     }
     project_asked = found.project_asked;
-    lessons.hitsSeen ||= found.has_hits > 0;
-    const variants = found.sample.map(([, draw, asked, warmed]) => ({ draw, asked, warmed }));
-    if (variants.length) lessons.sample.push(sampleProject(project_asked, variants));
+    computationsOf = new Map();
+    const drawn: DrawnVariant[] = [];
+    for (const [, id, draw, asked, warmed, hits, requests, computed] of found.sample) {
+      drawn.push({ draw, asked, warmed });
+      noteHits(signs, hits, requests);
+      if (requests > 1) computationsOf.set(id, computed);
+    }
+    if (drawn.length) sample.push(sampleProject(project_asked, drawn));
   }
 }

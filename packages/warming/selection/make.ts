@@ -1,4 +1,5 @@
-// Makes a selection from the log and the rollup, learns its forecast, and caches both.
+// Makes a selection from the log and the rollup, learns its forecast, and caches both. What the log showed of the
+// cache goes to Postgres, since it must outlast the selection.
 
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -9,18 +10,20 @@ import type { Postgres } from "../../runtime/postgres.ts";
 import { connectPostgres, WARMING_TERMS } from "../../runtime/postgres.ts";
 import type { Spool } from "../../runtime/spool.ts";
 import { epochSeconds, MINUTE, plus, SECOND } from "../../runtime/time.ts";
-import { usualLife } from "../application/life.ts";
 import { ROLLUP_INCOMPLETE } from "../demand/counts.ts";
 import type { QueryLog } from "../demand/query-log.ts";
 import { connectQueryLog, MAX_READ_SECONDS } from "../demand/query-log.ts";
 import { openReader } from "../demand/reader.ts";
 import { roll } from "../demand/roll.ts";
 import { lookbackStart } from "../demand/spans.ts";
-import type { Lessons } from "../forecast/learn.ts";
 import { learn } from "../forecast/learn.ts";
+import { readAnswers } from "../lives/answers.ts";
+import { livesOf } from "../lives/lives.ts";
+import { conclude, noSigns, readObservation, storeObservation } from "../lives/observation.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { Cache } from "./cache.ts";
 import { connectCache, noteCacheFailure, publishSelection } from "./cache.ts";
+import type { Sampled } from "./choose.ts";
 import { chooseShapes } from "./choose.ts";
 import { cutParams } from "./cut.ts";
 import type { Manifest, Spooled } from "./pieces.ts";
@@ -59,7 +62,8 @@ export function fingerprint(log: QueryLog, settings: WarmingSettings): string {
       cutParams(settings),
       settings.WEB_ANALYTICS_WARMING_DAYS,
       settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS,
-      usualLife(log.profile, settings),
+      settings.WEB_ANALYTICS_WARMING_FRESH_SECONDS,
+      log.profile.fresh,
       settings.WEB_ANALYTICS_WARMING_BLOCKLIST,
     ]),
   );
@@ -104,8 +108,11 @@ async function select(
     host.log("warn", "the rollup is in an old format, and is not used; run `forerunner migrate --rollup`");
 
   const seconds = Math.max(Math.min(MAX_READ_SECONDS, Math.floor((remainingMs() - MINUTE) / SECOND)), 1);
-  const lessons: Lessons = { sample: [], hitsSeen: false };
-  const contents = await packShapes(chooseShapes(reader, settings, now, seconds, lessons), spool);
+  const sampled: Sampled = { sample: [], signs: noSigns(log.profile) };
+  const contents = await packShapes(chooseShapes(reader, settings, now, seconds, sampled), spool);
+  const observation = conclude(sampled.signs, now, await readObservation(db));
+  await storeObservation(db, observation);
+  const { usual, logs_hits } = livesOf(log.profile, settings, observation, await readAnswers(db));
   return {
     id: randomUUID(),
     scope: log.scope,
@@ -113,7 +120,7 @@ async function select(
     selected_at: asOf.toISOString(),
     expires_at: plus(asOf, settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS * SECOND).toISOString(),
     read_at: now.toISOString(),
-    model: learn(lessons, epochSeconds(now), usualLife(log.profile, settings)),
+    model: learn({ sample: sampled.sample, hitsSeen: logs_hits }, epochSeconds(now), usual.life_seconds),
     ...contents,
   };
 }

@@ -1,0 +1,75 @@
+// What the log shows of the application's cache, and whether the server lets it show hits.
+
+import * as z from "zod";
+import type { Postgres } from "../runtime/postgres.ts";
+import { epochSeconds } from "../runtime/time.ts";
+import { LOG_READ_SETTINGS } from "../warming/demand/query-log.ts";
+import type { Reader } from "../warming/demand/reader.ts";
+import { loggedIn } from "../warming/demand/requests.ts";
+import { tagSql } from "../warming/demand/tags.ts";
+import { DEFAULT_SAVINGS_DAYS } from "../warming/evidence/savings.ts";
+import { readAnswers } from "../warming/lives/answers.ts";
+import { describeLives, isDisputed, MEND_NO_CACHE } from "../warming/lives/describe.ts";
+import { hasNoCache, livesOf } from "../warming/lives/lives.ts";
+import { readObservation } from "../warming/lives/observation.ts";
+import { observeCache } from "../warming/selection/observe.ts";
+import type { WarmingSettings } from "../warming/settings.ts";
+import type { Finding } from "./finding.ts";
+import { fail, ok, warn } from "./finding.ts";
+
+/** The planner goes by what the last selection stored. Only before the first one is the log read here. */
+export async function checkCache(reader: Reader, db: Postgres, settings: WarmingSettings, now: Date): Promise<Finding> {
+  const observation =
+    (await readObservation(db)) ??
+    (await observeCache(reader, db, settings, { now, days: DEFAULT_SAVINGS_DAYS, seconds: 300 }));
+  const lives = livesOf(reader.profile, settings, observation, await readAnswers(db));
+  const detail = describeLives(lives);
+  if (hasNoCache(lives))
+    return settings.WEB_ANALYTICS_WARMING_ENABLED
+      ? fail(`${detail} So the passes warm nothing.`, MEND_NO_CACHE)
+      : warn(detail, MEND_NO_CACHE);
+  if (!isDisputed(lives.usual)) return ok(detail);
+  const stated = {
+    setting: "WEB_ANALYTICS_WARMING_FRESH_SECONDS; null unsets it",
+    answer: "the expiry in the application's answers",
+  };
+  const { from } = lives.usual;
+  return warn(
+    detail,
+    `If the log is right, mend ${from === "setting" || from === "answer" ? stated[from] : "the profile's `fresh`"}.`,
+  );
+}
+
+const filters = z.object({ least_ms: z.number(), is_sampled: z.number() });
+
+/**
+ * Our own user shows the server's defaults, and the log shows what the application's queries were run with. Once
+ * ClickHouse has drawn a query's lot, it overwrites `log_queries_probability` with 1, so we see only that it was set.
+ */
+export async function checkLogFilters(reader: Reader, now: Date): Promise<Finding> {
+  const ofApplication = `
+    UNION ALL
+    SELECT Settings FROM ${reader.source}
+    WHERE ${loggedIn([[epochSeconds(now) - 3600, epochSeconds(now)]])} AND ${tagSql(reader.profile).mayCount}`;
+  const { least_ms, is_sampled } = await reader.clickhouse.one(filters, {
+    sql: `
+      SELECT max(toFloat64OrZero(given['log_queries_min_query_duration_ms'])) AS least_ms, max(mapContains(given, 'log_queries_probability')) AS is_sampled
+      FROM (
+        SELECT mapFromArrays(groupArray(name), groupArray(value)) AS given FROM system.settings WHERE changed
+        ${reader.hasSettings ? ofApplication : ""}
+      )`,
+    seconds: 60,
+    settings: LOG_READ_SETTINGS,
+  });
+  if (is_sampled)
+    return warn(
+      "log_queries_probability is set. If it is under 1, the log has only that share of the requests",
+      "Remove it from the application's user. Demand and every saving are otherwise counted too low.",
+    );
+  if (least_ms > 0)
+    return warn(
+      `log_queries_min_query_duration_ms is ${least_ms}, so the log lacks faster queries, and with them cache hits`,
+      "Set it to 0 for the application's user, if the application logs hits.",
+    );
+  return ok("no query is left out of the log for its speed, or by chance");
+}

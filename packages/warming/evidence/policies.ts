@@ -1,0 +1,161 @@
+// Rehearses a log under several settings of MIN_CHANCE, and under several lives, and scores each.
+
+import { HOUR, SECOND } from "../../runtime/time.ts";
+import { when } from "../../runtime/words.ts";
+import type { WarmingSettings } from "../settings.ts";
+import type { Observer, Rehearsal } from "./rehearsal.ts";
+import { rehearse } from "./rehearsal.ts";
+import type { Loads, Waited } from "./waiting.ts";
+import { countWaiting } from "./waiting.ts";
+
+/** 0 is the hourly policy. */
+const MIN_CHANCES = [0, 0.02, 0.05, 0.1, 0.2];
+const LIVES = [600, 3600, 21_600];
+/** With hits unseen each rehearsal must learn for itself, which is most of the work. So most learn only this often. */
+const LEARN_DAILY = 86_400;
+
+export interface Policy {
+  /** Null for no warming. */
+  min_chance: number | null;
+  in_force: boolean;
+  /** The share of the query time of all misses that goes, machines' included. */
+  waiting_saved: number;
+  waiting_saved_hours: number;
+  /** The share of people's waiting for pages that goes. */
+  page_waiting_saved: number;
+  page_waiting_saved_hours: number;
+  /** Where the two shares lie, given that a log of misses hides requests. Both ends are the same if it hides none. */
+  waiting_saved_range: [number, number];
+  page_waiting_saved_range: [number, number];
+  /** The warms' query time over the users' own with no warming. */
+  cost: number;
+  /** The share of warms that a request in the log reads. */
+  read: number;
+  warm_hours: number;
+  warms: number;
+  /** Warms that were due, and did not fit in their pass's budget. */
+  over_budget: number;
+}
+
+/** Shares of the logged query time that go at this life. Null for a life shorter than the log's own. */
+export interface AtLife {
+  seconds: number;
+  cache_alone: number | null;
+  with_warming: number | null;
+}
+
+/** What every rehearsal of one log shares. */
+export interface Stage {
+  rehearsal: Rehearsal & { share: number };
+  loads: Loads;
+  /** With the limits scaled to the sample. */
+  settings: WarmingSettings;
+  progress(text: string): void;
+}
+
+export interface Outcome {
+  waited: Waited;
+  warms: number;
+  warm_ms: number;
+  warms_read: number;
+  over_budget: number;
+}
+
+async function play(
+  { rehearsal, loads, settings }: Stage,
+  changes: Partial<WarmingSettings>,
+  observer?: Observer,
+): Promise<Outcome> {
+  const played = await rehearse(rehearsal, { ...settings, ...changes }, observer);
+  const { warms, warm_ms, warms_read, over_budget } = played;
+  return { waited: countWaiting(loads, played), warms, warm_ms, warms_read, over_budget };
+}
+
+export function withoutWarming(stage: Stage): Promise<Outcome> {
+  return play(stage, { WEB_ANALYTICS_WARMING_ENABLED: false });
+}
+
+function showing({ progress }: Stage, what: string): Observer {
+  return { onSelection: (time) => progress(`Rehearsing ${what}, ${when(new Date(time * SECOND)).slice(0, 10)}`) };
+}
+
+export function withWarming(stage: Stage, onWarm: Observer["onWarm"]): Promise<Outcome> {
+  return play(stage, { WEB_ANALYTICS_WARMING_ENABLED: true }, { ...showing(stage, "the settings in force"), onWarm });
+}
+
+function quickly(stage: Stage, changes: Partial<Rehearsal> = {}): Stage {
+  const learnEvery = stage.rehearsal.hitsSeen ? 0 : LEARN_DAILY;
+  return { ...stage, rehearsal: { ...stage.rehearsal, learnEvery, ...changes } };
+}
+
+function score({ rehearsal, settings }: Stage, min_chance: number | null, cold: Waited, outcome: Outcome): Policy {
+  const { waited, warms, warm_ms, warms_read, over_budget } = outcome;
+  const hours = (ms: number): number => ms / HOUR / rehearsal.share;
+  const saved = (of: "queries" | "pages", left = waited[of]): number => (cold[of] - left) / (cold[of] || 1);
+  const range = (of: "queries" | "pages"): [number, number] => [
+    saved(of, waited.most[of]),
+    saved(of, waited.least[of]),
+  ];
+  return {
+    min_chance,
+    in_force: min_chance === settings.WEB_ANALYTICS_WARMING_MIN_CHANCE,
+    waiting_saved: saved("queries"),
+    waiting_saved_hours: hours(cold.queries - waited.queries),
+    page_waiting_saved: saved("pages"),
+    page_waiting_saved_hours: hours(cold.pages - waited.pages),
+    waiting_saved_range: range("queries"),
+    page_waiting_saved_range: range("pages"),
+    cost: cold.queries ? warm_ms / cold.queries : 0,
+    read: warms_read / (warms || 1),
+    warm_hours: hours(warm_ms),
+    warms: Math.round(warms / rehearsal.share),
+    over_budget: Math.round(over_budget / rehearsal.share),
+  };
+}
+
+/** `cold` and `inForce` have been rehearsed already. */
+export async function scorePolicies(stage: Stage, cold: Outcome, inForce: Outcome): Promise<Policy[]> {
+  const present = stage.settings.WEB_ANALYTICS_WARMING_MIN_CHANCE;
+  const hasCache = stage.rehearsal.log.some(({ life }) => life > 0);
+  const rehearseAt = (chance: number): Promise<Outcome> | Outcome => {
+    if (chance === present) return inForce;
+    if (!hasCache) return cold;
+    // The hourly policy is the baseline, and those who run it have neither a holdout nor a budget.
+    const asPublished = !chance && {
+      WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0,
+      WEB_ANALYTICS_WARMING_BUDGET_SECONDS: Infinity,
+      WEB_ANALYTICS_WARMING_MAX_REQUESTS: 0,
+    };
+    const changes = { WEB_ANALYTICS_WARMING_ENABLED: true, WEB_ANALYTICS_WARMING_MIN_CHANCE: chance, ...asPublished };
+    return play(quickly(stage), changes, showing(stage, `MIN_CHANCE ${chance}`));
+  };
+
+  const policies = [score(stage, null, cold.waited, cold)];
+  for (const chance of [...new Set([...MIN_CHANCES, present])].sort((a, b) => a - b))
+    policies.push(score(stage, chance, cold.waited, await rehearseAt(chance)));
+  return policies;
+}
+
+/** `logLife` is the life of the cache that the log was written behind. It cannot show the misses of a shorter one. */
+export async function scoreLives(stage: Stage, logLife: number, cold: Outcome, inForce: Outcome): Promise<AtLife[]> {
+  const { log, from } = stage.rehearsal;
+  const loggedMs = log
+    .flatMap(({ requests }) => requests)
+    .reduce((sum, { time, ms, wasComputed }) => (wasComputed && time >= from ? sum + ms : sum), 0);
+  const saved = ({ waited }: Outcome): number => (loggedMs ? 1 - waited.queries / loggedMs : 0);
+
+  async function at(seconds: number): Promise<AtLife> {
+    if (seconds < logLife) return { seconds, cache_alone: null, with_warming: null };
+    const lifeOf = (hides: number): number => Math.max(seconds, hides);
+    if (log.every(({ life, hides }) => life === lifeOf(hides)))
+      return { seconds, cache_alone: saved(cold), with_warming: saved(inForce) };
+    const other = quickly(stage, { life: seconds, log: log.map((one) => ({ ...one, life: lifeOf(one.hides) })) });
+    const warmed = await play(other, { WEB_ANALYTICS_WARMING_ENABLED: true }, showing(stage, `a life of ${seconds} s`));
+    return { seconds, cache_alone: saved(await withoutWarming(other)), with_warming: saved(warmed) };
+  }
+  return Array.fromAsync(LIVES, at);
+}
+
+export function inForceAmong(policies: Policy[]): Policy {
+  return policies.reduce((found, policy) => (policy.in_force ? policy : found));
+}

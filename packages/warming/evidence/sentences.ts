@@ -1,0 +1,64 @@
+// The savings in words, for someone who will read nothing else. The terminal and the report share them.
+
+import { HOUR } from "../../runtime/time.ts";
+import { counted, duration, wholePercent } from "../../runtime/words.ts";
+import { lifeInWords } from "../lives/describe.ts";
+import type { Policy } from "./policies.ts";
+import { inForceAmong } from "./policies.ts";
+import type { WarmingSavings } from "./savings.ts";
+
+export const WHY_A_FLOOR =
+  "Our own warming is already on and hits are not logged, so the log lacks the very requests that it saved. The rehearsal is therefore only a floor, and no advice is taken from it.";
+
+export function hoursInWords(hours: number): string {
+  return duration(hours * HOUR);
+}
+
+/** What a cache would do for an application that has none. */
+export function describeCacheFirst({ lives }: WarmingSavings): string {
+  const steps = lives.map(
+    ({ seconds, cache_alone, with_warming }) =>
+      `${wholePercent(cache_alone ?? 0)} at a life of ${lifeInWords(seconds)} (${wholePercent(with_warming ?? 0)} with warming)`,
+  );
+  return `A cache comes first: without one, warming saves nothing. A cache would spare this much of the logged query time: ${steps.join(", ")}.`;
+}
+
+/** Undefined if the log hides nothing that would show in a whole percentage. */
+export function describeRange({ page_waiting_saved_range: range }: Policy): string | undefined {
+  const [low, high] = range.map(wholePercent);
+  if (low === high) return undefined;
+  return `A log of misses hides the requests that the cache answered, so the share may be anywhere from ${low} to ${high}.`;
+}
+
+export function describeMachines({ machines, waiting_hours }: WarmingSavings): string | undefined {
+  if (!machines.waiting_hours) return undefined;
+  return `Machines are counted apart from people: ${counted(machines.variants, "query variant")} that ${machines.variants === 1 ? "is" : "are"} asked for around the clock took ${hoursInWords(machines.waiting_hours)} of the ${hoursInWords(waiting_hours)} of query time.`;
+}
+
+export function describeLargeProjects({ large_projects }: WarmingSavings): string[] {
+  return large_projects.map(
+    ({ project_id, page_share, share }) =>
+      `Project ${project_id} holds ${wholePercent(page_share)} of what people would be spared, and ${wholePercent(share)} of the query time spared.`,
+  );
+}
+
+export function describeWarmingSavings(savings: WarmingSavings): string {
+  const { from, to, policies, cache, cause, is_floor, page_waiting_hours } = savings;
+  const [inForce, hourly] = [inForceAmong(policies), policies.find(({ min_chance }) => min_chance === 0)];
+  const over = `over ${duration(to.getTime() - from.getTime())}`;
+  if (!cache.life_seconds) return describeCacheFirst(savings);
+
+  const people = `${wholePercent(inForce.page_waiting_saved)} of their waiting for pages ${over} (${hoursInWords(inForce.page_waiting_saved_hours)} of ${hoursInWords(page_waiting_hours)})`;
+  if (is_floor) return `${WHY_A_FLOOR} It spares people ${people}.`;
+  if (cause) return `Warming would have saved next to nothing ${over}. ${cause}`;
+  const times = (policy: Policy): string => `${policy.cost.toFixed(1)} times`;
+  return [
+    `Warming would have spared people ${people}, for ${hoursInWords(inForce.warm_hours)} of query time, ${times(inForce)} the users' own.`,
+    describeRange(inForce),
+    hourly &&
+      hourly !== inForce &&
+      `Warming everything every hour would spare ${wholePercent(hourly.page_waiting_saved)}, for ${times(hourly)}.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}

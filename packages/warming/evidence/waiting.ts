@@ -1,0 +1,110 @@
+// Who waited, and for how long. A dashboard's queries run together, so a person waits only for the slowest of them.
+
+import { SECOND } from "../../runtime/time.ts";
+import { dayOf } from "../forecast/holdout.ts";
+import type { LoggedVariant, Played } from "./cache-model.ts";
+
+/** A project's requests that start within this many seconds are one page load. */
+const PAGE_LOAD_SECONDS = 5;
+/** People sleep for longer than this. A poller that a six-hour cache hides still shows in the log more often. */
+const LONGEST_MACHINE_PAUSE = 7.25 * 3600;
+/** A machine goes without such a pause for this much of the days on which it is at work. */
+const AROUND_THE_CLOCK = 0.8;
+
+/** Whether the variant is asked for around the clock, as by a poller or by someone else's warmer. */
+export function isMachine({ requests }: LoggedVariant): boolean {
+  let busySeconds = 0;
+  for (const [index, { time }] of requests.entries()) {
+    const pause = time - (requests[index - 1]?.time ?? time);
+    if (pause <= LONGEST_MACHINE_PAUSE) busySeconds += pause;
+  }
+  const days = new Set(requests.map(({ time }) => dayOf(time))).size;
+  // Its first and last day are only parts of a day.
+  return busySeconds >= AROUND_THE_CLOCK * Math.max(days - 1, 2) * 86_400;
+}
+
+/** One project's scored requests, each by its place among all the requests of the log, variant after variant. */
+interface ProjectLoads {
+  project_id: string;
+  pageLoads: number[][];
+  ofMachines: number[];
+}
+
+export interface Loads {
+  projects: ProjectLoads[];
+  machines: number;
+}
+
+export function groupIntoLoads(log: LoggedVariant[], scoredFrom: number): Loads {
+  const ofPeople = new Map<string, { place: number; start: number }[]>();
+  const ofMachines = new Map<string, number[]>();
+  let [place, machines] = [-1, 0];
+  for (const variant of log) {
+    const [people, others] = [ofPeople.get(variant.project_id) ?? [], ofMachines.get(variant.project_id) ?? []];
+    const isOfMachine = isMachine(variant);
+    for (const { time, ms, wasComputed } of variant.requests) {
+      place++;
+      if (time < scoredFrom) continue;
+      // The log has the time at which a query ended.
+      if (isOfMachine) others.push(place);
+      else people.push({ place, start: wasComputed ? time - ms / SECOND : time });
+    }
+    machines += Number(isOfMachine);
+    ofPeople.set(variant.project_id, people);
+    ofMachines.set(variant.project_id, others);
+  }
+
+  const projects = [...ofPeople].map(([project_id, requests]) => {
+    const pageLoads: number[][] = [];
+    let openedAt = -Infinity;
+    for (const { place, start } of requests.sort((a, b) => a.start - b.start)) {
+      if (start - openedAt > PAGE_LOAD_SECONDS) {
+        pageLoads.push([]);
+        openedAt = start;
+      }
+      pageLoads.at(-1)?.push(place);
+    }
+    return { project_id, pageLoads, ofMachines: ofMachines.get(project_id) ?? [] };
+  });
+  return { projects, machines };
+}
+
+/** In milliseconds. `queries` adds up the durations of all misses, of which `machines` is a part. */
+export interface Waiting {
+  queries: number;
+  machines: number;
+  pages: number;
+}
+
+function waitingOf({ pageLoads, ofMachines }: ProjectLoads, waited: Float64Array): Waiting {
+  const machines = ofMachines.reduce((sum, place) => sum + (waited[place] ?? 0), 0);
+  const waiting = { queries: machines, machines, pages: 0 };
+  for (const places of pageLoads) {
+    let slowest = 0;
+    for (const place of places) {
+      waiting.queries += waited[place] ?? 0;
+      slowest = Math.max(slowest, waited[place] ?? 0);
+    }
+    waiting.pages += slowest;
+  }
+  return waiting;
+}
+
+function added(all: Waiting[], scale = 1): Waiting {
+  const sum = (key: keyof Waiting): number => scale * all.reduce((total, one) => total + one[key], 0);
+  return { queries: sum("queries"), machines: sum("machines"), pages: sum("pages") };
+}
+
+/** A log of misses hides some requests, so the truth lies between `least` and `most`. The rest is their middle. */
+export interface Waited extends Waiting {
+  least: Waiting;
+  most: Waiting;
+  /** In the order of `Loads.projects`. */
+  projects: Waiting[];
+}
+
+export function countWaiting({ projects }: Loads, { waited, mayHaveWaited }: Played): Waited {
+  const [least, most] = [waited, mayHaveWaited].map((some) => projects.map((project) => waitingOf(project, some)));
+  const middle = projects.map((_, index) => added([least?.[index], most?.[index]] as Waiting[], 1 / 2));
+  return { ...added(middle), least: added(least ?? []), most: added(most ?? []), projects: middle };
+}

@@ -1,0 +1,74 @@
+// Which life is used, where it came from, and whether the log agrees. Every command says it in these words.
+
+import { SECOND } from "../../runtime/time.ts";
+import { duration, when } from "../../runtime/words.ts";
+import type { Life, Lives } from "./lives.ts";
+import { hasNoCache, isSameLife } from "./lives.ts";
+
+const SOURCES: Record<Life["from"], string> = {
+  answer: "as the application's answers say",
+  setting: "as FRESH_SECONDS says",
+  profile: "as the profile says",
+  log: "as the log shows",
+  default: "by default, since nothing states a life",
+};
+
+const DOUBTS: Record<NonNullable<Life["doubt"]>, string> = {
+  few_requests: "The log cannot tell, since too few queries were asked for again",
+  no_reloads: "The log cannot tell, since hardly any query was computed twice within a working day",
+  no_clear_edge: "The log cannot tell, since its queries were computed again after all lengths of time",
+  signs_of_cache: "The log cannot tell: it looks as if nothing is cached, but there are other signs of a cache",
+  not_read: "The log has not been checked yet; the next selection does that",
+};
+
+export const NO_CACHE = "the log shows that the application has no result cache, so a warm would help nobody";
+
+export const MEND_NO_CACHE =
+  "Give the application a result cache; `forerunner savings` says what that would save. If it has one, set WEB_ANALYTICS_WARMING_FRESH_SECONDS to its life.";
+
+/** "10 minutes", "1 hour", "no cache". */
+export function lifeInWords(seconds: number): string {
+  if (!seconds) return "no cache";
+  return isSameLife(seconds, 3600) ? "1 hour" : duration(seconds * SECOND);
+}
+
+/** Whether the log shows another life than the one that is used. */
+export function isDisputed({ life_seconds, log_shows }: Life): boolean {
+  return log_shows !== null && !isSameLife(life_seconds, log_shows);
+}
+
+function agreement(life: Life): string[] {
+  const { from, log_shows, doubt, shown_at, entry } = life;
+  if (log_shows === null) return [`${DOUBTS[doubt ?? "not_read"]}.`];
+  const sentences: string[] = [];
+  if (isDisputed(life)) sentences.push(`The log disagrees: it shows ${lifeInWords(log_shows)}.`);
+  else if (from !== "log") sentences.push("The log agrees.");
+  else if (entry.seconds) sentences.push(`The profile says ${lifeInWords(entry.seconds)}.`);
+  if (doubt && shown_at) sentences.push(`The log last showed this clearly on ${when(shown_at).slice(0, 10)}.`);
+  return sentences;
+}
+
+/** Where the life comes from, and what the log says of it. */
+export function describeSource(life: Life): string {
+  return [`${SOURCES[life.from]}.`, ...agreement(life)].join(" ");
+}
+
+function describeLife(results: string, life: Life): string {
+  const lasts = life.life_seconds ? `are taken to last ${lifeInWords(life.life_seconds)}` : "are not cached";
+  return `${results} ${lasts}, ${describeSource(life)}`;
+}
+
+export function describeLives(lives: Lives): string {
+  const { usual, entries } = lives;
+  if (hasNoCache(lives))
+    return ["The log shows no result cache, or one that lasts under 5 minutes.", ...agreement(usual)].join(" ");
+  const others = entries.filter(
+    (life) => life.requests > 0 && life.entry !== usual.entry && !isSameLife(life.life_seconds, usual.life_seconds),
+  );
+  return [
+    describeLife(others.length ? "Most results" : "Results", usual),
+    ...others.map((life) =>
+      describeLife(life.entry.when === "{}" ? "The rest" : `Those with ${life.entry.when}`, life),
+    ),
+  ].join(" ");
+}

@@ -1,0 +1,61 @@
+import { expect, test } from "vitest";
+import { play } from "../../../test/judge/cache.ts";
+import { DAY, fleetAsks, inOrder, machine } from "../../../test/judge/fleet.ts";
+import { FIRST_DAY } from "../../../test/support/judged.ts";
+import { range } from "../../../test/support/random.ts";
+import { lifeShownBy } from "./edge.ts";
+import { gapsOf, weighGaps } from "./gaps.ts";
+
+function shownBy(asks, application) {
+  const projects = Map.groupBy(play(inOrder(asks), application).log, ({ tags }) => tags.team_id);
+  const gaps = [...projects.values()].flatMap((rows) => {
+    const variants = [...Map.groupBy(rows, ({ tags }) => JSON.stringify(tags.query)).values()];
+    return weighGaps(variants.flatMap((own) => gapsOf(own.map(({ time, ms }) => [false, time, time, ms]))));
+  });
+  return lifeShownBy(gaps);
+}
+
+const fleet = (seed: number, changes = {}) =>
+  fleetAsks({ seed: `edge ${seed}`, projects: 40, start: FIRST_DAY, days: 14, ...changes });
+const LIVES = [0, 600, 3600, 21_600];
+
+test.each([
+  ["a tidy log", {}, {}],
+  ["5% forced refreshes and a daily job", { forced: 0.05, dailyJob: true }, {}],
+  [
+    "5% forced tiles, two queries to a request and times to the minute",
+    { forcedTiles: 0.05 },
+    { twoQueries: true, toTheMinute: true },
+  ],
+])("%s shows each life", (_, habits, logging) => {
+  expect(LIVES.map((life) => shownBy(fleet(1, habits), { life, ...logging }).shows)).toEqual(LIVES);
+});
+
+test("no small or untidy fleet ever shows a life that its cache does not have", () => {
+  const found = range(24).flatMap((seed) => {
+    const asks = fleet(seed, { projects: 1 + (seed % 8), forced: 0.1 * (seed % 3), dailyJob: seed % 2, pollers: 0.5 });
+    return LIVES.map((life) => ({ life, ...shownBy(asks, { life, twoQueries: seed % 4, toTheMinute: !(seed % 5) }) }));
+  });
+  expect(found.filter(({ life, shows }) => shows !== null && shows !== life)).toEqual([]);
+  expect(found.map(({ doubt }) => doubt)).toEqual(expect.arrayContaining([null, "few_requests", "no_clear_edge"]));
+});
+
+test.each(LIVES)(
+  "visitors who never reload cannot show a life of %i s, nor can jobs and pollers beside them",
+  (life) => {
+    const jobs = range(40).flatMap((n) =>
+      machine(`job ${n}`, "job", FIRST_DAY + n * 97, FIRST_DAY + 14 * DAY, [120, 3600, DAY][n % 3], 2000),
+    );
+    expect(shownBy([...fleet(2, { reloads: false }), ...jobs], { life })).toEqual({ shows: null, doubt: "no_reloads" });
+  },
+);
+
+test("a gap may start at one of our warms, but never ends at one", () => {
+  expect(
+    gapsOf([
+      [false, 0, 0, 900],
+      [true, 500, 500, 900],
+      [false, 4200, 4200, 900],
+    ]),
+  ).toEqual([{ end: 4200, seconds: 3700 }]);
+});

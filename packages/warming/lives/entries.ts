@@ -1,0 +1,34 @@
+// Which entry of the profile's `fresh` a request falls under. Each entry has a life of its own.
+
+import { jsonOrUndefined } from "../../runtime/json.ts";
+import { documentWith, meetsAll } from "../application/paths.ts";
+import type { Profile } from "../application/profile.ts";
+
+export interface FreshEntry {
+  /** Its condition as JSON, by which what the log showed of it is stored. It is `{}` for all other requests. */
+  when: string;
+  /** Undefined if the profile does not say. */
+  seconds: number | undefined;
+}
+
+/** The last entry is for the requests that meet no condition. */
+export function freshEntries({ fresh }: Profile): FreshEntry[] {
+  const entries: FreshEntry[] = [];
+  for (const { when, seconds } of fresh) {
+    entries.push({ when: JSON.stringify(when ?? {}), seconds });
+    if (!when) return entries;
+  }
+  return [...entries, { when: "{}", seconds: undefined }];
+}
+
+export function lifeDependsOnQuery({ fresh }: Profile): boolean {
+  return fresh[0]?.when !== undefined;
+}
+
+/** A request's place in `freshEntries`. `query` is JSON text. */
+export function entryOf(profile: Profile, project: string, query: string): number {
+  if (!lifeDependsOnQuery(profile)) return 0;
+  const comment = documentWith([profile.tag.project, project], [profile.tag.query, jsonOrUndefined(query)]);
+  const place = profile.fresh.findIndex(({ when = {} }) => meetsAll(comment, when));
+  return place < 0 ? profile.fresh.length : place;
+}

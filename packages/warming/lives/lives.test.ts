@@ -1,0 +1,161 @@
+// The lives, from a log through a selection to the planner and the commands.
+import sql from "sql-template-tag";
+import { beforeEach, expect, test } from "vitest";
+import { play } from "../../../test/judge/cache.ts";
+import { DAY, fleetAsks } from "../../../test/judge/fleet.ts";
+import { forerunner } from "../../../test/support/cli.ts";
+import { select, selectWhole } from "../../../test/support/demand.ts";
+import { asRows, FIRST_DAY, SILENT_PROFILE } from "../../../test/support/judged.ts";
+import { range } from "../../../test/support/random.ts";
+import { usePasses } from "../../../test/support/use-passes.ts";
+import { checkCache, checkLogFilters } from "../../doctor/cache.ts";
+import { HOUR } from "../../runtime/time.ts";
+import { readSettings } from "../../settings/store.ts";
+import { postHogProfile } from "../application/posthog.ts";
+import { connectQueryLog } from "../demand/query-log.ts";
+import { migrateRollup } from "../demand/rollup-table.ts";
+import { measuredCost } from "../forecast/history.ts";
+import { previewPass } from "../passes/warm-planner.ts";
+import { connectSelecting } from "../selection/make.ts";
+import { describeLives } from "./describe.ts";
+import { cacheLife, livesOf, readLives } from "./lives.ts";
+
+const { world, application, pass, manual } = await usePasses();
+const asks = fleetAsks({ seed: "lives", projects: 25, start: FIRST_DAY, days: 14.5 });
+
+beforeEach(async () => {
+  application.logsAtOnce = false;
+  await world.set({ WEB_ANALYTICS_WARMING_FRESH_SECONDS: null, WEB_ANALYTICS_WARMING_MIN_CHANCE: 0.05 });
+});
+
+const logOf = (judged) => world.addLog(asRows(play(asks, judged).log));
+const lives = async () => readLives(world.db, connectQueryLog(world.host.env).profile, await readSettings(world.db));
+const doctor = async () => checkCache(await world.reader(), world.db, await readSettings(world.db), world.time);
+async function plannedLives() {
+  const { warms } = await previewPass(connectSelecting(world.host), "scheduled", () => 900_000);
+  return new Set(warms.map(({ query, life }) => `${JSON.parse(query).interval ?? "other"} ${life}`));
+}
+
+test.each([
+  ["both as the profile says", 3600, 21_600, "profile", "profile"],
+  ["one shorter than it says", 3600, 7200, "profile", "log"],
+])("a log with two lives keeps both, also through the rollup: %s", async (_, hour, other, ...sources) => {
+  await migrateRollup(connectQueryLog(world.host.env));
+  await logOf({ life: ({ interval }) => (interval ? hour : other), twoQueries: true });
+  expect(await plannedLives()).toEqual(new Set([`hour ${hour}`, `other ${other}`]));
+  expect((await lives()).entries.filter(({ requests }) => requests)).toMatchObject([
+    { log_shows: hour, from: sources[0] },
+    { log_shows: other, from: sources[1] },
+  ]);
+});
+
+test("a life that was found stands while the log cannot tell, until it clearly shows another", async () => {
+  world.configure({ ...application.env, ...SILENT_PROFILE });
+  const after = async (judged) => {
+    await world.clickhouse("TRUNCATE TABLE query_log");
+    if (judged) await logOf(judged);
+    await select(world, { refresh: true });
+    return describeLives(await lives());
+  };
+  expect(await after(undefined)).toMatch(/1 hour, by default.*cannot tell/);
+  expect(await after({ life: 600 })).toBe("Results are taken to last 10 minutes, as the log shows.");
+  expect(await after(undefined)).toMatch(/10 minutes, as the log shows.*last showed this clearly on 2026-03-16/);
+  expect(await after({ life: 7200 })).toMatch(/2 hours, as the log shows.$/);
+});
+
+test("with no cache a scheduled pass warms nothing, the alarm fires and doctor fails, until an answer shows one", async () => {
+  await logOf({ life: 0 });
+  expect(await pass()).toMatchObject({ shapes: 0, stopped: expect.stringContaining("no result cache") });
+  expect([application.requests, world.metrics.PassesWithoutCache, (await doctor()).status]).toEqual([[], 1, "fail"]);
+
+  await world.set({ WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600 });
+  expect(await doctor()).toMatchObject({ status: "warn", detail: expect.stringContaining("it shows no cache") });
+
+  await world.set({ WEB_ANALYTICS_WARMING_FRESH_SECONDS: null, WEB_ANALYTICS_WARMING_MAX_REQUESTS: 5 });
+  application.tellsExpiry = true;
+  await manual();
+  expect(cacheLife(await lives())).toEqual({ life_seconds: 3600, from: "answer", log_shows: null });
+  expect([(await pass()).warmed, (await doctor()).status]).toEqual([5, "ok"]);
+});
+
+test.each([
+  ["hits are logged", true, false, null],
+  ["an answer came from the cache", false, true, null],
+  ["there is no other sign", false, false, 0],
+])("where the gaps show no cache and %s", async (_, logs_hits, show_cache, log_shows) => {
+  const observation = { logs_hits, entries: [{ when: "{}", requests: 9, shows: 0, doubt: null }] };
+  const found = livesOf(postHogProfile(), await readSettings(world.db), observation, { show_cache, lives: [] });
+  expect(found.usual).toMatchObject({ life_seconds: log_shows ?? 21_600, log_shows });
+});
+
+test("savings, status and doctor give the same life, in the same words", async () => {
+  await world.addLog(asRows(play(asks, { life: 600 }).log.filter(({ time }) => time > FIRST_DAY + 10 * DAY)));
+  await select(world);
+  const run = async (...args: string[]) => (await forerunner(args, world.commandEnv())).stdout;
+  const [savings, status, text] = await Promise.all([run("savings", "--json"), run("status", "--json"), run("status")]);
+  const { cache, assumes } = JSON.parse(savings).warming;
+  expect([cache, JSON.parse(status).cache]).toEqual(Array(2).fill({ life_seconds: 600, from: "log", log_shows: 600 }));
+  expect(assumes).toContain("10 minutes, as the log shows. The profile says 6 hours.");
+  expect([text, (await doctor()).detail]).toEqual([expect.stringContaining(assumes), assumes]);
+});
+
+const WEB = { kind: "WebQ" };
+
+test.each([
+  ["rows of 2 ms with no flag", 2, false],
+  ["reads of ClickHouse's query cache", 40, true],
+])("%s are hits, with or without the rollup, and the query keeps its cost", async (_, ms, fromQueryCache) => {
+  const hits = range(8).flatMap((n) => world.runs(1, WEB, 1, { at: world.ago((8 - n) * HOUR - 60_000), ms }));
+  await world.addLog(
+    world.runs(1, WEB, 1, { at: world.ago(8 * HOUR), ms: 3000 }),
+    hits.map((row) => [...row, fromQueryCache]),
+    world.runs(2, WEB, 2, { ms: 2 }),
+  );
+  const direct = await selectWhole(world);
+  const histories = direct.projects.map(({ shapes }) => shapes[0].variants[0].history);
+  expect([histories.map(measuredCost), direct.model.hits_seen]).toEqual([[3000, 2], true]);
+  expect(histories[0].computed).toEqual([[world.ago(8 * HOUR) / 1000, 3000]]);
+  await migrateRollup(connectQueryLog(world.host.env));
+  expect(await selectWhole(world)).toEqual(direct);
+
+  // The planner's read of the latest hours meets only hits.
+  await world.set({ WEB_ANALYTICS_WARMING_MIN_CHANCE: 0, WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600 });
+  await select(world);
+  world.advance(3 * HOUR);
+  const later = range(3).flatMap((n) => world.runs(1, WEB, 1, { at: world.ago(n * HOUR), ms }));
+  await world.addLog(later.map((row) => [...row, fromQueryCache]));
+  await pass();
+  expect(await world.rows(sql`select project_id, cost_ms from warms`)).toEqual([{ project_id: "1", cost_ms: 3000 }]);
+});
+
+test("neither one hit that survived a filter, nor one poller's hits, make the fleet one that logs them", async () => {
+  await logOf({ life: 3600 });
+  await world.addLog(
+    world.runs("one", WEB, 1, { cache_hit: true }),
+    world.runs("poller", WEB, 5000, { cache_hit: true }),
+  );
+  expect((await selectWhole(world)).model.hits_seen).toBe(false);
+});
+
+test("doctor finds the settings that leave queries out of the log, in our user and in the application's", async () => {
+  const check = async () => (await checkLogFilters(await world.reader(), world.time)).detail;
+  expect(await check()).toMatch(/^no query is left out/);
+  world.userProfile += "&log_queries_probability=0.5";
+  expect(await check()).toMatch(/^log_queries_probability is set/);
+
+  world.userProfile = world.userProfile.replace("&log_queries_probability=0.5", "");
+  await world.clickhouse(
+    "ALTER TABLE query_log ADD COLUMN Settings Map(LowCardinality(String), LowCardinality(String)) DEFAULT map('log_queries_min_query_duration_ms', '100')",
+  );
+  await world.addLog(world.runs(1, WEB, 1, { at: world.ago(60_000) }));
+  expect(await check()).toMatch(/^log_queries_min_query_duration_ms is 100/);
+});
+
+test.each([
+  [[3600, 3600, 3600, 21_590], 21_590],
+  [[3600, 7200, 7200], 7200],
+  [[3600, 3600], 3600],
+])("under PostHog's profile, answers of %j s give most requests %i", async (answered, life_seconds) => {
+  const found = livesOf(postHogProfile(), await readSettings(world.db), undefined, { lives: answered });
+  expect(cacheLife(found)).toEqual({ life_seconds, from: "answer", log_shows: null });
+});

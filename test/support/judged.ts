@@ -1,0 +1,99 @@
+// Between the judge and the product: the judge's log as the product reads it, and the product's warms for the judge.
+import type { LogRow } from "../../packages/local/clickhouse-tables.ts";
+import { stableFraction } from "../../packages/runtime/hash.ts";
+import { mendSettings } from "../../packages/settings/settings.ts";
+import { readSettings } from "../../packages/settings/store.ts";
+import { rehearseLog } from "../../packages/warming/evidence/log-savings.ts";
+import { rehearse } from "../../packages/warming/evidence/rehearsal.ts";
+import type { Application, Logged, Warm } from "../judge/cache.ts";
+import { play, truthOf } from "../judge/cache.ts";
+import { type Ask, DAY } from "../judge/fleet.ts";
+import type { World } from "./world.ts";
+
+/** A Monday. */
+export const FIRST_DAY = Date.UTC(2026, 2, 2) / 1000;
+
+/** PostHog's tags, and no word on how long results last. */
+export const SILENT_PROFILE = {
+  APPLICATION_JSON: JSON.stringify({
+    tag: { project: "team_id", query: "query", cache_hit: "cache_hit", ours: { request_name: "forerunner" } },
+    warm: {
+      body: { query: "{query}", name: "forerunner", refresh: "blocking" },
+      forced: { refresh: "force_blocking" },
+      cached: "is_cached",
+    },
+  }),
+};
+
+export const asRows = (log: Logged[]) =>
+  log.map(
+    ({ time, ms, tags }, n): LogRow => [`q${n}`, time * 1000, "QueryFinish", true, "Select", JSON.stringify(tags), ms],
+  );
+
+/**
+ * The warms that a stage would make between two times. The planner meets every request, as a running application does,
+ * but is told only of the misses unless `hitsSeen`.
+ */
+export async function liveWarms(
+  asks: Ask[],
+  {
+    from,
+    until,
+    life,
+    hitsSeen = false,
+    settings = {},
+  }: { from: number; until: number; life: number; hitsSeen?: boolean; settings?: object },
+) {
+  const log = [...Map.groupBy(asks, ({ project, query }) => project + JSON.stringify(query))].map(([id, some]) => ({
+    project_id: some[0].project,
+    shape_id: id,
+    variant_id: id,
+    query: JSON.stringify(some[0].query),
+    life,
+    hides: 0,
+    draw: stableFraction(id),
+    requests: some.map(({ at, ms, forced }) => ({ time: Math.floor(at), ms, wasComputed: true, isForced: !!forced })),
+  }));
+  const warms: (Warm & { variant_id: string; cost_ms: number; covered_until: number })[] = [];
+  await rehearse(
+    { log, hitsSeen, life, from, until, models: new Map(), learnEvery: 86_400 },
+    mendSettings({ WEB_ANALYTICS_WARMING_ENABLED: true, WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0, ...settings }).settings,
+    {
+      onWarm: (at, { project_id, query, variant_id }, { cost_ms, fresh_until }) =>
+        warms.push({
+          at,
+          project: project_id,
+          query: JSON.parse(query),
+          variant_id,
+          cost_ms,
+          covered_until: fresh_until,
+        }),
+    },
+  );
+  return warms;
+}
+
+/** What `savings` claims of the application's log after `days`, and what its warms would truly have saved. */
+export async function claimAndTruth(
+  world: World,
+  asks: Ask[],
+  application: Application,
+  days: number,
+  earlier: Warm[] = [],
+) {
+  await world.clickhouse("TRUNCATE TABLE query_log");
+  await world.addLog(asRows(play(asks, application, earlier).log));
+  world.time = new Date((FIRST_DAY + days * DAY) * 1000);
+  const warms: Warm[] = [];
+  const found = await rehearseLog(await world.reader(), world.db, await readSettings(world.db), {
+    until: world.time,
+    days,
+    isExport: false,
+    progress() {},
+    onWarm: ({ time, project_id, query }) =>
+      warms.push({ at: time / 1000, project: project_id, query: JSON.parse(query) }),
+  });
+  const { savings } = found;
+  const truth = truthOf(asks, application, warms, savings.from / 1000, savings.to / 1000);
+  return { ...found, claim: savings.policies.find(({ in_force }) => in_force), truth };
+}

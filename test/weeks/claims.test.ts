@@ -1,0 +1,95 @@
+// What `savings` claims, held against the judge: an application whose every request is known.
+import { expect, test } from "vitest";
+import { readSettings } from "../../packages/settings/store.ts";
+import { adviseOnWarming } from "../../packages/warming/evidence/advice.ts";
+import { describeWarmingSavings } from "../../packages/warming/evidence/sentences.ts";
+import { readLives } from "../../packages/warming/lives/lives.ts";
+import { play } from "../judge/cache.ts";
+import { DAY, fleetAsks, inOrder, machine } from "../judge/fleet.ts";
+import { select } from "../support/demand.ts";
+import { asRows, claimAndTruth, FIRST_DAY, liveWarms, SILENT_PROFILE } from "../support/judged.ts";
+import { useWorld } from "../support/use-world.ts";
+
+const world = await useWorld();
+const DAYS = 18;
+const [FROM, UNTIL] = [FIRST_DAY + 14 * DAY, FIRST_DAY + DAYS * DAY];
+const FLEET = { seed: "claims", projects: 25, start: FIRST_DAY, days: DAYS };
+const UNTIDY = { forced: 0.025, forcedTiles: 0.025, dailyJob: true };
+
+const expectWithin = (share: number, found: number, wanted: number) =>
+  expect(Math.abs(found - wanted)).toBeLessThanOrEqual(share * wanted);
+
+test.each([0, 600, 3600, 21_600])(
+  "with forced refreshes, a daily job and two queries to a request, a life of %i s is found, and the share is true",
+  async (life) => {
+    world.configure(SILENT_PROFILE);
+    const asks = fleetAsks({ ...FLEET, ...UNTIDY });
+    const { savings, claim, truth } = await claimAndTruth(world, asks, { life, twoQueries: true }, DAYS);
+    expect(savings.cache).toEqual({ life_seconds: life, from: "log", log_shows: life });
+    expect(Math.abs(claim.waiting_saved - truth.share)).toBeLessThan(0.05);
+
+    const waitedWith = (seconds: number) => play(asks, { life: seconds }).waited(savings.from / 1000, UNTIL).queries;
+    for (const { seconds, cache_alone } of savings.lives) {
+      if (seconds < life) expect(cache_alone).toBeNull();
+      else expect(Math.abs(cache_alone - (1 - waitedWith(seconds) / waitedWith(life)))).toBeLessThan(0.05);
+    }
+    expect(describeWarmingSavings(savings)).toMatch(life ? /^Warming would/ : /^A cache comes first/);
+  },
+);
+
+test("people's waiting is true to 15%, and neither a poller nor someone else's warmer moves it", async () => {
+  const people = fleetAsks({ ...FLEET, pollers: 0 });
+  const alone = await claimAndTruth(world, people, { life: 3600 }, DAYS);
+  expectWithin(0.15, alone.savings.page_waiting_hours, alone.truth.pageHours);
+  expectWithin(0.15, alone.claim.page_waiting_saved_hours, alone.truth.pageHoursSaved);
+  expect([alone.savings.machines.variants, alone.savings.large_projects]).toEqual([0, []]);
+
+  const machines = [
+    ...machine("claims-1", "poller", FIRST_DAY, UNTIL, 60, 40_000),
+    ...machine("claims-1", "warmer", FIRST_DAY + 1800, UNTIL, 3600, 50_000),
+  ];
+  const { savings, claim } = await claimAndTruth(world, inOrder([...people, ...machines]), { life: 3600 }, DAYS);
+  expectWithin(0.1, savings.page_waiting_hours, alone.savings.page_waiting_hours);
+  expectWithin(0.1, claim.page_waiting_saved_hours, alone.claim.page_waiting_saved_hours);
+  expect([savings.machines.variants, savings.large_projects]).toMatchObject([2, [{ project_id: "claims-1" }]]);
+  expectWithin(
+    0.05,
+    savings.machines.waiting_hours,
+    play(inOrder(machines), { life: 3600 }).waited(FROM, UNTIL).queries / 3600,
+  );
+});
+
+test.each(["unlogged", "tagged"] as const)(
+  "once our warming is on, with hits %s, nothing advises less of it",
+  async (hits) => {
+    const asks = fleetAsks({ ...FLEET, projects: 12 });
+    const hourly = { WEB_ANALYTICS_WARMING_MIN_CHANCE: 0 };
+    const warms = await liveWarms(asks, { from: FIRST_DAY + 7 * DAY, until: UNTIL, life: 3600, settings: hourly });
+    const settings = await world.set({
+      ...hourly,
+      WEB_ANALYTICS_WARMING_ENABLED: true,
+      WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600,
+    });
+    const { savings, coverage } = await claimAndTruth(world, asks, { life: 3600, hits }, DAYS, warms);
+    expect([savings.already_warming, savings.is_floor]).toEqual([true, hits === "unlogged"]);
+    expect(describeWarmingSavings(savings).includes("floor")).toBe(hits === "unlogged");
+    expect(adviseOnWarming(savings, coverage, settings).set).toBeUndefined();
+    const unwarmed = { ...savings, already_warming: false, is_floor: false, cause: null };
+    expect(adviseOnWarming(unwarmed, coverage, settings).text).toMatch(/^Warm less/);
+  },
+);
+
+test.each([3600, 21_600])("four weeks of warming never move a life of %i s that was found", async (life) => {
+  world.configure(SILENT_PROFILE);
+  const asks = fleetAsks({ ...FLEET, projects: 20, days: 42 });
+  const warms = await liveWarms(asks, { from: FROM, until: FROM + 28 * DAY, life });
+  await world.addLog(asRows(play(asks, { life }, warms).log));
+  const lives = new Set();
+  for (let day = 0; day <= 28; day += 2) {
+    world.time = new Date((FROM + day * DAY) * 1000);
+    await select(world, { refresh: true });
+    const { usual } = await readLives(world.db, (await world.reader()).profile, await readSettings(world.db));
+    lives.add(`${usual.life_seconds} from the ${usual.from}`);
+  }
+  expect([...lives]).toEqual([`${life} from the log`]);
+});
