@@ -73,11 +73,14 @@ export async function forecast(world: World) {
   ];
 }
 
+/** The slowest case: a life that is none of the three that `savings` also rehearses. */
+const LIFE = ["--set", "WEB_ANALYTICS_WARMING_FRESH_SECONDS=7200"];
+
 async function timeSavings(option: string, write: (path: string) => Promise<void>) {
   const dir = await mkdtemp(join(tmpdir(), "forerunner-"));
   const path = join(dir, "data");
   await write(path);
-  const command = ["bin/forerunner.js", "savings", "--json", "--now", START.toISOString(), option, path];
+  const command = ["bin/forerunner.js", "savings", "--json", "--now", START.toISOString(), option, path, ...LIFE];
   const { ms, result } = await timed(() => promisify(execFile)(process.execPath, command, { env: {} })).finally(() =>
     rm(dir, { recursive: true }),
   );

@@ -19,7 +19,7 @@ import type { LoggedRequest, LoggedVariant } from "./cache-model.ts";
 
 /** Past either of these, the log is sampled by project. A variant costs far more to rehearse than a request does. */
 const MAX_ROWS = 1_000_000;
-const MAX_VARIANTS = 60_000;
+const MAX_VARIANTS = 30_000;
 /** A query that starts this soon after its twin has ended is part of the same request. The log has whole seconds. */
 const TWIN_SECONDS = 2;
 /** Or a poller that hardly pauses would make one request a day. */

@@ -11,8 +11,11 @@ import { countWaiting } from "./waiting.ts";
 /** 0 is the hourly policy. */
 const MIN_CHANCES = [0, 0.02, 0.05, 0.1, 0.2];
 const LIVES = [600, 3600, 21_600];
-/** With hits unseen each rehearsal must learn for itself, which is most of the work. So most learn only this often. */
-const LEARN_DAILY = 86_400;
+/**
+ * With hits unseen each rehearsal must learn for itself, which is most of the work. So only that of the settings in force
+ * learns as often as a stage does. Other policies, which advice is taken from, learn more often than other lives.
+ */
+const LEARN_EVERY = { policy: 86_400, life: 4 * 86_400 };
 
 export interface Policy {
   /** Null for no warming. */
@@ -45,7 +48,7 @@ export interface AtLife {
 }
 
 /** What every rehearsal of one log shares. */
-export interface Stage {
+export interface Setup {
   rehearsal: Rehearsal & { share: number };
   loads: Loads;
   /** With the limits scaled to the sample. */
@@ -62,7 +65,7 @@ export interface Outcome {
 }
 
 async function play(
-  { rehearsal, loads, settings }: Stage,
+  { rehearsal, loads, settings }: Setup,
   changes: Partial<WarmingSettings>,
   observer?: Observer,
 ): Promise<Outcome> {
@@ -71,24 +74,26 @@ async function play(
   return { waited: countWaiting(loads, played), warms, warm_ms, warms_read, over_budget };
 }
 
-export function withoutWarming(stage: Stage): Promise<Outcome> {
-  return play(stage, { WEB_ANALYTICS_WARMING_ENABLED: false });
+export function withoutWarming(setup: Setup): Promise<Outcome> {
+  return play(setup, { WEB_ANALYTICS_WARMING_ENABLED: false });
 }
 
-function showing({ progress }: Stage, what: string): Observer {
-  return { onSelection: (time) => progress(`Rehearsing ${what}, ${when(new Date(time * SECOND)).slice(0, 10)}`) };
+function showing({ progress }: Setup, what: string): Observer {
+  return {
+    onSelection: (time) => progress(`Rehearsing the passes: ${what}, ${when(new Date(time * SECOND)).slice(0, 10)}`),
+  };
 }
 
-export function withWarming(stage: Stage, onWarm: Observer["onWarm"]): Promise<Outcome> {
-  return play(stage, { WEB_ANALYTICS_WARMING_ENABLED: true }, { ...showing(stage, "the settings in force"), onWarm });
+export function withWarming(setup: Setup, onWarm: Observer["onWarm"]): Promise<Outcome> {
+  return play(setup, { WEB_ANALYTICS_WARMING_ENABLED: true }, { ...showing(setup, "the settings in force"), onWarm });
 }
 
-function quickly(stage: Stage, changes: Partial<Rehearsal> = {}): Stage {
-  const learnEvery = stage.rehearsal.hitsSeen ? 0 : LEARN_DAILY;
-  return { ...stage, rehearsal: { ...stage.rehearsal, learnEvery, ...changes } };
+function learningEvery(seconds: number, setup: Setup, changes: Partial<Rehearsal> = {}): Setup {
+  const learnEvery = setup.rehearsal.hitsSeen ? 0 : seconds;
+  return { ...setup, rehearsal: { ...setup.rehearsal, learnEvery, ...changes } };
 }
 
-function score({ rehearsal, settings }: Stage, min_chance: number | null, cold: Waited, outcome: Outcome): Policy {
+function score({ rehearsal, settings }: Setup, min_chance: number | null, cold: Waited, outcome: Outcome): Policy {
   const { waited, warms, warm_ms, warms_read, over_budget } = outcome;
   const hours = (ms: number): number => ms / HOUR / rehearsal.share;
   const saved = (of: "queries" | "pages", left = waited[of]): number => (cold[of] - left) / (cold[of] || 1);
@@ -114,9 +119,9 @@ function score({ rehearsal, settings }: Stage, min_chance: number | null, cold: 
 }
 
 /** `cold` and `inForce` have been rehearsed already. */
-export async function scorePolicies(stage: Stage, cold: Outcome, inForce: Outcome): Promise<Policy[]> {
-  const present = stage.settings.WEB_ANALYTICS_WARMING_MIN_CHANCE;
-  const hasCache = stage.rehearsal.log.some(({ life }) => life > 0);
+export async function scorePolicies(setup: Setup, cold: Outcome, inForce: Outcome): Promise<Policy[]> {
+  const present = setup.settings.WEB_ANALYTICS_WARMING_MIN_CHANCE;
+  const hasCache = setup.rehearsal.log.some(({ life }) => life > 0);
   const rehearseAt = (chance: number): Promise<Outcome> | Outcome => {
     if (chance === present) return inForce;
     if (!hasCache) return cold;
@@ -127,18 +132,18 @@ export async function scorePolicies(stage: Stage, cold: Outcome, inForce: Outcom
       WEB_ANALYTICS_WARMING_MAX_REQUESTS: 0,
     };
     const changes = { WEB_ANALYTICS_WARMING_ENABLED: true, WEB_ANALYTICS_WARMING_MIN_CHANCE: chance, ...asPublished };
-    return play(quickly(stage), changes, showing(stage, `MIN_CHANCE ${chance}`));
+    return play(learningEvery(LEARN_EVERY.policy, setup), changes, showing(setup, `MIN_CHANCE ${chance}`));
   };
 
-  const policies = [score(stage, null, cold.waited, cold)];
+  const policies = [score(setup, null, cold.waited, cold)];
   for (const chance of [...new Set([...MIN_CHANCES, present])].sort((a, b) => a - b))
-    policies.push(score(stage, chance, cold.waited, await rehearseAt(chance)));
+    policies.push(score(setup, chance, cold.waited, await rehearseAt(chance)));
   return policies;
 }
 
 /** `logLife` is the life of the cache that the log was written behind. It cannot show the misses of a shorter one. */
-export async function scoreLives(stage: Stage, logLife: number, cold: Outcome, inForce: Outcome): Promise<AtLife[]> {
-  const { log, from } = stage.rehearsal;
+export async function scoreLives(setup: Setup, logLife: number, cold: Outcome, inForce: Outcome): Promise<AtLife[]> {
+  const { log, from } = setup.rehearsal;
   const loggedMs = log
     .flatMap(({ requests }) => requests)
     .reduce((sum, { time, ms, wasComputed }) => (wasComputed && time >= from ? sum + ms : sum), 0);
@@ -149,8 +154,11 @@ export async function scoreLives(stage: Stage, logLife: number, cold: Outcome, i
     const lifeOf = (hides: number): number => Math.max(seconds, hides);
     if (log.every(({ life, hides }) => life === lifeOf(hides)))
       return { seconds, cache_alone: saved(cold), with_warming: saved(inForce) };
-    const other = quickly(stage, { life: seconds, log: log.map((one) => ({ ...one, life: lifeOf(one.hides) })) });
-    const warmed = await play(other, { WEB_ANALYTICS_WARMING_ENABLED: true }, showing(stage, `a life of ${seconds} s`));
+    const other = learningEvery(LEARN_EVERY.life, setup, {
+      life: seconds,
+      log: log.map((one) => ({ ...one, life: lifeOf(one.hides) })),
+    });
+    const warmed = await play(other, { WEB_ANALYTICS_WARMING_ENABLED: true }, showing(setup, `a life of ${seconds} s`));
     return { seconds, cache_alone: saved(await withoutWarming(other)), with_warming: saved(warmed) };
   }
   return Array.fromAsync(LIVES, at);

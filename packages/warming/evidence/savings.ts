@@ -9,7 +9,7 @@ import type { WarmingSettings } from "../settings.ts";
 import { causeOfNoSaving } from "./cause.ts";
 import { caveatsOf } from "./caveats.ts";
 import { readRequests } from "./logged-requests.ts";
-import type { AtLife, Policy, Stage } from "./policies.ts";
+import type { AtLife, Policy, Setup } from "./policies.ts";
 import { inForceAmong, scoreLives, scorePolicies, withoutWarming, withWarming } from "./policies.ts";
 import type { Waited } from "./waiting.ts";
 import { groupIntoLoads } from "./waiting.ts";
@@ -74,7 +74,7 @@ function scaledTo(share: number, settings: WarmingSettings): WarmingSettings {
   };
 }
 
-function largeProjects({ loads, rehearsal }: Stage, cold: Waited, warmed: Waited): LargeProject[] {
+function largeProjects({ loads, rehearsal }: Setup, cold: Waited, warmed: Waited): LargeProject[] {
   const shareOf = (index: number, of: "pages" | "queries"): number => {
     const own = (cold.projects[index]?.[of] ?? 0) - (warmed.projects[index]?.[of] ?? 0);
     const fleet = (cold[of] - warmed[of]) / rehearsal.share;
@@ -119,18 +119,18 @@ export async function measureWarmingSavings(
 
   const hits = question.hits ?? (lives.logs_hits ? "seen" : "unseen");
   const { life_seconds: life, log_shows } = lives.usual;
-  const stage: Stage = {
+  const setup: Setup = {
     rehearsal: { log, share, hitsSeen: hits === "seen", life, from, until, models: new Map() },
     loads: groupIntoLoads(log, from),
     settings: scaledTo(share, settings),
     progress,
   };
-  const cold = await withoutWarming(stage);
-  const inForce = await withWarming(stage, (time, { project_id, query }) => {
+  const cold = await withoutWarming(setup);
+  const inForce = await withWarming(setup, (time, { project_id, query }) => {
     onTime?.("warm", time);
     onWarm?.({ time: new Date(time * SECOND), project_id, query });
   });
-  const policies = await scorePolicies(stage, cold, inForce);
+  const policies = await scorePolicies(setup, cold, inForce);
 
   const hours = (ms: number): number => ms / HOUR / share;
   const already_warming = logged.warmed_days >= SEVERAL_DAYS;
@@ -140,16 +140,16 @@ export async function measureWarmingSavings(
     requests: Math.round(scored.length / share),
     waiting_hours: hours(cold.waited.queries),
     page_waiting_hours: hours(cold.waited.pages),
-    machines: { variants: Math.round(stage.loads.machines / share), waiting_hours: hours(cold.waited.machines) },
+    machines: { variants: Math.round(setup.loads.machines / share), waiting_hours: hours(cold.waited.machines) },
     cache: cacheLife(lives),
     hits,
     already_warming,
     is_floor: already_warming && !lives.logs_hits,
     sampled_share: share,
     policies,
-    lives: await scoreLives(stage, log_shows ?? (isTakenAsWhole ? 0 : life), cold, inForce),
-    large_projects: largeProjects(stage, cold.waited, inForce.waited),
-    cause: causeOfNoSaving(inForceAmong(policies), stage.rehearsal, settings),
+    lives: await scoreLives(setup, log_shows ?? (isTakenAsWhole ? 0 : life), cold, inForce),
+    large_projects: largeProjects(setup, cold.waited, inForce.waited),
+    cause: causeOfNoSaving(inForceAmong(policies), setup.rehearsal, settings),
   };
   return { ...found, notes: caveatsOf(found, logged, settings, isShort ? until - first : undefined) };
 }

@@ -30,10 +30,12 @@ export function hourOf(time: number): number {
 export function measuredCost({ computed }: VariantHistory): number | undefined {
   // Found by counting, since a rehearsal asks this many millions of times, and sorting would allocate.
   let median: number | undefined;
-  for (const { 1: ms } of computed) {
+  for (const hour of computed) {
+    const ms = hour[1];
+    if (!ms || ms >= (median ?? Infinity)) continue;
     let lead = 0;
-    for (const { 1: other } of computed) if (other) lead += other <= ms ? 1 : -1;
-    if (ms && lead > 0 && ms < (median ?? Infinity)) median = ms;
+    for (const other of computed) if (other[1]) lead += other[1] <= ms ? 1 : -1;
+    if (lead > 0) median = ms;
   }
   return median;
 }

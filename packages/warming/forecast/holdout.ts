@@ -45,6 +45,6 @@ export function isWithheldOn(day: number, project: string, share: number): boole
  */
 export function isWithheld(project: string, now: number, life: number, share: number): boolean {
   if (life > LONGEST_WITHHELD_LIFE) return false;
-  const lastServed = now + Math.max(life - PASS_PERIOD, 0);
-  return isWithheldOn(dayOf(now), project, share) || isWithheldOn(dayOf(lastServed), project, share);
+  const [today, lastDay] = [dayOf(now), dayOf(now + Math.max(life - PASS_PERIOD, 0))];
+  return isWithheldOn(today, project, share) || (lastDay > today && isWithheldOn(lastDay, project, share));
 }
