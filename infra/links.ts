@@ -1,4 +1,5 @@
 // Each link is named after the variable that it supplies, to the functions and to commands under `sst shell`.
+import { readCertificates } from "../packages/runtime/stores/tls.ts";
 import { readProfileFile } from "../packages/warming/application/configured.ts";
 import { service } from "./options.ts";
 
@@ -21,11 +22,16 @@ function ifSet(...names: string[]): Variable[] {
 const required = (name: string): sst.Secret => new sst.Secret(name);
 const optional = (name: string): sst.Secret => new sst.Secret(name, "");
 
-export const postgres = required("DATABASE_URL");
+const { STORES_CA } = process.env;
+const authority = STORES_CA ? [variable("STORES_CA_PEM", readCertificates("STORES_CA", STORES_CA))] : [];
+
+/** Every function has these, so Redis is verified by the same authority. */
+export const postgres = [required("DATABASE_URL"), ...authority];
 export const apiToken = required("FORERUNNER_TOKEN");
 export const cache = [
-  required("UPSTASH_REDIS_REST_URL"),
-  required("UPSTASH_REDIS_REST_TOKEN"),
+  optional("REDIS_URL"),
+  optional("UPSTASH_REDIS_REST_URL"),
+  optional("UPSTASH_REDIS_REST_TOKEN"),
   variable("CACHE_PREFIX", service),
 ];
 export const agent = [optional("SCAN_URL"), optional("SCAN_SECRET"), ...ifSet("SCAN_ANSWER_SECONDS")];

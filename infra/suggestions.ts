@@ -1,6 +1,6 @@
 import { allowRecursion, lambda } from "./function.ts";
 import { agent, apiToken, cache, eventsTable, postgres, variable } from "./links.ts";
-import { vpc } from "./options.ts";
+import { apiConcurrency, storesVpc, vpc } from "./options.ts";
 import { workQueue } from "./queue.ts";
 import { scheduled } from "./schedule.ts";
 
@@ -11,10 +11,12 @@ const scans = workQueue("scan", "Scans could not be run, so those projects keep 
 
 export const api = lambda("api", "The API is failing, so the application cannot show suggestions.", {
   url: { cors: false },
-  link: [postgres, apiToken, scans.sender, publisher, ...cache],
+  vpc: storesVpc,
+  concurrency: apiConcurrency ? { reserved: apiConcurrency } : undefined,
+  link: [...postgres, apiToken, scans.sender, publisher, ...cache],
 });
 
-const deciding = [postgres, checks.sender, scans.sender, publisher];
-scheduled("planner", "A tick failed, so no new project is being scanned.", { link: deciding });
+const deciding = [...postgres, checks.sender, scans.sender, publisher];
+scheduled("planner", "A tick failed, so no new project is being scanned.", { vpc: storesVpc, link: deciding });
 allowRecursion("checker", checks.consume({ vpc, link: [...deciding, ...eventsTable] }));
-scans.consume({ vpc, link: [postgres, publisher, variable("FORERUNNER_URL", api.url), ...eventsTable, ...agent] });
+scans.consume({ vpc, link: [...postgres, publisher, variable("FORERUNNER_URL", api.url), ...eventsTable, ...agent] });

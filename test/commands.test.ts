@@ -195,6 +195,10 @@ test.each([
   ["status --local nowhere", {}, 2, "No local stack"],
   ["status", { DATABASE_URL: "" }, 2, "DATABASE_URL: is not set"],
   ["plan", { CLICKHOUSE_URL: "tcp://user:hunter2@127.0.0.1" }, 2, "CLICKHOUSE_URL: must be a URL"],
+  ["local", { DATABASE_URL: "", UPSTASH_REDIS_REST_URL: "", REDIS_URL: "redis://127.0.0.1:2" }, 2, "sets REDIS_URL"],
+  ["status", { REDIS_URL: "redis://127.0.0.1:2" }, 2, "are both set"],
+  ["status", { DATABASE_URL: "postgres://user:hunter2@127.0.0.1:2/db?sslmode=yes" }, 2, "sslmode must be"],
+  ["status", { DATABASE_URL: "postgres://user:hunter2@127.0.0.1:2/db?neon_proxy=http" }, 1, "no answer (ECONNREFUSED)"],
   [
     "status",
     { DATABASE_URL: "postgres://user:hunter2@127.0.0.1:2/db?sslmode=disable" },

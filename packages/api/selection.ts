@@ -3,6 +3,7 @@ import * as z from "zod";
 import { InputError } from "../runtime/errors.ts";
 import { parseExactly } from "../runtime/json.ts";
 import type { Postgres } from "../runtime/postgres.ts";
+import { hasRedis } from "../runtime/redis.ts";
 import { readPage } from "../warming/selection/browse.ts";
 import { type Cache, fetchManifest } from "../warming/selection/cache.ts";
 import { json, refusals } from "./contract.ts";
@@ -37,7 +38,7 @@ export function selectionRoutes(app: OpenAPIHono, db: Postgres, cache: Cache): v
     }),
     async (c) => {
       const { limit, cursor } = c.req.valid("query");
-      const manifest = await fetchManifest(cache);
+      const manifest = hasRedis(cache.host.env) ? await fetchManifest(cache) : undefined;
       const [id = manifest?.id, offset = 0] = cursor?.split(".") ?? [];
       if (id !== manifest?.id)
         throw new InputError("cursor: that selection has been replaced. Start again without a cursor.", 409);

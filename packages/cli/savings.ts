@@ -11,13 +11,19 @@ import { describeScanSavings, measureScanSavings } from "../suggestions/evidence
 import { connectEventsTable } from "../suggestions/projects/events-table.ts";
 import { connectQueryLog } from "../warming/demand/query-log.ts";
 import { openReader } from "../warming/demand/reader.ts";
+import { asUntagged } from "../warming/demand/untagged.ts";
 import { adviseOnWarming } from "../warming/evidence/advice.ts";
 import type { Funnel } from "../warming/evidence/funnel.ts";
-import { rehearseLog } from "../warming/evidence/log-savings.ts";
+import { rehearseLog, type WithDates } from "../warming/evidence/log-savings.ts";
 import type { Payoff } from "../warming/evidence/payoff.ts";
 import { payoffNote, readPayoff } from "../warming/evidence/payoff.ts";
-import type { SavingsQuestion, WarmingSavings } from "../warming/evidence/savings.ts";
-import { describeLargeProjects, describeMachines, describeWarmingSavings } from "../warming/evidence/sentences.ts";
+import {
+  describeDates,
+  describeLargeProjects,
+  describeMachines,
+  describeWarmingSavings,
+} from "../warming/evidence/sentences.ts";
+import type { SavingsQuestion } from "../warming/evidence/setup.ts";
 import { PAYOFF_DAYS } from "../warming/forecast/holdout.ts";
 import { describeLives } from "../warming/lives/describe.ts";
 import type { DataOptions } from "./data/options.ts";
@@ -28,7 +34,7 @@ import type { Block } from "./output.ts";
 import { progress, table } from "./output.ts";
 import { describeFunnel } from "./selection.ts";
 
-interface Warming extends WarmingSavings {
+interface Warming extends WithDates {
   /** `cache` in words, with every life that is used. */
   assumes: string;
   /** What the stage's passes earned, as `status` gives it, and that in words. Both are null if it has made none. */
@@ -65,7 +71,7 @@ export async function gatherSavings(
     savings.notes.push("To see what scans would save, add --events FILE.");
   else await attempt("Scans", addScans(savings, subject, question));
   if (log === "none") savings.notes.push("To see what warming would save, add --query-log FILE.");
-  else await attempt("Warming", addWarming(savings, subject, log === "export", question));
+  else await attempt("Warming", addWarming(savings, subject, options, question));
   return savings;
 }
 
@@ -89,11 +95,12 @@ async function addScans(
 async function addWarming(
   savings: Savings,
   subject: OpenedSubject,
-  isExport: boolean,
+  options: DataOptions,
   question: Question,
 ): Promise<void> {
   const { host, db, settings } = subject;
-  const reader = await openReader(connectQueryLog(host.env), db, settings);
+  const reader = asUntagged(await openReader(connectQueryLog(host.env), db, settings), options.untagged);
+  const isExport = logOf(subject, options) === "export";
   const asked = { ...question, until: host.now(), isExport, isWhatIf: isWhatIf(subject), progress };
   const { savings: rehearsed, lives, coverage, funnel } = await rehearseLog(reader, db, settings, asked);
   savings.funnel = funnel;
@@ -114,6 +121,7 @@ export function describeVerdict({ scans, warming }: Savings): Block {
     scans && describeScanSavings(scans),
     measured,
     warming && describeWarmingSavings(warming),
+    ...(warming ? describeDates(warming) : []),
     warming?.assumes,
     unmeasured,
   ].filter((sentence) => typeof sentence === "string");

@@ -6,6 +6,7 @@ import type { Host } from "../runtime/host.ts";
 import { pendingMigrations } from "../runtime/migrate.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
 import { queueAttributes } from "../runtime/queue-admin.ts";
+import { hasRedis } from "../runtime/redis.ts";
 import { MAX_RECEIVES, QUEUE_NAMES, QUEUES, type QueueName, visibilitySeconds } from "../runtime/topology.ts";
 import { setCommand } from "../runtime/verdict.ts";
 import { counted } from "../runtime/words.ts";
@@ -23,7 +24,7 @@ export function postgresProbes({ env, now }: Host): Probe[] {
   return [
     {
       name: "Postgres",
-      fix: "Set DATABASE_URL to a Neon database.",
+      fix: "Set DATABASE_URL to a PostgreSQL database.",
       async run() {
         const pending = await pendingMigrations(connectPostgres(env));
         return pending.length
@@ -91,10 +92,12 @@ export function serviceProbes(host: Host): Probe[] {
   return [
     {
       name: "Redis",
-      fix: "Set UPSTASH_REDIS_REST_URL and a read-write UPSTASH_REDIS_REST_TOKEN, for a database with room.",
+      fix: "Set REDIS_URL, or UPSTASH_REDIS_REST_URL and a read-write UPSTASH_REDIS_REST_TOKEN, for a database with room.",
       async run() {
+        if (!hasRedis(env) && !(await readSettings(connectPostgres(env))).WEB_ANALYTICS_WARMING_ENABLED)
+          return ok("none, and none is needed while warming is off");
         const cache = connectCache(host);
-        await cache.redis((redis) => redis.set(`${cache.prefix}:doctor`, "1", { ex: 1 }));
+        await cache.redis.set(`${cache.prefix}:doctor`, "1", 1);
         return ok("takes writes");
       },
     },

@@ -14,7 +14,10 @@ export type LogRow = [
   /** 0 if unknown. */
   durationMs?: number,
   fromQueryCache?: boolean,
+  /** Those of `UNTAGGED_COLUMNS` that are needed, for a log with no tags. */
+  untagged?: Record<string, string>,
 ];
+const UNTAGGED_COLUMNS = ["query", "user", "quota_key", "current_database"];
 type Batches<Row> = Iterable<Row[]> | AsyncIterable<Row[]>;
 
 export async function createTables(database: string, queryLog: string): Promise<void> {
@@ -35,7 +38,8 @@ export async function createTables(database: string, queryLog: string): Promise<
   // Apart, since a folder may hold a log that lacks them.
   await execute(
     `ALTER TABLE ${queryLog} ADD COLUMN IF NOT EXISTS query_duration_ms UInt64,
-      ADD COLUMN IF NOT EXISTS query_cache_usage Enum8('Unknown' = 0, 'None' = 1, 'Write' = 2, 'Read' = 3)`,
+      ADD COLUMN IF NOT EXISTS query_cache_usage Enum8('Unknown' = 0, 'None' = 1, 'Write' = 2, 'Read' = 3),
+      ${UNTAGGED_COLUMNS.map((column) => `ADD COLUMN IF NOT EXISTS ${column} String`).join(", ")}`,
     { database },
   );
 }
@@ -66,13 +70,12 @@ export function insertEvents(database: string, batches: Batches<EventRow>): Prom
 }
 
 export function insertLog(database: string, table: string, batches: Batches<LogRow>): Promise<void> {
-  const columns =
-    "(query_id, event_time, type, is_initial_query, query_kind, log_comment, query_duration_ms, query_cache_usage)";
+  const columns = `(query_id, event_time, type, is_initial_query, query_kind, log_comment, query_duration_ms, query_cache_usage, ${UNTAGGED_COLUMNS.join(", ")})`;
   return insert(
     database,
     `${table} ${columns}`,
     batches,
-    ([id, time, type, isInitial, kind, comment, ms = 0, fromQueryCache]) => [
+    ([id, time, type, isInitial, kind, comment, ms = 0, fromQueryCache, untagged]) => [
       id,
       Math.floor(time / 1000),
       type,
@@ -81,6 +84,7 @@ export function insertLog(database: string, table: string, batches: Batches<LogR
       comment,
       ms,
       fromQueryCache ? "Read" : "None",
+      ...UNTAGGED_COLUMNS.map((column) => untagged?.[column] ?? ""),
     ],
   );
 }

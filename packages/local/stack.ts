@@ -7,6 +7,8 @@ import type { Env } from "../runtime/config.ts";
 import type { Host } from "../runtime/host.ts";
 import { migrate } from "../runtime/migrate.ts";
 import { connectPostgres, type Postgres } from "../runtime/postgres.ts";
+import { hasRedis } from "../runtime/redis.ts";
+import { NEON_PROXY } from "../runtime/stores/neon.ts";
 import { DEFAULT_CONCURRENCY, QUEUE_NAMES, QUEUES } from "../runtime/topology.ts";
 import { connectQueryLog } from "../warming/demand/query-log.ts";
 import { findRollup, migrateRollup } from "../warming/demand/rollup-table.ts";
@@ -93,7 +95,7 @@ export async function startStack(options: StackOptions): Promise<Stack> {
     closers.push(() => engine.close());
     const password = secret();
     const url = await serve("postgres", postgresFront(engine, password));
-    env.DATABASE_URL = `${url.replace("http://", `postgres://forerunner:${password}@`)}/forerunner?sslmode=disable`;
+    env.DATABASE_URL = `${url.replace("http://", `postgres://forerunner:${password}@`)}/forerunner?${NEON_PROXY.name}=${NEON_PROXY.value}`;
     // The embedded engine runs one statement at a time, so any may wait for an import.
     env.FORERUNNER_DATABASE_SECONDS = "600";
   }
@@ -142,7 +144,7 @@ export async function startStack(options: StackOptions): Promise<Stack> {
     embedded && startClickHouse(embedded.queryLog),
     startAws(),
     env.DATABASE_URL || startPostgres(),
-    env.UPSTASH_REDIS_REST_URL || startRedis(),
+    hasRedis(env) || startRedis(),
   ]);
   const db = connectPostgres(env);
   await migrate(db);

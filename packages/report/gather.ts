@@ -17,6 +17,7 @@ import { sampleRoots } from "../suggestions/projects/projects.ts";
 import { configuredProfile } from "../warming/application/configured.ts";
 import { connectQueryLog } from "../warming/demand/query-log.ts";
 import { openReader } from "../warming/demand/reader.ts";
+import { asUntagged } from "../warming/demand/untagged.ts";
 import { rehearseLog } from "../warming/evidence/log-savings.ts";
 import { readPayoff } from "../warming/evidence/payoff.ts";
 import { DEFAULT_SAVINGS_DAYS } from "../warming/evidence/savings.ts";
@@ -34,6 +35,8 @@ export interface ReportQuestion {
   log: "none" | "export" | "live";
   /** --set gives FRESH_SECONDS. */
   isWhatIf?: boolean;
+  /** What gives the tenant in a log with no tags. */
+  untagged?: string;
   costUsd?: number;
   progress(text: string): void;
 }
@@ -100,7 +103,7 @@ async function gatherWarming(
   };
 
   async function readLog(): Promise<WarmingEvidence["log"]> {
-    const reader = await openReader(connectQueryLog(host.env), db, settings);
+    const reader = asUntagged(await openReader(connectQueryLog(host.env), db, settings), question.untagged);
     return rehearseLog(reader, db, settings, {
       until: now,
       isExport: question.log === "export",

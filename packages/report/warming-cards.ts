@@ -3,10 +3,11 @@ import { DAY, HOUR, plus } from "../runtime/time.ts";
 import { duration, percent, wholePercent } from "../runtime/words.ts";
 import type { Coverage } from "../warming/evidence/coverage.ts";
 import { funnelNotes } from "../warming/evidence/funnel.ts";
+import type { WithDates } from "../warming/evidence/log-savings.ts";
 import { payoffNote } from "../warming/evidence/payoff.ts";
 import type { Policy } from "../warming/evidence/policies.ts";
 import type { WarmingSavings } from "../warming/evidence/savings.ts";
-import { describeLargeProjects, describeMachines, WHY_A_FLOOR } from "../warming/evidence/sentences.ts";
+import { describeDates, describeLargeProjects, describeMachines, WHY_A_FLOOR } from "../warming/evidence/sentences.ts";
 import { describeLives } from "../warming/lives/describe.ts";
 import { COLOR, compact, DASHED, dailyBars, draw, month, SHARE } from "./chart.ts";
 import { type Report, WEEK_HOURS } from "./gather.ts";
@@ -86,12 +87,12 @@ function curveCards({ warming }: Report, savings: WarmingSavings): Part[] {
   ];
 }
 
-function cacheCard({ warming }: Report, { lives, notes }: WarmingSavings): Part {
+function cacheCard({ warming }: Report, savings: WithDates): Part {
   return card(
     "The cache, and what is assumed",
     soft(describeLives(warming.lives)),
-    table(livesTable(lives)),
-    ...[ABOUT_LIVES, ...notes].map(soft),
+    table(livesTable(savings.lives)),
+    ...[ABOUT_LIVES, ...describeDates(savings), ...savings.notes].map(soft),
   );
 }
 

@@ -7,6 +7,7 @@ import { stageEnv } from "./config.ts";
 import { messageOf } from "./errors.ts";
 import type { Handler } from "./handlers.ts";
 import { type Host, sleep } from "./host.ts";
+import { closeConnections } from "./stores/connections.ts";
 
 /** A Lambda entry. `create` checks the configuration and makes the clients, on the first invocation. */
 export function lambda(create: (host: Host) => Handler): (event: unknown, context: Context) => Promise<unknown> {
@@ -23,7 +24,7 @@ export function lambda(create: (host: Host) => Handler): (event: unknown, contex
       logger.error("invocation failed", { error: messageOf(error) });
       flush();
     })
-    .handler((event, context) => {
+    .handler(async (event, context) => {
       handler ??= create({
         env: stageEnv(),
         now: () => new Date(),
@@ -31,6 +32,10 @@ export function lambda(create: (host: Host) => Handler): (event: unknown, contex
         log: (level, message, fields = {}) => logger[level](message, fields),
         count: (metric, value = 1) => void metrics.addMetric(metric, MetricUnit.Count, value),
       });
-      return handler(event, context);
+      try {
+        return await handler(event, context);
+      } finally {
+        await closeConnections();
+      }
     });
 }

@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { NeonDbError, neon, neonConfig } from "@neondatabase/serverless";
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
 import { type Env, readConfig, urlOf } from "./config.ts";
-import { networkProblem, ServiceError } from "./errors.ts";
+import { ServiceError } from "./errors.ts";
+import { isNeon, neonDriver } from "./stores/neon.ts";
+import { pgDriver } from "./stores/pg.ts";
+import { PostgresFailure } from "./stores/postgres-driver.ts";
 import { SECOND } from "./time.ts";
 
 export interface Postgres {
@@ -36,14 +38,6 @@ const LOCKS = { scans: "forerunner", warming: "forerunner warming" };
 /** Put among the statements of `inTurn`, it lets those before it run without waiting for the turn. */
 export const TURN_BEGINS = sql`select`;
 
-// The driver's endpoint is one global function. `sslmode=disable` asks for a plain-HTTP proxy at the URL's own address.
-const plainHttp = new Set<string>();
-const neonEndpoint = neonConfig.fetchEndpoint;
-neonConfig.fetchEndpoint = (host, port, options) => {
-  if (plainHttp.has(`${host}:${port}`)) return `http://${host}:${port}/sql`;
-  return typeof neonEndpoint === "string" ? neonEndpoint : neonEndpoint(host, port, options);
-};
-
 const databaseUrl = urlOf(/^postgres(ql)?$/, "postgres://user:password@host/database").refine((text) => {
   const url = new URL(text);
   return url.username && url.pathname.length > 1;
@@ -59,12 +53,10 @@ export function connectPostgres(env: Env, terms: Terms = {}): Postgres {
     FORERUNNER_DATABASE_SECONDS: z.coerce.number().positive().default(20),
   });
   const url = new URL(DATABASE_URL);
-  if (url.searchParams.get("sslmode") === "disable") plainHttp.add(`${url.hostname}:${url.port}`);
-  const client = neon(DATABASE_URL);
+  const driver = isNeon(url) ? neonDriver(url) : pgDriver(url, env);
   const limitMs = Math.ceil((FORERUNNER_DATABASE_SECONDS + extraSeconds) * SECOND);
-  const inTime = (): { fetchOptions: object } => ({ fetchOptions: { signal: AbortSignal.timeout(limitMs) } });
-  const query = ({ text, values }: Sql): Promise<unknown[]> =>
-    attempt(() => client.query(text, values, inTime()), repeatable || /^\s*select\b/.test(text));
+  const query = (statement: Sql): Promise<unknown[]> =>
+    attempt(() => driver.query(statement, limitMs), repeatable || /^\s*select\b/.test(statement.text));
   return {
     run: async (statement) => void (await query(statement)),
     rows: async (row, statement) => (await query(statement)).map((value) => row.parse(value)),
@@ -78,13 +70,8 @@ export function connectPostgres(env: Env, terms: Terms = {}): Postgres {
           sql`select pg_advisory_xact_lock(hashtext(${LOCKS[line]}))`,
         ),
       ];
-      const transact = (): Promise<unknown[][]> =>
-        client.transaction(
-          all.map(({ text, values }) => client.query(text, values)),
-          { isolationLevel: "ReadCommitted", ...inTime() },
-        );
-      const results = await attempt(transact, repeatable);
-      return (results.at(-1) ?? []).map((value) => row.parse(value));
+      const rows = await attempt(() => driver.transact(all, limitMs), repeatable);
+      return rows.map((value) => row.parse(value));
     },
     with: (changes) => connectPostgres(env, { ...terms, ...changes }),
   };
@@ -95,23 +82,15 @@ async function attempt<Result>(send: () => Promise<Result>, mayRepeat: boolean):
     try {
       return await send();
     } catch (error) {
-      if (!isDropped(error)) explain(error);
+      if (!(error instanceof PostgresFailure && error.isDropped)) explain(error);
       await sleep(waitMs);
     }
   }
   return send().catch(explain);
 }
 
-/** The request or its answer was lost on the way. Postgres did not refuse it, and our time for it has not run out. */
-function isDropped(error: unknown): boolean {
-  // `fetch` throws a TypeError when a connection fails, also in the middle of an answer.
-  if (!(error instanceof NeonDbError)) return error instanceof TypeError;
-  return error.sourceError instanceof TypeError || /^Server error \(HTTP status 5\d\d\)/.test(error.message);
-}
-
 function explain(error: unknown): never {
-  if (!(error instanceof NeonDbError)) throw new ServiceError("Postgres", networkProblem(error));
-  if (error.sourceError) throw new ServiceError("Postgres", `${networkProblem(error.sourceError)}; check DATABASE_URL`);
+  if (!(error instanceof PostgresFailure)) throw error;
   const fix = error.code === UNDEFINED_TABLE ? "; run `forerunner migrate`" : "";
   throw new ServiceError("Postgres", error.message + fix, error.code);
 }

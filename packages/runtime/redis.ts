@@ -1,27 +1,32 @@
-import { errors, Redis } from "@upstash/redis";
-import { bearerToken, type Env, httpUrl, readConfig } from "./config.ts";
-import { networkProblem, ServiceError } from "./errors.ts";
+import type { Env } from "./config.ts";
+import { ConfigError, ServiceError } from "./errors.ts";
+import { ordinaryRedis } from "./stores/ordinary-redis.ts";
+import { upstashRedis } from "./stores/upstash.ts";
 import { SECOND } from "./time.ts";
 
-/** Runs a command. Values stay text: the client neither parses nor batches them. */
-export type RedisCall = <Result>(command: (redis: Redis) => Promise<Result>) => Promise<Result>;
+/** The commands that we use. Each throws a `ServiceError`, which quotes no value. */
+export interface Redis {
+  get(key: string): Promise<string | null>;
+  /** How many of them do. */
+  exists(keys: string[]): Promise<number>;
+  set(key: string, value: string, seconds: number): Promise<unknown>;
+  expire(key: string, seconds: number): Promise<unknown>;
+  delete(keys: string[]): Promise<unknown>;
+}
 
-export function connectRedis(env: Env): RedisCall {
-  const config = readConfig(env, { UPSTASH_REDIS_REST_URL: httpUrl, UPSTASH_REDIS_REST_TOKEN: bearerToken });
-  const redis = new Redis({
-    url: config.UPSTASH_REDIS_REST_URL,
-    token: config.UPSTASH_REDIS_REST_TOKEN,
-    automaticDeserialization: false,
-    enableAutoPipelining: false,
-    enableTelemetry: false,
-    responseEncoding: false,
-    retry: { retries: 1, backoff: () => 20 },
-    signal: () => AbortSignal.timeout(5 * SECOND),
-  });
-  return (command) =>
-    command(redis).catch((error) => {
-      // The client's messages go on to quote the command or the answer, which hold tenants' queries.
-      const refusal = error instanceof errors.UpstashError && /^(.{1,200}?), command was:/s.exec(error.message)?.[1];
-      throw new ServiceError("Redis", refusal || networkProblem(error));
-    });
+const LIMIT = 5 * SECOND;
+
+/** A stage that does not warm needs none. */
+export function hasRedis(env: Env): boolean {
+  return Boolean(env.REDIS_URL || env.UPSTASH_REDIS_REST_URL);
+}
+
+export function connectRedis(env: Env): Redis {
+  if (env.REDIS_URL && env.UPSTASH_REDIS_REST_URL)
+    throw new ConfigError("REDIS_URL and UPSTASH_REDIS_REST_URL are both set. Keep only one.");
+  if (env.REDIS_URL) return ordinaryRedis(env, LIMIT);
+  if (env.UPSTASH_REDIS_REST_URL) return upstashRedis(env, LIMIT);
+  const fail = (): Promise<never> =>
+    Promise.reject(new ServiceError("Redis", "none is set. Warming needs REDIS_URL or UPSTASH_REDIS_REST_URL"));
+  return { get: fail, exists: fail, set: fail, expire: fail, delete: fail };
 }

@@ -76,7 +76,7 @@ test("the functions that feed their own queue may recurse, and the reads of the 
     expect([inputs.runtime, inputs.timeout <= 900]).toEqual(["nodejs24.x", true]);
 });
 
-const REDIS = "UPSTASH_REDIS_REST_TOKEN UPSTASH_REDIS_REST_URL";
+const REDIS = "REDIS_URL UPSTASH_REDIS_REST_TOKEN UPSTASH_REDIS_REST_URL";
 test.each([
   ["Planner", "DATABASE_URL", "PutEvents Bus, SendMessage Check, SendMessage Scan", "eventbridge sqs"],
   [

@@ -121,6 +121,7 @@ export const asLoggedVariants = (requests: Request[], life = 3600) =>
     draw: stableFraction(variant_id),
     query: JSON.stringify(some[0].query),
     hides: 0,
+    dated_on: 0,
     requests: some.map(({ time, ms }) => ({ time, ms, wasComputed: true, isForced: false })),
   }));
 

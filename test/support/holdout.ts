@@ -1,6 +1,7 @@
 // The holdout's figure for a week of the judge's fleet, and the truth.
 import { UNSEEN_REQUEST } from "../../packages/warming/forecast/chance.ts";
-import { dayOf, isWithheldOn } from "../../packages/warming/forecast/holdout.ts";
+import { dayOf } from "../../packages/warming/forecast/history.ts";
+import { isWithheldOn } from "../../packages/warming/forecast/holdout.ts";
 import type { ProjectDay } from "../../packages/warming/passes/comparison.ts";
 import type { Logged } from "../judge/cache.ts";
 import { DAY } from "../judge/fleet.ts";

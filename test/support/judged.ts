@@ -51,6 +51,7 @@ export async function liveWarms(
     query: JSON.stringify(some[0].query),
     life,
     hides: 0,
+    dated_on: 0,
     draw: stableFraction(id),
     requests: some.map(({ at, ms, forced }) => ({ time: Math.floor(at), ms, wasComputed: true, isForced: !!forced })),
   }));

@@ -4,6 +4,7 @@ import { loadSimulatedMonth } from "../../local/sample/month.ts";
 import { gatherReport } from "../../report/gather.ts";
 import { backtestTable, coverageTables, NO_DEMAND } from "../../report/tables.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
+import { epochSeconds } from "../../runtime/time.ts";
 import type { Subject } from "../../settings/subject.ts";
 import type { Rule } from "../../suggestions/checking/lines.ts";
 import { backtestNotes } from "../../suggestions/evidence/advice.ts";
@@ -12,10 +13,12 @@ import { type History, importedHistory, ownHistory } from "../../suggestions/evi
 import { connectEventsTable } from "../../suggestions/projects/events-table.ts";
 import { connectQueryLog } from "../../warming/demand/query-log.ts";
 import { openReader } from "../../warming/demand/reader.ts";
+import { lookbackStart, type Span } from "../../warming/demand/spans.ts";
+import { asUntagged, measureTenancy } from "../../warming/demand/untagged.ts";
 import { funnelIfEmpty, measureCoverage } from "../../warming/evidence/coverage.ts";
 import { collect } from "../assignments.ts";
 import { scansFile } from "../data/kinds.ts";
-import { dataCommand, hasFiles } from "../data/options.ts";
+import { dataCommand, hasFiles, UNTAGGED } from "../data/options.ts";
 import { dataOrStage, isWhatIf, logOf, throwawayStack } from "../data/subject.ts";
 import { parseScanCost, SCAN_COST } from "../numbers.ts";
 import { note, progress, table, terminal } from "../output.ts";
@@ -56,28 +59,34 @@ dataCommand("backtest", "score skip rules by what they would have done to past s
     show({ ...result, notes }, () => [result.scans > 0 && table(...backtestTable(result)), notes]);
   });
 
-dataCommand("coverage", "show what the selection covers, by lookback and by MAX_SHAPES").action(async (options) => {
-  const { host, db, settings } = await dataOrStage(options);
-  progress("Reading the query log");
-  const reader = await openReader(connectQueryLog(host.env), db, settings);
-  const coverage = await measureCoverage(reader, settings, host.now());
-  const funnel = await funnelIfEmpty(reader, settings, coverage, host.now());
-  show({ ...coverage, funnel }, () => [
-    ...(coverage.runs_in_longest_lookback
-      ? Object.values(coverageTables(coverage)).map((rows) => table(...rows))
-      : [NO_DEMAND]),
-    ...(funnel ? describeFunnel(funnel) : []),
-  ]);
-});
+dataCommand("coverage", "show what the selection covers, by lookback and by MAX_SHAPES")
+  .option(...UNTAGGED)
+  .action(async (options) => {
+    const { host, db, settings } = await dataOrStage(options);
+    progress("Reading the query log");
+    const reader = asUntagged(await openReader(connectQueryLog(host.env), db, settings), options.untagged);
+    const coverage = await measureCoverage(reader, settings, host.now());
+    const funnel = await funnelIfEmpty(reader, settings, coverage, host.now());
+    const span: Span = [lookbackStart(coverage.lookback_days, host.now()), epochSeconds(host.now())];
+    const untagged = await measureTenancy(reader, span);
+    show({ ...coverage, funnel, untagged }, () => [
+      untagged?.note,
+      ...(coverage.runs_in_longest_lookback
+        ? Object.values(coverageTables(coverage)).map((rows) => table(...rows))
+        : [NO_DEMAND]),
+      ...(funnel ? describeFunnel(funnel) : []),
+    ]);
+  });
 
 dataCommand("report", "write the evidence as one HTML file")
   .requiredOption("--out <FILE>", "where to write it")
   .option(...SCANS)
   .option(...SCAN_COST)
+  .option(...UNTAGGED)
   .option("--sample", "draw a simulated month")
   .action(async (options) => {
     const { out, sample = false } = options;
-    if (sample && (hasFiles(options) || options.scans))
+    if (sample && (hasFiles(options) || options.scans || options.untagged))
       throw new InputError("--sample brings its own data; leave out the files.");
     const costUsd = parseScanCost(options.scanCost);
     const stack = sample ? await throwawayStack(options, {}) : undefined;
@@ -86,6 +95,7 @@ dataCommand("report", "write the evidence as one HTML file")
       history: await readHistory(subject, options.scans),
       source: sample ? "sample" : subject.source,
       log: logOf(subject, options),
+      untagged: options.untagged,
       isWhatIf: isWhatIf(subject),
       costUsd,
       progress,

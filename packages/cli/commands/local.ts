@@ -1,6 +1,6 @@
 import { appendFileSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { setInterval } from "node:timers/promises";
 import { runSchedules } from "../../local/functions.ts";
 import { resumeWork } from "../../local/resume.ts";
@@ -8,6 +8,7 @@ import { loadSampleFleet } from "../../local/sample/fleet.ts";
 import { replaceFile } from "../../local/snapshots.ts";
 import { startStack } from "../../local/stack.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
+import { connectRedis } from "../../runtime/redis.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { checkChanges } from "../../settings/settings.ts";
 import { changeSettings, readSettings } from "../../settings/store.ts";
@@ -25,7 +26,9 @@ import { show } from "../program.ts";
 import { commandHost } from "../stage.ts";
 
 const CONNECTIONS =
-  /^(DATABASE_URL|UPSTASH_REDIS_REST_(URL|TOKEN)|CACHE_PREFIX|FORERUNNER_TOKEN|SCAN_(URL|SECRET|ANSWER_SECONDS)|WARM_(URL|TOKEN|CONCURRENCY))$/;
+  /^(DATABASE_URL|REDIS_URL|STORES_CA(_PEM)?|UPSTASH_REDIS_REST_(URL|TOKEN)|CACHE_PREFIX|FORERUNNER_TOKEN|SCAN_(URL|SECRET|ANSWER_SECONDS)|WARM_(URL|TOKEN|CONCURRENCY))$/;
+
+const STORES = ["DATABASE_URL", "REDIS_URL", "UPSTASH_REDIS_REST_URL"];
 
 /** Runs `work` every so often until `signal` aborts. */
 async function every(seconds: number, signal: AbortSignal, work: () => Promise<unknown>): Promise<void> {
@@ -46,11 +49,13 @@ dataCommand("local", "run the local stack until stopped")
   .action(async (options) => {
     const { dir } = options;
     const env = inheritedEnv(options, CONNECTIONS);
+    // Other commands read this stack's variables from a file, and may run in another folder.
+    env.STORES_CA &&= resolve(env.STORES_CA);
     const changes = parseAssignments(options.set);
     const tickEvery = Number(options.tickEvery ?? 0);
     if (options.tickEvery && !(tickEvery >= 1 && tickEvery <= 86_400))
       throw new InputError("--tick-every must be from 1 to 86400 seconds.");
-    const outside = ["DATABASE_URL", "UPSTASH_REDIS_REST_URL"].filter((name) => env[name]).join(" and ");
+    const outside = STORES.filter((name) => env[name]).join(" and ");
     if (outside && !options.outsideStores) {
       throw new InputError(
         `The environment sets ${outside}, which may be a live stage's. Unset that, or add --outside-stores to write there.`,
@@ -61,6 +66,8 @@ dataCommand("local", "run the local stack until stopped")
         "CLICKHOUSE_URL is set, and the sample is never loaded into it. Unset it, or leave out --sample.",
       );
     await checkData(options, env);
+    // Bad addresses are refused here, before anything starts.
+    connectRedis(env);
     if (env.WARM_URL) connectApplication(commandHost(env, 0));
     const holder = runningStack(dir);
     if (holder)
@@ -74,7 +81,7 @@ dataCommand("local", "run the local stack until stopped")
     const { signal } = stopping;
     for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(name, () => stopping.abort());
 
-    for (const name of ["CLICKHOUSE_URL", "DATABASE_URL", "UPSTASH_REDIS_REST_URL"])
+    for (const name of ["CLICKHOUSE_URL", ...STORES])
       if (env[name]) note(`Using ${name} in place of the embedded engine.`);
     progress("Starting the local stack");
     const offset = clockOffset(options);

@@ -4,9 +4,9 @@ import { Option } from "@commander-js/extra-typings";
 import * as z from "zod";
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import { parseExactly } from "../../runtime/json.ts";
-import type { SavingsQuestion } from "../../warming/evidence/savings.ts";
 import { DEFAULT_SAVINGS_DAYS, MAX_SAVINGS_DAYS } from "../../warming/evidence/savings.ts";
-import { dataCommand } from "../data/options.ts";
+import type { SavingsQuestion } from "../../warming/evidence/setup.ts";
+import { dataCommand, UNTAGGED } from "../data/options.ts";
 import { dataOrStage } from "../data/subject.ts";
 import { parseNumber, parseScanCost, SCAN_COST } from "../numbers.ts";
 import { show } from "../program.ts";
@@ -28,6 +28,7 @@ function openWarmsFile(path: string): Disposable & Required<Pick<SavingsQuestion
 
 dataCommand("savings", "say what skipping scans and warming would save you; changes nothing")
   .option(...SCAN_COST)
+  .option(...UNTAGGED)
   .option("--days <N>", `how much of the log to rehearse, at most ${MAX_SAVINGS_DAYS}`, String(DEFAULT_SAVINGS_DAYS))
   .addOption(
     new Option("--hits <seen|unseen>", "whether the forecast sees cache hits (default: as in the log)").choices([
@@ -51,6 +52,8 @@ dataCommand("savings", "say what skipping scans and warming would save you; chan
       )
     )
       throw new InputError("--warms names one of the files to read.");
+    if (options.warms && options.untagged)
+      throw new InputError("--warms cannot go with --untagged, which never shows a query.");
     using file = options.warms ? openWarmsFile(options.warms) : undefined;
     const subject = await dataOrStage(options);
     const savings = await gatherSavings(subject, options, { days, costUsd, hits: options.hits, onWarm: file?.onWarm });

@@ -55,7 +55,8 @@ program
       QUEUE_NAMES.map(async (name) => [name, await queueDepth(host.env, name)] as const),
     );
     let cacheError: string | null = null;
-    const manifest = await fetchManifest(connectCache(host)).catch((error) => {
+    const cache = connectCache(host);
+    const manifest = await fetchManifest(cache).catch((error) => {
       cacheError = messageOf(error);
     });
     const selection = manifest && {

@@ -8,6 +8,7 @@ import { describeIssues } from "../../runtime/errors.ts";
 import { newProjectId, storableText } from "../../runtime/ids.ts";
 import type { ScanRecord } from "../../suggestions/evidence/history.ts";
 import type { PlacedProject, ProjectInput } from "../../suggestions/projects/upsert.ts";
+import { TENANT_COLUMNS_OF_LOG } from "../../warming/demand/untagged.ts";
 
 const MB = 1_000_000;
 
@@ -128,6 +129,22 @@ export const queryLogFile: FileKind<LogRow> = {
     read("query_cache_usage", isQueryCacheRead),
   ],
 };
+
+/** A log that is read by its SQL. `tenant` is a column of the file only if it is one of the log's own. */
+export function untaggedLogFile(tenant: string): FileKind<LogRow> {
+  const { log_comment: _, ...names } = queryLogFile.names;
+  const more = ["query", ...(TENANT_COLUMNS_OF_LOG.includes(tenant) ? [tenant] : [])];
+  return {
+    ...queryLogFile,
+    names: { ...names, ...ownNames(...more) },
+    required: ["event_time", ...more],
+    convert(row) {
+      const [id, time, type, isInitial, kind, , ms, fromQueryCache] = queryLogFile.convert(row);
+      const untagged = Object.fromEntries(more.map((column) => [column, row.read(column, asText)]));
+      return [id, time, type, isInitial, kind, "", ms, fromQueryCache, untagged];
+    },
+  };
+}
 
 export const scansFile: FileKind<ScanRecord> = {
   names: { project_id: ["project_id", "team_id"], ...ownNames("scanned_at", "items", "scouts_created") },

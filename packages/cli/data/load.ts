@@ -14,7 +14,7 @@ import { ROLLUP_TABLE } from "../../warming/demand/rollup-format.ts";
 import { forgetObservation } from "../../warming/lives/observation.ts";
 import { connectCache, forgetSelection } from "../../warming/selection/cache.ts";
 import { note, progress, terminal } from "../output.ts";
-import { eventsFile, projectsFile, queryLogFile } from "./kinds.ts";
+import { eventsFile, projectsFile, queryLogFile, untaggedLogFile } from "./kinds.ts";
 import type { DataOptions } from "./options.ts";
 
 export function importProjects(db: Postgres, path: string, now: Date): Promise<number> {
@@ -85,11 +85,15 @@ export async function loadData({ host, db, embedded }: Stack, options: DataOptio
     await emptyTables(embedded.database, embedded.queryLog, ROLLUP_TABLE);
     await forgetSelection(connectCache(host));
     await forgetObservation(db);
-    const rows = readFileAs(options.queryLog, queryLogFile, terminal);
+    const rows = readFileAs(
+      options.queryLog,
+      options.untagged ? untaggedLogFile(options.untagged) : queryLogFile,
+      terminal,
+    );
     await insertLog(
       embedded.database,
       embedded.queryLog,
-      inBatches(rows, { count: 2000, bytes: 4e6, size: (row) => row[5].length }),
+      inBatches(rows, { count: 2000, bytes: 4e6, size: (row) => row[5].length + (row[8]?.query?.length ?? 0) }),
     );
   }
   if (!options.projects) return void (await approveRoots(db, ids));

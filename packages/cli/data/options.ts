@@ -5,10 +5,11 @@ import { checkFile } from "../../files/read.ts";
 import { parseTime } from "../../files/times.ts";
 import type { Env } from "../../runtime/config.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
+import { checkTenantName } from "../../warming/demand/untagged.ts";
 import { collect } from "../assignments.ts";
 import { program } from "../program.ts";
 import type { EventColumns } from "./kinds.ts";
-import { eventsFile, projectsFile, queryLogFile, scansFile, withinDateTime } from "./kinds.ts";
+import { eventsFile, projectsFile, queryLogFile, scansFile, untaggedLogFile, withinDateTime } from "./kinds.ts";
 
 export type DataOptions = EventColumns & {
   events?: string;
@@ -16,6 +17,7 @@ export type DataOptions = EventColumns & {
   queryLog?: string;
   application?: string;
   scans?: string;
+  untagged?: string;
   now?: string;
   set?: string[];
 };
@@ -34,6 +36,12 @@ export function dataCommand(name: string, description: string): Command<[], Data
     .option("--now <TIME>", "start the clock at this time")
     .option("--set <KEY=VALUE>", "change a setting; may be repeated", collect);
 }
+
+export const UNTAGGED = [
+  "--untagged <NAME>",
+  "estimate from a log with no tags; NAME is user, quota_key, current_database, or the column that your SQL filters by tenant",
+  checkTenantName,
+] as const;
 
 export function hasFiles({ events, projects, queryLog }: DataOptions): boolean {
   return Boolean(events || projects || queryLog);
@@ -66,7 +74,7 @@ export async function checkData(options: DataOptions, env: Env): Promise<void> {
   const files = [
     [options.events, eventsFile(options)],
     [options.projects, projectsFile],
-    [options.queryLog, queryLogFile],
+    [options.queryLog, options.untagged ? untaggedLogFile(options.untagged) : queryLogFile],
     [options.scans, scansFile],
   ] as const;
   await Promise.all(files.map(([path, kind]) => path && checkFile(path, kind)));

@@ -46,6 +46,8 @@ export async function throwawayStack(
 
 /** What a read-only command looks at: DATA, or a ClickHouse with no stage around it, or else the stage. */
 export async function dataOrStage(options: DataOptions): Promise<OpenedSubject> {
+  if (options.untagged && options.application)
+    throw new InputError("--untagged reads no tags, so it takes no profile. Leave out --application.");
   const stage = stageHost();
   if (hasFiles(options) || (stage.env.CLICKHOUSE_URL && !stage.env.DATABASE_URL)) return throwawayStack(options);
   if (!stage.env.DATABASE_URL)

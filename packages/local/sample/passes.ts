@@ -37,7 +37,9 @@ export async function loadRehearsedPasses({ host, db, settings }: Subject): Prom
       },
     },
   );
-  const asked = new Map(log.map(({ variant_id, requests }) => [variant_id, requests.map(({ time }) => time)]));
+  const asked = new Map(
+    log.map(({ variant_id, requests }) => [variant_id, { times: requests.map(({ time }) => time), moves: false }]),
+  );
   const passes = [...Map.groupBy(warms, ({ sent }) => sent)].map(([sent, made]) => ({
     at: new Date(sent * SECOND),
     warmed: made.length,

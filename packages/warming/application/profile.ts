@@ -73,11 +73,13 @@ const unchecked = z.strictObject({
     project: path,
     query: path,
     cache_hit: path.optional(),
-    ours: conditions.refine((ours) => Object.keys(ours).length, "must name a tag that only Forerunner's warms carry"),
+    ours: conditions.default({}),
     only: conditions.default({}),
     ignore: conditions.default({}),
   }),
   shape_ignores: z.array(path).default([]),
+  /** Where the query holds dates that may move with the day of asking. */
+  dates: z.array(path).default([]),
   /** How long a result lasts: the first entry whose condition its request meets. */
   fresh: fresh.default([]),
   /** Evidence needs none. */
@@ -95,7 +97,12 @@ function checkFreshPaths({ tag, fresh }: z.infer<typeof unchecked>, context: z.R
   }
 }
 
-const profile = unchecked.superRefine(checkFreshPaths);
+const profile = unchecked
+  .superRefine(checkFreshPaths)
+  .refine(({ tag, warm }) => !warm || Object.keys(tag.ours).length, {
+    path: ["tag", "ours"],
+    message: "must name a tag that only Forerunner's warms carry",
+  });
 export type Profile = z.infer<typeof profile>;
 export type WarmProfile = z.infer<typeof warm>;
 

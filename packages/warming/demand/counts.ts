@@ -5,6 +5,8 @@ import { literal } from "../../runtime/clickhouse.ts";
 import { ServiceError } from "../../runtime/errors.ts";
 import { epochSeconds } from "../../runtime/time.ts";
 import { ENTRIES, KIND, withHitsBySpeed } from "./entries.ts";
+import type { Identity } from "./moving-dates.ts";
+import { withMovingDates } from "./moving-dates.ts";
 import { LOG_READ_SETTINGS } from "./query-log.ts";
 import type { Reader } from "./reader.ts";
 import { isAmong, isWanted } from "./reader.ts";
@@ -13,11 +15,29 @@ import { rolledSlices } from "./roll.ts";
 import { ROLLUP_KIND, ROLLUP_TABLE } from "./rollup-format.ts";
 import { inSpans, SLICE, sealedSlices, spansOf } from "./spans.ts";
 
+export interface Reading {
+  /** The start of a slice, if it is to stop before now. */
+  until?: number;
+  identity?: Identity;
+}
+
+/** Rows that release 0.2.0 wrote may hold a string without its quotes. */
+const ROLLED_TEXT = "if(isValidJSON(query), query, toJSONString(query))";
+
+/** Rows with no entries, for the texts of the variants whose counts meet `isCounted`. */
+function rolledTexts(scope: string, isCounted: string): string {
+  return `
+    SELECT project_id, variant_id, shape_hash, ${ROLLED_TEXT}, [] FROM ${ROLLUP_TABLE}
+    WHERE scope = ${literal(scope)} AND kind IN (${ROLLUP_KIND.text}, ${ROLLUP_KIND["repeated text"]}) AND slice = 0
+      AND (project_id, variant_id) IN (SELECT project_id, variant_id FROM ${ROLLUP_TABLE} WHERE ${isCounted})`;
+}
+
 /**
- * SQL for a row of each variant from `from`, a whole hour, up to `now` or an earlier slice's start `until`, with the columns of `loggedVariants`.
- * `query` is empty for a variant that only the rollup has seen; `fetchTexts` gives those.
+ * SQL for a row of each variant from `from`, a whole hour, with the columns of `withMovingDates`. Unless the profile has
+ * `dates`, `query` is empty for a variant that only the rollup has seen; `fetchTexts` gives those.
  */
-export async function variantsSince(reader: Reader, from: number, now: Date, until = Infinity): Promise<string> {
+export async function variantsSince(reader: Reader, from: number, now: Date, reading: Reading = {}): Promise<string> {
+  const { until = Infinity, identity = "observed" } = reading;
   const held = await rolledSlices(reader, from);
   const sealed = sealedSlices(from, now).filter((slice) => slice < until);
   const { rolled, missing = [] } = Object.groupBy(sealed, (slice) => (held.has(slice) ? "rolled" : "missing"));
@@ -27,13 +47,15 @@ export async function variantsSince(reader: Reader, from: number, now: Date, unt
   ]);
   if (rolled) {
     const inRolled = `scope = ${literal(reader.scope)} AND ${inSpans("slice", spansOf(rolled))}`;
+    const isCounted = `${inRolled} AND ${isWanted(reader)} AND kind IN (${Object.values(KIND).join()})`;
     variants = `
-      SELECT project_id, variant_id, any(part.shape_hash) AS shape_hash, max(part.query) AS query, groupArrayArray(part.entries) AS entries
+      SELECT project_id, variant_id, max(part.shape_hash) AS shape_hash, max(part.query) AS query, groupArrayArray(part.entries) AS entries
       FROM (
         ${variants}
         UNION ALL
         SELECT project_id, variant_id, shape_hash, '', CAST([(kind, first, last, requests, slowest_ms)], ${ENTRIES})
-        FROM ${ROLLUP_TABLE} FINAL WHERE ${inRolled} AND ${isWanted(reader)} AND kind IN (${Object.values(KIND).join()})
+        FROM ${ROLLUP_TABLE} FINAL WHERE ${isCounted}
+        ${reader.profile.dates.length ? `UNION ALL ${rolledTexts(reader.scope, isCounted)}` : ""}
         UNION ALL
         -- Gives no row, but throws if this replica lacks a slice, which would otherwise read as less demand.
         SELECT '', 0, 0, '', [] FROM (SELECT uniqExact(slice) AS found FROM ${ROLLUP_TABLE} WHERE ${inRolled} AND kind = ${ROLLUP_KIND.slice})
@@ -43,14 +65,14 @@ export async function variantsSince(reader: Reader, from: number, now: Date, unt
   }
   return `
     SELECT *, arrayFilter(entry -> entry.1 != ${KIND.warm}, entries) AS by_users, arraySum(entry -> entry.4, by_users) AS requests
-    FROM (${withHitsBySpeed(variants)}) WHERE NOT ${isAmong([...reader.deleted, ...reader.blocklisted])}`;
+    FROM (${withHitsBySpeed(withMovingDates(reader.profile, variants, identity))}) WHERE NOT ${isAmong([...reader.deleted, ...reader.blocklisted])}`;
 }
 
 export const SHAPE_ID = "lower(hex(shape_hash))";
 
 /** The rollup's texts of these variants, which belong to the projects from `first` to `last`. Throws if one is missing. */
 export async function fetchTexts(
-  { clickhouse, stored, scope }: Reader,
+  { clickhouse, scope }: Reader,
   ids: string[],
   first: string,
   last: string,
@@ -58,11 +80,10 @@ export async function fetchTexts(
   const texts = new Map<string, string>();
   for (const kind of [ROLLUP_KIND["repeated text"], ROLLUP_KIND.text]) {
     const wanted = ids.filter((id) => !texts.has(id));
-    if (!wanted.length || stored !== "usable") break;
+    if (!wanted.length) break;
     const rows = clickhouse.stream(z.object({ id: z.string(), text: z.string() }), {
       sql: `
-        -- Rows that release 0.2.0 wrote may hold a string without its quotes.
-        SELECT toString(variant_id) AS id, if(isValidJSON(query), query, toJSONString(query)) AS text FROM ${ROLLUP_TABLE}
+        SELECT toString(variant_id) AS id, ${ROLLED_TEXT} AS text FROM ${ROLLUP_TABLE}
         WHERE scope = ${literal(scope)} AND kind = ${kind} AND slice = 0 AND project_id BETWEEN ${literal(first)} AND ${literal(last)}
           AND variant_id IN (${wanted.map(BigInt).join()})`,
       seconds: 60,

@@ -62,7 +62,7 @@ export async function* readHistories(reader: Reader, from: number, now: Date): A
     sql: `
       SELECT * FROM (
         SELECT project_id, ${projectTimes("asked")} AS project_asked, groupArray((toString(variant_id), asked, warmed, computed)) AS variants
-        FROM (SELECT project_id, variant_id, ${HISTORY} FROM (${await variantsSince(reader, from, now)}))
+        FROM (SELECT project_id, variant_id, ${HISTORY} FROM (${await variantsSince(reader, from, now, { identity: "either" })}))
         GROUP BY project_id
         UNION ALL
         SELECT '', [], []

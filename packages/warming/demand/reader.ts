@@ -15,6 +15,8 @@ export interface Reader extends QueryLog, LogTables {
   blocklisted: string[];
   /** The one project to read, if not all. */
   only?: string;
+  /** What gives the tenant, if the log is read by its SQL and not by its tags. */
+  untagged?: string;
 }
 
 export async function openReader(log: QueryLog, db: Postgres, settings: WarmingSettings): Promise<Reader> {

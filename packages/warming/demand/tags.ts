@@ -87,6 +87,8 @@ export function tagSql({ tag }: Profile): TagSql {
     (text) => /^[a-z]/i.test(String(text)) && VERBATIM.test(String(text)),
   );
 
+  const ours = Object.entries(tag.ours).map(([path, patterns]) => fits(field(path), patterns));
+
   // The quick search takes an escaped backslash before a quote for an escaped quote, so it is shown none.
   const masked = `replaceAll(log_comment, ${BACKSLASH}, char(1))`;
 
@@ -100,7 +102,7 @@ export function tagSql({ tag }: Profile): TagSql {
     variant: isAlwaysObject ? field(tag.query) : `JSONExtractRaw(log_comment, ${queryKeys.map(literal).join(", ")})`,
     spelling: `replaceAll(trimBoth(${queryKeys.reduce((json, key) => `simpleJSONExtractRaw(${json}, ${literal(key)})`, masked)}), char(1), ${BACKSLASH})`,
     isHit: tag.cache_hit ? fits(field(tag.cache_hit), [true, 1]) : "0",
-    isOurs: all(Object.entries(tag.ours).map(([path, patterns]) => fits(field(path), patterns))),
+    isOurs: ours.length ? all(ours) : "0",
     meetsOnly: tests(tag.only, all),
     isIgnored: tests(tag.ignore, any),
     mayCount: needle ? `position(log_comment, ${literal(`"${needle}`)}) > 0` : "log_comment != ''",

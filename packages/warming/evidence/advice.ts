@@ -5,10 +5,10 @@ import type { Advice } from "../../runtime/verdict.ts";
 import { counted, duration, wholePercent } from "../../runtime/words.ts";
 import { WARMING_SETTINGS, type WarmingSettings } from "../settings.ts";
 import type { Coverage } from "./coverage.ts";
+import type { WithDates } from "./log-savings.ts";
 import type { Policy } from "./policies.ts";
 import { inForceAmong } from "./policies.ts";
-import type { WarmingSavings } from "./savings.ts";
-import { WHY_A_FLOOR } from "./sentences.ts";
+import { describeDates, WHY_A_FLOOR } from "./sentences.ts";
 
 /** A limit that leaves out a smaller share of the requests is not worth a word. */
 const BINDS = 0.05;
@@ -64,12 +64,16 @@ function raiseBudget(
   };
 }
 
-export function adviseOnWarming(savings: WarmingSavings, coverage: Coverage, settings: WarmingSettings): Advice {
+export function adviseOnWarming(savings: WithDates, coverage: Coverage, settings: WarmingSettings): Advice {
   const { policies, cause, already_warming, is_floor, cache } = savings;
   if (cause && !cache.life_seconds) return { text: cause };
+  const now = inForceAmong(policies);
+  // No setting makes up for these.
+  const gainsByDates = (savings.with_dates?.waiting_saved ?? 0) >= now.waiting_saved + BINDS;
+  if (gainsByDates || savings.unrounded_share >= 0.5 || savings.untagged)
+    return { text: describeDates(savings).join(" ") };
   if (is_floor) return raiseLimit(coverage, settings) ?? { text: WHY_A_FLOOR };
 
-  const now = inForceAmong(policies);
   const warmMore = raiseLimit(coverage, settings) ?? raiseBudget(now, settings) ?? changeChance(policies, now, "more");
   if (cause) return warmMore ?? { text: `No setting would help much. ${cause}` };
 

@@ -1,6 +1,6 @@
 // A model of the application's cache and of the log that it would write, as users' requests and our warms reach it.
 import type { VariantHistory } from "../forecast/history.ts";
-import { COMPUTED_HOURS, hourOf } from "../forecast/history.ts";
+import { COMPUTED_HOURS, hourOf, servesUntil } from "../forecast/history.ts";
 
 /** A user's request. */
 export interface LoggedRequest {
@@ -18,6 +18,8 @@ export interface LoggedVariant {
   shape_id: string;
   variant_id: string;
   query: string;
+  /** If its dates move, the UTC day for which `query` has them. Otherwise 0. */
+  dated_on: number;
   /** How many seconds the cache keeps its result. */
   life: number;
   /** For how many seconds after each logged request the log shows no other: the cache's life, if it logs only misses. */
@@ -118,7 +120,7 @@ export function modelCache(log: LoggedVariant[], hitsSeen: boolean): CacheModel 
   }
 
   function compute(variant: ModelledVariant, time: number): void {
-    variant.expires = time + variant.logged.life;
+    variant.expires = servesUntil(time, variant.logged.life, variant.logged.dated_on > 0);
     noteComputed(variant.history, time, variant.ms);
   }
 
@@ -147,8 +149,9 @@ export function modelCache(log: LoggedVariant[], hitsSeen: boolean): CacheModel 
     }
     if (hit && variant.unread) played.warms_read++;
     variant.unread = false;
-    const { hides } = variant.logged;
-    variant.hiding = hit && hides ? { place, ms, since: time, until: time + hides } : undefined;
+    const { hides, dated_on } = variant.logged;
+    const until = servesUntil(time, hides, dated_on > 0);
+    variant.hiding = hit && hides ? { place, ms, since: time, until } : undefined;
   }
 
   function advance(until: number): void {

@@ -12,7 +12,9 @@ import { isAmong } from "../demand/reader.ts";
 import { HAS_PROJECT, HAS_QUERY, IS_FINISHED, IS_SELECT, loggedIn } from "../demand/requests.ts";
 import { lookbackStart } from "../demand/spans.ts";
 import { tagSql } from "../demand/tags.ts";
+import { TENANT_COLUMNS_OF_LOG } from "../demand/untagged.ts";
 import type { WarmingSettings } from "../settings.ts";
+import { describeUnrounded, findDates } from "./date-fields.ts";
 
 const MAX_FIELDS = 40;
 export const OF_PROJECT = "of this project";
@@ -40,6 +42,20 @@ interface Step {
 
 const SEE_DOCS = "See docs/application.md.";
 
+const OR_UNTAGGED =
+  "For an estimate with no tags, run `forerunner savings --untagged NAME`, where NAME is the column that gives a query's tenant.";
+
+const SELECTS: Step = {
+  step: "finished, initial SELECTs",
+  test: `${IS_FINISHED} AND ${IS_SELECT}`,
+  advice: "Only rows of the type QueryFinish, with is_initial_query and the query_kind Select, are requests.",
+};
+
+function untaggedSteps(name: string): Step[] {
+  const advice = `No query has one tenant in ${name}. --untagged takes ${TENANT_COLUMNS_OF_LOG.join(", ")}, or a column that the SQL compares with one value, in the letter case that the SQL has.`;
+  return [SELECTS, { step: `with one tenant in ${name}`, test: HAS_PROJECT, advice }];
+}
+
 function stepsOf(reader: Reader, project: string | undefined): Step[] {
   const { tag } = reader.profile;
   const { meetsOnly, isIgnored, isOurs } = tagSql(reader.profile);
@@ -49,20 +65,16 @@ function stepsOf(reader: Reader, project: string | undefined): Step[] {
       ? `Set tag.${key} in the profile to one of the fields that they do hold.`
       : `That is PostHog's tag. For another application, write a profile with your own tag.${key}, and give it with --application FILE or APPLICATION.`;
   const steps: (Step | false)[] = [
-    {
-      step: "finished, initial SELECTs",
-      test: `${IS_FINISHED} AND ${IS_SELECT}`,
-      advice: "Only rows of the type QueryFinish, with is_initial_query and the query_kind Select, are requests.",
-    },
+    SELECTS,
     {
       step: "with a JSON comment",
       test: "JSONType(log_comment) = 'Object'",
-      advice: `No query has a JSON log_comment. Have your application tag its queries. ${SEE_DOCS}`,
+      advice: `No query has a JSON log_comment. Have your application tag its queries. ${SEE_DOCS} ${OR_UNTAGGED}`,
     },
     {
       step: `with a project in "${tag.project}"`,
       test: HAS_PROJECT,
-      advice: `No comment has a project in "${tag.project}". ${mend("project")} ${SEE_DOCS}`,
+      advice: `No comment has a project in "${tag.project}". ${mend("project")} ${SEE_DOCS} ${OR_UNTAGGED}`,
     },
     project !== undefined && {
       step: OF_PROJECT,
@@ -72,7 +84,7 @@ function stepsOf(reader: Reader, project: string | undefined): Step[] {
     {
       step: `with a query in "${tag.query}"`,
       test: HAS_QUERY,
-      advice: `No such comment has a query of up to 256 KiB in "${tag.query}". It must be all that is needed to ask again. ${mend("query")} ${SEE_DOCS}`,
+      advice: `No such comment has a query of up to 256 KiB in "${tag.query}". It must be all that is needed to ask again. ${mend("query")} ${SEE_DOCS} ${OR_UNTAGGED}`,
     },
     Object.keys(tag.only).length > 0 && {
       step: "that meet tag.only",
@@ -112,7 +124,7 @@ export async function traceFunnel(
     sql: `SELECT count() AS total, toUnixTimestamp(min(event_time)) AS first, toUnixTimestamp(max(event_time)) AS last, countIf(event_time > ${to + 60}) AS future FROM ${reader.source}`,
     ...read,
   });
-  const steps = stepsOf(reader, project);
+  const steps = reader.untagged ? untaggedSteps(reader.untagged) : stepsOf(reader, project);
   const tags = tagSql(reader.profile);
   const names = `arrayFlatten(arrayMap(field -> arrayPushFront(arrayMap(key -> concat(field.1, '.', key), JSONExtractKeys(field.2)), field.1), JSONExtractKeysAndValuesRaw(log_comment)))`;
   const { passed, fields } = await reader.clickhouse.one(counts, {
@@ -129,14 +141,18 @@ export async function traceFunnel(
   const window = { step: `in the last ${counted(days, "day")}`, advice: adviseOnTimes(log, now) };
   const left = [window, ...steps].map((step, index) => ({ ...step, rows: passed[index] ?? 0 }));
   const minimum = settings.WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT;
-  const tooRare = `No shape was asked for ${counted(minimum, "time")}. Lower WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT, or add the keys that vary, such as dates, to the profile's shape_ignores.`;
+  const tooRare = `No shape was asked for ${counted(minimum, "time")}. Lower WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT, or add the keys that vary to the profile's shape_ignores, and those with dates to its dates.`;
   const blocking = left.find(({ rows }) => !rows);
-  const advice = [blocking?.advice ?? tooRare, blocking?.step !== window.step && log.future > 0 && window.advice];
+  const unrounded = blocking ? undefined : describeUnrounded((await findDates(reader, [from, to])).unrounded);
+  const advice = [
+    blocking?.advice ?? unrounded ?? tooRare,
+    blocking?.step !== window.step && log.future > 0 && window.advice,
+  ];
   return {
     first: log.total ? new Date(log.first * SECOND) : null,
     last: log.total ? new Date(log.last * SECOND) : null,
     steps: [{ step: "in the log", rows: log.total }, ...left.map(({ step, rows }) => ({ step, rows }))],
-    fields: fields.map((name) => name.slice(0, 60).toWellFormed()).sort(),
+    fields: (reader.untagged ? [] : fields).map((name) => name.slice(0, 60).toWellFormed()).sort(),
     advice: advice.filter(Boolean).join(" "),
   };
 }

@@ -1,22 +1,44 @@
 // From a log to its savings: first what it shows of the cache, then the rehearsal.
 
 import type { Postgres } from "../../runtime/postgres.ts";
+import { epochSeconds } from "../../runtime/time.ts";
+import { isWithin } from "../application/paths.ts";
 import { MAX_READ_SECONDS } from "../demand/query-log.ts";
 import type { Reader } from "../demand/reader.ts";
+import type { Span } from "../demand/spans.ts";
+import { lookbackStart } from "../demand/spans.ts";
+import { measureTenancy, type Tenancy } from "../demand/untagged.ts";
 import { readAnswers } from "../lives/answers.ts";
 import type { Lives } from "../lives/lives.ts";
 import { livesOf } from "../lives/lives.ts";
 import { observeCache } from "../selection/observe.ts";
 import type { WarmingSettings } from "../settings.ts";
 import { type Coverage, funnelIfEmpty, measureCoverage } from "./coverage.ts";
+import { findDates } from "./date-fields.ts";
 import { type Funnel, traceFunnel } from "./funnel.ts";
 import { lastLogged } from "./logged-requests.ts";
-import { measureWarmingSavings, type SavingsQuestion, type WarmingSavings } from "./savings.ts";
+import type { AtLife } from "./policies.ts";
+import { score, scoreLives, withoutWarming, withWarming } from "./policies.ts";
+import { measureWarmingSavings, type WarmingSavings } from "./savings.ts";
+import { type SavingsQuestion, setUp } from "./setup.ts";
+
+export interface WithDates extends WarmingSavings {
+  /** The paths in the query whose dates move, whether or not the profile lists them. */
+  date_fields: string[];
+  /**
+   * What the policy in force would save if the profile listed them all. Null if it does. `lives` is given only where
+   * there is no cache.
+   */
+  with_dates: { waiting_saved: number; page_waiting_saved: number; lives: AtLife[] | null } | null;
+  /** The share of the requests that hold a time which is not rounded. */
+  unrounded_share: number;
+  untagged: Tenancy | null;
+}
 
 export interface LogEvidence {
   lives: Lives;
   /** Null if the log has no request. */
-  savings: WarmingSavings | null;
+  savings: WithDates | null;
   coverage: Coverage;
   /** Where the log's rows went, if nothing would be selected. */
   funnel: Funnel | null;
@@ -29,23 +51,60 @@ export interface LogSavingsQuestion extends SavingsQuestion {
   isWhatIf?: boolean;
 }
 
+async function findLives(
+  reader: Reader,
+  db: Postgres,
+  settings: WarmingSettings,
+  { until, days, isWhatIf, progress }: LogSavingsQuestion,
+): Promise<Lives> {
+  progress("Looking for the cache's life in the query log");
+  const observation = await observeCache(reader, db, settings, { now: until, days, seconds: MAX_READ_SECONDS });
+  const answers = await readAnswers(db);
+  return livesOf(reader.profile, settings, observation, isWhatIf ? { ...answers, lives: [] } : answers);
+}
+
+async function rehearseWithDates(
+  reader: Reader,
+  settings: WarmingSettings,
+  lives: Lives,
+  question: SavingsQuestion,
+): Promise<WithDates["with_dates"]> {
+  const setup = await setUp(reader, settings, lives, { ...question, onWarm: undefined });
+  if (!setup) return null;
+  const [cold, warmed] = [await withoutWarming(setup), await withWarming(setup)];
+  const { waiting_saved, page_waiting_saved } = score(setup, null, cold.waited, warmed);
+  return {
+    waiting_saved,
+    page_waiting_saved,
+    lives: lives.usual.life_seconds ? null : await scoreLives(setup, cold, warmed),
+  };
+}
+
 export async function rehearseLog(
   reader: Reader,
   db: Postgres,
   settings: WarmingSettings,
-  { isExport, isWhatIf, ...question }: LogSavingsQuestion,
+  asked: LogSavingsQuestion,
 ): Promise<LogEvidence> {
-  const { days, progress } = question;
-  const until = (isExport && (await lastLogged(reader, question.until))) || question.until;
-  progress("Looking for the cache's life in the query log");
-  const observation = await observeCache(reader, db, settings, { now: until, days, seconds: MAX_READ_SECONDS });
-  const answers = await readAnswers(db);
-  const lives = livesOf(reader.profile, settings, observation, isWhatIf ? { ...answers, lives: [] } : answers);
-
-  const savings = (await measureWarmingSavings(reader, settings, lives, { ...question, until })) ?? null;
+  const until = (asked.isExport && (await lastLogged(reader, asked.until))) || asked.until;
+  const question = { ...asked, until };
+  const lives = await findLives(reader, db, settings, question);
+  const setup = await setUp(reader, settings, lives, question);
   const coverage = await measureCoverage(reader, settings, until);
-  const funnel = savings
-    ? await funnelIfEmpty(reader, settings, coverage, until)
-    : await traceFunnel(reader, settings, until, { days });
-  return { lives, savings, coverage, funnel: funnel ?? null };
+  if (!setup)
+    return { lives, savings: null, coverage, funnel: await traceFunnel(reader, settings, until, { days: asked.days }) };
+
+  const span: Span = [lookbackStart(asked.days, until), epochSeconds(until)];
+  const { fields, unrounded } = await findDates(reader, span);
+  const listed = reader.profile.dates;
+  const unlisted = fields.filter((field) => !listed.some((path) => isWithin(field, path)));
+  const dated = { ...reader, profile: { ...reader.profile, dates: [...listed, ...unlisted] } };
+  const savings = {
+    ...(await measureWarmingSavings(setup, lives, question)),
+    date_fields: reader.untagged ? [] : fields,
+    with_dates: unlisted.length ? await rehearseWithDates(dated, settings, lives, question) : null,
+    unrounded_share: unrounded,
+    untagged: await measureTenancy(reader, span),
+  };
+  return { lives, savings, coverage, funnel: (await funnelIfEmpty(reader, settings, coverage, until)) ?? null };
 }

@@ -6,12 +6,13 @@ import { SHAPE_ID } from "../demand/counts.ts";
 import { PROJECT_DRAW, VARIANT_DRAW } from "../demand/draws.ts";
 import { KIND, withHitsBySpeed } from "../demand/entries.ts";
 import { untilEndMark } from "../demand/histories.ts";
+import { withMovingDates } from "../demand/moving-dates.ts";
 import { LOG_READ_SETTINGS, MAX_READ_SECONDS } from "../demand/query-log.ts";
 import type { Reader } from "../demand/reader.ts";
 import { isAmong } from "../demand/reader.ts";
 import { loggedVariants } from "../demand/requests.ts";
 import type { Span } from "../demand/spans.ts";
-import { UNKNOWN_COST_MS } from "../forecast/history.ts";
+import { servesUntil, UNKNOWN_COST_MS } from "../forecast/history.ts";
 import { lifeDependsOnQuery } from "../lives/entries.ts";
 import type { Lives } from "../lives/lives.ts";
 import { lifeOf } from "../lives/lives.ts";
@@ -47,6 +48,7 @@ const row = z.object({
   id: z.string(),
   draw: z.number(),
   text: z.string(),
+  dated_on: z.int(),
   logged: z.array(loggedRow),
   asked: wholeNumber,
   all_asked: wholeNumber,
@@ -69,7 +71,7 @@ function joinTwins(rows: LoggedRow[]): LoggedRow[] {
 }
 
 /** `shownLife` is the life that the log shows, or 0 if it shows none. */
-export function requestsOf(rows: LoggedRow[], shownLife: number): LoggedRequest[] {
+function requestsOf(rows: LoggedRow[], shownLife: number, moves: boolean): LoggedRequest[] {
   const requests: LoggedRequest[] = [];
   const joined = joinTwins(rows);
   // A hit would have cost what the last computation did, ours included, or else the first.
@@ -78,7 +80,7 @@ export function requestsOf(rows: LoggedRow[], shownLife: number): LoggedRequest[
   for (const [time, kind, ms] of joined) {
     const wasComputed = kind !== KIND.hit;
     if (wasComputed) cost = ms || cost;
-    const isForced = wasComputed && time - computedAt < 0.95 * shownLife;
+    const isForced = wasComputed && time < servesUntil(computedAt, 0.95 * shownLife, moves);
     if (kind !== KIND.warm) requests.push({ time, ms: cost, wasComputed, isForced });
     if (wasComputed) computedAt = time;
   }
@@ -99,19 +101,19 @@ export async function readRequests(reader: Reader, question: LogQuestion): Promi
   const rows = reader.clickhouse.stream(row, {
     sql: `
       SELECT * FROM (
-        SELECT project_id, shape_id, id, draw, text, logged, asked, all_asked, all_projects, warmed_days FROM (
-          SELECT project_id, ${SHAPE_ID} AS shape_id, toString(variant_id) AS id, ${VARIANT_DRAW} AS draw, ${withTexts ? "query" : "''"} AS text,
+        SELECT project_id, shape_id, id, draw, text, dated_on, logged, asked, all_asked, all_projects, warmed_days FROM (
+          SELECT project_id, ${SHAPE_ID} AS shape_id, toString(variant_id) AS id, ${VARIANT_DRAW} AS draw, ${withTexts ? "query" : "''"} AS text, dated_on,
             arraySort(arrayMap(entry -> (entry.2, entry.1, entry.5), entries)) AS logged, arrayCount(entry -> entry.1 != ${KIND.warm}, entries) AS asked,
             sum(asked) OVER () AS all_asked, uniqExactIf(project_id, asked > 0) OVER () AS all_projects,
             uniqExactArray(arrayMap(entry -> intDiv(entry.2, 86400), arrayFilter(entry -> entry.1 = ${KIND.warm}, entries))) OVER () AS warmed_days,
             -- Whole projects are taken, in an order of chance, for as long as those before them are within the limits.
             sum(length(logged)) OVER up_to - sum(length(logged)) OVER own AS rows_before, count() OVER up_to - count() OVER own AS variants_before
-          FROM (${withHitsBySpeed(loggedVariants(reader, [span]))}) WHERE NOT ${isAmong(reader.blocklisted)}
+          FROM (${withHitsBySpeed(withMovingDates(reader.profile, loggedVariants(reader, [span]), "observed"))}) WHERE NOT ${isAmong(reader.blocklisted)}
           WINDOW up_to AS (ORDER BY cityHash64(project_id)), own AS (PARTITION BY project_id)
         )
         WHERE asked > 0 AND rows_before < ${MAX_ROWS} AND variants_before < ${MAX_VARIANTS}
         UNION ALL
-        SELECT '', '', '0', 0, '', [], 0, 0, 0, 0
+        SELECT '', '', '0', 0, '', 0, [], 0, 0, 0, 0
       )
       ORDER BY project_id = '', ${PROJECT_DRAW} DESC, project_id, toUInt64(id)`,
     seconds: MAX_READ_SECONDS,
@@ -120,7 +122,7 @@ export async function readRequests(reader: Reader, question: LogQuestion): Promi
 
   const found: LoggedRequests = { variants: [], share: 1, projects: 0, warmed_days: 0, untimed: 0 };
   let sampled = 0;
-  for await (const { project_id, shape_id, id, draw, text, logged, asked, ...all } of untilEndMark(rows)) {
+  for await (const { project_id, shape_id, id, draw, text, dated_on, logged, asked, ...all } of untilEndMark(rows)) {
     const ofEntry = lifeOf(lives, project_id, text);
     const { life_seconds, log_shows } = ofEntry.entry === lives.usual.entry ? lives.usual : ofEntry;
     const logLife = log_shows ?? (isTakenAsWhole ? 0 : life_seconds);
@@ -129,10 +131,11 @@ export async function readRequests(reader: Reader, question: LogQuestion): Promi
       shape_id,
       variant_id: id,
       query: keepTexts ? text : "",
+      dated_on,
       life: life_seconds,
       hides: lives.logs_hits ? 0 : logLife,
       draw,
-      requests: requestsOf(logged, log_shows ?? 0),
+      requests: requestsOf(logged, log_shows ?? 0, dated_on > 0),
     });
     sampled += asked;
     if (logged.every(([, kind, ms]) => kind === KIND.hit || !ms)) found.untimed++;

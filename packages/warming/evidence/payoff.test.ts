@@ -52,7 +52,7 @@ test.each([600, 21_600])("where hits are logged and results last %i s, the count
   const asked = new Map(
     [...Map.groupBy(asks, ({ project, query }) => project + JSON.stringify(query))].map(([id, some]) => [
       id,
-      some.map(({ at }) => at),
+      { times: some.map(({ at }) => at), moves: false },
     ]),
   );
   const { counted } = payoffOf(

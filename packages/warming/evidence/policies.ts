@@ -5,7 +5,8 @@ import { when } from "../../runtime/words.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { Observer, Rehearsal } from "./rehearsal.ts";
 import { rehearse } from "./rehearsal.ts";
-import type { Loads, Waited } from "./waiting.ts";
+import type { Setup } from "./setup.ts";
+import type { Waited } from "./waiting.ts";
 import { countWaiting } from "./waiting.ts";
 
 /** 0 is the hourly policy. */
@@ -47,15 +48,6 @@ export interface AtLife {
   with_warming: number | null;
 }
 
-/** What every rehearsal of one log shares. */
-export interface Setup {
-  rehearsal: Rehearsal & { share: number };
-  loads: Loads;
-  /** With the limits scaled to the sample. */
-  settings: WarmingSettings;
-  progress(text: string): void;
-}
-
 export interface Outcome {
   waited: Waited;
   warms: number;
@@ -84,7 +76,7 @@ function showing({ progress }: Setup, what: string): Observer {
   };
 }
 
-export function withWarming(setup: Setup, onWarm: Observer["onWarm"]): Promise<Outcome> {
+export function withWarming(setup: Setup, onWarm?: Observer["onWarm"]): Promise<Outcome> {
   return play(setup, { WEB_ANALYTICS_WARMING_ENABLED: true }, { ...showing(setup, "the settings in force"), onWarm });
 }
 
@@ -93,7 +85,12 @@ function learningEvery(seconds: number, setup: Setup, changes: Partial<Rehearsal
   return { ...setup, rehearsal: { ...setup.rehearsal, learnEvery, ...changes } };
 }
 
-function score({ rehearsal, settings }: Setup, min_chance: number | null, cold: Waited, outcome: Outcome): Policy {
+export function score(
+  { rehearsal, settings }: Setup,
+  min_chance: number | null,
+  cold: Waited,
+  outcome: Outcome,
+): Policy {
   const { waited, warms, warm_ms, warms_read, over_budget } = outcome;
   const hours = (ms: number): number => ms / HOUR / rehearsal.share;
   const saved = (of: "queries" | "pages", left = waited[of]): number => (cold[of] - left) / (cold[of] || 1);
@@ -141,8 +138,7 @@ export async function scorePolicies(setup: Setup, cold: Outcome, inForce: Outcom
   return policies;
 }
 
-/** `logLife` is the life of the cache that the log was written behind. It cannot show the misses of a shorter one. */
-export async function scoreLives(setup: Setup, logLife: number, cold: Outcome, inForce: Outcome): Promise<AtLife[]> {
+export async function scoreLives(setup: Setup, cold: Outcome, inForce: Outcome): Promise<AtLife[]> {
   const { log, from } = setup.rehearsal;
   const loggedMs = log
     .flatMap(({ requests }) => requests)
@@ -150,7 +146,7 @@ export async function scoreLives(setup: Setup, logLife: number, cold: Outcome, i
   const saved = ({ waited }: Outcome): number => (loggedMs ? 1 - waited.queries / loggedMs : 0);
 
   async function at(seconds: number): Promise<AtLife> {
-    if (seconds < logLife) return { seconds, cache_alone: null, with_warming: null };
+    if (seconds < setup.logLife) return { seconds, cache_alone: null, with_warming: null };
     const lifeOf = (hides: number): number => Math.max(seconds, hides);
     if (log.every(({ life, hides }) => life === lifeOf(hides)))
       return { seconds, cache_alone: saved(cold), with_warming: saved(inForce) };

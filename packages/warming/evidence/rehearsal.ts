@@ -74,6 +74,7 @@ export function selectModelled(projects: ModelledProject[], settings: WarmingSet
           modelled: variant,
           variant_id: variant.logged.variant_id,
           life: variant.logged.life,
+          moves: variant.logged.dated_on > 0,
           history: variant.history,
           demand: variant.requests.length,
           is_top: place === 0,

@@ -1,18 +1,16 @@
 // What warming would save and cost, under the policy in force and under others.
 
-import { epochSeconds, HOUR, SECOND } from "../../runtime/time.ts";
-import type { Reader } from "../demand/reader.ts";
-import { lookbackStart } from "../demand/spans.ts";
+import { HOUR, SECOND } from "../../runtime/time.ts";
+import { moveDates } from "../application/dates.ts";
+import { dayOf } from "../forecast/history.ts";
 import type { CacheLife, Lives } from "../lives/lives.ts";
 import { cacheLife } from "../lives/lives.ts";
-import type { WarmingSettings } from "../settings.ts";
 import { causeOfNoSaving } from "./cause.ts";
 import { caveatsOf } from "./caveats.ts";
-import { readRequests } from "./logged-requests.ts";
-import type { AtLife, Policy, Setup } from "./policies.ts";
+import type { AtLife, Policy } from "./policies.ts";
 import { inForceAmong, scoreLives, scorePolicies, withoutWarming, withWarming } from "./policies.ts";
+import type { SavingsQuestion, Setup } from "./setup.ts";
 import type { Waited } from "./waiting.ts";
-import { groupIntoLoads } from "./waiting.ts";
 
 export const DEFAULT_SAVINGS_DAYS = 28;
 export const MAX_SAVINGS_DAYS = 120;
@@ -38,6 +36,8 @@ export interface WarmingSavings {
   page_waiting_hours: number;
   /** The variants that are asked for around the clock, and their part of `waiting_hours`. */
   machines: { variants: number; waiting_hours: number };
+  /** The part of `page_waiting_hours` in queries that run at the same second each day, and are probably jobs. */
+  by_the_clock_hours: number;
   cache: CacheLife;
   hits: "seen" | "unseen";
   /** The log has our own warms on several days. */
@@ -52,26 +52,6 @@ export interface WarmingSavings {
   /** Why the policy in force saves next to nothing, if so. */
   cause: string | null;
   notes: string[];
-}
-
-export interface SavingsQuestion {
-  until: Date;
-  days: number;
-  hits?: WarmingSavings["hits"];
-  progress(text: string): void;
-  /** Hears, in epoch seconds, of each request that is scored and each warm of the policy in force. */
-  onTime?(kind: "request" | "warm", time: number): void;
-  /** Hears of each warm of the policy in force, with its query. */
-  onWarm?(warm: { time: Date; project_id: string; query: string }): void;
-}
-
-function scaledTo(share: number, settings: WarmingSettings): WarmingSettings {
-  return {
-    ...settings,
-    WEB_ANALYTICS_WARMING_MAX_SHAPES: Math.ceil(settings.WEB_ANALYTICS_WARMING_MAX_SHAPES * share),
-    WEB_ANALYTICS_WARMING_BUDGET_SECONDS: settings.WEB_ANALYTICS_WARMING_BUDGET_SECONDS * share,
-    WEB_ANALYTICS_WARMING_MAX_REQUESTS: Math.ceil(settings.WEB_ANALYTICS_WARMING_MAX_REQUESTS * share),
-  };
 }
 
 function largeProjects({ loads, rehearsal }: Setup, cold: Waited, warmed: Waited): LargeProject[] {
@@ -90,45 +70,22 @@ function largeProjects({ loads, rehearsal }: Setup, cold: Waited, warmed: Waited
     .sort((a, b) => b.share - a.share);
 }
 
-/** Undefined if the log has no request in those days. */
 export async function measureWarmingSavings(
-  reader: Reader,
-  settings: WarmingSettings,
+  setup: Setup,
   lives: Lives,
   question: SavingsQuestion,
-): Promise<WarmingSavings | undefined> {
-  const { progress, onWarm, onTime } = question;
-  const until = epochSeconds(question.until);
-  const isTakenAsWhole = question.hits === "seen" && !lives.logs_hits;
-  progress("Reading the query log");
-  const logged = await readRequests(reader, {
-    span: [lookbackStart(question.days, question.until), until],
-    lives,
-    keepTexts: Boolean(onWarm),
-    isTakenAsWhole,
-  });
-  const { variants: log, share } = logged;
-  if (!log.length) return undefined;
-
-  const first = log.reduce((least, { requests }) => Math.min(least, requests[0]?.time ?? until), until);
-  const afterLookback = first + settings.WEB_ANALYTICS_WARMING_DAYS * 86_400;
-  const isShort = until - afterLookback < 86_400;
-  const from = isShort ? Math.floor((first + until) / 2) : afterLookback;
+): Promise<WarmingSavings> {
+  const { onWarm, onTime } = question;
+  const { logged, rehearsal, settings } = setup;
+  const { log, share, from } = rehearsal;
   const scored = log.flatMap(({ requests }) => requests.filter(({ time }) => time >= from));
   for (const { time } of scored) onTime?.("request", time);
 
-  const hits = question.hits ?? (lives.logs_hits ? "seen" : "unseen");
-  const { life_seconds: life, log_shows } = lives.usual;
-  const setup: Setup = {
-    rehearsal: { log, share, hitsSeen: hits === "seen", life, from, until, models: new Map() },
-    loads: groupIntoLoads(log, from),
-    settings: scaledTo(share, settings),
-    progress,
-  };
   const cold = await withoutWarming(setup);
-  const inForce = await withWarming(setup, (time, { project_id, query }) => {
+  const inForce = await withWarming(setup, (time, { project_id, query, dated_on }) => {
     onTime?.("warm", time);
-    onWarm?.({ time: new Date(time * SECOND), project_id, query });
+    const days = dated_on ? dayOf(time) - dated_on : 0;
+    onWarm?.({ time: new Date(time * SECOND), project_id, query: moveDates(query, lives.profile.dates, days) });
   });
   const policies = await scorePolicies(setup, cold, inForce);
 
@@ -141,15 +98,16 @@ export async function measureWarmingSavings(
     waiting_hours: hours(cold.waited.queries),
     page_waiting_hours: hours(cold.waited.pages),
     machines: { variants: Math.round(setup.loads.machines / share), waiting_hours: hours(cold.waited.machines) },
+    by_the_clock_hours: hours(cold.waited.byTheClock),
     cache: cacheLife(lives),
-    hits,
+    hits: rehearsal.hitsSeen ? ("seen" as const) : ("unseen" as const),
     already_warming,
     is_floor: already_warming && !lives.logs_hits,
     sampled_share: share,
     policies,
-    lives: await scoreLives(setup, log_shows ?? (isTakenAsWhole ? 0 : life), cold, inForce),
+    lives: await scoreLives(setup, cold, inForce),
     large_projects: largeProjects(setup, cold.waited, inForce.waited),
-    cause: causeOfNoSaving(inForceAmong(policies), setup.rehearsal, settings),
+    cause: causeOfNoSaving(inForceAmong(policies), rehearsal, settings),
   };
-  return { ...found, notes: caveatsOf(found, logged, settings, isShort ? until - first : undefined) };
+  return { ...found, notes: caveatsOf(found, logged, settings, setup.shortSpan) };
 }

@@ -3,6 +3,8 @@
 import { HOUR } from "../../runtime/time.ts";
 import { counted, duration, wholePercent } from "../../runtime/words.ts";
 import { lifeInWords } from "../lives/describe.ts";
+import { describeUnrounded } from "./date-fields.ts";
+import type { WithDates } from "./log-savings.ts";
 import type { Policy } from "./policies.ts";
 import { inForceAmong } from "./policies.ts";
 import type { WarmingSavings } from "./savings.ts";
@@ -35,6 +37,12 @@ export function describeMachines({ machines, waiting_hours }: WarmingSavings): s
   return `Machines are counted apart from people: ${counted(machines.variants, "query variant")} that ${machines.variants === 1 ? "is" : "are"} asked for around the clock took ${hoursInWords(machines.waiting_hours)} of the ${hoursInWords(waiting_hours)} of query time.`;
 }
 
+/** Undefined unless they are over a tenth of people's waiting. */
+export function describeJobs({ by_the_clock_hours: hours, page_waiting_hours }: WarmingSavings): string | undefined {
+  if (hours <= page_waiting_hours / 10) return undefined;
+  return `Of that waiting, ${hoursInWords(hours)} is for queries that start at the same second each day. If those are jobs, people are spared up to that much less; give them a tag for the profile's \`ignore\`.`;
+}
+
 export function describeLargeProjects({ large_projects }: WarmingSavings): string[] {
   return large_projects.map(
     ({ project_id, page_share, share }) =>
@@ -54,6 +62,7 @@ export function describeWarmingSavings(savings: WarmingSavings): string {
   const times = (policy: Policy): string => `${policy.cost.toFixed(1)} times`;
   return [
     `Warming would have spared people ${people}, for ${hoursInWords(inForce.warm_hours)} of query time, ${times(inForce)} the users' own.`,
+    describeJobs(savings),
     describeRange(inForce),
     hourly &&
       hourly !== inForce &&
@@ -61,4 +70,17 @@ export function describeWarmingSavings(savings: WarmingSavings): string {
   ]
     .filter(Boolean)
     .join(" ");
+}
+
+/** What the log's dates and times mean for the figures. */
+export function describeDates({ date_fields, with_dates, unrounded_share, untagged }: WithDates): string[] {
+  const saves = with_dates?.lives
+    ? `a cache of 1 hour with warming would spare ${wholePercent(with_dates.lives[1]?.with_warming ?? 0)} of the query time`
+    : `warming would spare people ${wholePercent(with_dates?.page_waiting_saved ?? 0)} of their waiting`;
+  return [
+    with_dates &&
+      `These queries hold dates that move, so each day's is new and is never warm. With "dates": ${JSON.stringify(date_fields)} in the profile, ${saves}.`,
+    describeUnrounded(unrounded_share),
+    untagged?.note,
+  ].filter((sentence) => typeof sentence === "string");
 }

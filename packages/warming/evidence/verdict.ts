@@ -12,7 +12,7 @@ import type { DailyPayoff, Payoff } from "./payoff.ts";
 import { describeMethod } from "./payoff.ts";
 import { inForceAmong } from "./policies.ts";
 import type { WarmingSavings } from "./savings.ts";
-import { hoursInWords } from "./sentences.ts";
+import { describeJobs, hoursInWords } from "./sentences.ts";
 
 export interface WarmingEvidence {
   payoff: DailyPayoff;
@@ -43,14 +43,16 @@ function fromPasses(payoff: Payoff): Figure[] {
   return [spared, spent, { label: "Read", value: wholePercent(measured.read), detail }];
 }
 
-function peopleFigure({ policies, page_waiting_hours, is_floor }: WarmingSavings): Figure {
+function peopleFigure(savings: WarmingSavings): Figure {
+  const { policies, page_waiting_hours, is_floor } = savings;
   const { page_waiting_saved, page_waiting_saved_hours, page_waiting_saved_range } = inForceAmong(policies);
   const [low, high] = page_waiting_saved_range.map(wholePercent);
   const range = low === high ? "" : ` (${low} to ${high})`;
   return {
     label: is_floor ? "People spared at least" : "People would be spared",
     value: hoursInWords(page_waiting_saved_hours),
-    detail: `${wholePercent(page_waiting_saved)}${range} of their ${hoursInWords(page_waiting_hours)} of waiting for pages, as rehearsed${is_floor ? ". This is only a floor" : ""}`,
+    detail:
+      `${wholePercent(page_waiting_saved)}${range} of their ${hoursInWords(page_waiting_hours)} of waiting for pages, as rehearsed. ${is_floor ? "This is only a floor." : (describeJobs(savings) ?? "")}`.trim(),
   };
 }
 
@@ -87,7 +89,7 @@ function withoutRequests(log: WarmingEvidence["log"]): [basis: string, Advice] {
   return [
     "The query log has no request that counts, so warming is not judged.",
     {
-      text: "See below where its rows went. An application that is not PostHog needs a profile of its tags.",
+      text: "See below where its rows went. An application that is not PostHog needs a profile of its tags. For a log with no tags, use --untagged NAME.",
       option: "--application FILE",
     },
   ];
@@ -114,7 +116,7 @@ export function judgeWarming({ payoff, lives, log }: WarmingEvidence, settings: 
   }
   const { from, to } = savings;
   return {
-    basis: `Rehearsed on your log's last ${duration(to.getTime() - from.getTime())}, up to ${when(to)}. ${A_WARM}`,
+    basis: `${savings.untagged ? "An estimate from SQL with no tags. " : ""}Rehearsed on your log's last ${duration(to.getTime() - from.getTime())}, up to ${when(to)}. ${A_WARM}`,
     figures: [...fromRehearsal(savings), lifeFigure(lives)],
     advice,
   };

@@ -1,7 +1,7 @@
 // Who waited, and for how long. A dashboard's queries run together, so a person waits only for the slowest of them.
 
 import { SECOND } from "../../runtime/time.ts";
-import { dayOf } from "../forecast/holdout.ts";
+import { dayOf } from "../forecast/history.ts";
 import type { LoggedVariant, Played } from "./cache-model.ts";
 
 /** A project's requests that start within this many seconds are one page load. */
@@ -23,6 +23,13 @@ export function isMachine({ requests }: LoggedVariant): boolean {
   return busySeconds >= AROUND_THE_CLOCK * Math.max(days - 1, 2) * 86_400;
 }
 
+/** Whether it mostly comes at the very same time of day. That is probably a job, though a person's browser can do it too. */
+function isByTheClock({ requests }: LoggedVariant): boolean {
+  const starts = requests.map(({ time, ms }) => time - ms / SECOND);
+  const onTheDot = starts.filter((start, index) => Math.abs(start - (starts[index - 1] ?? 0) - 86_400) <= 10).length;
+  return onTheDot >= 3 && onTheDot > requests.length / 2;
+}
+
 /** One project's scored requests, each by its place among all the requests of the log, variant after variant. */
 interface ProjectLoads {
   project_id: string;
@@ -33,18 +40,22 @@ interface ProjectLoads {
 export interface Loads {
   projects: ProjectLoads[];
   machines: number;
+  /** The places of the requests, among people's, that come by the clock. */
+  byTheClock: Set<number>;
 }
 
 export function groupIntoLoads(log: LoggedVariant[], scoredFrom: number): Loads {
   const ofPeople = new Map<string, { place: number; start: number }[]>();
   const ofMachines = new Map<string, number[]>();
+  const byTheClock = new Set<number>();
   let [place, machines] = [-1, 0];
   for (const variant of log) {
     const [people, others] = [ofPeople.get(variant.project_id) ?? [], ofMachines.get(variant.project_id) ?? []];
-    const isOfMachine = isMachine(variant);
+    const [isOfMachine, isOnTheDot] = [isMachine(variant), isByTheClock(variant)];
     for (const { time, ms, wasComputed } of variant.requests) {
       place++;
       if (time < scoredFrom) continue;
+      if (isOnTheDot && !isOfMachine) byTheClock.add(place);
       // The log has the time at which a query ended.
       if (isOfMachine) others.push(place);
       else people.push({ place, start: wasComputed ? time - ms / SECOND : time });
@@ -66,7 +77,7 @@ export function groupIntoLoads(log: LoggedVariant[], scoredFrom: number): Loads 
     }
     return { project_id, pageLoads, ofMachines: ofMachines.get(project_id) ?? [] };
   });
-  return { projects, machines };
+  return { projects, machines, byTheClock };
 }
 
 /** In milliseconds. `queries` adds up the durations of all misses, of which `machines` is a part. */
@@ -76,7 +87,7 @@ export interface Waiting {
   pages: number;
 }
 
-function waitingOf({ pageLoads, ofMachines }: ProjectLoads, waited: Float64Array): Waiting {
+function waitingOf({ pageLoads, ofMachines }: Omit<ProjectLoads, "project_id">, waited: Float64Array): Waiting {
   const machines = ofMachines.reduce((sum, place) => sum + (waited[place] ?? 0), 0);
   const waiting = { queries: machines, machines, pages: 0 };
   for (const places of pageLoads) {
@@ -101,10 +112,22 @@ export interface Waited extends Waiting {
   most: Waiting;
   /** In the order of `Loads.projects`. */
   projects: Waiting[];
+  /** The part of `pages` in loads that have only requests that come by the clock. */
+  byTheClock: number;
 }
 
-export function countWaiting({ projects }: Loads, { waited, mayHaveWaited }: Played): Waited {
-  const [least, most] = [waited, mayHaveWaited].map((some) => projects.map((project) => waitingOf(project, some)));
-  const middle = projects.map((_, index) => added([least?.[index], most?.[index]] as Waiting[], 1 / 2));
-  return { ...added(middle), least: added(least ?? []), most: added(most ?? []), projects: middle };
+export function countWaiting({ projects, byTheClock }: Loads, { waited, mayHaveWaited }: Played): Waited {
+  const least = projects.map((project) => waitingOf(project, waited));
+  const most = projects.map((project) => waitingOf(project, mayHaveWaited));
+  const middle = least.map((low, index) => added([low, most[index] as Waiting], 1 / 2));
+  const pageLoads = projects.flatMap((project) =>
+    project.pageLoads.filter((load) => load.every((place) => byTheClock.has(place))),
+  );
+  return {
+    ...added(middle),
+    least: added(least),
+    most: added(most),
+    projects: middle,
+    byTheClock: waitingOf({ pageLoads, ofMachines: [] }, waited).pages,
+  };
 }

@@ -2,7 +2,7 @@
 
 import type { WarmingSettings } from "../settings.ts";
 import type { VariantHistory } from "./history.ts";
-import { measuredCost, UNKNOWN_COST_MS } from "./history.ts";
+import { dayOf, measuredCost, UNKNOWN_COST_MS } from "./history.ts";
 import { PASS_PERIOD, passAfter } from "./timing.ts";
 
 /** `scheduled` is the hourly pass. The others are manual: `due` warms what is due now, and `whole` the whole selection. */
@@ -34,6 +34,8 @@ export interface KnownVariant {
   is_top: boolean;
   /** How many seconds its result lasts, unless the application's answer has said otherwise. 0 is no cache. */
   life: number;
+  /** Its dates move with the day of asking. */
+  moves: boolean;
   last_warm?: LastWarm;
 }
 
@@ -69,9 +71,12 @@ function chanceWithin(seconds: number, inHour: number): number {
 }
 
 /** The application's own word stands, unless the log shows a later computation. */
-function freshUntil({ history, last_warm }: KnownVariant, life: number): number {
-  const logged = history.computed.at(-1)?.[0] ?? -Infinity;
-  if (!last_warm || last_warm.at < logged) return Math.max(logged + life, 0);
+function freshUntil({ history, last_warm, moves }: KnownVariant, life: number, now: number): number {
+  // Yesterday's result was for yesterday's dates.
+  const since = moves ? dayOf(now) * 86_400 : -Infinity;
+  const computed = history.computed.at(-1)?.[0] ?? -Infinity;
+  const logged = computed >= since ? computed : -Infinity;
+  if (!last_warm || last_warm.at < Math.max(logged, since)) return Math.max(logged + life, 0);
   if (last_warm.expires !== null) return last_warm.expires;
   return Math.max((last_warm.outcome === "warmed" ? last_warm.at : logged) + life, 0);
 }
@@ -104,7 +109,7 @@ export function judge(
   if (kind === "whole") return { reason: "due", chance, cost_ms, worth: known.demand, life, fresh_until: 0, is_retry };
 
   // While the present result lasts, a new one adds nothing: only the rest of the hour counts.
-  const fresh_until = freshUntil(known, life);
+  const fresh_until = freshUntil(known, life, now);
   const addedSeconds = now + Math.min(life, PASS_PERIOD) - Math.max(fresh_until, now);
   const worth = minChance ? chanceWithin(addedSeconds, inHour) * longLifeGain(life) : known.demand;
   const nextPass = passAfter(kind === "scheduled" ? now + EARLY_FIRING : now);

@@ -26,6 +26,16 @@ export function hourOf(time: number): number {
   return Math.floor(time / BUCKET);
 }
 
+/** The UTC day, counted from the epoch. */
+export function dayOf(time: number): number {
+  return Math.floor(time / 86_400);
+}
+
+/** A variant whose dates move is another text on each UTC day, so its result serves it until midnight at most. */
+export function servesUntil(computedAt: number, life: number, moves: boolean): number {
+  return Math.min(computedAt + life, moves ? (dayOf(computedAt) + 1) * 86_400 : Infinity);
+}
+
 /** The median, so that one slow run under load does not make a query costly. Undefined if it was never timed. */
 export function measuredCost({ computed }: VariantHistory): number | undefined {
   // Found by counting, since a rehearsal asks this many millions of times, and sorting would allocate.

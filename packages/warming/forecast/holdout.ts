@@ -3,6 +3,7 @@
 
 import { stableFraction } from "../../runtime/hash.ts";
 import type { WarmingSettings } from "../settings.ts";
+import { dayOf } from "./history.ts";
 import { PASS_PERIOD } from "./timing.ts";
 
 /** A project that is withheld for a day is one project-day. Fewer than this give no figure. */
@@ -18,10 +19,6 @@ export interface Fleet {
   hitsSeen: boolean;
   /** How many seconds most results last. */
   life: number;
-}
-
-export function dayOf(time: number): number {
-  return Math.floor(time / 86_400);
 }
 
 export function leastProjects(share: number): number {

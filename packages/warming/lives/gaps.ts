@@ -1,6 +1,7 @@
 // The gaps between a variant's computations. A cache keeps a result from being computed again, so they show its life.
 
 import { SECOND } from "../../runtime/time.ts";
+import { dayOf } from "../forecast/history.ts";
 
 /** One computation, or from the rollup the first and last of a quarter of an hour. `ms` is the slowest. */
 export type Computed = [isOurs: boolean, first: number, last: number, ms: number];
@@ -29,7 +30,7 @@ const LEAST_REPEATS = 3;
  * `computations` are in order of time. A gap may start at one of our warms, but never ends at one: a warm can be forced,
  * and comes when our schedule says.
  */
-export function gapsOf(computations: Computed[]): Gap[] {
+export function gapsOf(computations: Computed[], moves = false): Gap[] {
   const gaps: Gap[] = [];
   let previous: number | undefined;
   for (const [isOurs, first, last, ms] of computations) {
@@ -39,7 +40,10 @@ export function gapsOf(computations: Computed[]): Gap[] {
       previous = Math.max(previous ?? end, end);
     }
   }
-  return isScheduled(gaps) ? [] : gaps;
+  if (isScheduled(gaps)) return [];
+  // If its dates move, another day's computation was of another text. Such a gap counts only among all gaps.
+  const spansTexts = ({ end, seconds }: Gap): boolean => moves && dayOf(end) !== dayOf(end - seconds);
+  return gaps.map((gap) => (spansTexts(gap) ? { ...gap, seconds: Number.MAX_SAFE_INTEGER } : gap));
 }
 
 /** A job or a poller has gaps that are mostly alike. They may be its own period, which would pass for a cache's life. */

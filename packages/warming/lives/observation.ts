@@ -56,13 +56,13 @@ export function noteHits({ hitShares }: Signs, hits: number, requests: number): 
 export function noteComputations(
   { profile, entries }: Signs,
   project: string,
-  { query, demand }: { query: string; demand: number },
+  { query, demand, dated_on }: { query: string; demand: number; dated_on: number },
   computations: Computed[],
 ): void {
   const entry = entries[entryOf(profile, project, query)] as Signs["entries"][number];
   entry.requests += demand;
   const gaps = entry.gaps.get(project) ?? [];
-  if (gaps.length < GAPS_A_PROJECT) entry.gaps.set(project, gaps.concat(gapsOf(computations)));
+  if (gaps.length < GAPS_A_PROJECT) entry.gaps.set(project, gaps.concat(gapsOf(computations, dated_on > 0)));
 }
 
 /** Good warming hides the misses that show a life. So where the log cannot tell, what it showed `earlier` stands. */

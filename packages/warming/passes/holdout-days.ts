@@ -12,8 +12,8 @@ import type { Reader } from "../demand/reader.ts";
 import { openReader } from "../demand/reader.ts";
 import { SEAL_SECONDS } from "../demand/spans.ts";
 import { UNSEEN_REQUEST } from "../forecast/chance.ts";
-import { UNKNOWN_COST_MS } from "../forecast/history.ts";
-import { dayOf, isWithheldOn, PAYOFF_DAYS } from "../forecast/holdout.ts";
+import { dayOf, UNKNOWN_COST_MS } from "../forecast/history.ts";
+import { isWithheldOn, PAYOFF_DAYS } from "../forecast/holdout.ts";
 import type { Selecting } from "../selection/make.ts";
 import { readWarmingSettings } from "../settings.ts";
 import type { Comparison, ProjectDay } from "./comparison.ts";
@@ -35,7 +35,7 @@ async function readQueryTimes(
     sql: `
       SELECT * FROM (
         SELECT project_id, ${seconds(KIND.computed)} AS missed, ${seconds(KIND.warm)} AS warmed
-        FROM (${await variantsSince(reader, from, now, until)}) GROUP BY project_id
+        FROM (${await variantsSince(reader, from, now, { until })}) GROUP BY project_id
         UNION ALL
         SELECT '', 0, 0
       )

@@ -56,12 +56,13 @@ export async function withAllKnown(sources: Sources, projects: SelectedProject[]
     const since: Partial<ProjectHistory> = JSON.parse(recent.projects.get(project_id) ?? "{}");
     const histories = new Map(since.variants);
     const variants = shapes.flatMap((shape) =>
-      shape.variants.map(({ variant_id, demand, query, history }, place) => ({
+      shape.variants.map(({ variant_id, demand, query, dated_on, history }, place) => ({
         variant_id,
         demand,
         is_top: place === 0,
         history: joinHistories(history, recent.from, histories.get(variant_id)),
         life: lifeOf(lives, project_id, query).life_seconds,
+        moves: dated_on > 0,
         last_warm: lastWarms.get(variant_id),
       })),
     );

@@ -10,7 +10,7 @@ import { LOG_READ_SETTINGS } from "../demand/query-log.ts";
 import type { Reader } from "../demand/reader.ts";
 import { openReader } from "../demand/reader.ts";
 import { SEAL_SECONDS, SLICE } from "../demand/spans.ts";
-import { BUCKET, hourOf, times } from "../forecast/history.ts";
+import { BUCKET, hourOf, servesUntil, times } from "../forecast/history.ts";
 import { PASS_PERIOD } from "../forecast/timing.ts";
 import type { Selecting } from "../selection/make.ts";
 import { readWarmingSettings } from "../settings.ts";
@@ -41,15 +41,20 @@ const pastWarm = z.object({
 });
 export type PastWarm = z.infer<typeof pastWarm>;
 
-/** The times of users' requests, hits included, by variant. */
-type Asked = Map<string, number[]>;
+/** The times of users' requests for a variant, hits included, and whether its dates move. */
+interface Requests {
+  times: number[];
+  moves: boolean;
+}
+type Asked = Map<string, Requests>;
+const NEVER_ASKED: Requests = { times: [], moves: false };
 
 /** The requests that would have missed a cache that nobody warms. */
-function wouldMiss(asked: number[], life: number): number[] {
+function wouldMiss(asked: number[], life: number, moves: boolean): number[] {
   let expires = 0;
   return asked.filter((time) => {
     const misses = time >= expires;
-    if (misses) expires = time + life;
+    if (misses) expires = servesUntil(time, life, moves);
     return misses;
   });
 }
@@ -63,24 +68,26 @@ function followedUntil({ sent, life }: PastWarm): number {
  * How many fewer misses there were for this warm. It expires earlier than its reader's own result would have, so a
  * reload may miss that would otherwise have been a hit. That matters only where results last minutes.
  */
-function missesSpared(warm: PastWarm, asked: number[]): number {
+function missesSpared(warm: PastWarm, { times: asked, moves }: Requests): number {
   const { sent, life, covered_until, cost_ms } = warm;
   // A life starts when the computation ends. For a poller, those seconds decide whether its next request is a hit.
   const served = life + cost_ms / SECOND;
   // The warm before it has the credit for as long as its result lasted, if it was followed that far.
   const from = life < PASS_PERIOD ? sent : Math.max(sent, covered_until);
   const missesAmong = (some: number[]): number =>
-    wouldMiss(some, served).filter((time) => time >= from && time < followedUntil(warm)).length;
-  return missesAmong(asked) - missesAmong(asked.filter((time) => time >= sent + served));
+    wouldMiss(some, served, moves).filter((time) => time >= from && time < followedUntil(warm)).length;
+  return missesAmong(asked) - missesAmong(asked.filter((time) => time >= servesUntil(sent, served, moves)));
 }
 
 /** `asked` is undefined where hits are not logged. */
 export function payoffOf(warms: PastWarm[], asked: Asked | undefined): PassPayoff {
   const sum = (amount: (warm: PastWarm) => number | boolean): number =>
     warms.reduce((total, warm) => total + Number(amount(warm)), 0);
-  const requests = (warm: PastWarm): number[] => asked?.get(warm.variant_id) ?? [];
-  const wasRead = (warm: PastWarm): boolean =>
-    requests(warm).some((time) => time >= warm.sent && time < warm.sent + warm.life);
+  const requests = (warm: PastWarm): Requests => asked?.get(warm.variant_id) ?? NEVER_ASKED;
+  const wasRead = (warm: PastWarm): boolean => {
+    const { times, moves } = requests(warm);
+    return times.some((time) => time >= warm.sent && time < servesUntil(warm.sent, warm.life, moves));
+  };
   return {
     warms: warms.length,
     spent_ms: sum(({ ms }) => ms),
@@ -96,7 +103,7 @@ export function payoffOf(warms: PastWarm[], asked: Asked | undefined): PassPayof
 }
 
 async function readAsked(reader: Reader, startedAt: Date, warms: PastWarm[], now: Date): Promise<Asked> {
-  const asked: Asked = new Map(warms.map(({ variant_id }) => [variant_id, []]));
+  const asked: Asked = new Map(warms.map(({ variant_id }) => [variant_id, NEVER_ASKED]));
   const longestLife = warms.reduce((longest, { life }) => Math.max(longest, life), 0);
   const end = warms.reduce((latest, warm) => Math.max(latest, followedUntil(warm)), 0);
   // Whether a request would have missed depends on those before it.
@@ -104,19 +111,23 @@ async function readAsked(reader: Reader, startedAt: Date, warms: PastWarm[], now
   const until = Math.ceil(end / SLICE) * SLICE;
   // The rollup keeps the first and last request of each slice, and a result that is shorter could fall between them.
   const exact = warms.some(({ life }) => life < SLICE) ? { ...reader, stored: "none" as const } : reader;
-  const rows = reader.clickhouse.stream(z.object({ project_id: z.string(), id: z.string(), asked: times }), {
-    sql: `
+  const rows = reader.clickhouse.stream(
+    z.object({ project_id: z.string(), id: z.string(), dated_on: z.int(), asked: times }),
+    {
+      sql: `
       SELECT * FROM (
-        SELECT project_id, toString(variant_id) AS id, arraySort(arrayDistinct(arrayFlatten(arrayMap(entry -> [entry.2, entry.3], by_users)))) AS asked
-        FROM (${await variantsSince(exact, from, now, until)})
+        SELECT project_id, toString(variant_id) AS id, dated_on, arraySort(arrayDistinct(arrayFlatten(arrayMap(entry -> [entry.2, entry.3], by_users)))) AS asked
+        FROM (${await variantsSince(exact, from, now, { until, identity: "either" })})
         UNION ALL
-        SELECT '', '', []
+        SELECT '', '', 0, []
       )
       ORDER BY project_id = ''`,
-    seconds: 180,
-    settings: LOG_READ_SETTINGS,
-  });
-  for await (const row of untilEndMark(rows)) if (asked.has(row.id)) asked.set(row.id, row.asked);
+      seconds: 180,
+      settings: LOG_READ_SETTINGS,
+    },
+  );
+  for await (const row of untilEndMark(rows))
+    if (asked.has(row.id)) asked.set(row.id, { times: row.asked, moves: row.dated_on > 0 });
   return asked;
 }
 

@@ -24,7 +24,7 @@ export async function readPage(
   let start = offset;
   for (const [index, piece] of selection.pieces.entries()) {
     if (start < piece.shapes) {
-      const page = unpack(await fetchPiece(cache, selection, index))
+      const page = unpack(await fetchPiece(cache, selection, index), selection, cache.host.now())
         .flatMap(entriesOf)
         .slice(start, start + limit);
       const barred = await barredProjects(db, await readWarmingSettings(db));
@@ -41,7 +41,11 @@ export async function readProject(cache: Cache, selection: Manifest, id: string)
   const parts: SelectedProject[] = [];
   for (const [index, piece] of selection.pieces.entries()) {
     if (compare(piece.first_project) < 0 || compare(piece.last_project) > 0) continue;
-    parts.push(...unpack(await fetchPiece(cache, selection, index)).filter(({ project_id }) => project_id === id));
+    parts.push(
+      ...unpack(await fetchPiece(cache, selection, index), selection, cache.host.now()).filter(
+        ({ project_id }) => project_id === id,
+      ),
+    );
   }
   return { project_id: id, asked: parts[0]?.asked ?? [], shapes: parts.flatMap(({ shapes }) => shapes) };
 }

@@ -6,7 +6,7 @@ import { messageOf, ServiceError } from "../../runtime/errors.ts";
 import { digest } from "../../runtime/hash.ts";
 import type { Host } from "../../runtime/host.ts";
 import { jsonOrUndefined } from "../../runtime/json.ts";
-import type { RedisCall } from "../../runtime/redis.ts";
+import type { Redis } from "../../runtime/redis.ts";
 import { connectRedis } from "../../runtime/redis.ts";
 import type { Spool } from "../../runtime/spool.ts";
 import { SECOND } from "../../runtime/time.ts";
@@ -20,7 +20,7 @@ const UNSWITCHED_SECONDS = 1800;
 
 export interface Cache {
   host: Host;
-  redis: RedisCall;
+  redis: Redis;
   prefix: string;
 }
 
@@ -42,7 +42,7 @@ export function noteCacheFailure({ host }: Cache, error: unknown): undefined {
 }
 
 async function fetchDocument(cache: Cache): Promise<unknown> {
-  return jsonOrUndefined((await cache.redis((redis) => redis.get<string>(cache.prefix))) ?? "");
+  return jsonOrUndefined((await cache.redis.get(cache.prefix)) ?? "");
 }
 
 async function cachedPieceKeys(cache: Cache): Promise<string[]> {
@@ -54,12 +54,12 @@ async function cachedPieceKeys(cache: Cache): Promise<string[]> {
 export async function fetchManifest(cache: Cache): Promise<Manifest | undefined> {
   const { data } = manifest.safeParse(await fetchDocument(cache));
   if (!data?.pieces.length) return data;
-  const present = await cache.redis((redis) => redis.exists(...pieceKeys(cache, data)));
+  const present = await cache.redis.exists(pieceKeys(cache, data));
   return present === data.pieces.length ? data : undefined;
 }
 
 export async function fetchPiece(cache: Cache, selection: Manifest, index: number): Promise<string> {
-  const text = await cache.redis((redis) => redis.get<string>(`${cache.prefix}:${selection.id}:${index}`));
+  const text = await cache.redis.get(`${cache.prefix}:${selection.id}:${index}`);
   if (!text || digest(text) !== selection.pieces[index]?.digest)
     throw new ServiceError("Redis", `piece ${index} of the selection is missing or damaged`);
   return text;
@@ -71,20 +71,14 @@ export async function publishSelection(cache: Cache, selection: Manifest, spool:
   const ex = Math.ceil((Date.parse(selection.expires_at) - Date.parse(selection.selected_at)) / SECOND) + GRACE_SECONDS;
   const replaced = await cachedPieceKeys(cache);
   let index = 0;
-  for await (const text of spool.read()) {
-    const key = keys[index++] ?? "";
-    await cache.redis((redis) => redis.set(key, text, { ex: UNSWITCHED_SECONDS }));
-  }
-  await cache.redis((redis) => {
-    const steps = redis.pipeline();
-    for (const key of keys) steps.expire(key, ex);
-    steps.set(cache.prefix, JSON.stringify(selection), { ex });
-    if (replaced.length) steps.del(...replaced);
-    return steps.exec();
-  });
+  for await (const text of spool.read()) await cache.redis.set(keys[index++] ?? "", text, UNSWITCHED_SECONDS);
+  for (const key of keys) await cache.redis.expire(key, ex);
+  await cache.redis.set(cache.prefix, JSON.stringify(selection), ex);
+  // Only after the switch: a Redis that is full refuses SET but not DEL, which would leave no selection at all.
+  if (replaced.length) await cache.redis.delete(replaced);
 }
 
 export async function forgetSelection(cache: Cache): Promise<void> {
   const keys = await cachedPieceKeys(cache);
-  await cache.redis((redis) => redis.del(cache.prefix, ...keys));
+  await cache.redis.delete([cache.prefix, ...keys]);
 }

@@ -37,7 +37,7 @@ const row = z.object({
   rank: wholeNumber,
   place: wholeNumber,
   demand: wholeNumber,
-  variants: z.array(z.tuple([wholeNumber, z.int(), z.string(), z.string(), ...historyColumns])),
+  variants: z.array(z.tuple([wholeNumber, z.int(), z.string(), z.string(), z.int(), ...historyColumns])),
   project_asked: times,
   sample: z.array(z.tuple([z.unknown(), z.string(), z.number(), times, times, wholeNumber, wholeNumber, computations])),
 });
@@ -48,11 +48,11 @@ function selectionSql(variants: string): string {
     SELECT is_shape, project_id, if(is_shape, ${SHAPE_ID}, '') AS shape_id,
       -- A project's row is ranked by its draw in place of its demand, which makes the first few an even sample.
       if(is_shape, sum(requests), ${PROJECT_DRAW}) AS demand,
-      arrayReverseSort(one -> (one.1, one.2, one.3), groupArrayIf((requests, asked[-1], toString(variant_id), query, asked, warmed, computed), is_shape)) AS sorted,
+      arrayReverseSort(one -> (one.1, one.2, one.3), groupArrayIf((requests, asked[-1], toString(variant_id), query, toUInt32(dated_on), asked, warmed, computed), is_shape)) AS sorted,
       ${projectTimes("if(is_shape, [], asked)")} AS project_asked,
       arraySort(groupArrayIf((variant_id, toString(variant_id), ${VARIANT_DRAW}, asked, warmed, hits, requests, computations), NOT is_shape)) AS all_variants
     FROM (
-      SELECT project_id, shape_hash, variant_id, query, requests, ${HISTORY}, ${COMPUTATIONS} AS computations,
+      SELECT project_id, shape_hash, variant_id, query, dated_on, requests, ${HISTORY}, ${COMPUTATIONS} AS computations,
         arraySum(entry -> if(entry.1 = ${KIND.hit}, entry.4, 0), entries) AS hits
       FROM (${variants}) WHERE requests > 0
     )
@@ -119,10 +119,11 @@ async function* shapesAmong(
   let computationsOf = new Map<string, Computed[]>();
   for await (const { project_id, shape_id, rank, place, demand, ...found } of rows) {
     if (shape_id) {
-      const variants = found.variants.map(([demand, , variant_id, query, asked, warmed, computed]) => ({
+      const variants = found.variants.map(([demand, , variant_id, query, dated_on, asked, warmed, computed]) => ({
         variant_id,
         demand,
         query,
+        dated_on,
         history: { asked, warmed, computed },
       }));
       yield { shape: { project_id, project_asked, shape_id, rank, place, demand, variants }, computationsOf };

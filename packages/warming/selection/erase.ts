@@ -1,4 +1,5 @@
 import { attemptAll } from "../../runtime/errors.ts";
+import { hasRedis } from "../../runtime/redis.ts";
 import { HOUR, plus, SECOND } from "../../runtime/time.ts";
 import { TIMEOUT_SECONDS } from "../../runtime/topology.ts";
 import { noteErased, unerasedDeletions } from "../demand/deleted.ts";
@@ -21,6 +22,7 @@ export async function eraseDeleted({ host, db, log, cache }: Selecting): Promise
   const ids = deletions.map(({ project_id }) => project_id);
   await attemptAll(
     async () => {
+      if (!hasRedis(host.env)) return;
       const cached = await fetchManifest(cache);
       if (!cached || new Date(cached.read_at) <= latest.deleted_at) await forgetSelection(cache);
     },

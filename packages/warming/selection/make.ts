@@ -64,6 +64,7 @@ export function fingerprint(log: QueryLog, settings: WarmingSettings): string {
       settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS,
       settings.WEB_ANALYTICS_WARMING_FRESH_SECONDS,
       log.profile.fresh,
+      log.profile.dates,
       settings.WEB_ANALYTICS_WARMING_BLOCKLIST,
     ]),
   );
@@ -120,6 +121,7 @@ async function select(
     selected_at: asOf.toISOString(),
     expires_at: plus(asOf, settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS * SECOND).toISOString(),
     read_at: now.toISOString(),
+    dates: log.profile.dates,
     model: learn({ sample: sampled.sample, hitsSeen: logs_hits }, epochSeconds(now), usual.life_seconds),
     ...contents,
   };

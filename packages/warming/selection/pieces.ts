@@ -6,9 +6,10 @@ import { inBatches } from "../../runtime/batches.ts";
 import { digest } from "../../runtime/hash.ts";
 import type { Spool } from "../../runtime/spool.ts";
 import { openSpool } from "../../runtime/spool.ts";
+import { epochSeconds } from "../../runtime/time.ts";
 import { WEIGHTS } from "../forecast/chance.ts";
 import type { ChosenShape, SelectedProject } from "./shape.ts";
-import { selectedProject } from "./shape.ts";
+import { asOf, selectedProject } from "./shape.ts";
 
 /** Before compression. Even text that does not compress stays well inside Upstash's 10 MB a request. */
 const PIECE_BYTES = 2_000_000;
@@ -25,6 +26,8 @@ export const manifest = z
     expires_at: z.iso.datetime(),
     /** The histories in it go up to here. */
     read_at: z.iso.datetime(),
+    /** The profile's, when it was made. */
+    dates: z.array(z.string()).default([]),
     model: z.object({
       learnt: z.object({ weights: numbers.length(WEIGHTS), calibration: numbers }).nullable(),
       since: z.number(),
@@ -81,8 +84,10 @@ export async function packShapes(shapes: AsyncIterable<ChosenShape>, spool: Spoo
   return contents;
 }
 
-export function unpack(text: string): SelectedProject[] {
-  return z.array(selectedProject).parse(JSON.parse(gunzipSync(Buffer.from(text, "base64")).toString()));
+/** A piece's projects, with the texts that the application would send at `now`. */
+export function unpack(text: string, { dates }: Manifest, now: Date): SelectedProject[] {
+  const projects = z.array(selectedProject).parse(JSON.parse(gunzipSync(Buffer.from(text, "base64")).toString()));
+  return dates.length ? projects.map((project) => asOf(project, dates, epochSeconds(now))) : projects;
 }
 
 /** A whole selection, on disk. "scan" is one that was made for this call. */

@@ -33,12 +33,13 @@ export function isFresh({ host, log }: Selecting, manifest: Manifest, settings: 
 export async function obtainSelection(selecting: Selecting, wanted: Wanted): Promise<Selection> {
   const barred = await barredProjects(selecting.db, wanted.settings);
   const { source, manifest, spool } = await findOrMake(selecting, wanted);
+  const now = selecting.host.now();
   return {
     source,
     manifest,
     async *pieces() {
       for await (const text of spool.read()) {
-        yield unpack(text)
+        yield unpack(text, manifest, now)
           .filter(({ project_id }) => !barred.has(project_id))
           .map((project) => withinLimits(project, wanted.settings));
       }

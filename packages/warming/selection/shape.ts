@@ -1,12 +1,15 @@
 // What a selection holds.
 import * as z from "zod";
-import { times, variantHistory } from "../forecast/history.ts";
+import { moveDates } from "../application/dates.ts";
+import { dayOf, times, variantHistory } from "../forecast/history.ts";
 
 const variant = z.object({
   variant_id: z.string(),
   demand: z.int(),
   /** JSON text. */
   query: z.string(),
+  /** If its dates move, the UTC day for which `query` has them. Otherwise 0. */
+  dated_on: z.int().default(0),
   history: variantHistory,
 });
 export type Variant = z.infer<typeof variant>;
@@ -25,6 +28,14 @@ export type Shape = z.infer<typeof shape>;
 /** Some or all of a project's shapes, and when any of its queries, selected or not, was asked for. */
 export const selectedProject = z.object({ project_id: z.string(), asked: times, shapes: z.array(shape) });
 export type SelectedProject = z.infer<typeof selectedProject>;
+
+/** With the texts that the application would send at this time. `dates` is the profile's. */
+export function asOf(project: SelectedProject, dates: string[], time: number): SelectedProject {
+  const today = dayOf(time);
+  const move = (one: Variant): Variant =>
+    one.dated_on ? { ...one, query: moveDates(one.query, dates, today - one.dated_on), dated_on: today } : one;
+  return { ...project, shapes: project.shapes.map((one) => ({ ...one, variants: one.variants.map(move) })) };
+}
 
 /** A shape as users see it listed, with its most requested variant. */
 export interface Entry {

@@ -1,0 +1,37 @@
+// The sockets that this process holds to an ordinary PostgreSQL or Redis. All its clients of one address share them.
+
+interface Shared {
+  opened: Promise<unknown>;
+  close(): Promise<unknown>;
+}
+
+const shared = new Map<string, Shared>();
+
+/** Opens the connection on first use, and again after it has failed to open or has been closed. */
+export function connectionTo<Connection>(
+  address: string,
+  open: () => Promise<Connection>,
+  close: (connection: Connection) => unknown,
+): Promise<Connection> {
+  const known = shared.get(address);
+  if (known) return known.opened as Promise<Connection>;
+  const opened = open();
+  const entry = { opened, close: () => opened.then(close).catch(() => {}) };
+  shared.set(address, entry);
+  opened.catch(() => shared.get(address) === entry && shared.delete(address));
+  return opened;
+}
+
+export async function closeConnection(address: string): Promise<void> {
+  const entry = shared.get(address);
+  shared.delete(address);
+  await entry?.close();
+}
+
+/**
+ * Lambda freezes a process between invocations, and may keep many such. If each kept its sockets, they would use up the
+ * server's connections, and be stale when thawed.
+ */
+export async function closeConnections(): Promise<void> {
+  await Promise.all([...shared.keys()].map(closeConnection));
+}

@@ -1,0 +1,94 @@
+// Any PostgreSQL, over its own protocol.
+
+import type { ConnectionOptions } from "node:tls";
+import type { Pool } from "pg";
+import sql, { type Sql } from "sql-template-tag";
+import type { Env } from "../config.ts";
+import { ConfigError, messageOf, networkProblem } from "../errors.ts";
+import { SECOND } from "../time.ts";
+import { connectionTo } from "./connections.ts";
+import { type PostgresDriver, PostgresFailure } from "./postgres-driver.ts";
+import { certificateProblem, readCertificates, verifiedTls } from "./tls.ts";
+
+/** For one process. With two, a lease can be renewed while another statement waits for its turn. */
+export const MOST_CONNECTIONS = 2;
+const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/i;
+/** The server is shutting down or starting, or has ended this connection. */
+const CONNECTION_ENDED = /^(57P0[123]|08)/;
+
+/** Stricter than `psql` in two ways: `require` verifies the certificate, and `prefer` never falls back to plain text. */
+function tlsFor(url: URL, env: Env): ConnectionOptions | false {
+  const mode = url.searchParams.get("sslmode") ?? "prefer";
+  if (!["disable", "allow", "prefer", "require", "verify-ca", "verify-full"].includes(mode))
+    throw new ConfigError("DATABASE_URL: sslmode must be disable, allow, prefer, require, verify-ca or verify-full");
+  if (mode === "disable" || (["allow", "prefer"].includes(mode) && LOOPBACK.test(url.hostname))) return false;
+
+  const file = url.searchParams.get("sslrootcert");
+  const own = file && file !== "system" ? [readCertificates("DATABASE_URL: sslrootcert", file)] : [];
+  return { ...verifiedTls(env, ...own), ...(mode === "verify-ca" && { checkServerIdentity: () => undefined }) };
+}
+
+export function pgDriver(url: URL, env: Env): PostgresDriver {
+  const ssl = tlsFor(url, env);
+  // The driver would let these replace the options above.
+  const address = new URL(url);
+  for (const name of ["ssl", "sslmode", "sslrootcert", "uselibpqcompat"]) address.searchParams.delete(name);
+
+  async function openPool(): Promise<Pool> {
+    // Loaded only now, so that a stage on Neon does not wait for it.
+    const { Pool } = await import("pg");
+    const pool = new Pool({
+      connectionString: address.href,
+      ssl,
+      max: MOST_CONNECTIONS,
+      connectionTimeoutMillis: 20 * SECOND,
+      allowExitOnIdle: true,
+      application_name: "forerunner",
+    });
+    // A connection that breaks fails its statement, or is dropped from the pool. Unheard, it would end the process.
+    return pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
+  }
+
+  /** Gives each statement's rows. After a failure the connection is closed, which rolls back what it had begun. */
+  async function send(statements: Sql[], limitMs: number): Promise<unknown[][]> {
+    const deadline = performance.now() + limitMs;
+    const pool = await connectionTo(url.href, openPool, (opened) => opened.end());
+    const client = await pool.connect().catch(explain);
+    try {
+      const results = await Array.fromAsync(statements, async ({ text, values }) => {
+        const query = { text, values, query_timeout: Math.max(deadline - performance.now(), 1) };
+        return (await client.query(query)).rows;
+      });
+      client.release();
+      return results;
+    } catch (error) {
+      client.release(true);
+      return explain(error);
+    }
+  }
+
+  return {
+    query: async (statement, limitMs) => (await send([statement], limitMs))[0] ?? [],
+    async transact(statements, limitMs) {
+      const all = [
+        sql`begin isolation level read committed`,
+        // If we die between two statements, the server must not keep our locks.
+        sql`select set_config('idle_in_transaction_session_timeout', ${limitMs}, true)`,
+        ...statements,
+        sql`commit`,
+      ];
+      return (await send(all, limitMs)).at(-2) ?? [];
+    },
+  };
+}
+
+function explain(error: unknown): never {
+  const { severity, code } = Object(error) as { severity?: string; code?: string };
+  const message = messageOf(error);
+  if (severity) throw new PostgresFailure(message, { code, isDropped: CONNECTION_ENDED.test(code ?? "") });
+  if (/timeout/.test(message)) throw new PostgresFailure("no answer in time");
+  if (/does not support SSL/.test(message))
+    throw new PostgresFailure("the server offers no TLS. If plain text will do, add sslmode=disable to DATABASE_URL");
+  const refused = certificateProblem(error);
+  throw new PostgresFailure(refused ?? `${networkProblem(error)}; check DATABASE_URL`, { isDropped: !refused });
+}

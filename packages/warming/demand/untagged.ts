@@ -1,0 +1,110 @@
+// A log with no tags. ClickHouse makes a tag for each query out of its SQL, and all else reads the log as usual.
+// That tag holds a hash of the text and the dates in it, so no SQL leaves the server.
+
+import * as z from "zod";
+import { identifier, literal } from "../../runtime/clickhouse.ts";
+import { InputError } from "../../runtime/errors.ts";
+import { wholeNumber } from "../../runtime/json.ts";
+import { counted, wholePercent } from "../../runtime/words.ts";
+import { checkProfile } from "../application/profile.ts";
+import { LOG_READ_SETTINGS, MAX_READ_SECONDS } from "./query-log.ts";
+import type { Reader } from "./reader.ts";
+import { IS_FINISHED, IS_SELECT, loggedIn } from "./requests.ts";
+import type { Span } from "./spans.ts";
+
+/** Any other name is that of a column in the queries' SQL. */
+export const TENANT_COLUMNS_OF_LOG = ["user", "quota_key", "current_database"];
+
+/** Like application/dates.ts, but with the rest of a time, by which one that is not rounded can be told. */
+const DATE_OR_TIME = String.raw`["'\[(:,=<> ](\d{4}-\d\d-\d\d(?:[T ][\d:.]+)?|[12]\d{9}(?:\d{3})?\b(?:\.\d+)?)`;
+/** An export may lack `query_kind`, and each row then passes for a SELECT. */
+const IS_NO_SELECT = String.raw`(?i)^\s*(INSERT|ALTER|CREATE|DROP|DELETE|UPDATE|OPTIMIZE|TRUNCATE|SYSTEM|SHOW|DESC|EXPLAIN|SET)`;
+
+export function checkTenantName(name: string): string {
+  if (!/^[a-z_]\w{0,127}$/i.test(name))
+    throw new InputError(
+      `--untagged must be ${TENANT_COLUMNS_OF_LOG.join(", ")}, or the bare name of a column that your queries filter by, such as site_id.`,
+    );
+  return name;
+}
+
+/** The ways in which SQL compares a column with one value. Each pattern captures the value. */
+function comparisons(name: string): string[] {
+  const column = String.raw`\b${name}["\x60]?`;
+  const value = String.raw`('(?:[^'\\]|\\.)*'|-?\d+\b)`;
+  const casts = String.raw`(?:\w*\(\s*)*`;
+  const isIn = String.raw`${column}\)?\s+(?i:IN)\s*`;
+  return [
+    String.raw`${column}\)?\s*==?\s*${casts}${value}`,
+    String.raw`\bequals\([\w."\x60]*?${column},\s*${casts}${value}`,
+    String.raw`${isIn}[(\[]+\s*${value}(?:::\w+)?\s*[)\]]`,
+    String.raw`${isIn}[(\[]\s*\w+\(\s*${value}[^()]*\)\s*[)\]]`,
+    String.raw`${isIn}\(?\s*(?i:_?CAST)\(\s*[(\[]\s*${value}\s*[)\]]`,
+    // This is how the log shows a parameter of an array type, on some versions.
+    String.raw`${isIn}\(?\s*_CAST\('\[(?:\\')?([^'\\,\]]+)(?:\\')?\]'`,
+  ];
+}
+
+/** Empty for a query with no tenant, or with several. */
+function tenantOf(name: string): string {
+  if (TENANT_COLUMNS_OF_LOG.includes(name)) return `toString(raw.${identifier(name)})`;
+  const found = comparisons(name).map((pattern) => `extractAll(raw.query, ${literal(pattern)})`);
+  const values = `arrayDistinct(arrayMap(value -> trim(BOTH '\\'' FROM value), arrayConcat(${found.join(", ")})))`;
+  return `if(length(${values}) = 1, ${values}[1], '')`;
+}
+
+const PROFILE = checkProfile("--untagged", {
+  tag: { project: "tenant", query: "query" },
+  dates: ["dates"],
+  shape_ignores: ["dates"],
+});
+
+/** With no `name`, the log is read by its tags. */
+export function asUntagged(reader: Reader, name: string | undefined): Reader {
+  if (!name) return reader;
+  const comment = `
+    concat('{"tenant":', toJSONString(toValidUTF8(${tenantOf(name)})),
+      ',"query":{"text":"', hex(sipHash128(replaceRegexpAll(raw.query, ${literal(DATE_OR_TIME)}, '?'))),
+      '","dates":', toJSONString(extractAll(raw.query, ${literal(DATE_OR_TIME)})), '}}')`;
+  const columns = [
+    "type, is_initial_query, event_date, event_time, query_id",
+    reader.hasDurations ? "query_duration_ms" : [],
+    reader.hasQueryCacheUsage ? "query_cache_usage" : [],
+    `if(match(raw.query, ${literal(IS_NO_SELECT)}), 'Other', raw.query_kind) AS query_kind`,
+    `${comment} AS log_comment`,
+  ];
+  const source = `(SELECT ${columns.flat().join(", ")} FROM ${reader.source} AS raw)`;
+  return {
+    ...reader,
+    source,
+    profile: PROFILE,
+    takesPrewhere: false,
+    hasSettings: false,
+    stored: "none",
+    untagged: name,
+  };
+}
+
+export interface Tenancy {
+  /** What gave the tenant. */
+  name: string;
+  /** The finished, initial SELECTs, and the share of them that had a tenant. */
+  selects: number;
+  with_tenant: number;
+  note: string;
+}
+
+/** Null for a log that is read by its tags. */
+export async function measureTenancy({ clickhouse, source, untagged }: Reader, span: Span): Promise<Tenancy | null> {
+  if (!untagged) return null;
+  const { selects, found } = await clickhouse.one(z.object({ selects: wholeNumber, found: wholeNumber }), {
+    sql: `
+      SELECT count() AS selects, countIf(JSONExtractString(log_comment, 'tenant') != '') AS found
+      FROM ${source} WHERE ${IS_FINISHED} AND ${IS_SELECT} AND ${loggedIn([span])}`,
+    seconds: MAX_READ_SECONDS,
+    settings: LOG_READ_SETTINGS,
+  });
+  const with_tenant = found / (selects || 1);
+  const note = `This is an estimate from the queries' SQL. ${wholePercent(with_tenant)} of the log's ${counted(selects, "SELECT")} had one tenant in ${untagged}, and the rest are left out. To be warmed, the application must tag its queries; see docs/application.md.`;
+  return { name: untagged, selects, with_tenant, note };
+}
