@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config";
 
 // Without isolation each worker boots the embedded engines once, for all its files.
 const shared = { isolate: false, testTimeout: 120_000, hookTimeout: 60_000 };
-const apart = ["test/infra/**", "test/delivery/**", "test/weeks/**"];
+const apart = ["test/infra/**", "test/delivery/**", "test/weeks/**", "test/stores/**"];
 
 /** Where two transactions or commands can meet. PGlite runs one at a time, so these are repeated over real servers. */
 const CAN_RACE = [
@@ -18,7 +18,7 @@ const CAN_RACE = [
 /** Between them, these send every statement that we have for ClickHouse. */
 const READ_CLICKHOUSE = [
   "packages/suggestions/{checking/activity,scanning/built-in,evidence/backtest}.test.ts",
-  "packages/warming/{application/{profile,isolation},demand/*,selection/choose,lives/lives,evidence/{funnel,twin,payoff}}.test.ts",
+  "packages/warming/{application/{profile,isolation,dates},demand/*,selection/choose,lives/lives,evidence/{funnel,twin,payoff}}.test.ts",
   "test/savings.test.ts",
 ];
 
@@ -29,6 +29,7 @@ export default defineConfig({
     projects: [
       { test: { ...shared, name: "main", include: ["{packages,test}/**/*.test.ts"], exclude: apart } },
       { test: { ...shared, name: "races", include: CAN_RACE } },
+      { test: { ...shared, name: "stores", include: ["test/stores/*.test.ts"] } },
       // For a ClickHouse user with the analyzer that was the default before 24.3.
       {
         test: {

@@ -2,17 +2,18 @@ import { deepStrictEqual, equal, match } from "node:assert";
 import sql from "sql-template-tag";
 import { DAY, MINUTE } from "../../packages/runtime/time.ts";
 import { readSettings } from "../../packages/settings/store.ts";
+import postHog from "../../packages/warming/application/posthog.json" with { type: "json" };
 import { connectQueryLog } from "../../packages/warming/demand/query-log.ts";
 import { roll } from "../../packages/warming/demand/roll.ts";
 import { migrateRollup } from "../../packages/warming/demand/rollup-table.ts";
 import { lookbackStart } from "../../packages/warming/demand/spans.ts";
 import { noSigns } from "../../packages/warming/lives/observation.ts";
 import { chooseShapes } from "../../packages/warming/selection/choose.ts";
-import { entriesOf } from "../../packages/warming/selection/shape.ts";
+import { asOf, entriesOf } from "../../packages/warming/selection/shape.ts";
 import { select } from "../support/demand.ts";
 import { range } from "../support/random.ts";
 import type { World } from "../support/world.ts";
-import { race, reading, row } from "./measure.ts";
+import { type Row, race, reading, row } from "./measure.ts";
 
 /**
  * `queries` queries at even steps, each with a start row and a finish row. Half are sent on to a shard, a tenth are
@@ -20,6 +21,9 @@ import { race, reading, row } from "./measure.ts";
  * with two date ranges each. `oneOffs` of them are instead asked only once. A comment is about 1 KB, and the SQL text `sqlBytes`.
  */
 function writeLog(world: World, from: number, span: number, queries: number, sqlBytes: number, oneOffs = 0) {
+  const dateFrom = hasDates(world)
+    ? `toString(toDate(toDateTime(${from / 1000} + intDiv(number * ${span / 1000}, ${queries}))) - if(h % 7 < 5, 7, 30))`
+    : "if(h % 7 < 5, '-7d', '-30d')";
   return world.clickhouse(`
     INSERT INTO query_log (type, event_time, query, query_kind, is_initial_query, query_id, log_comment)
     WITH cityHash64(number, ${from}) AS h, toUInt32(2000 * pow(h % 100003 / 100003, 3)) AS shape
@@ -28,11 +32,20 @@ function writeLog(world: World, from: number, span: number, queries: number, sql
         toString(cityHash64(h, n) % 100), ')'), range(${Math.round(sqlBytes / 33)})), ', ')),
       if(h % 10 = 9, 'Insert', 'Select'), initial, toString(reinterpretAsUUID(sipHash128(h, initial))),
       concat('{"team_id":', toString(1 + shape % 500), ',"kind":"request","user_id":', toString(h % 9973), ',"query":{"kind":"',
-        if(h % 10 < 3, 'WebStatsTableQuery', 'TrendsQuery'), '","dateRange":{"date_from":"', if(h % 7 < 5, '-7d', '-30d'), '"},"properties":[',
+        if(h % 10 < 3, 'WebStatsTableQuery', 'TrendsQuery'), '","dateRange":{"date_from":"', ${dateFrom}, '"},"properties":[',
         repeat(concat('{"key":"path","value":"/', toString(1000 + shape), '","type":"event"},'), 17),
         if(intHash64(h) % 100 < ${100 * oneOffs}, concat('{"key":"id","value":"', toString(h), '"}'), '{}'), ']}}')
     FROM numbers(${queries}) ARRAY JOIN if(h % 4 < 2, [1, 0], [1]) AS initial ARRAY JOIN ['QueryStart', 'QueryFinish'] AS type`);
 }
+
+const DATED = { APPLICATION_JSON: JSON.stringify({ ...postHog, dates: ["dateRange.date_from"] }) };
+const hasDates = (world: World) => Boolean(world.host.env.APPLICATION_JSON);
+
+/** The same benchmark, on a log whose ranges start on a date, and with a profile that lists it. */
+export const withDates = (benchmark: (world: World) => Promise<Row[]>) => async (world: World) => {
+  world.configure(DATED);
+  return (await benchmark(world)).map((found) => ({ ...found, name: `${found.name}, with dates`, target: undefined }));
+};
 
 const scan = async (world: World, env = {}) =>
   Array.fromAsync(
@@ -86,7 +99,7 @@ export async function rollup(world: World) {
     await writeLog(world, world.ago((28 - day) * DAY), DAY, 24 * QUERIES_AN_HOUR, 100, ONE_OFFS);
   await roll(await world.reader(), lookbackStart(28, world.time), world.time, 1_500_000);
   await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
-  world.configure({ WARM_URL: "http://127.0.0.1/never-called", WARM_TOKEN: "unused" });
+  world.configure({ ...world.host.env, WARM_URL: "http://127.0.0.1/never-called", WARM_TOKEN: "unused" });
 
   const bytes = { selector: 0, warmPlanner: 0, direct: 0 };
   async function runHour() {
@@ -113,7 +126,11 @@ export async function rollup(world: World) {
     deepStrictEqual(
       await select(world),
       direct.result
-        .flatMap((shape) => entriesOf({ project_id: shape.project_id, asked: [], shapes: [shape] }))
+        .flatMap((shape) =>
+          entriesOf(
+            asOf({ project_id: shape.project_id, asked: [], shapes: [shape] }, log.profile.dates, world.ago(0) / 1000),
+          ),
+        )
         .sort((a, b) => a.rank - b.rank),
     );
   }

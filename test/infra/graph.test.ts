@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { rootCertificates } from "node:tls";
 import { expect, test } from "vitest";
 import { scratchFile } from "../support/cli.ts";
 import { range } from "../support/random.ts";
@@ -157,8 +158,29 @@ test("a private network, a concurrency and a table reach the functions that need
       .map(({ inputs }) => inputs.scalingConfig.maximumConcurrency)
       .sort(),
   ).toEqual([10, 2, 3]);
+  expect(["Api", "Planner"].map((name) => fn(name, custom).inputs.vpcConfig)).toEqual([undefined, undefined]);
   expect(custom.functions.Warmer.links.WARM_CONCURRENCY.value).toBe("7");
   expect(custom.functions.Checker.links.EVENTS_TABLE.value).toBe("db.mine");
+});
+
+test("for private stores every function joins the network and trusts their authority, and the API is bounded", async () => {
+  const [certificate] = rootCertificates;
+  const custom = await synthesize({
+    VPC_SUBNETS: "subnet-1",
+    VPC_SECURITY_GROUPS: "sg-1",
+    VPC_STORES: "true",
+    STORES_CA: await scratchFile("ca.pem", certificate),
+    SST_SECRET_UPSTASH_REDIS_REST_URL: undefined,
+    SST_SECRET_UPSTASH_REDIS_REST_TOKEN: undefined,
+  });
+  expect(all("Function", custom).map(({ inputs }) => inputs.vpcConfig.subnetIds)).toEqual(Array(7).fill(["subnet-1"]));
+  expect(Object.values(custom.functions).map(({ links }) => links.STORES_CA_PEM.value)).toEqual(
+    Array(7).fill(certificate),
+  );
+  expect([fn("Api", custom), fn("Api")].map(({ inputs }) => inputs.reservedConcurrentExecutions)).toEqual([
+    20,
+    undefined,
+  ]);
 });
 
 test("a profile far past Lambda's 4 KB of environment reaches the three warming functions whole", async () => {

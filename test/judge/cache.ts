@@ -27,6 +27,9 @@ export interface Logged {
 
 const keyOf = ({ project, query }: Warm) => project + JSON.stringify(query);
 
+/** A tile takes as long whatever its dates. */
+const tileOf = ({ project, query }: Warm) => project + JSON.stringify({ ...query, range: undefined });
+
 export function play(asks: Ask[], application: Application, warms: Warm[] = []) {
   const { life, hits = "unlogged", twoQueries, toTheMinute } = application;
   const log: Logged[] = [];
@@ -55,10 +58,10 @@ export function play(asks: Ask[], application: Application, warms: Warm[] = []) 
     const { at, project, query, ms, forced, isWarm } = request;
     const key = keyOf(request);
     if (isWarm) {
-      compute(request, lastCost.get(key), { request_name: "forerunner" });
+      compute(request, lastCost.get(tileOf(request)), { request_name: "forerunner" });
       continue;
     }
-    lastCost.set(key, ms);
+    lastCost.set(tileOf(request), ms);
     const isHit = !forced && results.get(key)?.some(({ ready, expires }) => ready <= at && at < expires);
     if (!isHit) compute(request, ms);
     else if (hits !== "unlogged")

@@ -13,6 +13,8 @@ export interface Ask {
   ms: number;
   /** The page load that it belongs to. A machine's request has none. */
   page?: string;
+  /** The hours from UTC of the person who asks. */
+  zone?: number;
   /** It is computed whatever the cache holds. */
   forced?: boolean;
 }
@@ -65,6 +67,7 @@ function peopleOf(
         query,
         ms: ms * anySize(0.8, 1.25),
         page,
+        zone,
         forced: chance(forcedTiles) || isForced,
       });
   }

@@ -25,6 +25,10 @@ export const SILENT_PROFILE = {
   }),
 };
 
+export const datedProfile = (...dates: string[]) => ({
+  APPLICATION_JSON: JSON.stringify({ ...JSON.parse(SILENT_PROFILE.APPLICATION_JSON), dates }),
+});
+
 export const asRows = (log: Logged[]) =>
   log.map(
     ({ time, ms, tags }, n): LogRow => [`q${n}`, time * 1000, "QueryFinish", true, "Select", JSON.stringify(tags), ms],

@@ -16,6 +16,7 @@ import { openReader } from "../../warming/demand/reader.ts";
 import { lookbackStart, type Span } from "../../warming/demand/spans.ts";
 import { asUntagged, measureTenancy } from "../../warming/demand/untagged.ts";
 import { funnelIfEmpty, measureCoverage } from "../../warming/evidence/coverage.ts";
+import { describeUnrounded, findDates } from "../../warming/evidence/date-fields.ts";
 import { collect } from "../assignments.ts";
 import { scansFile } from "../data/kinds.ts";
 import { dataCommand, hasFiles, UNTAGGED } from "../data/options.ts";
@@ -69,8 +70,10 @@ dataCommand("coverage", "show what the selection covers, by lookback and by MAX_
     const funnel = await funnelIfEmpty(reader, settings, coverage, host.now());
     const span: Span = [lookbackStart(coverage.lookback_days, host.now()), epochSeconds(host.now())];
     const untagged = await measureTenancy(reader, span);
-    show({ ...coverage, funnel, untagged }, () => [
+    const unrounded = untagged && !funnel ? describeUnrounded((await findDates(reader, span)).unrounded) : undefined;
+    show({ ...coverage, funnel, untagged, notes: unrounded ? [unrounded] : [] }, () => [
       untagged?.note,
+      unrounded,
       ...(coverage.runs_in_longest_lookback
         ? Object.values(coverageTables(coverage)).map((rows) => table(...rows))
         : [NO_DEMAND]),

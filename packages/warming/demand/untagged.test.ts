@@ -1,0 +1,121 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { play } from "../../../test/judge/cache.ts";
+import { fleetAsks } from "../../../test/judge/fleet.ts";
+import { STYLES } from "../../../test/judge/sql.ts";
+import { forerunner, scratchDir, scratchFile } from "../../../test/support/cli.ts";
+import { FIRST_DAY } from "../../../test/support/judged.ts";
+import { useWorld } from "../../../test/support/use-world.ts";
+import { asUntagged } from "./untagged.ts";
+
+const world = await useWorld();
+
+const TENANTS = {
+  "site_id = 7": "7",
+  'e0."site_id"=-7': "-7",
+  "`site_id` == 'a-b'": "a-b",
+  "site_id = _CAST('a', 'UUID')": "a",
+  "site_id = CAST('a' AS UUID)": "a",
+  "site_id = 'a'::UUID": "a",
+  "toString(site_id) = toString(toUInt64(7))": "7",
+  "and(equals(events.site_id, 7), 1)": "7",
+  "site_id IN (7)": "7",
+  "site_id in ['a']": "a",
+  "site_id IN (toUUID('a'))": "a",
+  "site_id IN _CAST(['a'], 'Array(String)')": "a",
+  "site_id IN (_CAST('[\\'a\\']', 'Array(String)'))": "a",
+  "a.site_id = b.site_id AND a.site_id = 7 AND b.site_id = '7'": "7",
+  "site_id IN (7, 8)": "",
+  "site_id IN (toUUID('a'), toUUID('b'))": "",
+  "site_id IN _CAST(['a', 'b'], 'Array(String)')": "",
+  "site_id = 7 OR site_id = 8": "",
+  "site_id != 7": "",
+  "site_id >= 7": "",
+  "site_id NOT IN (7)": "",
+  "notEquals(site_id, 7)": "",
+  "website_id = 7": "",
+  "equals(website_id, 7)": "",
+};
+
+test("the tenant is the one value that the SQL compares the column with", async () => {
+  const conditions = Object.keys(TENANTS);
+  await world.addLog(
+    conditions.map((where) => [
+      where,
+      world.ago(0),
+      "QueryFinish",
+      true,
+      "Select",
+      "",
+      1,
+      false,
+      { query: `SELECT 1 WHERE ${where}` },
+    ]),
+  );
+  const { source } = asUntagged(await world.reader(), "site_id");
+  const found = await world.clickhouse(
+    `SELECT query_id, JSONExtractString(log_comment, 'tenant') FROM ${source} FORMAT JSONCompactEachRow`,
+  );
+  expect(Object.fromEntries(found.split("\n").map((line) => JSON.parse(line)))).toEqual(TENANTS);
+});
+
+const { log } = play(fleetAsks({ seed: "sql", projects: 25, start: FIRST_DAY + 10.5 * 86_400, days: 4, pollers: 0 }), {
+  life: 0,
+});
+
+test("from a live ClickHouse, coverage names times that are not rounded, and a wrong name; a tagged read points here", async () => {
+  const [column, sqlOf] = STYLES.Langfuse;
+  await world.addLog(
+    log.map((row, n) => [
+      `q${n}`,
+      row.time * 1000,
+      "QueryFinish",
+      true,
+      "Select",
+      "",
+      row.ms,
+      false,
+      { query: sqlOf(row) },
+    ]),
+  );
+  const runs = [["--untagged", column], ["--untagged", "org"], []].map((args) =>
+    forerunner(["coverage", ...args], world.commandEnv()),
+  );
+  const [unrounded, wrong, tagged] = (await Promise.all(runs)).map(({ stdout }) => stdout);
+  expect(unrounded).toMatch(/an estimate.* 100% of the log's .* had one tenant[\s\S]*not rounded/);
+  expect(wrong).toContain("No query has one tenant in org");
+  expect(tagged).toContain("--untagged NAME");
+  expect(unrounded + wrong + tagged).not.toContain("secret_column");
+});
+
+test("from a file with no comments, savings and the report give an estimate, and show no SQL", async () => {
+  const [, sqlOf] = STYLES.Plausible;
+  const lines = log.map((row) => `${row.time},${row.ms},${row.tags.team_id},"${sqlOf(row)}"`);
+  const file = await scratchFile(
+    "log.csv",
+    ["event_time,query_duration_ms,quota_key,query", ...lines, `${log[9].time},5,a,INSERT INTO t SELECT 1`].join("\n"),
+  );
+  const page = join(scratchDir(), "report.html");
+  const [savings, report] = await Promise.all([
+    forerunner(["savings", "--json", "--query-log", file, "--untagged", "quota_key"]),
+    forerunner(["report", "--out", page, "--query-log", file, "--untagged", "site_id"]),
+  ]);
+  expect(savings.json().warming).toMatchObject({
+    cache: { log_shows: 0 },
+    untagged: { selects: log.length, with_tenant: 1 },
+  });
+  expect(readFileSync(page, "utf8")).toMatch(/An estimate from SQL with no tags[\s\S]*A cache of 1 hour/);
+  expect(JSON.stringify([savings, report, readFileSync(page, "utf8")])).not.toContain("secret_column");
+});
+
+test.each([
+  ["--untagged a.b", "the bare name of a column"],
+  ["--untagged site_id --warms warms.jsonl", "never shows a query"],
+  ["--untagged site_id --application package.json", "takes no profile"],
+])("savings %s is refused", async (args, message) => {
+  expect(await forerunner(["savings", ...args.split(" ")])).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining(message),
+  });
+});

@@ -1,0 +1,90 @@
+// Dashboards as people really run them, held against the judge: dates that move, and logs with no tags.
+import { expect, test } from "vitest";
+import { readSettings } from "../../packages/settings/store.ts";
+import { asUntagged } from "../../packages/warming/demand/untagged.ts";
+import { describeUnrounded } from "../../packages/warming/evidence/date-fields.ts";
+import { rehearseLog } from "../../packages/warming/evidence/log-savings.ts";
+import { describeDates } from "../../packages/warming/evidence/sentences.ts";
+import { play } from "../judge/cache.ts";
+import { DAY, fleetAsks } from "../judge/fleet.ts";
+import { withRanges } from "../judge/ranges.ts";
+import { STYLES } from "../judge/sql.ts";
+import { claimAndTruth, datedProfile, FIRST_DAY, liveWarms, SILENT_PROFILE } from "../support/judged.ts";
+import { useWorld } from "../support/use-world.ts";
+
+const world = await useWorld();
+const DAYS = 18;
+const UNTIL = FIRST_DAY + DAYS * DAY;
+const FLEET = { seed: "dashboards", projects: 20, start: FIRST_DAY, days: DAYS, pollers: 0 };
+
+test("dates in any spelling keep nine tenths of the saving, and savings finds them unasked", async () => {
+  const asks = fleetAsks(FLEET);
+  world.configure(SILENT_PROFILE);
+  const relative = await claimAndTruth(world, withRanges(asks, "relative"), { life: 3600 }, DAYS);
+  const unlisted = await claimAndTruth(world, withRanges(asks, "epoch milliseconds"), { life: 3600 }, DAYS);
+  expect([relative.savings.date_fields, unlisted.savings.date_fields]).toEqual([[], ["range.from", "range.to"]]);
+  expect(unlisted.truth.share).toBeLessThan(0.2);
+  expect(describeDates(unlisted.savings)).toEqual([expect.stringContaining('"dates": ["range.from","range.to"]')]);
+
+  world.configure(datedProfile("range"));
+  for (const spelling of ["two days in a list", "epoch milliseconds", "ISO times with an offset"]) {
+    const { savings, claim, truth } = await claimAndTruth(world, withRanges(asks, spelling), { life: 3600 }, DAYS);
+    console.log(spelling, relative.truth.share, unlisted.truth.share, claim.waiting_saved, truth.share);
+    expect([savings.cache.log_shows, savings.with_dates]).toEqual([3600, null]);
+    expect(truth.share).toBeGreaterThan(0.9 * relative.truth.share);
+    expect(Math.abs(claim.waiting_saved - truth.share)).toBeLessThan(0.05);
+    expect(Math.abs(unlisted.savings.with_dates.waiting_saved - truth.share)).toBeLessThan(0.05);
+  }
+});
+
+const inUtc = fleetAsks({ ...FLEET, projects: 12, zones: [0] });
+
+async function estimate(style: string) {
+  const [column, sqlOf] = STYLES[style];
+  await world.addLog(
+    play(inUtc, { life: 0 }).log.map((row, n) => {
+      const untagged = { query: sqlOf(row), current_database: row.tags.team_id };
+      return [`q${n}`, row.time * 1000, "QueryFinish", true, "Select", "", row.ms, false, untagged];
+    }),
+  );
+  const question = { until: new Date(UNTIL * 1000), days: DAYS, isExport: false, progress() {} };
+  const found = await rehearseLog(
+    asUntagged(await world.reader(), column),
+    world.db,
+    await readSettings(world.db),
+    question,
+  );
+  expect([found.savings.untagged.with_tenant, JSON.stringify(found)]).toEqual([
+    1,
+    expect.not.stringContaining("secret_column"),
+  ]);
+  return found.savings;
+}
+
+test.each(["Plausible", "Umami", "OpenPanel"])(
+  "an untagged log like %s's gives what a cache would save to 3 points, and with warming to 7",
+  async (style) => {
+    const { from: since, lives, unrounded_share } = await estimate(style);
+    const from = since / 1000;
+    const waited = (life: number, warms = []) => play(inUtc, { life }, warms).waited(from, UNTIL).queries;
+    for (const { seconds: life, cache_alone, with_warming } of lives) {
+      const [alone, warmed] = [[], await liveWarms(inUtc, { from, until: UNTIL, life })].map(
+        (warms) => 1 - waited(life, warms) / waited(0),
+      );
+      console.log(style, life, cache_alone, alone, with_warming, warmed);
+      expect(Math.abs(cache_alone - alone)).toBeLessThan(0.03);
+      expect(Math.abs(with_warming - warmed)).toBeLessThan(0.07);
+    }
+    expect(describeUnrounded(unrounded_share)).toBeUndefined();
+  },
+);
+
+test("one like Langfuse's names its unrounded times, and one like SigNoz's gives an estimate within its buckets", async () => {
+  expect(describeDates(await estimate("Langfuse"))[0]).toMatch(/^9\d% of the requests hold a time that is not rounded/);
+  await world.clickhouse("TRUNCATE TABLE query_log");
+  const bucketed = play(inUtc, { life: 0 }).log.filter(({ time }) => time >= FIRST_DAY + 14.4 * DAY);
+  const firsts = Map.groupBy(bucketed, (row) => row.tags.team_id + STYLES.SigNoz[1](row));
+  const total = (rows: typeof bucketed) => rows.reduce((sum, { ms }) => sum + ms, 0);
+  const truth = 1 - total([...firsts.values()].map(([first]) => first)) / total(bucketed);
+  expect(Math.abs((await estimate("SigNoz")).lives[1].cache_alone - truth)).toBeLessThan(0.03);
+});
