@@ -1,6 +1,7 @@
 // What the log shows of the application's cache, and whether the server lets it show hits.
 
 import * as z from "zod";
+import { messageOf } from "../runtime/errors.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import { epochSeconds } from "../runtime/time.ts";
 import { LOG_READ_SETTINGS } from "../warming/demand/query-log.ts";
@@ -19,9 +20,15 @@ import { fail, ok, warn } from "./finding.ts";
 
 /** The planner goes by what the last selection stored. Only before the first one is the log read here. */
 export async function checkCache(reader: Reader, db: Postgres, settings: WarmingSettings, now: Date): Promise<Finding> {
-  const observation =
-    (await readObservation(db)) ??
-    (await observeCache(reader, db, settings, { now, days: DEFAULT_SAVINGS_DAYS, seconds: 300 }));
+  let observation = await readObservation(db);
+  try {
+    observation ??= await observeCache(reader, db, settings, { now, days: DEFAULT_SAVINGS_DAYS, seconds: 120 });
+  } catch (error) {
+    return warn(
+      `the log could not be read for it. ${messageOf(error)}`,
+      "Run `forerunner selection`, which allows more time.",
+    );
+  }
   const lives = livesOf(reader.profile, settings, observation, await readAnswers(db));
   const detail = describeLives(lives);
   if (hasNoCache(lives))

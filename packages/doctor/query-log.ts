@@ -123,7 +123,7 @@ export function queryLogProbes(host: Host): Probe[] {
     {
       name: "result cache",
       needs: "query log",
-      fix: "Mend what the other checks name. On a very large log, `forerunner selection` reads it with more time.",
+      fix: "Mend Postgres first, where the cache's life is kept.",
       run: () =>
         open(host).then(({ reader, settings, now }) => checkCache(reader, connectPostgres(host.env), settings, now)),
     },

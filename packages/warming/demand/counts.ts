@@ -64,8 +64,9 @@ export async function variantsSince(reader: Reader, from: number, now: Date, rea
       GROUP BY project_id, variant_id`;
   }
   return `
-    SELECT *, arrayFilter(entry -> entry.1 != ${KIND.warm}, entries) AS by_users, arraySum(entry -> entry.4, by_users) AS requests
-    FROM (${withHitsBySpeed(withMovingDates(reader.profile, variants, identity))}) WHERE NOT ${isAmong([...reader.deleted, ...reader.blocklisted])}`;
+    SELECT *, arrayFilter(entry -> entry.1 != ${KIND.warm}, entries) AS by_users, arraySum(entry -> entry.4, by_users) AS requests,
+      arrayFilter(entry -> entry.1 = ${KIND.warm}, entries) AS by_us, arrayFilter(entry -> entry.1 != ${KIND.hit}, entries) AS not_hits
+    FROM (${withHitsBySpeed(reader.profile, withMovingDates(reader.profile, variants, identity))}) WHERE NOT ${isAmong([...reader.deleted, ...reader.blocklisted])}`;
 }
 
 export const SHAPE_ID = "lower(hex(shape_hash))";

@@ -1,3 +1,4 @@
+import type { Profile } from "../application/profile.ts";
 import { QUICK_MS, SLOW_MS } from "../forecast/history.ts";
 
 /**
@@ -13,10 +14,10 @@ export const ENTRIES = "'Array(Tuple(UInt8, UInt32, UInt32, UInt32, UInt32))'";
  * Takes rows with the columns of `withMovingDates`, and leaves no entry `quick`. One that is far faster than an earlier
  * computation is a hit. So is a warm that is as fast, which is dropped, since it computed nothing.
  */
-export function withHitsBySpeed(variants: string): string {
+export function withHitsBySpeed({ dates }: Profile, variants: string): string {
   const isHit = `entry.5 BETWEEN 1 AND ${QUICK_MS - 1} AND entry.2 >= slow_since`;
   return `
-    SELECT project_id, variant_id, shape_hash, query, dated_on,
+    SELECT project_id, variant_id, shape_hash, query, ${dates.length ? "dated_on" : "0 AS dated_on"},
       arrayMin(entry -> if(entry.1 != ${KIND.hit} AND entry.5 >= ${SLOW_MS}, entry.2, 0xFFFFFFFF), found.entries) AS slow_since,
       arrayMap(
         entry -> (multiIf(${isHit}, ${KIND.hit}, entry.1 = ${KIND.quick}, ${KIND.computed}, entry.1), entry.2, entry.3, entry.4, entry.5),

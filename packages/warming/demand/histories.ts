@@ -21,20 +21,18 @@ function column(position: number, entries: string): string {
   return `arrayMap(entry -> entry.${position}, ${entries})`;
 }
 
-const COMPUTED = `arrayFilter(entry -> entry.1 != ${KIND.hit}, entries)`;
-
 /** The columns `asked`, `warmed` and `computed`. An hour's slowest request is the one that the cache did not answer. */
 export const HISTORY = `
   arraySort(arrayDistinct(arrayConcat(${eachHour("min", column(2, "by_users"))}, ${eachHour("max", column(3, "by_users"))}))) AS asked,
-  ${eachHour("max", column(3, `arrayFilter(entry -> entry.1 = ${KIND.warm}, entries)`))} AS warmed,
-  arraySlice(arrayZip(${eachHour("max", column(3, COMPUTED))}, ${eachHour("max", column(3, COMPUTED), column(5, COMPUTED))}), -${COMPUTED_HOURS}) AS computed`;
+  ${eachHour("max", column(3, "by_us"))} AS warmed,
+  arraySlice(arrayZip(${eachHour("max", column(3, "not_hits"))}, ${eachHour("max", column(3, "not_hits"), column(5, "not_hits"))}), -${COMPUTED_HOURS}) AS computed`;
 
 /** Enough for weeks of a person's misses, and for several days between hourly warms. */
 const LATEST_COMPUTATIONS = 100;
 
 /** A variant's latest computations, in order, as lives/gaps.ts takes them. */
 export const COMPUTATIONS = `
-  arraySlice(arraySort(entry -> entry.2, arrayMap(entry -> (toBool(entry.1 = ${KIND.warm}), entry.2, entry.3, entry.5), ${COMPUTED})), -${LATEST_COMPUTATIONS})`;
+  arraySlice(arraySort(entry -> entry.2, arrayMap(entry -> (toBool(entry.1 = ${KIND.warm}), entry.2, entry.3, entry.5), not_hits)), -${LATEST_COMPUTATIONS})`;
 
 /** Aggregates variants' times into their project's. */
 export function projectTimes(asked: string): string {

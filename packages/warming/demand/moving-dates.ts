@@ -44,10 +44,10 @@ function eachDay({ dates }: Profile, variants: string): string {
 
 /**
  * Takes rows with the columns of `loggedVariants`, and adds `dated_on`. For a variant whose dates move, that is the UTC
- * day on which its `query` was sent. For any other it is 0.
+ * day on which its `query` was sent. For any other it is 0. With no `dates` in the profile, it changes nothing.
  */
 export function withMovingDates(profile: Profile, variants: string, identity: Identity): string {
-  if (!profile.dates.length) return `SELECT *, 0 AS dated_on FROM (${variants})`;
+  if (!profile.dates.length) return variants;
   const daysAsked = (id: string): string =>
     `countIf(arrayExists(entry -> entry.1 != ${KIND.warm}, of_day)) OVER (PARTITION BY ${id})`;
   const decided =

@@ -108,7 +108,7 @@ export async function readRequests(reader: Reader, question: LogQuestion): Promi
             uniqExactArray(arrayMap(entry -> intDiv(entry.2, 86400), arrayFilter(entry -> entry.1 = ${KIND.warm}, entries))) OVER () AS warmed_days,
             -- Whole projects are taken, in an order of chance, for as long as those before them are within the limits.
             sum(length(logged)) OVER up_to - sum(length(logged)) OVER own AS rows_before, count() OVER up_to - count() OVER own AS variants_before
-          FROM (${withHitsBySpeed(withMovingDates(reader.profile, loggedVariants(reader, [span]), "observed"))}) WHERE NOT ${isAmong(reader.blocklisted)}
+          FROM (${withHitsBySpeed(reader.profile, withMovingDates(reader.profile, loggedVariants(reader, [span]), "observed"))}) WHERE NOT ${isAmong(reader.blocklisted)}
           WINDOW up_to AS (ORDER BY cityHash64(project_id)), own AS (PARTITION BY project_id)
         )
         WHERE asked > 0 AND rows_before < ${MAX_ROWS} AND variants_before < ${MAX_VARIANTS}

@@ -42,15 +42,20 @@ const row = z.object({
   sample: z.array(z.tuple([z.unknown(), z.string(), z.number(), times, times, wholeNumber, wholeNumber, computations])),
 });
 
-/** Each variant counts once for its shape and once for its project, so that the log is passed over only once. */
+/**
+ * Each variant counts once for its shape and once for its project, so that the log is passed over only once. The time
+ * that ClickHouse takes to plan this grows quickly with its depth, so it has no subquery that it can do without.
+ */
 function selectionSql(variants: string): string {
+  const ofShape = "(requests, asked[-1], toString(variant_id), query, toUInt32(dated_on), asked, warmed, computed)";
+  const ofSample = `(variant_id, toString(variant_id), ${VARIANT_DRAW}, asked, warmed, hits, requests, computations)`;
   const grouped = `
     SELECT is_shape, project_id, if(is_shape, ${SHAPE_ID}, '') AS shape_id,
       -- A project's row is ranked by its draw in place of its demand, which makes the first few an even sample.
       if(is_shape, sum(requests), ${PROJECT_DRAW}) AS demand,
-      arrayReverseSort(one -> (one.1, one.2, one.3), groupArrayIf((requests, asked[-1], toString(variant_id), query, toUInt32(dated_on), asked, warmed, computed), is_shape)) AS sorted,
+      ${keptVariants(`arrayReverseSort(one -> (one.1, one.2, one.3), groupArrayIf(${ofShape}, is_shape))`)} AS variants,
       ${projectTimes("if(is_shape, [], asked)")} AS project_asked,
-      arraySort(groupArrayIf((variant_id, toString(variant_id), ${VARIANT_DRAW}, asked, warmed, hits, requests, computations), NOT is_shape)) AS all_variants
+      arraySlice(arraySort(groupArrayIf(${ofSample}, NOT is_shape)), 1, ${CONSIDERED_VARIANTS}) AS considered
     FROM (
       SELECT project_id, shape_hash, variant_id, query, dated_on, requests, ${HISTORY}, ${COMPUTATIONS} AS computations,
         arraySum(entry -> if(entry.1 = ${KIND.hit}, entry.4, 0), entries) AS hits
@@ -59,15 +64,11 @@ function selectionSql(variants: string): string {
     ARRAY JOIN [0, 1] AS is_shape
     GROUP BY is_shape, project_id, shape_id
     HAVING demand >= {min_demand:UInt32}`;
-  const trimmed = `
-    SELECT is_shape, project_id, shape_id, demand, ${keptVariants("sorted")} AS variants, project_asked,
-      arraySlice(all_variants, 1, ${CONSIDERED_VARIANTS}) AS considered
-    FROM (${grouped})`;
   return `
     SELECT * FROM (
       SELECT project_id, shape_id, rank, place_in_project AS place, demand, variants, project_asked,
         if(rank <= ${SAMPLED_PROJECTS}, considered, []) AS sample
-      FROM (${withFate(trimmed, "is_shape")}) WHERE fate = 'selected' OR NOT is_shape
+      FROM (${withFate(grouped, "is_shape")}) WHERE fate = 'selected' OR NOT is_shape
       UNION ALL
       -- The end mark.
       SELECT '', '', 0, 0, 0, [], [], []

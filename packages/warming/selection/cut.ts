@@ -22,14 +22,12 @@ export function cutParams(settings: WarmingSettings): Record<"min_demand" | "per
  */
 export function withFate(shapes: string, within: string): string {
   return `
-    SELECT *, if(standing = 'ranked', if(rank <= {max_shapes:UInt32}, 'selected', 'below_cut'), standing) AS fate
+    SELECT *, row_number() OVER (PARTITION BY ${within}, standing ORDER BY ${BY_DEMAND}) AS rank,
+      if(standing = 'ranked', if(rank <= {max_shapes:UInt32}, 'selected', 'below_cut'), standing) AS fate
     FROM (
-      SELECT *, row_number() OVER (PARTITION BY ${within}, standing ORDER BY ${BY_DEMAND}) AS rank
-      FROM (
-        SELECT *, row_number() OVER (PARTITION BY ${within}, project_id ORDER BY ${BY_DEMAND}) AS place_in_project,
-          multiIf(demand < {min_demand:UInt32}, 'below_min_demand', place_in_project > {per_project:UInt32}, 'over_project_limit', 'ranked') AS standing
-        FROM (${shapes})
-      )
+      SELECT *, row_number() OVER (PARTITION BY ${within}, project_id ORDER BY ${BY_DEMAND}) AS place_in_project,
+        multiIf(demand < {min_demand:UInt32}, 'below_min_demand', place_in_project > {per_project:UInt32}, 'over_project_limit', 'ranked') AS standing
+      FROM (${shapes})
     )`;
 }
 
