@@ -12,12 +12,13 @@ const CAN_RACE = [
   "packages/suggestions/{checking/checker,planning/planner,scanning/scanner}.test.ts",
   "packages/warming/passes/{warmer,plan-to-sender}.test.ts",
   "packages/warming/selection/selection.test.ts",
-  "test/simulation/simulate.test.ts",
+  "packages/suggestions/projects/views.test.ts",
+  "test/simulation/{simulate,spending}.test.ts",
 ];
 
 /** Between them, these send every statement that we have for ClickHouse. */
 const READ_CLICKHOUSE = [
-  "packages/suggestions/{checking/activity,scanning/built-in,evidence/backtest}.test.ts",
+  "packages/suggestions/{checking/{activity,changes},scanning/built-in,evidence/backtest}.test.ts",
   "packages/warming/{application/{profile,isolation,dates},demand/*,selection/choose,lives/lives,evidence/{funnel,twin,payoff}}.test.ts",
   "test/savings.test.ts",
 ];

@@ -42,7 +42,7 @@ test("scans are judged as a tick would judge them, in one read, and --set says w
     null,
     [expect.stringContaining("no request that counts")],
   ]);
-  expect(world.reads("FROM `events`")).toHaveLength(1);
+  expect(world.reads("groupUniqArrayIf")).toHaveLength(1);
   expect(
     (
       await run(

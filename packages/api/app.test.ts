@@ -171,7 +171,7 @@ describe("suggestions", () => {
   });
 
   test("never scanned reads as empty, and an unknown project is a 404", async () => {
-    expect(await read()).toEqual({ status: "empty", generated_at: null, notes: null, items: [] });
+    expect(await read()).toEqual({ status: "empty", generated_at: null, notes: null, scanning: false, items: [] });
     expect([(await api("GET", "/projects/x/suggestions")).status, await refresh("x")]).toEqual([404, 404]);
   });
 

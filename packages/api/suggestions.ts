@@ -1,6 +1,7 @@
 import { createRoute, type OpenAPIHono } from "@hono/zod-openapi";
 import * as z from "zod";
 import { readSettings } from "../settings/store.ts";
+import { recordView } from "../suggestions/projects/views.ts";
 import { skillName } from "../suggestions/scanning/batch.ts";
 import { requestRefresh } from "../suggestions/scanning/refresh.ts";
 import { hideSuggestion, markStale, readSuggestions, suggestions } from "../suggestions/scanning/suggestions.ts";
@@ -52,6 +53,20 @@ export function suggestionRoutes(app: OpenAPIHono, services: Parameters<typeof r
     },
   );
 
+  app.openapi(
+    createRoute({
+      method: "post",
+      path: "/projects/{id}/suggestions/seen",
+      summary: "Say that the suggestions' place was shown to someone, even if it was empty.",
+      request: { params: projectPath },
+      responses: { 204: { description: "Noted" }, ...refusals(NO_PROJECT) },
+    }),
+    async (c) => {
+      await recordView(db, c.req.valid("param").id, host.now());
+      return c.body(null, 204);
+    },
+  );
+
   for (const action of ["dismiss", "accept"] as const) {
     app.openapi(
       createRoute({
@@ -63,7 +78,7 @@ export function suggestionRoutes(app: OpenAPIHono, services: Parameters<typeof r
       }),
       async (c) => {
         const { id, item } = c.req.valid("param");
-        await hideSuggestion(db, id, item, action);
+        await hideSuggestion(db, id, item, action, host.now());
         return c.body(null, 204);
       },
     );

@@ -25,7 +25,9 @@ export function reportDecisions(decisions: Decision[]): Omit<Decision, "name">[]
 
 /** A read that proved activity stopped early, so its numbers are lower bounds. */
 export function measured({ reason }: { reason: string }, count: number | null): string | null {
-  return count === null ? null : `${["active", "capped"].includes(reason) ? "≥ " : ""}${count.toLocaleString("en-US")}`;
+  return count === null
+    ? null
+    : `${["too_few_events", "too_few_days", "audit"].includes(reason) ? "" : "≥ "}${count.toLocaleString("en-US")}`;
 }
 
 export function describeLines(settings: Settings): string {
@@ -39,7 +41,8 @@ export function describeDecisions(decisions: Decision[]): Block[] {
     decisions.filter(({ decision }) => decision === wanted).length;
   const named = decisions.some(({ name }) => name);
   const failed = count("check_failed") ? `, ${count("check_failed")} could not be checked` : "";
-  const skippedShare = Math.round((100 * count("low_activity")) / decisions.length);
+  const skipped = count("low_activity") + count("unchanged");
+  const skippedShare = Math.round((100 * skipped) / decisions.length);
   return [
     table(
       ["project", ...(named ? ["name"] : []), "decision", "events", "days", "reason"],
@@ -52,6 +55,6 @@ export function describeDecisions(decisions: Decision[]): Block[] {
         made.reason,
       ]),
     ),
-    `${counted(decisions.length, "project")}: ${count("scan")} to scan, ${count("low_activity")} skipped (${skippedShare}%)${failed}.`,
+    `${counted(decisions.length, "project")}: ${count("scan")} to scan, ${skipped} skipped (${skippedShare}%)${failed}.`,
   ];
 }

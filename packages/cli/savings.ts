@@ -7,7 +7,7 @@ import { HOUR } from "../runtime/time.ts";
 import { type Advice, setCommand } from "../runtime/verdict.ts";
 import { counted, duration, percent, when } from "../runtime/words.ts";
 import type { ScanQuestion, ScanSavings } from "../suggestions/evidence/savings.ts";
-import { describeScanSavings, measureScanSavings } from "../suggestions/evidence/savings.ts";
+import { describeOffer, describeScanSavings, measureScanSavings } from "../suggestions/evidence/savings.ts";
 import { connectEventsTable } from "../suggestions/projects/events-table.ts";
 import { connectQueryLog } from "../warming/demand/query-log.ts";
 import { openReader } from "../warming/demand/reader.ts";
@@ -174,6 +174,7 @@ export function describeSavings(savings: Savings, isStage: boolean): Block[] {
   return [
     describeVerdict(savings),
     scans?.changed ? describeChanged(scans.changed) : undefined,
+    ...(scans?.projects ? scans.offers.map((offer) => describeOffer(offer, scans.bill.after)) : []),
     ...(warming?.cache.life_seconds && !funnel ? describeCurve(warming, isStage) : []),
     ...(warming && !funnel ? [table(...livesTable(warming.lives)), ABOUT_LIVES] : []),
     notes.length > 0 && notes,

@@ -9,10 +9,11 @@ import { queueAttributes } from "../runtime/queue-admin.ts";
 import { hasRedis } from "../runtime/redis.ts";
 import { MAX_RECEIVES, QUEUE_NAMES, QUEUES, type QueueName, visibilitySeconds } from "../runtime/topology.ts";
 import { setCommand } from "../runtime/verdict.ts";
-import { counted } from "../runtime/words.ts";
+import { counted, when } from "../runtime/words.ts";
 import { readSettings } from "../settings/store.ts";
 import { adviseOnShortfall, describeBacklog, readBacklog, shortfallOf } from "../suggestions/planning/backlog.ts";
 import { countRoots } from "../suggestions/projects/eligibility.ts";
+import { NO_VIEWS, REPORT_VIEWS, readViewsSince } from "../suggestions/projects/views.ts";
 import { connectAgent } from "../suggestions/scanning/agent.ts";
 import { connectApplication, namesProject } from "../warming/application/warm.ts";
 import { connectCache } from "../warming/selection/cache.ts";
@@ -44,6 +45,18 @@ export function postgresProbes({ env, now }: Host): Probe[] {
         return eligible
           ? ok(detail)
           : warn(detail, "Import projects with ai_approved, ingested_event and set_up, or raise eligibility_tier.");
+      },
+    },
+    {
+      name: "views",
+      needs: "Postgres",
+      fix: "Run `forerunner migrate`.",
+      async run() {
+        const db = connectPostgres(env);
+        const since = await readViewsSince(db, now());
+        if (since) return ok(`reported since ${when(since)}`);
+        const { unseen_after_days } = await readSettings(db);
+        return unseen_after_days ? warn(NO_VIEWS, REPORT_VIEWS) : ok("none lately, and no setting needs them");
       },
     },
     {

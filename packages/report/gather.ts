@@ -6,6 +6,7 @@ import type { Subject } from "../settings/subject.ts";
 import type { Activity } from "../suggestions/checking/lines.ts";
 import { rulesToWeigh } from "../suggestions/evidence/advice.ts";
 import { backtest } from "../suggestions/evidence/backtest.ts";
+import { readBatchUse } from "../suggestions/evidence/batches.ts";
 import { readDailyRuns } from "../suggestions/evidence/daily-runs.ts";
 import type { History } from "../suggestions/evidence/history.ts";
 import { measureActivity } from "../suggestions/evidence/past-activity.ts";
@@ -65,16 +66,16 @@ async function gatherScans(
   const eventsEnd = await endOfEvents(events, now);
   const isLive = eventsEnd === undefined;
   const days = await readDailyRuns(db, since, now);
-  const savings =
-    isLive && !days.length
-      ? await measureScanSavings(db, events, settings, { now, before: settings, discover: source === "server" })
-      : null;
+  const savings = isLive
+    ? await measureScanSavings(db, events, settings, { now, before: settings, costUsd, discover: source === "server" })
+    : null;
   const backlog = await readBacklog(db, settings, now);
   const shortfall = source === "stage" ? shortfallOf(backlog, settings) : undefined;
   const evidence = {
     days,
     savings: savings ?? null,
     backtest: await backtest(events, history, rulesToWeigh(settings), window),
+    batches: await readBatchUse(db, since),
     eventsEnd,
     shortfall: shortfall && adviseOnShortfall(shortfall, backlog, settings),
     costUsd,

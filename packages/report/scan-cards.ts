@@ -1,7 +1,9 @@
 import * as Plot from "@observablehq/plot";
 import { counted, dollars, wholePercent } from "../runtime/words.ts";
 import { isQuiet, isSameRule, type Rule, ruleInForce, ruleName } from "../suggestions/checking/lines.ts";
-import { backtestNotes, coversScans } from "../suggestions/evidence/advice.ts";
+import { backtestNotes } from "../suggestions/evidence/advice.ts";
+import { describeBatchUse } from "../suggestions/evidence/batches.ts";
+import { describeOffer } from "../suggestions/evidence/savings.ts";
 import { type Chart, COLOR, compact, DASHED, dailyBars, draw, SHARE } from "./chart.ts";
 import { MAX_PLOTTED, type Report } from "./gather.ts";
 import { card, figure, type Part, soft, table } from "./markup.ts";
@@ -103,7 +105,7 @@ function projectsCard(report: Report): Part {
 
 function backtestCards(report: Report): Part[] {
   const { backtest } = report.scans;
-  if (!backtest.scans || !coversScans(backtest)) return [];
+  if (!backtest.scans) return [];
   const marks = backtest.rules.map(
     (rule) => markedRules(report).find(([, one]) => isSameRule(one, rule))?.[0] ?? false,
   );
@@ -149,6 +151,29 @@ function backtestCards(report: Report): Part[] {
   ];
 }
 
+function rescansCard({ scans: { savings, batches, costUsd } }: Report): Part {
+  const use = describeBatchUse(batches, savings?.price?.usd ?? costUsd);
+  if (!savings?.projects) return use.length > 0 && card("What became of the scans", ...use.map(soft));
+  const { after: present } = savings.bill;
+  const rows = [
+    { name: "as things stand", bill: present },
+    ...savings.offers.map(({ setting, bill }) => ({
+      name: setting === "unseen_after_days" ? "not while nobody looks" : "not while nothing changes",
+      bill,
+    })),
+  ];
+  const cells = rows.map(({ name, bill }) => [
+    name,
+    bill?.scans ?? "-",
+    typeof bill?.usd === "number" ? dollars(bill.usd) : "-",
+  ]);
+  return card(
+    "Scanning again only when it can matter",
+    table([["scan again", "scans in 30 days", "cost"], cells]),
+    ...[...savings.notes, ...savings.offers.map((offer) => describeOffer(offer, present)), ...use].map(soft),
+  );
+}
+
 export function scanCards(report: Report): Part[] {
-  return [runsCard(report), projectsCard(report), ...backtestCards(report)].filter(Boolean);
+  return [runsCard(report), rescansCard(report), projectsCard(report), ...backtestCards(report)].filter(Boolean);
 }

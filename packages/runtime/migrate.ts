@@ -6,6 +6,7 @@ import warms from "./migrations/003-warms.ts";
 import costs from "./migrations/004-costs.ts";
 import sender from "./migrations/005-sender.ts";
 import observations from "./migrations/006-observations.ts";
+import rescans from "./migrations/007-rescans.ts";
 import type { Postgres } from "./postgres.ts";
 
 /** Append only: a migration that has been released is never edited. */
@@ -16,6 +17,7 @@ export const MIGRATIONS: Record<string, string> = {
   "004-costs": costs,
   "005-sender": sender,
   "006-observations": observations,
+  "007-rescans": rescans,
 };
 
 export async function pendingMigrations(db: Postgres): Promise<string[]> {

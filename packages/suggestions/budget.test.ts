@@ -4,6 +4,7 @@ import { batchOf, SCAN_SECRET, startAgent } from "../../test/support/agent.ts";
 import { range } from "../../test/support/random.ts";
 import { useWorld } from "../../test/support/use-world.ts";
 import { DAY, HOUR } from "../runtime/time.ts";
+import { readTick } from "./evidence/decisions.ts";
 
 const world = await useWorld();
 const agent = await startAgent();
@@ -122,4 +123,56 @@ test("the fleet's refreshes are bounded for each UTC day, also when they race or
   );
   world.advance(DAY / 2);
   expect((await refresh("p11")).status).toBe(202);
+});
+
+test("refreshes at once are refused, or called off, once those under way will use the budget", async () => {
+  await world.set({ daily_budget_usd: 1.5 });
+  costing(0.5);
+  await scan("p0");
+  later();
+  const answers = await Promise.all(IDS.slice(1).map(refresh));
+  await world.drain(["scan"], 10);
+  expect([agent.requests.length, answers.filter(({ status }) => status === 429).length]).toEqual([3, 9]);
+});
+
+test("an agent can report a failure, and its cost counts: late, with a 500 at each try, or for a deleted project", async () => {
+  later();
+  expect(
+    await world.api("POST", `/scans/${await scan("p0")}/result`, { error: "out of tokens", cost_usd: 7 }),
+  ).toMatchObject({ status: 200 });
+  expect((await world.standing("p0")).runs).toMatchObject([
+    { status: "failed", error: "the agent reported: out of tokens", cost_usd: 7 },
+  ]);
+
+  await world.set({ max_children_per_tick: 1 });
+  await world.tick(["check", "scan"]);
+  const { project_id, scan_id, result_token } = agent.requests.at(-1).body;
+  await world.api("DELETE", `/projects/${project_id}`);
+  expect((await world.api("POST", `/scans/${scan_id}/result`, { items: [], cost_usd: 20 }, result_token)).status).toBe(
+    409,
+  );
+
+  agent.answer = () => Response.json({ cost_usd: 100 }, { status: 500 });
+  await scan("p5");
+  expect(await daily()).toMatchObject([{ cost_usd: 527, priced: 3 }]);
+});
+
+test("one outlier does not set the cost that is expected of a scan", async () => {
+  for (const [index, cost] of [0.5, 1200, 0.5].entries()) {
+    costing(cost);
+    await scan(`p${index}`);
+  }
+  world.advance(DAY);
+  await world.set({ daily_budget_usd: 20 });
+  later();
+  await world.tick(["check", "scan"]);
+  expect(agent.requests.length).toBe(3 + 9);
+});
+
+test("a tick says how many of the scans that it forwarded were called off", async () => {
+  await world.set({ daily_budget_usd: 1 });
+  costing(0.4);
+  await world.tick(["check"]);
+  await world.drain();
+  expect(await readTick(world.db)).toMatchObject({ forwarded: 10, called_off: 7 });
 });

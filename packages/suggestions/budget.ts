@@ -6,9 +6,19 @@ import type { Postgres } from "../runtime/postgres.ts";
 import { DAY, floorTo, plus } from "../runtime/time.ts";
 import type { ScanSettings } from "./settings.ts";
 
-/** A scan's first report stands. */
-export function recordCost(db: Postgres, scan: string, cost: number, now: Date): Promise<void> {
-  return db.run(sql`insert into scan_costs values (${scan}, ${now}, ${cost}) on conflict do nothing`);
+/** A scan that has not reported by now is taken to have cost nothing. */
+const REPORTS_WITHIN = DAY;
+
+/**
+ * Notes that the agent has answered for a scan, with this cost if it gave one. Each call to the agent may cost money,
+ * and the first report for a call stands.
+ */
+export async function recordAnswer(db: Postgres, scan: string, cost: number | undefined, now: Date): Promise<void> {
+  await db.run(sql`
+    with answered as (update requests set owes_cost = false where id = ${scan} returning tries)
+    insert into scan_costs (scan_id, try, reported_at, cost_usd)
+    select ${scan}, coalesce((select tries from answered), 1), ${now}, cost from (select ${cost ?? null}::numeric) given(cost)
+    where cost is not null on conflict do nothing`);
 }
 
 /** Null if no scan of that UTC day reported a cost. */
@@ -17,17 +27,31 @@ function spentOn(time: Date): Sql {
   return sql`(select sum(cost_usd) from scan_costs where reported_at >= ${day} and reported_at < ${plus(day, DAY)})`;
 }
 
-/** Null until a scan has reported a cost. */
-export const USUAL_COST = sql`(select avg(cost_usd) from (select cost_usd from scan_costs order by reported_at desc limit 100) latest)`;
+/**
+ * The mean of the last 100 costs; null until there is one. The dearest twentieth, and at least one, count only if they are
+ * within ten times the next, so that one outlier does not set the estimate.
+ */
+export const USUAL_COST = sql`(
+  with latest as (select cost_usd from scan_costs order by reported_at desc limit 100),
+  next_dearest as (select cost_usd from latest order by 1 desc offset (select greatest(count(*) / 20, 1) from latest) limit 1)
+  select avg(cost_usd) from latest where coalesce(cost_usd <= 10 * (select nullif(cost_usd, 0) from next_dearest), true))`;
+
+export async function readUsualCost(db: Postgres): Promise<number | null> {
+  const [row] = await db.rows(z.object({ usd: z.number().nullable() }), sql`select ${USUAL_COST}::float8 as usd`);
+  return row?.usd ?? null;
+}
 
 export function isBudgetSpent({ daily_budget_usd: budget }: ScanSettings, now: Date, expected = sql`0`): Sql {
   return budget ? sql`coalesce(${spentOn(now)}, 0) + ${expected} >= ${budget}` : sql`false`;
 }
 
-/** An agent that answers later can have a whole tick's scans under way before the first reports its cost. */
-export function isBudgetTaken(settings: ScanSettings, now: Date): Sql {
-  const underWay = sql`(select count(*) from requests where state = 'scanning' and deadline > ${now})`;
-  return isBudgetSpent(settings, now, sql`${underWay} * coalesce(${USUAL_COST}, 0)`);
+/**
+ * Counts each scan that may yet report at the usual cost, and `more` scans besides. One that has expired, or whose project
+ * was deleted, is still being paid for.
+ */
+export function isBudgetTaken(settings: ScanSettings, now: Date, more = sql`0`): Sql {
+  const owing = sql`(select count(*) from requests where owes_cost and claimed_at > ${plus(now, -REPORTS_WITHIN)})`;
+  return isBudgetSpent(settings, now, sql`(${owing} + ${more}) * coalesce(${USUAL_COST}, 0)`);
 }
 
 const spending = z.object({
@@ -47,3 +71,4 @@ export async function readSpending(db: Postgres, settings: ScanSettings, now: Da
 }
 
 export const AT_BUDGET = "Today's scans have cost `daily_budget_usd`, so none starts until 00:00 UTC.";
+export const BUDGET_TAKEN = "The scans that are under way are expected to use the rest of today's `daily_budget_usd`.";

@@ -21,6 +21,8 @@ export const SCAN_SETTINGS = {
   engagement_window_days: limit("up", bounded(30, 1, 365)),
   refresh_days: limit("down", bounded(7, 1, 90)),
   stale_refresh_days: limit("down", bounded(1, 1, 90)),
+  unchanged_refresh_days: limit("down", bounded(0, 0, 365)),
+  unseen_after_days: ceiling(bounded(0, 0, 365)),
   max_children_per_tick: limit("up", bounded(10, 0, 500)),
   overselect_factor: bounded(2, 1, 10),
   team_allowlist: idList,

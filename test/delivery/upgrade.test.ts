@@ -61,7 +61,9 @@ async function expectWhole(env, { tables: { forerunner_migrations, warm_projects
   }
   for (const [id, answer] of Object.entries(suggestions)) {
     const headers = { authorization: `Bearer ${env.FORERUNNER_TOKEN}` };
-    expect(await (await fetch(`${env.FORERUNNER_URL}/projects/${id}/suggestions`, { headers })).json()).toEqual(answer);
+    expect(await (await fetch(`${env.FORERUNNER_URL}/projects/${id}/suggestions`, { headers })).json()).toMatchObject(
+      answer,
+    );
   }
 }
 

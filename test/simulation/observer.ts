@@ -28,7 +28,7 @@ export function createObserver(world: World, active: Set<string>, poison: string
       if (decision === "scan") {
         forwarded.set(tick_id, (forwarded.get(tick_id) ?? new Set()).add(id));
         expect(forwarded.get(tick_id).size <= cap, `tick ${tick_id} forwarded more than its cap of ${cap}`);
-        expect(active.has(project_id), `${project_id} was forwarded though it is not active`);
+        expect(project_id === null || active.has(project_id), `${project_id} was forwarded though it is not active`);
       }
       const ended = ["skipped", "completed", "failed"].includes(state);
       expect(
@@ -36,10 +36,19 @@ export function createObserver(world: World, active: Set<string>, poison: string
         `a ${state} request has the wrong runs`,
       );
     }
-    for (const { id, project_id, status } of runs) {
+    for (const { id, project_id, status, skip_reason, seq } of runs) {
       expect((outcomes.get(id)?.status ?? status) === status, "a run's outcome changed");
       outcomes.set(id, { project: project_id, status });
-      expect(status !== "skipped" || !active.has(project_id), `${project_id} is active but was skipped`);
+      expect(skip_reason !== "low_activity" || !active.has(project_id), `${project_id} is active but was skipped`);
+      expect((status === "skipped") === Boolean(skip_reason), "a skip has no reason, or a scan has one");
+      const lastScan = runs.findLast(
+        (run) => run.project_id === project_id && run.status !== "skipped" && run.seq < seq,
+      );
+      expect(
+        skip_reason !== "unchanged" ||
+          (active.has(project_id) && lastScan?.status === "completed" && lastScan.triggered_by !== "manual"),
+        `${project_id} was skipped as unchanged with no counted scan to go by`,
+      );
     }
     for (const { id, status, last_requested_at, hidden, items } of projects) {
       expect(status !== "low_activity" || !active.has(id), `${id} is active but is stamped low_activity`);

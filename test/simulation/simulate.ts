@@ -3,7 +3,7 @@
 // and invocations crash after a side effect. Settings change and projects are deleted in mid-tick.
 //
 // Throughout (observer.ts), no tick passes its cap, no request is scanned twice, no active project or failed read is
-// stamped, every outcome has one run and an event, no item or dismissal is lost, and a reader sees a whole selection.
+// stamped quiet, a project is skipped as unchanged only after a scan that succeeded, every outcome has one run and an event, no item or dismissal is lost, and a reader sees a whole selection.
 // Once the faults stop, every project gets its turn, also beside one whose read always fails, and when more are due
 // than ticks can take.
 //
@@ -50,6 +50,7 @@ export async function simulate(world: World, agent: Agent, seed: number) {
   );
   const limits = () => ({ max_children_per_tick: 1 + random.int(3), overselect_factor: 1 + random.int(3) });
   await world.enable({ ...limits(), min_events_in_window: 10, refresh_days: random.pick([1, 3]) });
+  await world.set({ unchanged_refresh_days: random.pick([0, 28, 28]), unseen_after_days: random.pick([0, 2]) });
   await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true, WEB_ANALYTICS_WARMING_DAYS: 90 });
   world.configure({ SCAN_URL: agent.url, SCAN_SECRET });
 
@@ -85,6 +86,8 @@ export async function simulate(world: World, agent: Agent, seed: number) {
     },
     redrive: async () => network.redrive(),
     refresh: () => api("POST", `/projects/${random.pick(roots)}/suggestions/refresh`),
+    view: () => api("POST", `/projects/${random.pick(roots)}/suggestions/seen`),
+    markStale: () => api("POST", `/projects/${random.pick(roots)}/suggestions/stale`),
     async dismiss() {
       const [project, skill] = [random.pick(roots), random.pick(SKILLS)];
       if ((await api("POST", `/projects/${project}/suggestions/${skill}/dismiss`))?.status === 204)

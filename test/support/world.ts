@@ -161,7 +161,7 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
       clock.reset();
       world.configure({});
       await db.run(
-        sql`truncate settings, projects, ticks, staged_projects, scan_costs, leases, warm_passes, warm_variants, deletions, cache_observation, holdout_days cascade`,
+        sql`truncate settings, projects, ticks, staged_projects, scan_costs, leases, warm_passes, warm_variants, deletions, cache_observation, holdout_days, views cascade`,
       );
       await redis.command("FLUSHDB");
       for (const queue of LOCAL_QUEUES) await queues.call("PurgeQueue", queue);

@@ -3,6 +3,7 @@ import { connectPostgres } from "../../runtime/postgres.ts";
 import { counted, dollars, duration, percent, when } from "../../runtime/words.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { readSettings } from "../../settings/store.ts";
+import { describeChange } from "../../suggestions/checking/changes.ts";
 import { readStanding, type Standing } from "../../suggestions/evidence/standing.ts";
 import { unknownProject } from "../../suggestions/projects/projects.ts";
 import type { ExplainedVariant, WarmingExplained } from "../../warming/evidence/explain.ts";
@@ -23,6 +24,14 @@ const GATES: Record<string, string> = {
   over_budget: "today's scans have cost daily_budget_usd",
   never_ingested: "it has never sent an event (ingested_event)",
   tier_not_open: "its tier is above eligibility_tier",
+  unseen: "nobody has seen its suggestions for unseen_after_days; one view puts it back in line",
+};
+
+const COMPARED: Record<string, string> = {
+  no_change: "its events have not changed since its last scan, so that batch is still served",
+  batch_too_old: "its events have not changed, but its batch was unchanged_refresh_days old",
+  unchanged_audit: "its events have not changed, but it is in audit_share",
+  too_many_events: "it has too many events to compare with its last scan",
 };
 
 function describeNext({ gate, waiting, next_due_at: due, scan_failures, check_failures }: Standing, now: Date): string {
@@ -45,7 +54,8 @@ function describeCheck(check: NonNullable<Standing["last_check"]>): string {
 }
 
 function describeStanding(standing: Standing, now: Date): Block[] {
-  const { runs, last_check, last_requested_at } = standing;
+  const { runs, last_check, last_requested_at, last_seen_at } = standing;
+  const compared = last_check?.changes?.map(describeChange).join("; ") || COMPARED[last_check?.reason ?? ""];
   return [
     table(
       [],
@@ -55,6 +65,8 @@ function describeStanding(standing: Standing, now: Date): Block[] {
         ["tier", `${standing.tier} (${TIERS[standing.tier]})`],
         ["last requested", last_requested_at ? when(last_requested_at) : "never"],
         ["last check", last_check ? describeCheck(last_check) : "none"],
+        ...(compared ? [["since last scan", compared]] : []),
+        ["last seen", last_seen_at ? when(last_seen_at) : "never"],
         ["next", describeNext(standing, now)],
       ],
     ),
@@ -63,7 +75,7 @@ function describeStanding(standing: Standing, now: Date): Block[] {
         ["run", "outcome", "by", "suggestions", "cost", "error"],
         runs.map((run) => [
           when(run.finished_at),
-          run.status,
+          run.skip_reason ? `${run.status} (${run.skip_reason})` : run.status,
           run.triggered_by,
           run.suggestion_count,
           run.cost_usd === null ? null : dollars(run.cost_usd),

@@ -26,7 +26,10 @@ import { stageHost } from "../stage.ts";
 
 function describeTick(tick: TickProgress): string {
   const open = `${tick.checking} checking, ${tick.scanning} scanning`;
-  return `${when(tick.time)}: ${tick.forwarded} forwarded, ${tick.skipped} skipped, ${tick.check_failed} failed; ${open}`;
+  const calledOff = tick.called_off
+    ? ` (${tick.forwarded - tick.called_off} went ahead, ${tick.called_off} called off)`
+    : "";
+  return `${when(tick.time)}: ${tick.forwarded} forwarded${calledOff}, ${tick.skipped} skipped, ${tick.check_failed} failed; ${open}`;
 }
 
 function describeSpending({ today_usd, yesterday_usd }: Spending, budget: number): string {

@@ -31,7 +31,7 @@ export function withinDateTime(time: number): number {
 
 const NAME = storableText.max(1000);
 const FLAGS = { ingested_event: true, ai_approved: false, set_up: false } as const;
-const TIMES = ["last_engaged_at", "last_member_login_at"] as const;
+const TIMES = ["last_engaged_at", "last_member_login_at", "last_seen_at"] as const;
 
 /** An empty cell means none, or a flag's default. A column that the file lacks keeps its stored value. */
 export const projectsFile: FileKind<PlacedProject> = {

@@ -7,7 +7,7 @@ import { isAudited, isQuiet, MATCH_CAP, ruleInForce } from "./lines.ts";
 
 const ROW_LIMIT_CODES = ["158", "396"];
 
-export interface Verdict {
+export interface ActivityVerdict {
   decision: "scan" | "low_activity";
   reason:
     | "active"
@@ -30,15 +30,23 @@ export interface Candidate {
   allowlisted: boolean;
 }
 
-/** Decides one candidate. A read that fails throws: it is never a verdict. */
+/** Undefined if the read passed the guard on rows. */
+export function unlessGuardTrips<Result>(read: Promise<Result>): Promise<Result | undefined> {
+  return read.catch((error) => {
+    if (error instanceof ServiceError && ROW_LIMIT_CODES.includes(error.code ?? "")) return undefined;
+    throw error;
+  });
+}
+
+/** Decides whether a candidate is quiet. A read that fails throws: it is never a verdict. */
 export async function judgeActivity(
   table: EventsTable,
   candidate: Candidate,
   settings: ScanSettings,
   now: Date,
-): Promise<Verdict> {
+): Promise<ActivityVerdict> {
   const { min_events_in_window: minEvents, min_active_days_in_window: minDays } = settings;
-  const unread = (reason: Verdict["reason"]): Verdict => ({
+  const unread = (reason: ActivityVerdict["reason"]): ActivityVerdict => ({
     decision: "scan",
     reason,
     events: null,
@@ -47,10 +55,7 @@ export async function judgeActivity(
   if (candidate.allowlisted) return unread("allowlisted");
   if (minEvents === 0 && minDays === 0) return unread("lines_off");
 
-  const read = await readActivity(table, candidate.family, settings, now).catch((error) => {
-    if (error instanceof ServiceError && ROW_LIMIT_CODES.includes(error.code ?? "")) return undefined;
-    throw error;
-  });
+  const read = await unlessGuardTrips(readActivity(table, candidate.family, settings, now));
   if (!read) return unread("guard_tripped");
   if (!isQuiet({ events: read.events, days: read.active_days }, ruleInForce(settings)))
     return { decision: "scan", reason: read.events >= MATCH_CAP ? "capped" : "active", ...read };

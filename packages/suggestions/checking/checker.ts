@@ -5,8 +5,8 @@ import type { Decider } from "../outcomes/outbox.ts";
 import { publishRuns, sendOwed } from "../outcomes/outbox.ts";
 import type { EventsTable } from "../projects/events-table.ts";
 import { readScanSettings } from "../settings.ts";
-import { judgeActivity } from "./activity.ts";
 import { type Check, closeCheck, decideCheck, failChecks, openCheck } from "./checks.ts";
+import { judgeCandidate } from "./verdict.ts";
 
 export interface Checker extends Decider {
   events: EventsTable;
@@ -33,10 +33,12 @@ async function decide({ host, db, events }: Checker, check: Check): Promise<void
   const { id, closed_gate } = check;
   if (closed_gate || id === null) return closeCheck(db, check, closed_gate ?? "deleted", host.now());
 
-  const verdict = await judgeActivity(events, { ...check, id }, check.settings, host.now());
+  const verdict = await judgeCandidate(events, { ...check, id }, check.settings, host.now());
   if (!(await decideCheck(db, check, verdict, host.now()))) return closeCheck(db, check, "deleted", host.now());
 
-  host.log("info", "check decided", { project: id, ...verdict });
+  // The counts and changes hold the tenant's event names, which stay out of the log.
+  const { decision, reason, active_days } = verdict;
+  host.log("info", "check decided", { project: id, decision, reason, events: verdict.events, active_days });
   host.count(verdict.decision === "scan" ? "ChecksForwarded" : "ChecksSkipped");
   if (verdict.reason === "guard_tripped") host.count("GuardTrips");
   if (verdict.reason === "guard_tripped" || verdict.events !== null) host.count("ActivityReads");

@@ -8,13 +8,18 @@ import { recordRuns } from "../outcomes/runs.ts";
 import { closedGate, gate, isDueAndFree, listed, OPEN_STATES } from "../projects/eligibility.ts";
 import { familyIds } from "../projects/projects.ts";
 import { mendScanSettings, type ScanSettings } from "../settings.ts";
-import type { Verdict } from "./activity.ts";
+import { counts } from "./changes.ts";
+import type { Verdict } from "./verdict.ts";
+
+/** Of the root `p`. */
+export const LAST_COUNTS = sql`(select counts from event_counts where project_id = p.id)`;
 
 const openCheckRow = z.object({
   request_id: z.string(),
   id: z.string().nullable(),
   family: z.array(z.string().nullable()).transform((ids) => ids.filter((id) => id !== null)),
   allowlisted: z.boolean(),
+  last_counts: counts.nullable(),
   closed_gate: gate.nullable(),
   /** The settings that its tick read. */
   settings: z.unknown().transform((stored) => mendScanSettings(stored).settings),
@@ -35,6 +40,7 @@ export async function openCheck(db: Postgres, id: string, today: ScanSettings, n
           and (since.opened_at >= r.opened_at or since.state in ${OPEN_STATES}))`,
     sql`
       select r.id as request_id, p.id, ${familyIds} as family, t.settings, ${closedGate(today, now)} as closed_gate,
+        ${LAST_COUNTS} as last_counts,
         r.tier = 0 or coalesce(${listed(today.team_allowlist)}, false) as allowlisted
       from requests r join ticks t on t.id = r.tick_id left join projects p on p.id = r.project_id
       where r.id = ${id} and r.state = 'checking'`,
@@ -44,7 +50,7 @@ export async function openCheck(db: Postgres, id: string, today: ScanSettings, n
 
 /** A forwarded project has used its slot, and a failed check keeps it for its replay. */
 export function freesSlot({ decision }: { decision: string }): boolean {
-  return decision === "low_activity";
+  return decision === "low_activity" || decision === "unchanged";
 }
 
 /** Gives the slot of the enclosing statement's `ended` to the next in its tick's reserve that is still due and free. */
@@ -59,26 +65,40 @@ function handOn(check: Check, now: Date): Sql {
       order by next.position limit 1)`;
 }
 
+/** The project `p` after a decision. If it was marked stale during its check, it has lost its counts, and stays stale. */
+function stampOf({ decision }: Verdict, now: Date): Sql {
+  if (decision === "low_activity") return sql`, status = 'low_activity'`;
+  if (decision === "scan") return sql``;
+  return sql`, confirmed_at = ${now}, status = case
+    when ${LAST_COUNTS} is null then 'stale'
+    when exists (select from suggestions s where s.project_id = p.id and s.batch_id = p.batch_id) then 'fresh'
+    else 'empty' end`;
+}
+
+function asJson(value: unknown): string | null {
+  return value === undefined ? null : JSON.stringify(value);
+}
+
 /** Stamps the project and forwards or skips it. False if the check was no longer open, or its project is gone. */
 export async function decideCheck(db: Postgres, check: Check, verdict: Verdict, now: Date): Promise<boolean> {
-  const skipped = verdict.decision === "low_activity";
+  const skipped = freesSlot(verdict);
+  const isAudit = verdict.reason === "audit" || verdict.reason === "unchanged_audit";
   const ended = await db.inTurn(
     z.unknown(),
     sql`
       with ended as (
         update requests r set state = ${skipped ? "skipped" : "queued"}, send_owed = ${!skipped}, decided_at = ${now},
           decision = ${verdict.decision}, reason = ${verdict.reason}, events = ${verdict.events},
-          active_days = ${verdict.active_days}, triggered_by = ${verdict.reason === "audit" ? "audit" : "schedule"},
+          active_days = ${verdict.active_days}, triggered_by = ${isAudit ? "audit" : "schedule"},
+          counts = ${asJson(verdict.counts)}, changes = ${asJson(verdict.changes)},
           previous_requested_at = p.last_requested_at
         from projects p where r.id = ${check.request_id} and r.state = 'checking' and p.id = r.project_id
         returning r.*
       ), stamped as (
-        update projects p set last_requested_at = ${now}, check_failures = 0, held_until = null,
-          status = case when ended.state = 'skipped' then 'low_activity' else p.status end
+        update projects p set last_requested_at = ${now}, check_failures = 0, held_until = null ${stampOf(verdict, now)}
         from ended where p.id = ended.project_id
       )
-      ${skipped ? sql`, run as (${recordRuns({ status: "skipped" }, now)})` : sql``}
-      ${freesSlot(verdict) ? sql`, promoted as (${handOn(check, now)})` : sql``}
+      ${skipped ? sql`, run as (${recordRuns({ status: "skipped" }, now)}), promoted as (${handOn(check, now)})` : sql``}
       select id from ended`,
   );
   return ended.length > 0;

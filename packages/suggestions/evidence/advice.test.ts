@@ -46,7 +46,7 @@ test.each([
 
 test("no rule is advised from events that miss the scans, or from skips that nobody has audited", () => {
   const backtest = backtestOf(0.4, [100, 3, 0.4, 0.01], [250, 3, 0.9, 0.04]);
-  expect(adviseOnLines({ ...backtest, uncovered: 600 }, settings)).toEqual({
+  expect(adviseOnLines({ ...backtest, scans: 20, uncovered: 600 }, settings)).toEqual({
     text: expect.stringContaining("do not cover 600"),
   });
   expect(adviseOnLines({ ...backtest, unseen: 40 }, settings).set).toEqual({ audit_share: 0.05 });

@@ -30,17 +30,13 @@ export function rulesToWeigh(settings: ScanSettings): Rule[] {
   return rules.some((rule) => isSameRule(rule, ruleInForce(settings))) ? rules : [...rules, ruleInForce(settings)];
 }
 
-export function coversScans({ uncovered, scans }: Backtest): boolean {
-  return uncovered <= scans / 4;
-}
-
 /** The backtest must hold the rule in force. */
 export function adviseOnLines(backtest: Backtest, settings: ScanSettings): Advice {
-  const { scans, unseen, empty_share, rules } = backtest;
+  const { scans, uncovered, unseen, empty_share, rules } = backtest;
   const present = rules.find((rule) => isSameRule(rule, ruleInForce(settings)));
-  if (present && !coversScans(backtest))
+  if (uncovered && scans < LEAST_SCANS)
     return {
-      text: `The events do not cover ${backtest.uncovered} of the ${counted(scans, "past scan")}, so no rule can be judged. They must reach ${counted(backtest.window_days, "day")} back from each scan, under the same ids.`,
+      text: `The events do not cover ${uncovered.toLocaleString("en-US")} of the ${counted(scans + uncovered, "past scan")}, so no rule can be judged. They must reach ${counted(backtest.window_days, "day")} back from each scan, under the same ids.`,
     };
   if (!present || scans < LEAST_SCANS || unseen) {
     const lack = unseen
@@ -82,11 +78,11 @@ export function backtestNotes(backtest: Backtest): string[] {
   return [
     scans
       ? `Based on the latest scheduled scan of ${counted(scans, "project")} (${empty} empty, ${counted(scouts_created, "scout")} created), and the ${counted(window_days, "day")} before each.`
-      : "There is no scan history to learn from yet. Let some ticks run, or bring one with --scans FILE.",
+      : !uncovered && "There is no scan history to learn from yet. Let some ticks run, or bring one with --scans FILE.",
     audits > 0 &&
       `${counted(audits, "audit")} ${audits === 1 ? "stands" : "stand"} for all quiet projects, with weights to match${audits < 30 ? "; so few give only a rough estimate" : ""}.`,
     unseen > 0 && blind,
-    !coversScans(backtest) &&
-      `${uncovered} of the scans have a window that the events do not cover. Check that the events cover those dates and use the same ids.`,
+    uncovered > 0 &&
+      `Left out: ${counted(uncovered, "scan")} whose window the events do not cover. To include them, give events that cover those dates, under the same ids.`,
   ].filter((text) => text !== false);
 }

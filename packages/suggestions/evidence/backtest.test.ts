@@ -130,7 +130,7 @@ test("audits recover the truth that the gate hides, and without them it says wha
   expect(await ownBacktest()).toMatchObject({ unseen: 100, audits: 0, rules: [{ scans_skipped: 0 }] });
 });
 
-test("scans that the events do not reach are counted, and a project with no events is not one", async () => {
+test("scans that the events do not reach are left out and counted, and a project with no events is not one", async () => {
   await world.addEvents(world.activity("busy", 300, 30));
   const at = (days: number) => new Date(world.ago(days * DAY));
   const scans = [
@@ -140,5 +140,5 @@ test("scans that the events do not reach are counted, and a project with no even
     ["busy", -10],
   ].map(([id, days]) => ({ family: [id], at: at(days), items: 0, scouts: 0, weight: 1 }));
   const result = await backtest(connectEventsTable(world.host.env), { scans, audits: 0, unseen: 0 }, [], 14);
-  expect(result).toMatchObject({ uncovered: 2, without_events: 1 });
+  expect(result).toMatchObject({ scans: 2, uncovered: 2, without_events: 1 });
 });

@@ -36,7 +36,10 @@ export interface Backtest {
   unseen: number;
   /** Scans with no event in their window. */
   without_events: number;
-  /** Scans whose window reaches well past the first or last event of all, so that their activity is not known. */
+  /**
+   * Scans whose window reaches well past the first or last event of all, so that their activity is not known.
+   * They are left out of all else.
+   */
   uncovered: number;
   /** With no rule, and with audits weighted up. */
   empty_share: number;
@@ -49,12 +52,12 @@ type MeasuredScan = PastScan & PastActivity;
 /** A long weekend may pass with no event. */
 const GAP_SECONDS = 3 * 86_400;
 
-function countUncovered(scans: MeasuredScan[], windowDays: number): number {
+function coveredAmong(scans: MeasuredScan[], windowDays: number): MeasuredScan[] {
   const first = scans.reduce((least, scan) => Math.min(least, scan.first ?? least), Infinity);
   const last = scans.reduce((most, scan) => Math.max(most, scan.last ?? most), 0);
   return scans.filter(
-    ({ at }) => epochSeconds(at) - windowDays * 86_400 < first - GAP_SECONDS || epochSeconds(at) > last + GAP_SECONDS,
-  ).length;
+    ({ at }) => epochSeconds(at) - windowDays * 86_400 >= first - GAP_SECONDS && epochSeconds(at) <= last + GAP_SECONDS,
+  );
 }
 
 /** Scores each rule by what it would have done to past scans. */
@@ -64,7 +67,7 @@ export async function backtest(
   rules: Rule[],
   windowDays: number,
 ): Promise<Backtest> {
-  const scans = await measureActivity(table, history.scans, windowDays);
+  const scans = coveredAmong(await measureActivity(table, history.scans, windowDays), windowDays);
   return {
     window_days: windowDays,
     scans: scans.length,
@@ -73,7 +76,7 @@ export async function backtest(
     audits: history.audits,
     unseen: history.unseen,
     without_events: scans.filter((scan) => !scan.events).length,
-    uncovered: countUncovered(scans, windowDays),
+    uncovered: history.scans.length - scans.length,
     empty_share: score(scans, NO_RULE).empty_share_after,
     rules: scans.length ? rules.map((rule) => score(scans, rule)) : [],
   };

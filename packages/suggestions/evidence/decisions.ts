@@ -5,7 +5,7 @@ import type { Postgres } from "../../runtime/postgres.ts";
 const decision = z.object({
   id: z.string(),
   name: z.string().nullable(),
-  decision: z.enum(["scan", "low_activity", "check_failed"]),
+  decision: z.enum(["scan", "low_activity", "unchanged", "check_failed"]),
   reason: z.string(),
   events: z.number().nullable(),
   active_days: z.number().nullable(),
@@ -43,6 +43,8 @@ const tickProgress = z.object({
   checking: z.number(),
   scanning: z.number(),
   forwarded: z.number(),
+  /** Of those forwarded: a gate or the budget closed before they could start. */
+  called_off: z.number(),
   skipped: z.number(),
   check_failed: z.number(),
   guard_tripped: z.number(),
@@ -58,7 +60,8 @@ export async function readTick(db: Postgres, id?: string): Promise<TickProgress 
         count(*) filter (where state = 'checking')::int as checking,
         count(*) filter (where state in ('queued', 'scanning'))::int as scanning,
         count(*) filter (where decision = 'scan')::int as forwarded,
-        count(*) filter (where decision = 'low_activity')::int as skipped,
+        count(*) filter (where decision = 'scan' and state = 'closed' and claimed_at is null)::int as called_off,
+        count(*) filter (where state = 'skipped')::int as skipped,
         count(*) filter (where decision = 'check_failed')::int as check_failed,
         count(*) filter (where reason = 'guard_tripped')::int as guard_tripped
       from (select id, time from ticks where ${id ? sql`id = ${id}` : sql`true`} order by seq desc limit 1) t

@@ -32,16 +32,19 @@ const projectHistory = z.object({
 });
 const PAGE = 50_000;
 
-/** From Forerunner's own runs. Manual refreshes pass no gate and failures say nothing, so both are left out. */
+/**
+ * From Forerunner's own runs. Manual refreshes pass no gate and failures say nothing, so both are left out. So
+ * is a skip for being unchanged, and its audit counts as any scan: only the quiet are in question here.
+ */
 export async function ownHistory(db: Postgres): Promise<History> {
   const projects: z.infer<typeof projectHistory>[] = [];
-  const scheduled = sql`runs r where r.project_id = p.id and r.triggered_by <> 'manual'`;
+  const scheduled = sql`runs r where r.project_id = p.id and r.triggered_by <> 'manual' and r.skip_reason is distinct from 'unchanged'`;
   for (let more = true; more; ) {
     const page = await db.rows(
       projectHistory,
       sql`
         select p.id, ${familyIds} as family, scan.requested_at as at, scan.suggestion_count as items,
-          case when last.status = 'skipped' then 'skipped' else last.triggered_by end as latest,
+          case when last.status = 'skipped' then 'skipped' when last.was_unchanged then 'schedule' else last.triggered_by end as latest,
           (select count(*)::int from suggestions s where s.project_id = p.id and s.accepted_from = scan.id) as scouts
         from projects p
         cross join lateral (select * from ${scheduled} and r.status <> 'failed' order by seq desc limit 1) last

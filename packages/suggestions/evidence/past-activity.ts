@@ -23,6 +23,15 @@ export interface PastActivity extends Activity {
 
 const counts = z.object({ scan: wholeNumber, events: wholeNumber, days: wholeNumber, first: z.int(), last: z.int() });
 
+/** Ids are cast to this, so that the table's index is used. */
+export async function projectType(table: EventsTable): Promise<string> {
+  const { type } = await table.clickhouse.one(z.object({ type: z.string() }), {
+    sql: `SELECT toTypeName(assumeNotNull(any(${table.project}))) AS type FROM ${table.table.sql} WHERE 0`,
+    seconds: 10,
+  });
+  return type;
+}
+
 /**
  * Each scan's exact activity in the window before it. The scans travel in the statement's text, since parameters are
  * limited to 128 KB and a read-only user has no table to put them in. Each statement reads only its own
@@ -34,10 +43,7 @@ export async function measureActivity<Scan extends Moment>(
   windowDays: number,
 ): Promise<(Scan & PastActivity)[]> {
   if (!scans.length) return [];
-  const { type } = await table.clickhouse.one(z.object({ type: z.string() }), {
-    sql: `SELECT toTypeName(assumeNotNull(any(${table.project}))) AS type FROM ${table.table.sql} WHERE 0`,
-    seconds: 10,
-  });
+  const type = await projectType(table);
   const measured = scans.map((scan) => ({ ...scan, events: 0, days: 0 }));
   for await (const batch of inBatches(measured, { bytes: IDS_A_STATEMENT, size: ({ family }) => family.length })) {
     const members = batch.flatMap(({ family, at }, index) => family.map((id) => [id, index, at.getTime()]));

@@ -4,8 +4,9 @@ import * as z from "zod";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DEFAULT_CONCURRENCY } from "../../runtime/topology.ts";
-import { judgeActivity } from "../checking/activity.ts";
-import { freesSlot } from "../checking/checks.ts";
+import { counts } from "../checking/changes.ts";
+import { freesSlot, LAST_COUNTS } from "../checking/checks.ts";
+import { judgeCandidate } from "../checking/verdict.ts";
 import { candidates } from "../projects/eligibility.ts";
 import type { EventsTable } from "../projects/events-table.ts";
 import { familyIds } from "../projects/projects.ts";
@@ -20,24 +21,31 @@ export async function previewTick(
   now: Date,
 ): Promise<Decision[]> {
   const waiting = await db.rows(
-    z.object({ id: z.string(), name: z.string().nullable(), family: z.array(z.string()), allowlisted: z.boolean() }),
-    sql`select p.id, p.name, ${familyIds} as family, c.tier = 0 as allowlisted
+    z.object({
+      id: z.string(),
+      name: z.string().nullable(),
+      family: z.array(z.string()),
+      allowlisted: z.boolean(),
+      last_counts: counts.nullable(),
+    }),
+    sql`select p.id, p.name, ${familyIds} as family, c.tier = 0 as allowlisted, ${LAST_COUNTS} as last_counts
       from ${candidates(settings, now)} c join projects p on p.id = c.id order by c.position`,
   );
   const decisions: Decision[] = [];
   for (let slots = settings.max_children_per_tick; slots > 0 && waiting.length; ) {
     const round = await pMap(
       waiting.splice(0, slots),
-      async (candidate): Promise<Decision> => ({
-        id: candidate.id,
-        name: candidate.name,
-        ...(await judgeActivity(table, candidate, settings, now).catch((error) => ({
-          decision: "check_failed" as const,
-          reason: messageOf(error),
-          events: null,
-          active_days: null,
-        }))),
-      }),
+      async (candidate): Promise<Decision> => {
+        const { decision, reason, events, active_days } = await judgeCandidate(table, candidate, settings, now).catch(
+          (error) => ({
+            decision: "check_failed" as const,
+            reason: messageOf(error),
+            events: null,
+            active_days: null,
+          }),
+        );
+        return { id: candidate.id, name: candidate.name, decision, reason, events, active_days };
+      },
       { concurrency: DEFAULT_CONCURRENCY },
     );
     decisions.push(...round);

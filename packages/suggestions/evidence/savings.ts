@@ -1,83 +1,48 @@
-// What the activity lines save over the whole fleet, from one read of the events and with no queue.
+// What the settings for scans save and cost over the whole fleet, from its events and with no queue.
 
-import sql from "sql-template-tag";
-import * as z from "zod";
-import { ServiceError } from "../../runtime/errors.ts";
-import { wholeNumber } from "../../runtime/json.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
-import { DAY, MINUTE } from "../../runtime/time.ts";
-import { TICK_MINUTES } from "../../runtime/topology.ts";
+import { DAY, plus } from "../../runtime/time.ts";
 import { counted, dollars, wholePercent } from "../../runtime/words.ts";
-import { isAudited, isQuiet, ruleInForce } from "../checking/lines.ts";
-import { isEligible, roots } from "../projects/eligibility.ts";
+import { readUsualCost } from "../budget.ts";
 import type { EventsTable } from "../projects/events-table.ts";
-import { inWindow } from "../projects/events-table.ts";
-import { familyIds } from "../projects/projects.ts";
 import { addApprovedRoots } from "../projects/upsert.ts";
+import { NO_VIEWS, REPORT_VIEWS, readViewsSince } from "../projects/views.ts";
 import type { ScanSettings } from "../settings.ts";
 import { SCAN_SETTINGS } from "../settings.ts";
+import type { Bill } from "./bill.ts";
+import { billOf, describeBill, MONTH_DAYS } from "./bill.ts";
+import type { PastChecks } from "./change-rates.ts";
+import { checksToExpiry, readPastChecks, scannedShare } from "./change-rates.ts";
+import type { Member } from "./fleet.ts";
+import { countEvents, readFleet } from "./fleet.ts";
 
-const MONTH_DAYS = 30;
-const PAGE = 100_000;
+export const ADVISED_DAYS = 28;
+
+/** A setting that is off, and the bill if it were `days`. */
+export interface Offer {
+  setting: "unchanged_refresh_days" | "unseen_after_days";
+  days: number;
+  /** Null if it cannot be priced. */
+  bill: Bill | null;
+  /** What the figure lacks, or why there is none. */
+  caveat: string | null;
+}
 
 export interface ScanSavings {
   /** Those that ticks would consider, and those that the lines would skip. */
   projects: number;
   skipped: number;
+  /** For a scan of each project that is not quiet every `refresh_days`, whatever the limits. */
   scans_a_month: number;
   scans_avoided_a_month: number;
   usd_saved_a_month: number | null;
-  /** Against the settings before `--set`; null if those decide by the same rules. */
+  /** `after` is with `--set`. They are the same if that changes nothing for scans. */
+  bill: { before: Bill; after: Bill };
+  price: { usd: number; from: "reported" | "given" } | null;
+  offers: Offer[];
+  /** Against the settings before `--set`; null if those are the same. */
   changed: { newly_skipped: string[]; newly_scanned: string[] } | null;
   notes: string[];
-}
-
-const member = z.object({ id: z.string(), family: z.array(z.string()), allowlisted: z.boolean() });
-type Member = z.infer<typeof member>;
-
-async function eligibleRoots(db: Postgres, settings: ScanSettings, now: Date): Promise<Member[]> {
-  const pages: Member[][] = [];
-  do {
-    pages.push(
-      await db.rows(
-        member,
-        sql`select p.id, ${familyIds} as family, p.tier = 0 as allowlisted from ${roots(settings, now)} p
-          where ${isEligible(settings)} and p.id > ${pages.at(-1)?.at(-1)?.id ?? ""} order by p.id limit ${PAGE}`,
-      ),
-    );
-  } while (pages.at(-1)?.length === PAGE);
-  return pages.flat();
-}
-
-type Counted = [events: number, dates: number[]];
-
-/** Each id's events and their dates, in each of `windows`, which are in days. */
-async function countEvents(table: EventsTable, windows: number[], now: Date): Promise<Map<string, Counted[]>> {
-  const longest = inWindow(table, Math.max(...windows, MONTH_DAYS), now);
-  const counts = windows.map((days) => {
-    const inside = `${table.time} >= fromUnixTimestamp64Milli(toInt64(${now.getTime() - days * DAY}), 'UTC')`;
-    return `(countIf(${inside}), groupUniqArrayIf(toUInt32(toDate(${table.time}, 'UTC')), ${inside}))`;
-  });
-  const rows = await table.clickhouse.rows(
-    z.object({ _id: z.string().nullable(), _counts: z.array(z.tuple([wholeNumber, z.array(z.int())])) }),
-    {
-      sql: `
-      SELECT toString(${table.project}) AS _id, [${counts.join(", ")}] AS _counts FROM ${table.table.sql} WHERE ${longest.sql} GROUP BY ${table.project}
-      UNION ALL
-      -- An answer that was cut short would make every project that it lacks look quiet, so it must hold this row too.
-      SELECT NULL, []`,
-      params: longest.params,
-      seconds: 780,
-      settings: {
-        max_rows_to_read: "0",
-        max_bytes_to_read: "0",
-        output_format_json_named_tuples_as_objects: 0,
-        wait_end_of_query: 1,
-      },
-    },
-  );
-  if (!rows.some(({ _counts }) => !_counts.length)) throw new ServiceError("ClickHouse", "the answer was cut short");
-  return new Map(rows.flatMap(({ _id, _counts }) => (_id ? [[_id, _counts]] : [])));
 }
 
 export interface ScanQuestion {
@@ -88,6 +53,72 @@ export interface ScanQuestion {
   discover: boolean;
 }
 
+interface Pricing {
+  table: EventsTable;
+  now: Date;
+  price: number | undefined;
+  viewsSince: Date | null;
+}
+
+function isHeldBack({ allowlisted, seen_at }: Member, days: number, { now, viewsSince }: Pricing): boolean {
+  return days > 0 && viewsSince !== null && !allowlisted && (seen_at ?? new Date(0)) <= plus(now, -days * DAY);
+}
+
+function shortOfPast({ checks }: PastChecks, settings: ScanSettings): string | false {
+  const wanted = Math.min(Math.max(checksToExpiry(settings), 2), 4);
+  return (
+    checks > 0 &&
+    checks <= wanted &&
+    `The events reach back too little to show how often projects change, which takes ${counted(settings.activity_window_days + wanted * settings.refresh_days, "day")} of them. So the figure for unchanged_refresh_days is the most that could be saved.`
+  );
+}
+
+function shortOfViews(days: number, { now, viewsSince }: Pricing): string | false {
+  if (!viewsSince) return `${NO_VIEWS} ${REPORT_VIEWS}`;
+  return (
+    viewsSince > plus(now, -days * DAY) &&
+    `Views have been reported for under ${counted(days, "day")}, so the figure for unseen_after_days is the most that could be saved.`
+  );
+}
+
+/** The bill, and what it lacks. */
+async function priceOf(fleet: Member[], settings: ScanSettings, pricing: Pricing): Promise<[Bill, string[]]> {
+  const { unchanged_refresh_days: unchanged, unseen_after_days: unseen } = settings;
+  const checked = fleet.filter((one) => !isHeldBack(one, unseen, pricing));
+  const scanned = checked.filter(({ isSkipped }) => !isSkipped);
+  const compared = unchanged ? scanned.filter(({ isAlwaysScanned }) => !isAlwaysScanned) : [];
+  const families = compared.map(({ family }) => family);
+  const past = await readPastChecks(pricing.table, families, settings, pricing.now);
+  const demand = {
+    checked: checked.length,
+    always: scanned.length - compared.length,
+    compared: compared.length,
+    shares: past.roots.map((counts) => scannedShare(counts, settings)),
+  };
+  const caveats = [shortOfPast(past, settings), unseen > 0 && shortOfViews(unseen, pricing)];
+  return [billOf(demand, settings, pricing.price), caveats.filter((text) => text !== false)];
+}
+
+async function offerOf(
+  setting: Offer["setting"],
+  fleet: Member[],
+  settings: ScanSettings,
+  pricing: Pricing,
+): Promise<Offer> {
+  const [bill, caveats] = await priceOf(fleet, { ...settings, [setting]: ADVISED_DAYS }, pricing);
+  return {
+    setting,
+    days: ADVISED_DAYS,
+    bill: setting === "unseen_after_days" && !pricing.viewsSince ? null : bill,
+    caveat: caveats.find((text) => text.includes(setting)) ?? null,
+  };
+}
+
+function scannedOf(fleet: Member[], settings: ScanSettings, pricing: Pricing): Set<string> {
+  const scanned = fleet.filter((one) => !one.isSkipped && !isHeldBack(one, settings.unseen_after_days, pricing));
+  return new Set(scanned.map(({ id }) => id));
+}
+
 /** Undefined with no recent event, which says more of the data than of the projects. */
 export async function measureScanSavings(
   db: Postgres,
@@ -96,54 +127,74 @@ export async function measureScanSavings(
   { now, before, costUsd, discover }: ScanQuestion,
 ): Promise<ScanSavings | undefined> {
   const events = await countEvents(table, [settings.activity_window_days, before.activity_window_days], now);
-  if (!events.size) return undefined;
-  if (discover) await addApprovedRoots(db, [...events.keys()]);
+  if (!events.ofId.size) return undefined;
+  if (discover) await addApprovedRoots(db, [...events.ofId.keys()]);
 
-  const skips =
-    (rules: ScanSettings, window: number) =>
-    ({ id, family, allowlisted }: Member): boolean => {
-      const counts = family.flatMap((one) => events.get(one)?.slice(window, window + 1) ?? []);
-      const activity = {
-        events: counts.reduce((sum, [count]) => sum + count, 0),
-        days: new Set(counts.flatMap(([, dates]) => dates)).size,
-      };
-      return !allowlisted && isQuiet(activity, ruleInForce(rules)) && !isAudited(id, rules);
-    };
-  const scannedOf = (fleet: Member[], isSkipped: (one: Member) => boolean): Set<string> =>
-    new Set(fleet.filter((one) => !isSkipped(one)).map(({ id }) => id));
-  const fleet = await eligibleRoots(db, settings, now);
-  const scanned = scannedOf(fleet, skips(settings, 0));
+  const reported = await readUsualCost(db);
+  const price = reported ?? costUsd;
+  const pricing = { table, now, price, viewsSince: await readViewsSince(db, now) };
+  const fleet = await readFleet(db, events, settings, now);
+  const [after, caveats] = await priceOf(fleet, settings, pricing);
   const isSame = (Object.keys(SCAN_SETTINGS) as (keyof ScanSettings)[]).every(
     (key) => String(settings[key]) === String(before[key]),
   );
-  const scannedBefore = isSame ? undefined : scannedOf(await eligibleRoots(db, before, now), skips(before, 1));
+  const fleetBefore = isSame ? fleet : await readFleet(db, events, before, now);
+  const [billBefore] = isSame ? [after] : await priceOf(fleetBefore, before, pricing);
+  const [scanned, scannedBefore] = [scannedOf(fleet, settings, pricing), scannedOf(fleetBefore, before, pricing)];
+  const off = (["unchanged_refresh_days", "unseen_after_days"] as const).filter((setting) => !settings[setting]);
 
   const aMonth = (projects: number): number => Math.round((projects * MONTH_DAYS) / settings.refresh_days);
-  const skipped = fleet.length - scanned.size;
-  const capacity = settings.max_children_per_tick * ((MONTH_DAYS * DAY) / (TICK_MINUTES * MINUTE));
+  const skipped = fleet.filter(({ isSkipped }) => isSkipped).length;
   return {
     projects: fleet.length,
     skipped,
-    scans_a_month: aMonth(scanned.size),
+    scans_a_month: aMonth(fleet.length - skipped),
     scans_avoided_a_month: aMonth(skipped),
-    usd_saved_a_month: costUsd === undefined ? null : Math.round(aMonth(skipped) * costUsd * 100) / 100,
-    changed: scannedBefore
-      ? { newly_skipped: [...scannedBefore.difference(scanned)], newly_scanned: [...scanned.difference(scannedBefore)] }
-      : null,
+    usd_saved_a_month: price === undefined ? null : Math.round(aMonth(skipped) * price * 100) / 100,
+    bill: { before: billBefore, after },
+    price: price === undefined ? null : { usd: price, from: reported === null ? "given" : "reported" },
+    offers: await Array.fromAsync(off, (setting) => offerOf(setting, fleet, settings, pricing)),
+    changed: isSame
+      ? null
+      : {
+          newly_skipped: [...scannedBefore.difference(scanned)],
+          newly_scanned: [...scanned.difference(scannedBefore)],
+        },
     notes: [
       !fleet.length && "No project is approved and in an open tier. A projects file must set ai_approved.",
-      aMonth(fleet.length) > capacity &&
-        `These figures are for a cap that keeps up. max_children_per_tick allows ${counted(capacity, "scan")} a month, so for now some of what the lines save goes to reaching active projects sooner.`,
+      after.limited_by !== null &&
+        `${after.limited_by} allows fewer scans than are due, so projects wait longer than refresh_days, and what skipping saves goes to reaching the others sooner.`,
+      ...caveats,
     ].filter((note) => note !== false),
   };
 }
 
-export function describeScanSavings({
-  projects,
-  skipped,
-  scans_avoided_a_month: avoided,
-  usd_saved_a_month: usd,
-}: ScanSavings): string {
-  const money = usd === null ? "" : `, worth ${dollars(usd)}`;
-  return `Scans would skip ${skipped.toLocaleString("en-US")} of ${counted(projects, "project")} (${wholePercent(skipped / (projects || 1))}) as too quiet, which avoids ${counted(avoided, "scan")} a month${money}.`;
+export function describeScanSavings({ projects, skipped, bill, price, changed, ...savings }: ScanSavings): string {
+  const { scans_avoided_a_month: avoided, usd_saved_a_month: usd } = savings;
+  const worth = usd === null ? "" : `, worth ${dollars(usd)}`;
+  const each =
+    price && `, at the ${dollars(price.usd)} that ${price.from === "reported" ? "scans have reported" : "you gave"}`;
+  const skips = `Scans would skip ${skipped.toLocaleString("en-US")} of ${counted(projects, "project")} (${wholePercent(skipped / (projects || 1))}) as too quiet, which avoids ${counted(avoided, "scan")} a month${worth}.`;
+  const stands = `The bill for ${MONTH_DAYS} days is ${describeBill(bill.before)}${each ?? ""}.`;
+  return changed ? `${stands} With --set it is ${describeBill(bill.after)}. ${skips}` : `${skips} ${stands}`;
+}
+
+const EFFECTS: Record<Offer["setting"], [does: string, risks: string]> = {
+  unchanged_refresh_days: [
+    "a project is not scanned again while it sends the same kinds of event, in about the same amounts",
+    "a change that does not show in the counts, such as a new property, or a better agent, reaches it up to that many days late",
+  ],
+  unseen_after_days: [
+    "a project is not scanned while nobody looks at its suggestions",
+    "whoever comes back first sees old suggestions, and new ones only after the next scan",
+  ],
+};
+
+/** What the setting would do and save here, and what it risks. */
+export function describeOffer({ setting, days, bill, caveat }: Offer, present: Bill): string {
+  const [does, risks] = EFFECTS[setting];
+  const saves = bill
+    ? `The bill would be ${describeBill(bill)}, ${wholePercent(1 - bill.scans / (present.scans || 1))} less.`
+    : "It cannot be priced yet.";
+  return [`With ${setting}=${days}, ${does}.`, saves, caveat, `The risk: ${risks}.`].filter(Boolean).join(" ");
 }

@@ -1,7 +1,8 @@
 import sql from "sql-template-tag";
 import * as z from "zod";
 import type { Postgres } from "../../runtime/postgres.ts";
-import { closedGate, dueAt, OPEN_STATES, roots } from "../projects/eligibility.ts";
+import { change } from "../checking/changes.ts";
+import { closedGate, dueAt, isUnseen, OPEN_STATES, roots } from "../projects/eligibility.ts";
 import { rootOf } from "../projects/projects.ts";
 import { shownStatus, status } from "../scanning/suggestions.ts";
 import type { ScanSettings } from "../settings.ts";
@@ -17,6 +18,7 @@ const standing = z.object({
   gate: text,
   last_requested_at: z.date().nullable(),
   generated_at: z.date().nullable(),
+  last_seen_at: z.date().nullable(),
   /** Null when nothing holds it back. */
   next_due_at: z.date().nullable(),
   scan_failures: z.number(),
@@ -30,6 +32,8 @@ const standing = z.object({
       reason: z.string(),
       events: count,
       active_days: count,
+      /** Since its last scan. Null if the check did not compare. */
+      changes: z.array(change).nullable(),
       window_days: z.number(),
       min_events: z.number(),
       min_active_days: z.number(),
@@ -39,6 +43,7 @@ const standing = z.object({
     z.object({
       finished_at: z.coerce.date(),
       status: z.string(),
+      skip_reason: text,
       triggered_by: z.string(),
       activity_event_count: count,
       activity_active_days: count,
@@ -62,14 +67,16 @@ export async function readStanding(
     standing,
     sql`
       select p.id, p.name, ${shownStatus(settings, now)} as status, p.tier, p.last_requested_at, p.generated_at,
+        p.seen_at as last_seen_at,
         p.scan_failures, p.check_failures, greatest(${dueAt(settings)}, p.held_until) as next_due_at,
         coalesce(${closedGate(settings, now)}, case
           when not p.ingested and p.tier > 0 then 'never_ingested'
-          when p.tier > ${settings.eligibility_tier} then 'tier_not_open' end) as gate,
+          when p.tier > ${settings.eligibility_tier} then 'tier_not_open'
+          when ${isUnseen(settings, now)} then 'unseen' end) as gate,
         (select state from requests where project_id = p.id and (state in ${OPEN_STATES} or state = 'reserve')
           order by state = 'reserve' limit 1) as waiting,
         (select to_json(latest) from (
-          select r.decided_at as at, r.decision, r.reason, r.events, r.active_days,
+          select r.decided_at as at, r.decision, r.reason, r.events, r.active_days, r.changes,
             t.settings -> 'activity_window_days' as window_days, t.settings -> 'min_events_in_window' as min_events,
             t.settings -> 'min_active_days_in_window' as min_active_days
           from requests r join ticks t on t.id = r.tick_id

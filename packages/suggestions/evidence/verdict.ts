@@ -6,6 +6,7 @@ import { counted, dollars, when, wholePercent } from "../../runtime/words.ts";
 import type { ScanSettings } from "../settings.ts";
 import { adviseOnLines, EMPTY_GOAL, emptyPercent } from "./advice.ts";
 import type { Backtest } from "./backtest.ts";
+import type { BatchUse } from "./batches.ts";
 import type { RunsOfDay } from "./daily-runs.ts";
 import type { ScanSavings } from "./savings.ts";
 
@@ -13,6 +14,7 @@ export interface ScanEvidence {
   days: RunsOfDay[];
   savings: ScanSavings | null;
   backtest: Backtest;
+  batches: BatchUse;
   /** As `endOfEvents` gives it. */
   eventsEnd: Date | null | undefined;
   /** If a stage's ticks do not keep up. */
@@ -51,7 +53,7 @@ function fromRuns({ days, costUsd }: ScanEvidence, now: Date): Figure[] {
       "Saved",
       skipped,
       price,
-      `skipped as quiet: ${wholePercent(skipped / (run + skipped || 1))} of the ${(run + skipped).toLocaleString("en-US")} that came up`,
+      `skipped as quiet${sum("unchanged") ? " or unchanged" : ""}: ${wholePercent(skipped / (run + skipped || 1))} of the ${(run + skipped).toLocaleString("en-US")} that came up`,
     ),
     ...(sum("completed", week)
       ? [
@@ -65,9 +67,12 @@ function fromRuns({ days, costUsd }: ScanEvidence, now: Date): Figure[] {
   ];
 }
 
-function fromFleet({ projects, skipped, scans_a_month, scans_avoided_a_month }: ScanSavings, price?: number): Figure[] {
+function fromFleet(savings: ScanSavings): Figure[] {
+  const { projects, skipped, bill, scans_avoided_a_month } = savings;
+  const price = savings.price?.usd;
+  const { scans, limited_by } = bill.after;
   return [
-    spending("Would spend", scans_a_month, price, "a month"),
+    spending("Would spend", scans, price, limited_by ? `a month, which is all that ${limited_by} allows` : "a month"),
     spending("Would save", scans_avoided_a_month, price, "a month"),
     {
       label: "Too quiet to scan",
@@ -78,7 +83,7 @@ function fromFleet({ projects, skipped, scans_a_month, scans_avoided_a_month }: 
 }
 
 export function judgeScans(evidence: ScanEvidence, settings: ScanSettings, now: Date, period: number): Verdict {
-  const { days, savings, backtest, eventsEnd, shortfall, costUsd } = evidence;
+  const { days, savings, backtest, eventsEnd, shortfall } = evidence;
   const ofRuns = days.length > 0 && { basis: `The last ${period} days.`, figures: fromRuns(evidence, now) };
   const onLines = shortfall ?? adviseOnLines(backtest, settings);
   if (eventsEnd === null)
@@ -99,8 +104,8 @@ export function judgeScans(evidence: ScanEvidence, settings: ScanSettings, now: 
   if (ofRuns) return { ...ofRuns, advice: onLines };
   return savings?.projects
     ? {
-        basis: `No scan has run yet. This is for a scan of each project every ${counted(settings.refresh_days, "day")}.`,
-        figures: fromFleet(savings, costUsd),
+        basis: `No scan has run yet. This is for a check of each project every ${counted(settings.refresh_days, "day")}.`,
+        figures: fromFleet(savings),
         advice: onLines,
       }
     : {

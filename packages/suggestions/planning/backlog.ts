@@ -8,7 +8,7 @@ import { TICK_MINUTES } from "../../runtime/topology.ts";
 import type { Advice } from "../../runtime/verdict.ts";
 import { counted, duration, wholePercent } from "../../runtime/words.ts";
 import { USUAL_COST } from "../budget.ts";
-import { dueAt, isEligible, OPEN_STATES, roots } from "../projects/eligibility.ts";
+import { dueAt, isEligible, isUnseen, OPEN_STATES, roots } from "../projects/eligibility.ts";
 import { SCAN_SETTINGS, type ScanSettings } from "../settings.ts";
 
 const TICKS_A_DAY = DAY / (TICK_MINUTES * MINUTE);
@@ -21,7 +21,7 @@ const backlog = z.object({
   overdue: z.number(),
   never_requested: z.number(),
   longest_overdue_hours: z.number(),
-  /** Of those that have been decided. */
+  /** Of those that have been decided, the share whose last check skipped them, as quiet or as unchanged. */
   quiet_share: z.number(),
   usual_cost_usd: z.number().nullable(),
 });
@@ -36,11 +36,11 @@ export async function readBacklog(db: Postgres, settings: ScanSettings, now: Dat
         count(*) filter (where free and due_at is null)::int as never_requested,
         greatest(extract(epoch from ${now}::timestamptz - min(due_at) filter (where free and check_failures = 0)) / 3600, 0)::float8
           as longest_overdue_hours,
-        coalesce(avg((status = 'low_activity')::int), 0)::float8 as quiet_share, ${USUAL_COST}::float8 as usual_cost_usd
+        coalesce(avg((status = 'low_activity' or is_unchanged)::int), 0)::float8 as quiet_share, ${USUAL_COST}::float8 as usual_cost_usd
       from (
-        select p.status, p.check_failures, ${dueAt(settings)} as due_at,
+        select p.status, p.check_failures, coalesce(p.confirmed_at >= p.last_requested_at, false) as is_unchanged, ${dueAt(settings)} as due_at,
           p.id not in (select project_id from requests where state in ${OPEN_STATES} and project_id is not null) as free
-        from ${roots(settings, now)} p where ${isEligible(settings)}
+        from ${roots(settings, now)} p where ${isEligible(settings)} and not ${isUnseen(settings, now)}
       ) p`,
   );
   return backlog.parse(row);
@@ -98,7 +98,7 @@ export function adviseOnShortfall(
   { quiet_share }: Backlog,
   settings: ScanSettings,
 ): Advice {
-  const problem = `With ${wholePercent(quiet_share)} of projects quiet, reaching them all takes ${duration(round_days * DAY)}, where refresh_days is ${settings.refresh_days}.`;
+  const problem = `With ${wholePercent(quiet_share)} of projects skipped, reaching them all takes ${duration(round_days * DAY)}, where refresh_days is ${settings.refresh_days}.`;
   return Object.keys(raise).length
     ? { text: problem, set: raise }
     : { text: `${problem} No setting is large enough: lower eligibility_tier.` };

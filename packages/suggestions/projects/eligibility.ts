@@ -7,6 +7,7 @@ import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, plus } from "../../runtime/time.ts";
 import { isBudgetSpent } from "../budget.ts";
 import type { ScanSettings } from "../settings.ts";
+import { viewsSince } from "./views.ts";
 
 /** A child's id in a list means its root. */
 export function listed(ids: string[]): Sql {
@@ -51,13 +52,14 @@ export function isDueAndFree(settings: ScanSettings, now: Date): Sql {
   return sql`coalesce(${dueAt(settings)} <= ${now}, true) and coalesce(p.held_until <= ${now}, true) and not ${hasOpenRequest}`;
 }
 
-/** Every root, with what its children add: `ingested`, `engaged_at` and `tier`. */
+/** Every root, with what its children add: `ingested`, `engaged_at`, `seen_at` and `tier`. */
 export function roots(settings: ScanSettings, now: Date): Sql {
   const since = plus(now, -settings.engagement_window_days * DAY);
   return sql`(
     select p.*,
       p.ingested_event or coalesce(children.ingested_event, false) as ingested,
       greatest(p.last_engaged_at, children.last_engaged_at) as engaged_at,
+      greatest(p.last_seen_at, children.last_seen_at) as seen_at,
       case
         when ${listed(settings.team_allowlist)} then 0
         when (p.set_up or children.set_up) and greatest(p.last_engaged_at, children.last_engaged_at) >= ${since} then 1
@@ -67,7 +69,7 @@ export function roots(settings: ScanSettings, now: Date): Sql {
     from projects p
     left join (
       select parent_id, bool_or(ingested_event) as ingested_event, bool_or(set_up) as set_up,
-        max(last_engaged_at) as last_engaged_at
+        max(last_engaged_at) as last_engaged_at, max(last_seen_at) as last_seen_at
       from projects where parent_id is not null group by parent_id
     ) children on children.parent_id = p.id
     where p.parent_id is null)`;
@@ -76,6 +78,16 @@ export function roots(settings: ScanSettings, now: Date): Sql {
 /** Whether ticks consider the row `p` of `roots`, once scans are on. */
 export function isEligible(settings: ScanSettings): Sql {
   return sql`p.ai_approved and not ${listed(settings.team_blocklist)} and (p.ingested or p.tier = 0) and p.tier <= ${settings.eligibility_tier}`;
+}
+
+/**
+ * Whether `unseen_after_days` holds back the row `p` of `roots`. Nobody can have seen a project's suggestions before it had
+ * any, and no view can have been reported before the stage's first.
+ */
+export function isUnseen({ unseen_after_days: days }: ScanSettings, now: Date): Sql {
+  if (!days) return sql`false`;
+  return sql`(p.tier > 0 and p.generated_at is not null and p.status not in ('stale', 'failed')
+    and greatest(p.seen_at, coalesce(p.first_batch_at, p.generated_at), coalesce(${viewsSince(now)}, 'infinity')) <= ${plus(now, -days * DAY)})`;
 }
 
 /** After this many failed checks in a row a project loses its place, or enough such would take every slot. */
@@ -90,7 +102,7 @@ export function candidates(settings: ScanSettings, now: Date): Sql {
         case when p.check_failures >= ${CHECKS_IN_PLACE} then p.held_until else ${dueAt(settings)} end as waiting_since
       from ${roots(settings, now)} p
       where ${settings.enabled}::boolean and not ${isBudgetSpent(settings, now)}
-        and ${isEligible(settings)} and ${isDueAndFree(settings, now)}
+        and ${isEligible(settings)} and not ${isUnseen(settings, now)} and ${isDueAndFree(settings, now)}
       order by ${order}
       limit ${settings.max_children_per_tick * settings.overselect_factor}
     ) picked)`;

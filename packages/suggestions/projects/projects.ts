@@ -19,16 +19,17 @@ export async function deleteProject(db: Postgres, id: string): Promise<void> {
   const [found] = await db.inTurn(
     z.object({ has_children: z.boolean() }),
     // An open check stays, with no project, so that its checker still hands the slot on. So does a refresh, to count
-    // toward the day's limit.
+    // toward the day's limit, and a scan that may yet report its cost.
     sql`
       with target as (
         select id, exists (select from projects where parent_id = ${id}) as has_children from projects where id = ${id}
       ), forgotten as (
         delete from requests r using target t
-        where r.project_id = t.id and not t.has_children and r.state <> 'checking' and r.tick_id is not null
+        where r.project_id = t.id and not t.has_children and r.state <> 'checking' and r.tick_id is not null and not r.owes_cost
       ), called_off as (
-        update requests r set state = 'closed', reason = 'deleted', send_owed = false
-        from target t where r.project_id = t.id and not t.has_children and r.tick_id is null
+        update requests r set state = 'closed', reason = 'deleted', send_owed = false,
+          events = null, active_days = null, counts = null, changes = null
+        from target t where r.project_id = t.id and not t.has_children and (r.tick_id is null or r.owes_cost)
       ), removed as (
         delete from projects p using target t where p.id = t.id and not t.has_children
       )

@@ -8,6 +8,7 @@ import { digest } from "../../runtime/hash.ts";
 import { newProjectId, projectId, storableText } from "../../runtime/ids.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { TURN_BEGINS } from "../../runtime/postgres.ts";
+import { noteViews } from "./views.ts";
 
 const time = z.iso.datetime({ offset: true }).refine((text) => {
   const offset = /[+-](\d\d):\d\d$/.exec(text)?.[1] ?? 0;
@@ -24,6 +25,8 @@ export const projectInput = z.strictObject({
   set_up: z.boolean().nullish(),
   last_engaged_at: time.nullish(),
   last_member_login_at: time.nullish(),
+  /** It only moves forward, so an earlier time or a null changes nothing. */
+  last_seen_at: time.nullish(),
 });
 export type ProjectInput = z.infer<typeof projectInput>;
 
@@ -35,6 +38,9 @@ export interface PlacedProject {
 
 const REFUSED = "FR001";
 
+/** Of a staged row. It is not under its column's name, so that it never replaces a later time. */
+const SEEN_AT = sql`(given ->> 'seen_at')::timestamptz`;
+
 /** All or nothing. `origin` stands before a place in an error: "index", or "FILE, line". Gives the number of projects. */
 export async function upsertProjects(
   db: Postgres,
@@ -44,6 +50,8 @@ export async function upsertProjects(
 ): Promise<number> {
   const upsert = randomUUID();
   const seen = new Map<string, { place: number; values: string }>();
+  /** The first and the last, in epoch milliseconds. */
+  let views: number[] = [];
 
   async function* distinct(): AsyncGenerator<string> {
     for await (const { place, project } of input) {
@@ -56,7 +64,15 @@ export async function upsertProjects(
       }
       if (first) continue;
       seen.set(project.id, { place, values });
-      yield JSON.stringify({ ...project, place });
+      const { last_seen_at, ...rest } = project;
+      if (!last_seen_at) {
+        yield JSON.stringify({ ...rest, place });
+        continue;
+      }
+      // A time in the future would keep the project seen, and the stage's views alive, until then.
+      const seenAt = Math.min(Date.parse(last_seen_at), now.getTime());
+      views = [Math.min(seenAt, views[0] ?? seenAt), Math.max(seenAt, views[1] ?? seenAt)];
+      yield JSON.stringify({ ...rest, seen_at: new Date(seenAt), place });
     }
   }
 
@@ -73,6 +89,7 @@ export async function upsertProjects(
         TURN_BEGINS,
         applyChanges(upsert),
         refuseBrokenFamilies(upsert, origin),
+        noteViews(sql`(select unnest(${views.map((time) => new Date(time).toISOString())}::timestamptz[]) as at)`),
       );
     return seen.size;
   } catch (error) {
@@ -93,7 +110,8 @@ function stage(upsert: string, projects: string, now: Date): Sql {
     cross join unnest(array[
       case when (stored).id is null then 'new' else 'changed' end,
       case when given ->> 'parent_id' is not null then 'children' end]) as part
-    where part is not null and ((stored).id is null or json_populate_record(stored, given) is distinct from stored)
+    where part is not null and ((stored).id is null or json_populate_record(stored, given) is distinct from stored
+      or ${SEEN_AT} > coalesce((stored).last_seen_at, '-infinity'))
     group by part`;
 }
 
@@ -114,8 +132,8 @@ const VALUES = sql`n.name, nullif(n.parent_id, n.id), coalesce(n.ingested_event,
 function addNew(upsert: string, now: Date): Sql {
   return sql`
     with added as (
-      insert into projects (id, ${COLUMNS})
-      select n.id, ${VALUES} from ${staged(upsert, "new")}, json_populate_record(null::projects, given) as n order by n.id
+      insert into projects (id, last_seen_at, ${COLUMNS})
+      select n.id, ${SEEN_AT}, ${VALUES} from ${staged(upsert, "new")}, json_populate_record(null::projects, given) as n order by n.id
       on conflict do nothing returning id
     )
     insert into staged_projects (upsert_id, staged_at, part, projects)
@@ -128,7 +146,8 @@ function addNew(upsert: string, now: Date): Sql {
 
 function applyChanges(upsert: string): Sql {
   return sql`
-    update projects p set (${COLUMNS}) = (select ${VALUES} from json_populate_record(p, given) as n)
+    update projects p set (${COLUMNS}) = (select ${VALUES} from json_populate_record(p, given) as n),
+      last_seen_at = greatest(p.last_seen_at, ${SEEN_AT})
     from ${staged(upsert, "changed")} where p.id = given ->> 'id'`;
 }
 

@@ -1,11 +1,11 @@
 import { Webhook } from "standardwebhooks";
 import * as z from "zod";
 import { httpUrl, readConfig } from "../../runtime/config.ts";
-import { describeIssues, networkProblem, ServiceError } from "../../runtime/errors.ts";
+import { networkProblem, ServiceError } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
 import { jsonOrUndefined } from "../../runtime/json.ts";
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
-import { costIn, judgeBatch, MAX_BATCH_BYTES, offeredBatch, type ScanResult } from "./batch.ts";
+import { costIn, judgeAnswer, MAX_BATCH_BYTES, type ScanResult, whyNoBatch } from "./batch.ts";
 import type { Study } from "./scanner.ts";
 
 const secret = z
@@ -35,6 +35,8 @@ export function connectAgent(host: Host): Study {
       triggered_by: scan.triggered_by,
       activity_window_days: settings.activity_window_days,
       hidden_skills: scan.hidden,
+      changes: scan.changes,
+      previous_batch: scan.previous_batch,
       deadline: scan.deadline,
       result_url: `${config.FORERUNNER_URL.replace(/\/$/, "")}/scans/${scan.id}/result`,
       result_token: scan.credential,
@@ -58,27 +60,38 @@ export function connectAgent(host: Host): Study {
       return await readAnswer(response);
     } catch (error) {
       // A slow agent is at work, and a retry could pay for that work twice.
-      if (signal.aborted) return { failure: `the agent gave no answer in ${config.SCAN_ANSWER_SECONDS} s` };
-      throw error instanceof ServiceError ? error : new ServiceError("The agent", networkProblem(error));
+      if (signal.aborted)
+        return { failure: `the agent gave no answer in ${config.SCAN_ANSWER_SECONDS} s`, kind: "silence" };
+      throw new ServiceError("The agent", networkProblem(error));
     }
   };
 }
 
-async function readAnswer({ status, body }: Response): Promise<ScanResult | "later"> {
-  if (status !== 200) {
-    await body?.cancel();
-    if (status === 429 || status >= 500) throw new ServiceError("The agent", `answered HTTP ${status}`);
-    return status === 202 ? "later" : { failure: `the agent answered HTTP ${status}` };
-  }
+/** Undefined if it is too long. */
+async function readBody(body: Response["body"]): Promise<string | undefined> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
   for await (const chunk of body ?? []) {
     bytes += chunk.length;
-    if (bytes > MAX_BATCH_BYTES) return { failure: `the agent's answer is over ${MAX_BATCH_BYTES} bytes` };
+    if (bytes > MAX_BATCH_BYTES) return undefined;
     chunks.push(chunk);
   }
-  const answer = jsonOrUndefined(Buffer.concat(chunks).toString());
-  const { data, error } = offeredBatch.safeParse(answer);
-  const result = data ? judgeBatch(data) : { failure: `the agent's answer is not a batch: ${describeIssues(error)}` };
-  return { ...result, cost_usd: costIn(answer) };
+  return Buffer.concat(chunks).toString();
+}
+
+async function readAnswer({ status, body }: Response): Promise<ScanResult | "later"> {
+  if (status === 202) {
+    await body?.cancel();
+    return "later";
+  }
+  const text = await readBody(body);
+  const answer = jsonOrUndefined(text ?? "");
+  const cost_usd = costIn(answer);
+  if (status === 429 || status >= 500) return { failure: `answered HTTP ${status}`, kind: "retry", cost_usd };
+  if (status !== 200) return { failure: `the agent answered HTTP ${status}`, cost_usd };
+  if (text === undefined) return { failure: `the agent's answer is over ${MAX_BATCH_BYTES} bytes` };
+  return {
+    ...(judgeAnswer(answer) ?? { failure: `the agent's answer is not a batch: ${whyNoBatch(answer)}` }),
+    cost_usd,
+  };
 }

@@ -72,7 +72,13 @@ export const offeredBatch = z.object({
 });
 export type OfferedBatch = z.infer<typeof offeredBatch>;
 
-export type ScanResult = ({ items: Item[]; notes: string } | { failure: string }) & { cost_usd?: number | "malformed" };
+interface Failure {
+  failure: string;
+  /** `retry` if the agent may do better next time, and `silence` if it gave no answer and may still be at work. */
+  kind?: "retry" | "silence";
+}
+
+export type ScanResult = ({ items: Item[]; notes: string } | Failure) & { cost_usd?: number | "malformed" };
 
 /** Decimal types are often written as text. */
 const amount = z.union([z.number(), z.string().trim().min(1).transform(Number)]).pipe(z.number().min(0).max(1_000_000));
@@ -81,6 +87,28 @@ const amount = z.union([z.number(), z.string().trim().min(1).transform(Number)])
 export function costIn(answer: unknown): ScanResult["cost_usd"] {
   const given = isObject(answer) ? answer.cost_usd : undefined;
   return given === undefined || given === null ? undefined : (amount.safeParse(given).data ?? "malformed");
+}
+
+const MAX_ERROR = 500;
+
+/** A batch, or word that the scan failed. Undefined if the answer is neither. */
+export function judgeAnswer(answer: unknown): ScanResult | undefined {
+  const { data } = offeredBatch.safeParse(answer);
+  const error = isObject(answer) ? answer.error : undefined;
+  // An agent may send an empty list beside its error.
+  if (error && !data?.items.length) {
+    const text = typeof error === "string" ? error : JSON.stringify(error);
+    return { failure: `the agent reported: ${storable(text, MAX_ERROR)}` };
+  }
+  return data && judgeBatch(data);
+}
+
+export function whyNoBatch(answer: unknown): string {
+  return describeIssues(offeredBatch.safeParse(answer).error as z.ZodError);
+}
+
+function storable(text: string, length: number): string {
+  return text.slice(0, length).toWellFormed().replaceAll("\0", "");
 }
 
 /** Drops invalid and repeated items, and keeps the first five. An empty batch is a success; an all-invalid one is not. */
@@ -94,5 +122,5 @@ export function judgeBatch({ items, notes }: OfferedBatch): ScanResult {
     if (kept.size === MAX_ITEMS) break;
   }
   if (problem && !kept.size) return { failure: `no valid item in the batch; items.0: ${describeIssues(problem)}` };
-  return { items: [...kept.values()], notes: (notes ?? "").slice(0, MAX_NOTES).toWellFormed().replaceAll("\0", "") };
+  return { items: [...kept.values()], notes: storable(notes ?? "", MAX_NOTES) };
 }

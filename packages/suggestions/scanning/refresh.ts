@@ -5,7 +5,7 @@ import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import type { Send } from "../../runtime/queue.ts";
 import { DAY, floorTo, plus } from "../../runtime/time.ts";
-import { AT_BUDGET } from "../budget.ts";
+import { AT_BUDGET, BUDGET_TAKEN, isBudgetTaken } from "../budget.ts";
 import { sendOwed } from "../outcomes/outbox.ts";
 import { closedGate, hasOpenRequest, roots } from "../projects/eligibility.ts";
 import { rootOf, unknownProject } from "../projects/projects.ts";
@@ -13,6 +13,9 @@ import { readScanSettings } from "../settings.ts";
 import { expireScans } from "./scans.ts";
 
 const DAILY_QUOTA = 3;
+
+/** They will start before a new one does. */
+const QUEUED = sql`(select count(*) from requests where state = 'queued')`;
 
 const REFUSALS = {
   switched_off: [403, "Scans are switched off (the setting `enabled`)."],
@@ -22,6 +25,7 @@ const REFUSALS = {
   quota: [429, `The project has had its ${DAILY_QUOTA} manual refreshes of the last 24 hours.`],
   fleet_quota: [429, "All projects together have had `max_manual_scans_per_day` refreshes since 00:00 UTC."],
   over_budget: [429, AT_BUDGET],
+  budget_taken: [429, BUDGET_TAKEN],
 } as const;
 
 /** Queues a scan now, with no activity check. Gives the scan's id. */
@@ -45,6 +49,7 @@ export async function requestRefresh(
             where r.project_id = p.id and r.triggered_by = 'manual' and r.opened_at > ${plus(now, -DAY)}) then 'quota'
           when ${settings.max_manual_scans_per_day} <= (select count(*) from requests
             where tick_id is null and opened_at >= ${floorTo(now, DAY)}) then 'fleet_quota'
+          when ${isBudgetTaken(settings, now, QUEUED)} then 'budget_taken'
           end) as refusal
         from ${roots(settings, now)} p where p.id = ${rootOf(id)}
       ), queued as (

@@ -5,10 +5,11 @@ import * as z from "zod";
 import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { HOUR, plus, SECOND } from "../../runtime/time.ts";
-import { isBudgetTaken, recordCost } from "../budget.ts";
+import { isBudgetTaken, recordAnswer } from "../budget.ts";
 import { recordRuns } from "../outcomes/runs.ts";
 import { closedGate } from "../projects/eligibility.ts";
 import { familyIds } from "../projects/projects.ts";
+import { isBatchSeen } from "../projects/views.ts";
 import type { ScanSettings } from "../settings.ts";
 import type { ScanResult } from "./batch.ts";
 
@@ -23,6 +24,10 @@ const scanRow = z.object({
   /** Skills that the project has dismissed or accepted. */
   hidden: z.array(z.string()),
   triggered_by: z.string(),
+  /** As its check stored them; null if that had nothing to compare with. */
+  changes: z.unknown(),
+  /** Null before the first. */
+  previous_batch: z.unknown(),
   deadline: z.date(),
   credential: z.string(),
 });
@@ -38,26 +43,26 @@ export async function claimScan(
   settings: ScanSettings,
   now: Date,
 ): Promise<Scan | undefined> {
-  // Nobody waits for a scheduled scan, and a later tick plans it again, so it also leaves room for those under way.
-  const why = sql`coalesce(${closedGate(settings, now)},
-    case when r.triggered_by <> 'manual' and ${isBudgetTaken(settings, now)} then 'over_budget' end)`;
+  const why = sql`coalesce(${closedGate(settings, now)}, case when ${isBudgetTaken(settings, now)} then 'over_budget' end)`;
   const [scan] = await db.inTurn(
     scanRow,
     sql`
       with closed as (
-        update requests r set state = 'closed', reason = ${why}, send_owed = false
+        update requests r set state = 'closed', reason = ${why}, send_owed = false, counts = null
         from projects p
         where r.id = ${id} and r.state = 'queued' and p.id = r.project_id and ${why} is not null
         returning r.*
       )
       update projects p set last_requested_at = closed.previous_requested_at from closed where p.id = closed.project_id`,
     sql`
-      update requests r set state = 'scanning', send_owed = false, claimed_at = ${now},
+      update requests r set state = 'scanning', send_owed = false, claimed_at = ${now}, tries = tries + 1, owes_cost = true,
         deadline = ${plus(now, settings.max_runtime_s * SECOND)}
       from projects p
       where r.id = ${id} and r.state = 'queued' and p.id = r.project_id
       returning r.id, r.project_id, p.name as project_name, ${familyIds} as family, r.triggered_by, r.deadline, r.credential,
-        array(select skill_name from suggestions s where s.project_id = p.id and hidden order by 1) as hidden`,
+        array(select skill_name from suggestions s where s.project_id = p.id and hidden order by 1) as hidden,
+        r.changes, case when p.batch_id is not null then json_build_object('generated_at', p.generated_at, 'notes', p.notes, 'items',
+          array(select item from suggestions s where s.project_id = p.id and s.batch_id = p.batch_id order by position)) end as previous_batch`,
   );
   return scan;
 }
@@ -67,34 +72,50 @@ export async function releaseScan(db: Postgres, id: string): Promise<void> {
   await db.inTurn(z.unknown(), sql`update requests set state = 'queued' where id = ${id} and state = 'scanning'`);
 }
 
+/** From now on the scan no longer holds a part of the budget for itself. */
+export function noteAnswer(host: Host, db: Postgres, id: string, cost: ScanResult["cost_usd"]): Promise<void> {
+  if (cost === "malformed") host.log("warn", "cost_usd is not an amount, and is left out", { scan: id });
+  return recordAnswer(db, id, cost === "malformed" ? undefined : cost, host.now());
+}
+
 /** Stores a claimed scan's result. False if the scan has ended or its claim has expired. */
 export async function finishScan(host: Host, db: Postgres, id: string, result: ScanResult): Promise<boolean> {
   const now = host.now();
-  if (result.cost_usd === "malformed") host.log("warn", "cost_usd is not an amount, and is left out", { scan: id });
-  else if (result.cost_usd !== undefined) await recordCost(db, id, result.cost_usd, now);
+  const isSilence = "failure" in result && result.kind === "silence";
+  if (!isSilence) await noteAnswer(host, db, id, result.cost_usd);
   const claimed = sql`id = ${id} and (deadline > ${now} or state = 'queued')`;
   if ("failure" in result) return (await failScans(host, db, claimed, result.failure)) > 0;
 
   const { items, notes } = result;
+  const skills = items.map((item) => item.skill_name);
+  const isOpen = sql`state in ('queued', 'scanning') and ${claimed}`;
+  const news = sql`(select count(*)::int from unnest(${skills}::text[]) skill
+    where not exists (select from suggestions s where s.project_id = r.project_id and s.skill_name = skill and (s.item is not null or s.hidden)))`;
   const ended = await db.inTurn(
     z.object({ project_id: z.string() }),
+    // The next check compares with what this scan's own check counted, or else with nothing.
+    sql`delete from event_counts where project_id = (select project_id from requests where ${isOpen})`,
+    sql`insert into event_counts select project_id, counts from requests where ${isOpen} and counts is not null and not outdated`,
     sql`
       with ended as (
-        update requests set state = 'completed' where state in ('queued', 'scanning') and ${claimed} returning *
+        update requests set state = 'completed', counts = null where ${isOpen} returning *
+      ), replaced as (
+        update runs set was_seen = ${isBatchSeen} from ended join projects p on p.id = ended.project_id where runs.id = p.batch_id
       ), stamped as (
         update projects p set status = case when ended.outdated then 'stale' else ${items.length ? "fresh" : "empty"} end,
-          batch_id = ended.id, generated_at = ${now}, notes = ${notes}, last_attempt_at = ${now}, scan_failures = 0
+          batch_id = ended.id, generated_at = ${now}, first_batch_at = coalesce(p.first_batch_at, p.generated_at, ${now}),
+          notes = ${notes}, last_attempt_at = ${now}, scan_failures = 0
         from ended where p.id = ended.project_id
       ), superseded as (
         update suggestions s set item = null from ended
-        where s.project_id = ended.project_id and s.skill_name <> all(${items.map((item) => item.skill_name)}::text[])
+        where s.project_id = ended.project_id and s.skill_name <> all(${skills}::text[])
       ), stored as (
         insert into suggestions (project_id, skill_name, batch_id, position, item)
         select ended.project_id, item ->> 'skill_name', ended.id, n, item
         from ended, jsonb_array_elements(${JSON.stringify(items)}::jsonb) with ordinality as batch(item, n)
         on conflict (project_id, skill_name) do update
           set batch_id = excluded.batch_id, position = excluded.position, item = excluded.item
-      ), run as (${recordRuns({ status: "completed", suggestions: items.length }, now)})
+      ), run as (${recordRuns({ status: "completed", suggestions: items.length, news }, now)})
       select project_id from ended`,
   );
   for (const { project_id } of ended) {
@@ -104,18 +125,20 @@ export async function finishScan(host: Host, db: Postgres, id: string, result: S
   return ended.length > 0;
 }
 
-/** Fails the open scans that match. Their projects keep their earlier items. Gives how many. */
+/** Fails the open scans that match. Their projects keep their earlier items, and will not be skipped as unchanged. Gives how many. */
 export async function failScans(host: Host, db: Postgres, matching: Sql, error: string): Promise<number> {
   const now = host.now();
   const ended = await db.inTurn(
     z.object({ id: z.string(), project_id: z.string() }),
     sql`
       with ended as (
-        update requests set state = 'failed', send_owed = false where state in ('queued', 'scanning') and ${matching}
+        update requests set state = 'failed', send_owed = false, counts = null where state in ('queued', 'scanning') and ${matching}
         returning *
       ), stamped as (
         update projects p set status = 'failed', last_attempt_at = ${now}, scan_failures = scan_failures + 1
         from ended where p.id = ended.project_id
+      ), forgotten as (
+        delete from event_counts c using ended where c.project_id = ended.project_id
       ), run as (${recordRuns({ status: "failed", error }, now)})
       select id, project_id from ended`,
   );

@@ -15,7 +15,7 @@ export const status = z.enum(["fresh", "empty", "stale", "failed", "low_activity
 /** The status of `p` as readers see it. */
 export function shownStatus(settings: ScanSettings, now: Date): Sql {
   return sql`case
-    when p.status in ('fresh', 'empty') and p.generated_at <= ${plus(now, -settings.refresh_days * DAY)} then 'stale'
+    when p.status in ('fresh', 'empty') and greatest(p.generated_at, p.confirmed_at) <= ${plus(now, -settings.refresh_days * DAY)} then 'stale'
     else coalesce(p.status, 'empty') end`;
 }
 
@@ -23,6 +23,8 @@ export const suggestions = z.object({
   status,
   generated_at: z.date().nullable(),
   notes: z.string().nullable(),
+  /** A scan is queued or running. */
+  scanning: z.boolean(),
   items: z.array(z.object({ id: z.string(), ...item.shape })),
 });
 export type Suggestions = z.infer<typeof suggestions>;
@@ -40,7 +42,8 @@ export async function readSuggestions(
         select coalesce(jsonb_agg(jsonb_build_object('id', skill_name) || item order by position), '[]')
         from suggestions s
         where s.project_id = p.id and s.batch_id = p.batch_id and not s.hidden and p.status <> 'low_activity'
-      ) as items
+      ) as items,
+      exists (select from requests where project_id = p.id and state in ('queued', 'scanning')) as scanning
       from projects p where p.id = ${rootOf(id)}`,
   );
   if (!found) throw unknownProject(id);
@@ -53,13 +56,17 @@ export async function hideSuggestion(
   id: string,
   skill: string,
   action: "dismiss" | "accept",
+  now: Date,
 ): Promise<void> {
   const hidden = await db.inTurn(
     z.unknown(),
     sql`
-      update suggestions set hidden = true,
-        accepted_from = coalesce(accepted_from, case when ${action === "accept"}::boolean then batch_id end)
-      where project_id = ${rootOf(id)} and skill_name = ${skill} returning skill_name`,
+      with hidden as (
+        update suggestions set hidden = true,
+          accepted_from = coalesce(accepted_from, case when ${action === "accept"}::boolean then batch_id end)
+        where project_id = ${rootOf(id)} and skill_name = ${skill} returning project_id
+      )
+      update projects p set last_seen_at = greatest(last_seen_at, ${now}) from hidden where p.id = hidden.project_id returning p.id`,
   );
   if (!hidden.length) throw new InputError(`There is no suggestion "${skill}" for a project "${id}".`, 404);
 }
@@ -69,6 +76,8 @@ export async function markStale(db: Postgres, id: string): Promise<void> {
     z.unknown(),
     sql`update requests set outdated = true
       where project_id = ${rootOf(id)} and state in ${OPEN_STATES} and claimed_at is not null`,
+    // So that its next check scans it, also if a quiet spell comes between.
+    sql`delete from event_counts where project_id = ${rootOf(id)}`,
     sql`update projects set status = case when status in ('fresh', 'empty') then 'stale' else status end
       where id = ${rootOf(id)} returning id`,
   );

@@ -38,7 +38,9 @@ function rolledTexts(scope: string, isCounted: string): string {
  */
 export async function variantsSince(reader: Reader, from: number, now: Date, reading: Reading = {}): Promise<string> {
   const { until = Infinity, identity = "observed" } = reading;
-  const held = await rolledSlices(reader, from);
+  // Dates take every text. The rollup's are not kept by time, so for a few hours the log itself is the smaller read.
+  const prefersLog = identity === "either" && reader.profile.dates.length > 0;
+  const held = prefersLog ? new Set<number>() : await rolledSlices(reader, from);
   const sealed = sealedSlices(from, now).filter((slice) => slice < until);
   const { rolled, missing = [] } = Object.groupBy(sealed, (slice) => (held.has(slice) ? "rolled" : "missing"));
   let variants = loggedVariants(reader, [

@@ -48,9 +48,11 @@ async function readQueryTimes(
 
 /** `start` is the day's midnight, in epoch seconds. */
 export async function readProjectDays(reader: Reader, start: number, share: number, now: Date): Promise<ProjectDay[]> {
-  const before = await readQueryTimes(reader, start - SIZE_DAYS * 86_400, start, now);
+  // Only whole projects matter here, and joining their dates would take every text.
+  const undated = { ...reader, profile: { ...reader.profile, dates: [] } };
+  const before = await readQueryTimes(undated, start - SIZE_DAYS * 86_400, start, now);
   // From the log itself, since the rollup keeps only the slowest of a quarter of an hour's durations.
-  const during = await readQueryTimes({ ...reader, stored: "none" }, start, start + 86_400, now);
+  const during = await readQueryTimes({ ...undated, stored: "none" }, start, start + 86_400, now);
   return [...new Set([...before.keys(), ...during.keys()])].map((project) => {
     const { missed = 0, warmed = 0 } = before.get(project) ?? {};
     return {

@@ -1,0 +1,71 @@
+// Whether a project's events have changed since its last scan. The checker and `savings` both ask here.
+
+import * as z from "zod";
+
+/** A name is established with this many events, on this many dates. */
+export const ESTABLISHED = { events: 20, days: 5 };
+/** A name has stopped after this many days with no event. */
+export const SILENT_DAYS = 7;
+/** Of each kind of change, the largest few are named. */
+const NAMED = 10;
+
+/** A window's events by name. */
+export const counts = z.object({
+  at: z.iso.datetime(),
+  window_days: z.number(),
+  total: z.number(),
+  names: z.array(
+    z.object({
+      /** ClickHouse's hash of the name. */
+      key: z.string(),
+      name: z.string(),
+      events: z.number(),
+      is_established: z.boolean(),
+      /** It has an event in the window's last `SILENT_DAYS`. */
+      is_recent: z.boolean(),
+    }),
+  ),
+  /** The most events that any name has which is not listed. */
+  most_unlisted: z.number(),
+});
+export type Counts = z.infer<typeof counts>;
+
+export const change = z.object({
+  change: z.enum(["new", "stopped", "volume"]),
+  /** Null for `volume`, which is of all names. */
+  name: z.string().nullable(),
+  events_before: z.number(),
+  events_now: z.number(),
+});
+export type Change = z.infer<typeof change>;
+
+/** The names that can be found to have stopped. A later read must list them, however few events they have by then. */
+export function watchedKeys({ names }: Counts): string[] {
+  return names.filter(({ is_established, is_recent }) => is_established && is_recent).map(({ key }) => key);
+}
+
+/** Empty if nothing has changed. `now` must list each of the `watchedKeys` of `before` that has an event. */
+export function changesBetween(before: Counts, now: Counts): Change[] {
+  const [earlier, later] = [before, now].map(({ names }) => new Map(names.map((one) => [one.key, one])));
+  const started = now.names.flatMap(({ key, name, events, is_established }): Change[] => {
+    // A name that was not listed may have been just under the cut.
+    const atMost = earlier?.get(key)?.events ?? before.most_unlisted;
+    if (!is_established || atMost > events / 10) return [];
+    return [{ change: "new", name, events_before: earlier?.get(key)?.events ?? 0, events_now: events }];
+  });
+  const stopped = before.names.flatMap(({ key, name, events, is_established, is_recent }): Change[] => {
+    if (!is_established || !is_recent || later?.get(key)?.is_recent) return [];
+    return [{ change: "stopped", name, events_before: events, events_now: later?.get(key)?.events ?? 0 }];
+  });
+  const [smaller, larger] = [Math.min(before.total, now.total), Math.max(before.total, now.total)];
+  const volume: Change[] =
+    larger > 0 && larger >= 2 * smaller
+      ? [{ change: "volume", name: null, events_before: before.total, events_now: now.total }]
+      : [];
+  return [...started.slice(0, NAMED), ...stopped.slice(0, NAMED), ...volume];
+}
+
+export function describeChange({ change, name, events_before, events_now }: Change): string {
+  const what = { new: `"${name}" is new`, stopped: `"${name}" has stopped`, volume: "the total has moved" }[change];
+  return `${what} (${events_before.toLocaleString("en-US")} events then, ${events_now.toLocaleString("en-US")} now)`;
+}

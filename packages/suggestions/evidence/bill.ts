@@ -1,0 +1,63 @@
+// What the scheduled scans of 30 days come to, once the settings have been in force for a while.
+
+import { DAY, MINUTE } from "../../runtime/time.ts";
+import { TICK_MINUTES } from "../../runtime/topology.ts";
+import { counted, dollars } from "../../runtime/words.ts";
+import type { ScanSettings } from "../settings.ts";
+
+export const MONTH_DAYS = 30;
+const TICKS_A_DAY = DAY / (TICK_MINUTES * MINUTE);
+
+export interface Bill {
+  scans: number;
+  /** Null if the price of a scan is not known. */
+  usd: number | null;
+  /** The setting that allows fewer scans than are due, if one does. */
+  limited_by: "max_children_per_tick" | "daily_budget_usd" | null;
+}
+
+export interface Demand {
+  /** The projects that ticks check. */
+  checked: number;
+  /** Those that are scanned at every check. */
+  always: number;
+  /** Those that are skipped while unchanged, and for a sample of them the share of their checks that end in a scan. */
+  compared: number;
+  shares: number[];
+}
+
+export function billOf(
+  { checked, always, compared, shares }: Demand,
+  settings: ScanSettings,
+  price: number | undefined,
+): Bill {
+  const {
+    refresh_days: refresh,
+    max_children_per_tick: cap,
+    overselect_factor: factor,
+    daily_budget_usd: budget,
+  } = settings;
+  /** If each project is checked only this often. Fewer checks then find a project unchanged. */
+  const scansADay = (days: number): number => {
+    const each = shares.reduce((sum, share) => sum + Math.min(share / refresh, 1 / days), 0) / (shares.length || 1);
+    return always / days + compared * each;
+  };
+  const limitAt = (days: number): Bill["limited_by"] => {
+    if (budget && scansADay(days) * (price ?? 0) > budget) return "daily_budget_usd";
+    const isOverCap = scansADay(days) > cap * TICKS_A_DAY || checked / days > cap * factor * TICKS_A_DAY;
+    return isOverCap ? "max_children_per_tick" : null;
+  };
+
+  let [days, limited_by]: [number, Bill["limited_by"]] = [
+    cap ? refresh : Infinity,
+    cap ? null : "max_children_per_tick",
+  ];
+  for (; limitAt(days); days *= 1.001) limited_by = limitAt(days);
+  const scans = Math.round(scansADay(days) * MONTH_DAYS);
+  return { scans, usd: price === undefined ? null : Math.round(scans * price * 100) / 100, limited_by };
+}
+
+/** "1,200 scans ($480.00)". */
+export function describeBill({ scans, usd }: Bill): string {
+  return `${counted(scans, "scan")}${usd === null ? "" : ` (${dollars(usd)})`}`;
+}
