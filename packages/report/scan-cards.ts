@@ -105,7 +105,7 @@ function projectsCard(report: Report): Part {
 
 function backtestCards(report: Report): Part[] {
   const { backtest } = report.scans;
-  if (!backtest.scans) return [];
+  if (!backtest.scans || backtest.is_partial) return [];
   const marks = backtest.rules.map(
     (rule) => markedRules(report).find(([, one]) => isSameRule(one, rule))?.[0] ?? false,
   );

@@ -20,6 +20,7 @@ test("released migrations are never edited", () => {
       "004-costs": "1540899e7d44b650",
       "005-sender": "155722ef4a2a33bc",
       "006-observations": "5e0218e48a9362b5",
+      "007-rescans": "a618f424978a4ed3",
     }
   `);
 });

@@ -30,10 +30,15 @@ export function rulesToWeigh(settings: ScanSettings): Rule[] {
   return rules.some((rule) => isSameRule(rule, ruleInForce(settings))) ? rules : [...rules, ruleInForce(settings)];
 }
 
+function partly({ window_days }: Backtest): string {
+  return `The events do not reach ${counted(window_days, "day")} back from any scan, so projects look quieter than they were, and no rule can be judged.`;
+}
+
 /** The backtest must hold the rule in force. */
 export function adviseOnLines(backtest: Backtest, settings: ScanSettings): Advice {
   const { scans, uncovered, unseen, empty_share, rules } = backtest;
   const present = rules.find((rule) => isSameRule(rule, ruleInForce(settings)));
+  if (backtest.is_partial) return { text: partly(backtest) };
   if (uncovered && scans < LEAST_SCANS)
     return {
       text: `The events do not cover ${uncovered.toLocaleString("en-US")} of the ${counted(scans + uncovered, "past scan")}, so no rule can be judged. They must reach ${counted(backtest.window_days, "day")} back from each scan, under the same ids.`,
@@ -82,7 +87,8 @@ export function backtestNotes(backtest: Backtest): string[] {
     audits > 0 &&
       `${counted(audits, "audit")} ${audits === 1 ? "stands" : "stand"} for all quiet projects, with weights to match${audits < 30 ? "; so few give only a rough estimate" : ""}.`,
     unseen > 0 && blind,
+    backtest.is_partial && partly(backtest),
     uncovered > 0 &&
       `Left out: ${counted(uncovered, "scan")} whose window the events do not cover. To include them, give events that cover those dates, under the same ids.`,
-  ].filter((text) => text !== false);
+  ].filter((text) => typeof text === "string");
 }

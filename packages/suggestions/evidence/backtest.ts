@@ -41,6 +41,8 @@ export interface Backtest {
    * They are left out of all else.
    */
   uncovered: number;
+  /** The events span no scan's whole window. The scans that they reach at all are then scored, on counts that are too low. */
+  is_partial: boolean;
   /** With no rule, and with audits weighted up. */
   empty_share: number;
   /** None when there is no history. */
@@ -52,6 +54,7 @@ type MeasuredScan = PastScan & PastActivity;
 /** A long weekend may pass with no event. */
 const GAP_SECONDS = 3 * 86_400;
 
+/** Those whose last `windowDays` the events cover. */
 function coveredAmong(scans: MeasuredScan[], windowDays: number): MeasuredScan[] {
   const first = scans.reduce((least, scan) => Math.min(least, scan.first ?? least), Infinity);
   const last = scans.reduce((most, scan) => Math.max(most, scan.last ?? most), 0);
@@ -67,7 +70,9 @@ export async function backtest(
   rules: Rule[],
   windowDays: number,
 ): Promise<Backtest> {
-  const scans = coveredAmong(await measureActivity(table, history.scans, windowDays), windowDays);
+  const measured = await measureActivity(table, history.scans, windowDays);
+  const whole = coveredAmong(measured, windowDays);
+  const scans = whole.length ? whole : coveredAmong(measured, 0);
   return {
     window_days: windowDays,
     scans: scans.length,
@@ -77,6 +82,7 @@ export async function backtest(
     unseen: history.unseen,
     without_events: scans.filter((scan) => !scan.events).length,
     uncovered: history.scans.length - scans.length,
+    is_partial: scans.length > whole.length,
     empty_share: score(scans, NO_RULE).empty_share_after,
     rules: scans.length ? rules.map((rule) => score(scans, rule)) : [],
   };

@@ -14,12 +14,13 @@ export async function takeLateResult(
   id: string,
   answer: { error?: unknown },
 ): Promise<number> {
-  if (!(await scanCredential(db, id))) throw new InputError("There is no such scan.", 404);
+  const isKnown = Boolean(await scanCredential(db, id));
   const [judged, cost_usd] = [judgeAnswer(answer), costIn(answer)];
   if (!judged) {
-    if (cost_usd !== undefined) await noteAnswer(host, db, id, cost_usd);
+    if (isKnown && cost_usd !== undefined) await noteAnswer(host, db, id, cost_usd);
     throw new InputError(whyNoBatch(answer));
   }
+  if (!isKnown) throw new InputError("There is no such scan.", 404);
   const result = { ...judged, cost_usd };
   const taken = await finishScan(host, db, id, result);
   if (!taken) await expireScans(host, db, sql`id = ${id}`);
