@@ -128,7 +128,8 @@ export function describeVerdict({ scans, warming }: Savings): Block {
   return sentences.length > 0 && sentences;
 }
 
-function describeChanged({ newly_skipped, newly_scanned }: NonNullable<ScanSavings["changed"]>): string {
+function describeChanged({ newly_skipped, newly_scanned }: NonNullable<ScanSavings["changed"]>): string | undefined {
+  if (!newly_skipped.length && !newly_scanned.length) return undefined;
   const some = (ids: string[]): string =>
     `${counted(ids.length, "project")}${ids.length ? ` (${ids.slice(0, 10).join(", ")}${ids.length > 10 ? ", …; --json has all" : ""})` : ""}`;
   return `With --set, ${some(newly_skipped)} would no longer be scanned, and ${some(newly_scanned)} would start to be.`;

@@ -117,6 +117,16 @@ test("a shape goes through the selector, the warm planner and the warmer, and is
   expect(steps.map(({ output }) => output).join()).not.toMatch(/tenant-text|warm-secret/);
 });
 
+test("the bundles can load the pg and redis drivers", async () => {
+  // Nothing listens there, so a refused connection shows that the driver got as far as trying.
+  world.configure({ DATABASE_URL: "postgres://user:password@127.0.0.1:2/db" });
+  expect((await invoke("Planner", rule())).body.errorMessage).toContain("Postgres: no answer (ECONNREFUSED)");
+  world.configure({ UPSTASH_REDIS_REST_URL: "", REDIS_URL: "redis://127.0.0.1:2" });
+  expect((await invoke("Api", request("GET", "/warming/selection"))).body.body).toContain(
+    "Redis: no answer (ECONNREFUSED)",
+  );
+});
+
 test("a missing secret fails the invocation by name", async () => {
   expect(await invoke("Checker", batch([]), "CLICKHOUSE_URL")).toMatchObject({
     kind: "error",

@@ -182,7 +182,7 @@ export function describeScanSavings({ projects, skipped, bill, price, changed, .
 const EFFECTS: Record<Offer["setting"], [does: string, risks: string]> = {
   unchanged_refresh_days: [
     "a project is not scanned again while it sends the same kinds of event, in about the same amounts",
-    "a change that does not show in the counts, such as a new property, or a better agent, reaches it up to that many days late",
+    `a change that the counts do not show, such as a new property or a better agent, reaches it up to ${ADVISED_DAYS} days late`,
   ],
   unseen_after_days: [
     "a project is not scanned while nobody looks at its suggestions",
