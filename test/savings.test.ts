@@ -56,6 +56,23 @@ test("scans are judged as a tick would judge them, in one read, and --set says w
   expect((await world.tick()).filter((decision) => decision.endsWith("low_activity"))).toHaveLength(2);
 });
 
+test("each setting for scanning less is priced, or says why it cannot be", async () => {
+  await world.addActive("a");
+  await world.enable();
+  const offers = async (env = {}) =>
+    (await forerunner(["savings", "--json"], { ...world.commandEnv(), ...env })).json().scans.offers;
+  expect(await offers({ EVENTS_NAME_COLUMN: "none" })).toMatchObject([
+    {
+      setting: "unchanged_refresh_days",
+      bill: { scans: 1 },
+      caveat: expect.stringContaining("the most that could be saved"),
+    },
+    { setting: "unseen_after_days", bill: null, caveat: expect.stringContaining("No view has been reported") },
+  ]);
+  world.cut("clickhouse", "most_unlisted");
+  expect((await offers())[0]).toMatchObject({ bill: null, caveat: expect.stringContaining("could not be read") });
+});
+
 test("--warms writes what was scored, so that a plain count gives the same figures; and nothing is changed", async () => {
   const requests = fleet(20).map((request) => ({ ...request, ms: 1000 }));
   await world.addLog(asLogRows(requests));

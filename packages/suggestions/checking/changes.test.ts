@@ -114,6 +114,14 @@ test("nothing holds back one that is allowlisted, marked stale, has failed, or w
   ]);
 });
 
+test("events with no names are compared by their total", async () => {
+  world.configure({ SCAN_URL: agent.url, SCAN_SECRET, EVENTS_NAME_COLUMN: "none" });
+  await add("a", STEADY);
+  await add("b", { view: (day) => (day > 0 ? 60 : 20) });
+  await week(0);
+  expect(await week(1)).toEqual(["a unchanged", "b scan"]);
+});
+
 test("a failed count is no verdict; and with the setting off, nothing is counted or kept", async () => {
   await add("a", STEADY);
   await week(0);

@@ -1,5 +1,6 @@
 // What the settings for scans save and cost over the whole fleet, from its events and with no queue.
 
+import { ServiceError } from "../../runtime/errors.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, plus } from "../../runtime/time.ts";
 import { counted, dollars, wholePercent } from "../../runtime/words.ts";
@@ -105,13 +106,16 @@ async function offerOf(
   settings: ScanSettings,
   pricing: Pricing,
 ): Promise<Offer> {
-  const [bill, caveats] = await priceOf(fleet, { ...settings, [setting]: ADVISED_DAYS }, pricing);
-  return {
-    setting,
-    days: ADVISED_DAYS,
-    bill: setting === "unseen_after_days" && !pricing.viewsSince ? null : bill,
-    caveat: caveats.find((text) => text.includes(setting)) ?? null,
-  };
+  const offer = { setting, days: ADVISED_DAYS };
+  try {
+    const [bill, caveats] = await priceOf(fleet, { ...settings, [setting]: ADVISED_DAYS }, pricing);
+    const isKnown = setting !== "unseen_after_days" || pricing.viewsSince !== null;
+    return { ...offer, bill: isKnown ? bill : null, caveat: caveats.find((text) => text.includes(setting)) ?? null };
+  } catch (error) {
+    // Nobody asked for this figure, so a long read that fails must not take the others with it.
+    if (!(error instanceof ServiceError)) throw error;
+    return { ...offer, bill: null, caveat: `The past weeks' events could not be read. ${error.message}.` };
+  }
 }
 
 function scannedOf(fleet: Member[], settings: ScanSettings, pricing: Pricing): Set<string> {
@@ -194,7 +198,7 @@ const EFFECTS: Record<Offer["setting"], [does: string, risks: string]> = {
 export function describeOffer({ setting, days, bill, caveat }: Offer, present: Bill): string {
   const [does, risks] = EFFECTS[setting];
   const saves = bill
-    ? `The bill would be ${describeBill(bill)}, ${wholePercent(1 - bill.scans / (present.scans || 1))} less.`
+    ? `The bill would be ${describeBill(bill)}, ${wholePercent((present.scans - bill.scans) / (present.scans || 1))} less.`
     : "It cannot be priced yet.";
   return [`With ${setting}=${days}, ${does}.`, saves, caveat, `The risk: ${risks}.`].filter(Boolean).join(" ");
 }

@@ -86,7 +86,7 @@ export function isEligible(settings: ScanSettings): Sql {
  */
 export function isUnseen({ unseen_after_days: days }: ScanSettings, now: Date): Sql {
   if (!days) return sql`false`;
-  return sql`(p.tier > 0 and p.generated_at is not null and p.status not in ('stale', 'failed')
+  return sql`(p.tier > 0 and p.generated_at is not null and p.status <> 'stale' and p.scan_failures = 0
     and greatest(p.seen_at, coalesce(p.first_batch_at, p.generated_at), coalesce(${viewsSince(now)}, 'infinity')) <= ${plus(now, -days * DAY)})`;
 }
 
