@@ -116,7 +116,7 @@ const withTag = (tag: object) => ({ ...PROFILE, tag: { ...PROFILE.tag, ...tag } 
 const withWarm = (warm: object) => ({ ...PROFILE, warm: { ...PROFILE.warm, ...warm } });
 test.each([
   [withTag({ ours: undefined }), "tag.ours: is required"],
-  [withTag({ ours: {} }), "tag.ours: must name a tag"],
+  [withTag({ ours: {} }), "must name a tag"],
   [withTag({ project: "org..id" }), "tag.project: must be a dotted path"],
   [withTag({ ignore: { source: [] } }), "tag.ignore.source: "],
   [withTag({ ignores: {} }), 'tag: Unrecognized key: "ignores"'],

@@ -101,7 +101,7 @@ const profile = unchecked
   .superRefine(checkFreshPaths)
   .refine(({ tag, warm }) => !warm || Object.keys(tag.ours).length, {
     path: ["tag", "ours"],
-    message: "must name a tag that only Forerunner's warms carry",
+    message: "is required with `warm`, and must name a tag that only Forerunner's warms carry",
   });
 export type Profile = z.infer<typeof profile>;
 export type WarmProfile = z.infer<typeof warm>;
