@@ -46,12 +46,12 @@ test("the docs' application is selected and warmed by its profile alone, and its
 test.each([["try"], ["local"], ["savings"], ["coverage"], ["backtest"], ["report", "--out", "unwritten.html"]])(
   "%s refuses a bad profile before anything starts",
   async (...command) => {
-    const profile = await scratchFile("app.json", '{"tag": {"project": "org", "query": "request"}}');
+    const profile = await scratchFile("app.json", '{"tag": {"project": "org"}}');
     const log = await scratchFile("log.csv", "event_time,log_comment\n");
     expect(await forerunner([...command, "--query-log", log, "--application", profile])).toMatchObject({
       status: 2,
       stdout: "",
-      stderr: `error: ${profile}: tag.ours: is required\n`,
+      stderr: `error: ${profile}: tag.query: is required\n`,
     });
   },
 );

@@ -31,9 +31,11 @@ test("the sample says that it is simulated, draws every chart, and fits wide and
     "Spent",
     "Saved",
     "Found nothing",
+    "Query time spared",
     "Spent",
-    "Saved",
     "Read",
+    "People would be spared",
+    "Results last",
   ]);
   const commands = await page.locator(".summary code").allInnerTexts();
   expect(commands).toHaveLength(2);
@@ -93,7 +95,7 @@ test("an old export is not called quiet, and the half that is known comes first"
   const events = await scratchFile("events.csv", "team_id,timestamp\n1,2020-05-20\n");
   const page = await openReport("--events", events, "--query-log", log);
   expect(await page.innerText(".summary")).toMatch(
-    /^Cache warming.*Would save.*AI scans.*is not known.*--now 2020-05-20/s,
+    /^Cache warming.*would be spared.*AI scans.*is not known.*--now 2020-05-20/s,
   );
   expect(await page.innerText("body")).not.toMatch(/quiet|NaN|undefined/);
 });

@@ -15,13 +15,20 @@ export const ENTRIES = "'Array(Tuple(UInt8, UInt32, UInt32, UInt32, UInt32))'";
  * computation is a hit. So is a warm that is as fast, which is dropped, since it computed nothing.
  */
 export function withHitsBySpeed({ dates }: Profile, variants: string): string {
-  const isHit = `entry.5 BETWEEN 1 AND ${QUICK_MS - 1} AND entry.2 >= slow_since`;
+  // A column that a lambda names is copied for each element, so `slow_since` goes in as an array of its own.
   return `
     SELECT project_id, variant_id, shape_hash, query, ${dates.length ? "dated_on" : "0 AS dated_on"},
+      arrayFilter(
+        (entry, was, is_hit) -> NOT (was.1 = ${KIND.warm} AND is_hit),
+        arrayMap(
+          (entry, is_hit) -> (multiIf(is_hit, ${KIND.hit}, entry.1 = ${KIND.quick}, ${KIND.computed}, entry.1), entry.2, entry.3, entry.4, entry.5),
+          found.entries, are_hits),
+        found.entries, are_hits
+      ) AS entries,
       arrayMin(entry -> if(entry.1 != ${KIND.hit} AND entry.5 >= ${SLOW_MS}, entry.2, 0xFFFFFFFF), found.entries) AS slow_since,
       arrayMap(
-        entry -> (multiIf(${isHit}, ${KIND.hit}, entry.1 = ${KIND.quick}, ${KIND.computed}, entry.1), entry.2, entry.3, entry.4, entry.5),
-        arrayFilter(entry -> NOT (entry.1 = ${KIND.warm} AND ${isHit}), found.entries)
-      ) AS entries
+        (entry, since) -> entry.5 BETWEEN 1 AND ${QUICK_MS - 1} AND entry.2 >= since,
+        found.entries, arrayWithConstant(length(found.entries), slow_since)
+      ) AS are_hits
     FROM (${variants}) AS found`;
 }

@@ -15,6 +15,9 @@ import { KIND } from "./entries.ts";
  */
 export type Identity = "observed" | "either";
 
+/** A text with more dates than this is taken as it stands. The work on a text grows with its dates times its length. */
+const MOST_DATES = 32;
+
 /** A number in a path is a place in a list, which ClickHouse counts from 1. */
 function rawAt(path: string): string {
   const keys = keysOf(path).map((key) => (/^\d{1,9}$/.test(key) ? String(Number(key) + 1) : literal(key)));
@@ -30,9 +33,10 @@ function eachDay({ dates }: Profile, variants: string): string {
       if(can_move, sipHash64(project_id, undated, units, arrayMap((number, unit) -> number - day * unit, numbers, units)), 0) AS moving_id
     FROM (
       SELECT project_id, variant_id AS exact_id, shape_hash, query, entries AS all_entries, JSONExtractRaw(query) AS text,
-        extractAll(text, ${literal(DATE)}) AS found, extractAll(${listedValues}, ${literal(DATE)}) AS listed,
+        arraySlice(extractAll(text, ${literal(DATE)}), 1, ${MOST_DATES + 1}) AS found,
+        extractAll(${listedValues}, ${literal(DATE)}) AS listed,
         -- If one of its dates also stands where the profile does not list it, that one would not be moved with the rest.
-        notEmpty(listed) AND arrayCount(date -> has(listed, date), found) = length(listed) AS can_move,
+        notEmpty(listed) AND length(found) <= ${MOST_DATES} AND arrayCount(date -> has(listed, date), found) = length(listed) AS can_move,
         sipHash64(replaceRegexpAll(text, ${literal(DATE)}, '?')) AS undated,
         arrayMap(date -> if(date LIKE '%-%', toInt64(toDate32OrZero(date)), toInt64OrZero(date)), found) AS numbers,
         -- How much each number grows in a day. It is 0 for a date that is not listed.
