@@ -140,7 +140,7 @@ export function untaggedLogFile(tenant: string): FileKind<LogRow> {
     required: ["event_time", ...more],
     convert(row) {
       const [id, time, type, isInitial, kind, , ms, fromQueryCache] = queryLogFile.convert(row);
-      const untagged = Object.fromEntries(more.map((column) => [column, row.read(column, asText)]));
+      const untagged = Object.fromEntries(more.map((column) => [column, row.read(column, asText).trim()]));
       return [id, time, type, isInitial, kind, "", ms, fromQueryCache, untagged];
     },
   };
