@@ -36,7 +36,10 @@ export function asCounts(listed: z.infer<typeof listedName>[], about: Omit<Count
   return { ...about, names };
 }
 
-/** What is kept of a check's counts if its scan succeeds. A name with under 3 events can never keep another from being new. */
+/**
+ * What is kept of a check's counts if its scan succeeds. A name with 1 or 2 events need not be: to become established it
+ * must reach 20, which is ten times as many, so it will be found new whether or not we remember it.
+ */
 export function keptOf(counted: Counts): Counts {
   const isKept = ({ events }: Counts["names"][number], place: number): boolean =>
     place < KEPT_NAMES && events > ESTABLISHED.events / 10;

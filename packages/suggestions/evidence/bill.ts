@@ -1,12 +1,10 @@
 // What the scheduled scans of 30 days come to, once the settings have been in force for a while.
 
-import { DAY, MINUTE } from "../../runtime/time.ts";
-import { TICK_MINUTES } from "../../runtime/topology.ts";
 import { counted, dollars } from "../../runtime/words.ts";
+import { TICKS_A_DAY } from "../planning/backlog.ts";
 import type { ScanSettings } from "../settings.ts";
 
 export const MONTH_DAYS = 30;
-const TICKS_A_DAY = DAY / (TICK_MINUTES * MINUTE);
 
 export interface Bill {
   scans: number;
@@ -37,7 +35,7 @@ export function billOf(
     overselect_factor: factor,
     daily_budget_usd: budget,
   } = settings;
-  /** If each project is checked only this often. Fewer checks then find a project unchanged. */
+  /** With `days` between two checks of a project. It is scanned as often as it needs, but at most once for each check. */
   const scansADay = (days: number): number => {
     const each = shares.reduce((sum, share) => sum + Math.min(share / refresh, 1 / days), 0) / (shares.length || 1);
     return always / days + compared * each;
@@ -48,11 +46,13 @@ export function billOf(
     return isOverCap ? "max_children_per_tick" : null;
   };
 
-  let [days, limited_by]: [number, Bill["limited_by"]] = [
-    cap ? refresh : Infinity,
-    cap ? null : "max_children_per_tick",
-  ];
-  for (; limitAt(days); days *= 1.001) limited_by = limitAt(days);
+  // Where a limit binds, projects wait longer for their checks. So the wait is lengthened until all of them fit.
+  let days = cap ? refresh : Infinity;
+  let limited_by: Bill["limited_by"] = cap ? null : "max_children_per_tick";
+  while (limitAt(days)) {
+    limited_by = limitAt(days);
+    days *= 1.001;
+  }
   const scans = Math.round(scansADay(days) * MONTH_DAYS);
   return { scans, usd: price === undefined ? null : Math.round(scans * price * 100) / 100, limited_by };
 }

@@ -11,7 +11,7 @@ import { USUAL_COST } from "../budget.ts";
 import { dueAt, isEligible, isUnseen, OPEN_STATES, roots } from "../projects/eligibility.ts";
 import { SCAN_SETTINGS, type ScanSettings } from "../settings.ts";
 
-const TICKS_A_DAY = DAY / (TICK_MINUTES * MINUTE);
+export const TICKS_A_DAY = DAY / (TICK_MINUTES * MINUTE);
 /** For stale projects, which come round sooner, and for growth. */
 const HEADROOM = 1.1;
 

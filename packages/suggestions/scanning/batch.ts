@@ -70,7 +70,7 @@ export const offeredBatch = z.object({
   notes: z.string().nullish(),
   cost_usd: z.unknown().optional().describe("What the scan cost, in dollars"),
 });
-export type OfferedBatch = z.infer<typeof offeredBatch>;
+type OfferedBatch = z.infer<typeof offeredBatch>;
 
 interface Failure {
   failure: string;

@@ -12,7 +12,10 @@ import { loggedVariants } from "../demand/requests.ts";
 import type { Span } from "../demand/spans.ts";
 import { dayOf } from "../forecast/history.ts";
 
-/** Whole shapes would be split by a sample of single texts, so it takes a few projects' texts, like ones together. */
+/**
+ * A date is seen to move only by comparing one query's texts from several days, which a random sample of texts would
+ * part. So the sample takes a few projects, and keeps together the texts that differ only in their dates.
+ */
 const SAMPLE = { texts: 10_000, ofProject: 500, bytes: 16_384 };
 /** A field moves if this share of the texts that have it was sent again on another day, with its dates moved along. */
 const MOVING_SHARE = 0.2;

@@ -19,7 +19,7 @@ export function isMachine({ requests }: LoggedVariant): boolean {
     if (pause <= LONGEST_MACHINE_PAUSE) busySeconds += pause;
   }
   const days = new Set(requests.map(({ time }) => dayOf(time))).size;
-  // Its first and last day are only parts of a day.
+  // It starts and ends in mid-day, so one of its days is not counted. Under two days are too few to tell.
   return busySeconds >= AROUND_THE_CLOCK * Math.max(days - 1, 2) * 86_400;
 }
 
@@ -106,7 +106,10 @@ function added(all: Waiting[], scale = 1): Waiting {
   return { queries: sum("queries"), machines: sum("machines"), pages: sum("pages") };
 }
 
-/** A log of misses hides some requests, so the truth lies between `least` and `most`. The rest is their middle. */
+/**
+ * A log of misses hides some requests, so the truth lies between `least` and `most`. `queries`, `machines` and
+ * `pages` are halfway between the two.
+ */
 export interface Waited extends Waiting {
   least: Waiting;
   most: Waiting;
