@@ -4,6 +4,7 @@ import { afterAll, beforeEach, expect, test } from "vitest";
 import { HOURLY, startApplication } from "./support/application.ts";
 import { forerunner, scratchDir, scratchFile, startLocal } from "./support/cli.ts";
 import { selectionScans } from "./support/demand.ts";
+import { utf16 } from "./support/files.ts";
 import { range } from "./support/random.ts";
 import { useWorld } from "./support/use-world.ts";
 
@@ -158,11 +159,27 @@ test("an import is all or nothing, and names the line", async () => {
   expect(await world.rows(sql`select from projects`)).toEqual([]);
 });
 
+test("a JSON row that omits a key is refused where a value is stored, and taken where none is", async () => {
+  const rows = (...ids: string[]) =>
+    [{ id: "kept", ai_approved: true }, ...ids.map((id) => ({ id }))].map((row) => JSON.stringify(row)).join("\n");
+  await world.addProjects("withdrawn", { id: "never", ai_approved: false, name: "Never" });
+  expect(await run(`projects import ${await scratchFile("p.jsonl", rows("never", "new", "withdrawn"))}`)).toMatchObject(
+    {
+      status: 2,
+      stderr: expect.stringContaining('line 4: project "withdrawn" has no ai_approved'),
+    },
+  );
+  expect(await world.rows(sql`select from projects`)).toHaveLength(2);
+  expect((await run(`projects import ${await scratchFile("p.jsonl", rows("never", "new"))}`)).stdout).toContain(
+    "3 projects",
+  );
+});
+
 test("settings go out and come back in", async () => {
   await run("settings set enabled=true team_blocklist=7,acme WEB_ANALYTICS_WARMING_DAYS=3");
   const saved = (await run("settings get --json")).stdout;
   await run("settings set team_blocklist= WEB_ANALYTICS_WARMING_DAYS=4");
-  expect((await run(`settings import ${await scratchFile("settings.json", `\ufeff${saved}`)}`)).stdout).toBe(
+  expect((await run(`settings import ${await scratchFile("settings.json", utf16(saved))}`)).stdout).toBe(
     'team_blocklist: [] -> ["7","acme"]\nWEB_ANALYTICS_WARMING_DAYS: 4 -> 3\n',
   );
 });

@@ -1,10 +1,9 @@
 // What we read back from an export must be what the exporter holds.
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { eventsFile, queryLogFile } from "../packages/cli/data/kinds.ts";
-import { readFileAs } from "../packages/files/read.ts";
+import { eventsFile } from "../packages/cli/data/events-file.ts";
 import { execute } from "../packages/local/clickhouse-engine.ts";
-import { scratchFile } from "./support/cli.ts";
+import { postHogLog, readEvents, read as readFile } from "./support/files.ts";
 
 const withNames = ["CSV", "TSV", "CustomSeparated", "JSONCompactEachRow", "JSONCompactStringsEachRow"];
 const FORMATS = [
@@ -13,23 +12,25 @@ const FORMATS = [
 ];
 
 const text = (value: string) => `unhex('${Buffer.from(value).toString("hex")}')`;
-const read = async (kind, rows: string[], format: string, settings = []) => {
+const write = async (rows: string[], format: string, settings = []) => {
   const sql = `SELECT * EXCEPT n FROM (${rows.map((row, n) => `SELECT ${n} AS n, ${row}`).join(" UNION ALL ")}) ORDER BY n`;
-  return Array.fromAsync(
-    readFileAs(await scratchFile("export", (await execute(sql, { format, settings })).data), kind),
-  );
+  return (await execute(sql, { format, settings })).data;
 };
+const read = async (kind, rows: string[], format: string, settings = []) =>
+  readFile(kind, await write(rows, format, settings));
 
 const AWKWARD = [...'""\'\\\\\t\n\r\0\b\v,;| /Nn{}[]é😀à\u2028\ufffd\ufeff\u0085', "NULL", "a", "7"];
 const awkward = fc.string({ unit: fc.constantFrom(...AWKWARD), maxLength: 8 });
-/** Alone, in a tab-separated file, `"a""b"` is a spreadsheet's cell, and CSV's `"\N"` is a null that one has saved. */
-const names = awkward.filter((name) => !/^\s*".*"".*"\s*$|^\s*"""|"""\s*$|^\\N$/s.test(name));
+/** As the docs say, the spaces and padding around a name or an id are dropped. */
+const trimmed = (name: string) => name.replace(/\0+$/, "").trim();
 
 const ids = fc.constantFrom(
   fc.bigInt(2n ** 53n - 9n, 2n ** 64n - 1n).map((id) => [`toUInt64('${id}')`, `${id}`]),
   fc.integer().map((id) => [`toNullable(toInt32(${id}))`, `${id}`]),
   fc.uuid().map((id) => [`toUUID('${id}')`, id]),
-  awkward.map((id) => [`toLowCardinality(${text(`x${id}x`)})`, `x${id}x`]),
+  fc.bigInt(-(10n ** 19n), 10n ** 37n).map((id) => [`toDecimal128('${id}', 0)`, `${id}`]),
+  fc.stringMatching(/^[a-z]{1,3}$/).map((id) => [`toLowCardinality('x${id}')`, `x${id}`]),
+  fc.stringMatching(/^[a-z]{1,3}$/).map((id) => [`toFixedString('é${id}', 6)`, `é${id}`]),
 );
 const times = fc.constantFrom(
   fc.nat(4e9).map((s) => [`toDateTime(${s})`, s * 1000]),
@@ -48,10 +49,17 @@ const unused = fc.subarray([
   "toFixedString('a', 3) AS code",
 ]);
 
-test.each(FORMATS)("events that ClickHouse writes as %s read back the same", async (format) => {
-  const tables = fc
-    .tuple(ids, times)
-    .chain(([id, time]) => fc.array(fc.tuple(id, time, names), { minLength: 1, maxLength: 12, size: "max" }));
+test.each(FORMATS)("ids and times of any type that ClickHouse writes as %s read back the same", async (format) => {
+  const tables = fc.tuple(ids, times).chain(([id, time]) =>
+    fc.array(
+      fc.tuple(
+        id,
+        time,
+        awkward.map((name) => `${name}.`),
+      ),
+      { minLength: 1, maxLength: 12, size: "max" },
+    ),
+  );
   const spelling = fc.constantFrom("simple", "iso");
   await fc.assert(
     fc.asyncProperty(tables, unused, spelling, async (rows, others, times) => {
@@ -65,7 +73,7 @@ test.each(FORMATS)("events that ClickHouse writes as %s read back the same", asy
         ].join(),
       );
       expect(await read(eventsFile(), selected, format, [["date_time_output_format", times]])).toEqual(
-        rows.map(([[, id], [, time], name]) => [id, time, name.trim()]),
+        rows.map(([[, id], [, time], name]) => [id, time, trimmed(name)]),
       );
     }),
     { seed: 1, numRuns: 12 },
@@ -82,19 +90,117 @@ test.each([...FORMATS, "TSVRawWithNames"])("a whole query log, with its tuple, r
           ${text(comment)} AS log_comment, (1, 2, generateUUIDv4()) AS transaction_id, toUInt64(1200) AS query_duration_ms,
           CAST('Read', 'Enum8(''None'' = 1, ''Read'' = 3)') AS query_cache_usage`,
       );
-      expect(await read(queryLogFile, rows, format)).toEqual(
-        comments.map((comment) => ["q", 1798639200000, "QueryFinish", true, "Select", comment, 1200, true]),
+      expect(await read(postHogLog, rows, format)).toEqual(
+        comments.map((comment) => ["q", 1798639200000, "QueryFinish", true, "Select", comment, 1200, true, undefined]),
       );
     }),
     { seed: 1, numRuns: 4 },
   );
 });
 
-test.each(FORMATS)("bytes that are not UTF-8 in a column that we use are not passed on from %s", async (format) => {
-  const rows = read(eventsFile(), ["1 AS team_id, now() AS timestamp, unhex('61ff') AS event"], format);
-  // ClickHouse itself replaces them in a JSON document.
-  if (/^JSON(Compact)?(Strings)?$/.test(format)) expect(await rows).toMatchObject([{ 2: "a\ufffd" }]);
-  else await expect(rows).rejects.toThrow(/line \d: event: is not UTF-8/);
+test.each(FORMATS)("bytes that are not UTF-8 are refused in an id from %s, and marked in a name", async (format) => {
+  const bad = "unhex('61ff')";
+  expect(await read(eventsFile(), [`1 AS team_id, 0 AS timestamp, ${bad} AS event`], format)).toEqual([
+    ["1", 0, "a\ufffd"],
+  ]);
+  await expect(read(eventsFile(), [`${bad} AS team_id, 0 AS timestamp`], format)).rejects.toThrow(
+    /line \d: team_id: .* is not UTF-8/,
+  );
+});
+
+/** Mostly quotes, since it is their pairs across rows that a reader could take for one cell. */
+const quotes = fc.string({ unit: fc.constantFrom('"', '"', '"', "\\", "t", ",", "😀"), maxLength: 5 });
+const anyName = fc.oneof(awkward, quotes, fc.constantFrom('"a""b"', '"open', 'screen 15"', "\\N"));
+/** With a letter, since a blank id is no project's. */
+const anyId = fc.tuple(anyName, anyName).map(([before, after]) => `${before}x${after}`.replaceAll("\ufffd", ""));
+
+/** What other writers of tab-separated text would make of a cell. A file that they could have written has two readings. */
+const unquoted = (cell: string) => (/^"([^"]|"")*"$/.test(cell) ? cell.slice(1, -1).replaceAll('""', '"') : cell);
+const couldBeQuoted = (cells: string[]) => cells.every((cell) => !cell.includes('"') || unquoted(cell) !== cell);
+const couldBeEscaped = (cells: string[]) => cells.every((cell) => /^([^\\]|\\[\\'tnrbfv0])*$|^\\N$/s.test(cell));
+
+test.each([...FORMATS, "TSVRawWithNames", "TSVRawWithNamesAndTypes"])(
+  "every row of any names and ids comes back from %s",
+  async (format) => {
+    const isRaw = format.includes("Raw");
+    const fit = (cell: string) => (isRaw ? cell.replace(/[\t\n\r]/g, "") : cell);
+    const tables = fc.array(fc.tuple(anyId.map(fit), anyName.map(fit)), { minLength: 1, maxLength: 6 });
+    const isText = /^(CSV|TSV|Custom)/.test(format);
+    await fc.assert(
+      fc.asyncProperty(tables, fc.boolean(), async (rows, nameFirst) => {
+        const selected = rows.map(([id, name], n) => {
+          const columns = [`${text(id)} AS team_id`, `toDateTime(${n}, 'UTC') AS timestamp`, `${text(name)} AS event`];
+          return (nameFirst ? columns.reverse() : columns).join();
+        });
+        const events = await readEvents(await write(selected, format));
+        expect(events.map(([, time]) => time)).toEqual(rows.map((_, n) => n * 1000));
+
+        const cells = rows.flat();
+        const hasTwoReadings =
+          (/^(TSV|Custom)/.test(format) && cells.some((cell) => cell.includes('"')) && couldBeQuoted(cells)) ||
+          (isRaw && cells.some((cell) => cell.includes("\\")) && couldBeEscaped(cells));
+        // Where it is not escaped, \N is how a null is written.
+        const asRead = (name: string) => (name === "\\N" && (isRaw || format.startsWith("CSV")) ? "" : trimmed(name));
+        if (!hasTwoReadings)
+          expect(events.map(([id, , name]) => [id, name])).toEqual(
+            rows.map(([id, name]) => [trimmed(id), asRead(name)]),
+          );
+      }),
+      { seed: 1, numRuns: isText ? 40 : 8 },
+    );
+  },
+);
+
+test.each([
+  ["toDecimal32(7, 0)", "7"],
+  ["toDecimal64('-123456789012345678', 0)", "-123456789012345678"],
+  ["toDecimal128('1234567890123456789', 9)", "1234567890123456789"],
+  [
+    "toNullable(toDecimal256('12345678901234567890123456789012345678901', 2))",
+    "12345678901234567890123456789012345678901",
+  ],
+  ["toInt64('-9223372036854775807')", "-9223372036854775807"],
+  ["toUInt64('18446744073709551615')", "18446744073709551615"],
+  ["toUInt32(4294967295)", "4294967295"],
+  ["toFloat64(9007199254740991)", "9007199254740991"],
+  ["toFloat32(16777215)", "16777215"],
+  ["toFixedString('acme', 16)", "acme"],
+  ["toUUID('01234567-89ab-cdef-0123-456789abcdef')", "01234567-89ab-cdef-0123-456789abcdef"],
+  ["CAST('acme', 'Enum8(''acme'' = 1)')", "acme"],
+])("Parquet's %s is the id, the name and the tag %s", async (value, exact) => {
+  for (const asBytes of ["0", "1"]) {
+    const settings = [
+      ["output_format_parquet_fixed_string_as_fixed_byte_array", asBytes],
+      ["output_format_parquet_string_as_string", asBytes],
+    ];
+    const row = [`${value} AS team_id, toDateTime(0) AS timestamp, ${value} AS event`];
+    expect(await read(eventsFile(), row, "Parquet", settings)).toEqual([[exact, 0, exact]]);
+  }
+  const nested = [
+    `CAST(tuple(map('id', ${value})), 'Tuple(team Map(String, ' || toTypeName(${value}) || '))') AS p, 0 AS timestamp`,
+  ];
+  expect(await read(eventsFile({ projectColumn: "p.team.id" }), nested, "Parquet")).toEqual([[exact, 0, ""]]);
+});
+
+test.each([
+  ["toFloat64(9007199254740993)", "too large to have kept all its digits"],
+  ["toFloat32(16777217)", "too large to have kept all its digits"],
+  ["toDecimal64(1.5, 4)", "1.5 is neither text nor an integer"],
+  ["toUInt128(7)", "bytes that are not text"],
+])("Parquet's %s is refused as an id", async (value, cause) => {
+  await expect(read(eventsFile(), [`${value} AS team_id, 0 AS timestamp`], "Parquet")).rejects.toThrow(cause);
+});
+
+test.each([
+  [`CAST('{"ids":[1.25],"team_id":9007199254740993}', 'JSON')`],
+  ["CAST(([1.25], 9007199254740993), 'Tuple(ids Array(Decimal(9, 4)), team_id Int64)')"],
+  [`toFixedString('{"ids":[1.25],"team_id":9007199254740993}', 64)`],
+])("a tag that Parquet holds as %s keeps every digit", async (tag) => {
+  const row = [`toDecimal64('1798639200.123', 3) AS event_time, ${tag} AS log_comment, 1.234 AS query_duration_ms`];
+  const [[, time, , , , comment, ms]] = await read(postHogLog, row, "Parquet", [
+    ["output_format_json_quote_64bit_integers", "0"],
+  ]);
+  expect([time, comment, ms]).toEqual([1798639200123, '{"ids":[1.25],"team_id":9007199254740993}', 1]);
 });
 
 test.each(FORMATS.filter((format) => /Types|^JSON$/.test(format)))(

@@ -30,8 +30,6 @@ export function note(text: string): void {
   console.error(printable(text));
 }
 
-export const terminal = { progress, note };
-
 /** A paragraph, or the lines of a table. */
 export type Block = string | string[] | false | undefined;
 

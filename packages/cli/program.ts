@@ -1,4 +1,5 @@
 import { Command } from "@commander-js/extra-typings";
+import { describeLeftOut, type LeftOut } from "../runtime/left-out.ts";
 import { DEFAULT_DIR } from "./local-folder.ts";
 import type { Block } from "./output.ts";
 import { print, printJson } from "./output.ts";
@@ -15,4 +16,10 @@ export const program = new Command("forerunner")
 export function show(json: unknown, text: () => Block[]): void {
   if (program.opts().json) printJson(json);
   else print(text());
+}
+
+/** As `show`, for a result that rests on files. The rows that were left out of them are part of it. */
+export function showFromFiles(leftOut: LeftOut[], json: object, text: () => Block[]): void {
+  if (leftOut.length) show({ ...json, left_out: leftOut }, () => [...text(), leftOut.map(describeLeftOut)]);
+  else show(json, text);
 }

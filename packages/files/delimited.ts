@@ -1,62 +1,113 @@
-import { pipeline } from "node:stream";
-import { CsvError, type Options, parse } from "csv-parse";
-import { parse as parseAtOnce } from "csv-parse/sync";
-import { cellsOf, locateColumns, type RawRow, requireColumns, takeTypes } from "./columns.ts";
-import { findDialect, unescaped } from "./dialect.ts";
-import { atLine, bytesOf, decoded, MAX_LINE_BYTES, type Source } from "./source.ts";
+// CSV, TSV, and the tables that psql prints.
 
-const LENIENT = { relax_column_count: true, relax_quotes: true, record_delimiter: ["\r\n", "\n", "\r"] };
-const FIRST = { to: 1, skip_records_with_error: true };
-const options = (delimiter: string): Options => ({ ...LENIENT, delimiter, ltrim: delimiter !== "\t" });
+import { CsvError, parse } from "csv-parse";
+import type { Columns } from "./columns.ts";
+import { AS_CSV, type Dialect, findDialect, isDecoration, NULL_CELL } from "./dialect.ts";
+import { csvOptions, findHeader, type Header, linesIn } from "./header.ts";
+import { atLine, type RawRow, type Table, wrongWidth } from "./table.ts";
+import { LINE_BREAK, type Line, linesOf, MAX_LINE_LENGTH, type TextFile, textOf } from "./text.ts";
 
-/** The header is the row, and the separator the one, that shows the most of our columns. What is above is a title. */
-function findHeader(head: string, source: Source): { names: string[]; line: number; by: string } {
-  const lines = decoded(head).split(/\r\n?|\n/, 30);
-  const rows = lines.flatMap((_, index) =>
-    [",", "\t", ";", "|"].flatMap((by) => {
-      const [names] = parseAtOnce(lines.slice(index).join("\n"), { ...options(by), ...FIRST });
-      return names ? { names, line: index + 1, by, known: locateColumns(names, source).length } : [];
-    }),
-  );
-  const [best] = rows.sort((a, b) => b.known - a.known || a.line - b.line || b.names.length - a.names.length);
-  if (!best || best.names.join().includes("\0")) throw new Error("it has no UTF-8 header. Save it as UTF-8 CSV");
-  return best;
+/** All the cells of a row, as they are written. */
+interface WrittenRow extends RawRow {
+  cells: string[];
 }
 
-/** What psql prints around the rows. */
-const RULE_OR_COUNT = /^(-+(\+-+)+|-{3,}|\(\d+ rows?\))$/;
+const UNCLOSED_QUOTE = "a quote is never closed, or the row is over 16 MB";
+const SWALLOWS_ROW =
+  "a quote opens here and closes on a later line, which could also be a row of its own. " +
+  "If it is, some line of the file has too few or too many cells; mend that one. If not, save the file as CSV";
 
-export async function* delimitedRows(source: Source, head: string): AsyncGenerator<RawRow> {
-  const { names, line: start, by } = findHeader(head, source);
-  const top = start + names.join().split("\n").length - 1;
-  const located = requireColumns(names, source);
-  const width = names.findLastIndex((name) => name.trim()) + 1;
-  const dialect = /[,;]/.test(by) ? "quoted" : await findDialect(source, by, start);
-  const quote = dialect === "quoted" && '"';
-  const parser = parse({ ...options(by), quote, from_line: top + 1, max_record_size: MAX_LINE_BYTES });
-  const unwritten = (cell = ""): unknown =>
-    cell === "\\N" ? null : decoded(dialect === "escaped" ? unescaped(cell) : cell);
-  let [line, tuples] = [top + 1, names.map((name) => Boolean(source.tuples?.includes(name)))];
-  try {
-    for await (const record of pipeline(bytesOf(source), parser, () => {}) as AsyncIterable<string[]>) {
-      const place = line;
-      line += record.reduce((lines, cell) => lines + (cell.match(/\r\n?|\n/g)?.length ?? 0), 1);
-      if (record.every((cell) => !cell.trim()) || record.every((cell, index) => cell === names[index])) continue;
-      if (record.length === 1 && RULE_OR_COUNT.test(record[0]?.trim() ?? "")) continue;
-      if (place === top + 1 && takeTypes(record, located)) {
-        tuples = record.map((type) => type.startsWith("Tuple"));
-        continue;
-      }
-      // The tuples' extra cells move what follows them. What stands between two of them cannot be found.
-      const [first, last] = [tuples.indexOf(true), tuples.lastIndexOf(true)];
-      const extra = first < 0 || located.some(([, at]) => at >= first && at <= last) ? 0 : record.length - width;
-      if (record.length < width || record.slice(width + extra).some((cell) => cell.trim())) {
-        const hint = record.length > width && by === "," ? ". If a column is a tuple, export TSVWithNames" : "";
-        throw atLine(place, `has ${record.length} cells, but the header has ${width}${hint}`);
-      }
-      yield [place, cellsOf(located, (index) => unwritten(record[index > last ? index + extra : index]))];
-    }
-  } catch (error) {
-    throw error instanceof CsvError ? atLine(line, "a quote is never closed, or the row is over 16 MB") : error;
+/** Commas and semicolons mean CSV, whose quotes have one meaning. */
+const isCsv = ({ separator }: Header): boolean => separator === "," || separator === ";";
+
+async function* linesUnder(file: TextFile, header: Header): AsyncGenerator<Line[]> {
+  for await (const lines of linesOf(file)) yield lines.filter(({ place }) => place >= header.firstRow);
+}
+
+async function* rowsByLine(file: TextFile, header: Header): AsyncGenerator<WrittenRow[]> {
+  for await (const lines of linesUnder(file, header))
+    yield lines.map(({ place, text }) => ({ place, cells: text.split(header.separator) }));
+}
+
+/** Whether a quoted cell has taken in separators, and runs into a line that could be a row of its own. */
+function swallowsRow(cells: string[], { separator, names }: Header): boolean {
+  if (!cells.some((cell) => cell.includes(separator))) return false;
+  const laterLines = cells.join(separator).split(LINE_BREAK).slice(1);
+  return laterLines.some((line) => line.split(separator).length === names.length);
+}
+
+async function* rowsByQuotes(file: TextFile, header: Header): AsyncGenerator<WrittenRow[]> {
+  const rows: WrittenRow[] = [];
+  let place = header.firstRow;
+  const parser = parse({
+    ...csvOptions(header.separator),
+    from_line: header.firstRow,
+    max_record_size: MAX_LINE_LENGTH,
+    on_record(cells: string[]) {
+      if (!isCsv(header) && swallowsRow(cells, header)) throw atLine(place, SWALLOWS_ROW);
+      rows.push({ place, cells });
+      place += linesIn(cells);
+      return null;
+    },
+  });
+  // Each write's callback gets its error, which the stream would otherwise also throw.
+  parser.on("error", () => {});
+  async function parsed(write: (done: (error?: Error | null) => void) => void): Promise<WrittenRow[]> {
+    const error = await new Promise(write);
+    if (error) throw error instanceof CsvError ? atLine(place, UNCLOSED_QUOTE) : error;
+    return rows.splice(0);
   }
+  for await (const text of textOf(file)) yield await parsed((done) => parser.write(text, done));
+  yield await parsed((done) => parser.end(done));
+}
+
+/** Empty, a repeat of the header, or what psql prints around the rows. */
+function isNoRow(cells: string[], { names }: Header, { unspell }: Dialect): boolean {
+  if (cells.length === 1 && isDecoration(cells[0] ?? "")) return true;
+  return cells.every((cell) => /^\s*("")?$/.test(cell)) || cells.every((cell, index) => unspell(cell) === names[index]);
+}
+
+/** Gives a function that checks a row's width, and picks the wanted cells from it. */
+function cellPicker(header: Header, { tuples = [] }: Columns, wanted: number[]): (row: WrittenRow) => string[] {
+  // A spreadsheet may pad the header, like any row, with empty cells.
+  const width = header.names.findLastIndex((name) => name.trim()) + 1;
+  // In ClickHouse's CSV a tuple takes a cell for each element, which moves the columns after it to the right. We can
+  // tell by how much unless a wanted column stands among the tuples.
+  const isTuple = header.types?.map((type) => type.startsWith("Tuple")) ?? header.names.map((n) => tuples.includes(n));
+  const firstTuple = isTuple.indexOf(true);
+  const lastTuple = isTuple.lastIndexOf(true);
+  const canShift = firstTuple >= 0 && wanted.every((index) => index < firstTuple || index > lastTuple);
+
+  return ({ place, cells }) => {
+    if (cells.length < width) throw wrongWidth(place, cells.length, width);
+    const shift = canShift ? cells.length - width : 0;
+    if (cells.slice(width + shift).some((cell) => cell.trim())) {
+      const hint = header.separator === "," ? ". If a column is a ClickHouse tuple, export TSVWithNames" : "";
+      throw wrongWidth(place, cells.length, width, hint);
+    }
+    return wanted.map((index) => cells[index > lastTuple ? index + shift : index] ?? "");
+  };
+}
+
+export async function openDelimited(file: TextFile, head: string, columns: Columns): Promise<Table> {
+  const header = findHeader(head, columns);
+  let dialect = AS_CSV;
+  // Either way every line is seen now, so that one past the limit is refused before any work is done.
+  if (isCsv(header)) for await (const _ of linesOf(file));
+  else dialect = await findDialect(linesUnder(file, header), header);
+  const { linePerRow, unspell } = dialect;
+
+  return {
+    headers: header.names,
+    types: header.types,
+    async *batches(wanted) {
+      const pick = cellPicker(header, columns, wanted);
+      const cellsOf = (row: WrittenRow): unknown[] =>
+        pick(row).map((cell) => (cell === NULL_CELL ? null : unspell(cell)));
+      for await (const rows of linePerRow ? rowsByLine(file, header) : rowsByQuotes(file, header))
+        yield rows
+          .filter(({ cells }) => !isNoRow(cells, header, dialect))
+          .map((row) => ({ place: row.place, cells: cellsOf(row) }));
+    },
+  };
 }

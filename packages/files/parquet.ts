@@ -1,23 +1,43 @@
 import { asyncBufferFromFile, parquetMetadataAsync, parquetScan, parquetSchema } from "hyparquet";
 import { compressors } from "hyparquet-compressors";
-import { cellsOf, type RawRow, requireColumns } from "./columns.ts";
-import { decoded, type Source } from "./source.ts";
+import { counted } from "../runtime/words.ts";
+import { exactValues, PARSERS, withoutDecimals } from "./parquet-values.ts";
+import type { Limits, RawRow, Table } from "./table.ts";
 
-export async function* parquetRows(source: Source): AsyncGenerator<RawRow> {
-  const file = await asyncBufferFromFile(source.path);
+const BATCH_ROWS = 2000;
+
+export async function openParquet(path: string, { maxRows }: Limits): Promise<Table> {
+  const file = await asyncBufferFromFile(path);
   const metadata = await parquetMetadataAsync(file);
-  if (metadata.num_rows > source.maxRows)
-    throw new Error(`it has ${metadata.num_rows} rows, and the limit is ${source.maxRows}`);
-  const headers = parquetSchema(metadata).children.map(({ element }) => element.name);
-  const located = requireColumns(headers, source);
-  const columns = [...new Set(located.map(([, index]) => headers[index] ?? ""))];
-  const parsers = { stringFromBytes: (bytes: Uint8Array) => bytes && decoded(Buffer.from(bytes).toString("latin1")) };
-  const scan = await parquetScan({ file, metadata, compressors, columns, parsers });
-  for (const range of scan.ranges) {
-    const values = await Promise.all(
-      headers.map((column) => (columns.includes(column) ? scan.readColumn({ ...range, column }) : [])),
-    );
-    for (let row = range.rowStart; row < range.rowEnd; row++)
-      yield [row + 1, cellsOf(located, (index) => values[index]?.[row - range.rowStart])];
-  }
+  if (metadata.num_rows > maxRows)
+    throw new Error(`it has ${counted(Number(metadata.num_rows), "row")}, and the limit is ${counted(maxRows, "row")}`);
+  const { children } = parquetSchema(metadata);
+
+  return {
+    headers: children.map(({ element }) => element.name),
+    async *batches(wanted) {
+      const columns = wanted.flatMap((index) => children[index] ?? []);
+      const scan = await parquetScan({
+        file,
+        metadata: { ...metadata, schema: metadata.schema.map(withoutDecimals) },
+        columns: [...new Set(columns.map(({ element }) => element.name))],
+        compressors,
+        parsers: PARSERS,
+      });
+      for (const { rowStart, rowEnd } of scan.ranges) {
+        const group = await Promise.all(
+          columns.map(async (column) => ({
+            values: await scan.readColumn({ rowStart, rowEnd, column: column.element.name }),
+            exact: exactValues(column),
+          })),
+        );
+        const rows: RawRow[] = [];
+        for (let row = rowStart; row < rowEnd; row++) {
+          rows.push({ place: row + 1, cells: group.map(({ values, exact }) => exact(values[row - rowStart])) });
+          if (rows.length === BATCH_ROWS) yield rows.splice(0);
+        }
+        yield rows;
+      }
+    },
+  };
 }

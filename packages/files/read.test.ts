@@ -2,12 +2,12 @@ import { truncate } from "node:fs/promises";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { scratchFile } from "../../test/support/cli.ts";
-import { eventsFile, projectsFile, scansFile } from "../cli/data/kinds.ts";
-import { checkFile, type FileKind, readFileAs } from "./read.ts";
+import { open, postHogLog, read, readEvents, utf16 } from "../../test/support/files.ts";
+import { eventsFile } from "../cli/data/events-file.ts";
+import { projectsFile } from "../cli/data/projects-file.ts";
+import { scansFile } from "../cli/data/scans-file.ts";
+import { openFile } from "./read.ts";
 import { parseTime } from "./times.ts";
-
-const read = async <Item>(kind: FileKind<Item>, content: string | Uint8Array) =>
-  Array.fromAsync(readFileAs(await scratchFile("data", content), kind));
 
 const CLEAN = [
   { id: "1", name: 'Café; "Ltd"', parent_id: null, ai_approved: true, last_engaged_at: "2026-12-30T14:00:00.000Z" },
@@ -31,6 +31,30 @@ test.each([
     "a sheet with a line break in a heading",
     `${HEADER},"Our\nnotes"\n1,${NAME},,1,2026-12-30 14:00,\n2,,1,0,2026-01-02,x\n`,
   ],
+  [
+    "Excel, as Unicode text",
+    utf16(`${HEADER.replaceAll(",", "\t")}\r\n1\t${NAME}\t\tTRUE\t30.12.2026 14:00\r\n2\t\t1\tFALSE\t02.01.2026\r\n`),
+  ],
+  [
+    "PowerShell's Export-Csv, in big-endian UTF-16",
+    utf16(
+      `#TYPE System.Data.DataRow\r\n"${HEADER.replaceAll(",", '","')}"\r\n"1",${NAME},,"True","12/30/2026 2:00:00 PM"\r\n"2","","1","False","1/2/2026 12:00:00\u202fAM"\r\n`,
+    ).swap16(),
+  ],
+  [
+    "PowerShell's Export-Csv with tabs",
+    `"${HEADER.replaceAll(",", '"\t"')}"\r\n"1"\t${NAME}\t""\t"True"\t"2026-12-30 14:00"\r\n""\t""\t""\t""\t""\r\n"2"\t\t"1"\t"False"\t"2026-01-02"\r\n`,
+  ],
+  ["PowerShell's ConvertTo-Json", utf16(JSON.stringify(CLEAN, null, 4).replaceAll("\n", "\r\n"))],
+  [
+    "psql's table with borders",
+    `+--+--+\n| ${HEADER.replaceAll(",", " | ")} |\n+--+--+\n| 1 | Café; "Ltd" | | t | 2026-12-30 14:00 |\n| 2 | | 1 | f | 2026-01-02 |\n+--+--+\n(2 rows)\n`,
+  ],
+  [
+    "psql's \\copy as text",
+    `${HEADER.replaceAll(",", "\t")}\n1\tCafé; "Ltd"\t\\N\tt\t2026-12-30 14:00:00+00\n2\t\\N\t1\tf\t2026-01-02\n`,
+  ],
+  ["flags with exponents", `${HEADER}\n1,${NAME},,1E+00,2026-12-30 14:00\n2,,1,0E+00,2026-01-02\n`],
   ["epoch times", `${HEADER}\n1,${NAME},,1,1798639200\n2,,1,0,1767312000000\n`],
   ["a JSON array", JSON.stringify(CLEAN, null, 2)],
   ["JSON Lines", `${CLEAN.map((row) => JSON.stringify({ ...row, id: Number(row.id) })).join("\n\n")}\n`],
@@ -44,10 +68,93 @@ test.each([
   ["a spreadsheet, with quotes", '1\t0\tC:\\new\r\n2\t0\t"27"" screen"\r\n', ["C:\\new", '27" screen']],
   ["a spreadsheet, with a line break", '1\t0\t"a\n\nb"\n2\t0\t"c"\n', ["a\n\nb", "c"]],
   ["a spreadsheet, with a tab", '1\t0\t"a\tb"\n', ["a\tb"]],
+  ["a spreadsheet, with a comma", '1\t0\t"Acme, Inc."\n', ["Acme, Inc."]],
+  [
+    "a database, with names that look quoted",
+    `1\t0\t"a""b"\n1\t0\t"open\n2\t0\tview\n3\t0\tscreen 15"\n`,
+    ['"a""b"', '"open', "view", 'screen 15"'],
+  ],
   ["no escaping at all", "1\t0\tC:\\new\n2\t0\t\\d+\n", ["C:\\new", "\\d+"]],
-])("tab-separated text from %s is told by its first such cell, however late", async (_, rows, names) => {
+])("tab-separated text from %s is read rightly, however late its telling cell comes", async (_, rows, names) => {
   const events = await read(eventsFile(), `team_id\ttimestamp\tevent\n${"1\t0\tplain\n".repeat(40_000)}${rows}`);
   expect(events.slice(40_000).map(([, , name]) => name)).toEqual(names);
+});
+
+test("a spreadsheet's tab-separated cells may hold JSON and line breaks, in any column", async () => {
+  const comment = JSON.stringify({ team_id: 7, query: { filter: "a\\b" } }, null, 2);
+  for (const text of [comment, comment.replaceAll("\n", "")]) {
+    const cell = `"${text.replaceAll('"', '""')}"`;
+    for (const table of [
+      `log_comment\tevent_time\n${`${cell}\t0\n`.repeat(3)}`,
+      `event_time\tlog_comment\n${`0\t${cell}\n`.repeat(3)}`,
+    ])
+      expect((await read(postHogLog, table)).map((row) => row[5])).toEqual([text, text, text]);
+  }
+});
+
+test.each([
+  ['event\tteam_id\ttimestamp\n"open\t1\t0\n15"\t2\t0\n"a\nb"\t3\t0\n'],
+  ['team_id\ttimestamp\tevent\n1\t0\t"open\n2\t0\tview\n3\t0\t15"\n4\t0\t"a\nb"\n'],
+])("a quoted cell that would swallow a row is refused: %#", async (table) => {
+  await expect(readEvents(table)).rejects.toThrow(/line 2: a quote opens here and closes on a later line/);
+});
+
+test("each line of a file with one column is a row", async () => {
+  const projects = await read(projectsFile, 'id\n"open\na,b\n15"\n');
+  expect(projects.map(({ project }) => project.id)).toEqual(['"open', "a,b", '15"']);
+});
+
+test.each(["timestamp", "Timestamp"])("%s wins over a header that is only like it", async (header) => {
+  expect(await readEvents(`_timestamp,team_id,${header}\n2026-01-02,7,0\n`)).toEqual([["7", 0, ""]]);
+});
+
+test("a column under two of its names is read by the first, and both are told", async () => {
+  const table = "team_id,timestamp,event_name,event\n7,0,error,unstruct\n";
+  expect(await readEvents(table)).toEqual([["7", 0, "unstruct"]]);
+  expect((await open(eventsFile(), table)).doubled).toEqual([{ column: "name", headers: ["event", "event_name"] }]);
+});
+
+test.each([
+  "team_id,timestamp\nNULL,0\n,0\n\\N,0\n7,0\n",
+  '{"timestamp":0}\n{"team_id":null,"timestamp":0}\n{"project_id":8,"timestamp":0}\n{"team_id":7,"timestamp":0}\n',
+])("an event with no project is told from the others: %#", async (table) => {
+  expect(await readEvents(table)).toEqual([null, null, null, ["7", 0, ""]]);
+});
+
+test.each([
+  ["cut inside a character", Buffer.from("team_id,timestamp,event\n1,0,a\xf0\x9f\n", "latin1")],
+  ["cut inside a pair", utf16("team_id,timestamp,event\n1,0,a\ud83d\n")],
+  ["cut inside an escaped pair", '{"team_id":1,"timestamp":0,"event":"a\\ud83d"}'],
+])("a name that was %s is read", async (_, content) => {
+  expect(await readEvents(content)).toEqual([["1", 0, "a\ufffd"]]);
+});
+
+test("text that names an encoding does not change how the file is read", async () => {
+  const name = "<meta charset=shift_jis>é";
+  expect(await readEvents(`team_id,timestamp,event\n1,0,${name}\n`)).toEqual([["1", 0, name]]);
+});
+
+test.each([
+  "'-Nq7x",
+  "'=a",
+  "1.23 K",
+  "12 Mil",
+  "1.2M",
+  "1E+06",
+  "1.23457E+11",
+  "7.0",
+  "1,234",
+  "1.234.567",
+  "1 234",
+  '="007"',
+])("the id %s is refused, as one that an export has changed", async (id) => {
+  await expect(readEvents(`team_id\ttimestamp\n${id}\t0\n`)).rejects.toThrow(
+    /line 2: team_id: .* looks like an id that/,
+  );
+});
+
+test.each(["-Nq7x", "3M", "4k", "1e5", "12E4567", "o'brien", "007", "10.0.0.1"])("%s is an id", async (id) => {
+  expect(await readEvents(`team_id\ttimestamp\n${id}\t0\n`)).toEqual([[id, 0, ""]]);
 });
 
 test("quotes in psql's table are text", async () => {
@@ -66,7 +173,7 @@ test("a wrong clock's event is kept, outside every window", async () => {
 test("a line past the limit is found by the check, wherever it is", async () => {
   const row = '{"team_id":1,"timestamp":0}\r\n';
   const path = await scratchFile("long.jsonl", `${row.repeat(50_000)}{"event":"${"x".repeat(17_000_000)}"}`);
-  await expect(checkFile(path, eventsFile())).rejects.toThrow(/line 50001: is over the limit of 16,000,000 bytes/);
+  await expect(openFile(path, eventsFile())).rejects.toThrow(/line 50001: is over the limit of 16,000,000 characters/);
 });
 
 test("one date that settles the order does so for the whole file, however late it comes", async () => {
@@ -78,23 +185,19 @@ test.each([
   ["team_id,timestamp\n1,02/01/2026\n", /line 2: timestamp: .* day or the month first/],
   ["team_id,timestamp\n1,30/12/2026\n1,12/30/2026\n", /line 3: timestamp: "12\/30\/2026" is not a time/],
   ['Title\n\nteam_id,timestamp,event\n1,2026-01-01,"a\nb"\n\n1,2026-02-30,c\n', /line 7: timestamp/],
-  ["team_id,timestamp\n,2026-01-01\n", /line 2: team_id: is empty/],
-  ["team_id,timestamp\n1.23457E+11,2026-01-01\n", /spreadsheet/],
   ["team_id,timestamp\n1,2026-01-01,extra\n", /line 2: has 3 cells, but the header has 2/],
   ['team_id,timestamp\n1,"2026-01-01\n2,2026-01-01\n', /line 2: a quote/],
   ["team_id,when\n1,2026-01-01\n", /no column "timestamp" among: team_id, when/],
-  ["team_id,Team ID,timestamp\n", /team_id stands twice/],
+  ["Team-ID,Team ID,timestamp\n", /team_id stands twice/],
   ['{"team_id":1,"timestamp":0}\n{"team_id":\n', /line 2: is not a JSON object/],
   ["", /empty/],
   ["PK\x03\x04", /workbook/],
   ["PAR1 and then nothing", /data: .*parquet/i],
-  [Buffer.from("team_id,timestamp,event\n1,2026-01-01,caf\xe9\n", "latin1"), /line 2: event: is not UTF-8/],
-  [Buffer.from("\ufeffteam_id,timestamp\n", "utf16le"), /UTF-8/],
-  ['{"team_id":1,"timestamp":0,"event":"\\ud83d"}', /line 1: event: is not UTF-8/],
-  [
-    Buffer.from(`team_id,timestamp,event\n${"1,2026-01-01,x\n".repeat(30_000)}1,2026-01-01,caf\xe9\n`, "latin1"),
-    /not UTF-8/,
-  ],
+  [Buffer.from("team_id,timestamp\ncaf\xe9,2026-01-01\n", "latin1"), /line 2: team_id: .* is not UTF-8/],
+  [Buffer.from("team_id,timestamp\n", "utf16le"), /no byte-order mark/],
+  ['{"team_id":"\\ud83d","timestamp":0}', /line 1: team_id: .* is not UTF-8/],
+  [`team_id,timestamp\n${"1,0\r\n".repeat(30_000)}1,"0\n`, /line 30002: a quote/],
+  [`team_id\ttimestamp\n${"1\t0\r\n".repeat(70_000)}1\tsoon\n`, /line 70002: timestamp/],
 ])("a bad file is refused with its cause: %#", async (content, message) => {
   await expect(read(eventsFile(), content)).rejects.toMatchObject({
     name: "InputError",
@@ -105,7 +208,7 @@ test.each([
 test("a file past a limit is refused", async () => {
   const path = await scratchFile("huge.csv", "");
   await truncate(path, scansFile.maxBytes + 1);
-  await expect(readFileAs(path, scansFile).next()).rejects.toThrow(/the limit is 500,000,000 bytes/);
+  await expect(openFile(path, scansFile)).rejects.toThrow(/the limit is 500,000,000 bytes/);
   await expect(read({ ...projectsFile, maxRows: 1 }, "id\n1\n2\n")).rejects.toThrow(/limit of 1 row/);
 });
 
@@ -152,4 +255,10 @@ test("a gzipped file reads as its content does, within the same limit, and one t
     );
     await expect(read(eventsFile(), packed.subarray(0, -20))).rejects.toThrow("damaged or cut short");
   }
+});
+
+test("a log's comment is refused only if its project could not be decoded", async () => {
+  const log = (comment: string) => Buffer.from(`event_time\tlog_comment\n0\t${comment}\n`, "latin1");
+  expect((await read(postHogLog, log('{"team_id":7,"query":"\xe9"}')))[0][5]).toBe('{"team_id":7,"query":"\ufffd"}');
+  await expect(read(postHogLog, log('{"team_id":"caf\xe9"}'))).rejects.toThrow(/line 2: log_comment: the project/);
 });

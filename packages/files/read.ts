@@ -1,95 +1,123 @@
-import { stat } from "node:fs/promises";
+// Opening a file as one kind of table. Any problem is an `InputError` that names the file, the line and the column.
+
+import { createReadStream } from "node:fs";
+import { buffer } from "node:stream/consumers";
 import { InputError, messageOf } from "../runtime/errors.ts";
+import { checkSize, UNDECODED } from "../runtime/text-files.ts";
 import { counted } from "../runtime/words.ts";
-import type { RawRow } from "./columns.ts";
-import { openRows } from "./formats.ts";
-import type { Source } from "./source.ts";
-import { AmbiguousDate, type DateOrder, orderShownBy, parseTime } from "./times.ts";
+import { type Columns, candidatesFor, locateColumns } from "./columns.ts";
+import { openDelimited } from "./delimited.ts";
+import { isJson, openJson } from "./json.ts";
+import { openParquet } from "./parquet.ts";
+import { type Row, rowNamer } from "./row.ts";
+import type { Limits, RawRow, Table } from "./table.ts";
+import { headOf } from "./text.ts";
+import { AmbiguousDate, type DateOrder, orderShownBy } from "./times.ts";
 
-export interface Row {
-  place: number;
-  cells: RawRow[1];
-  /** A cell through `as`, whose complaint gets the column's name. */
-  read<Value>(column: string, as: (value: unknown) => Value): Value;
-  /** A cell as epoch milliseconds. */
-  time(column: string): number;
-}
-
-export interface FileKind<Item> extends Omit<Source, "path"> {
-  /** Say which columns were not used: for a file in which a misspelt one would otherwise pass unseen. */
-  reportIgnored?: boolean;
+export interface FileKind<Item> extends Columns, Limits {
   convert(row: Row): Item;
 }
 
-export async function checkSize(path: string, maxBytes: number): Promise<void> {
-  const found = await stat(path);
-  if (!found.isFile()) throw new Error("this is not a file");
-  if (found.size > maxBytes)
-    throw new Error(`it has ${counted(found.size, "byte")}, and the limit is ${counted(maxBytes, "byte")}`);
+export interface OpenedFile<Item> {
+  path: string;
+  /** Whether the file has this column. */
+  has(column: string): boolean;
+  /** The headers of the columns that are not read. */
+  ignored: string[];
+  /** The columns that the file has under several of their accepted names. The first header is the one that is read. */
+  doubled: { column: string; headers: string[] }[];
+  /** How many rows of the last read had text that could not be decoded, in a column that is read. */
+  undecodedRows: number;
+  /** Reads the file from its start. */
+  batches(): AsyncGenerator<Item[]>;
 }
 
-/** A problem in reading `path`, as an error for the user. */
 export function fileError(path: string, error: unknown): InputError {
   const { code, line } = Object(error);
-  const cause =
-    code === "ENOENT" ? "there is no such file" : /^Z_/.test(code) ? "the gzip file is damaged or cut short" : "";
-  return new InputError(`${path}${line ? `, line ${line}` : ""}: ${cause || messageOf(error)}`);
+  const cause = /^Z_/.test(code) ? "the gzip file is damaged or cut short" : messageOf(error);
+  return new InputError(`${path}${line ? `, line ${line}` : ""}: ${cause}`);
 }
 
-/** Refuses a file whose first row is wrong, or that has a line past the limit, in a fraction of a read's time. */
-export async function checkFile(path: string, kind: FileKind<unknown>): Promise<void> {
-  for await (const _ of readFileAs(path, kind)) break;
-  await openRows({ ...kind, path }, true).catch((error) => Promise.reject(fileError(path, error)));
-}
-
-/** A file's rows as items. Any problem is an `InputError` that names the file, the line and the column. */
-export async function* readFileAs<Item>(
-  path: string,
-  kind: FileKind<Item>,
-  listener?: Record<"progress" | "note", (text: string) => void>,
-): AsyncGenerator<Item> {
-  const ignored = new Set<string>();
-  const source: Source = { ...kind, path, onIgnored: (header) => ignored.add(header) };
-  let [rows, order] = [0, undefined as DateOrder | undefined];
-  const row: Row = {
-    place: 0,
-    cells: {},
-    read(name, as) {
-      try {
-        return as(row.cells[name]);
-      } catch (error) {
-        throw Object.assign(Object(error), {
-          line: row.place,
-          message: `${kind.names[name]?.[0]}: ${messageOf(error)}`,
-        });
-      }
-    },
-    time: (name) => row.read(name, (value) => parseTime(value, order)),
-  };
-  try {
-    await checkSize(path, kind.maxBytes);
-    for await ([row.place, row.cells] of await openRows(source)) {
-      if (++rows > kind.maxRows) throw new Error(`it has more than the limit of ${counted(kind.maxRows, "row")}`);
-      if (rows % 5000 === 0) listener?.progress(`Reading ${path}: ${counted(rows, "row")}`);
-      try {
-        yield kind.convert(row);
-      } catch (error) {
-        if (!(error instanceof AmbiguousDate)) throw error;
-        order = await findDateOrder(source);
-        yield kind.convert(row);
-      }
-    }
-  } catch (error) {
-    throw fileError(path, error);
-  }
-  if (kind.reportIgnored && ignored.size)
-    listener?.note(`${path}: ignored the unknown columns ${[...ignored].join(", ")}`);
+/** The format is told by how the file starts, since exports are named anything. */
+async function openTable(path: string, kind: Columns & Limits): Promise<Table> {
+  checkSize(path, kind.maxBytes);
+  const magic = (await buffer(createReadStream(path, { end: 3 }))).toString("latin1");
+  if (magic === "PAR1") return openParquet(path, kind);
+  if (magic.startsWith("PK\x03") || magic === "\xd0\xcf\x11\xe0")
+    throw new Error("this is a workbook or an archive. Unpack it, or save it as CSV");
+  const file = { path, gzipped: magic.startsWith("\x1f\x8b"), maxRows: kind.maxRows, maxBytes: kind.maxBytes };
+  const head = await headOf(file);
+  if (!head.trim()) throw new Error("the file is empty");
+  return isJson(head) ? openJson(file, head) : openDelimited(file, head, kind);
 }
 
 /** One 30/12/2026 anywhere in a file settles how to read its 01/02/2026. */
-async function findDateOrder(source: Source): Promise<DateOrder | undefined> {
-  for await (const [, cells] of await openRows(source)) {
-    const order = Object.values(cells).map(orderShownBy).find(Boolean);
+async function findDateOrder(batches: AsyncIterable<RawRow[]>): Promise<DateOrder | undefined> {
+  for await (const rows of batches) {
+    const order = rows.flatMap(({ cells }) => cells.map(orderShownBy)).find(Boolean);
     if (order) return order;
   }
+}
+
+function hasUndecoded({ cells }: RawRow): boolean {
+  return cells.some((cell) => typeof cell === "string" && cell.includes(UNDECODED));
+}
+
+function readAs<Item>(path: string, table: Table, kind: FileKind<Item>): OpenedFile<Item> {
+  const { headers } = table;
+  const located = locateColumns(headers, kind);
+  const wanted = [...located.values()].map(({ index }) => index);
+  const named = rowNamer(table, kind, located);
+  let order: DateOrder | undefined;
+
+  async function convert(rows: RawRow[]): Promise<Item[]> {
+    try {
+      return rows.map((raw) => kind.convert(named(raw, order)));
+    } catch (error) {
+      if (!(error instanceof AmbiguousDate)) throw error;
+      order = await findDateOrder(table.batches(wanted));
+      if (!order) throw error;
+      return convert(rows);
+    }
+  }
+
+  const file: OpenedFile<Item> = {
+    path,
+    undecodedRows: 0,
+    has: (column) => located.has(column),
+    ignored: headers.filter((header, index) => header.trim() && !wanted.includes(index)),
+    doubled: Object.entries(kind.names)
+      .map(([column, accepted]) => ({
+        column,
+        headers: candidatesFor(accepted, headers).map(({ index }) => headers[index]?.trim() ?? ""),
+      }))
+      .filter((one) => one.headers.length > 1),
+    async *batches() {
+      let count = 0;
+      file.undecodedRows = 0;
+      try {
+        for await (const rows of table.batches(wanted)) {
+          count += rows.length;
+          if (count > kind.maxRows) throw new Error(`it has more than the limit of ${counted(kind.maxRows, "row")}`);
+          file.undecodedRows += rows.filter(hasUndecoded).length;
+          if (rows.length) yield await convert(rows);
+        }
+      } catch (error) {
+        throw fileError(path, error);
+      }
+    },
+  };
+  return file;
+}
+
+/** Refuses a file that is too large, lacks a column or starts with a bad row, in a fraction of the time of reading it. */
+export async function openFile<Item>(path: string, kind: FileKind<Item>): Promise<OpenedFile<Item>> {
+  let file: OpenedFile<Item>;
+  try {
+    file = readAs(path, await openTable(path, kind), kind);
+  } catch (error) {
+    throw fileError(path, error);
+  }
+  for await (const _ of file.batches()) break;
+  return file;
 }

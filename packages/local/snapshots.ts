@@ -11,7 +11,7 @@ import type { RedisEngine } from "./redis.ts";
 
 /** A kill in mid-write leaves the earlier file whole. */
 export async function replaceFile(path: string, text: string): Promise<void> {
-  await writeFile(`${path}.new`, text, { mode: 0o600 });
+  await writeFile(`${path}.new`, text, { mode: 0o600, flush: true });
   await rename(`${path}.new`, path);
 }
 
@@ -26,7 +26,8 @@ interface SavedTables {
   tables: { database: string; name: string; create: string; has_rows: number }[];
 }
 
-export async function saveClickHouse(dir: string): Promise<void> {
+/** Saves into a new folder, and then points `clickhouse.json` at it. */
+async function writeTables(dir: string): Promise<void> {
   const listing = await execute(
     `SELECT database, name, create_table_query AS create, engine NOT LIKE '%View' AND ifNull(total_rows, 0) > 0 AS has_rows
     FROM system.tables
@@ -53,8 +54,17 @@ export async function saveClickHouse(dir: string): Promise<void> {
     });
   }
   await replaceFile(join(dir, "clickhouse.json"), JSON.stringify(saved));
-  for (const name of await readdir(dir)) {
-    if (/^clickhouse-\w{6}$/.test(name) && name !== saved.folder) await rm(join(dir, name), { recursive: true });
+}
+
+export async function saveClickHouse(dir: string): Promise<void> {
+  try {
+    await writeTables(dir);
+  } finally {
+    // Also after a failure, or the half-written folders of repeated tries would fill whatever room is made.
+    const inUse = (await readJson<SavedTables>(join(dir, "clickhouse.json")))?.folder;
+    for (const name of await readdir(dir)) {
+      if (/^clickhouse-\w{6}$/.test(name) && name !== inUse) await rm(join(dir, name), { recursive: true });
+    }
   }
 }
 

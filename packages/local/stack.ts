@@ -4,6 +4,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { createApi } from "../api/app.ts";
 import type { Env } from "../runtime/config.ts";
+import { attemptAll } from "../runtime/errors.ts";
 import type { Host } from "../runtime/host.ts";
 import { migrate } from "../runtime/migrate.ts";
 import { connectPostgres, type Postgres } from "../runtime/postgres.ts";
@@ -46,7 +47,7 @@ export interface Stack {
   embedded: { database: string; queryLog: string } | undefined;
   /** Has the queues' functions take messages from now on. A failed message returns after a second. */
   startPolling(): void;
-  /** Writes what has changed to `dir`. `all` also covers what was loaded past the fronts. */
+  /** Writes what has changed to `dir`. `all` also covers what was loaded past the fronts. What fails stays due. */
   save(all?: boolean): Promise<void>;
   /** Lets the invocations under way finish, and starts no more. A sender finishes only its requests in flight. */
   stopPolling(): Promise<void>;
@@ -68,6 +69,17 @@ export async function startStack(options: StackOptions): Promise<Stack> {
     const { url, close } = await listen((request) => edge(service, request, front));
     closers.unshift(close);
     return url;
+  }
+
+  async function saveOne(service: Service, to: string): Promise<void> {
+    // Cleared first, so that a write during the save marks it again.
+    changed.delete(service);
+    try {
+      await savers.get(service)?.(to);
+    } catch (error) {
+      changed.add(service);
+      throw error;
+    }
   }
 
   async function startClickHouse(queryLog: string): Promise<void> {
@@ -171,9 +183,10 @@ export async function startStack(options: StackOptions): Promise<Stack> {
       );
     },
     async save(all) {
-      for (const [service, save] of savers) {
-        if (dir && (changed.delete(service) || all || service === "sqs")) await save(dir);
-      }
+      if (!dir) return;
+      // Nothing tells us when the queues change.
+      const due = [...savers.keys()].filter((service) => all || service === "sqs" || changed.has(service));
+      await attemptAll(...due.map((service) => () => saveOne(service, dir)));
     },
     async stopPolling() {
       stopping.abort();

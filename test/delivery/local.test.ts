@@ -1,11 +1,11 @@
 // The commands that start their own engines, and the docs that use them.
 import { spawn } from "node:child_process";
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { listen } from "../../packages/local/front.ts";
 import { SCAN_SECRET, startAgent } from "../support/agent.ts";
-import { codeBlocks, forerunner, outcome, scratchDir, scratchFile, startLocal, until } from "../support/cli.ts";
+import { BIN, codeBlocks, forerunner, outcome, scratchDir, scratchFile, startLocal, until } from "../support/cli.ts";
 import { range } from "../support/random.ts";
 
 const NOW = "2020-05-20T12:00:00Z";
@@ -55,13 +55,13 @@ test("try decides a file that has no event names, and selects from a log", async
 
 test("try takes any text for an id or a name, leaves out ids that cannot be projects, and says why it stopped", async () => {
   const odd = "'\"\\\t\n{a:b}%$1😀\u2028";
-  const ids = [odd, "x".repeat(129), "nul\0", "..", "y", "z"];
+  const ids = [odd, "x".repeat(129), "n\0l", "..", "y", "z"];
   const lines = ids.flatMap((id) =>
     range(300).map((n) => ({ app: { id }, at: `2020-05-${10 + (n % 10)}`, what: `error${odd}\0` })),
   );
   const path = await scratchFile("events.jsonl", lines.map((line) => JSON.stringify(line)).join("\n"));
   const columns = ["--project-column", "app.id", "--time-column", "at", "--name-column", "what"];
-  const { status, stdout, stderr } = await forerunner([
+  const { status, stdout } = await forerunner([
     "try",
     "--events",
     path,
@@ -71,7 +71,7 @@ test("try takes any text for an id or a name, leaves out ids that cannot be proj
     "--set",
     "max_children_per_tick=2",
   ]);
-  expect([status, stderr]).toEqual([0, expect.stringContaining("Left out 3 ids")]);
+  expect([status, stdout]).toEqual([0, expect.stringContaining("900 rows with an id that no project can have")]);
   expect(stdout).toMatch(/1 project not checked: one tick stops once it has forwarded 2.*savings.*made 2 suggestions/s);
 });
 
@@ -181,6 +181,85 @@ test("what local had under way when it was killed finishes after a restart, howe
     ).map((line) => JSON.parse(line).detail);
   await until(() => new Set(outcomes().map(({ run_id }) => run_id)).size === 40);
   expect(outcomes().filter(({ status }) => status !== "completed")).toEqual([]);
+});
+
+const inClickHouse = async ({ CLICKHOUSE_URL }: NodeJS.Dict<string>, body: string) => {
+  const { origin, password } = new URL(CLICKHOUSE_URL);
+  return (
+    await (await fetch(origin, { method: "POST", body, headers: { "x-clickhouse-key": password } })).text()
+  ).trim();
+};
+
+test("a deletion outlasts a start with the same events, projects or sample, until the project is registered", async () => {
+  const dir = scratchDir();
+  const projects = await scratchFile("projects.csv", "id,ai_approved\nhub,true\nstrip,true\n");
+  const start = async (...more: string[]) => startLocal(dir, ["--no-schedule", ...(await data()), ...more]);
+  const known = async ({ run }) => {
+    const { projects } = (await run("plan", "--json", "--set", "enabled=true", "--set", "eligibility_tier=4")).json();
+    return projects.map(({ id }) => id).filter((id) => ["hub", "strip", "1"].includes(id));
+  };
+  const first = await start("--sample");
+  const headers = { authorization: `Bearer ${first.env.FORERUNNER_TOKEN}` };
+  for (const id of ["hub", "1"])
+    await fetch(`${first.env.FORERUNNER_URL}/projects/${id}`, { method: "DELETE", headers });
+  await first.stop("SIGKILL");
+
+  const second = await start("--sample");
+  expect(await known(second)).toEqual(["strip"]);
+  expect((await second.stop()).stderr).toContain("1 deleted project");
+  const third = await start("--projects", projects);
+  expect(await known(third)).toEqual(["strip"]);
+  await third.run("projects", "import", projects);
+  expect(await known(third)).toEqual(["hub", "strip"]);
+  expect((await third.stop()).stdout).toContain("1 row for a deleted project");
+});
+
+test("a save that finds no room is tried again, and a stop that cannot save fails", async () => {
+  const dir = scratchDir();
+  const blocked = join(dir, "clickhouse.json.new");
+  const addEvent = "INSERT INTO events VALUES ('new', '2020-05-19 00:00:00', '')";
+  const first = await startLocal(dir, ["--no-schedule"]);
+  symlinkSync("/dev/full", blocked);
+  await inClickHouse(first.env, addEvent);
+  await until(() => first.stderrSoFar().includes("ENOSPC"));
+  rmSync(blocked);
+  expect((await first.stop()).status).toBe(0);
+
+  const second = await startLocal(dir, ["--no-schedule"]);
+  expect(await inClickHouse(second.env, "SELECT count() FROM events")).toBe("1");
+  symlinkSync("/dev/full", blocked);
+  await inClickHouse(second.env, addEvent);
+  await until(() => second.stderrSoFar().includes("ENOSPC"));
+  expect(await second.stop()).toMatchObject({ status: 1, stderr: expect.stringMatching(/Could not save.*is lost/) });
+  expect(readdirSync(dir).filter((name) => name.startsWith("clickhouse-"))).toHaveLength(1);
+});
+
+test("Ctrl-C stops a load, and the folder keeps its table and its projects", async () => {
+  const dir = scratchDir();
+  await (await startLocal(dir, ["--no-schedule", ...(await data())])).stop();
+  const large = await scratchFile("large.csv", `team_id,timestamp\n${"other,2020-05-19\n".repeat(3_000_000)}`);
+  const loading = spawn(process.execPath, [BIN, "local", "--dir", dir, "--events", large], { env: {} });
+  loading.stderr.on("data", (text) => String(text).includes("Reading") && loading.kill("SIGINT"));
+  expect(await outcome(loading)).toMatchObject({ status: 1, stderr: expect.stringContaining("Stopped before") });
+  const after = await startLocal(dir, ["--no-schedule"]);
+  expect(await inClickHouse(after.env, "SELECT count() FROM events")).toBe("121");
+  expect((await after.run("explain", "other")).status).toBe(2);
+});
+
+test("rows with no project are counted in the answer, and a second column of names is pointed out", async () => {
+  const rows = ["7", "NULL", "", "NULL"].map((id) => `${id},2020-05-19,unstruct,caf\xe9`);
+  const path = await scratchFile(
+    "events.csv",
+    Buffer.from(["team_id,timestamp,event_name,event", ...rows].join("\n"), "latin1"),
+  );
+  const { json, stderr } = await forerunner(["try", "--json", "--events", path, "--now", NOW]);
+  expect(json()).toMatchObject({
+    projects: [{ id: "7" }],
+    left_out: [{ file: path, rows: 3, reason: "with no project id" }],
+  });
+  expect(stderr).toMatch(
+    /both event and event_name.*--name-column event_name.*4 rows with characters that are not UTF-8/s,
+  );
 });
 
 test("the API page's curl walk-through runs as written", async () => {

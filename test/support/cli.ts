@@ -46,6 +46,10 @@ export async function startLocal(dir: string, args: string[], env = {}) {
   rmSync(join(dir, "env"), { force: true });
   const child = spawn(process.execPath, [BIN, "local", "--dir", dir, ...args], { env: { NODE_COMPILE_CACHE, ...env } });
   const ended = outcome(child);
+  let stderr = "";
+  child.stderr.on("data", (text) => {
+    stderr += text;
+  });
   const stop = (signal: NodeJS.Signals = "SIGTERM") => {
     child.kill(signal);
     return ended;
@@ -55,6 +59,7 @@ export async function startLocal(dir: string, args: string[], env = {}) {
   if (child.exitCode !== null) throw new Error((await ended).stderr);
   return {
     stop,
+    stderrSoFar: () => stderr,
     env: parseEnv(readFileSync(join(dir, "env"), "utf8")),
     run: (...command: string[]) => forerunner([...command, "--local", dir]),
   };

@@ -1,15 +1,15 @@
 import { writeFile } from "node:fs/promises";
-import { readFileAs } from "../../files/read.ts";
+import { type OpenedFile, openFile } from "../../files/read.ts";
 import { loadSimulatedMonth } from "../../local/sample/month.ts";
 import { gatherReport } from "../../report/gather.ts";
 import { backtestTable, coverageTables, NO_DEMAND } from "../../report/tables.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
+import type { LeftOut } from "../../runtime/left-out.ts";
 import { epochSeconds } from "../../runtime/time.ts";
-import type { Subject } from "../../settings/subject.ts";
 import type { Rule } from "../../suggestions/checking/lines.ts";
 import { backtestNotes } from "../../suggestions/evidence/advice.ts";
 import { backtest, DEFAULT_RULES } from "../../suggestions/evidence/backtest.ts";
-import { type History, importedHistory, ownHistory } from "../../suggestions/evidence/history.ts";
+import { type History, ownHistory, type ScanRecord } from "../../suggestions/evidence/history.ts";
 import { connectEventsTable } from "../../suggestions/projects/events-table.ts";
 import { connectQueryLog } from "../../warming/demand/query-log.ts";
 import { openReader } from "../../warming/demand/reader.ts";
@@ -18,12 +18,12 @@ import { asUntagged, measureTenancy } from "../../warming/demand/untagged.ts";
 import { funnelIfEmpty, measureCoverage } from "../../warming/evidence/coverage.ts";
 import { describeUnrounded, findDates } from "../../warming/evidence/date-fields.ts";
 import { collect } from "../assignments.ts";
-import { scansFile } from "../data/kinds.ts";
 import { dataCommand, hasFiles, UNTAGGED } from "../data/options.ts";
-import { dataOrStage, isWhatIf, logOf, throwawayStack } from "../data/subject.ts";
+import { readScans, scansFile } from "../data/scans-file.ts";
+import { dataOrStage, isWhatIf, logOf, type OpenedSubject, throwawayStack } from "../data/subject.ts";
 import { parseScanCost, SCAN_COST } from "../numbers.ts";
-import { note, progress, table, terminal } from "../output.ts";
-import { show } from "../program.ts";
+import { note, progress, table } from "../output.ts";
+import { showFromFiles } from "../program.ts";
 import { describeFunnel } from "../selection.ts";
 
 const SCANS = ["--scans <FILE>", "a history from elsewhere: project_id, scanned_at, items, scouts_created"] as const;
@@ -38,8 +38,14 @@ function parseRule(text: string): Rule {
   return { min_events: events, min_active_days: days };
 }
 
-function readHistory({ db }: Subject, path: string | undefined): Promise<History> {
-  return path ? importedHistory(db, readFileAs(path, scansFile, terminal)) : ownHistory(db);
+/** The scans of the file, or else the stage's own. `leftOut` covers the subject's other files too. */
+async function readHistory(
+  { db, leftOut }: OpenedSubject,
+  file: OpenedFile<ScanRecord | null> | undefined,
+): Promise<{ history: History; leftOut: LeftOut[] }> {
+  if (!file) return { history: await ownHistory(db), leftOut };
+  const read = await readScans(db, file);
+  return { history: read.history, leftOut: [...leftOut, ...read.leftOut] };
 }
 
 dataCommand("backtest", "score skip rules by what they would have done to past scans")
@@ -47,8 +53,9 @@ dataCommand("backtest", "score skip rules by what they would have done to past s
   .option("--rule <EVENTS,DAYS>", "a rule to score in place of the usual six; may be repeated", collect)
   .action(async (options) => {
     const rules = options.rule?.map(parseRule) ?? DEFAULT_RULES;
+    const scans = options.scans ? await openFile(options.scans, scansFile) : undefined;
     const subject = await dataOrStage(options);
-    const history = await readHistory(subject, options.scans);
+    const { history, leftOut } = await readHistory(subject, scans);
     progress("Measuring each scan's activity");
     const result = await backtest(
       connectEventsTable(subject.host.env),
@@ -57,13 +64,13 @@ dataCommand("backtest", "score skip rules by what they would have done to past s
       subject.settings.activity_window_days,
     );
     const notes = backtestNotes(result);
-    show({ ...result, notes }, () => [result.scans > 0 && table(...backtestTable(result)), notes]);
+    showFromFiles(leftOut, { ...result, notes }, () => [result.scans > 0 && table(...backtestTable(result)), notes]);
   });
 
 dataCommand("coverage", "show what the selection covers, by lookback and by MAX_SHAPES")
   .option(...UNTAGGED)
   .action(async (options) => {
-    const { host, db, settings } = await dataOrStage(options);
+    const { host, db, settings, leftOut } = await dataOrStage(options);
     progress("Reading the query log");
     const reader = asUntagged(await openReader(connectQueryLog(host.env), db, settings), options.untagged);
     const coverage = await measureCoverage(reader, settings, host.now());
@@ -71,7 +78,7 @@ dataCommand("coverage", "show what the selection covers, by lookback and by MAX_
     const span: Span = [lookbackStart(coverage.lookback_days, host.now()), epochSeconds(host.now())];
     const untagged = await measureTenancy(reader, span);
     const unrounded = untagged && !funnel ? describeUnrounded((await findDates(reader, span)).unrounded) : undefined;
-    show({ ...coverage, funnel, untagged, notes: unrounded ? [unrounded] : [] }, () => [
+    showFromFiles(leftOut, { ...coverage, funnel, untagged, notes: unrounded ? [unrounded] : [] }, () => [
       untagged?.note,
       unrounded,
       ...(coverage.runs_in_longest_lookback
@@ -92,10 +99,12 @@ dataCommand("report", "write the evidence as one HTML file")
     if (sample && (hasFiles(options) || options.scans || options.untagged))
       throw new InputError("--sample brings its own data; leave out the files.");
     const costUsd = parseScanCost(options.scanCost);
+    const scans = options.scans ? await openFile(options.scans, scansFile) : undefined;
     const stack = sample ? await throwawayStack(options, {}) : undefined;
     const subject = stack ? { ...stack, ...(await loadSimulatedMonth(stack)) } : await dataOrStage(options);
+    const { history, leftOut } = await readHistory(subject, scans);
     const report = await gatherReport(subject, {
-      history: await readHistory(subject, options.scans),
+      history,
       source: sample ? "sample" : subject.source,
       log: logOf(subject, options),
       untagged: options.untagged,
@@ -110,5 +119,5 @@ dataCommand("report", "write the evidence as one HTML file")
     await writeFile(out, await renderReport(report)).catch((error) => {
       throw new InputError(`--out: ${messageOf(error)}`);
     });
-    show({ out }, () => [`Wrote ${out}.`]);
+    showFromFiles(leftOut, { out }, () => [`Wrote ${out}.`]);
   });

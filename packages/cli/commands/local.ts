@@ -6,7 +6,7 @@ import { runSchedules } from "../../local/functions.ts";
 import { resumeWork } from "../../local/resume.ts";
 import { loadSampleFleet } from "../../local/sample/fleet.ts";
 import { replaceFile } from "../../local/snapshots.ts";
-import { startStack } from "../../local/stack.ts";
+import { type Stack, startStack } from "../../local/stack.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import { connectRedis } from "../../runtime/redis.ts";
 import { SECOND } from "../../runtime/time.ts";
@@ -19,16 +19,19 @@ import { connectApplication } from "../../warming/application/warm.ts";
 import { parseAssignments } from "../assignments.ts";
 import { inheritedEnv } from "../data/environment.ts";
 import { loadData } from "../data/load.ts";
-import { checkData, clockOffset, dataCommand } from "../data/options.ts";
+import { clockOffset, dataCommand, openData } from "../data/options.ts";
 import { DEFAULT_DIR, dotenv, runningStack } from "../local-folder.ts";
 import { note, progress } from "../output.ts";
-import { show } from "../program.ts";
+import { showFromFiles } from "../program.ts";
 import { commandHost } from "../stage.ts";
 
 const CONNECTIONS =
   /^(DATABASE_URL|REDIS_URL|STORES_CA(_PEM)?|UPSTASH_REDIS_REST_(URL|TOKEN)|CACHE_PREFIX|FORERUNNER_TOKEN|SCAN_(URL|SECRET|ANSWER_SECONDS)|WARM_(URL|TOKEN|CONCURRENCY))$/;
 
 const STORES = ["DATABASE_URL", "REDIS_URL", "UPSTASH_REDIS_REST_URL"];
+
+/** Only loading throws a stop's reason. Later on, a stop is how the command ends well. */
+const STOPPED_EARLY = new Error("Stopped before the files were loaded. The folder's tables are as they were.");
 
 /** Runs `work` every so often until `signal` aborts. */
 async function every(seconds: number, signal: AbortSignal, work: () => Promise<unknown>): Promise<void> {
@@ -37,6 +40,14 @@ async function every(seconds: number, signal: AbortSignal, work: () => Promise<u
       await work().catch((error) => note(`error: ${messageOf(error)}`));
   } catch (error) {
     if (!signal.aborted) throw error;
+  }
+}
+
+async function saveOr(stack: Stack, dir: string, consequence: string, all = false): Promise<void> {
+  try {
+    await stack.save(all);
+  } catch (error) {
+    throw new Error(`Could not save the stack to ${dir} (${messageOf(error)}). ${consequence}`);
   }
 }
 
@@ -65,7 +76,7 @@ dataCommand("local", "run the local stack until stopped")
       throw new InputError(
         "CLICKHOUSE_URL is set, and the sample is never loaded into it. Unset it, or leave out --sample.",
       );
-    await checkData(options, env);
+    const files = await openData(options, env);
     // Bad addresses are refused here, before anything starts.
     connectRedis(env);
     if (env.WARM_URL) connectApplication(commandHost(env, 0));
@@ -79,7 +90,7 @@ dataCommand("local", "run the local stack until stopped")
     await rm(join(dir, "env"), { force: true });
     const stopping = new AbortController();
     const { signal } = stopping;
-    for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(name, () => stopping.abort());
+    for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(name, () => stopping.abort(STOPPED_EARLY));
 
     for (const name of ["CLICKHOUSE_URL", ...STORES])
       if (env[name]) note(`Using ${name} in place of the embedded engine.`);
@@ -101,13 +112,13 @@ dataCommand("local", "run the local stack until stopped")
       // The functions would find a missing secret too, but only once they have work.
       if (env.SCAN_URL) connectAgent(host);
       if (options.sample) await loadSampleFleet(stack);
-      await loadData(stack, options);
+      const leftOut = await loadData(stack, files, signal);
       const settings = await changeSettings(db, changes);
       await resumeWork(stack);
-      await stack.save(true);
+      await saveOr(stack, dir, "The folder keeps its earlier tables. Mend the cause, and start again.", true);
       stack.startPolling();
       await replaceFile(join(dir, "env"), dotenv(host.env));
-      show({ url: host.env.FORERUNNER_URL, env: join(dir, "env") }, () => [
+      showFromFiles(leftOut, { url: host.env.FORERUNNER_URL, env: join(dir, "env") }, () => [
         [
           `The API is at ${host.env.FORERUNNER_URL}; its token and the stores' addresses are in ${join(dir, "env")}.`,
           `Scans are ${settings.enabled ? "on" : "off"} and warming is ${settings.WEB_ANALYTICS_WARMING_ENABLED ? "on" : "off"}. Other commands find this stack with --local ${dir}.`,
@@ -116,13 +127,13 @@ dataCommand("local", "run the local stack until stopped")
 
       const planner = connectDecider(host);
       await Promise.all([
-        every(5, signal, () => stack.save()),
+        every(5, signal, () => saveOr(stack, dir, "The save is tried again every 5 seconds.")),
         options.schedule && runSchedules(host, stack.invoke, signal),
         tickEvery && every(tickEvery, signal, () => runTick(planner, manualTick(now()))),
       ]);
       progress("Stopping");
       await stack.stopPolling();
-      await stack.save();
+      await saveOr(stack, dir, "What ClickHouse, Redis and the queues took since the last save is lost.");
     } finally {
       await stack.close();
       for (const name of ["env", "pid"]) await rm(join(dir, name), { force: true });

@@ -1,4 +1,4 @@
-import { closeSync, openSync, writeSync } from "node:fs";
+import { appendFileSync, closeSync, openSync } from "node:fs";
 import { resolve } from "node:path";
 import { Option } from "@commander-js/extra-typings";
 import * as z from "zod";
@@ -9,7 +9,7 @@ import type { SavingsQuestion } from "../../warming/evidence/setup.ts";
 import { dataCommand, UNTAGGED } from "../data/options.ts";
 import { dataOrStage } from "../data/subject.ts";
 import { parseNumber, parseScanCost, SCAN_COST } from "../numbers.ts";
-import { show } from "../program.ts";
+import { showFromFiles } from "../program.ts";
 import { describeSavings, gatherSavings } from "../savings.ts";
 
 /** Opened at once, so that a bad path is refused before the work. */
@@ -18,7 +18,7 @@ function openWarmsFile(path: string): Disposable & Required<Pick<SavingsQuestion
     const file = openSync(path, "w", 0o600);
     return {
       onWarm: ({ query, ...warm }) =>
-        void writeSync(file, `${JSON.stringify({ ...warm, query: parseExactly(query) })}\n`),
+        appendFileSync(file, `${JSON.stringify({ ...warm, query: parseExactly(query) })}\n`),
       [Symbol.dispose]: () => closeSync(file),
     };
   } catch (error) {
@@ -57,5 +57,5 @@ dataCommand("savings", "say what skipping scans and warming would save you; chan
     using file = options.warms ? openWarmsFile(options.warms) : undefined;
     const subject = await dataOrStage(options);
     const savings = await gatherSavings(subject, options, { days, costUsd, hits: options.hits, onWarm: file?.onWarm });
-    show(savings, () => describeSavings(savings, subject.source === "stage"));
+    showFromFiles(subject.leftOut, savings, () => describeSavings(savings, subject.source === "stage"));
   });

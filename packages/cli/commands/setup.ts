@@ -1,7 +1,7 @@
-import { readFile } from "node:fs/promises";
-import { checkSize, fileError } from "../../files/read.ts";
+import { fileError, openFile } from "../../files/read.ts";
 import { migrate } from "../../runtime/migrate.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
+import { readJsonFile } from "../../runtime/text-files.ts";
 import { counted } from "../../runtime/words.ts";
 import { rangeOf, type Settings } from "../../settings/settings.ts";
 import { changeSettings, importSettings, readSettings } from "../../settings/store.ts";
@@ -9,7 +9,7 @@ import { connectQueryLog } from "../../warming/demand/query-log.ts";
 import { ROLLUP_TABLE } from "../../warming/demand/rollup-format.ts";
 import { migrateRollup } from "../../warming/demand/rollup-table.ts";
 import { parseAssignments } from "../assignments.ts";
-import { importProjects } from "../data/load.ts";
+import { importProjects, projectsFile } from "../data/projects-file.ts";
 import { type Block, table } from "../output.ts";
 import { program, show } from "../program.ts";
 import { stageHost } from "../stage.ts";
@@ -36,7 +36,7 @@ program
   .description("upsert projects from CSV, TSV, JSON Lines or Parquet, all or nothing")
   .action(async (path) => {
     const host = stageHost();
-    const imported = await importProjects(connectPostgres(host.env), path, host.now());
+    const imported = await importProjects(connectPostgres(host.env), await openFile(path, projectsFile), host.now());
     show({ imported }, () => [`Imported ${counted(imported, "project")}.`]);
   });
 
@@ -77,16 +77,19 @@ settings
     show({ changed }, () => [describeChanges(changed)]);
   });
 
+function readPayload(path: string): unknown {
+  try {
+    return readJsonFile(path, 10_000_000);
+  } catch (error) {
+    throw fileError(path, error);
+  }
+}
+
 settings
   .command("import <FILE>")
   .description("load a JSON payload, such as PostHog's or the output of `settings get --json`")
   .action(async (path) => {
-    const payload = await checkSize(path, 10_000_000)
-      .then(() => readFile(path))
-      .then((bytes) => JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes)))
-      .catch((error) => {
-        throw fileError(path, error instanceof SyntaxError ? new Error(`it is not JSON: ${error.message}`) : error);
-      });
+    const payload = readPayload(path);
     const db = connectPostgres(stageHost().env);
     const before = await readSettings(db);
     const { settings: after, notes } = await importSettings(db, payload);

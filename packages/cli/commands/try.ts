@@ -8,14 +8,14 @@ import type { Settings } from "../../settings/settings.ts";
 import { scheduledTick } from "../../suggestions/planning/planner.ts";
 import { countRoots } from "../../suggestions/projects/eligibility.ts";
 import { activeProjectIds, connectEventsTable } from "../../suggestions/projects/events-table.ts";
+import { addApprovedRoots } from "../../suggestions/projects/upsert.ts";
 import { readSuggestions } from "../../suggestions/scanning/suggestions.ts";
 import { DEFAULT_SAVINGS_DAYS } from "../../warming/evidence/savings.ts";
-import { approveRoots } from "../data/load.ts";
 import { type DataOptions, dataCommand, hasFiles } from "../data/options.ts";
 import { throwawayStack } from "../data/subject.ts";
 import { awaitDecisions, describeDecisions, describeLines, reportDecisions } from "../decisions.ts";
 import { note, progress, table } from "../output.ts";
-import { show } from "../program.ts";
+import { showFromFiles } from "../program.ts";
 import { describeVerdict, gatherSavings } from "../savings.ts";
 import { describeSelection, fetchSelection, selectionJson } from "../selection.ts";
 
@@ -28,7 +28,12 @@ async function useOwnClickHouse({ host, db }: Stack, settings: Settings, options
   if (options.projects) return;
   const days = Math.max(30, 2 * settings.activity_window_days);
   progress("Finding projects in CLICKHOUSE_URL");
-  const count = await approveRoots(db, await activeProjectIds(events, days, host.now()));
+  const ids = await activeProjectIds(events, days, host.now());
+  const count = await addApprovedRoots(db, ids);
+  if (count < ids.length)
+    note(
+      `Left out ${counted(ids.length - count, "id")} that no project can have: over 128 characters, not text, "." or "..".`,
+    );
   note(
     `No projects file: taking the ${counted(count, "project")} with an event in the last ${days} days as approved roots.`,
   );
@@ -81,7 +86,8 @@ dataCommand("try", "run one tick and one selection on a throwaway local stack").
 
   const savings = sample ? await gatherSavings(stack, options, { days: DEFAULT_SAVINGS_DAYS }) : undefined;
 
-  show(
+  showFromFiles(
+    stack.leftOut,
     {
       projects: reportDecisions(decisions),
       suggestions: scanned,

@@ -1,108 +1,111 @@
-import { readFileAs } from "../../files/read.ts";
-import { emptyTables, insertEvents, insertLog } from "../../local/clickhouse-tables.ts";
+// Putting a command's files into a local stack.
+
+import type { OpenedFile } from "../../files/read.ts";
+import { emptyTables, insertLog, type LogRow } from "../../local/clickhouse-tables.ts";
 import type { Stack } from "../../local/stack.ts";
-import { inBatches } from "../../runtime/batches.ts";
-import { storableText } from "../../runtime/ids.ts";
-import type { Postgres } from "../../runtime/postgres.ts";
+import { type LeftOut, leftOutOf } from "../../runtime/left-out.ts";
 import { DAY } from "../../runtime/time.ts";
 import { counted, when } from "../../runtime/words.ts";
 import { STALE_DAYS } from "../../suggestions/projects/events-table.ts";
 import { strangersAmong } from "../../suggestions/projects/projects.ts";
-import type { PlacedProject } from "../../suggestions/projects/upsert.ts";
-import { addApprovedRoots, upsertProjects } from "../../suggestions/projects/upsert.ts";
+import { addApprovedRoots, type ProjectInput } from "../../suggestions/projects/upsert.ts";
+import { deletedProjects } from "../../warming/demand/deleted.ts";
 import { ROLLUP_TABLE } from "../../warming/demand/rollup-format.ts";
 import { forgetObservation } from "../../warming/lives/observation.ts";
 import { connectCache, forgetSelection } from "../../warming/selection/cache.ts";
-import { note, progress, terminal } from "../output.ts";
-import { eventsFile, projectsFile, queryLogFile, untaggedLogFile } from "./kinds.ts";
-import type { DataOptions } from "./options.ts";
+import { note } from "../output.ts";
+import { loadEvents } from "./events-file.ts";
+import { oneRowPerQuery } from "./log-starts.ts";
+import type { DataFiles } from "./options.ts";
+import { importProjects } from "./projects-file.ts";
+import { batchesOf, remarkOn } from "./reading.ts";
 
-export function importProjects(db: Postgres, path: string, now: Date): Promise<number> {
-  async function* rows(): AsyncGenerator<PlacedProject> {
-    yield* readFileAs(path, projectsFile, terminal);
-    progress("Storing the projects");
-  }
-  return upsertProjects(db, rows(), `${path}, line`, now);
+type Embedded = NonNullable<Stack["embedded"]>;
+
+async function replaceLog(
+  { database, queryLog }: Embedded,
+  file: OpenedFile<LogRow>,
+  signal?: AbortSignal,
+): Promise<LeftOut[]> {
+  await emptyTables(database, queryLog, ROLLUP_TABLE);
+  let repeats = 0;
+  const batches = file.has("type") ? batchesOf(file, signal) : oneRowPerQuery(file, () => repeats++, signal);
+  await insertLog(database, queryLog, batches);
+  remarkOn(file);
+  return leftOutOf(file.path, { "for a query that another row also shows, such as its start": repeats });
 }
 
-/** Takes ids as approved roots, and says how many cannot be projects. */
-export async function approveRoots(db: Postgres, ids: string[]): Promise<number> {
-  const usable = await addApprovedRoots(db, ids);
-  if (usable < ids.length)
-    note(
-      `Left out ${counted(ids.length - usable, "id")} that no project can have: over 128 characters, not text, "." or "..".`,
-    );
-  return usable;
+function noteOldEvents(latest: number, now: Date): void {
+  if (!latest || latest >= now.getTime() - STALE_DAYS * DAY) return;
+  const last = new Date(latest);
+  note(`The last event is from ${when(last)}. To judge the projects as of then, add --now ${last.toISOString()}`);
 }
 
-/** Gives the events' ids. */
-async function loadEvents(database: string, path: string, options: DataOptions, now: number): Promise<string[]> {
-  const ids = new Set<string>();
-  let [latest, future, named] = [0, 0, false];
-  const kind = eventsFile(options);
-  const convert: typeof kind.convert = (row) => {
-    const event = kind.convert(row);
-    if (ids.add(event[0]).size > projectsFile.maxRows)
-      throw new Error(
-        `it has more than the limit of ${counted(projectsFile.maxRows, "project")}. Check --project-column`,
-      );
-    // An event in the future comes from a wrong clock, and says nothing of when the export was made.
-    if (event[1] <= now) latest = Math.max(latest, event[1]);
-    else future++;
-    named ||= event[2] !== "";
-    return event;
-  };
-  await emptyTables(database, "events");
-  await insertEvents(
-    database,
-    inBatches(readFileAs(path, { ...kind, convert }, terminal), {
-      count: 2000,
-      bytes: 4e6,
-      size: ([, , name]) => name.length,
-    }),
-  );
-  if (future) note(`${path} has ${counted(future, "event")} dated after ${when(new Date(now))}, outside every window.`);
-  if (ids.size && !named)
+/**
+ * Registers the projects of the projects file, or else those that have events. The same files may be given at every
+ * start, so they never bring back a project that has been deleted.
+ */
+async function registerProjects(
+  { host, db }: Stack,
+  file: DataFiles["projects"],
+  withEvents: string[],
+  signal?: AbortSignal,
+): Promise<LeftOut[]> {
+  const deleted = new Set(await deletedProjects(db));
+  const living = withEvents.filter((id) => !deleted.has(id));
+  if (living.length < withEvents.length) {
     note(
-      `${path} has no event names, by which the built-in scanner goes. If a column holds them, add --name-column NAME.`,
-    );
-  if (!options.now && latest && latest < now - STALE_DAYS * DAY) {
-    note(
-      `The last event is from ${when(new Date(latest))}. To judge the projects as of then, add --now ${new Date(latest).toISOString()}`,
+      `The events are also of ${counted(withEvents.length - living.length, "deleted project")}. ` +
+        "A project stays deleted until you register it again, with `forerunner projects import` or PUT /projects.",
     );
   }
-  return [...ids];
+  if (!file) {
+    await addApprovedRoots(db, living);
+    return [];
+  }
+
+  let refused = 0;
+  function accepts({ id, parent_id }: ProjectInput): boolean {
+    const isDeleted = deleted.has(id) || deleted.has(parent_id ?? "");
+    if (isDeleted) refused++;
+    return !isDeleted;
+  }
+  await importProjects(db, file, host.now(), { accepts, signal });
+  const strangers = await strangersAmong(db, living);
+  if (strangers.length) {
+    note(
+      `The events have ${counted(strangers.length, "id")} that the projects file lacks, such as "${strangers[0]}". ` +
+        "Those are not checked or scanned.",
+    );
+  }
+  return leftOutOf(file.path, {
+    "for a deleted project, which `forerunner projects import` would bring back": refused,
+  });
 }
 
-/** An events or query log file replaces its table's rows. */
-export async function loadData({ host, db, embedded }: Stack, options: DataOptions): Promise<void> {
-  const ids =
-    embedded && options.events
-      ? await loadEvents(embedded.database, options.events, options, host.now().getTime())
-      : [];
-  if (embedded && options.queryLog) {
-    // What was counted from the old log no longer holds.
-    await emptyTables(embedded.database, embedded.queryLog, ROLLUP_TABLE);
+/**
+ * An events or query log file replaces its table's rows. The tables are only in memory until the stack is saved, and
+ * Postgres is written last. So if this throws, as it does when `signal` aborts, a folder is as it was.
+ */
+export async function loadData(stack: Stack, files: DataFiles, signal?: AbortSignal): Promise<LeftOut[]> {
+  const { host, db, embedded } = stack;
+  const leftOut: LeftOut[] = [];
+  let withEvents: string[] = [];
+  if (embedded && files.events) {
+    await emptyTables(embedded.database, "events");
+    const events = await loadEvents(embedded.database, files.events, host.now(), signal);
+    if (!files.hasOwnClock) noteOldEvents(events.latest, host.now());
+    leftOut.push(...events.leftOut);
+    withEvents = events.projects;
+  }
+  if (embedded && files.queryLog) leftOut.push(...(await replaceLog(embedded, files.queryLog, signal)));
+  signal?.throwIfAborted();
+
+  leftOut.push(...(await registerProjects(stack, files.projects, withEvents, signal)));
+  if (files.queryLog) {
+    // What was concluded from the old log no longer holds.
     await forgetSelection(connectCache(host));
     await forgetObservation(db);
-    const rows = readFileAs(
-      options.queryLog,
-      options.untagged ? untaggedLogFile(options.untagged) : queryLogFile,
-      terminal,
-    );
-    await insertLog(
-      embedded.database,
-      embedded.queryLog,
-      inBatches(rows, { count: 2000, bytes: 4e6, size: (row) => row[5].length + (row[8]?.query?.length ?? 0) }),
-    );
   }
-  if (!options.projects) return void (await approveRoots(db, ids));
-
-  await importProjects(db, options.projects, host.now());
-  const strangers = await strangersAmong(
-    db,
-    ids.filter((id) => storableText.safeParse(id).success),
-  );
-  if (strangers.length)
-    note(`The events have ${counted(strangers.length, "id")} that the projects file lacks, such as "${strangers[0]}".`);
+  return leftOut;
 }

@@ -1,22 +1,26 @@
 // DATA: the options that bring the user's own files and settings to a command.
 
 import type { Command } from "@commander-js/extra-typings";
-import { checkFile } from "../../files/read.ts";
+import { type OpenedFile, openFile } from "../../files/read.ts";
 import { parseTime } from "../../files/times.ts";
+import type { EventRow, LogRow } from "../../local/clickhouse-tables.ts";
 import type { Env } from "../../runtime/config.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
+import type { PlacedProject } from "../../suggestions/projects/upsert.ts";
+import { configuredProfile } from "../../warming/application/configured.ts";
 import { checkTenantName } from "../../warming/demand/untagged.ts";
 import { collect } from "../assignments.ts";
 import { program } from "../program.ts";
-import type { EventColumns } from "./kinds.ts";
-import { eventsFile, projectsFile, queryLogFile, scansFile, untaggedLogFile, withinDateTime } from "./kinds.ts";
+import { type EventColumns, eventsFile } from "./events-file.ts";
+import { queryLogFile, untaggedLogFile } from "./log-file.ts";
+import { projectsFile } from "./projects-file.ts";
+import { withinDateTime } from "./reading.ts";
 
 export type DataOptions = EventColumns & {
   events?: string;
   projects?: string;
   queryLog?: string;
   application?: string;
-  scans?: string;
   untagged?: string;
   now?: string;
   set?: string[];
@@ -58,8 +62,16 @@ export function clockOffset({ now }: DataOptions): number {
   }
 }
 
-/** Refuses what is plainly wrong before any engine starts. */
-export async function checkData(options: DataOptions, env: Env): Promise<void> {
+export interface DataFiles {
+  events?: OpenedFile<EventRow | null>;
+  projects?: OpenedFile<PlacedProject>;
+  queryLog?: OpenedFile<LogRow>;
+  /** Whether --now says when the files were made. */
+  hasOwnClock: boolean;
+}
+
+/** Call this before any engine starts, so that what is plainly wrong is refused at once. */
+export async function openData(options: DataOptions, env: Env): Promise<DataFiles> {
   if (program.opts().local) throw new InputError("--local names a running stack, and this command starts its own.");
   if (env.CLICKHOUSE_URL && (options.events || options.queryLog)) {
     throw new InputError(
@@ -71,11 +83,12 @@ export async function checkData(options: DataOptions, env: Env): Promise<void> {
       "--project-column, --time-column and --name-column go with --events. For a table, set EVENTS_PROJECT_COLUMN, EVENTS_TIME_COLUMN and EVENTS_NAME_COLUMN.",
     );
   }
-  const files = [
-    [options.events, eventsFile(options)],
-    [options.projects, projectsFile],
-    [options.queryLog, options.untagged ? untaggedLogFile(options.untagged) : queryLogFile],
-    [options.scans, scansFile],
-  ] as const;
-  await Promise.all(files.map(([path, kind]) => path && checkFile(path, kind)));
+  const { events, projects, queryLog, untagged } = options;
+  const logFile = untagged ? untaggedLogFile(untagged) : queryLogFile(configuredProfile(env));
+  return {
+    events: events ? await openFile(events, eventsFile(options)) : undefined,
+    projects: projects ? await openFile(projects, projectsFile) : undefined,
+    queryLog: queryLog ? await openFile(queryLog, logFile) : undefined,
+    hasOwnClock: Boolean(options.now),
+  };
 }

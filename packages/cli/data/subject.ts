@@ -1,6 +1,7 @@
 import type { Stack } from "../../local/stack.ts";
 import { startStack } from "../../local/stack.ts";
 import { InputError } from "../../runtime/errors.ts";
+import type { LeftOut } from "../../runtime/left-out.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { checkChanges, mendSettings } from "../../settings/settings.ts";
@@ -12,7 +13,7 @@ import { commandHost, stageHost } from "../stage.ts";
 import { inheritedEnv, profileEnv } from "./environment.ts";
 import { loadData } from "./load.ts";
 import type { DataOptions } from "./options.ts";
-import { checkData, clockOffset, hasFiles } from "./options.ts";
+import { clockOffset, hasFiles, openData } from "./options.ts";
 
 const TRY_SETTINGS = {
   enabled: true,
@@ -26,6 +27,8 @@ export interface OpenedSubject extends Subject {
   before: Settings;
   /** `server` is a ClickHouse with no list of projects, and `projects` one with a file of them. */
   source: "stage" | "server" | "projects" | "files";
+  /** The rows of its files that no figure counts. */
+  leftOut: LeftOut[];
 }
 
 /** A stack with its own Postgres, Redis and queues. It only reads from CLICKHOUSE_URL, and calls no SCAN_URL or WARM_URL. */
@@ -35,13 +38,13 @@ export async function throwawayStack(
 ): Promise<Stack & OpenedSubject> {
   const changes = checkChanges(mendSettings({}).settings, { ...TRY_SETTINGS, ...parseAssignments(options.set) });
   const host = commandHost({ ...env, ROLLUP: env.ROLLUP === "off" ? "off" : "read_only" }, clockOffset(options));
-  await checkData(options, env);
+  const files = await openData(options, env);
   progress("Starting the local stack");
   const stack = await startStack(host);
-  await loadData(stack, options);
+  const leftOut = await loadData(stack, files);
   const before = mendSettings(TRY_SETTINGS).settings;
   const source = stack.embedded ? "files" : options.projects ? "projects" : "server";
-  return { ...stack, settings: await changeSettings(stack.db, changes), before, source };
+  return { ...stack, settings: await changeSettings(stack.db, changes), before, source, leftOut };
 }
 
 /** What a read-only command looks at: DATA, or a ClickHouse with no stage around it, or else the stage. */
@@ -57,7 +60,8 @@ export async function dataOrStage(options: DataOptions): Promise<OpenedSubject> 
     env: { ...stage.env, ...profileEnv(options, stage.env) },
   };
   const db = connectPostgres(host.env);
-  return { host, db, settings: await settingsAsIf(db, options.set), before: await readSettings(db), source: "stage" };
+  const settings = await settingsAsIf(db, options.set);
+  return { host, db, settings, before: await readSettings(db), source: "stage", leftOut: [] };
 }
 
 /** An export that is given no --now ends when it was made, and warms after that could not be scored. */

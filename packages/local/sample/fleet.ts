@@ -2,6 +2,7 @@
 
 import { DAY, floorTo } from "../../runtime/time.ts";
 import { type ProjectInput, upsertProjects } from "../../suggestions/projects/upsert.ts";
+import { deletedProjects } from "../../warming/demand/deleted.ts";
 import { type EventRow, insertEvents, insertLog } from "../clickhouse-tables.ts";
 import type { Stack } from "../stack.ts";
 import { sampleLog } from "./log.ts";
@@ -40,10 +41,10 @@ export async function loadSampleFleet({ host, db, embedded }: Stack): Promise<vo
   );
   await insertEvents(embedded.database, [events]);
   await insertLog(embedded.database, embedded.queryLog, [sampleLog(now)]);
-  await upsertProjects(
-    db,
-    FLEET.map(([project], place) => ({ place, project: { ...project, ai_approved: true } })),
-    "index",
-    now,
+  // A local stack may be started with --sample again, and that must not undo a deletion.
+  const deleted = await deletedProjects(db);
+  const projects = FLEET.map(([project], place) => ({ place, project: { ...project, ai_approved: true } })).filter(
+    ({ project }) => !deleted.includes(project.id) && !deleted.includes(project.parent_id ?? ""),
   );
+  await upsertProjects(db, projects, "index", now);
 }

@@ -1,5 +1,6 @@
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
+import { inBatches } from "../../runtime/batches.ts";
 import { InputError } from "../../runtime/errors.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 
@@ -46,6 +47,23 @@ export async function strangersAmong(db: Postgres, ids: string[]): Promise<strin
     sql`select unnest(${ids}::text[]) as id except select id from projects order by 1`,
   );
   return rows.map(({ id }) => id);
+}
+
+/** The first of `ids` whose stored `column` is other than `empty`. */
+export async function firstWithValue(
+  db: Postgres,
+  column: string,
+  empty: boolean | null,
+  ids: string[],
+): Promise<string | undefined> {
+  for await (const batch of inBatches(ids, { count: 50_000 })) {
+    const [found] = await db.rows(
+      z.object({ id: z.string() }),
+      sql`select id from unnest(${batch}::text[]) with ordinality as given(id, position) join projects p using (id)
+        where to_jsonb(p) -> ${column}::text <> ${JSON.stringify(empty)}::jsonb order by position limit 1`,
+    );
+    if (found) return found.id;
+  }
 }
 
 /** Approved roots, or an even sample of them. */

@@ -1,13 +1,12 @@
 // Which profile is in force. APPLICATION names a file. Functions and a local stack get that file's content, as
 // APPLICATION_JSON, so that they need no file and cannot disagree.
 
-import { readFileSync, statSync } from "node:fs";
 import * as z from "zod";
 import type { Env } from "../../runtime/config.ts";
 import { readConfig } from "../../runtime/config.ts";
 import { ConfigError, messageOf } from "../../runtime/errors.ts";
 import { jsonOrUndefined } from "../../runtime/json.ts";
-import { counted } from "../../runtime/words.ts";
+import { readJsonFile } from "../../runtime/text-files.ts";
 import { postHogProfile } from "./posthog.ts";
 import type { Profile } from "./profile.ts";
 import { checkProfile } from "./profile.ts";
@@ -18,10 +17,9 @@ const MAX_BYTES = 1_000_000;
 export function readProfileFile(file: string): string {
   let document: unknown;
   try {
-    if (statSync(file).size > MAX_BYTES) throw new Error(`it is over the limit of ${counted(MAX_BYTES, "byte")}`);
-    document = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file)));
+    document = readJsonFile(file, MAX_BYTES);
   } catch (error) {
-    throw new ConfigError(`${file}: ${error instanceof SyntaxError ? "it is not JSON: " : ""}${messageOf(error)}`);
+    throw new ConfigError(`${file}: ${messageOf(error)}`);
   }
   checkProfile(file, document);
   // With no apostrophe, it can stand between them in a dotenv file.

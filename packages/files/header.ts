@@ -1,0 +1,59 @@
+// Where the rows of a CSV or TSV file start, and what separates their cells.
+
+import type { Options } from "csv-parse";
+import { parse } from "csv-parse/sync";
+import { type Columns, countKnown } from "./columns.ts";
+import { isRowOfTypes } from "./table.ts";
+import { LINE_BREAK } from "./text.ts";
+
+/** A header of one name has no separator, and gets the first of these. Each line of such a file is then a row. */
+const SEPARATORS = ["\t", ",", ";", "|"];
+const MAX_TITLE_LINES = 30;
+
+export interface Header {
+  names: string[];
+  types: string[] | undefined;
+  separator: string;
+  /** Whether its first name stands in quotes, as when PowerShell or R has quoted every cell. */
+  isQuoted: boolean;
+  /** The line on which the rows start. */
+  firstRow: number;
+}
+
+export function csvOptions(separator: string): Options {
+  return {
+    delimiter: separator,
+    record_delimiter: ["\r\n", "\n", "\r"],
+    ltrim: separator !== "\t",
+    relax_column_count: true,
+    relax_quotes: true,
+  };
+}
+
+/** The lines that a row takes: more than one if a cell holds a line break. */
+export function linesIn(cells: string[]): number {
+  return cells.reduce((lines, cell) => (LINE_BREAK.test(cell) ? lines + cell.split(LINE_BREAK).length - 1 : lines), 1);
+}
+
+function headerAt(lines: string[], index: number, separator: string): Header {
+  const text = lines.slice(index).join("\n");
+  const [names = [], next] = parse(text, { ...csvOptions(separator), to: 2, skip_records_with_error: true });
+  const types = isRowOfTypes(next) ? next : undefined;
+  const firstRow = index + 1 + linesIn(names) + (types ? linesIn(types) : 0);
+  return { names, types, separator, isQuoted: text.startsWith('"'), firstRow };
+}
+
+/** The header is the row, and the separator the one, that shows the most of our columns. What is above is a title. */
+export function findHeader(head: string, columns: Columns): Header {
+  const lines = head.split(LINE_BREAK, MAX_TITLE_LINES);
+  const candidates = lines.flatMap((line, index) =>
+    line.trim() ? SEPARATORS.map((separator) => ({ index, header: headerAt(lines, index, separator) })) : [],
+  );
+  const [best] = candidates
+    .map((candidate) => ({ ...candidate, known: countKnown(candidate.header.names, columns) }))
+    .sort((a, b) => b.known - a.known || a.index - b.index || b.header.names.length - a.header.names.length);
+  if (!best) throw new Error(`it has no header in its first ${MAX_TITLE_LINES} lines`);
+  if (best.header.names.join().includes("\0"))
+    throw new Error("it is not UTF-8 text, and has no byte-order mark to say what it is. Save it as UTF-8 CSV");
+  return best.header;
+}
