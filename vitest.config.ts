@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config";
 
 // Without isolation each worker boots the embedded engines once, for all its files.
 const shared = { isolate: false, testTimeout: 120_000, hookTimeout: 60_000 };
-const apart = ["test/infra/**", "test/delivery/**", "test/weeks/**", "test/stores/**"];
+const apart = ["test/infra/**", "test/delivery/**", "test/weeks/**", "test/stores/**", "test/cluster/**"];
 
 /** Where two transactions or commands can meet. PGlite runs one at a time, so these are repeated over real servers. */
 const CAN_RACE = [
@@ -29,6 +29,7 @@ export default defineConfig({
     silent: "passed-only",
     projects: [
       { test: { ...shared, name: "main", include: ["{packages,test}/**/*.test.ts"], exclude: apart } },
+      { test: { ...shared, name: "cluster", include: ["test/cluster/*.test.ts"], isolate: true } },
       { test: { ...shared, name: "races", include: CAN_RACE } },
       { test: { ...shared, name: "stores", include: ["test/stores/*.test.ts"] } },
       // For a ClickHouse user with the analyzer that was the default before 24.3.

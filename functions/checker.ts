@@ -6,7 +6,7 @@ import { connectDecider, requestMessage } from "../packages/suggestions/outcomes
 import { connectEventsTable } from "../packages/suggestions/projects/events-table.ts";
 
 export function createChecker(host: Host): QueueHandler {
-  const checker = { ...connectDecider(host), events: connectEventsTable(host.env) };
+  const checker = { ...connectDecider(host), events: connectEventsTable(host.env, { isInHurry: true }) };
   return onMessages(host, requestMessage, ({ request_id }, delivery) => runCheck(checker, request_id, delivery));
 }
 

@@ -15,6 +15,24 @@ export function variable(
   return new sst.Linkable(name, { properties: { value }, include });
 }
 
+/** Linux starts no program with a variable of over 128 KiB. This leaves room for the variable's name. */
+const MAX_LINK_BYTES = 130_000;
+
+/**
+ * The content of the file that `source` names. Functions get their links in a file, so Lambda's 4 KB of environment is no
+ * limit. But `sst shell` puts each link into one variable, as JSON, and a link that is too long would stop every command.
+ */
+function fileVariable(name: string, source: string, content: string): Variable {
+  // Go's JSON, which SST writes, spends six bytes on each of these characters.
+  const bytes = Buffer.byteLength(JSON.stringify(content).replace(/[<>&\u2028\u2029]/g, "\\u0000"));
+  if (bytes > MAX_LINK_BYTES) {
+    throw new Error(
+      `${source}: the file takes ${bytes} bytes as a variable of \`sst shell\`, and the limit is ${MAX_LINK_BYTES}. Make it smaller.`,
+    );
+  }
+  return variable(name, content);
+}
+
 function ifSet(...names: string[]): Variable[] {
   return names.flatMap((name) => (process.env[name] ? [variable(name, process.env[name])] : []));
 }
@@ -23,7 +41,9 @@ const required = (name: string): sst.Secret => new sst.Secret(name);
 const optional = (name: string): sst.Secret => new sst.Secret(name, "");
 
 const { STORES_CA } = process.env;
-const authority = STORES_CA ? [variable("STORES_CA_PEM", readCertificates("STORES_CA", STORES_CA))] : [];
+const authority = STORES_CA
+  ? [fileVariable("STORES_CA_PEM", "STORES_CA", readCertificates("STORES_CA", STORES_CA))]
+  : [];
 
 /** Every function has these, so Redis is verified by the same authority. */
 export const postgres = [required("DATABASE_URL"), ...authority];
@@ -45,8 +65,7 @@ export const eventsTable = [
 ];
 export const queryLog = [clickhouse, ...ifSet("QUERY_LOG_TABLE", "QUERY_LOG_CLUSTER", "ROLLUP")];
 
-// SST puts links into a file in each bundle, so the profile does not count against Lambda's 4 KB of environment.
 const { APPLICATION } = process.env;
 export const profile = APPLICATION
-  ? [variable("APPLICATION_JSON", readProfileFile(APPLICATION))]
+  ? [fileVariable("APPLICATION_JSON", "APPLICATION", readProfileFile(APPLICATION))]
   : ifSet("QUERY_KIND_PREFIX");

@@ -150,6 +150,24 @@ test("doctor names a ClickHouse that is too old, and the table beneath a Distrib
   expect((await troubles())["primary key"]).toContain("GRANT ON CLUSTER `main` SELECT ON `analytics`.`sharded_events`");
 });
 
+test.each(["", "/default", "/?database=default"])(
+  "the rollup goes where CLICKHOUSE_URL points, though the administrator's URL ends in '%s'",
+  async (ending) => {
+    const CLICKHOUSE_ADMIN_URL = world.host.env.CLICKHOUSE_URL.replace(`/${world.database}`, ending);
+    const databases: string[] = [];
+    world.fault = ({ body, url }) =>
+      void (body.includes("CREATE TABLE") && databases.push(url.searchParams.get("database")));
+    await run("migrate --rollup", { CLICKHOUSE_ADMIN_URL });
+    expect([databases, (await world.reader()).stored]).toEqual([[world.database], "usable"]);
+  },
+);
+
+test("doctor names the grant that merge() needs before 25.6", async () => {
+  const denied = "Code: 497. DB::Exception: Not enough privileges. (ACCESS_DENIED)";
+  world.fault = ({ body }) => (body.includes("merge(") ? new Response(denied, { status: 500 }) : undefined);
+  expect((await troubles())["query log"]).toMatch(/^fail: .*Before 25.6.* GRANT CREATE TEMPORARY TABLE/);
+});
+
 test("an import is all or nothing, and names the line", async () => {
   const path = await scratchFile("projects.csv", "id,parent_id\n1,\n2,9\n");
   expect(await run(`projects import ${path}`)).toMatchObject({

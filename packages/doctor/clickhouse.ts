@@ -1,6 +1,6 @@
 import sql from "sql-template-tag";
 import * as z from "zod";
-import { connectClickHouse, identifier, LEAST_VERSION, literal } from "../runtime/clickhouse.ts";
+import { connectClickHouse, identifier, LEAST_VERSION, literal, type TableName } from "../runtime/clickhouse.ts";
 import type { Host } from "../runtime/host.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
 import { counted } from "../runtime/words.ts";
@@ -10,9 +10,11 @@ import { connectEventsTable, type EventsTable } from "../suggestions/projects/ev
 import { LOG_READ_SETTINGS, MAX_READ_SECONDS } from "../warming/demand/query-log.ts";
 import { type Finding, fail, ok, type Probe, warn } from "./finding.ts";
 
+const databaseOf = ({ database }: TableName): string => (database ? literal(database) : "currentDatabase()");
+
 async function checkColumns({ clickhouse, table, columns }: EventsTable): Promise<Finding> {
   const found = await clickhouse.rows(z.object({ name: z.string(), type: z.string() }), {
-    sql: `SELECT name, type FROM system.columns WHERE database = ${table.databaseSql} AND table = {table:String}`,
+    sql: `SELECT name, type FROM system.columns WHERE database = ${databaseOf(table)} AND table = {table:String}`,
     params: { table: table.name },
     seconds: 10,
   });
@@ -42,11 +44,11 @@ async function findStorage({
       sql: `SELECT primary_key, engine_full FROM system.tables WHERE database = ${database} AND name = ${literal(name)}`,
       seconds: 10,
     });
-  const [own] = await describe(table.databaseSql, table.name);
+  const [own] = await describe(databaseOf(table), table.name);
   const [, cluster = "", database, name] =
     /^Distributed\('([^']*)', '([^']*)', '([^']*)'/.exec(own?.engine_full ?? "") ?? [];
   if (!name) return { found: own };
-  const [found] = await describe(database ? literal(database) : table.databaseSql, name);
+  const [found] = await describe(database ? literal(database) : databaseOf(table), name);
   return { beneath: { name: [database || [], name].flat().map(identifier).join("."), cluster }, found };
 }
 

@@ -7,8 +7,9 @@ import { counted } from "../runtime/words.ts";
 import { mendSettings } from "../settings/settings.ts";
 import { configuredProfile } from "../warming/application/configured.ts";
 import { postHogPrefix } from "../warming/application/posthog.ts";
-import { KIND } from "../warming/demand/entries.ts";
-import { findLogTables } from "../warming/demand/log-tables.ts";
+import { ENTRY, KIND } from "../warming/demand/entries.ts";
+import { findLogTables, refuseOneOfSeveral } from "../warming/demand/log-tables.ts";
+import { listClusters } from "../warming/demand/other-nodes.ts";
 import { connectQueryLog, LOG_READ_SETTINGS } from "../warming/demand/query-log.ts";
 import type { Reader } from "../warming/demand/reader.ts";
 import { loggedVariants } from "../warming/demand/requests.ts";
@@ -24,7 +25,8 @@ import type { Finding, Probe } from "./finding.ts";
 import { fail, ok, warn } from "./finding.ts";
 
 const GRANTS =
-  "Check QUERY_LOG_TABLE, and GRANT SELECT ON system.query_log* (before ClickHouse 24.10, on each such table by name; for a cluster, also REMOTE and CREATE TEMPORARY TABLE ON *.*).";
+  "Check QUERY_LOG_TABLE, and GRANT SELECT ON system.query_log* (before ClickHouse 24.10, on each such table by name). " +
+  "Before 25.6, or with a cluster, also GRANT CREATE TEMPORARY TABLE ON *.*; with a cluster, also GRANT REMOTE ON *.*.";
 
 interface Opened {
   reader: Reader;
@@ -45,6 +47,24 @@ async function open({ env, now }: Host): Promise<Opened> {
     settings,
     now: now(),
   };
+}
+
+/** A read of one node among several is refused. A cluster that was named may still be only a part of a warehouse. */
+async function checkNodes({ env }: Host): Promise<Finding> {
+  const log = connectQueryLog(env);
+  const { cluster } = log;
+  if (!cluster) {
+    await refuseOneOfSeveral(log);
+    return ok("the log is read on the node that answers");
+  }
+  const clusters = (await listClusters(log.clickhouse)) ?? [];
+  const own = clusters.find(({ name }) => name === cluster)?.nodes ?? 1;
+  const warehouse = clusters.find(({ name, nodes }) => name === `all_groups.${cluster}` && nodes > own);
+  if (!warehouse) return ok(`the log is read on every node of ${cluster}`);
+  return warn(
+    `${cluster} has ${own} of the warehouse's ${warehouse.nodes} nodes, so requests that its other services answer are not counted`,
+    `If the application uses those services, set QUERY_LOG_CLUSTER=${warehouse.name}.`,
+  );
 }
 
 async function checkReach({ reader, settings, now }: Opened): Promise<Finding> {
@@ -71,7 +91,7 @@ async function checkReach({ reader, settings, now }: Opened): Promise<Finding> {
 async function checkTags({ reader, settings, now }: Opened): Promise<Finding> {
   for (const hours of [1, 24]) {
     const { total } = await reader.clickhouse.one(z.object({ total: wholeNumber }), {
-      sql: `SELECT sum(arrayCount(entry -> entry.1 != ${KIND.warm}, entries)) AS total FROM (${loggedVariants(reader, [[epochSeconds(now) - hours * 3600, epochSeconds(now)]])})`,
+      sql: `SELECT sum(arrayCount(entry -> ${ENTRY.kind} != ${KIND.warm}, entries)) AS total FROM (${loggedVariants(reader, [[epochSeconds(now) - hours * 3600, epochSeconds(now)]])})`,
       seconds: 120,
       settings: LOG_READ_SETTINGS,
     });
@@ -112,7 +132,13 @@ export function queryLogProbes(host: Host): Probe[] {
       fix: "Mend the file that APPLICATION names. See docs/application.md.",
       run: async () => ok(postHogPrefix(configuredProfile(host.env)) ? "PostHog's tags" : "your own tags"),
     },
-    { name: "query log", needs: "ClickHouse", fix: GRANTS, run: () => open(host).then(checkReach) },
+    {
+      name: "nodes",
+      needs: "ClickHouse",
+      fix: "Set QUERY_LOG_CLUSTER, and deploy again. See docs/deploy.md.",
+      run: () => checkNodes(host),
+    },
+    { name: "query log", needs: "nodes", fix: GRANTS, run: () => open(host).then(checkReach) },
     { name: "tagged queries", needs: "query log", fix: GRANTS, run: () => open(host).then(checkTags) },
     {
       name: "log filters",

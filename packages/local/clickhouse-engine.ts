@@ -10,10 +10,10 @@ const MAX_SQL_BYTES = 8_000_000;
  * The engine's count of its own 2 GB drifts upwards from query to query, so the limit is left to the allocator. Its
  * file system has no hard links, which a mutation would use.
  */
-const CONFIG = `<clickhouse>
-  <max_server_memory_usage_to_ram_ratio>1000000</max_server_memory_usage_to_ram_ratio>
-  <merge_tree><always_use_copy_instead_of_hardlinks>1</always_use_copy_instead_of_hardlinks></merge_tree>
-</clickhouse>`;
+export const ENGINE_CONFIG = new Set([
+  "<max_server_memory_usage_to_ram_ratio>1000000</max_server_memory_usage_to_ram_ratio>",
+  "<merge_tree><always_use_copy_instead_of_hardlinks>1</always_use_copy_instead_of_hardlinks></merge_tree>",
+]);
 
 let engine: Promise<AsyncChdb> | undefined;
 
@@ -22,7 +22,10 @@ function boot(): Promise<AsyncChdb> {
   if (!engine) compileSparingly();
   engine ??= AsyncChdb.create({ moduleUrl: new URL("chdb.mjs", import.meta.resolve("chdb-wasm")).href }).then(
     async (db) => {
-      await db.putFile("/config.xml", new TextEncoder().encode(CONFIG));
+      await db.putFile(
+        "/config.xml",
+        new TextEncoder().encode(`<clickhouse>${[...ENGINE_CONFIG].join("")}</clickhouse>`),
+      );
       // The tables live as long as one connection does.
       await db.connect("/data");
       return db;

@@ -14,7 +14,7 @@ import { SECOND } from "./time.ts";
 export interface Statement {
   sql: string;
   params?: Record<string, unknown>;
-  /** ClickHouse stops the statement after this long, and we stop waiting soon after. */
+  /** ClickHouse stops the statement once it has run for this long. */
   seconds: number;
   settings?: ClickHouseSettings;
 }
@@ -80,20 +80,30 @@ const FIXES: Record<string, string> = {
   CANNOT_PARSE_UUID: "a project's id is not a UUID, as the project column is",
 };
 
-export function connectClickHouse(env: Env): ClickHouse {
-  const { CLICKHOUSE_URL } = readConfig(env, {
-    CLICKHOUSE_URL: urlOf(/^https?$/, "https://user:password@host:8443/database"),
-  });
+export const clickHouseUrl = urlOf(/^https?$/, "https://user:password@host:8443/database");
+
+/** An idle ClickHouse Cloud service holds the first request until it has woken, which can take minutes. */
+const WAKING_SECONDS = 180;
+
+export interface Patience {
+  /** For a function that has less time than waking takes. Its message comes again, and finds the service awake. */
+  isInHurry?: boolean;
+}
+
+export function connectClickHouse(env: Env, { isInHurry }: Patience = {}): ClickHouse {
+  const { CLICKHOUSE_URL } = readConfig(env, { CLICKHOUSE_URL: clickHouseUrl });
   const client = createClient({
     url: CLICKHOUSE_URL,
     application: "forerunner",
     request_timeout: 900 * SECOND,
     log: { level: ClickHouseLogLevel.OFF },
   });
+  const givingUp = (seconds: number): AbortSignal =>
+    AbortSignal.timeout(Math.max(seconds + 5, isInHurry ? 0 : WAKING_SECONDS) * SECOND);
   const request = ({ sql, params, seconds, settings }: Statement) => ({
     query: sql,
     query_params: params,
-    abort_signal: AbortSignal.timeout((seconds + 5) * SECOND),
+    abort_signal: givingUp(seconds),
     clickhouse_settings: {
       ...WHOLE_ANSWERS,
       ...PLAIN_SQL,
@@ -126,7 +136,7 @@ export function connectClickHouse(env: Env): ClickHouse {
     run: async (statement) => void (await client.command(request(statement)).catch(explain)),
     version: () =>
       client
-        .query({ query: "SELECT version()", format: "TabSeparated", abort_signal: AbortSignal.timeout(15 * SECOND) })
+        .query({ query: "SELECT version()", format: "TabSeparated", abort_signal: givingUp(10) })
         .then(async (result) => (await result.text()).trim())
         .catch(explain),
   };
@@ -145,6 +155,19 @@ function parseLine<Row>(row: z.ZodType<Row>, text: string): Row {
 
 export function isMissingTable(error: unknown): boolean {
   return error instanceof ServiceError && ["60", "636"].includes(error.code ?? "");
+}
+
+export function isAccessDenied(error: unknown): boolean {
+  return error instanceof ServiceError && error.code === "497";
+}
+
+/** The name of the database that unqualified tables are in. */
+export async function currentDatabase(clickhouse: ClickHouse): Promise<string> {
+  const { name } = await clickhouse.one(z.object({ name: z.string() }), {
+    sql: "SELECT currentDatabase() AS name",
+    seconds: 10,
+  });
+  return name;
 }
 
 /** The server's own message can quote tenants' data, so only its code and name are passed on. */
@@ -172,13 +195,21 @@ export function literal(text: string): string {
   return `'${text.replace(/[\\']/g, "\\$&")}'`;
 }
 
+/**
+ * SQL for the fields of the tuple `name`, which stand in this order. ClickHouse's old analyzer cannot take a field of a
+ * lambda's argument by its name, so the statements use these in place of bare numbers.
+ */
+export function tupleFields<const Field extends string>(name: string, fields: Field[]): Record<Field, string> {
+  return Object.fromEntries(fields.map((field, index) => [field, `${name}.${index + 1}`])) as Record<Field, string>;
+}
+
 /** `table` or `database.table`. */
 export const tableName = z
   .string()
   .regex(/^[^.]+(\.[^.]+)?$/, "must be TABLE or DATABASE.TABLE")
   .transform((text) => {
     const parts = text.split(".");
-    const database = parts.length === 2 ? literal(parts[0] ?? "") : "currentDatabase()";
-    return { text, name: parts.at(-1) ?? "", sql: parts.map(identifier).join("."), databaseSql: database };
+    const database = parts.length === 2 ? parts[0] : undefined;
+    return { text, database, name: parts.at(-1) ?? "", sql: parts.map(identifier).join(".") };
   });
 export type TableName = z.infer<typeof tableName>;

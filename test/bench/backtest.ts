@@ -13,7 +13,7 @@ import type { World } from "../support/world.ts";
 import { row, timed } from "./measure.ts";
 
 export async function backtest(world: World) {
-  // Project n has n % 1000 + 1 events, in the 10 days before its own scan.
+  // Project n has n % 1000 + 1 events, in the 14 days before its own scan.
   const scans = range(20_000).map((n) => ({
     family: [String(n)],
     at: new Date(world.ago((n % 7) * DAY)),
@@ -22,7 +22,7 @@ export async function backtest(world: World) {
     weight: 1,
   }));
   await world.clickhouse(`INSERT INTO events SELECT toString(number),
-    toDateTime(${world.ago(0) / 1000}) - number % 7 * 86400 - cityHash64(number, n) % 864000, 'event' FROM numbers(20000) ARRAY JOIN range(number % 1000 + 1) AS n`);
+    toDateTime(${world.ago(0) / 1000}) - number % 7 * 86400 - cityHash64(number, n) % 1209600, 'event' FROM numbers(20000) ARRAY JOIN range(number % 1000 + 1) AS n`);
   const loaded = await timed(() =>
     runBacktest(connectEventsTable(world.host.env), { scans, audits: 0, unseen: 0 }, DEFAULT_RULES, 14),
   );

@@ -20,7 +20,7 @@ import { type Row, race, reading, row } from "./measure.ts";
  * inserts, and three in ten are Web queries of 500 projects: 2,000 shapes, a few far more popular than the rest,
  * with two date ranges each. `oneOffs` of them are instead asked only once. A comment is about 1 KB, and the SQL text `sqlBytes`.
  */
-function writeLog(world: World, from: number, span: number, queries: number, sqlBytes: number, oneOffs = 0) {
+export function writeLog(world: World, from: number, span: number, queries: number, sqlBytes: number, oneOffs = 0) {
   const dateFrom = hasDates(world)
     ? `toString(toDate(toDateTime(${from / 1000} + intDiv(number * ${span / 1000}, ${queries}))) - if(h % 7 < 5, 7, 30))`
     : "if(h % 7 < 5, '-7d', '-30d')";
@@ -66,9 +66,9 @@ export async function selection(world: World) {
       const changed = body
         .replace("WHERE query_kind", "AND query_kind")
         .replace("PREWHERE", "WHERE")
-        .replace("cityHash64(query_id)", "cityHash64(query_id, normalizedQueryHash(query))")
-        .replaceAll("SELECT query_id,", "SELECT query_id, query,");
-      match(changed, /normalizedQueryHash.*SELECT query_id, query,.*AND query_kind/s);
+        .replace("cityHash64(query_id)", "cityHash64(query_id, normalizedQueryHash(log.query))")
+        .replace(/FROM merge\(.*\)/, "$& AS log");
+      match(changed, /normalizedQueryHash.*AS log\s+WHERE.*AND query_kind/s);
       return pass({ body: changed });
     };
     return scan(world).finally(() => Object.assign(world, { fault: undefined }));

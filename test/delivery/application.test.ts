@@ -1,9 +1,9 @@
 import { spawn } from "node:child_process";
 import { symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { listen } from "../../packages/local/front.ts";
-import { BIN, codeBlocks, forerunner, outcome, scratchDir, scratchFile, startLocal } from "../support/cli.ts";
+import { BIN, codeBlocks, forerunner, outcome, scratchDir, scratchFile, startLocal, until } from "../support/cli.ts";
 
 const PAGE = "docs/application.md";
 
@@ -41,6 +41,28 @@ test("the docs' application is selected and warmed by its profile alone, and its
   await local.run("selection", "--refresh");
   const [{ demand, variants }] = (await local.run("explain", "acme", "--json")).json().warming.shapes;
   expect([demand, variants[0].cost_ms >= 300]).toEqual([3, true]);
+});
+
+test("the docs' application serves a hit while ClickHouse hangs or fails, and a request that is too long to tag", async () => {
+  let answer = async (request: Request) => {
+    const isTooLong = (new URL(request.url).searchParams.get("log_comment") ?? "").length > 128 * 1024;
+    return isTooLong ? new Response("Field value too long", { status: 500 }) : Response.json({ data: [] });
+  };
+  const [clickhouse, free] = [await listen((request) => answer(request)), await listen(() => new Response())];
+  await free.close();
+  const env = { CLICKHOUSE_URL: clickhouse.url, PORT: new URL(free.url).port };
+  const app = spawn(process.execPath, ["--input-type=module", "-e", codeBlocks(PAGE, "js")[0]], { env });
+  onTestFinished(async () => void (app.kill() && (await clickhouse.close())));
+  const ask = async (request: string) =>
+    (await (await fetch(free.url, { method: "POST", body: JSON.stringify({ org: "acme", request }) })).json()).meta
+      .cached;
+  await until(() => fetch(free.url).catch(() => false));
+
+  expect([await ask("x".repeat(200_000)), await ask("short")]).toEqual([false, false]);
+  for (const trouble of [async () => new Response("down", { status: 500 }), () => new Promise<Response>(() => {})]) {
+    answer = trouble;
+    expect([await ask("short"), await ask("short")]).toEqual([true, true]);
+  }
 });
 
 test.each([["try"], ["local"], ["savings"], ["coverage"], ["backtest"], ["report", "--out", "unwritten.html"]])(

@@ -196,6 +196,13 @@ test("a profile far past Lambda's 4 KB of environment reaches the three warming 
     expect(JSON.stringify(inputs.environment).length).toBeLessThan(4096);
 });
 
+test("a profile that would not fit in a variable of `sst shell` stops the deploy", async () => {
+  // Under the limit as a file, and over it once its quotes are escaped.
+  const profile = { tag: { project: "org", query: "q", ignore: { by: range(14_000).map((n) => `j${n}`) } } };
+  const APPLICATION = await scratchFile("app.json", JSON.stringify(profile));
+  await expect(synthesize({ APPLICATION })).rejects.toThrow(/APPLICATION: the file takes \d+ bytes/);
+});
+
 test.each([
   [{ APPLICATION: "package.json" }, /package.json: tag: is required/],
   [{ CHECK_CONCURRENCY: "1" }, /CHECK_CONCURRENCY/],

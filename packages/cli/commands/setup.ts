@@ -5,9 +5,8 @@ import { readJsonFile } from "../../runtime/text-files.ts";
 import { counted } from "../../runtime/words.ts";
 import { rangeOf, type Settings } from "../../settings/settings.ts";
 import { changeSettings, importSettings, readSettings } from "../../settings/store.ts";
-import { connectQueryLog } from "../../warming/demand/query-log.ts";
 import { ROLLUP_TABLE } from "../../warming/demand/rollup-format.ts";
-import { migrateRollup } from "../../warming/demand/rollup-table.ts";
+import { connectAsAdmin, migrateRollup } from "../../warming/demand/rollup-table.ts";
 import { parseAssignments } from "../assignments.ts";
 import { importProjects, projectsFile } from "../data/projects-file.ts";
 import { type Block, table } from "../output.ts";
@@ -21,8 +20,7 @@ program
   .action(async ({ rollup = false }) => {
     const { env } = stageHost();
     const applied = await migrate(connectPostgres(env));
-    if (rollup)
-      await migrateRollup(connectQueryLog({ ...env, CLICKHOUSE_URL: env.CLICKHOUSE_ADMIN_URL || env.CLICKHOUSE_URL }));
+    if (rollup) await migrateRollup(await connectAsAdmin(env));
     show({ applied, rollup }, () => [
       applied.length ? `Applied ${applied.join(", ")}.` : "Postgres is up to date.",
       rollup && `ClickHouse has the table ${ROLLUP_TABLE}. The selector fills it from its next run.`,

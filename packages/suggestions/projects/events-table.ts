@@ -1,5 +1,12 @@
 import * as z from "zod";
-import { type ClickHouse, connectClickHouse, identifier, type TableName, tableName } from "../../runtime/clickhouse.ts";
+import {
+  type ClickHouse,
+  connectClickHouse,
+  identifier,
+  type Patience,
+  type TableName,
+  tableName,
+} from "../../runtime/clickhouse.ts";
 import { type Env, readConfig } from "../../runtime/config.ts";
 import { DAY, plus, SECOND } from "../../runtime/time.ts";
 
@@ -20,7 +27,7 @@ export interface EventsTable {
   guardRows: number;
 }
 
-export function connectEventsTable(env: Env): EventsTable {
+export function connectEventsTable(env: Env, patience?: Patience): EventsTable {
   const config = readConfig(env, {
     EVENTS_TABLE: tableName.prefault("events"),
     EVENTS_PROJECT_COLUMN: z.string().default("team_id"),
@@ -30,7 +37,7 @@ export function connectEventsTable(env: Env): EventsTable {
   });
   const name = config.EVENTS_NAME_COLUMN === "none" ? undefined : config.EVENTS_NAME_COLUMN;
   return {
-    clickhouse: connectClickHouse(env),
+    clickhouse: connectClickHouse(env, patience),
     table: config.EVENTS_TABLE,
     columns: { project: config.EVENTS_PROJECT_COLUMN, time: config.EVENTS_TIME_COLUMN, name },
     project: identifier(config.EVENTS_PROJECT_COLUMN),

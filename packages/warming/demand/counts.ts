@@ -4,7 +4,7 @@ import * as z from "zod";
 import { literal } from "../../runtime/clickhouse.ts";
 import { ServiceError } from "../../runtime/errors.ts";
 import { epochSeconds } from "../../runtime/time.ts";
-import { ENTRIES, KIND, withHitsBySpeed } from "./entries.ts";
+import { ENTRIES, ENTRY, KIND, withHitsBySpeed } from "./entries.ts";
 import type { Identity } from "./moving-dates.ts";
 import { withMovingDates } from "./moving-dates.ts";
 import { LOG_READ_SETTINGS } from "./query-log.ts";
@@ -66,8 +66,8 @@ export async function variantsSince(reader: Reader, from: number, now: Date, rea
       GROUP BY project_id, variant_id`;
   }
   return `
-    SELECT *, arrayFilter(entry -> entry.1 != ${KIND.warm}, entries) AS by_users, arraySum(entry -> entry.4, by_users) AS requests,
-      arrayFilter(entry -> entry.1 = ${KIND.warm}, entries) AS by_us, arrayFilter(entry -> entry.1 != ${KIND.hit}, entries) AS not_hits
+    SELECT *, arrayFilter(entry -> ${ENTRY.kind} != ${KIND.warm}, entries) AS by_users, arraySum(entry -> ${ENTRY.count}, by_users) AS requests,
+      arrayFilter(entry -> ${ENTRY.kind} = ${KIND.warm}, entries) AS by_us, arrayFilter(entry -> ${ENTRY.kind} != ${KIND.hit}, entries) AS not_hits
     FROM (${withHitsBySpeed(reader.profile, withMovingDates(reader.profile, variants, identity))}) WHERE NOT ${isAmong([...reader.deleted, ...reader.blocklisted])}`;
 }
 

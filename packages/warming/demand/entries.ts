@@ -1,3 +1,4 @@
+import { tupleFields } from "../../runtime/clickhouse.ts";
 import type { Profile } from "../application/profile.ts";
 import { QUICK_MS, SLOW_MS } from "../forecast/history.ts";
 
@@ -7,7 +8,9 @@ import { QUICK_MS, SLOW_MS } from "../forecast/history.ts";
  */
 export const KIND = { computed: 0, hit: 1, warm: 2, quick: 6 } as const;
 
-/** Requests of one kind, close in time: the kind, the first and last time, how many, and the slowest, or 0 if unknown. */
+/** An entry stands for a variant's requests of one kind that are close in time. `slowestMs` is 0 if it is unknown. */
+export const ENTRY = tupleFields("entry", ["kind", "first", "last", "count", "slowestMs"]);
+/** The type of an array of them. */
 export const ENTRIES = "'Array(Tuple(UInt8, UInt32, UInt32, UInt32, UInt32))'";
 
 /**
@@ -19,15 +22,15 @@ export function withHitsBySpeed({ dates }: Profile, variants: string): string {
   return `
     SELECT project_id, variant_id, shape_hash, query, ${dates.length ? "dated_on" : "0 AS dated_on"},
       arrayFilter(
-        (entry, was, is_hit) -> NOT (was.1 = ${KIND.warm} AND is_hit),
+        (_, entry, is_hit) -> NOT (${ENTRY.kind} = ${KIND.warm} AND is_hit),
         arrayMap(
-          (entry, is_hit) -> (multiIf(is_hit, ${KIND.hit}, entry.1 = ${KIND.quick}, ${KIND.computed}, entry.1), entry.2, entry.3, entry.4, entry.5),
+          (entry, is_hit) -> (multiIf(is_hit, ${KIND.hit}, ${ENTRY.kind} = ${KIND.quick}, ${KIND.computed}, ${ENTRY.kind}), ${ENTRY.first}, ${ENTRY.last}, ${ENTRY.count}, ${ENTRY.slowestMs}),
           found.entries, are_hits),
         found.entries, are_hits
       ) AS entries,
-      arrayMin(entry -> if(entry.1 != ${KIND.hit} AND entry.5 >= ${SLOW_MS}, entry.2, 0xFFFFFFFF), found.entries) AS slow_since,
+      arrayMin(entry -> if(${ENTRY.kind} != ${KIND.hit} AND ${ENTRY.slowestMs} >= ${SLOW_MS}, ${ENTRY.first}, 0xFFFFFFFF), found.entries) AS slow_since,
       arrayMap(
-        (entry, since) -> entry.5 BETWEEN 1 AND ${QUICK_MS - 1} AND entry.2 >= since,
+        (entry, since) -> ${ENTRY.slowestMs} BETWEEN 1 AND ${QUICK_MS - 1} AND ${ENTRY.first} >= since,
         found.entries, arrayWithConstant(length(found.entries), slow_since)
       ) AS are_hits
     FROM (${variants}) AS found`;

@@ -47,7 +47,7 @@ describe.each(["enable_analyzer=1", "enable_analyzer=0"])("with %s", (analyzer) 
 test("an ordinary log, with an old table beside it, is still filtered before its comments are read", async () => {
   await world.clickhouse(`CREATE TABLE query_log_0 ${like("* EXCEPT log_comment")}`);
   await demands();
-  expect(world.reads("The end mark")[0].body).toContain("PREWHERE");
+  expect(world.reads("AS is_shape")[0].body).toContain("PREWHERE");
 });
 
 test("a log that lacks a column is refused by that column's name", async () => {

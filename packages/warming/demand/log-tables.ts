@@ -1,8 +1,9 @@
 // The tables behind the log. An upgrade renames it to query_log_0 and so on, and those keep their old columns.
 
 import * as z from "zod";
-import { literal } from "../../runtime/clickhouse.ts";
+import { currentDatabase, literal } from "../../runtime/clickhouse.ts";
 import { ConfigError } from "../../runtime/errors.ts";
+import { refuseOtherNodes } from "./other-nodes.ts";
 import type { QueryLog } from "./query-log.ts";
 
 export interface LogTables {
@@ -24,7 +25,34 @@ function escaped(name: string): string {
   return name.replace(/\W/g, "\\$&");
 }
 
-export async function findLogTables({ clickhouse, table, cluster }: QueryLog): Promise<LogTables> {
+/** By name, since on a cluster's other nodes `currentDatabase()` would be the user's default one. */
+async function databaseOf({ clickhouse, table }: QueryLog): Promise<string> {
+  return table.database ?? currentDatabase(clickhouse);
+}
+
+/** A system log is each node's own, and so is a plain MergeTree. A view or a replicated table may show every node's rows. */
+async function isKeptByEachNode(log: QueryLog): Promise<boolean> {
+  const { clickhouse, table } = log;
+  const database = await databaseOf(log);
+  if (database === "system") return true;
+  const found = await clickhouse.rows(z.object({ engine: z.string() }), {
+    sql: `SELECT engine FROM system.tables WHERE database = ${literal(database)} AND name = ${literal(table.name)}`,
+    seconds: 10,
+  });
+  return found.some(({ engine }) => /^(?!Replicated|Shared)\w*MergeTree$/.test(engine));
+}
+
+/** Throws if the log that would be read is that of one node among several. */
+export async function refuseOneOfSeveral(log: QueryLog): Promise<void> {
+  if (!log.cluster && !log.isOneNode && (await isKeptByEachNode(log)))
+    await refuseOtherNodes(log.clickhouse, log.table.text);
+}
+
+export async function findLogTables(log: QueryLog): Promise<LogTables> {
+  await refuseOneOfSeveral(log);
+  const { clickhouse, table, cluster } = log;
+  const database = await databaseOf(log);
+
   const everywhere = (source: string): string =>
     cluster ? `clusterAllReplicas(${literal(cluster)}, ${source})` : source;
   const family = `^${escaped(table.name)}(_[0-9]+)?$`;
@@ -33,7 +61,7 @@ export async function findLogTables({ clickhouse, table, cluster }: QueryLog): P
     {
       sql: `
       SELECT c.table AS name, mapFromArrays(groupArray(c.name), groupArray(c.type)) AS types, max(is_in_sorting_key) AS sorted
-      FROM ${everywhere("system.columns")} AS c WHERE database = ${table.databaseSql} AND match(c.table, {family:String})
+      FROM ${everywhere("system.columns")} AS c WHERE database = ${literal(database)} AND match(c.table, {family:String})
       GROUP BY c.table, hostName()`,
       params: { family },
       seconds: 10,
@@ -50,7 +78,7 @@ export async function findLogTables({ clickhouse, table, cluster }: QueryLog): P
   const layouts = new Set(usable.map(({ types }) => PREWHERE_COLUMNS.map((column) => types[column]).join()));
   const allHave = (column: string): boolean => usable.length > 0 && usable.every(({ types }) => types[column]);
   return {
-    source: everywhere(`merge(${table.databaseSql}, ${literal(names)})`),
+    source: everywhere(`merge(${literal(database)}, ${literal(names)})`),
     takesPrewhere: layouts.size === 1 && usable.every(({ sorted }) => sorted),
     hasDurations: allHave("query_duration_ms"),
     hasQueryCacheUsage: allHave("query_cache_usage"),

@@ -5,7 +5,7 @@ import { literal } from "../../runtime/clickhouse.ts";
 import { DATE } from "../application/dates.ts";
 import { keysOf } from "../application/paths.ts";
 import type { Profile } from "../application/profile.ts";
-import { KIND } from "./entries.ts";
+import { ENTRY, KIND } from "./entries.ts";
 
 /**
  * `observed` gives each request one variant. Its dates move if the project sent dates that stood as far from the day of
@@ -29,7 +29,7 @@ function eachDay({ dates }: Profile, variants: string): string {
   const listedValues = `arrayStringConcat(['', ${dates.map(rawAt).join(", ")}], ':')`;
   return `
     SELECT project_id, exact_id, shape_hash, query, day,
-      arrayFilter(entry -> intDiv(entry.2, 86400) = day, all_entries) AS of_day,
+      arrayFilter(entry -> intDiv(${ENTRY.first}, 86400) = day, all_entries) AS of_day,
       if(can_move, sipHash64(project_id, undated, units, arrayMap((number, unit) -> number - day * unit, numbers, units)), 0) AS moving_id
     FROM (
       SELECT project_id, variant_id AS exact_id, shape_hash, query, entries AS all_entries, JSONExtractRaw(query) AS text,
@@ -43,7 +43,7 @@ function eachDay({ dates }: Profile, variants: string): string {
         arrayMap(date -> toInt64(multiIf(NOT has(listed, date), 0, date LIKE '%-%', 1, length(date) > 10, 86400000, 86400)), found) AS units
       FROM (${variants})
     )
-    ARRAY JOIN arrayDistinct(arrayMap(entry -> intDiv(entry.2, 86400), all_entries)) AS day`;
+    ARRAY JOIN arrayDistinct(arrayMap(entry -> intDiv(${ENTRY.first}, 86400), all_entries)) AS day`;
 }
 
 /**
@@ -53,7 +53,7 @@ function eachDay({ dates }: Profile, variants: string): string {
 export function withMovingDates(profile: Profile, variants: string, identity: Identity): string {
   if (!profile.dates.length) return variants;
   const daysAsked = (id: string): string =>
-    `countIf(arrayExists(entry -> entry.1 != ${KIND.warm}, of_day)) OVER (PARTITION BY ${id})`;
+    `countIf(arrayExists(entry -> ${ENTRY.kind} != ${KIND.warm}, of_day)) OVER (PARTITION BY ${id})`;
   const decided =
     identity === "observed"
       ? `SELECT *, moving_id != 0 AND ${daysAsked("moving_id")} >= greatest(${daysAsked("exact_id")}, 2) AS moves FROM (${eachDay(profile, variants)})`

@@ -8,12 +8,15 @@ import { isObject } from "../../runtime/json.ts";
 import { configuredProfile } from "../application/configured.ts";
 import { postHogPrefix } from "../application/posthog.ts";
 import type { Profile } from "../application/profile.ts";
+import { NO_CLUSTER } from "./other-nodes.ts";
 
 /** The operator's query log, as configured. */
 export interface QueryLog {
   clickhouse: ClickHouse;
   table: TableName;
   cluster: string | undefined;
+  /** The operator has said that the log of the node that answers is the whole log. */
+  isOneNode: boolean;
   profile: Profile;
   rollup: "on" | "read_only" | "off";
   /** Changes with what is counted, so that stored counts are never mixed with others. */
@@ -23,13 +26,15 @@ export interface QueryLog {
 export function connectQueryLog(env: Env): QueryLog {
   const {
     QUERY_LOG_TABLE: table,
-    QUERY_LOG_CLUSTER: cluster,
+    QUERY_LOG_CLUSTER,
     ROLLUP: rollup,
   } = readConfig(env, {
     QUERY_LOG_TABLE: tableName.prefault("system.query_log"),
     QUERY_LOG_CLUSTER: z.string().optional(),
     ROLLUP: z.enum(["on", "read_only", "off"]).default("on"),
   });
+  const isOneNode = QUERY_LOG_CLUSTER === NO_CLUSTER;
+  const cluster = isOneNode ? undefined : QUERY_LOG_CLUSTER;
   const profile = configuredProfile(env);
   // Stored rollups know the default profile by its prefix alone. The order of another's keys makes no difference.
   const counted = postHogPrefix(profile) ?? [
@@ -40,6 +45,7 @@ export function connectQueryLog(env: Env): QueryLog {
     clickhouse: connectClickHouse(env),
     table,
     cluster,
+    isOneNode,
     profile,
     rollup,
     scope: digest(JSON.stringify([table.text, cluster, counted])),

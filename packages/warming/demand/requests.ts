@@ -1,5 +1,6 @@
 // The one definition of a request and of a variant. Every read of the log goes through here.
 
+import { tupleFields } from "../../runtime/clickhouse.ts";
 import { QUICK_MS } from "../forecast/history.ts";
 import { ENTRIES, KIND } from "./entries.ts";
 import type { Reader } from "./reader.ts";
@@ -15,6 +16,8 @@ export const IS_SELECT = "query_kind = 'Select'";
 export const HAS_PROJECT = "project_id != '' AND lengthUTF8(project_id) <= 128 AND position(project_id, '\\0') = 0";
 export const HAS_QUERY = `variant NOT IN ('', 'null') AND length(variant) <= ${MAX_QUERY_BYTES}`;
 
+const REQUEST = tupleFields("request", ["kind", "time", "ms", "id"]);
+
 export function loggedIn(spans: Span[]): string {
   return `event_date >= toDate(toDateTime(${spans[0]?.[0]})) - 1 AND ${inSpans("event_time", spans)}`;
 }
@@ -25,32 +28,27 @@ export function loggedIn(spans: Span[]): string {
  */
 export function loggedVariants(reader: Reader, spans: Span[], bySlice = false): string {
   const tags = tagSql(reader.profile);
-  const isHit = `(${tags.isHit} OR from_query_cache)`;
   const keys = bySlice ? "slice, kind, project_id" : "project_id";
   return `
     SELECT ${keys}, sipHash64(project_id, variant) AS variant_id, ${shapeHash(reader.profile)} AS shape_hash,
       -- The application gets its own spelling back: 1.0 and 1 need not be the same key in its cache.
       if(JSONExtractRaw(spelt) = variant, spelt, variant) AS query,
-      CAST(arrayMap(request -> (request.1, request.2, request.2, 1, request.3), logged), ${ENTRIES}) AS entries
+      CAST(arrayMap(request -> (${REQUEST.kind}, ${REQUEST.time}, ${REQUEST.time}, 1, ${REQUEST.ms}), logged), ${ENTRIES}) AS entries
     FROM (
+      -- No subquery stands between the log and the grouping. On a cluster each node then groups its own rows, where it
+      -- would otherwise send every comment to one node.
+      WITH ${tags.parsed}, ${tags.project} AS project_id, ${tags.variant} AS variant, ${tags.spelling} AS spelling,
+        toUnixTimestamp(event_time) AS time, toUInt32(intDiv(time, ${SLICE}) * ${SLICE}) AS slice,
+        ${reader.hasDurations ? "toUInt32(ifNull(query_duration_ms, 0))" : "toUInt32(0)"} AS ms,
+        ${tags.isHit} OR ${reader.hasQueryCacheUsage ? "ifNull(query_cache_usage = 'Read', 0)" : "0"} AS is_hit,
+        multiIf(${tags.isOurs}, ${KIND.warm}, is_hit, ${KIND.hit}, ms BETWEEN 1 AND ${QUICK_MS - 1}, ${KIND.quick}, ${KIND.computed}) AS kind,
+        if(kind = ${KIND.warm}, NOT is_hit, ${tags.meetsOnly.ofRow} AND NOT ${tags.isIgnored.ofRow}) AS is_counted
       SELECT ${keys}, variant, anyIf(spelling, spelling != variant) AS spelt,
         -- Several replicas may show one request.
         arrayDistinct(groupArrayIf((kind, time, ms, cityHash64(query_id)), is_counted)) AS logged
-      FROM (
-        SELECT query_id, time, ms, toUInt32(intDiv(time, ${SLICE}) * ${SLICE}) AS slice,
-          ${tags.project} AS project_id, ${tags.variant} AS variant, ${tags.spelling} AS spelling,
-          multiIf(${tags.isOurs}, ${KIND.warm}, ${isHit}, ${KIND.hit}, ms BETWEEN 1 AND ${QUICK_MS - 1}, ${KIND.quick}, ${KIND.computed}) AS kind,
-          if(kind = ${KIND.warm}, NOT ${isHit}, ${tags.meetsOnly.ofRow} AND NOT ${tags.isIgnored.ofRow}) AS is_counted
-        FROM (
-          SELECT query_id, toUnixTimestamp(event_time) AS time, log_comment, ${tags.parsed},
-            ${reader.hasDurations ? "toUInt32(ifNull(query_duration_ms, 0))" : "toUInt32(0)"} AS ms,
-            ${reader.hasQueryCacheUsage ? "ifNull(query_cache_usage = 'Read', 0)" : "0"} AS from_query_cache
-          FROM ${reader.source}
-          ${reader.takesPrewhere ? "PREWHERE" : "WHERE"} ${IS_FINISHED} AND ${loggedIn(spans)}
-          ${reader.takesPrewhere ? "WHERE" : "AND"} ${IS_SELECT} AND ${tags.mayCount}
-        )
-      )
-      WHERE ${isWanted(reader)}
+      FROM ${reader.source}
+      ${reader.takesPrewhere ? "PREWHERE" : "WHERE"} ${IS_FINISHED} AND ${loggedIn(spans)}
+      ${reader.takesPrewhere ? "WHERE" : "AND"} ${IS_SELECT} AND ${tags.mayCount} AND ${isWanted(reader)}
       GROUP BY ${keys}, variant
       -- One expression that rests on an aggregate. ClickHouse would move a plain filter down, and parse each row again.
       HAVING if(empty(logged), 0, ${HAS_PROJECT} AND ${HAS_QUERY} AND ${tags.meetsOnly.ofVariant}

@@ -2,6 +2,7 @@
 import * as z from "zod";
 import { literal } from "../../runtime/clickhouse.ts";
 import { SECOND } from "../../runtime/time.ts";
+import { ENTRY } from "./entries.ts";
 import { LOG_READ_SETTINGS } from "./query-log.ts";
 import type { Reader } from "./reader.ts";
 import { loggedVariants } from "./requests.ts";
@@ -43,8 +44,8 @@ async function rollStep(reader: Reader, [from, to]: Span, seconds: number): Prom
       INSERT INTO ${ROLLUP_TABLE} (${ROLLUP_COLUMNS})
       SELECT * FROM (
         SELECT ${scope}, row_kind, if(row_kind IN (${text}, ${repeated}), 0, slice), project_id, variant_id, shape_hash,
-          arrayMin(entry -> entry.2, entries), arrayMax(entry -> entry.3, entries), length(entries),
-          arrayMax(entry -> entry.5, entries), if(row_kind IN (${text}, ${repeated}), query, '')
+          arrayMin(entry -> ${ENTRY.first}, entries), arrayMax(entry -> ${ENTRY.last}, entries), length(entries),
+          arrayMax(entry -> ${ENTRY.slowestMs}, entries), if(row_kind IN (${text}, ${repeated}), query, '')
         FROM (
           SELECT *, row_number() OVER (PARTITION BY variant_id ORDER BY slice DESC, kind) = 1 AND NOT ${hasText(repeated)} AS needs_text,
             if(sum(length(entries)) OVER (PARTITION BY variant_id) > 1 OR ${hasText(text)}, ${repeated}, ${text}) AS text_kind

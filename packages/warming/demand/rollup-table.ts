@@ -1,10 +1,12 @@
 // Finds, creates, upgrades and erases from the rollup.
 import * as z from "zod";
-import { identifier, literal } from "../../runtime/clickhouse.ts";
+import { clickHouseUrl, currentDatabase, identifier, literal } from "../../runtime/clickhouse.ts";
+import { type Env, readConfig } from "../../runtime/config.ts";
 import { ConfigError } from "../../runtime/errors.ts";
 import { MAX_LOOKBACK_DAYS } from "../settings.ts";
+import { refuseOneOfSeveral } from "./log-tables.ts";
 import type { QueryLog } from "./query-log.ts";
-import { LOG_READ_SETTINGS, MAX_READ_SECONDS } from "./query-log.ts";
+import { connectQueryLog, LOG_READ_SETTINGS, MAX_READ_SECONDS } from "./query-log.ts";
 import {
   ROLLUP_COLUMNS,
   ROLLUP_KIND,
@@ -30,6 +32,19 @@ export async function findRollup(log: QueryLog): Promise<StoredRollup> {
   const tables = log.rollup === "off" ? [] : await tablesPresent(log);
   if (tables.includes(VERSION_1_TABLE)) return "outdated";
   return tables.length ? "usable" : "none";
+}
+
+/** The log as CLICKHOUSE_ADMIN_URL's user, if that is set, but always in the database where the functions look for the rollup. */
+export async function connectAsAdmin(env: Env): Promise<QueryLog> {
+  const log = connectQueryLog(env);
+  // A table that was made for one node of several would be missing on the others.
+  await refuseOneOfSeveral(log);
+  const { CLICKHOUSE_ADMIN_URL } = readConfig(env, { CLICKHOUSE_ADMIN_URL: clickHouseUrl.optional() });
+  if (!CLICKHOUSE_ADMIN_URL) return log;
+  const url = new URL(CLICKHOUSE_ADMIN_URL);
+  url.pathname = await currentDatabase(log.clickhouse);
+  url.searchParams.delete("database");
+  return connectQueryLog({ ...env, CLICKHOUSE_URL: url.href });
 }
 
 /** Creates the table, and moves into it all that version 1 holds. Safe to repeat. */

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
 import { beforeEach, expect, test } from "vitest";
 import { plainShapes, randomLog, select, selectWhole } from "../../../test/support/demand.ts";
 import { range, seeded } from "../../../test/support/random.ts";
@@ -93,7 +94,7 @@ test("a replica that lacks a slice or a text fails the read, and does not shrink
     await world.clickhouse(`CREATE TABLE lagging AS ${ROLLUP_TABLE}`);
     await world.clickhouse(`INSERT INTO lagging SELECT * FROM ${ROLLUP_TABLE} WHERE ${lacks}`);
     world.fault = ({ body, pass }) =>
-      /The end mark|AS text FROM/.test(body) ? pass({ body: body.replaceAll(ROLLUP_TABLE, "lagging") }) : undefined;
+      /AS is_shape|AS text FROM/.test(body) ? pass({ body: body.replaceAll(ROLLUP_TABLE, "lagging") }) : undefined;
     await expect(select(world)).rejects.toThrow(message);
     await world.clickhouse("DROP TABLE lagging");
   }
@@ -171,4 +172,25 @@ test("on a cluster the table is replicated to every node, and its DDL waits for 
     wait_end_of_query: "1",
     distributed_ddl_output_mode: "throw",
   });
+});
+
+test("the selection's answer is read to its end before any text is fetched", async () => {
+  await world.addLog(...range(2500).map((n) => world.runs(n + 1, WEB, 2, { at: world.ago(3 * HOUR) })));
+  await rollNow(1);
+  const order: string[] = [];
+  world.fault = async ({ body, pass }) => {
+    if (body.includes("AS text FROM")) order.push("texts");
+    if (!body.includes("AS is_shape")) return;
+    const answer = Buffer.from(await (await pass()).bytes());
+    async function* slowly() {
+      yield answer.subarray(0, -100);
+      // Long enough for a reader that does not wait to ask for its first thousand texts.
+      await setTimeout(1000);
+      order.push("end");
+      yield answer.subarray(-100);
+    }
+    return new Response(ReadableStream.from(slowly()));
+  };
+  expect(await select(world, { refresh: true })).toHaveLength(2500);
+  expect(order).toEqual(["end", "texts", "texts", "texts"]);
 });

@@ -1,6 +1,8 @@
 import * as z from "zod";
+import { tupleFields } from "../../runtime/clickhouse.ts";
 import { wholeNumber } from "../../runtime/json.ts";
 import { SHAPE_ID, variantsSince } from "../demand/counts.ts";
+import { ENTRY } from "../demand/entries.ts";
 import { LOG_READ_SETTINGS, MAX_READ_SECONDS } from "../demand/query-log.ts";
 import type { Reader } from "../demand/reader.ts";
 import { lookbackStart } from "../demand/spans.ts";
@@ -51,6 +53,9 @@ const group = z.object({
 });
 type Group = z.infer<typeof group>;
 
+/** A variant's requests in one lookback, and in the longest. */
+const ONE = tupleFields("one", ["requests", "longestRequests"]);
+
 /** What the selection would cover under other lookbacks and cuts, from one pass over the log or the rollup. */
 export async function measureCoverage(reader: Reader, settings: WarmingSettings, now: Date): Promise<Coverage> {
   const { WEB_ANALYTICS_WARMING_DAYS: lookback, WEB_ANALYTICS_WARMING_MAX_SHAPES: maxShapes } = settings;
@@ -60,7 +65,7 @@ export async function measureCoverage(reader: Reader, settings: WarmingSettings,
   const longest = Math.max(...lookbacks);
   const variants = `
     SELECT days, project_id, shape_hash, requests AS longest_requests,
-      arraySum(entry -> if(entry.3 >= {this_hour:UInt32} - days * 86400, entry.4, 0), by_users) AS in_lookback
+      arraySum(entry -> if(${ENTRY.last} >= {this_hour:UInt32} - days * 86400, ${ENTRY.count}, 0), by_users) AS in_lookback
     FROM (${await variantsSince(reader, lookbackStart(longest, now), now)}) ARRAY JOIN {lookbacks:Array(UInt32)} AS days`;
   const shapes = `
     SELECT days, project_id, ${SHAPE_ID} AS shape_id, sum(in_lookback) AS demand,
@@ -70,7 +75,7 @@ export async function measureCoverage(reader: Reader, settings: WarmingSettings,
     sql: `
       SELECT days, fate, if(fate IN ('selected', 'below_cut'), arrayFirst(size -> rank <= size, {cuts:Array(UInt32)}), 0) AS cut,
         countIf(place_in_project = 1) AS projects, count() AS shapes, max(place_in_project) AS last_place, sum(demand) AS requests,
-        sum(arraySum(one -> one.1, kept_variants)) AS warmable, sum(arraySum(one -> one.2, kept_variants)) AS longest_warmable
+        sum(arraySum(one -> ${ONE.requests}, kept_variants)) AS warmable, sum(arraySum(one -> ${ONE.longestRequests}, kept_variants)) AS longest_warmable
       FROM (SELECT *, ${keptVariants("sorted")} AS kept_variants FROM (${withFate(shapes, "days")}))
       GROUP BY days, fate, cut`,
     params: { ...cutParams(settings), this_hour: lookbackStart(0, now), lookbacks, cuts },

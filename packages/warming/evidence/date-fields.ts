@@ -5,7 +5,7 @@ import { isObject, jsonOrUndefined, wholeNumber } from "../../runtime/json.ts";
 import { DAY, SECOND } from "../../runtime/time.ts";
 import { wholePercent } from "../../runtime/words.ts";
 import { DATE, datesIn, moveDate } from "../application/dates.ts";
-import { KIND } from "../demand/entries.ts";
+import { ENTRY, KIND } from "../demand/entries.ts";
 import { LOG_READ_SETTINGS, MAX_READ_SECONDS } from "../demand/query-log.ts";
 import type { Reader } from "../demand/reader.ts";
 import { loggedVariants } from "../demand/requests.ts";
@@ -71,8 +71,8 @@ function isUnrounded(value: string, sentAt: number): boolean {
 export async function findDates(reader: Reader, span: Span): Promise<DateFindings> {
   const texts = await reader.clickhouse.rows(sampled, {
     sql: `
-      SELECT project_id, query, arrayMin(entry -> entry.2, asked) AS first, length(asked) AS requests
-      FROM (SELECT project_id, query, arrayFilter(entry -> entry.1 != ${KIND.warm}, entries) AS asked FROM (${loggedVariants(reader, [span])}))
+      SELECT project_id, query, arrayMin(entry -> ${ENTRY.first}, asked) AS first, length(asked) AS requests
+      FROM (SELECT project_id, query, arrayFilter(entry -> ${ENTRY.kind} != ${KIND.warm}, entries) AS asked FROM (${loggedVariants(reader, [span])}))
       WHERE notEmpty(asked) AND length(query) <= ${SAMPLE.bytes}
       ORDER BY cityHash64(project_id), cityHash64(replaceRegexpAll(query, {date:String}, '?'))
       LIMIT ${SAMPLE.ofProject} BY project_id LIMIT ${SAMPLE.texts}`,

@@ -4,8 +4,8 @@ import { wholeNumber } from "../../runtime/json.ts";
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import { SHAPE_ID } from "../demand/counts.ts";
 import { PROJECT_DRAW, VARIANT_DRAW } from "../demand/draws.ts";
-import { KIND, withHitsBySpeed } from "../demand/entries.ts";
-import { untilEndMark } from "../demand/histories.ts";
+import { streamWhole } from "../demand/end-mark.ts";
+import { ENTRY, KIND, withHitsBySpeed } from "../demand/entries.ts";
 import { withMovingDates } from "../demand/moving-dates.ts";
 import { LOG_READ_SETTINGS, MAX_READ_SECONDS } from "../demand/query-log.ts";
 import type { Reader } from "../demand/reader.ts";
@@ -98,31 +98,27 @@ export interface LogQuestion {
 export async function readRequests(reader: Reader, question: LogQuestion): Promise<LoggedRequests> {
   const { span, lives, keepTexts, isTakenAsWhole } = question;
   const withTexts = keepTexts || lifeDependsOnQuery(reader.profile);
-  const rows = reader.clickhouse.stream(row, {
+  const rows = streamWhole(reader.clickhouse, row, {
     sql: `
-      SELECT * FROM (
-        SELECT project_id, shape_id, id, draw, text, dated_on, logged, asked, all_asked, all_projects, warmed_days FROM (
-          SELECT project_id, ${SHAPE_ID} AS shape_id, toString(variant_id) AS id, ${VARIANT_DRAW} AS draw, ${withTexts ? "query" : "''"} AS text, dated_on,
-            arraySort(arrayMap(entry -> (entry.2, entry.1, entry.5), entries)) AS logged, arrayCount(entry -> entry.1 != ${KIND.warm}, entries) AS asked,
-            sum(asked) OVER () AS all_asked, uniqExactIf(project_id, asked > 0) OVER () AS all_projects,
-            uniqExactArray(arrayMap(entry -> intDiv(entry.2, 86400), arrayFilter(entry -> entry.1 = ${KIND.warm}, entries))) OVER () AS warmed_days,
-            -- Whole projects are taken, in an order of chance, for as long as those before them are within the limits.
-            sum(length(logged)) OVER up_to - sum(length(logged)) OVER own AS rows_before, count() OVER up_to - count() OVER own AS variants_before
-          FROM (${withHitsBySpeed(reader.profile, withMovingDates(reader.profile, loggedVariants(reader, [span]), "observed"))}) WHERE NOT ${isAmong(reader.blocklisted)}
-          WINDOW up_to AS (ORDER BY cityHash64(project_id)), own AS (PARTITION BY project_id)
-        )
-        WHERE asked > 0 AND rows_before < ${MAX_ROWS} AND variants_before < ${MAX_VARIANTS}
-        UNION ALL
-        SELECT '', '', '0', 0, '', 0, [], 0, 0, 0, 0
+      SELECT project_id, shape_id, id, draw, text, dated_on, logged, asked, all_asked, all_projects, warmed_days FROM (
+        SELECT project_id, ${SHAPE_ID} AS shape_id, toString(variant_id) AS id, ${VARIANT_DRAW} AS draw, ${withTexts ? "query" : "''"} AS text, dated_on,
+          arraySort(arrayMap(entry -> (${ENTRY.first}, ${ENTRY.kind}, ${ENTRY.slowestMs}), entries)) AS logged, arrayCount(entry -> ${ENTRY.kind} != ${KIND.warm}, entries) AS asked,
+          sum(asked) OVER () AS all_asked, uniqExactIf(project_id, asked > 0) OVER () AS all_projects,
+          uniqExactArray(arrayMap(entry -> intDiv(${ENTRY.first}, 86400), arrayFilter(entry -> ${ENTRY.kind} = ${KIND.warm}, entries))) OVER () AS warmed_days,
+          -- Whole projects are taken, in an order of chance, for as long as those before them are within the limits.
+          sum(length(logged)) OVER up_to - sum(length(logged)) OVER own AS rows_before, count() OVER up_to - count() OVER own AS variants_before
+        FROM (${withHitsBySpeed(reader.profile, withMovingDates(reader.profile, loggedVariants(reader, [span]), "observed"))}) WHERE NOT ${isAmong(reader.blocklisted)}
+        WINDOW up_to AS (ORDER BY cityHash64(project_id)), own AS (PARTITION BY project_id)
       )
-      ORDER BY project_id = '', ${PROJECT_DRAW} DESC, project_id, toUInt64(id)`,
+      WHERE asked > 0 AND rows_before < ${MAX_ROWS} AND variants_before < ${MAX_VARIANTS}`,
+    empty: "'', '0', 0, '', 0, [], 0, 0, 0, 0",
+    orderBy: [`${PROJECT_DRAW} DESC`, "project_id", "toUInt64(id)"],
     seconds: MAX_READ_SECONDS,
-    settings: LOG_READ_SETTINGS,
   });
 
   const found: LoggedRequests = { variants: [], share: 1, projects: 0, warmed_days: 0, untimed: 0 };
   let sampled = 0;
-  for await (const { project_id, shape_id, id, draw, text, dated_on, logged, asked, ...all } of untilEndMark(rows)) {
+  for await (const { project_id, shape_id, id, draw, text, dated_on, logged, asked, ...all } of rows) {
     const ofEntry = lifeOf(lives, project_id, text);
     const { life_seconds, log_shows } = ofEntry.entry === lives.usual.entry ? lives.usual : ofEntry;
     const logLife = log_shows ?? (isTakenAsWhole ? 0 : life_seconds);

@@ -5,9 +5,8 @@ import * as z from "zod";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, epochSeconds, plus, SECOND } from "../../runtime/time.ts";
 import { variantsSince } from "../demand/counts.ts";
-import { KIND } from "../demand/entries.ts";
-import { untilEndMark } from "../demand/histories.ts";
-import { LOG_READ_SETTINGS } from "../demand/query-log.ts";
+import { streamWhole } from "../demand/end-mark.ts";
+import { ENTRY, KIND } from "../demand/entries.ts";
 import type { Reader } from "../demand/reader.ts";
 import { openReader } from "../demand/reader.ts";
 import { SEAL_SECONDS } from "../demand/spans.ts";
@@ -30,20 +29,19 @@ async function readQueryTimes(
   now: Date,
 ): Promise<Map<string, { missed: number; warmed: number }>> {
   const seconds = (kind: number): string =>
-    `sum(arraySum(entry -> if(entry.1 = ${kind}, entry.4 * if(entry.5 > 0, entry.5, ${UNKNOWN_COST_MS}), 0), entries)) / ${SECOND}`;
-  const rows = reader.clickhouse.stream(z.object({ project_id: z.string(), missed: z.number(), warmed: z.number() }), {
-    sql: `
-      SELECT * FROM (
-        SELECT project_id, ${seconds(KIND.computed)} AS missed, ${seconds(KIND.warm)} AS warmed
-        FROM (${await variantsSince(reader, from, now, { until })}) GROUP BY project_id
-        UNION ALL
-        SELECT '', 0, 0
-      )
-      ORDER BY project_id = ''`,
-    seconds: 180,
-    settings: LOG_READ_SETTINGS,
-  });
-  return new Map(await Array.fromAsync(untilEndMark(rows), ({ project_id, ...times }) => [project_id, times] as const));
+    `sum(arraySum(entry -> if(${ENTRY.kind} = ${kind}, ${ENTRY.count} * if(${ENTRY.slowestMs} > 0, ${ENTRY.slowestMs}, ${UNKNOWN_COST_MS}), 0), entries)) / ${SECOND}`;
+  const rows = streamWhole(
+    reader.clickhouse,
+    z.object({ project_id: z.string(), missed: z.number(), warmed: z.number() }),
+    {
+      sql: `
+      SELECT project_id, ${seconds(KIND.computed)} AS missed, ${seconds(KIND.warm)} AS warmed
+      FROM (${await variantsSince(reader, from, now, { until })}) GROUP BY project_id`,
+      empty: "0, 0",
+      seconds: 180,
+    },
+  );
+  return new Map(await Array.fromAsync(rows, ({ project_id, ...times }) => [project_id, times] as const));
 }
 
 /** `start` is the day's midnight, in epoch seconds. */

@@ -5,8 +5,8 @@ import sql from "sql-template-tag";
 import * as z from "zod";
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import { variantsSince } from "../demand/counts.ts";
-import { untilEndMark } from "../demand/histories.ts";
-import { LOG_READ_SETTINGS } from "../demand/query-log.ts";
+import { streamWhole } from "../demand/end-mark.ts";
+import { ENTRY } from "../demand/entries.ts";
 import type { Reader } from "../demand/reader.ts";
 import { openReader } from "../demand/reader.ts";
 import { SEAL_SECONDS, SLICE } from "../demand/spans.ts";
@@ -111,23 +111,18 @@ async function readAsked(reader: Reader, startedAt: Date, warms: PastWarm[], now
   const until = Math.ceil(end / SLICE) * SLICE;
   // The rollup keeps the first and last request of each slice, and a result that is shorter could fall between them.
   const exact = warms.some(({ life }) => life < SLICE) ? { ...reader, stored: "none" as const } : reader;
-  const rows = reader.clickhouse.stream(
+  const rows = streamWhole(
+    reader.clickhouse,
     z.object({ project_id: z.string(), id: z.string(), dated_on: z.int(), asked: times }),
     {
       sql: `
-      SELECT * FROM (
-        SELECT project_id, toString(variant_id) AS id, dated_on, arraySort(arrayDistinct(arrayFlatten(arrayMap(entry -> [entry.2, entry.3], by_users)))) AS asked
-        FROM (${await variantsSince(exact, from, now, { until, identity: "either" })})
-        UNION ALL
-        SELECT '', '', 0, []
-      )
-      ORDER BY project_id = ''`,
+      SELECT project_id, toString(variant_id) AS id, dated_on, arraySort(arrayDistinct(arrayFlatten(arrayMap(entry -> [${ENTRY.first}, ${ENTRY.last}], by_users)))) AS asked
+      FROM (${await variantsSince(exact, from, now, { until, identity: "either" })})`,
+      empty: "'', 0, []",
       seconds: 180,
-      settings: LOG_READ_SETTINGS,
     },
   );
-  for await (const row of untilEndMark(rows))
-    if (asked.has(row.id)) asked.set(row.id, { times: row.asked, moves: row.dated_on > 0 });
+  for await (const row of rows) if (asked.has(row.id)) asked.set(row.id, { times: row.asked, moves: row.dated_on > 0 });
   return asked;
 }
 

@@ -2,12 +2,14 @@
 
 import * as z from "zod";
 import { inBatches } from "../../runtime/batches.ts";
+import { tupleFields } from "../../runtime/clickhouse.ts";
 import { wholeNumber } from "../../runtime/json.ts";
+import { openSpool } from "../../runtime/spool.ts";
 import { fetchTexts, SHAPE_ID, variantsSince } from "../demand/counts.ts";
 import { PROJECT_DRAW, VARIANT_DRAW } from "../demand/draws.ts";
-import { KIND } from "../demand/entries.ts";
-import { COMPUTATIONS, HISTORY, historyColumns, projectTimes, untilEndMark } from "../demand/histories.ts";
-import { LOG_READ_SETTINGS } from "../demand/query-log.ts";
+import { streamWhole } from "../demand/end-mark.ts";
+import { ENTRY, KIND } from "../demand/entries.ts";
+import { COMPUTATIONS, HISTORY, historyColumns, projectTimes } from "../demand/histories.ts";
 import type { Reader } from "../demand/reader.ts";
 import { lookbackStart } from "../demand/spans.ts";
 import { times } from "../forecast/history.ts";
@@ -17,7 +19,7 @@ import type { Computed } from "../lives/gaps.ts";
 import type { Signs } from "../lives/observation.ts";
 import { noteComputations, noteHits } from "../lives/observation.ts";
 import type { WarmingSettings } from "../settings.ts";
-import { cutParams, keptVariants, withFate } from "./cut.ts";
+import { BY_DEMAND, cutParams, keptVariants, withFate } from "./cut.ts";
 import type { ChosenShape } from "./shape.ts";
 
 const SHAPES_A_FETCH = 1000;
@@ -42,38 +44,45 @@ const row = z.object({
   sample: z.array(z.tuple([z.unknown(), z.string(), z.number(), times, times, wholeNumber, wholeNumber, computations])),
 });
 
+type Row = z.infer<typeof row>;
+
+const ONE = tupleFields("one", ["requests", "lastAsked", "id"]);
+
 /**
- * Each variant counts once for its shape and once for its project, so that the log is passed over only once. The time
- * that ClickHouse takes to plan this grows quickly with its depth, so it has no subquery that it can do without.
+ * Gives two sorts of row: one for each selected shape, and one for each project, with what the forecast learns from.
+ * Each variant goes into both, so that the log is passed over only once. The time that ClickHouse takes to plan this
+ * grows quickly with its depth, so it has no subquery that it can do without.
  */
 function selectionSql(variants: string): string {
   const ofShape = "(requests, asked[-1], toString(variant_id), query, toUInt32(dated_on), asked, warmed, computed)";
   const ofSample = `(variant_id, toString(variant_id), ${VARIANT_DRAW}, asked, warmed, hits, requests, computations)`;
+  const mostRequestedFirst = `arrayReverseSort(one -> (${ONE.requests}, ${ONE.lastAsked}, ${ONE.id}), groupArrayIf(${ofShape}, is_shape))`;
   const grouped = `
     SELECT is_shape, project_id, if(is_shape, ${SHAPE_ID}, '') AS shape_id,
-      -- A project's row is ranked by its draw in place of its demand, which makes the first few an even sample.
-      if(is_shape, sum(requests), ${PROJECT_DRAW}) AS demand,
-      ${keptVariants(`arrayReverseSort(one -> (one.1, one.2, one.3), groupArrayIf(${ofShape}, is_shape))`)} AS variants,
+      -- A project's row is given the minimum demand, so that no limit drops it. It is ranked by its draw.
+      if(is_shape, sum(requests), {min_demand:UInt32}) AS demand, if(is_shape, 0, ${PROJECT_DRAW}) AS draw,
+      ${keptVariants(mostRequestedFirst)} AS variants,
       ${projectTimes("if(is_shape, [], asked)")} AS project_asked,
       arraySlice(arraySort(groupArrayIf(${ofSample}, NOT is_shape)), 1, ${CONSIDERED_VARIANTS}) AS considered
     FROM (
       SELECT project_id, shape_hash, variant_id, query, dated_on, requests, ${HISTORY}, ${COMPUTATIONS} AS computations,
-        arraySum(entry -> if(entry.1 = ${KIND.hit}, entry.4, 0), entries) AS hits
+        arraySum(entry -> if(${ENTRY.kind} = ${KIND.hit}, ${ENTRY.count}, 0), entries) AS hits
       FROM (${variants}) WHERE requests > 0
     )
     ARRAY JOIN [0, 1] AS is_shape
     GROUP BY is_shape, project_id, shape_id
     HAVING demand >= {min_demand:UInt32}`;
   return `
-    SELECT * FROM (
-      SELECT project_id, shape_id, rank, place_in_project AS place, demand, variants, project_asked,
-        if(rank <= ${SAMPLED_PROJECTS}, considered, []) AS sample
-      FROM (${withFate(grouped, "is_shape")}) WHERE fate = 'selected' OR NOT is_shape
-      UNION ALL
-      -- The end mark.
-      SELECT '', '', 0, 0, 0, [], [], []
-    )
-    ORDER BY project_id = '', project_id, shape_id != '', rank`;
+    SELECT project_id, shape_id, rank, place_in_project AS place, demand, variants, project_asked,
+      if(rank <= ${SAMPLED_PROJECTS}, considered, []) AS sample
+    FROM (${withFate(grouped, "is_shape", `draw DESC, ${BY_DEMAND}`)}) WHERE fate = 'selected' OR NOT is_shape`;
+}
+
+/** Takes in the whole answer before it gives a row. ClickHouse drops a connection that is not read for 30 seconds. */
+async function* byWayOfDisk(rows: AsyncIterable<Row>): AsyncGenerator<Row> {
+  await using spool = await openSpool();
+  for await (const batch of inBatches(rows, { count: 100 })) await spool.append(JSON.stringify(batch));
+  for await (const text of spool.read()) yield* JSON.parse(text) as Row[];
 }
 
 /** The selection, project by project. It fills `sampled` as it goes, and throws unless the whole of it arrived. */
@@ -84,13 +93,16 @@ export async function* chooseShapes(
   seconds: number,
   sampled: Sampled,
 ): AsyncGenerator<ChosenShape> {
-  const rows = reader.clickhouse.stream(row, {
+  const answer = streamWhole(reader.clickhouse, row, {
     sql: selectionSql(await variantsSince(reader, lookbackStart(settings.WEB_ANALYTICS_WARMING_DAYS, now), now)),
+    empty: "'', 0, 0, 0, [], [], []",
+    orderBy: ["project_id", "shape_id != ''", "rank"],
     params: cutParams(settings),
     seconds,
-    settings: LOG_READ_SETTINGS,
   });
-  for await (const batch of inBatches(shapesAmong(untilEndMark(rows), sampled), { count: SHAPES_A_FETCH })) {
+  // The rollup's variants come without their texts, and the answer must not be left waiting while those are fetched.
+  const rows = reader.stored === "usable" ? byWayOfDisk(answer) : answer;
+  for await (const batch of inBatches(shapesAmong(rows, sampled), { count: SHAPES_A_FETCH })) {
     const lacking = batch.flatMap(({ shape }) => shape.variants.filter(({ query }) => !query));
     const texts = await fetchTexts(
       reader,
@@ -113,7 +125,7 @@ export async function* chooseShapes(
 
 /** Each shape comes with the computations of its project's variants, by their ids, if the project is in the sample. */
 async function* shapesAmong(
-  rows: AsyncIterable<z.infer<typeof row>>,
+  rows: AsyncIterable<Row>,
   { sample, signs }: Sampled,
 ): AsyncGenerator<{ shape: ChosenShape; computationsOf: Map<string, Computed[]> }> {
   let project_asked: number[] = [];

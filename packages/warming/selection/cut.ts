@@ -1,12 +1,13 @@
 // Which shapes make the selection. The selection itself and coverage both use these.
 
+import { tupleFields } from "../../runtime/clickhouse.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { SelectedProject } from "./shape.ts";
 
 export const VARIANTS_PER_SHAPE = 5;
 
 /** The order of a selection. */
-const BY_DEMAND = "demand DESC, project_id, shape_id";
+export const BY_DEMAND = "demand DESC, project_id, shape_id";
 
 export function cutParams(settings: WarmingSettings): Record<"min_demand" | "per_project" | "max_shapes", number> {
   return {
@@ -20,9 +21,9 @@ export function cutParams(settings: WarmingSettings): Record<"min_demand" | "per
  * Adds `place_in_project`, `fate` and `rank` to rows of `project_id`, `shape_id` and `demand`, separately for each
  * value of the column `within`. It takes the parameters of `cutParams`.
  */
-export function withFate(shapes: string, within: string): string {
+export function withFate(shapes: string, within: string, order = BY_DEMAND): string {
   return `
-    SELECT *, row_number() OVER (PARTITION BY ${within}, standing ORDER BY ${BY_DEMAND}) AS rank,
+    SELECT *, row_number() OVER (PARTITION BY ${within}, standing ORDER BY ${order}) AS rank,
       if(standing = 'ranked', if(rank <= {max_shapes:UInt32}, 'selected', 'below_cut'), standing) AS fate
     FROM (
       SELECT *, row_number() OVER (PARTITION BY ${within}, project_id ORDER BY ${BY_DEMAND}) AS place_in_project,
@@ -31,10 +32,12 @@ export function withFate(shapes: string, within: string): string {
     )`;
 }
 
+const KEPT = tupleFields("kept", ["demand"]);
+
 /** Of an array of variants whose first element is their demand, most requested first: those that a shape keeps. */
 export function keptVariants(sorted: string): string {
   const top = `arraySlice(${sorted}, 1, ${VARIANTS_PER_SHAPE})`;
-  return `arrayFilter((kept, place) -> place = 1 OR kept.1 >= {min_demand:UInt32}, ${top}, arrayEnumerate(${top}))`;
+  return `arrayFilter((kept, place) -> place = 1 OR ${KEPT.demand} >= {min_demand:UInt32}, ${top}, arrayEnumerate(${top}))`;
 }
 
 /** Applies today's limits to a project of a selection that may have been made under others. */

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { setTimeout } from "node:timers/promises";
 import sql from "sql-template-tag";
 import { beforeEach, expect, test } from "vitest";
 import { select, selectionScans } from "../../../test/support/demand.ts";
@@ -11,7 +12,7 @@ const MANIFEST = "forerunner:selection";
 const ONE = [{ project_id: "1", demand: 2 }];
 const keys = async () => (await world.redis.command("KEYS", `${MANIFEST}:*`)) as string[];
 const failRead = (answer: () => Response) => {
-  world.fault = ({ body }) => (body.includes("The end mark") ? answer() : undefined);
+  world.fault = ({ body }) => (body.includes("AS is_shape") ? answer() : undefined);
 };
 beforeEach(() => world.addLog(world.runs(1, { kind: "WebQ", secret: "tenant-text" }, 2)));
 
@@ -63,6 +64,26 @@ test.each([
   expect(
     world.logs.filter((line) => line.includes("cache failed")).every((line) => line.endsWith('"Redis: ERR no"}]')),
   ).toBe(true);
+});
+
+test("a Redis that is full keeps the old selection, though it would let us delete it", async () => {
+  await select(world);
+  const before = await keys();
+  // As Upstash does at its limit: writes are refused, and reads and deletes are not.
+  world.fault = ({ service, body }) =>
+    service === "redis" && body.includes('"set"')
+      ? Response.json({ error: "ERR DB capacity quota exceeded" }, { status: 400 })
+      : undefined;
+  await select(world, { refresh: true });
+  expect([await keys(), await select(world), selectionScans(world)]).toMatchObject([before, ONE, 2]);
+});
+
+test("a ClickHouse that is waking from idle is waited for, past the first statement's own 10 seconds", async () => {
+  const awake = setTimeout(16 * SECOND);
+  world.fault = ({ service }) => (service === "clickhouse" ? awake : undefined);
+  expect(await select(world)).toMatchObject(ONE);
+  // None was given up and sent again.
+  expect(new Set(world.reads().map(({ body }) => body)).size).toBe(world.reads().length);
 });
 
 test("with Redis not answering there is still a selection", async () => {
@@ -150,7 +171,7 @@ test.each([
   ["a time limit", "Code: 159. DB::Exception: slow. (TIMEOUT_EXCEEDED)", 1],
 ])("%s costs one more try only if it may pass", async (_, error, reads) => {
   world.fault = ({ body }) =>
-    body.includes("The end mark") && selectionScans(world) === 1 ? new Response(error, { status: 500 }) : undefined;
+    body.includes("AS is_shape") && selectionScans(world) === 1 ? new Response(error, { status: 500 }) : undefined;
   const [{ status }] = await Promise.allSettled([select(world)]);
   expect([status, selectionScans(world)]).toEqual([reads === 2 ? "fulfilled" : "rejected", reads]);
 });
