@@ -30,7 +30,7 @@ export function measured({ reason }: { reason: string }, count: number | null): 
     : `${["too_few_events", "too_few_days", "audit"].includes(reason) ? "" : "≥ "}${count.toLocaleString("en-US")}`;
 }
 
-export function describeLines(settings: Settings): string {
+export function describeThresholds(settings: Settings): string {
   const { min_events_in_window: events, min_active_days_in_window: days, activity_window_days: window } = settings;
   return `A project needs ${counted(events, "event")} on ${counted(days, "day")} of the last ${window}.`;
 }

@@ -1,11 +1,11 @@
 // The savings, as the commands gather and print them.
 
-import { ABOUT_LIVES, inChanceOrder, livesTable, policyName } from "../report/tables.ts";
+import { originOf, warmingLabel } from "../report/labels.ts";
+import { ABOUT_LIVES, ABOUT_POLICIES, inChanceOrder, livesTable, policiesTable } from "../report/tables.ts";
 import { isMissingTable } from "../runtime/clickhouse.ts";
 import { messageOf } from "../runtime/errors.ts";
-import { HOUR } from "../runtime/time.ts";
-import { type Advice, setCommand } from "../runtime/verdict.ts";
-import { counted, duration, percent, when } from "../runtime/words.ts";
+import type { Advice } from "../runtime/verdict.ts";
+import { counted, when } from "../runtime/words.ts";
 import type { ScanQuestion, ScanSavings } from "../suggestions/evidence/savings.ts";
 import { describeOffer, describeScanSavings, measureScanSavings } from "../suggestions/evidence/savings.ts";
 import { connectEventsTable } from "../suggestions/projects/events-table.ts";
@@ -14,18 +14,20 @@ import { openReader } from "../warming/demand/reader.ts";
 import { asUntagged } from "../warming/demand/untagged.ts";
 import { adviseOnWarming } from "../warming/evidence/advice.ts";
 import type { Funnel } from "../warming/evidence/funnel.ts";
-import { rehearseLog, type WithDates } from "../warming/evidence/log-savings.ts";
+import { type LogSavings, rehearseLog } from "../warming/evidence/log-savings.ts";
 import type { Payoff } from "../warming/evidence/payoff.ts";
 import { payoffNote, readPayoff } from "../warming/evidence/payoff.ts";
 import {
-  describeDates,
   describeLargeProjects,
   describeMachines,
+  describeQueryTexts,
+  describeUnseenHits,
   describeWarmingSavings,
 } from "../warming/evidence/sentences.ts";
 import type { SavingsQuestion } from "../warming/evidence/setup.ts";
 import { PAYOFF_DAYS } from "../warming/forecast/holdout.ts";
 import { describeLives } from "../warming/lives/describe.ts";
+import { nextStep } from "./command-line.ts";
 import type { DataOptions } from "./data/options.ts";
 import { hasFiles } from "./data/options.ts";
 import type { OpenedSubject } from "./data/subject.ts";
@@ -34,7 +36,7 @@ import type { Block } from "./output.ts";
 import { progress, table } from "./output.ts";
 import { describeFunnel } from "./selection.ts";
 
-interface Warming extends WithDates {
+interface Warming extends LogSavings {
   /** `cache` in words, with every life that is used. */
   assumes: string;
   /** What the stage's passes earned, as `status` gives it, and that in words. Both are null if it has made none. */
@@ -48,7 +50,7 @@ export interface Savings {
   warming: Warming | null;
   /** Where the log's rows went, if there is nothing to warm. */
   funnel: Funnel | null;
-  /** Why a half is null. */
+  /** Why `scans` or `warming` is null. */
   notes: string[];
 }
 
@@ -121,7 +123,7 @@ export function describeVerdict({ scans, warming }: Savings): Block {
     scans && describeScanSavings(scans),
     measured,
     warming && describeWarmingSavings(warming),
-    ...(warming ? describeDates(warming) : []),
+    ...(warming ? describeQueryTexts(warming) : []),
     warming?.assumes,
     unmeasured,
   ].filter((sentence) => typeof sentence === "string");
@@ -135,50 +137,39 @@ function describeChanged({ newly_skipped, newly_scanned }: NonNullable<ScanSavin
   return `With --set, ${some(newly_skipped)} would no longer be scanned, and ${some(newly_scanned)} would start to be.`;
 }
 
-function describeCurve(warming: Warming, isStage: boolean): Block[] {
+function describeCurve(warming: Warming, { source, settings }: OpenedSubject, { set }: DataOptions): Block[] {
   const { policies, from, to, requests, advice } = warming;
+  const isStage = source === "stage";
+  const label = warmingLabel(originOf(isStage, set), settings, "WEB_ANALYTICS_WARMING_MIN_CHANCE");
+  const judged = inChanceOrder(policies).findIndex(({ in_force }) => in_force);
+  const [head, rows] = policiesTable(warming);
+  const step = nextStep(advice, isStage, set);
   return [
     table(
-      [
-        "policy",
-        "people's waiting spared",
-        "",
-        "query time spared",
-        "warms' time",
-        "times users' own",
-        "warms",
-        "read",
-      ],
-      inChanceOrder(policies).map((row) => [
-        policyName(row),
-        percent(row.page_waiting_saved),
-        "█".repeat(Math.max(Math.round(row.page_waiting_saved * 10), 0)),
-        percent(row.waiting_saved),
-        duration(row.warm_hours * HOUR),
-        row.cost.toFixed(1),
-        row.warms,
-        row.warms ? percent(row.read) : null,
-      ]),
+      head,
+      rows.map(([name, ...cells], index) => [index === judged ? `${name} (${label})` : name, ...cells]),
     ),
     [
-      `Scored on ${counted(requests, "request")}, from ${when(from)} to ${when(to)}.`,
+      `${ABOUT_POLICIES} Scored on ${counted(requests, "request")}, from ${when(from)} to ${when(to)}.`,
       describeMachines(warming) ?? [],
       describeLargeProjects(warming),
     ].flat(),
-    advice.set && [advice.text, `${isStage ? "To do so" : "On a stage"}: ${setCommand(advice.set)}`],
+    step && [advice.text, `${step.purpose}: ${step.command}`],
   ];
 }
 
-export function describeSavings(savings: Savings, isStage: boolean): Block[] {
+export function describeSavings(savings: Savings, subject: OpenedSubject, options: DataOptions): Block[] {
   const { scans, warming, funnel } = savings;
-  const notes = [...savings.notes, ...(scans?.notes ?? []), ...(warming?.notes ?? [])];
+  const caveats = [...(scans?.notes ?? []), ...(warming?.notes ?? [])];
   return [
     describeVerdict(savings),
+    caveats.length > 0 && caveats,
     scans?.changed ? describeChanged(scans.changed) : undefined,
     ...(scans?.projects ? scans.offers.map((offer) => describeOffer(offer, scans.bill.after)) : []),
-    ...(warming?.cache.life_seconds && !funnel ? describeCurve(warming, isStage) : []),
+    ...(warming?.cache.life_seconds && !funnel ? describeCurve(warming, subject, options) : []),
     ...(warming && !funnel ? [table(...livesTable(warming.lives)), ABOUT_LIVES] : []),
-    notes.length > 0 && notes,
+    warming ? describeUnseenHits(warming) : undefined,
+    savings.notes.length > 0 && savings.notes,
     ...(funnel ? describeFunnel(funnel) : []),
   ];
 }

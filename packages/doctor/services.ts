@@ -8,7 +8,7 @@ import { connectPostgres } from "../runtime/postgres.ts";
 import { queueAttributes } from "../runtime/queue-admin.ts";
 import { hasRedis } from "../runtime/redis.ts";
 import { MAX_RECEIVES, QUEUE_NAMES, QUEUES, type QueueName, visibilitySeconds } from "../runtime/topology.ts";
-import { setCommand } from "../runtime/verdict.ts";
+import { assignmentsOf } from "../runtime/verdict.ts";
 import { counted, when } from "../runtime/words.ts";
 import { readSettings } from "../settings/store.ts";
 import { adviseOnShortfall, describeBacklog, readBacklog, shortfallOf } from "../suggestions/planning/backlog.ts";
@@ -70,9 +70,10 @@ export function postgresProbes({ env, now }: Host): Probe[] {
         const shortfall = shortfallOf(backlog, settings);
         if (!shortfall) return ok(describeBacklog(backlog));
         const { text, set } = adviseOnShortfall(shortfall, backlog, settings);
+        const fewerProjects = { eligibility_tier: Math.max(settings.eligibility_tier - 1, 0) };
         return warn(
           `${describeBacklog(backlog)}. ${text}`,
-          `Run \`${setCommand(set ?? { eligibility_tier: Math.max(settings.eligibility_tier - 1, 0) })}\`.`,
+          `Run \`forerunner settings set ${assignmentsOf(set ?? fewerProjects).join(" ")}\`.`,
         );
       },
     },

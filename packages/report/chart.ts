@@ -18,7 +18,7 @@ export const COLOR = {
   red: "var(--red)",
   grey: "var(--grey)",
   /** These two mean the same in every chart. */
-  now: "var(--text)",
+  judged: "var(--text)",
   advised: "var(--violet)",
 };
 export const SHARE = { grid: true, tickFormat: ".0%", ticks: 5, label: null };

@@ -1,20 +1,19 @@
 import { messageOf } from "../runtime/errors.ts";
+import type { LeftOut } from "../runtime/left-out.ts";
 import { DAY, epochSeconds, floorTo, plus } from "../runtime/time.ts";
 import type { Verdict } from "../runtime/verdict.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Subject } from "../settings/subject.ts";
-import type { Activity } from "../suggestions/checking/lines.ts";
 import { rulesToWeigh } from "../suggestions/evidence/advice.ts";
 import { backtest } from "../suggestions/evidence/backtest.ts";
 import { readBatchUse } from "../suggestions/evidence/batches.ts";
 import { readDailyRuns } from "../suggestions/evidence/daily-runs.ts";
 import type { History } from "../suggestions/evidence/history.ts";
-import { measureActivity } from "../suggestions/evidence/past-activity.ts";
 import { measureScanSavings } from "../suggestions/evidence/savings.ts";
+import { sampleTreatments, type TreatedProject } from "../suggestions/evidence/treatment.ts";
 import { judgeScans, type ScanEvidence } from "../suggestions/evidence/verdict.ts";
 import { adviseOnShortfall, readBacklog, shortfallOf } from "../suggestions/planning/backlog.ts";
 import { connectEventsTable, endOfEvents } from "../suggestions/projects/events-table.ts";
-import { sampleRoots } from "../suggestions/projects/projects.ts";
 import { configuredProfile } from "../warming/application/configured.ts";
 import { connectQueryLog } from "../warming/demand/query-log.ts";
 import { openReader } from "../warming/demand/reader.ts";
@@ -25,6 +24,7 @@ import { DEFAULT_SAVINGS_DAYS } from "../warming/evidence/savings.ts";
 import { judgeWarming, type WarmingEvidence } from "../warming/evidence/verdict.ts";
 import { readLives } from "../warming/lives/lives.ts";
 import { type Pass, readPasses } from "../warming/passes/totals.ts";
+import { type Origin, originOf } from "./labels.ts";
 
 export const REPORT_DAYS = 30;
 export const MAX_PLOTTED = 2000;
@@ -32,6 +32,10 @@ export const WEEK_HOURS = 168;
 
 export interface ReportQuestion {
   history: History;
+  /** The settings without --set, and the assignments that --set gave. */
+  before: Settings;
+  assignments: string[];
+  leftOut: LeftOut[];
   source: "sample" | "stage" | "server" | "projects" | "files";
   log: "none" | "export" | "live";
   /** --set gives FRESH_SECONDS. */
@@ -49,15 +53,18 @@ export interface Report {
   simulated: boolean;
   now: Date;
   settings: Settings;
+  origin: Origin;
+  assignments: string[];
+  leftOut: LeftOut[];
   /** `projects` are the approved roots, or an even sample of them; none if today's activity is not known. */
-  scans: ScanEvidence & { verdict: Verdict; projects: ({ id: string; name: string | null } & Activity)[] };
+  scans: ScanEvidence & { verdict: Verdict; projects: TreatedProject[] };
   /** The week's warms are the passes' once they have run for a week, and until then the rehearsal's. */
   warming: WarmingEvidence & { verdict: Verdict; passes: Pass[]; week: Week; hasWeek: boolean };
 }
 
 async function gatherScans(
   { host, db, settings }: Subject,
-  { history, source, costUsd }: ReportQuestion,
+  { history, source, costUsd, before }: ReportQuestion,
   since: Date,
   now: Date,
 ): Promise<Report["scans"]> {
@@ -67,7 +74,7 @@ async function gatherScans(
   const isLive = eventsEnd === undefined;
   const days = await readDailyRuns(db, since, now);
   const savings = isLive
-    ? await measureScanSavings(db, events, settings, { now, before: settings, costUsd, discover: source === "server" })
+    ? await measureScanSavings(db, events, settings, { now, before, costUsd, discover: source === "server" })
     : null;
   const backlog = await readBacklog(db, settings, now);
   const shortfall = source === "stage" ? shortfallOf(backlog, settings) : undefined;
@@ -80,12 +87,7 @@ async function gatherScans(
     shortfall: shortfall && adviseOnShortfall(shortfall, backlog, settings),
     costUsd,
   };
-  const roots = isLive ? await sampleRoots(db, MAX_PLOTTED) : [];
-  const projects = await measureActivity(
-    events,
-    roots.map((root) => ({ ...root, at: now })),
-    window,
-  );
+  const projects = isLive ? await sampleTreatments(db, events, settings, { now, limit: MAX_PLOTTED }) : [];
   return { ...evidence, projects, verdict: judgeScans(evidence, settings, now, REPORT_DAYS) };
 }
 
@@ -98,7 +100,7 @@ async function gatherWarming(
   const passes = (await readPasses(db, now, { limit: 10_000 })).filter((pass) => pass.started_at >= since);
   const week: Week = { request: Array(WEEK_HOURS).fill(0), warm: Array(WEEK_HOURS).fill(0) };
   const count = (kind: keyof Week, time: number, amount = 1): void => {
-    // The epoch began on a Thursday.
+    // The epoch began on a Thursday, 72 hours into its week.
     const hour = (Math.floor(time / 3600) + 72) % WEEK_HOURS;
     week[kind][hour] = (week[kind][hour] ?? 0) + amount;
   };
@@ -123,9 +125,12 @@ async function gatherWarming(
     lives: log && "lives" in log ? log.lives : await readLives(db, configuredProfile(host.env), settings),
   };
   const hasWeek = passes.some(({ warmed, started_at }) => warmed && started_at <= plus(now, -7 * DAY));
-  if (hasWeek) week.warm.fill(0);
-  for (const { started_at, warmed } of hasWeek ? passes : [])
-    if (started_at > plus(now, -28 * DAY)) count("warm", epochSeconds(started_at), warmed);
+  if (hasWeek) {
+    week.warm.fill(0);
+    // Whole weeks only, or some days of the week would count once more than others.
+    for (const { started_at, warmed } of passes)
+      if (started_at > plus(now, -28 * DAY)) count("warm", epochSeconds(started_at), warmed);
+  }
   return { ...evidence, passes, week, hasWeek, verdict: judgeWarming(evidence, settings) };
 }
 
@@ -137,6 +142,9 @@ export async function gatherReport(subject: Subject, question: ReportQuestion): 
     simulated: question.source === "sample",
     now,
     settings: subject.settings,
+    origin: originOf(["stage", "sample"].includes(question.source), question.assignments),
+    assignments: question.assignments,
+    leftOut: question.leftOut,
     scans: await gatherScans(subject, question, since, now),
     warming: await gatherWarming(subject, question, since, now),
   };

@@ -1,7 +1,6 @@
 // The parts of the page. Every text that is put into them is escaped.
 
 import { html, raw } from "hono/html";
-import { setCommand, type Verdict } from "../runtime/verdict.ts";
 import type { Chart } from "./chart.ts";
 import type { Table } from "./tables.ts";
 
@@ -9,7 +8,13 @@ export type Html = ReturnType<typeof html>;
 export type Part = Html | false | null | undefined;
 
 export const card = (title: string, ...parts: Part[]): Html => html`<section><h3>${title}</h3>${parts}</section>`;
-export const soft = (text: string): Html => html`<p class="soft">${text}</p>`;
+
+/** Our own sentences, which mark names with backticks for the terminal. A text that holds a user's goes in as it is. */
+export function prose(text: string): Html {
+  return html`${text.split("`").map((part, index) => (index % 2 ? html`<code>${part}</code>` : part))}`;
+}
+
+export const soft = (text: string): Html => html`<p class="soft">${prose(text)}</p>`;
 
 /** The keys are drawn, since browsers print no backgrounds. */
 export function figure({ svg, legend }: Chart): Html {
@@ -20,21 +25,18 @@ export function figure({ svg, legend }: Chart): Html {
   return html`<div class="legend">${keys}</div><figure>${raw(svg)}</figure>`;
 }
 
-/** `marks` gives a row's class, `now` or `advised`, which is also written after its name. */
-export function table([head, rows]: Table, marks: (string | false)[] = []): Html {
-  const body = rows.map(([name, ...cells], index) => {
-    const mark = marks[index] || "";
-    return html`<tr class="${mark}"><td>${name}${mark && ` (${mark})`}</td>${cells.map((cell) => html`<td>${cell.toLocaleString("en-US")}</td>`)}</tr>`;
-  });
-  return html`<div class="scroll"><table><tr>${head.map((name) => html`<th>${name}</th>`)}</tr>${body}</table></div>`;
+/** A row or a point to be picked out: that of the settings that are judged, or of those that are advised. */
+export interface Mark {
+  kind: "judged" | "advised";
+  label: string;
 }
 
-export function headline(title: string, { basis, figures, advice }: Verdict): Html {
-  const shown = figures.map(
-    ({ label, value, detail }) => html`<div><dt>${label}</dt><dd><b>${value}</b>${detail}</dd></div>`,
-  );
-  const command = advice.set ? setCommand(advice.set) : advice.option;
-  return html`<section class="headline"><h2>${title}</h2>${figures.length ? html`${soft(basis)}<dl>${shown}</dl>` : html`<p>${basis}</p>`}
-<div class="advice"><h3>${advice.option ? "To find out" : "The change most worth making"}</h3>
-<p>${advice.text}${advice.option && " Run the report again with:"}</p>${command && html`<code>${command}</code>`}</div></section>`;
+export const ADVISED: Mark = { kind: "advised", label: "advised" };
+
+export function table([head, rows]: Table, marks: (Mark | undefined)[] = []): Html {
+  const body = rows.map(([name, ...cells], index) => {
+    const mark = marks[index];
+    return html`<tr class="${mark?.kind}"><td>${name}${mark && ` (${mark.label})`}</td>${cells.map((cell) => html`<td>${cell.toLocaleString("en-US")}</td>`)}</tr>`;
+  });
+  return html`<div class="scroll"><table><tr>${head.map((name) => html`<th>${name}</th>`)}</tr>${body}</table></div>`;
 }

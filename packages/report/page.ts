@@ -1,8 +1,9 @@
 import { html, raw } from "hono/html";
+import { mostPressing } from "../runtime/verdict.ts";
 import { when } from "../runtime/words.ts";
 import type { Report } from "./gather.ts";
-import { headline, soft } from "./markup.ts";
 import { scanCards } from "./scan-cards.ts";
+import { firstScreen, type NextStep, opening } from "./summary.ts";
 import { warmingCards } from "./warming-cards.ts";
 
 const STYLE = `
@@ -15,13 +16,15 @@ const STYLE = `
 }
 body { margin: 0 auto; padding: 24px 12px; max-width: 1080px; background: var(--page); color: var(--text); font: 16px/1.5 system-ui, sans-serif; }
 h1 { margin: 0; font-size: 1.7rem; } h2 { margin: 32px 0 12px; font-size: 1.25rem; } h3 { margin: 0 0 4px; font-size: 1rem; }
-.summary { margin-top: 12px; }
-.headline { display: flex; flex-direction: column; } .headline h2 { margin: 0; }
-dl { display: grid; gap: 12px; grid-template-columns: repeat(auto-fit, minmax(8.5rem, 1fr)); margin: 8px 0 16px; }
+.summary { margin-top: 12px; } .opening { margin-bottom: 12px; }
+dl { display: grid; gap: 12px 24px; grid-template-columns: repeat(auto-fit, minmax(8.5rem, 1fr)); margin: 8px 0 0; }
+.summary dl { margin: 0; grid-template-columns: repeat(auto-fit, minmax(13rem, 1fr)); }
+.caveat { margin: 6px 0 0; padding-left: 8px; border-left: 3px solid var(--amber); color: var(--text); font-size: .8125rem; }
 dt { font-size: .875rem; font-weight: 600; } dd { margin: 0; color: var(--soft); font-size: .8125rem; line-height: 1.35; }
 dd b { display: block; color: var(--text); font-size: 1.375rem; line-height: 1.3; }
-.advice { margin-top: auto; padding-left: 12px; border-left: 4px solid var(--violet); } .advice p { margin: 0; }
-code { display: block; margin-top: 6px; padding: 6px 8px; border: 1px solid var(--rule); border-radius: 4px; font-size: .8125rem; overflow-wrap: anywhere; user-select: all; }
+.advice { margin-top: 16px; padding-left: 12px; border-left: 4px solid var(--violet); } .advice p { margin: 0; } .advice .soft { margin-top: 6px; }
+code { font-size: .9em; } p, dd { overflow-wrap: break-word; }
+code.command { display: block; margin-top: 4px; padding: 6px 8px; border: 1px solid var(--rule); border-radius: 4px; font-size: .8125rem; overflow-wrap: anywhere; user-select: all; }
 .simulated { padding: 8px 12px; border-left: 4px solid var(--amber); background: var(--card); }
 .cards { display: grid; gap: 12px; grid-template-columns: repeat(auto-fill, minmax(min(100%, 420px), 1fr)); }
 section { min-width: 0; padding: 14px; border: 1px solid var(--rule); border-radius: 8px; background: var(--card); }
@@ -32,24 +35,27 @@ figure { margin: 0; } figure svg { width: 100%; font-size: 13px; }
 .scroll { overflow-x: auto; }
 table { width: 100%; margin-top: 8px; border-collapse: collapse; font-size: .875rem; font-variant-numeric: tabular-nums; }
 th, td { padding: 5px 0 5px 8px; border-bottom: 1px solid var(--rule); text-align: right; } td + td { white-space: nowrap; }
-tr.now, tr.advised { font-weight: 700; } tr.advised { color: var(--violet); }
+tr.judged, tr.advised { font-weight: 700; } tr.advised { color: var(--violet); }
 th { color: var(--soft); font-weight: 500; vertical-align: bottom; }
-th:first-child, td:first-child { min-width: 6.5em; padding-left: 0; text-align: left; overflow-wrap: anywhere; }
+th:first-child, td:first-child { min-width: 6.5em; padding-left: 0; text-align: left; }
 @media (max-width: 480px) { table { font-size: .75rem; } th { font-size: .625rem; } th, td { padding-left: 5px; } th:first-child, td:first-child { min-width: 5em; } section { padding: 12px 10px; } }
 @page { margin: 12mm; }
 @media print {
   :root { color-scheme: light; font-size: 12px; } body { padding: 0; background: none; font-size: 1rem; }
   .cards { grid-template-columns: 1fr 1fr; } section { break-inside: avoid; } h2 { break-after: avoid; }
-  dl { grid-template-columns: repeat(3, 1fr); } dd b { font-size: 1.25rem; } table { font-size: .8rem; }
+  dl, .summary dl { grid-template-columns: repeat(3, 1fr); } dd b { font-size: 1.25rem; } table { font-size: .8rem; }
 }`;
 
 /** One page that needs no network and runs no script. */
-export async function renderReport(report: Report): Promise<string> {
+export async function renderReport(report: Report, nextStep: NextStep): Promise<string> {
   const title = `Forerunner report${report.simulated ? " (simulated)" : ""}`;
-  const halves = [
-    { name: "AI scans", verdict: report.scans.verdict, cards: scanCards(report) },
-    { name: "Cache warming", verdict: report.warming.verdict, cards: warmingCards(report) },
-  ].sort((a, b) => Number(!a.verdict.figures.length) - Number(!b.verdict.figures.length));
+  const scans = { name: "AI scans", verdict: report.scans.verdict, cards: scanCards(report) };
+  const warming = { name: "Cache warming", verdict: report.warming.verdict, cards: warmingCards(report) };
+  // Scans go first, since they cost money, unless there is nothing to say of them.
+  const [first, second] =
+    scans.verdict.figures.length || !warming.verdict.figures.length ? [scans, warming] : [warming, scans];
+  const change = mostPressing(first.verdict.advice, second.verdict.advice);
+  const settings = report.assignments.length ? `, with --set ${report.assignments.join(" ")}` : "";
   const page = await html`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -58,10 +64,10 @@ export async function renderReport(report: Report): Promise<string> {
 <title>${title}</title>
 <style>${raw(STYLE)}</style>
 <h1>${title}</h1>
-${soft(`As of ${when(report.now)}`)}
+<p class="soft">As of ${when(report.now)}${settings}</p>
 ${report.simulated && html`<p class="simulated">This is a simulated month of a made-up fleet. None of its figures comes from real use.</p>`}
-<div class="cards summary">${halves.map(({ name, verdict }) => headline(name, verdict))}</div>
-${halves.map(({ name, cards }) => cards.length > 0 && html`<h2>${name} in detail</h2><div class="cards">${cards}</div>`)}
+${firstScreen(report, change, nextStep)}
+${[first, second].map(({ name, verdict, cards }) => html`<h2>${name}</h2>${opening(verdict, change, nextStep)}<div class="cards">${cards}</div>`)}
 </html>`;
   return page.toString();
 }

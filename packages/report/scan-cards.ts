@@ -1,21 +1,31 @@
 import * as Plot from "@observablehq/plot";
 import { counted, dollars, wholePercent } from "../runtime/words.ts";
-import { isQuiet, isSameRule, type Rule, ruleInForce, ruleName } from "../suggestions/checking/lines.ts";
+import { isSameRule, type Rule, ruleInForce, ruleName } from "../suggestions/checking/thresholds.ts";
 import { backtestNotes } from "../suggestions/evidence/advice.ts";
 import { describeBatchUse } from "../suggestions/evidence/batches.ts";
 import { describeOffer } from "../suggestions/evidence/savings.ts";
+import type { TreatedProject, Treatment } from "../suggestions/evidence/treatment.ts";
 import { type Chart, COLOR, compact, DASHED, dailyBars, draw, SHARE } from "./chart.ts";
 import { MAX_PLOTTED, type Report } from "./gather.ts";
-import { card, figure, type Part, soft, table } from "./markup.ts";
+import { ruleLabel } from "./labels.ts";
+import { ADVISED, card, figure, type Mark, type Part, soft, table } from "./markup.ts";
 import { backtestTable } from "./tables.ts";
 
-type Marked = [mark: "now" | "advised", Rule][];
-
-function markedRules({ settings, scans }: Report): Marked {
+function markedRules({ settings, scans, origin }: Report): (Mark & { rule: Rule })[] {
+  const judged = { kind: "judged" as const, label: ruleLabel(origin, settings), rule: ruleInForce(settings) };
   const { set = {} } = scans.verdict.advice;
-  const advised: Marked = "min_events_in_window" in set ? [["advised", ruleInForce({ ...settings, ...set })]] : [];
-  return [["now", ruleInForce(settings)], ...advised];
+  return "min_events_in_window" in set
+    ? [judged, { ...ADVISED, rule: ruleInForce({ ...settings, ...set }) }]
+    : [judged];
 }
+
+const TREATMENTS: Record<Treatment, [label: string, color: string]> = {
+  active: ["scanned", COLOR.green],
+  quiet: ["skipped as quiet", COLOR.blue],
+  allowlisted: ["allowlisted, so always scanned", COLOR.amber],
+  audited: ["quiet, but scanned as an audit", COLOR.red],
+  not_planned: ["never scanned: blocklisted, unseen or not eligible", COLOR.grey],
+};
 
 function runsCard({ scans: { days }, now }: Report): Part {
   const legend = {
@@ -38,7 +48,7 @@ function runsCard({ scans: { days }, now }: Report): Part {
     card(
       "Scans each day",
       figure(bars),
-      dearest > 0 && soft(`The dearest day cost ${dollars(dearest)}. daily_budget_usd sets a ceiling.`),
+      dearest > 0 && soft(`The most expensive day cost ${dollars(dearest)}. daily_budget_usd sets a ceiling.`),
     )
   );
 }
@@ -49,39 +59,38 @@ function projectsChart(report: Report): Chart {
     settings,
   } = report;
   const marked = markedRules(report);
-  const most = Math.max(1000, ...marked.map(([, rule]) => rule.min_events), ...projects.map(({ events }) => events));
-  const lines = marked.map(([mark, rule]) => [`${mark}: ${ruleName(rule)}`, COLOR[mark]]);
-  return draw(
-    { scanned: COLOR.green, "skipped as quiet": COLOR.blue, ...Object.fromEntries(lines) },
-    {
-      x: {
-        type: "symlog",
-        domain: [0, most],
-        label: "events",
-        tickFormat: compact,
-        ticks: [0, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7].filter((tick) => tick <= most),
-      },
-      y: { domain: [0, settings.activity_window_days + 1], grid: true, label: "dates with an event", ticks: 5 },
-      marks: [
-        Plot.dot(projects, {
-          x: "events",
-          y: "days",
-          r: 3,
-          fillOpacity: 0.55,
-          fill: (project) => (isQuiet(project, ruleInForce(settings)) ? "skipped as quiet" : "scanned"),
-          title: ({ id, name, events, days }) => `${name ?? id}: ${events} events, ${days} days`,
-        }),
-        // Where both rules have the same line, the dashes take turns.
-        ...marked.flatMap(([mark, { min_events, min_active_days }], index) => {
-          const line = { ...DASHED, stroke: COLOR[mark], strokeDashoffset: 4.5 * index };
-          return [
-            Plot.ruleX(min_events ? [min_events] : [], line),
-            Plot.ruleY(min_active_days ? [min_active_days - 0.5] : [], line),
-          ];
-        }),
-      ],
+  const most = Math.max(1000, ...marked.map(({ rule }) => rule.min_events), ...projects.map(({ events }) => events));
+  const treatments = Object.entries(TREATMENTS).filter(([key]) => projects.some(({ treatment }) => treatment === key));
+  const rules = marked.map(({ kind, label, rule }) => [`skip ${ruleName(rule)} (${label})`, COLOR[kind]]);
+  return draw(Object.fromEntries([...treatments.map(([, series]) => series), ...rules]), {
+    x: {
+      type: "symlog",
+      domain: [0, most],
+      label: "events",
+      tickFormat: compact,
+      ticks: [0, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7].filter((tick) => tick <= most),
     },
-  );
+    y: { domain: [0, settings.activity_window_days + 1], grid: true, label: "days with an event", ticks: 5 },
+    marks: [
+      Plot.dot(projects, {
+        x: "events",
+        y: "days",
+        r: 3,
+        fillOpacity: 0.55,
+        fill: ({ treatment }: TreatedProject) => TREATMENTS[treatment][0],
+        title: ({ id, name, events, days, treatment }: TreatedProject) =>
+          `${name ?? id}: ${events} events, ${days} days; ${TREATMENTS[treatment][0]}`,
+      }),
+      // Where both rules have the same threshold, their dashes take turns.
+      ...marked.flatMap(({ kind, rule: { min_events, min_active_days } }, index) => {
+        const line = { ...DASHED, stroke: COLOR[kind], strokeDashoffset: 4.5 * index };
+        return [
+          Plot.ruleX(min_events ? [min_events] : [], line),
+          Plot.ruleY(min_active_days ? [min_active_days - 0.5] : [], line),
+        ];
+      }),
+    ],
+  });
 }
 
 function projectsCard(report: Report): Part {
@@ -89,7 +98,7 @@ function projectsCard(report: Report): Part {
     scans: { projects },
     settings,
   } = report;
-  const quiet = projects.filter((project) => isQuiet(project, ruleInForce(settings))).length;
+  const quiet = projects.filter(({ treatment }) => treatment === "quiet").length;
   const which = `${projects.length === MAX_PLOTTED ? "a sample of " : ""}${counted(projects.length, "approved project")}`;
   return (
     projects.length > 0 &&
@@ -97,7 +106,7 @@ function projectsCard(report: Report): Part {
       "Which projects are too quiet to scan",
       figure(projectsChart(report)),
       soft(
-        `Today ${wholePercent(quiet / projects.length)} of ${which} are left of or under the line, over the last ${counted(settings.activity_window_days, "day")}.`,
+        `Each dot is a project's last ${counted(settings.activity_window_days, "day")}. One that is left of or under a dashed line is quiet. Today ${wholePercent(quiet / projects.length)} of ${which} would be skipped.`,
       ),
     )
   );
@@ -106,13 +115,11 @@ function projectsCard(report: Report): Part {
 function backtestCards(report: Report): Part[] {
   const { backtest } = report.scans;
   if (!backtest.scans || backtest.is_partial) return [];
-  const marks = backtest.rules.map(
-    (rule) => markedRules(report).find(([, one]) => isSameRule(one, rule))?.[0] ?? false,
-  );
+  const marks = backtest.rules.map((rule) => markedRules(report).find((mark) => isSameRule(mark.rule, rule)));
   const [removed, lost] = ["removed, of the scans that found nothing", "lost, of the useful ones"];
   const rows = backtest.rules.map((rule, index) => ({
     ...rule,
-    name: `${ruleName(rule).replace(" or", "\nor")}${marks[index] ? ` (${marks[index]})` : ""}`,
+    name: `${ruleName(rule).replace(" or", "\nor")}${marks[index] ? ` (${marks[index].label})` : ""}`,
   }));
   const bar = (x: string, fill: string, inset: object): Plot.Markish =>
     Plot.barX(rows, { x, y: "name", fill: () => fill, ...inset });
@@ -132,22 +139,10 @@ function backtestCards(report: Report): Part[] {
       ],
     },
   );
-  const head = [
-    "skip when",
-    "skipped, of past scans",
-    "removed, of empty",
-    "lost, of useful",
-    "lost, of accepted items",
-    "empty, of those left",
-  ];
   return [
     backtest.rules.some((rule) => rule.scans_skipped) &&
       card("What each rule for skipping would have done", figure(chart)),
-    card(
-      "The rules in figures",
-      table([head, backtestTable(backtest)[1]], marks),
-      ...backtestNotes(backtest).map(soft),
-    ),
+    card("The rules in figures", table(backtestTable(backtest), marks), ...backtestNotes(backtest).map(soft)),
   ];
 }
 
@@ -156,7 +151,7 @@ function rescansCard({ scans: { savings, batches, costUsd } }: Report): Part {
   if (!savings?.projects) return use.length > 0 && card("What became of the scans", ...use.map(soft));
   const { after: present } = savings.bill;
   const rows = [
-    { name: "as things stand", bill: present },
+    { name: "whenever it is due", bill: present },
     ...savings.offers.map(({ setting, bill }) => ({
       name: setting === "unseen_after_days" ? "not while nobody looks" : "not while nothing changes",
       bill,
@@ -170,7 +165,7 @@ function rescansCard({ scans: { savings, batches, costUsd } }: Report): Part {
   return card(
     "Scanning again only when it can matter",
     table([["scan again", "scans in 30 days", "cost"], cells]),
-    ...[...savings.notes, ...savings.offers.map((offer) => describeOffer(offer, present)), ...use].map(soft),
+    ...[...savings.offers.map((offer) => describeOffer(offer, present)), ...use].map(soft),
   );
 }
 

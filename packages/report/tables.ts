@@ -1,20 +1,28 @@
 // The tables that the terminal and the report share.
 
-import { SECOND } from "../runtime/time.ts";
+import { HOUR, SECOND } from "../runtime/time.ts";
 import { duration, percent } from "../runtime/words.ts";
-import { ruleName } from "../suggestions/checking/lines.ts";
+import { ruleName } from "../suggestions/checking/thresholds.ts";
 import type { Backtest } from "../suggestions/evidence/backtest.ts";
 import type { Coverage } from "../warming/evidence/coverage.ts";
 import type { Funnel } from "../warming/evidence/funnel.ts";
 import type { DailyPayoff, Measured } from "../warming/evidence/payoff.ts";
 import type { AtLife, Policy } from "../warming/evidence/policies.ts";
+import type { WarmingSavings } from "../warming/evidence/savings.ts";
 import { lifeInWords } from "../warming/lives/describe.ts";
 
 export type Table = [head: string[], rows: (string | number)[][]];
 
 export function backtestTable({ rules, scouts_created }: Backtest): Table {
   return [
-    ["skip when", "scans skipped", "empty removed", "productive lost", "scouts lost", "empty after"],
+    [
+      "skip when",
+      "scans skipped",
+      "empty scans removed",
+      "useful scans lost",
+      "accepted suggestions lost",
+      "empty, of those left",
+    ],
     rules.map((rule) => [
       ruleName(rule),
       ...[rule.scans_skipped, rule.empty_removed, rule.productive_lost].map(percent),
@@ -25,9 +33,9 @@ export function backtestTable({ rules, scouts_created }: Backtest): Table {
 }
 
 const LEFT_OUT = {
-  below_min_demand: "under the minimum demand",
-  over_project_limit: "over the limit per project",
-  below_cut: "below the cut",
+  below_min_demand: "asked for too seldom (MIN_QUERY_COUNT)",
+  over_project_limit: "too many in one project (MAX_SHAPES_PER_PROJECT)",
+  below_cut: "too many in all (MAX_SHAPES)",
 };
 
 export function coverageTables(coverage: Coverage): Record<"byLookback" | "byMaxShapes" | "leftOut", Table> {
@@ -37,11 +45,11 @@ export function coverageTables(coverage: Coverage): Record<"byLookback" | "byMax
     percent(row.demand_share),
   ];
   const marked = (value: number, present: number): string =>
-    `${value.toLocaleString("en-US")}${value === present ? " (now)" : ""}`;
-  const ofLookback = `of ${coverage.lookback_days} days' demand`;
+    `${value.toLocaleString("en-US")}${value === present ? " (as set)" : ""}`;
+  const ofLookback = `of ${coverage.lookback_days} days' requests`;
   return {
     byLookback: [
-      ["lookback, days", "projects", "shapes", `of ${coverage.by_lookback.at(-1)?.days} days' demand`],
+      ["lookback, days", "projects", "shapes", `of ${coverage.by_lookback.at(-1)?.days} days' requests`],
       coverage.by_lookback.map((row) => [marked(row.days, coverage.lookback_days), ...numbers(row)]),
     ],
     byMaxShapes: [
@@ -49,10 +57,10 @@ export function coverageTables(coverage: Coverage): Record<"byLookback" | "byMax
       coverage.by_max_shapes.map((row) => [marked(row.max_shapes, coverage.max_shapes), ...numbers(row)]),
     ],
     leftOut: [
-      ["left out now", "whole projects", "shapes", ofLookback],
+      ["never warmed", "whole projects", "shapes", ofLookback],
       [
         ...coverage.left_out.map((row) => [LEFT_OUT[row.reason], ...numbers(row)]),
-        ["rare variants of selected shapes", 0, 0, percent(coverage.rare_variants_share)],
+        ["a rare variant of a selected shape", 0, 0, percent(coverage.rare_variants_share)],
       ],
     ],
   };
@@ -71,7 +79,7 @@ export function payoffTable({ days, total }: DailyPayoff): Table {
     return `${seconds(measured.waiting_saved_seconds)}${interval ? ` (${interval})` : ""}`;
   };
   return [
-    ["day", "warms", "query time", "read", "forecast", "query time spared", "forecast"],
+    ["day", "warms", "their time", "read", "as forecast", "query time spared", "as forecast"],
     [...days, ...(total && days.length > 1 ? [{ day: "all", ...total }] : [])].map(
       ({ day, warms, query_seconds, measured, forecast }) => [
         day,
@@ -87,7 +95,7 @@ export function payoffTable({ days, total }: DailyPayoff): Table {
 }
 
 export const ABOUT_LIVES =
-  "These are shares of the query time in the log. A log cannot show the misses of a cache that is shorter than its own.";
+  "These are shares of the query time in the log. A dash is a life shorter than that of your cache: its extra misses were hits for you, and so are not in the log.";
 
 export function livesTable(lives: AtLife[]): Table {
   const share = (value: number | null): string => (value === null ? "-" : percent(value));
@@ -101,11 +109,30 @@ export function livesTable(lives: AtLife[]): Table {
   ];
 }
 
-export function policyName({ min_chance, in_force }: Policy): string {
-  const name = min_chance === null ? "no warming" : min_chance ? `MIN_CHANCE ${min_chance}` : "hourly (MIN_CHANCE 0)";
-  return in_force ? `${name} (in force)` : name;
+export function policyName({ min_chance }: Policy): string {
+  if (min_chance === null) return "no warming";
+  return min_chance ? String(min_chance) : "0, every hour";
 }
 
+/** In the order of `inChanceOrder`. A log with no durations gives no times. */
+export function policiesTable({ policies, has_durations }: WarmingSavings): Table {
+  return [
+    ["MIN_CHANCE", "page waiting spared", "query time spared", "warms' time", "times users' own", "warms read"],
+    inChanceOrder(policies).map((row) => [
+      policyName(row),
+      percent(row.page_waiting_saved),
+      percent(row.waiting_saved),
+      has_durations ? duration(row.warm_hours * HOUR) : "-",
+      row.cost.toFixed(1),
+      row.warms ? percent(row.read) : "-",
+    ]),
+  ];
+}
+
+export const ABOUT_POLICIES =
+  "MIN_CHANCE is the least chance of being read at which a result is warmed. \"Times users' own\" is the warms' query time over that of users' own queries with no warming.";
+
+/** From no warming to the most. */
 export function inChanceOrder(policies: Policy[]): Policy[] {
   return policies.toSorted((a, b) => (b.min_chance ?? 2) - (a.min_chance ?? 2));
 }

@@ -1,35 +1,48 @@
 import * as Plot from "@observablehq/plot";
-import { DAY, HOUR, plus } from "../runtime/time.ts";
-import { duration, percent, wholePercent } from "../runtime/words.ts";
+import { html } from "hono/html";
+import { DAY, plus } from "../runtime/time.ts";
+import { percent } from "../runtime/words.ts";
 import type { Coverage } from "../warming/evidence/coverage.ts";
 import { funnelNotes } from "../warming/evidence/funnel.ts";
-import type { WithDates } from "../warming/evidence/log-savings.ts";
+import type { LogSavings } from "../warming/evidence/log-savings.ts";
 import { payoffNote } from "../warming/evidence/payoff.ts";
 import type { Policy } from "../warming/evidence/policies.ts";
 import type { WarmingSavings } from "../warming/evidence/savings.ts";
-import { describeDates, describeLargeProjects, describeMachines, WHY_A_FLOOR } from "../warming/evidence/sentences.ts";
+import {
+  describeLargeProjects,
+  describeMachines,
+  describeQueryTexts,
+  describeUnseenHits,
+  WHY_A_FLOOR,
+} from "../warming/evidence/sentences.ts";
 import { describeLives } from "../warming/lives/describe.ts";
 import { COLOR, compact, DASHED, dailyBars, draw, month, SHARE } from "./chart.ts";
 import { type Report, WEEK_HOURS } from "./gather.ts";
-import { card, figure, type Part, soft, table } from "./markup.ts";
-import { ABOUT_LIVES, coverageTables, funnelTable, inChanceOrder, livesTable, policyName } from "./tables.ts";
+import { warmingLabel } from "./labels.ts";
+import { ADVISED, card, figure, type Mark, type Part, soft, table } from "./markup.ts";
+import {
+  ABOUT_LIVES,
+  ABOUT_POLICIES,
+  coverageTables,
+  funnelTable,
+  inChanceOrder,
+  livesTable,
+  policiesTable,
+  policyName,
+} from "./tables.ts";
 
-function curveCards({ warming }: Report, savings: WarmingSavings): Part[] {
+function curveCards({ warming, origin, settings }: Report, savings: WarmingSavings): Part[] {
   const { policies, is_floor } = savings;
   const rows = inChanceOrder(policies);
   const advised = warming.verdict.advice.set?.WEB_ANALYTICS_WARMING_MIN_CHANCE;
-  const markOf = (policy: Policy): "now" | "advised" | false =>
-    policy.in_force ? "now" : policy.min_chance === advised && "advised";
-  const name = (policy: Policy): string => policyName({ ...policy, in_force: false });
+  function markOf({ in_force, min_chance }: Policy): Mark | undefined {
+    if (in_force) return { kind: "judged", label: warmingLabel(origin, settings, "WEB_ANALYTICS_WARMING_MIN_CHANCE") };
+    return min_chance === advised ? ADVISED : undefined;
+  }
   const marked = rows.flatMap((policy) => {
     const mark = markOf(policy);
-    return mark
-      ? {
-          ...policy,
-          color: COLOR[mark],
-          label: `${mark}: ${wholePercent(policy.page_waiting_saved)} for ${policy.cost.toFixed(1)} times`,
-        }
-      : [];
+    if (!mark) return [];
+    return { ...policy, color: COLOR[mark.kind], label: `MIN_CHANCE ${policy.min_chance} (${mark.label})` };
   });
   const most = Math.max(1, ...rows.map(({ cost }) => cost));
   const at = { x: "cost", y: "page_waiting_saved" };
@@ -39,7 +52,7 @@ function curveCards({ warming }: Report, savings: WarmingSavings): Part[] {
       x: {
         type: "sqrt",
         domain: [0, most],
-        label: "query time, in times the users' own",
+        label: "warms' query time, in times users' own",
         tickFormat: compact,
         ticks: [0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000].filter(
           (tick) => !tick || (tick <= most && tick >= most / 60),
@@ -48,51 +61,41 @@ function curveCards({ warming }: Report, savings: WarmingSavings): Part[] {
       y: {
         ...SHARE,
         domain: [Math.min(0, ...rows.map((row) => row.page_waiting_saved)), 1],
-        label: "people's waiting spared",
+        label: "page waiting spared",
       },
       marks: [
         Plot.line(rows, { ...at, stroke: COLOR.grey }),
-        Plot.dot(rows, { ...at, r: 3.5, fill: COLOR.grey, title: name }),
+        Plot.dot(rows, { ...at, r: 3.5, fill: COLOR.grey, title: policyName }),
         Plot.ruleX(marked, { ...at, ...DASHED, stroke: "label" }),
         Plot.ruleY(marked, { ...at, ...DASHED, stroke: "label" }),
-        Plot.dot(marked, { ...at, r: 6, fill: "label", stroke: "var(--card)", title: name }),
+        Plot.dot(marked, { ...at, r: 6, fill: "label", stroke: "var(--card)", title: policyName }),
       ],
     },
   );
-  const cells = rows.map((row) => [
-    name(row),
-    percent(row.page_waiting_saved),
-    percent(row.waiting_saved),
-    duration(row.warm_hours * HOUR),
-    row.cost.toFixed(1),
-    row.warms ? percent(row.read) : "-",
-  ]);
+  const floor = is_floor && soft(WHY_A_FLOOR);
   return [
     card(
-      "Waiting saved against query time",
+      "Waiting spared against query time spent",
       figure(chart),
-      soft(
-        "Rehearsed on the log. Each point is a setting of MIN_CHANCE, the least chance of being read at which a result is warmed. The last warms everything every hour.",
-      ),
-      is_floor && soft(WHY_A_FLOOR),
+      soft("Rehearsed on the log. Each point is a setting of MIN_CHANCE, and the last warms everything every hour."),
+      floor,
     ),
     card(
       "The settings in figures",
-      table(
-        [["setting", "waiting spared", "query time spared", "warms' time", "times users' own", "warms read"], cells],
-        rows.map(markOf),
-      ),
-      ...[describeMachines(savings) ?? [], describeLargeProjects(savings)].flat().map(soft),
+      table(policiesTable(savings), rows.map(markOf)),
+      ...[ABOUT_POLICIES, describeMachines(savings) ?? []].flat().map(soft),
+      ...describeLargeProjects(savings).map((text) => html`<p class="soft">${text}</p>`),
+      floor,
     ),
   ];
 }
 
-function cacheCard({ warming }: Report, savings: WithDates): Part {
+function cacheCard({ warming }: Report, savings: LogSavings): Part {
   return card(
     "The cache, and what is assumed",
     soft(describeLives(warming.lives)),
     table(livesTable(savings.lives)),
-    ...[ABOUT_LIVES, ...describeDates(savings), ...savings.notes].map(soft),
+    ...[ABOUT_LIVES, ...describeQueryTexts(savings), describeUnseenHits(savings) ?? []].flat().map(soft),
   );
 }
 
@@ -194,15 +197,21 @@ function passesCard({ warming: { passes }, now }: Report): Part {
   );
 }
 
-function limitsCard({ settings }: Report, coverage: Coverage): Part {
-  const { WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: least, WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT: each } = settings;
-  const limits = `MIN_QUERY_COUNT ${least}, MAX_SHAPES_PER_PROJECT ${each.toLocaleString("en-US")} and MAX_SHAPES ${coverage.max_shapes.toLocaleString("en-US")}`;
+function limitsCard({ settings }: Report, coverage: Coverage, savings: WarmingSavings | null): Part {
+  const [head, rows] = coverageTables(coverage).leftOut;
+  const tooFast = savings ? [["too fast to be worth it (MIN_WAIT_MS)", "-", "-", percent(savings.too_fast_share)]] : [];
+  const limits = (["MIN_QUERY_COUNT", "MAX_SHAPES_PER_PROJECT", "MAX_SHAPES", "MIN_WAIT_MS"] as const).map(
+    (key) => `${key} is ${settings[`WEB_ANALYTICS_WARMING_${key}`].toLocaleString("en-US")}`,
+  );
   return (
     coverage.runs > 0 &&
     card(
       "What is never warmed",
-      table(coverageTables(coverage).leftOut),
-      soft(`A shape is a project's query, whatever its date range. The first three rows are set by ${limits}.`),
+      table([head, [...rows, ...tooFast]]),
+      soft(
+        `A shape is a project's query, whatever its date range, and a variant is one exact form of it. Here ${limits.join(", ")}. ` +
+          "A request that is too fast may also be in one of the other rows.",
+      ),
     )
   );
 }
@@ -218,6 +227,6 @@ export function warmingCards(report: Report): Part[] {
     payoffCard(report),
     weekCard(report, savings?.is_floor ?? false),
     passesCard(report),
-    coverage && limitsCard(report, coverage),
+    coverage && limitsCard(report, coverage, savings),
   ].filter(Boolean);
 }

@@ -20,7 +20,7 @@ import { type Row, race, reading, row } from "./measure.ts";
  * inserts, and three in ten are Web queries of 500 projects: 2,000 shapes, a few far more popular than the rest,
  * with two date ranges each. `oneOffs` of them are instead asked only once. A comment is about 1 KB, and the SQL text `sqlBytes`.
  */
-export function writeLog(world: World, from: number, span: number, queries: number, sqlBytes: number, oneOffs = 0) {
+function writeLog(world: World, from: number, span: number, queries: number, sqlBytes: number, oneOffs = 0) {
   const dateFrom = hasDates(world)
     ? `toString(toDate(toDateTime(${from / 1000} + intDiv(number * ${span / 1000}, ${queries}))) - if(h % 7 < 5, 7, 30))`
     : "if(h % 7 < 5, '-7d', '-30d')";

@@ -4,7 +4,7 @@ import { readSettings } from "../../packages/settings/store.ts";
 import { asUntagged } from "../../packages/warming/demand/untagged.ts";
 import { describeUnrounded } from "../../packages/warming/evidence/date-fields.ts";
 import { rehearseLog } from "../../packages/warming/evidence/log-savings.ts";
-import { describeDates } from "../../packages/warming/evidence/sentences.ts";
+import { describeQueryTexts } from "../../packages/warming/evidence/sentences.ts";
 import { play } from "../judge/cache.ts";
 import { DAY, fleetAsks } from "../judge/fleet.ts";
 import { withRanges } from "../judge/ranges.ts";
@@ -24,7 +24,7 @@ test("dates in any spelling keep nine tenths of the saving, and savings finds th
   const unlisted = await claimAndTruth(world, withRanges(asks, "epoch milliseconds"), { life: 3600 }, DAYS);
   expect([relative.savings.date_fields, unlisted.savings.date_fields]).toEqual([[], ["range.from", "range.to"]]);
   expect(unlisted.truth.share).toBeLessThan(0.2);
-  expect(describeDates(unlisted.savings)).toEqual([expect.stringContaining('"dates": ["range.from","range.to"]')]);
+  expect(describeQueryTexts(unlisted.savings)).toEqual([expect.stringContaining('"dates": ["range.from","range.to"]')]);
 
   world.configure(datedProfile("range"));
   for (const spelling of ["two days in a list", "epoch milliseconds", "ISO times with an offset"]) {
@@ -80,7 +80,9 @@ test.each(["Plausible", "Umami", "OpenPanel"])(
 );
 
 test("one like Langfuse's names its unrounded times, and one like SigNoz's gives an estimate within its buckets", async () => {
-  expect(describeDates(await estimate("Langfuse"))[0]).toMatch(/^9\d% of the requests hold a time that is not rounded/);
+  expect(describeQueryTexts(await estimate("Langfuse"))[0]).toMatch(
+    /^9\d% of the requests hold a time that is not rounded/,
+  );
   await world.clickhouse("TRUNCATE TABLE query_log");
   const bucketed = play(inUtc, { life: 0 }).log.filter(({ time }) => time >= FIRST_DAY + 14.4 * DAY);
   const firsts = Map.groupBy(bucketed, (row) => row.tags.team_id + STYLES.SigNoz[1](row));

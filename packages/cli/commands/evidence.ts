@@ -6,7 +6,8 @@ import { backtestTable, coverageTables, NO_DEMAND } from "../../report/tables.ts
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import type { LeftOut } from "../../runtime/left-out.ts";
 import { epochSeconds } from "../../runtime/time.ts";
-import type { Rule } from "../../suggestions/checking/lines.ts";
+import type { Advice } from "../../runtime/verdict.ts";
+import type { Rule } from "../../suggestions/checking/thresholds.ts";
 import { backtestNotes } from "../../suggestions/evidence/advice.ts";
 import { backtest, DEFAULT_RULES } from "../../suggestions/evidence/backtest.ts";
 import { type History, ownHistory, type ScanRecord } from "../../suggestions/evidence/history.ts";
@@ -17,7 +18,8 @@ import { lookbackStart, type Span } from "../../warming/demand/spans.ts";
 import { asUntagged, measureTenancy } from "../../warming/demand/untagged.ts";
 import { funnelIfEmpty, measureCoverage } from "../../warming/evidence/coverage.ts";
 import { describeUnrounded, findDates } from "../../warming/evidence/date-fields.ts";
-import { collect } from "../assignments.ts";
+import { collect, parseAssignments } from "../assignments.ts";
+import { type NextStep, nextStep } from "../command-line.ts";
 import { dataCommand, hasFiles, UNTAGGED } from "../data/options.ts";
 import { readScans, scansFile } from "../data/scans-file.ts";
 import { dataOrStage, isWhatIf, logOf, type OpenedSubject, throwawayStack } from "../data/subject.ts";
@@ -100,11 +102,16 @@ dataCommand("report", "write the evidence as one HTML file")
       throw new InputError("--sample brings its own data; leave out the files.");
     const costUsd = parseScanCost(options.scanCost);
     const scans = options.scans ? await openFile(options.scans, scansFile) : undefined;
-    const stack = sample ? await throwawayStack(options, {}) : undefined;
-    const subject = stack ? { ...stack, ...(await loadSimulatedMonth(stack)) } : await dataOrStage(options);
+    const stack = sample ? await throwawayStack({ ...options, set: [] }, {}) : undefined;
+    const subject = stack
+      ? { ...stack, ...(await loadSimulatedMonth(stack, parseAssignments(options.set))) }
+      : await dataOrStage(options);
     const { history, leftOut } = await readHistory(subject, scans);
     const report = await gatherReport(subject, {
       history,
+      leftOut,
+      before: subject.before,
+      assignments: options.set ?? [],
       source: sample ? "sample" : subject.source,
       log: logOf(subject, options),
       untagged: options.untagged,
@@ -116,7 +123,8 @@ dataCommand("report", "write the evidence as one HTML file")
     if (log && "error" in log) note(`warning: the report does not judge warming. ${log.error}`);
     // The plotting library is slow to load, and no other command needs it.
     const { renderReport } = await import("../../report/page.ts");
-    await writeFile(out, await renderReport(report)).catch((error) => {
+    const follow = (advice: Advice): NextStep | undefined => nextStep(advice, subject.source === "stage", options.set);
+    await writeFile(out, await renderReport(report, follow)).catch((error) => {
       throw new InputError(`--out: ${messageOf(error)}`);
     });
     showFromFiles(leftOut, { out }, () => [`Wrote ${out}.`]);

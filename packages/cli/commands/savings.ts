@@ -57,5 +57,5 @@ dataCommand("savings", "say what skipping scans and warming would save you; chan
     using file = options.warms ? openWarmsFile(options.warms) : undefined;
     const subject = await dataOrStage(options);
     const savings = await gatherSavings(subject, options, { days, costUsd, hits: options.hits, onWarm: file?.onWarm });
-    showFromFiles(subject.leftOut, savings, () => describeSavings(savings, subject.source === "stage"));
+    showFromFiles(subject.leftOut, savings, () => describeSavings(savings, subject, options));
   });

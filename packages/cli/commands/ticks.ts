@@ -12,7 +12,7 @@ import { connectEventsTable } from "../../suggestions/projects/events-table.ts";
 import { requestRefresh } from "../../suggestions/scanning/refresh.ts";
 import { readScanSettings } from "../../suggestions/settings.ts";
 import { collect, settingsAsIf } from "../assignments.ts";
-import { awaitDecisions, describeDecisions, describeLines, reportDecisions } from "../decisions.ts";
+import { awaitDecisions, describeDecisions, describeThresholds, reportDecisions } from "../decisions.ts";
 import { note, progress } from "../output.ts";
 import { program, show } from "../program.ts";
 import { stageHost } from "../stage.ts";
@@ -31,7 +31,7 @@ program
     const decisions = await previewTick(db, connectEventsTable(host.env), settings, host.now());
     show({ projects: reportDecisions(decisions) }, () =>
       settings.enabled
-        ? [describeLines(settings), ...describeDecisions(decisions)]
+        ? [describeThresholds(settings), ...describeDecisions(decisions)]
         : ["Scans are off, so the next tick decides nothing. To see what it would do if on, add --set enabled=true."],
     );
   });

@@ -13,7 +13,7 @@ import { readSuggestions } from "../../suggestions/scanning/suggestions.ts";
 import { DEFAULT_SAVINGS_DAYS } from "../../warming/evidence/savings.ts";
 import { type DataOptions, dataCommand, hasFiles } from "../data/options.ts";
 import { throwawayStack } from "../data/subject.ts";
-import { awaitDecisions, describeDecisions, describeLines, reportDecisions } from "../decisions.ts";
+import { awaitDecisions, describeDecisions, describeThresholds, reportDecisions } from "../decisions.ts";
 import { note, progress, table } from "../output.ts";
 import { showFromFiles } from "../program.ts";
 import { describeVerdict, gatherSavings } from "../savings.ts";
@@ -96,7 +96,7 @@ dataCommand("try", "run one tick and one selection on a throwaway local stack").
       savings,
     },
     () => [
-      describeLines(settings),
+      describeThresholds(settings),
       ...(decisions.length ? describeDecisions(decisions) : []),
       eligible > decisions.length && describeStop(eligible - decisions.length, scanned.length, settings),
       ineligible > 0 &&

@@ -79,7 +79,7 @@ async function registerProjects(
     );
   }
   return leftOutOf(file.path, {
-    "for a deleted project, which `forerunner projects import` would bring back": refused,
+    "for a deleted project, which only a new registration can bring back": refused,
   });
 }
 

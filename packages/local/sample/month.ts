@@ -4,9 +4,10 @@
 import sql from "sql-template-tag";
 import { stableFraction as chance } from "../../runtime/hash.ts";
 import { DAY } from "../../runtime/time.ts";
+import type { Settings } from "../../settings/settings.ts";
 import { changeSettings } from "../../settings/store.ts";
 import type { Subject } from "../../settings/subject.ts";
-import { isQuiet, ruleInForce } from "../../suggestions/checking/lines.ts";
+import { isQuiet, ruleInForce } from "../../suggestions/checking/thresholds.ts";
 import { upsertProjects } from "../../suggestions/projects/upsert.ts";
 import { type EventRow, insertEvents, insertLog } from "../clickhouse-tables.ts";
 import type { Stack } from "../stack.ts";
@@ -15,7 +16,7 @@ import { loadRehearsedPasses } from "./passes.ts";
 
 const PROJECTS = 900;
 const DAYS = 30;
-/** The lines were off until this many days ago. */
+/** The thresholds were off until this many days ago. */
 const GATE_DAYS = 20;
 const AUDIT_SHARE = 0.15;
 const WITH_DASHBOARDS = 200;
@@ -33,7 +34,11 @@ function eventTimes(id: string, now: number): number[] {
   );
 }
 
-export async function loadSimulatedMonth({ host, db, embedded }: Stack): Promise<Subject> {
+/** The month goes by under the sample's own settings, which it gives as `before`. `changes` are then made to those. */
+export async function loadSimulatedMonth(
+  { host, db, embedded }: Stack,
+  changes: Record<string, unknown>,
+): Promise<Subject & { before: Settings }> {
   if (!embedded) throw new Error("The sample needs the embedded ClickHouse.");
   const settings = await changeSettings(db, {
     audit_share: AUDIT_SHARE,
@@ -91,5 +96,5 @@ export async function loadSimulatedMonth({ host, db, embedded }: Stack): Promise
     insert into suggestions (project_id, skill_name, batch_id, position, hidden, accepted_from)
     select project_id, 'scout-' || seq, id, 1, true, id from made where suggestion_count > 2`);
   await loadRehearsedPasses({ host, db, settings });
-  return { host, db, settings };
+  return { host, db, settings: await changeSettings(db, changes), before: settings };
 }

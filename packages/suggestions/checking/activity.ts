@@ -3,7 +3,7 @@ import { ServiceError } from "../../runtime/errors.ts";
 import { wholeNumber } from "../../runtime/json.ts";
 import { type EventsTable, inWindow } from "../projects/events-table.ts";
 import type { ScanSettings } from "../settings.ts";
-import { isAudited, isQuiet, MATCH_CAP, ruleInForce } from "./lines.ts";
+import { isAudited, isQuiet, MATCH_CAP, ruleInForce } from "./thresholds.ts";
 
 const ROW_LIMIT_CODES = ["158", "396"];
 

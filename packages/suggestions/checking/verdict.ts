@@ -6,8 +6,8 @@ import type { ActivityVerdict, Candidate } from "./activity.ts";
 import { judgeActivity, unlessGuardTrips } from "./activity.ts";
 import type { Change, Counts } from "./changes.ts";
 import { changesBetween, watchedKeys } from "./changes.ts";
-import { isAudited } from "./lines.ts";
 import { isTooOld, keptOf, readCounts } from "./name-counts.ts";
+import { isAudited } from "./thresholds.ts";
 
 export interface Verdict extends Omit<ActivityVerdict, "decision" | "reason"> {
   decision: ActivityVerdict["decision"] | "unchanged";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { mendSettings } from "../../settings/settings.ts";
-import { adviseOnLines, emptyPercent } from "./advice.ts";
+import { adviseOnThresholds, emptyPercent } from "./advice.ts";
 
 const { settings } = mendSettings({});
 
@@ -40,16 +40,16 @@ test.each([
   ["loses many useful scans takes a gentler one", backtestOf(0.3, [25, 3, 0.8, 0.01], [100, 3, 0.9, 0.2]), [25, 3]],
   ["only loses by skipping stops", backtestOf(0.05, [100, 3, 0.1, 0.2]), [0, 0]],
 ])("a fleet that %s", (_, backtest, advised) => {
-  const { set } = adviseOnLines(backtest, settings);
+  const { set } = adviseOnThresholds(backtest, settings);
   expect(set && Object.values(set)).toEqual(advised);
 });
 
 test("no rule is advised from events that miss the scans, or from skips that nobody has audited", () => {
   const backtest = backtestOf(0.4, [100, 3, 0.4, 0.01], [250, 3, 0.9, 0.04]);
-  expect(adviseOnLines({ ...backtest, scans: 20, uncovered: 600 }, settings)).toEqual({
+  expect(adviseOnThresholds({ ...backtest, scans: 20, uncovered: 600 }, settings)).toEqual({
     text: expect.stringContaining("do not cover 600"),
   });
-  expect(adviseOnLines({ ...backtest, unseen: 40 }, settings).set).toEqual({ audit_share: 0.05 });
+  expect(adviseOnThresholds({ ...backtest, unseen: 40 }, settings).set).toEqual({ audit_share: 0.05 });
 });
 
 test("a share just under the goal does not read as the goal", () => {

@@ -1,22 +1,27 @@
-// What the backtest comes to, in sentences.
+// Which of the settings for scans is worth changing, and what the backtest can and cannot show.
 
 import type { Advice } from "../../runtime/verdict.ts";
-import { counted, percent } from "../../runtime/words.ts";
-import type { Rule } from "../checking/lines.ts";
-import { isSameRule, ruleInForce, ruleName } from "../checking/lines.ts";
+import { counted, percent, wholePercent } from "../../runtime/words.ts";
+import type { Rule } from "../checking/thresholds.ts";
+import { isSameRule, ruleInForce, ruleName } from "../checking/thresholds.ts";
 import type { ScanSettings } from "../settings.ts";
 import type { Backtest, Score } from "./backtest.ts";
 import { NO_RULE } from "./backtest.ts";
+import { type Audits, LEAST_AUDIT_SHARE } from "./fleet.ts";
+import { describeOffer, type ScanSavings } from "./savings.ts";
 
+/** The share of scans that may find nothing. */
 export const EMPTY_GOAL = 0.1;
 
 /** Skipping a scan that finds something is as bad as running this many that do not. */
 const WORTH_OF_A_FIND = 3;
+/** The share of useful scans that a rule may lose. */
 const MOST_LOST = 0.1;
 /** As a share of all scans. A smaller gain is not worth a change. */
 const LEAST_GAIN = 0.02;
 const LEAST_SCANS = 30;
-const AUDITS = { audit_share: 0.05 };
+/** As a share of the bill. */
+const LEAST_SAVING = 0.1;
 
 /** A share under the goal never reads as the goal itself. */
 export function emptyPercent(share: number): string {
@@ -34,46 +39,78 @@ function partly({ window_days }: Backtest): string {
   return `The events do not reach ${counted(window_days, "day")} back from any scan, so projects look quieter than they were, and no rule can be judged.`;
 }
 
-/** The backtest must hold the rule in force. */
-export function adviseOnLines(backtest: Backtest, settings: ScanSettings): Advice {
+/** Only a scan of a skipped project shows what skipping it loses. */
+function adviseOnAudits({ scans, unseen }: Backtest, settings: ScanSettings, audits: Audits | undefined): Advice {
+  const lack = unseen
+    ? `Nothing shows what the ${counted(unseen, "skipped project")} would have found`
+    : `There is ${scans ? "too little" : "no"} scan history to show what skipping loses`;
+  if (audits?.quiet === 0) return { text: `Change nothing yet. ${lack}, but no project is quiet today.` };
+  if (settings.audit_share && audits?.picked !== 0)
+    return { text: `Change nothing yet. ${lack}; the audits that are set will tell.` };
+  const share = audits?.advised_share ?? LEAST_AUDIT_SHARE;
+  const picksNobody = settings.audit_share
+    ? `, and an audit_share of ${settings.audit_share} picks no quiet project`
+    : "";
+  return {
+    kind: "learn",
+    text: `${lack}${picksNobody}. To find out, scan ${share < 1 ? wholePercent(share) : "all"} of the quiet projects anyway.`,
+    set: { audit_share: share },
+  };
+}
+
+/** The backtest must hold the rule of the settings. `audits` is absent if today's activity is not known. */
+export function adviseOnThresholds(backtest: Backtest, settings: ScanSettings, audits?: Audits): Advice {
   const { scans, uncovered, unseen, empty_share, rules } = backtest;
   const present = rules.find((rule) => isSameRule(rule, ruleInForce(settings)));
-  if (backtest.is_partial) return { text: partly(backtest) };
-  if (uncovered && scans < LEAST_SCANS)
-    return {
-      text: `The events do not cover ${uncovered.toLocaleString("en-US")} of the ${counted(scans + uncovered, "past scan")}, so no rule can be judged. They must reach ${counted(backtest.window_days, "day")} back from each scan, under the same ids.`,
-    };
-  if (!present || scans < LEAST_SCANS || unseen) {
-    const lack = unseen
-      ? `Nothing shows what the ${counted(unseen, "skipped project")} would have found`
-      : `There is ${scans ? "too little" : "no"} scan history to show what skipping loses`;
-    return settings.audit_share
-      ? { text: `None yet. ${lack}; the audits that are set will tell.` }
-      : { text: `${lack}. Scan one quiet project in twenty to find out.`, set: AUDITS };
+  if (backtest.is_partial) return { kind: "learn", text: partly(backtest) };
+  if (uncovered && scans < LEAST_SCANS) {
+    const text = `The events do not cover ${uncovered.toLocaleString("en-US")} of the ${counted(scans + uncovered, "past scan")}, so no rule can be judged. They must reach ${counted(backtest.window_days, "day")} back from each scan, under the same ids.`;
+    return { kind: "learn", text };
   }
+  if (!present || scans < LEAST_SCANS || unseen) return adviseOnAudits(backtest, settings, audits);
 
   const worth = (rule: Score): number =>
     rule.empty_removed * empty_share - WORTH_OF_A_FIND * rule.productive_lost * (1 - empty_share);
+  // Once few scans find nothing, removing more of them is not worth the loss of one more useful scan.
   const meetsGoal = present.empty_share_after < EMPTY_GOAL;
+  const mostLost = meetsGoal ? Math.min(present.productive_lost, MOST_LOST) : MOST_LOST;
   const [best] = rules
-    .filter((rule) => rule.productive_lost <= (meetsGoal ? Math.min(present.productive_lost, MOST_LOST) : MOST_LOST))
-    .filter(
-      (rule) => worth(rule) >= worth(present) + LEAST_GAIN && rule.min_active_days <= settings.activity_window_days,
-    )
+    .filter((rule) => rule.productive_lost <= mostLost && rule.min_active_days <= settings.activity_window_days)
+    .filter((rule) => worth(rule) >= worth(present) + LEAST_GAIN)
     .sort((a, b) => worth(b) - worth(a));
+
+  const skipping = (rule: Rule): string =>
+    isSameRule(rule, NO_RULE) ? "with no skipping" : `when projects with ${ruleName(rule)} are skipped`;
   if (!best) {
-    const empty = `Under the present rule, ${emptyPercent(present.empty_share_after)} of past scans would have found nothing`;
+    const empty = `Change nothing. Of past scans, ${emptyPercent(present.empty_share_after)} find nothing ${skipping(present)}`;
     return {
       text: meetsGoal
-        ? `None. ${empty}, which meets the goal.`
-        : `None. ${empty}. That misses the goal, but no other rule removes enough of them to pay for the useful scans that it loses.`,
+        ? `${empty}, which meets the goal of under ${wholePercent(EMPTY_GOAL)}.`
+        : `${empty}. No other rule removes enough of them to pay for the useful scans that it loses.`,
     };
   }
   const action = isSameRule(best, NO_RULE) ? "Stop skipping projects" : `Skip projects with ${ruleName(best)}`;
   return {
-    text: `${action}. Of past scans, that leaves ${emptyPercent(best.empty_share_after)} finding nothing (now ${emptyPercent(present.empty_share_after)}), and loses ${percent(best.productive_lost)} of the useful ones (now ${percent(present.productive_lost)}).`,
+    kind: present.productive_lost > MOST_LOST ? "mend" : "gain",
+    text:
+      `${action}. Played on past scans, that leaves ${emptyPercent(best.empty_share_after)} finding nothing, and loses ${percent(best.productive_lost)} of the useful ones. ` +
+      `Those figures are ${emptyPercent(present.empty_share_after)} and ${percent(present.productive_lost)} ${skipping(present)}.`,
     set: { min_events_in_window: best.min_events, min_active_days_in_window: best.min_active_days },
   };
+}
+
+/** The setting for scanning less often that saves the most. One whose figure is only an upper bound is not advised. */
+export function adviseOnOffers({ offers, bill: { after: present } }: ScanSavings): Advice | undefined {
+  const [best] = offers
+    .filter(({ bill, caveat }) => bill && !caveat && bill.scans < (1 - LEAST_SAVING) * present.scans)
+    .sort((a, b) => Number(a.bill?.scans) - Number(b.bill?.scans));
+  return (
+    best && {
+      kind: "gain",
+      text: `Scan less often. ${describeOffer(best, present)}`,
+      set: { [best.setting]: best.days },
+    }
+  );
 }
 
 /** What the backtest stands on, and what it cannot see. */
@@ -82,7 +119,7 @@ export function backtestNotes(backtest: Backtest): string[] {
   const blind = `The backtest cannot see ${counted(unseen, "project")} that ticks skipped and no scan has reached, so it understates what rules skip and lose. Set audit_share to scan a sample of them.`;
   return [
     scans
-      ? `Based on the latest scheduled scan of ${counted(scans, "project")} (${empty} empty, ${counted(scouts_created, "scout")} created), and the ${counted(window_days, "day")} before each.`
+      ? `Based on the latest scheduled scan of ${counted(scans, "project")} (${empty} found nothing, and ${counted(scouts_created, "suggestion")} of the others ${scouts_created === 1 ? "was" : "were"} accepted), and on the ${counted(window_days, "day")} before each.`
       : !uncovered && "There is no scan history to learn from yet. Let some ticks run, or bring one with --scans FILE.",
     audits > 0 &&
       `${counted(audits, "audit")} ${audits === 1 ? "stands" : "stand"} for all quiet projects, with weights to match${audits < 30 ? "; so few give only a rough estimate" : ""}.`,

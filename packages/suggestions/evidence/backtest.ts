@@ -1,6 +1,6 @@
 import { epochSeconds } from "../../runtime/time.ts";
-import type { Rule } from "../checking/lines.ts";
-import { isQuiet } from "../checking/lines.ts";
+import type { Rule } from "../checking/thresholds.ts";
+import { isQuiet } from "../checking/thresholds.ts";
 import type { EventsTable } from "../projects/events-table.ts";
 import type { History, PastScan } from "./history.ts";
 import type { PastActivity } from "./past-activity.ts";

@@ -6,7 +6,7 @@ import { ServiceError } from "../../runtime/errors.ts";
 import { wholeNumber } from "../../runtime/json.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY } from "../../runtime/time.ts";
-import { isAudited, isQuiet, ruleInForce } from "../checking/lines.ts";
+import { isAudited, isQuiet, ruleInForce } from "../checking/thresholds.ts";
 import { isEligible, roots } from "../projects/eligibility.ts";
 import type { EventsTable } from "../projects/events-table.ts";
 import { inWindow } from "../projects/events-table.ts";
@@ -24,6 +24,8 @@ const root = z.object({
 });
 
 export interface Member extends z.infer<typeof root> {
+  /** It is under a threshold, and not allowlisted. */
+  isQuiet: boolean;
   /** A check would find it quiet, and it is not audited. */
   isSkipped: boolean;
   /** Allowlisted or audited, and so scanned at every check. */
@@ -91,6 +93,28 @@ export async function readFleet(
       days: new Set(counts.flatMap(([, dates]) => dates)).size,
     };
     const isAlwaysScanned = one.allowlisted || isAudited(one.id, settings);
-    return { ...one, isAlwaysScanned, isSkipped: !isAlwaysScanned && isQuiet(activity, ruleInForce(settings)) };
+    const quiet = !one.allowlisted && isQuiet(activity, ruleInForce(settings));
+    return { ...one, isQuiet: quiet, isAlwaysScanned, isSkipped: quiet && !isAlwaysScanned };
   });
+}
+
+export const LEAST_AUDIT_SHARE = 0.05;
+const ENOUGH_AUDITS = 10;
+
+export interface Audits {
+  quiet: number;
+  /** The quiet projects that `audit_share` picks. */
+  picked: number;
+  /** The least round share that would pick enough to learn from. */
+  advised_share: number;
+}
+
+export function auditsAmong(fleet: Member[], settings: ScanSettings): Audits {
+  const quiet = fleet.filter((one) => one.isQuiet);
+  const pickedAt = (audit_share: number): number => quiet.filter(({ id }) => isAudited(id, { audit_share })).length;
+  return {
+    quiet: quiet.length,
+    picked: pickedAt(settings.audit_share),
+    advised_share: [LEAST_AUDIT_SHARE, 0.1, 0.2, 0.5].find((share) => pickedAt(share) >= ENOUGH_AUDITS) ?? 1,
+  };
 }

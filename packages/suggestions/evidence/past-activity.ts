@@ -3,7 +3,7 @@ import { inBatches } from "../../runtime/batches.ts";
 import { literal } from "../../runtime/clickhouse.ts";
 import { wholeNumber } from "../../runtime/json.ts";
 import { DAY } from "../../runtime/time.ts";
-import type { Activity } from "../checking/lines.ts";
+import type { Activity } from "../checking/thresholds.ts";
 import type { EventsTable } from "../projects/events-table.ts";
 
 /** On its way to a shard the list can become a syntax tree of four elements an id, and a tree may have 50,000. */

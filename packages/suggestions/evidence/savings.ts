@@ -14,8 +14,8 @@ import type { Bill } from "./bill.ts";
 import { billOf, describeBill, MONTH_DAYS } from "./bill.ts";
 import type { PastChecks } from "./change-rates.ts";
 import { checksToExpiry, readPastChecks, scannedShare } from "./change-rates.ts";
-import type { Member } from "./fleet.ts";
-import { countEvents, readFleet } from "./fleet.ts";
+import type { Audits, Member } from "./fleet.ts";
+import { auditsAmong, countEvents, readFleet } from "./fleet.ts";
 
 export const ADVISED_DAYS = 28;
 
@@ -30,9 +30,10 @@ export interface Offer {
 }
 
 export interface ScanSavings {
-  /** Those that ticks would consider, and those that the lines would skip. */
+  /** Those that ticks would consider, and those that the thresholds would skip. */
   projects: number;
   skipped: number;
+  audits: Audits;
   /** For a scan of each project that is not quiet every `refresh_days`, whatever the limits. */
   scans_a_month: number;
   scans_avoided_a_month: number;
@@ -66,6 +67,7 @@ function isHeldBack({ allowlisted, seen_at }: Member, days: number, { now, views
 }
 
 function shortOfPast({ checks }: PastChecks, settings: ScanSettings): string | false {
+  // Enough checks for a batch to grow too old, but two at least and four at most.
   const wanted = Math.min(Math.max(checksToExpiry(settings), 2), 4);
   return (
     checks > 0 &&
@@ -152,6 +154,7 @@ export async function measureScanSavings(
   return {
     projects: fleet.length,
     skipped,
+    audits: auditsAmong(fleet, settings),
     scans_a_month: aMonth(fleet.length - skipped),
     scans_avoided_a_month: aMonth(skipped),
     usd_saved_a_month: price === undefined ? null : Math.round(aMonth(skipped) * price * 100) / 100,
@@ -167,7 +170,7 @@ export async function measureScanSavings(
     notes: [
       !fleet.length && "No project is approved and in an open tier. A projects file must set ai_approved.",
       after.limited_by !== null &&
-        `${after.limited_by} allows fewer scans than are due, so projects wait longer than refresh_days, and what skipping saves goes to reaching the others sooner.`,
+        `${after.limited_by} allows fewer scans than are due. That holds the bill down, and makes projects wait longer than refresh_days.`,
       ...caveats,
     ].filter((note) => note !== false),
   };
@@ -178,7 +181,11 @@ export function describeScanSavings({ projects, skipped, bill, price, changed, .
   const worth = usd === null ? "" : `, worth ${dollars(usd)}`;
   const each =
     price && `, at the ${dollars(price.usd)} that ${price.from === "reported" ? "scans have reported" : "you gave"}`;
-  const skips = `Scans would skip ${skipped.toLocaleString("en-US")} of ${counted(projects, "project")} (${wholePercent(skipped / (projects || 1))}) as too quiet, which avoids ${counted(avoided, "scan")} a month${worth}.`;
+  const { limited_by } = bill.after;
+  const effect = limited_by
+    ? `. That saves nothing while ${limited_by} holds the bill down, since other projects take their places`
+    : `, which avoids ${counted(avoided, "scan")} a month${worth}`;
+  const skips = `Scans would skip ${skipped.toLocaleString("en-US")} of ${counted(projects, "project")} (${wholePercent(skipped / (projects || 1))}) as too quiet${effect}.`;
   const stands = `The bill for ${MONTH_DAYS} days is ${describeBill(bill.before)}${each ?? ""}.`;
   return changed ? `${stands} With --set it is ${describeBill(bill.after)}. ${skips}` : `${skips} ${stands}`;
 }

@@ -1,12 +1,13 @@
 // What scans have spent and saved, or would, and what to change.
 
 import { DAY, plus } from "../../runtime/time.ts";
-import type { Advice, Figure, Verdict } from "../../runtime/verdict.ts";
+import { type Advice, type Figure, mostPressing, type Verdict } from "../../runtime/verdict.ts";
 import { counted, dollars, when, wholePercent } from "../../runtime/words.ts";
 import type { ScanSettings } from "../settings.ts";
-import { adviseOnLines, EMPTY_GOAL, emptyPercent } from "./advice.ts";
+import { adviseOnOffers, adviseOnThresholds, EMPTY_GOAL, emptyPercent } from "./advice.ts";
 import type { Backtest } from "./backtest.ts";
 import type { BatchUse } from "./batches.ts";
+import { describeBill, MONTH_DAYS } from "./bill.ts";
 import type { RunsOfDay } from "./daily-runs.ts";
 import type { ScanSavings } from "./savings.ts";
 
@@ -23,6 +24,8 @@ export interface ScanEvidence {
   costUsd?: number;
 }
 
+const BILL = "Bill for scans";
+
 /** A number of scans, in money if their price is known. */
 function spending(label: string, scans: number, price: number | undefined, detail: string): Figure {
   return price === undefined
@@ -37,80 +40,103 @@ function spending(label: string, scans: number, price: number | undefined, detai
 function fromRuns({ days, costUsd }: ScanEvidence, now: Date): Figure[] {
   const sum = (key: Exclude<keyof RunsOfDay, "day">, some = days): number =>
     some.reduce((total, day) => total + day[key], 0);
-  const [run, skipped] = [sum("completed") + sum("failed"), sum("skipped")];
-  const price = sum("priced") ? sum("cost_usd") / sum("priced") : costUsd;
+  const scans = sum("completed") + sum("failed");
+  const skipped = sum("skipped");
+  const priced = sum("priced");
+  const price = priced ? sum("cost_usd") / priced : costUsd;
+
+  const unpriced = scans > priced ? `; ${(scans - priced).toLocaleString("en-US")} more reported no cost` : "";
+  const spent = priced
+    ? { label: "Spent", value: dollars(sum("cost_usd")), detail: `on ${counted(priced, "scan")}${unpriced}` }
+    : spending("Spent", scans, price, "finished or failed");
+  const why = sum("unchanged") ? "quiet or unchanged" : "quiet";
+  const ofAll = `${wholePercent(skipped / (scans + skipped || 1))} of the ${(scans + skipped).toLocaleString("en-US")} that were due`;
+  const saved = spending("Skipped", skipped, price, `as ${why}: ${ofAll}`);
+
   const week = days.filter(({ day }) => day > plus(now, -7 * DAY));
+  if (!sum("completed", week)) return [spent, saved];
   const empty = sum("empty", week) / sum("completed", week);
-  return [
-    sum("priced")
-      ? {
-          label: "Spent",
-          value: dollars(sum("cost_usd")),
-          detail: `on ${counted(sum("priced"), "scan")}${run > sum("priced") ? `; ${(run - sum("priced")).toLocaleString("en-US")} more reported no cost` : ""}`,
-        }
-      : spending("Spent", run, price, "finished or failed"),
-    spending(
-      "Saved",
-      skipped,
-      price,
-      `skipped as quiet${sum("unchanged") ? " or unchanged" : ""}: ${wholePercent(skipped / (run + skipped || 1))} of the ${(run + skipped).toLocaleString("en-US")} that came up`,
-    ),
-    ...(sum("completed", week)
-      ? [
-          {
-            label: "Found nothing",
-            value: emptyPercent(empty),
-            detail: `of last week's finished scans, which ${empty < EMPTY_GOAL ? "meets" : "misses"} the goal of under ${wholePercent(EMPTY_GOAL)}`,
-          },
-        ]
-      : []),
-  ];
+  const detail = `of the scans that finished in the last 7 days. The goal is under ${wholePercent(EMPTY_GOAL)}`;
+  return [spent, saved, { label: "Found nothing", value: emptyPercent(empty), detail }];
 }
 
-function fromFleet(savings: ScanSavings): Figure[] {
-  const { projects, skipped, bill, scans_avoided_a_month } = savings;
-  const price = savings.price?.usd;
-  const { scans, limited_by } = bill.after;
-  return [
-    spending("Would spend", scans, price, limited_by ? `a month, which is all that ${limited_by} allows` : "a month"),
-    spending("Would save", scans_avoided_a_month, price, "a month"),
-    {
-      label: "Too quiet to scan",
-      value: wholePercent(skipped / projects),
-      detail: `of the ${counted(projects, "eligible project")}, today`,
-    },
+function billFigure({ bill, price, changed, notes }: ScanSavings, { enabled }: ScanSettings): Figure {
+  const figure = spending(BILL, bill.after.scans, price?.usd, `in ${MONTH_DAYS} days`);
+  const sentences = [
+    `${figure.detail}${changed ? `, with --set. Without it, ${describeBill(bill.before)}` : ""}.`,
+    !price && "For a sum of money, add --scan-cost.",
   ];
+  return {
+    ...figure,
+    detail: sentences.filter(Boolean).join(" "),
+    caveats: [...(enabled ? [] : ["Scans are off. This is what they would cost once they are on."]), ...notes],
+  };
 }
+
+function fromFleet({ projects, skipped, bill, price, scans_avoided_a_month }: ScanSavings): Figure[] {
+  const quiet = {
+    label: "Too quiet to scan",
+    value: wholePercent(skipped / projects),
+    detail: `of the ${counted(projects, "eligible project")}, today`,
+  };
+  // Under a limit that binds, a skip saves nothing: another project takes its place.
+  if (bill.after.limited_by) return [quiet];
+  return [quiet, spending("Skipping them saves", scans_avoided_a_month, price?.usd, `in ${MONTH_DAYS} days`)];
+}
+
+/** Why there is no bill, and what to do about that. */
+function withoutBill({ eventsEnd }: ScanEvidence, settings: ScanSettings): { reason: string; advice: Advice } {
+  if (eventsEnd === null) {
+    const text = "Give the report your events: a file with --events, or a table with CLICKHOUSE_URL and EVENTS_TABLE.";
+    return { reason: "There are no events, so no project is judged.", advice: { kind: "learn", text } };
+  }
+  if (eventsEnd) {
+    return {
+      reason: `The last event is from ${when(eventsEnd)}, so today's activity is not known.`,
+      advice: {
+        kind: "learn",
+        text: "Judge the projects as of their last event.",
+        rerunWith: ["--now", eventsEnd.toISOString()],
+      },
+    };
+  }
+  const reason = "No project is eligible, so none would be scanned.";
+  const approve = "A project is scanned only if it is registered with ai_approved, and is not on team_blocklist.";
+  if (settings.eligibility_tier === 4) return { reason, advice: { kind: "mend", text: approve } };
+  const text = `Open every tier, so that projects need not be set up or engaged. ${approve}`;
+  return { reason, advice: { kind: "mend", text, set: { eligibility_tier: 4 } } };
+}
+
+const SWITCH_ON: Advice = {
+  kind: "mend",
+  text: "Switch scans on. While they are off, no project is checked, scanned or audited.",
+  set: { enabled: true },
+};
 
 export function judgeScans(evidence: ScanEvidence, settings: ScanSettings, now: Date, period: number): Verdict {
-  const { days, savings, backtest, eventsEnd, shortfall } = evidence;
-  const ofRuns = days.length > 0 && { basis: `The last ${period} days.`, figures: fromRuns(evidence, now) };
-  const onLines = shortfall ?? adviseOnLines(backtest, settings);
-  if (eventsEnd === null)
+  const { days, savings, backtest, shortfall } = evidence;
+  const ofRuns = days.length > 0 && {
+    basis: `What happened in the last ${period} days.`,
+    figures: fromRuns(evidence, now),
+  };
+  const onThresholds = adviseOnThresholds(backtest, settings, savings?.audits);
+
+  if (!savings?.projects) {
+    const { reason, advice } = withoutBill(evidence, settings);
     return {
-      basis: "There are no events, so no project is judged.",
-      figures: [],
-      ...ofRuns,
-      advice: { text: "Give it your events, or for a table check EVENTS_TABLE.", option: "--events FILE" },
+      leading: [{ label: BILL, value: "Not known", detail: reason }],
+      ...(ofRuns || { basis: reason, figures: [] }),
+      // Past scans can be judged without today's events.
+      advice: backtest.scans && onThresholds.set ? mostPressing(advice, onThresholds) : advice,
     };
-  if (eventsEnd) {
-    const asOfThen = {
-      text: `The events end at ${when(eventsEnd)}. Judge the projects as of then.`,
-      option: `--now ${eventsEnd.toISOString()}`,
-    };
-    const basis = `The last event is from ${when(eventsEnd)}, so today's activity is not known.`;
-    return { basis, figures: [], ...ofRuns, advice: backtest.scans && onLines.set ? onLines : asOfThen };
   }
-  if (ofRuns) return { ...ofRuns, advice: onLines };
-  return savings?.projects
-    ? {
-        basis: `No scan has run yet. This is for a check of each project every ${counted(settings.refresh_days, "day")}.`,
-        figures: fromFleet(savings),
-        advice: onLines,
-      }
-    : {
-        basis: "No project is approved and in an open tier.",
-        figures: [],
-        advice: { text: "Register projects with ai_approved, or open every tier.", set: { eligibility_tier: 4 } },
-      };
+
+  const basis = `No scan has run yet. This is for a check of each project every ${counted(settings.refresh_days, "day")}.`;
+  // An offer usually saves far more than a better threshold does, so it goes first among the gains.
+  const change = mostPressing(adviseOnOffers(savings) ?? onThresholds, onThresholds);
+  return {
+    leading: [billFigure(savings, settings)],
+    ...(ofRuns || { basis, figures: fromFleet(savings) }),
+    advice: settings.enabled ? (shortfall ?? change) : SWITCH_ON,
+  };
 }

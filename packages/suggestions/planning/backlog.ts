@@ -48,7 +48,7 @@ export async function readBacklog(db: Postgres, settings: ScanSettings, now: Dat
 
 export function describeBacklog({ overdue, never_requested, longest_overdue_hours, eligible }: Backlog): string {
   const details = [
-    never_requested && `${never_requested.toLocaleString("en-US")} never requested`,
+    never_requested && `${never_requested.toLocaleString("en-US")} never checked`,
     longest_overdue_hours && `the longest by ${duration(longest_overdue_hours * HOUR)}`,
   ].filter(Boolean);
   return `${overdue.toLocaleString("en-US")} of ${counted(eligible, "eligible project")} overdue${details.length ? ` (${details.join("; ")})` : ""}`;
@@ -98,8 +98,8 @@ export function adviseOnShortfall(
   { quiet_share }: Backlog,
   settings: ScanSettings,
 ): Advice {
-  const problem = `With ${wholePercent(quiet_share)} of projects skipped, reaching them all takes ${duration(round_days * DAY)}, where refresh_days is ${settings.refresh_days}.`;
+  const problem = `The ticks cannot keep up. With ${wholePercent(quiet_share)} of projects skipped, reaching them all takes ${duration(round_days * DAY)}, where refresh_days is ${settings.refresh_days}.`;
   return Object.keys(raise).length
-    ? { text: problem, set: raise }
-    : { text: `${problem} No setting is large enough: lower eligibility_tier.` };
+    ? { kind: "mend", text: problem, set: raise }
+    : { kind: "mend", text: `${problem} No setting is large enough: lower eligibility_tier.` };
 }

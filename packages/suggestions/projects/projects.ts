@@ -65,15 +65,3 @@ export async function firstWithValue(
     if (found) return found.id;
   }
 }
-
-/** Approved roots, or an even sample of them. */
-export function sampleRoots(
-  db: Postgres,
-  limit: number,
-): Promise<{ id: string; name: string | null; family: string[] }[]> {
-  return db.rows(
-    z.object({ id: z.string(), name: z.string().nullable(), family: z.array(z.string()) }),
-    sql`select p.id, p.name, ${familyIds} as family
-      from (select id, name from projects where parent_id is null and ai_approved order by md5(id) limit ${limit}) p`,
-  );
-}

@@ -1,53 +1,82 @@
 // Which of warming's settings is most worth changing.
 
-import { HOUR } from "../../runtime/time.ts";
 import type { Advice } from "../../runtime/verdict.ts";
-import { counted, duration, wholePercent } from "../../runtime/words.ts";
+import { counted, wholePercent } from "../../runtime/words.ts";
 import { WARMING_SETTINGS, type WarmingSettings } from "../settings.ts";
 import type { Coverage } from "./coverage.ts";
-import type { WithDates } from "./log-savings.ts";
+import type { LogSavings } from "./log-savings.ts";
 import type { Policy } from "./policies.ts";
 import { inForceAmong } from "./policies.ts";
-import { describeDates, WHY_A_FLOOR } from "./sentences.ts";
+import { describeCacheFirst, describeQueryTexts, WHY_A_FLOOR } from "./sentences.ts";
 
-/** A limit that leaves out a smaller share of the requests is not worth a word. */
-const BINDS = 0.05;
-/** Seconds of query time for a second of waiting saved: a step that is clearly cheap, and one that is clearly dear. */
+/** A smaller share of the requests, or of the query time, is not worth a word. */
+const WORTH_A_WORD = 0.05;
+/** Seconds of warms for each second of query time spared. Warming more must cost less; warming less must save more. */
 const PRICE = { more: 10, less: 30 };
 
-function raiseLimit(coverage: Coverage, settings: WarmingSettings): Advice | undefined {
-  const [limit] = coverage.left_out
-    .filter(({ reason, demand_share }) => reason !== "below_min_demand" && demand_share >= BINDS)
-    .sort((a, b) => b.demand_share - a.demand_share);
-  if (!limit) return undefined;
-  const { max } = WARMING_SETTINGS.WEB_ANALYTICS_WARMING_MAX_SHAPES;
-  const roundedUp = (count: number): number => Math.min(Number((count * 1.1).toPrecision(2)), max);
-  const ranked = coverage.by_max_shapes.at(-1)?.shapes ?? 0;
-  const perProject = limit.reason === "over_project_limit";
-  const room = ranked + (perProject ? limit.shapes : 0);
+function leftOutBy(
+  coverage: Coverage,
+  reason: Coverage["left_out"][number]["reason"],
+): { share: number; shapes: number } {
+  const { demand_share = 0, shapes = 0 } = coverage.left_out.find((row) => row.reason === reason) ?? {};
+  return { share: demand_share, shapes };
+}
+
+function raiseShapeLimit(coverage: Coverage, settings: WarmingSettings): Advice | undefined {
   const { WEB_ANALYTICS_WARMING_MAX_SHAPES: all, WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT: each } = settings;
+  const byProject = leftOutBy(coverage, "over_project_limit");
+  const byTotal = leftOutBy(coverage, "below_cut");
+  const isByProject = byProject.share >= byTotal.share;
+  const share = Math.max(byProject.share, byTotal.share);
+  if (share < WORTH_A_WORD) return undefined;
+
+  const { max } = WARMING_SETTINGS.WEB_ANALYTICS_WARMING_MAX_SHAPES;
+  const withRoom = (count: number): number => Math.min(Number((count * 1.1).toPrecision(2)), max);
+  // The shapes that a higher limit for each project lets in must also fit under the limit for all.
+  const needed = (coverage.by_max_shapes.at(-1)?.shapes ?? 0) + (isByProject ? byProject.shapes : 0);
+  const limit = isByProject ? `${counted(each, "query shape")} a project` : `${counted(all, "query shape")} in all`;
   return {
-    text: `Raise the limit of ${perProject ? `${counted(each, "query shape")} a project` : `${counted(all, "query shape")} in all`}. It keeps ${wholePercent(limit.demand_share)} of users' requests from ever being warmed.`,
+    kind: "gain",
+    text: `Raise the limit of ${limit}. It keeps ${wholePercent(share)} of users' requests from ever being warmed.`,
     set: {
-      ...(perProject && { WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT: roundedUp(coverage.most_shapes_a_project) }),
-      ...(room > all && { WEB_ANALYTICS_WARMING_MAX_SHAPES: roundedUp(room) }),
+      ...(isByProject && { WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT: withRoom(coverage.most_shapes_a_project) }),
+      ...(needed > all && { WEB_ANALYTICS_WARMING_MAX_SHAPES: withRoom(needed) }),
     },
   };
 }
 
-/** The policy that is clearly a better trade than the one in force, among those that cost less, or more. */
-function changeChance(policies: Policy[], now: Policy, way: "less" | "more"): Advice | undefined {
+/** Under the default, what is left out was asked for only once, and no warm could have come before that. */
+function lowerMinimum(
+  coverage: Coverage,
+  { WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: minimum }: WarmingSettings,
+): Advice | undefined {
+  const { fallback } = WARMING_SETTINGS.WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT;
+  const share = leftOutBy(coverage, "below_min_demand").share + coverage.rare_variants_share;
+  if (minimum <= fallback || share < WORTH_A_WORD) return undefined;
+  return {
+    kind: "gain",
+    text: `Lower MIN_QUERY_COUNT. ${wholePercent(share)} of users' requests are for queries that were asked for under ${minimum} times, which are never warmed.`,
+    set: { WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: fallback },
+  };
+}
+
+/** The policy that is clearly a better trade than the one that is judged, among those that cost less, or more. */
+function changeChance(policies: Policy[], judged: Policy, way: "less" | "more"): Advice | undefined {
   const surplus = ({ waiting_saved, cost }: Policy): number =>
-    PRICE[way] * (waiting_saved - now.waiting_saved) - (cost - now.cost);
+    PRICE[way] * (waiting_saved - judged.waiting_saved) - (cost - judged.cost);
   const [other] = policies
     .filter(({ cost, waiting_saved }) =>
-      way === "less" ? cost < now.cost : waiting_saved >= now.waiting_saved + BINDS,
+      way === "less" ? cost < judged.cost : waiting_saved >= judged.waiting_saved + WORTH_A_WORD,
     )
-    .filter((policy) => policy.min_chance && surplus(policy) > now.cost / 10)
+    .filter((policy) => policy.min_chance && surplus(policy) > judged.cost / 10)
     .sort((a, b) => surplus(b) - surplus(a));
   if (!other?.min_chance) return undefined;
   return {
-    text: `Warm ${way}: what has at least a ${wholePercent(other.min_chance)} chance of being read. That spares users ${wholePercent(other.waiting_saved)} of their query time for ${duration(other.warm_hours * HOUR)} of warms, where the present setting spares ${wholePercent(now.waiting_saved)} for ${duration(now.warm_hours * HOUR)}.`,
+    kind: "gain",
+    text:
+      `Warm ${way}: what has at least a ${wholePercent(other.min_chance)} chance of being read. That spares ${wholePercent(other.waiting_saved)} of users' ` +
+      `query time, with warms that take ${other.cost.toFixed(1)} times as long as users' own queries. ` +
+      `A MIN_CHANCE of ${judged.min_chance} spares ${wholePercent(judged.waiting_saved)}, for ${judged.cost.toFixed(1)} times.`,
     set: { WEB_ANALYTICS_WARMING_MIN_CHANCE: other.min_chance },
   };
 }
@@ -59,34 +88,50 @@ function raiseBudget(
   const { fallback, max } = WARMING_SETTINGS.WEB_ANALYTICS_WARMING_BUDGET_SECONDS;
   if (over_budget <= warms / 10) return undefined;
   return {
+    kind: "gain",
     text: `Raise the budget of a pass. ${wholePercent(over_budget / (over_budget + warms))} of the warms that were due did not fit in it.`,
     set: { WEB_ANALYTICS_WARMING_BUDGET_SECONDS: Math.min(Math.max(2 * budget, fallback), max) },
   };
 }
 
-export function adviseOnWarming(savings: WithDates, coverage: Coverage, settings: WarmingSettings): Advice {
-  const { policies, cause, already_warming, is_floor, cache } = savings;
-  if (cause && !cache.life_seconds) return { text: cause };
-  const now = inForceAmong(policies);
-  // No setting makes up for these.
-  const gainsByDates = (savings.with_dates?.waiting_saved ?? 0) >= now.waiting_saved + BINDS;
-  if (gainsByDates || savings.unrounded_share >= 0.5 || savings.untagged)
-    return { text: describeDates(savings).join(" ") };
-  if (is_floor) return raiseLimit(coverage, settings) ?? { text: WHY_A_FLOOR };
+/** These two limits leave out what is hardly worth warming, so they are named but not advised against. */
+function noChange({ too_fast_share }: LogSavings, coverage: Coverage, settings: WarmingSettings): Advice {
+  const rare = leftOutBy(coverage, "below_min_demand").share + coverage.rare_variants_share;
+  const sentences = [
+    "Change nothing: no other setting is a clearly better trade.",
+    rare >= WORTH_A_WORD &&
+      `MIN_QUERY_COUNT leaves out ${wholePercent(rare)} of the requests, whose queries were asked for only once.`,
+    too_fast_share >= WORTH_A_WORD &&
+      `MIN_WAIT_MS leaves out ${wholePercent(too_fast_share)} of the requests, which take under ${settings.WEB_ANALYTICS_WARMING_MIN_WAIT_MS} ms.`,
+  ];
+  return { text: sentences.filter(Boolean).join(" ") };
+}
 
-  const warmMore = raiseLimit(coverage, settings) ?? raiseBudget(now, settings) ?? changeChance(policies, now, "more");
+export function adviseOnWarming(savings: LogSavings, coverage: Coverage, settings: WarmingSettings): Advice {
+  const { policies, cause, already_warming, is_floor, cache } = savings;
+  if (cause && !cache.life_seconds) return { kind: "mend", text: describeCacheFirst(savings) };
+  const judged = inForceAmong(policies);
+  // No setting makes up for these.
+  const gainsByDates = (savings.with_dates?.waiting_saved ?? 0) >= judged.waiting_saved + WORTH_A_WORD;
+  if (gainsByDates || savings.unrounded_share >= 0.5)
+    return { kind: "mend", text: describeQueryTexts(savings).join(" ") };
+  if (savings.untagged && !cause) {
+    const text = `Tag the application's queries, so that they can be warmed. That would spare people about ${wholePercent(judged.page_waiting_saved)} of their waiting for pages. docs/application.md shows how.`;
+    return { kind: "gain", text };
+  }
+
+  const liftLimit = raiseShapeLimit(coverage, settings) ?? lowerMinimum(coverage, settings);
+  if (is_floor) return liftLimit ?? { text: WHY_A_FLOOR };
+  const warmMore = liftLimit ?? raiseBudget(judged, settings) ?? changeChance(policies, judged, "more");
   if (cause) return warmMore ?? { text: `No setting would help much. ${cause}` };
 
   // Warming that works is not to be cut on the word of a model of it.
-  const warmLess = already_warming ? undefined : changeChance(policies, now, "less");
-  const switchOn = {
-    text: `Switch warming on. It would spare people ${wholePercent(now.page_waiting_saved)} of their waiting for pages.`,
+  const warmLess = already_warming ? undefined : changeChance(policies, judged, "less");
+  if (warmLess) return warmLess;
+  if (settings.WEB_ANALYTICS_WARMING_ENABLED) return warmMore ?? noChange(savings, coverage, settings);
+  return {
+    kind: "gain",
+    text: `Switch warming on. It would spare people ${wholePercent(judged.page_waiting_saved)} of their waiting for pages.`,
     set: { WEB_ANALYTICS_WARMING_ENABLED: true },
   };
-  return (
-    warmLess ??
-    (settings.WEB_ANALYTICS_WARMING_ENABLED ? warmMore : switchOn) ?? {
-      text: "None. No limit binds, and no other setting is a clearly better trade.",
-    }
-  );
 }

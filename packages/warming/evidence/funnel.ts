@@ -1,7 +1,7 @@
 // Why nothing was selected: where the log's rows went, filter by filter.
 
 import * as z from "zod";
-import { literal } from "../../runtime/clickhouse.ts";
+import { literal, tupleFields } from "../../runtime/clickhouse.ts";
 import { wholeNumber } from "../../runtime/json.ts";
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import { counted, duration, when } from "../../runtime/words.ts";
@@ -43,7 +43,7 @@ interface Step {
 const SEE_DOCS = "See docs/application.md.";
 
 const OR_UNTAGGED =
-  "For an estimate with no tags, run `forerunner savings --untagged NAME`, where NAME is the column that gives a query's tenant.";
+  "For an estimate with no tags, give `savings` or `report` the option --untagged NAME, where NAME is the column that gives a query's tenant.";
 
 const SELECTS: Step = {
   step: "finished, initial SELECTs",
@@ -126,7 +126,8 @@ export async function traceFunnel(
   });
   const steps = reader.untagged ? untaggedSteps(reader.untagged) : stepsOf(reader, project);
   const tags = tagSql(reader.profile);
-  const names = `arrayFlatten(arrayMap(field -> arrayPushFront(arrayMap(key -> concat(field.1, '.', key), JSONExtractKeys(field.2)), field.1), JSONExtractKeysAndValuesRaw(log_comment)))`;
+  const { name, value } = tupleFields("field", ["name", "value"]);
+  const names = `arrayFlatten(arrayMap(field -> arrayPushFront(arrayMap(key -> concat(${name}, '.', key), JSONExtractKeys(${value})), ${name}), JSONExtractKeysAndValuesRaw(log_comment)))`;
   const { passed, fields } = await reader.clickhouse.one(counts, {
     sql: `
       SELECT [${[-1, ...steps.keys()].map((index) => `countIf(reached > ${index})`).join(", ")}] AS passed, topKArray(${MAX_FIELDS})(names) AS fields
@@ -152,14 +153,14 @@ export async function traceFunnel(
     first: log.total ? new Date(log.first * SECOND) : null,
     last: log.total ? new Date(log.last * SECOND) : null,
     steps: [{ step: "in the log", rows: log.total }, ...left.map(({ step, rows }) => ({ step, rows }))],
-    fields: (reader.untagged ? [] : fields).map((name) => name.slice(0, 60).toWellFormed()).sort(),
+    fields: (reader.untagged ? [] : fields).map((field) => field.slice(0, 60).toWellFormed()).sort(),
     advice: advice.filter(Boolean).join(" "),
   };
 }
 
 function adviseOnTimes({ total, last, future }: z.infer<typeof extent>, now: Date): string {
   if (!total)
-    return "The query log is empty. Give an export with --query-log, or check QUERY_LOG_TABLE and the setting log_queries.";
+    return "The query log is empty. If the application is sending queries, check QUERY_LOG_TABLE and ClickHouse's setting log_queries. An export goes in with --query-log.";
   const latest = new Date(last * SECOND);
   const asOfThen = `--now ${latest.toISOString()}`;
   if (!future)

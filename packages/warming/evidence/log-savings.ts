@@ -22,7 +22,8 @@ import { score, scoreLives, withoutWarming, withWarming } from "./policies.ts";
 import { measureWarmingSavings, type WarmingSavings } from "./savings.ts";
 import { type SavingsQuestion, setUp } from "./setup.ts";
 
-export interface WithDates extends WarmingSavings {
+/** The savings, with what the texts of the queries mean for them. */
+export interface LogSavings extends WarmingSavings {
   /** The paths in the query whose dates move, whether or not the profile lists them. */
   date_fields: string[];
   /**
@@ -38,7 +39,7 @@ export interface WithDates extends WarmingSavings {
 export interface LogEvidence {
   lives: Lives;
   /** Null if the log has no request. */
-  savings: WithDates | null;
+  savings: LogSavings | null;
   coverage: Coverage;
   /** Where the log's rows went, if nothing would be selected. */
   funnel: Funnel | null;
@@ -68,7 +69,7 @@ async function rehearseWithDates(
   settings: WarmingSettings,
   lives: Lives,
   question: SavingsQuestion,
-): Promise<WithDates["with_dates"]> {
+): Promise<LogSavings["with_dates"]> {
   const setup = await setUp(reader, settings, lives, { ...question, onWarm: undefined });
   if (!setup) return null;
   const [cold, warmed] = [await withoutWarming(setup), await withWarming(setup)];
@@ -87,7 +88,7 @@ export async function rehearseLog(
   asked: LogSavingsQuestion,
 ): Promise<LogEvidence> {
   const until = (asked.isExport && (await lastLogged(reader, asked.until))) || asked.until;
-  const question = { ...asked, until };
+  const question = { ...asked, until, askedAt: asked.until };
   const lives = await findLives(reader, db, settings, question);
   const setup = await setUp(reader, settings, lives, question);
   const coverage = await measureCoverage(reader, settings, until);

@@ -38,11 +38,18 @@ export interface WarmingSavings {
   machines: { variants: number; waiting_hours: number };
   /** The part of `page_waiting_hours` in queries that run at the same second each day, and are probably jobs. */
   by_the_clock_hours: number;
+  /** If not, each query counts as one second, and no figure in hours is real. */
+  has_durations: boolean;
+  /** The share of the scored requests that take less than MIN_WAIT_MS. */
+  too_fast_share: number;
   cache: CacheLife;
   hits: "seen" | "unseen";
   /** The log has our own warms on several days. */
   already_warming: boolean;
-  /** It has no hits either, and so lacks the very requests that were saved. */
+  /**
+   * Warming is already on, and hits are not logged. A request that a warm answered is then missing from the log, so a
+   * rehearsal cannot credit warming with it, and its figures are only a floor.
+   */
   is_floor: boolean;
   /** The share of the log's requests that was rehearsed. Counts and hours are scaled up from it. */
   sampled_share: number;
@@ -99,6 +106,9 @@ export async function measureWarmingSavings(
     page_waiting_hours: hours(cold.waited.pages),
     machines: { variants: Math.round(setup.loads.machines / share), waiting_hours: hours(cold.waited.machines) },
     by_the_clock_hours: hours(cold.waited.byTheClock),
+    has_durations: logged.untimed < log.length,
+    too_fast_share:
+      scored.filter(({ ms }) => ms < settings.WEB_ANALYTICS_WARMING_MIN_WAIT_MS).length / (scored.length || 1),
     cache: cacheLife(lives),
     hits: rehearsal.hitsSeen ? ("seen" as const) : ("unseen" as const),
     already_warming,
@@ -109,5 +119,5 @@ export async function measureWarmingSavings(
     large_projects: largeProjects(setup, cold.waited, inForce.waited),
     cause: causeOfNoSaving(inForceAmong(policies), rehearsal, settings),
   };
-  return { ...found, notes: caveatsOf(found, logged, settings, setup.shortSpan) };
+  return { ...found, notes: caveatsOf(found, setup, question) };
 }

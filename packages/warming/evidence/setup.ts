@@ -13,6 +13,8 @@ import { groupIntoLoads } from "./waiting.ts";
 
 export interface SavingsQuestion {
   until: Date;
+  /** The present, where `until` is the end of an export. */
+  askedAt?: Date;
   days: number;
   hits?: "seen" | "unseen";
   progress(text: string): void;

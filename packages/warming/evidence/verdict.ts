@@ -7,12 +7,12 @@ import { describeSource, lifeInWords } from "../lives/describe.ts";
 import type { Lives } from "../lives/lives.ts";
 import type { WarmingSettings } from "../settings.ts";
 import { adviseOnWarming } from "./advice.ts";
-import type { LogEvidence } from "./log-savings.ts";
+import { describeUnrounded } from "./date-fields.ts";
+import type { LogEvidence, LogSavings } from "./log-savings.ts";
 import type { DailyPayoff, Payoff } from "./payoff.ts";
 import { describeMethod } from "./payoff.ts";
 import { inForceAmong } from "./policies.ts";
-import type { WarmingSavings } from "./savings.ts";
-import { describeJobs, hoursInWords } from "./sentences.ts";
+import { describeJobs, describeRange, hoursInWords, WHY_A_FLOOR } from "./sentences.ts";
 
 export interface WarmingEvidence {
   payoff: DailyPayoff;
@@ -21,17 +21,21 @@ export interface WarmingEvidence {
   log?: { error: string } | LogEvidence;
 }
 
+const WAITING = "People's page waiting";
+const LIFE = "The cache's life";
+
 function lifeFigure({ usual }: Lives): Figure {
-  return { label: "Results last", value: lifeInWords(usual.life_seconds), detail: describeSource(usual) };
+  return { label: LIFE, value: lifeInWords(usual.life_seconds), detail: describeSource(usual) };
 }
 
+/** The query time spared comes first. */
 function fromPasses(payoff: Payoff): Figure[] {
   const { warms, query_seconds, measured, forecast } = payoff;
   const seconds = (value: number): string => duration(value * SECOND);
   const spared = {
     label: "Query time spared",
     value: seconds((measured ?? forecast).waiting_saved_seconds),
-    detail: measured ? describeMethod(payoff) : "only as forecast; it could not be measured",
+    detail: measured ? `by the passes so far, ${describeMethod(payoff)}` : "only as forecast; it could not be measured",
   };
   const spent = {
     label: "Spent",
@@ -43,81 +47,93 @@ function fromPasses(payoff: Payoff): Figure[] {
   return [spared, spent, { label: "Read", value: wholePercent(measured.read), detail }];
 }
 
-function peopleFigure(savings: WarmingSavings): Figure {
-  const { policies, page_waiting_hours, is_floor } = savings;
-  const { page_waiting_saved, page_waiting_saved_hours, page_waiting_saved_range } = inForceAmong(policies);
-  const [low, high] = page_waiting_saved_range.map(wholePercent);
-  const range = low === high ? "" : ` (${low} to ${high})`;
+function waitingFigure(savings: LogSavings, settings: WarmingSettings): Figure {
+  const { policies, page_waiting_hours, is_floor, has_durations, cache, from, to } = savings;
+  const inForce = inForceAmong(policies);
+  const over = `over ${duration(to.getTime() - from.getTime())}`;
+  const caveats = [
+    savings.untagged?.note,
+    is_floor && WHY_A_FLOOR,
+    has_durations && describeJobs(savings),
+    describeUnrounded(savings.unrounded_share),
+    describeRange(inForce),
+    ...savings.notes,
+  ].filter((caveat) => typeof caveat === "string");
+
+  if (!cache.life_seconds) {
+    const value = has_durations ? hoursInWords(page_waiting_hours) : "Not known";
+    return { label: WAITING, value, detail: `${over}. With no cache, warming can spare none of it.`, caveats };
+  }
+  const share = wholePercent(Math.abs(inForce.page_waiting_saved));
+  const hours = `: ${hoursInWords(inForce.page_waiting_saved_hours)} of ${hoursInWords(page_waiting_hours)}`;
+  const condition = settings.WEB_ANALYTICS_WARMING_ENABLED ? "with warming" : "if warming were switched on";
   return {
-    label: is_floor ? "People spared at least" : "People would be spared",
-    value: hoursInWords(page_waiting_saved_hours),
-    detail:
-      `${wholePercent(page_waiting_saved)}${range} of their ${hoursInWords(page_waiting_hours)} of waiting for pages, as rehearsed. ${is_floor ? "This is only a floor." : (describeJobs(savings) ?? "")}`.trim(),
+    label: WAITING,
+    // A warm can expire sooner than the user's own result would have, so warming can also add to the waiting.
+    value: `${is_floor ? "At least " : ""}${share} ${inForce.page_waiting_saved > -0.005 ? "less" : "more"}`,
+    detail: `${condition}${has_durations ? hours : ""} ${over}, as rehearsed on the log.`,
+    caveats,
   };
 }
 
-function fromRehearsal(savings: WarmingSavings): Figure[] {
-  if (!savings.cache.life_seconds)
-    return savings.lives.map(({ seconds, cache_alone, with_warming }) => ({
+function fromRehearsal({ cache, lives, policies, has_durations }: LogSavings): Figure[] {
+  if (!cache.life_seconds) {
+    return lives.map(({ seconds, cache_alone, with_warming }) => ({
       label: `A cache of ${lifeInWords(seconds)}`,
       value: wholePercent(cache_alone ?? 0),
-      detail: `of the query time would go; ${wholePercent(with_warming ?? 0)} with warming`,
+      detail: `of the ${has_durations ? "query time" : "requests"} would be spared; ${wholePercent(with_warming ?? 0)} with warming`,
     }));
-  const { warm_hours, cost, read, warms } = inForceAmong(savings.policies);
+  }
+  const { warm_hours, cost, read, warms } = inForceAmong(policies);
+  const times = `${cost.toFixed(1)} times`;
+  const spent = has_durations
+    ? { value: hoursInWords(warm_hours), detail: `of query time, ${times} what users' own queries take` }
+    : { value: times, detail: "as many queries as users' own misses make" };
   return [
-    peopleFigure(savings),
-    {
-      label: "Would spend",
-      value: hoursInWords(warm_hours),
-      detail: `of query time, ${cost.toFixed(1)} times the users' own`,
-    },
+    { label: "Would spend", ...spent },
     { label: "Would be read", value: wholePercent(read), detail: `of the ${counted(warms, "warm")}` },
   ];
 }
 
-function withoutRequests(log: WarmingEvidence["log"]): [basis: string, Advice] {
-  if (!log)
-    return [
-      "No query log was given, so warming is not judged.",
-      { text: "Give it your query log.", option: "--query-log FILE" },
-    ];
-  if ("error" in log)
-    return [
-      "The query log could not be read, so warming is not judged.",
-      { text: `Mend the read; \`forerunner doctor\` says how. ${log.error}` },
-    ];
-  return [
-    "The query log has no request that counts, so warming is not judged.",
-    {
-      text: "See below where its rows went. An application that is not PostHog needs a profile of its tags. For a log with no tags, use --untagged NAME.",
-      option: "--application FILE",
-    },
-  ];
+function withoutRequests(log: WarmingEvidence["log"]): { reason: string; advice: Advice } {
+  if (!log) {
+    const text = "Give the report your query log, as a file with --query-log or through CLICKHOUSE_URL.";
+    return { reason: "No query log was given, so warming is not judged.", advice: { kind: "learn", text } };
+  }
+  if ("error" in log) {
+    const advice: Advice = { kind: "learn", text: `Mend the read of the query log. ${log.error}` };
+    return { reason: "The query log could not be read, so warming is not judged.", advice };
+  }
+  const reason = "The query log has no request that counts, so warming is not judged.";
+  return { reason, advice: { kind: "learn", text: log.funnel?.advice ?? reason } };
 }
 
-const A_WARM = "A warm computes a result before anyone asks.";
+const A_WARM = "A warm has the application compute a result before anyone asks for it.";
 
 export function judgeWarming({ payoff, lives, log }: WarmingEvidence, settings: WarmingSettings): Verdict {
-  const passesBasis = `The passes of ${counted(payoff.days.length, "day")}. ${A_WARM}`;
+  const ofPasses = payoff.total && {
+    basis: `What the passes of ${counted(payoff.days.length, "day")} did. ${A_WARM}`,
+    figures: fromPasses(payoff.total),
+  };
+  // What was measured goes before what a rehearsal can only give a floor for.
+  const measured = payoff.total?.measured ? fromPasses(payoff.total).slice(0, 1) : [];
+
   if (!log || "error" in log || !log.savings) {
-    const [basis, advice] = withoutRequests(log);
-    if (!payoff.total) return { basis, figures: [], advice };
-    return { basis: passesBasis, figures: [...fromPasses(payoff.total), lifeFigure(lives)], advice };
+    const { reason, advice } = withoutRequests(log);
+    const waiting = { label: WAITING, value: "Not known", detail: reason };
+    return {
+      leading: [...measured, waiting, lifeFigure(lives)],
+      ...(ofPasses || { basis: reason, figures: [] }),
+      advice,
+    };
   }
 
   const { savings, coverage } = log;
-  const advice = adviseOnWarming(savings, coverage, settings);
-  if (payoff.total && savings.cache.life_seconds) {
-    // What was measured leads. Without it, a floor is still better than the forecast alone.
-    const people = savings.is_floor && payoff.total.measured ? [] : [peopleFigure(savings)];
-    const passes = fromPasses(payoff.total);
-    const figures = payoff.total.measured ? [...passes, ...people] : [...people, ...passes];
-    return { basis: passesBasis, figures: [...figures, lifeFigure(lives)], advice };
-  }
-  const { from, to } = savings;
+  const { from, to, cache, is_floor } = savings;
+  const basis = `Rehearsed on ${duration(to.getTime() - from.getTime())} of your log, up to ${when(to)}. ${A_WARM}`;
   return {
-    basis: `${savings.untagged ? "An estimate from SQL with no tags. " : ""}Rehearsed on your log's last ${duration(to.getTime() - from.getTime())}, up to ${when(to)}. ${A_WARM}`,
-    figures: [...fromRehearsal(savings), lifeFigure(lives)],
-    advice,
+    leading: [...(is_floor ? measured : []), waitingFigure(savings, settings), lifeFigure(lives)],
+    ...(ofPasses && cache.life_seconds ? ofPasses : { basis, figures: fromRehearsal(savings) }),
+    advice: adviseOnWarming(savings, coverage, settings),
   };
 }

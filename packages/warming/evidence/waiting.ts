@@ -40,8 +40,8 @@ interface ProjectLoads {
 export interface Loads {
   projects: ProjectLoads[];
   machines: number;
-  /** The places of the requests, among people's, that come by the clock. */
-  byTheClock: Set<number>;
+  /** The page loads that have only requests that come by the clock. */
+  byTheClock: number[][];
 }
 
 export function groupIntoLoads(log: LoggedVariant[], scoredFrom: number): Loads {
@@ -77,7 +77,10 @@ export function groupIntoLoads(log: LoggedVariant[], scoredFrom: number): Loads 
     }
     return { project_id, pageLoads, ofMachines: ofMachines.get(project_id) ?? [] };
   });
-  return { projects, machines, byTheClock };
+  const clockLoads = projects.flatMap(({ pageLoads }) =>
+    pageLoads.filter((load) => load.every((place) => byTheClock.has(place))),
+  );
+  return { projects, machines, byTheClock: clockLoads };
 }
 
 /** In milliseconds. `queries` adds up the durations of all misses, of which `machines` is a part. */
@@ -123,14 +126,11 @@ export function countWaiting({ projects, byTheClock }: Loads, { waited, mayHaveW
   const least = projects.map((project) => waitingOf(project, waited));
   const most = projects.map((project) => waitingOf(project, mayHaveWaited));
   const middle = least.map((low, index) => added([low, most[index] as Waiting], 1 / 2));
-  const pageLoads = projects.flatMap((project) =>
-    project.pageLoads.filter((load) => load.every((place) => byTheClock.has(place))),
-  );
   return {
     ...added(middle),
     least: added(least),
     most: added(most),
     projects: middle,
-    byTheClock: waitingOf({ pageLoads, ofMachines: [] }, waited).pages,
+    byTheClock: waitingOf({ pageLoads: byTheClock, ofMachines: [] }, waited).pages,
   };
 }

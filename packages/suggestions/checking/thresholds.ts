@@ -1,4 +1,4 @@
-// The activity lines: what makes a project quiet.
+// The two thresholds that make a project quiet. Together they are a rule.
 
 import { stableFraction } from "../../runtime/hash.ts";
 import { counted } from "../../runtime/words.ts";
@@ -27,8 +27,8 @@ export function isSameRule(a: Rule, b: Rule): boolean {
 
 export function ruleName({ min_events: events, min_active_days: days }: Rule): string {
   if (events === 1 && days === 0) return "no events";
-  const lines = [events && counted(events, "event"), days && counted(days, "day")].filter(Boolean);
-  return lines.length ? `under ${lines.join(" or ")}` : "none";
+  const thresholds = [events && counted(events, "event"), days && counted(days, "day")].filter(Boolean);
+  return thresholds.length ? `under ${thresholds.join(" or ")}` : "none";
 }
 
 export function isQuiet({ events, days }: Activity, rule: Rule): boolean {
@@ -36,6 +36,6 @@ export function isQuiet({ events, days }: Activity, rule: Rule): boolean {
 }
 
 /** The same quiet projects are audited each time. */
-export function isAudited(id: string, settings: ScanSettings): boolean {
+export function isAudited(id: string, settings: Pick<ScanSettings, "audit_share">): boolean {
   return stableFraction(`audit:${id}`) < settings.audit_share;
 }

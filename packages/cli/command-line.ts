@@ -1,0 +1,55 @@
+// Commands that we print for the user to run. Each is spelt the way that this one was started, so it runs as printed.
+
+import { basename, relative } from "node:path";
+import { jsonOrUndefined } from "../runtime/json.ts";
+import { type Advice, assignmentsOf } from "../runtime/verdict.ts";
+import { DEFAULT_DIR } from "./local-folder.ts";
+import { program } from "./program.ts";
+
+function quoted(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+function executable(): string[] {
+  const { npm_lifecycle_event, npm_command } = process.env;
+  const script = process.argv[1] ?? "";
+  if (npm_lifecycle_event === "forerunner") return ["npm", "run", "-s", "forerunner", "--"];
+  if (basename(script) !== "forerunner") return ["node", relative(".", script)];
+  return npm_command === "exec" ? ["npx", "forerunner"] : ["forerunner"];
+}
+
+function commandLine(args: string[]): string {
+  // `sst shell` names the stage that it has linked.
+  const { stage } = Object(jsonOrUndefined(process.env.SST_RESOURCE_App ?? ""));
+  const shell = stage ? ["npx", "sst", "shell", "--stage", String(stage), "--"] : [];
+  return [...shell, ...executable(), ...args].map(quoted).join(" ");
+}
+
+/** Changes these settings on the stage that this command looks at. `given` are this command's own --set values. */
+export function setCommand(changes: NonNullable<Advice["set"]>, given: string[] = []): string {
+  const { local } = program.opts();
+  const stack = local ? ["--local", local === true ? DEFAULT_DIR : local] : [];
+  return commandLine(["settings", "set", ...given, ...assignmentsOf(changes), ...stack]);
+}
+
+/** This command again, with more options. */
+export function sameCommandWith(options: string[]): string {
+  return commandLine([...process.argv.slice(2), ...options]);
+}
+
+export interface NextStep {
+  /** What the command is for, as the words that lead up to it. */
+  purpose: string;
+  command: string;
+}
+
+/** How to follow advice. With no stage to change, a setting can only be tried. */
+export function nextStep({ set, rerunWith }: Advice, isStage: boolean, given?: string[]): NextStep | undefined {
+  if (rerunWith) return { purpose: "To do so, run", command: sameCommandWith(rerunWith) };
+  if (!set) return undefined;
+  if (isStage) return { purpose: "To do so, run", command: setCommand(set, given) };
+  return {
+    purpose: "On a stage, give the same values to `settings set`. To see here what they would do, run",
+    command: sameCommandWith(assignmentsOf(set).flatMap((assignment) => ["--set", assignment])),
+  };
+}

@@ -1,0 +1,33 @@
+// The report's first screen, and the figures that open each of its halves.
+
+import { html } from "hono/html";
+import { describeLeftOut } from "../runtime/left-out.ts";
+import type { Advice, Figure, Verdict } from "../runtime/verdict.ts";
+import type { Report } from "./gather.ts";
+import { type Html, type Part, prose, soft } from "./markup.ts";
+
+/** Gives the command that follows a piece of advice, if there is one, and the words that lead up to it. */
+export type NextStep = (advice: Advice) => { purpose: string; command: string } | undefined;
+
+function shown({ label, value, detail, caveats = [] }: Figure): Html {
+  const doubts = caveats.map((caveat) => html`<p class="caveat">${prose(caveat)}</p>`);
+  return html`<div><dt>${label}</dt><dd><b>${value}</b>${prose(detail)}${doubts}</dd></div>`;
+}
+
+function advised(title: string, advice: Advice, nextStep: NextStep): Html {
+  const step = nextStep(advice);
+  return html`<div class="advice"><h3>${title}</h3><p>${prose(advice.text)}</p>
+${step && html`${soft(`${step.purpose}:`)}<code class="command">${step.command}</code>`}</div>`;
+}
+
+export function firstScreen({ scans, warming, leftOut }: Report, change: Advice, nextStep: NextStep): Html {
+  return html`<section class="summary"><dl>${[...scans.verdict.leading, ...warming.verdict.leading].map(shown)}</dl>
+${leftOut.map((rows) => html`<p class="caveat">${describeLeftOut(rows)}</p>`)}
+${advised("The change most worth making", change, nextStep)}</section>`;
+}
+
+/** `change` is on the first screen, and is not said again. */
+export function opening({ basis, figures, advice }: Verdict, change: Advice, nextStep: NextStep): Part {
+  return html`<section class="opening">${soft(basis)}${figures.length > 0 && html`<dl>${figures.map(shown)}</dl>`}
+${advice !== change && advised(advice.kind ? "Also worth doing" : "Advice", advice, nextStep)}</section>`;
+}
