@@ -261,7 +261,7 @@ test("status says what scans cost yesterday, and with doctor what to raise to ke
   await world.db.run(sql`insert into scan_costs values (gen_random_uuid(), ${new Date(world.ago(86_400_000))}, 12.5)`);
   await world.enable();
   const { stdout } = await run("status");
-  const advice = "forerunner settings set max_children_per_tick=14";
+  const advice = "settings set max_children_per_tick=14";
   expect(stdout).toMatch(/4,000 of 4,000 eligible projects overdue.*\n.*\$12\.50 yesterday, none reported today/);
   expect([stdout, (await troubles()).backlog]).toEqual(Array(2).fill(expect.stringContaining(advice)));
 });

@@ -1,7 +1,7 @@
 // The savings, as the commands gather and print them.
 
 import { originOf, warmingLabel } from "../report/labels.ts";
-import { ABOUT_LIVES, ABOUT_POLICIES, inChanceOrder, livesTable, policiesTable } from "../report/tables.ts";
+import { ABOUT_POLICIES, aboutLives, inChanceOrder, livesTable, policiesTable } from "../report/tables.ts";
 import { isMissingTable } from "../runtime/clickhouse.ts";
 import { messageOf } from "../runtime/errors.ts";
 import type { Advice } from "../runtime/verdict.ts";
@@ -113,7 +113,7 @@ async function addWarming(
     assumes: describeLives(lives),
     payoff: payoff.total,
     payoff_note: payoff.total && payoffNote(payoff, settings),
-    advice: adviseOnWarming(rehearsed, coverage, settings),
+    advice: adviseOnWarming(rehearsed, coverage, settings, subject.source === "stage"),
   };
 }
 
@@ -167,7 +167,7 @@ export function describeSavings(savings: Savings, subject: OpenedSubject, option
     scans?.changed ? describeChanged(scans.changed) : undefined,
     ...(scans?.projects ? scans.offers.map((offer) => describeOffer(offer, scans.bill.after)) : []),
     ...(warming?.cache.life_seconds && !funnel ? describeCurve(warming, subject, options) : []),
-    ...(warming && !funnel ? [table(...livesTable(warming.lives)), ABOUT_LIVES] : []),
+    ...(warming && !funnel ? [table(...livesTable(warming.lives)), aboutLives(warming.lives)] : []),
     warming ? describeUnseenHits(warming) : undefined,
     savings.notes.length > 0 && savings.notes,
     ...(funnel ? describeFunnel(funnel) : []),

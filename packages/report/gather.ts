@@ -62,6 +62,9 @@ export interface Report {
   warming: WarmingEvidence & { verdict: Verdict; passes: Pass[]; week: Week; hasWeek: boolean };
 }
 
+/** The sample stands for a stage that has run for a month. */
+const isStage = ({ source }: ReportQuestion): boolean => source === "stage" || source === "sample";
+
 async function gatherScans(
   { host, db, settings }: Subject,
   { history, source, costUsd, before }: ReportQuestion,
@@ -121,6 +124,7 @@ async function gatherWarming(
   const log = question.log === "none" ? undefined : await readLog().catch((error) => ({ error: messageOf(error) }));
   const evidence = {
     log,
+    isStage: isStage(question),
     payoff: await readPayoff(db, REPORT_DAYS - 1, now),
     lives: log && "lives" in log ? log.lives : await readLives(db, configuredProfile(host.env), settings),
   };
@@ -142,7 +146,7 @@ export async function gatherReport(subject: Subject, question: ReportQuestion): 
     simulated: question.source === "sample",
     now,
     settings: subject.settings,
-    origin: originOf(["stage", "sample"].includes(question.source), question.assignments),
+    origin: originOf(isStage(question), question.assignments),
     assignments: question.assignments,
     leftOut: question.leftOut,
     scans: await gatherScans(subject, question, since, now),

@@ -37,7 +37,7 @@ table { width: 100%; margin-top: 8px; border-collapse: collapse; font-size: .875
 th, td { padding: 5px 0 5px 8px; border-bottom: 1px solid var(--rule); text-align: right; } td + td { white-space: nowrap; }
 tr.judged, tr.advised { font-weight: 700; } tr.advised { color: var(--violet); }
 th { color: var(--soft); font-weight: 500; vertical-align: bottom; }
-th:first-child, td:first-child { min-width: 6.5em; padding-left: 0; text-align: left; }
+th:first-child, td:first-child { min-width: 8.5em; padding-left: 0; text-align: left; }
 @media (max-width: 480px) { table { font-size: .75rem; } th { font-size: .625rem; } th, td { padding-left: 5px; } th:first-child, td:first-child { min-width: 5em; } section { padding: 12px 10px; } }
 @page { margin: 12mm; }
 @media print {
@@ -54,8 +54,14 @@ export async function renderReport(report: Report, nextStep: NextStep): Promise<
   // Scans go first, since they cost money, unless there is nothing to say of them.
   const [first, second] =
     scans.verdict.figures.length || !warming.verdict.figures.length ? [scans, warming] : [warming, scans];
-  const change = mostPressing(first.verdict.advice, second.verdict.advice);
-  const settings = report.assignments.length ? `, with --set ${report.assignments.join(" ")}` : "";
+  // A half that has no data only asks for some, which is no reason to pass over what the other half found.
+  const isOneSided =
+    first.verdict.figures.length > 0 && !second.verdict.figures.length && second.verdict.advice.kind === "learn";
+  const change = isOneSided ? first.verdict.advice : mostPressing(first.verdict.advice, second.verdict.advice);
+  const settings = [
+    !report.origin.isStage && "The settings are the defaults, but with every tier open and up to 500 scans a tick.",
+    report.assignments.length > 0 && `With --set ${report.assignments.join(" ")}.`,
+  ];
   const page = await html`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -64,7 +70,7 @@ export async function renderReport(report: Report, nextStep: NextStep): Promise<
 <title>${title}</title>
 <style>${raw(STYLE)}</style>
 <h1>${title}</h1>
-<p class="soft">As of ${when(report.now)}${settings}</p>
+<p class="soft">As of ${when(report.now)}. ${settings.filter(Boolean).join(" ")}</p>
 ${report.simulated && html`<p class="simulated">This is a simulated month of a made-up fleet. None of its figures comes from real use.</p>`}
 ${firstScreen(report, change, nextStep)}
 ${[first, second].map(({ name, verdict, cards }) => html`<h2>${name}</h2>${opening(verdict, change, nextStep)}<div class="cards">${cards}</div>`)}

@@ -13,7 +13,7 @@ import { backtestTable } from "./tables.ts";
 
 function markedRules({ settings, scans, origin }: Report): (Mark & { rule: Rule })[] {
   const judged = { kind: "judged" as const, label: ruleLabel(origin, settings), rule: ruleInForce(settings) };
-  const { set = {} } = scans.verdict.advice;
+  const set = { ...scans.verdict.advice.set, ...scans.verdict.also?.set };
   return "min_events_in_window" in set
     ? [judged, { ...ADVISED, rule: ruleInForce({ ...settings, ...set }) }]
     : [judged];
@@ -79,7 +79,7 @@ function projectsChart(report: Report): Chart {
         fillOpacity: 0.55,
         fill: ({ treatment }: TreatedProject) => TREATMENTS[treatment][0],
         title: ({ id, name, events, days, treatment }: TreatedProject) =>
-          `${name ?? id}: ${events} events, ${days} days; ${TREATMENTS[treatment][0]}`,
+          `${name ?? id}: ${counted(events, "event")}, ${counted(days, "day")}; ${TREATMENTS[treatment][0]}`,
       }),
       // Where both rules have the same threshold, their dashes take turns.
       ...marked.flatMap(({ kind, rule: { min_events, min_active_days } }, index) => {
@@ -117,10 +117,11 @@ function backtestCards(report: Report): Part[] {
   if (!backtest.scans || backtest.is_partial) return [];
   const marks = backtest.rules.map((rule) => markedRules(report).find((mark) => isSameRule(mark.rule, rule)));
   const [removed, lost] = ["removed, of the scans that found nothing", "lost, of the useful ones"];
-  const rows = backtest.rules.map((rule, index) => ({
-    ...rule,
-    name: `${ruleName(rule).replace(" or", "\nor")}${marks[index] ? ` (${marks[index].label})` : ""}`,
-  }));
+  const rows = backtest.rules.map((rule, index) => {
+    const name = marks[index] ? `${ruleName(rule)} (${marks[index].label})` : ruleName(rule);
+    // On two lines, to fit beside the bars.
+    return { ...rule, name: name.replace(/ (or|\()/, "\n$1") };
+  });
   const bar = (x: string, fill: string, inset: object): Plot.Markish =>
     Plot.barX(rows, { x, y: "name", fill: () => fill, ...inset });
   const chart = draw(
@@ -129,7 +130,7 @@ function backtestCards(report: Report): Part[] {
       height: 40 + 32 * rows.length,
       marginTop: 8,
       marginBottom: 28,
-      marginLeft: 152,
+      marginLeft: 156,
       x: { ...SHARE, domain: [0, 1], ticks: 4 },
       y: { label: null, domain: rows.map(({ name }) => name), padding: 0.2, tickSize: 0 },
       marks: [

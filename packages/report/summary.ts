@@ -27,7 +27,8 @@ ${advised("The change most worth making", change, nextStep)}</section>`;
 }
 
 /** `change` is on the first screen, and is not said again. */
-export function opening({ basis, figures, advice }: Verdict, change: Advice, nextStep: NextStep): Part {
+export function opening({ basis, figures, advice, also }: Verdict, change: Advice, nextStep: NextStep): Part {
+  const rest = [advice, also].filter((one) => one !== undefined).filter((one) => one !== change);
   return html`<section class="opening">${soft(basis)}${figures.length > 0 && html`<dl>${figures.map(shown)}</dl>`}
-${advice !== change && advised(advice.kind ? "Also worth doing" : "Advice", advice, nextStep)}</section>`;
+${rest.map((one) => advised(one.kind ? "Also worth doing" : "Advice", one, nextStep))}</section>`;
 }

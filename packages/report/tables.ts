@@ -94,8 +94,11 @@ export function payoffTable({ days, total }: DailyPayoff): Table {
   ];
 }
 
-export const ABOUT_LIVES =
-  "These are shares of the query time in the log. A dash is a life shorter than that of your cache: its extra misses were hits for you, and so are not in the log.";
+export function aboutLives(lives: AtLife[]): string {
+  const shares = "These are shares of the query time in the log.";
+  if (lives.every(({ cache_alone }) => cache_alone !== null)) return shares;
+  return `${shares} A life shorter than your cache's has no figure, since a log of misses lacks the requests that it would also miss.`;
+}
 
 export function livesTable(lives: AtLife[]): Table {
   const share = (value: number | null): string => (value === null ? "-" : percent(value));

@@ -21,8 +21,8 @@ import { type Report, WEEK_HOURS } from "./gather.ts";
 import { warmingLabel } from "./labels.ts";
 import { ADVISED, card, figure, type Mark, type Part, soft, table } from "./markup.ts";
 import {
-  ABOUT_LIVES,
   ABOUT_POLICIES,
+  aboutLives,
   coverageTables,
   funnelTable,
   inChanceOrder,
@@ -95,7 +95,7 @@ function cacheCard({ warming }: Report, savings: LogSavings): Part {
     "The cache, and what is assumed",
     soft(describeLives(warming.lives)),
     table(livesTable(savings.lives)),
-    ...[ABOUT_LIVES, ...describeQueryTexts(savings), describeUnseenHits(savings) ?? []].flat().map(soft),
+    ...[aboutLives(savings.lives), ...describeQueryTexts(savings), describeUnseenHits(savings) ?? []].flat().map(soft),
   );
 }
 
@@ -159,7 +159,7 @@ function weekCard({ warming: { week, hasWeek } }: Report, isFloor: boolean): Par
     card(
       "When users come, and when we warm",
       figure(chart),
-      soft("The tallest hour of warms is what the budget and ClickHouse must carry."),
+      week.warm.some(Boolean) && soft("The tallest hour of warms is what the budget and ClickHouse must carry."),
       isFloor && soft("The requests that our warms answered are not in the log, and so are not drawn."),
     )
   );

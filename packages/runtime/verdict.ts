@@ -30,6 +30,8 @@ export interface Verdict {
   basis: string;
   figures: Figure[];
   advice: Advice;
+  /** A second change that is also worth making. */
+  also?: Advice;
 }
 
 /** Of several that are as pressing, the first. */

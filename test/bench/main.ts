@@ -15,7 +15,7 @@ import { answers, pass } from "./pass.ts";
 import { planning } from "./planning.ts";
 import { forecast, savings } from "./savings.ts";
 import { tick } from "./tick.ts";
-import { rollup, selection, withDates } from "./warming.ts";
+import { rollup, selection, smallSelection, unmodelledRollup, withDates } from "./warming.ts";
 
 const BENCHMARKS = {
   tick,
@@ -25,8 +25,8 @@ const BENCHMARKS = {
   importing,
   backtest,
   rollup,
-  "selection-dates": withDates(selection),
-  "rollup-dates": withDates(rollup),
+  "selection-dates": withDates(smallSelection),
+  "rollup-dates": withDates(unmodelledRollup),
   forecast,
   claims,
   holdout,

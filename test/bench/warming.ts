@@ -44,7 +44,7 @@ const hasDates = (world: World) => Boolean(world.host.env.APPLICATION_JSON);
 /** The same benchmark, on a log whose ranges start on a date, and with a profile that lists it. */
 export const withDates = (benchmark: (world: World) => Promise<Row[]>) => async (world: World) => {
   world.configure(DATED);
-  return (await benchmark(world)).map((found) => ({ ...found, name: `${found.name}, with dates`, target: undefined }));
+  return (await benchmark(world)).map((found) => ({ ...found, name: `${found.name}, with dates` }));
 };
 
 const scan = async (world: World, env = {}) =>
@@ -55,8 +55,11 @@ const scan = async (world: World, env = {}) =>
     }),
   );
 
-export async function selection(world: World) {
-  for (const day of [2, 1]) await writeLog(world, world.ago(day * DAY), DAY, 50_000, 4000);
+/** Over two days of a log with `size` times 100,000 queries. */
+async function selectionAt(world: World, size: number, target?: number) {
+  // In steps, since the engine has no room for all of the text at once.
+  const step = DAY / size;
+  for (const n of range(2 * size)) await writeLog(world, world.ago(2 * DAY - n * step), step, 50_000, 4000);
   await world.clickhouse("OPTIMIZE TABLE query_log FINAL");
   await world.set({ WEB_ANALYTICS_WARMING_DAYS: 2 });
   const withSqlText = async () => {
@@ -76,22 +79,48 @@ export async function selection(world: World) {
   // Also warms the engine for both.
   const [lean, full] = [await reading(world, () => scan(world)), await reading(world, withSqlText)];
   const [ours, baseline] = await race(5, () => scan(world), withSqlText);
+  const name = size === 1 ? "selection, a tenth of the size" : "selection";
   return [
     row(
-      "selection",
+      name,
       "ms",
       ours,
       baseline,
-      2.2,
+      target,
       `${await world.clickhouse("SELECT count() FROM query_log")} log rows; the same ${lean.result.length} shapes`,
     ),
-    row("selection: bytes", "bytes read", lean.bytes, full.bytes, undefined, "the same statements"),
+    row(`${name}: bytes`, "bytes read", lean.bytes, full.bytes, undefined, "the same statements"),
   ];
 }
 
+export const smallSelection = (world: World) => selectionAt(world, 1);
+
+export async function selection(world: World) {
+  const large = await selectionAt(world, 10, 2.2);
+  await world.reset();
+  return [...large, ...(await smallSelection(world))];
+}
+
+const QUERIES_AN_HOUR = 1500;
+/** Two for each query, and two more for the half that go on to a shard. */
+const ROWS_AN_HOUR = 3 * QUERIES_AN_HOUR;
+const ONE_OFFS = 0.2;
+
+/**
+ * A log that needs a rollup is too large for the embedded engine, and one of its granules holds minutes. This models
+ * that: the same rows, in granules of 10 minutes, for ours and the baseline alike.
+ */
 export async function rollup(world: World) {
-  const QUERIES_AN_HOUR = 1500;
-  const ONE_OFFS = 0.2;
+  await world.clickhouse("RENAME TABLE query_log TO usual");
+  await world.clickhouse(`CREATE TABLE query_log AS usual ENGINE = MergeTree PARTITION BY toYYYYMM(event_date)
+    ORDER BY (event_date, event_time) SETTINGS index_granularity = ${ROWS_AN_HOUR / 6}`);
+  const [modelled] = await unmodelledRollup(world);
+  await world.reset();
+  const note = `a model, with granules of 10 minutes; ${modelled.note}`;
+  return [{ ...modelled, name: "rollup", target: 25, note }, ...(await unmodelledRollup(world))];
+}
+
+export async function unmodelledRollup(world: World) {
   // Twice the lookback, so that the rollup carries all the old texts that it does in the long run.
   const log = connectQueryLog(world.host.env);
   await migrateRollup(log);
@@ -138,12 +167,12 @@ export async function rollup(world: World) {
   equal((await world.rows(sql`select from warm_passes where payoff is not null`)).length, 23);
   return [
     row(
-      "rollup",
+      "rollup, unmodelled",
       "bytes read",
       bytes.selector + bytes.warmPlanner,
       bytes.direct,
-      25,
-      `${24 * 3 * QUERIES_AN_HOUR} log rows a day; the same 4 selections; ${Math.round((100 * bytes.warmPlanner) / (bytes.selector + bytes.warmPlanner))}% of ours is the warm planner's`,
+      undefined,
+      `${24 * ROWS_AN_HOUR} log rows a day; the same 4 selections; ${Math.round((100 * bytes.warmPlanner) / (bytes.selector + bytes.warmPlanner))}% of ours is the warm planner's`,
     ),
   ];
 }

@@ -1,11 +1,9 @@
-import { execFileSync } from "node:child_process";
-import { join } from "node:path";
+import { execFileSync, spawn } from "node:child_process";
+import { delimiter, dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { chromium, type Page } from "playwright-core";
 import { afterAll, expect, test } from "vitest";
-import { parseAssignments } from "../../packages/cli/assignments.ts";
-import { checkChanges, mendSettings } from "../../packages/settings/settings.ts";
-import { forerunner, scratchDir, scratchFile } from "../support/cli.ts";
+import { forerunner, outcome, scratchDir, scratchFile, startLocal } from "../support/cli.ts";
 import { range } from "../support/random.ts";
 
 const browser = await chromium.launch({
@@ -13,36 +11,59 @@ const browser = await chromium.launch({
 });
 afterAll(() => browser.close());
 
-async function openReport(...args: string[]) {
-  const out = join(scratchDir(), "report.html");
-  expect(await forerunner(["report", "--out", out, ...args])).toMatchObject({ status: 0 });
-  const page = await browser.newPage();
+/** Opens a report, and holds it to what every report must be: offline, in plain words, and legible at 375 px. */
+async function open(out: string) {
+  const page = await browser.newPage({ viewport: { width: 375, height: 800 } });
   const requests: string[] = [];
   page.on("request", (request) => requests.push(request.url()));
   await page.goto(pathToFileURL(out).href);
   expect(requests).toHaveLength(1);
+  expect(await page.innerText("body")).not.toMatch(/NaN|undefined|Infinity|`|scouts?\b|the cut|\(now\)|now:/);
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(375);
+  const brokenWords = await page.locator("td, th").evaluateAll((cells) =>
+    cells.flatMap(({ firstChild: text }) =>
+      [...(text?.textContent ?? "").matchAll(/\w+/g)].flatMap(({ 0: word, index }) => {
+        const range = new Range();
+        range.setStart(text, index);
+        range.setEnd(text, index + word.length);
+        return range.getClientRects().length > 1 ? [word] : [];
+      }),
+    ),
+  );
+  expect(brokenWords).toEqual([]);
   return page;
 }
+
+async function openReport(...args: string[]) {
+  const out = join(scratchDir(), "it's a report.html");
+  expect(await forerunner(["report", "--out", out, ...args])).toMatchObject({ status: 0 });
+  return open(out);
+}
+
+const PATH = [dirname(process.execPath), process.env.PATH].join(delimiter);
+const inShell = (command: string) => outcome(spawn("bash", ["-c", command], { env: { PATH } }));
+
+/** Runs each command on the page as it is printed, and gives how many there were. */
+async function runCommands(page: Page) {
+  const commands = await page.locator("code.command").allInnerTexts();
+  for (const command of commands) expect(await inShell(command)).toMatchObject({ status: 0 });
+  return commands.length;
+}
+
+/** The text of a figure on the first screen, with all that stands beside it. */
+const figure = (page: Page, label: string) => page.innerText(`.summary div:has(> dt:text-is("${label}")) dd`);
+const change = (page: Page) => page.innerText(".summary .advice");
 
 test("the sample says that it is simulated, draws every chart, and fits wide and narrow, light and dark", async () => {
   const page = await openReport("--sample", "--now", "2026-03-18T15:00:00Z");
   expect(await page.innerText("h1")).toContain("simulated");
   expect(await page.locator(".summary dt").allInnerTexts()).toEqual([
-    "Spent",
-    "Saved",
-    "Found nothing",
-    "Query time spared",
-    "Spent",
-    "Read",
-    "People would be spared",
-    "Results last",
+    "Bill for scans",
+    "People's page waiting",
+    "The cache's life",
   ]);
-  const commands = await page.locator(".summary code").allInnerTexts();
-  expect(commands).toHaveLength(2);
-  for (const command of commands) {
-    const changes = parseAssignments(command.replace("forerunner settings set ", "").split(" "));
-    expect(checkChanges(mendSettings({}).settings, changes)).toEqual(changes);
-  }
+  expect(await figure(page, "The cache's life")).toMatch(/6 hours\s+as the profile says/);
+  expect(await change(page)).toContain("unchanged_refresh_days=28");
   expect(
     await page
       .locator(
@@ -50,8 +71,7 @@ test("the sample says that it is simulated, draws every chart, and fits wide and
       )
       .count(),
   ).toBe(6);
-  expect(await page.locator("tr.now, tr.advised").count()).toBe(3);
-  expect(await page.innerText("body")).not.toMatch(/NaN|undefined|Infinity/);
+  expect(await page.locator("tr.judged, tr.advised").count()).toBe(3);
 
   const backgrounds = new Set();
   for (const [width, colorScheme] of [
@@ -72,6 +92,7 @@ test("the sample says that it is simulated, draws every chart, and fits wide and
       .evaluateAll((all, name) => [...new Set(all.map((one) => getComputedStyle(one)[name]))], property);
   expect(await styles("section", "breakInside")).toEqual(["avoid"]);
   expect((await styles(".legend rect", "fill")).length).toBeGreaterThan(4);
+  expect(await runCommands(page)).toBe(3);
 });
 
 test("a project named <script> shows as that text, and a report with no history says so", async () => {
@@ -80,22 +101,84 @@ test("a project named <script> shows as that text, and a report with no history 
   const events = await scratchFile("events.csv", "team_id,timestamp\n3,2020-05-20\n");
   const page = await openReport("--projects", projects, "--events", events, "--now", "2020-05-21");
   expect(await page.locator("circle title").allTextContents()).toEqual(
-    expect.arrayContaining(names.map((name) => `${name}: 0 events, 0 days`)),
+    expect.arrayContaining(names.map((name) => `${name}: 0 events, 0 days; skipped as quiet`)),
   );
   expect(await page.locator("script, img").count()).toBe(0);
-  expect(await page.innerText(".summary")).toMatch(/no scan history.*No query log was given/s);
+  expect(await page.innerText(".summary")).toMatch(/No query log was given.*no scan history/s);
 });
 
-test("an old export is not called quiet, and the half that is known comes first", async () => {
-  const comment = JSON.stringify({ team_id: 1, query: { kind: "WebQ" } });
-  const log = await scratchFile(
+const COMMENT = JSON.stringify({ team_id: 1, query: { kind: "WebQ" } });
+/** One request each morning of May 2020, with no durations. */
+const untimedLog = () =>
+  scratchFile(
     "log.tsv",
-    ["event_time\tlog_comment", ...range(28).map((day) => `2020-05-${day + 1} 09:30\t${comment}`)].join("\n"),
+    ["event_time\tlog_comment", ...range(28).map((day) => `2020-05-${day + 1} 09:30\t${COMMENT}`)].join("\n"),
   );
-  const events = await scratchFile("events.csv", "team_id,timestamp\n1,2020-05-20\n");
-  const page = await openReport("--events", events, "--query-log", log);
-  expect(await page.innerText(".summary")).toMatch(
-    /^Cache warming.*would be spared.*AI scans.*is not known.*--now 2020-05-20/s,
+
+test("an old export is not called quiet, and what undermines a figure stands beside it", async () => {
+  const events = await scratchFile("events.csv", "team_id,timestamp\n1,2020-05-20\nNULL,2020-05-20\n");
+  const page = await openReport("--events", events, "--query-log", await untimedLog());
+  expect(await figure(page, "Bill for scans")).toMatch(/^Not known/);
+  const waiting = await figure(page, "People's page waiting");
+  expect(waiting).toMatch(/% less.*no query_duration_ms.*The log ended [\d,]+ days ago/s);
+  // Without durations, no time is real.
+  expect(await page.innerText("body")).not.toMatch(/\d (s|minutes|hours) of/);
+  expect(await page.innerText(".summary")).toContain("1 row with no project id");
+  expect(await page.locator("h2").allInnerTexts()).toEqual(["Cache warming", "AI scans"]);
+  expect(await page.innerText("body")).not.toContain("quiet");
+  expect(await page.innerText("tr.judged")).toContain("(default)");
+
+  expect(await runCommands(page)).toBe(1);
+  await page.reload();
+  expect(await figure(page, "Bill for scans")).not.toMatch(/^Not known/);
+});
+
+test("a log that stopped, a value from --set and a limit that leaves out all each say what they are", async () => {
+  const settings = ["MIN_CHANCE=0.1", "MIN_WAIT_MS=5000"].flatMap((one) => ["--set", `WEB_ANALYTICS_WARMING_${one}`]);
+  const page = await openReport("--query-log", await untimedLog(), "--now", "2020-06-07", ...settings);
+  expect(await figure(page, "People's page waiting")).toContain("The last request is from 2020-05-28");
+  expect(await page.innerText("tr.judged")).toContain("0.1 (with --set)");
+  expect(await page.innerText("tr:has-text('MIN_WAIT_MS')")).toContain("100.0%");
+  expect(await change(page)).toContain("MIN_WAIT_MS");
+});
+
+test("on a running stack it gives the real causes, draws projects as they are treated, and its commands work", async () => {
+  const [dir, NOW] = [scratchDir(), "2020-05-20T12:00:00Z"];
+  const active = range(60).flatMap((id) => range(120).map((n) => `p${id},2020-05-${10 + (n % 5)}`));
+  const events = ["team_id,timestamp", ...active, "allowed,2020-05-20", "quiet,2020-05-20"].join("\n");
+  const settings = ["eligibility_tier=4", "team_allowlist=allowed", "team_blocklist=p0", "audit_share=0.001"];
+  const local = await startLocal(dir, [
+    ...["--no-schedule", "--now", NOW, "--events", await scratchFile("events.csv", events)],
+    ...settings.flatMap((one) => ["--set", one]),
+  ]);
+  const out = join(dir, "report.html");
+  async function report(options = "") {
+    await inShell(`npm run -s forerunner -- report --out ${out} ${options} --local ${dir}`);
+    return open(out);
+  }
+
+  const off = await report();
+  expect(await figure(off, "Bill for scans")).toContain("Scans are off");
+  expect(await change(off)).toMatch(/Switch scans on.*npm run -s forerunner -- settings set enabled=true --local/s);
+  expect(await off.innerText("body")).toMatch(/\(set, but off\).*The query log is empty/s);
+  expect(await off.innerText("body")).not.toMatch(/will tell|--application/);
+  expect(
+    (await off.locator("circle title").allTextContents()).filter((title) => !/; scanned$/.test(title)).sort(),
+  ).toEqual([
+    "allowed: 1 event, 1 day; allowlisted, so always scanned",
+    "p0: 120 events, 5 days; never scanned: blocklisted, unseen or not eligible",
+    "quiet: 1 event, 1 day; skipped as quiet",
+  ]);
+  expect(await runCommands(off)).toBe(1);
+
+  const capped = await report("--set max_children_per_tick=1 --set refresh_days=1");
+  expect(await figure(capped, "Bill for scans")).toMatch(
+    /1,4\d\d scans.*with --set.*max_children_per_tick allows fewer/s,
   );
-  expect(await page.innerText("body")).not.toMatch(/quiet|NaN|undefined/);
+  expect(await capped.innerText("body")).not.toContain("Skipping them saves");
+
+  const on = await report();
+  expect(await change(on)).toContain("picks no quiet project");
+  await runCommands(on);
+  expect((await local.run("settings", "get", "--json")).json()).toMatchObject({ enabled: true, audit_share: 1 });
 });

@@ -47,9 +47,18 @@ test.each([
 test("no rule is advised from events that miss the scans, or from skips that nobody has audited", () => {
   const backtest = backtestOf(0.4, [100, 3, 0.4, 0.01], [250, 3, 0.9, 0.04]);
   expect(adviseOnThresholds({ ...backtest, scans: 20, uncovered: 600 }, settings)).toEqual({
+    kind: "learn",
     text: expect.stringContaining("do not cover 600"),
   });
   expect(adviseOnThresholds({ ...backtest, unseen: 40 }, settings).set).toEqual({ audit_share: 0.05 });
+});
+
+test("audits are said to tell only if they pick someone", () => {
+  const backtest = { ...backtestOf(0.4, [100, 3, 0.4, 0.01]), unseen: 4 };
+  const advise = (picked: number) =>
+    adviseOnThresholds(backtest, { ...settings, audit_share: 0.05 }, { quiet: 4, picked, advised_share: 1 });
+  expect(advise(1)).toEqual({ text: expect.stringContaining("will tell") });
+  expect(advise(0)).toMatchObject({ text: expect.stringContaining("picks no quiet project"), set: { audit_share: 1 } });
 });
 
 test("a share just under the goal does not read as the goal", () => {

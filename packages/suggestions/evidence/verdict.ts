@@ -51,7 +51,7 @@ function fromRuns({ days, costUsd }: ScanEvidence, now: Date): Figure[] {
     : spending("Spent", scans, price, "finished or failed");
   const why = sum("unchanged") ? "quiet or unchanged" : "quiet";
   const ofAll = `${wholePercent(skipped / (scans + skipped || 1))} of the ${(scans + skipped).toLocaleString("en-US")} that were due`;
-  const saved = spending("Skipped", skipped, price, `as ${why}: ${ofAll}`);
+  const saved = spending("Saved", skipped, price, `skipped as ${why}: ${ofAll}`);
 
   const week = days.filter(({ day }) => day > plus(now, -7 * DAY));
   if (!sum("completed", week)) return [spent, saved];
@@ -134,9 +134,11 @@ export function judgeScans(evidence: ScanEvidence, settings: ScanSettings, now: 
   const basis = `No scan has run yet. This is for a check of each project every ${counted(settings.refresh_days, "day")}.`;
   // An offer usually saves far more than a better threshold does, so it goes first among the gains.
   const change = mostPressing(adviseOnOffers(savings) ?? onThresholds, onThresholds);
+  const advice = settings.enabled ? (shortfall ?? change) : SWITCH_ON;
   return {
     leading: [billFigure(savings, settings)],
     ...(ofRuns || { basis, figures: fromFleet(savings) }),
-    advice: settings.enabled ? (shortfall ?? change) : SWITCH_ON,
+    advice,
+    also: settings.enabled && onThresholds !== advice && onThresholds.set ? onThresholds : undefined,
   };
 }

@@ -14,7 +14,7 @@ const FORECAST = [
   [0.1, 0.45, 2],
 ];
 
-async function advise(changes = {}, curve = FORECAST, over_budget = 0) {
+async function advise(changes = {}, curve = FORECAST, over_budget = 0, too_fast_share = 0) {
   const settings = await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true, ...changes });
   const policies = curve.map(([min_chance, waiting_saved, cost]) => ({
     min_chance,
@@ -26,9 +26,10 @@ async function advise(changes = {}, curve = FORECAST, over_budget = 0) {
     in_force: min_chance === settings.WEB_ANALYTICS_WARMING_MIN_CHANCE,
   }));
   return adviseOnWarming(
-    { policies, cause: null },
+    { policies, cause: null, too_fast_share },
     await measureCoverage(await world.reader(), settings, world.time),
     settings,
+    true,
   );
 }
 
@@ -43,7 +44,18 @@ test.each([
   await world.addLog(...range(20).map((n) => world.runs(7, { kind: "WebQ", n }, 2)));
   const { text, set } = await advise(limits);
   expect(text).toMatch(new RegExp(`${named}.* 75% of users' requests`));
-  expect(await advise(set)).toEqual({ text: expect.stringMatching(/^None/) });
+  expect(await advise(set)).toEqual({ text: expect.stringMatching(/^Change nothing/) });
+});
+
+test("MIN_QUERY_COUNT and MIN_WAIT_MS are named where they leave out much, and a raised minimum is advised against", async () => {
+  await world.addLog(world.runs(7, { kind: "WebQ" }, 3), world.runs(7, { kind: "WebOnce" }, 1));
+  expect((await advise({}, FORECAST, 0, 0.4)).text).toMatch(
+    /MIN_QUERY_COUNT leaves out 25%.*MIN_WAIT_MS leaves out 40%/,
+  );
+  expect(await advise({ WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: 4 })).toMatchObject({
+    text: expect.stringContaining("100% of users' requests"),
+    set: { WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: 2 },
+  });
 });
 
 test.each([
@@ -74,7 +86,7 @@ test.each([
   ["queries that are too fast", 3600, (n: number) => [0, n * 3600, 20], /under 200 ms/],
   ["queries that are never asked for again", 3600, (n: number) => [n, n * 3600, 2000], /not asked for again/],
   ["a life of minutes", 120, (n: number) => [0, n * 3600, 2000], /last only 2 minutes/],
-  ["no cache", 0, (n: number) => [0, n * 3600, 2000], /Give it a cache first/],
+  ["no cache", 0, (n: number) => [0, n * 3600, 2000], /A cache comes first/],
 ])("where nothing is saved for %s, the cause is given in place of a setting", async (_, life, request, expected) => {
   const settings = await world.set({ WEB_ANALYTICS_WARMING_ENABLED: false });
   const log = asLoggedVariants(
@@ -92,7 +104,11 @@ test.each([
   }));
   const cause = causeOfNoSaving(policies[2], { log, life, from: 0 }, settings);
   const coverage = await measureCoverage(await world.reader(), settings, world.time);
-  expect(adviseOnWarming({ policies, cause, cache: { life_seconds: life } }, coverage, settings)).toEqual({
-    text: expect.stringMatching(expected),
-  });
+  const advice = adviseOnWarming(
+    { policies, cause, cache: { life_seconds: life }, lives: [] },
+    coverage,
+    settings,
+    true,
+  );
+  expect([advice.text, advice.set]).toEqual([expect.stringMatching(expected), undefined]);
 });

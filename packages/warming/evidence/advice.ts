@@ -95,19 +95,29 @@ function raiseBudget(
 }
 
 /** These two limits leave out what is hardly worth warming, so they are named but not advised against. */
-function noChange({ too_fast_share }: LogSavings, coverage: Coverage, settings: WarmingSettings): Advice {
+function withLimitsNamed(
+  text: string,
+  { too_fast_share }: LogSavings,
+  coverage: Coverage,
+  settings: WarmingSettings,
+): string {
   const rare = leftOutBy(coverage, "below_min_demand").share + coverage.rare_variants_share;
   const sentences = [
-    "Change nothing: no other setting is a clearly better trade.",
+    text,
     rare >= WORTH_A_WORD &&
       `MIN_QUERY_COUNT leaves out ${wholePercent(rare)} of the requests, whose queries were asked for only once.`,
     too_fast_share >= WORTH_A_WORD &&
       `MIN_WAIT_MS leaves out ${wholePercent(too_fast_share)} of the requests, which take under ${settings.WEB_ANALYTICS_WARMING_MIN_WAIT_MS} ms.`,
   ];
-  return { text: sentences.filter(Boolean).join(" ") };
+  return sentences.filter(Boolean).join(" ");
 }
 
-export function adviseOnWarming(savings: LogSavings, coverage: Coverage, settings: WarmingSettings): Advice {
+export function adviseOnWarming(
+  savings: LogSavings,
+  coverage: Coverage,
+  settings: WarmingSettings,
+  isStage: boolean,
+): Advice {
   const { policies, cause, already_warming, is_floor, cache } = savings;
   if (cause && !cache.life_seconds) return { kind: "mend", text: describeCacheFirst(savings) };
   const judged = inForceAmong(policies);
@@ -128,10 +138,12 @@ export function adviseOnWarming(savings: LogSavings, coverage: Coverage, setting
   // Warming that works is not to be cut on the word of a model of it.
   const warmLess = already_warming ? undefined : changeChance(policies, judged, "less");
   if (warmLess) return warmLess;
-  if (settings.WEB_ANALYTICS_WARMING_ENABLED) return warmMore ?? noChange(savings, coverage, settings);
-  return {
-    kind: "gain",
-    text: `Switch warming on. It would spare people ${wholePercent(judged.page_waiting_saved)} of their waiting for pages.`,
-    set: { WEB_ANALYTICS_WARMING_ENABLED: true },
-  };
+  const spares = `It would spare people ${wholePercent(judged.page_waiting_saved)} of their waiting for pages.`;
+  if (!settings.WEB_ANALYTICS_WARMING_ENABLED)
+    return { kind: "gain", text: `Switch warming on. ${spares}`, set: { WEB_ANALYTICS_WARMING_ENABLED: true } };
+  if (warmMore) return warmMore;
+
+  const named = (text: string): string => withLimitsNamed(text, savings, coverage, settings);
+  if (isStage || already_warming) return { text: named("Change nothing: no other setting is a clearly better trade.") };
+  return { kind: "gain", text: named(`Deploy, and switch warming on with these settings. ${spares}`) };
 }

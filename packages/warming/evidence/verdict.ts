@@ -17,6 +17,8 @@ import { describeJobs, describeRange, hoursInWords, WHY_A_FLOOR } from "./senten
 export interface WarmingEvidence {
   payoff: DailyPayoff;
   lives: Lives;
+  /** If not, nothing has been deployed, whatever the settings say. */
+  isStage: boolean;
   /** Absent if no log was given. */
   log?: { error: string } | LogEvidence;
 }
@@ -110,7 +112,7 @@ function withoutRequests(log: WarmingEvidence["log"]): { reason: string; advice:
 
 const A_WARM = "A warm has the application compute a result before anyone asks for it.";
 
-export function judgeWarming({ payoff, lives, log }: WarmingEvidence, settings: WarmingSettings): Verdict {
+export function judgeWarming({ payoff, lives, log, isStage }: WarmingEvidence, settings: WarmingSettings): Verdict {
   const ofPasses = payoff.total && {
     basis: `What the passes of ${counted(payoff.days.length, "day")} did. ${A_WARM}`,
     figures: fromPasses(payoff.total),
@@ -121,8 +123,11 @@ export function judgeWarming({ payoff, lives, log }: WarmingEvidence, settings: 
   if (!log || "error" in log || !log.savings) {
     const { reason, advice } = withoutRequests(log);
     const waiting = { label: WAITING, value: "Not known", detail: reason };
+    const life = log
+      ? lifeFigure(lives)
+      : { label: LIFE, value: "Not known", detail: "It takes the query log to tell." };
     return {
-      leading: [...measured, waiting, lifeFigure(lives)],
+      leading: [...measured, waiting, life],
       ...(ofPasses || { basis: reason, figures: [] }),
       advice,
     };
@@ -134,6 +139,6 @@ export function judgeWarming({ payoff, lives, log }: WarmingEvidence, settings: 
   return {
     leading: [...(is_floor ? measured : []), waitingFigure(savings, settings), lifeFigure(lives)],
     ...(ofPasses && cache.life_seconds ? ofPasses : { basis, figures: fromRehearsal(savings) }),
-    advice: adviseOnWarming(savings, coverage, settings),
+    advice: adviseOnWarming(savings, coverage, settings, isStage),
   };
 }
