@@ -55,7 +55,7 @@ test("with ClickHouse unreachable, tick fails and stamps nothing; replay then de
     ],
   ]);
   expect((await run("explain quiet")).stdout).toMatch(
-    /low_activity \(too_few_events\); 0 events on 0 of 14 days, against lines of 100 and 3/,
+    /low_activity \(too_few_events\); 0 events on 0 of 14 days, where the thresholds are 100 and 3/,
   );
 });
 

@@ -11,7 +11,7 @@ export async function awaitDecisions(db: Postgres, tickId: string, andScans = fa
   await waitUntil("the tick", async () => {
     const tick = await readTick(db, tickId);
     if (!tick) return true;
-    progress(`Checking: ${tick.forwarded} forwarded, ${tick.skipped} skipped, ${tick.checking} to go`);
+    progress(`Checking: ${tick.forwarded} to scan, ${tick.skipped} skipped, ${tick.checking} still to check`);
     return tick.checking + (andScans ? tick.scanning : 0) === 0;
   });
   return readTickDecisions(db, tickId);
@@ -32,7 +32,7 @@ export function measured({ reason }: { reason: string }, count: number | null): 
 
 export function describeThresholds(settings: Settings): string {
   const { min_events_in_window: events, min_active_days_in_window: days, activity_window_days: window } = settings;
-  return `A project needs ${counted(events, "event")} on ${counted(days, "day")} of the last ${window}.`;
+  return `To be scanned, a project needs ${counted(events, "event")}, spread over ${counted(days, "day")} of the last ${window}.`;
 }
 
 export function describeDecisions(decisions: Decision[]): Block[] {

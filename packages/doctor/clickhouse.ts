@@ -65,7 +65,9 @@ async function checkPrimaryKey(events: EventsTable): Promise<Finding> {
   const key = found?.primary_key ?? "";
   if (key.split(",")[0]?.replaceAll("`", "") === columns.project) return ok(`starts with ${columns.project}`);
   return warn(
-    key ? `it is (${key}), so each check reads other projects' rows and may trip the guard` : "none could be seen",
+    key
+      ? `it is (${key}), so each check reads other projects' rows and may pass ACTIVITY_GUARD_ROWS`
+      : "none could be seen",
     `Point EVENTS_TABLE at a table ordered by ${columns.project} first, such as one fed by a materialized view.`,
   );
 }
@@ -117,7 +119,10 @@ export function clickHouseProbes({ env, now }: Host): Probe[] {
           now(),
         );
         if (reason === "guard_tripped")
-          return warn("it trips the row guard", "See the primary key, or raise ACTIVITY_GUARD_ROWS.");
+          return warn(
+            "it would read more than ACTIVITY_GUARD_ROWS rows, so quiet projects would be scanned too",
+            "Mend the primary key, or raise ACTIVITY_GUARD_ROWS.",
+          );
         return events
           ? ok("works")
           : warn(

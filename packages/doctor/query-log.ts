@@ -121,7 +121,7 @@ async function checkRollup({ reader, settings, now }: Opened): Promise<Finding> 
   const from = lookbackStart(settings.WEB_ANALYTICS_WARMING_DAYS, now);
   const hours = (slices: number): number => Math.floor((slices * SLICE) / 3600);
   return ok(
-    `holds ${hours((await rolledSlices(reader, from)).size)} of the lookback's ${hours(sealedSlices(from, now).length)} sealed hours`,
+    `holds ${hours((await rolledSlices(reader, from)).size)} of the lookback's ${hours(sealedSlices(from, now).length)} finished hours`,
   );
 }
 

@@ -11,7 +11,7 @@ import { MAX_RECEIVES, QUEUE_NAMES, QUEUES, type QueueName, visibilitySeconds } 
 import { assignmentsOf } from "../runtime/verdict.ts";
 import { counted, when } from "../runtime/words.ts";
 import { readSettings } from "../settings/store.ts";
-import { adviseOnShortfall, describeBacklog, readBacklog, shortfallOf } from "../suggestions/planning/backlog.ts";
+import { describeBacklog, judgeBacklog } from "../suggestions/planning/backlog.ts";
 import { countRoots } from "../suggestions/projects/eligibility.ts";
 import { NO_VIEWS, REPORT_VIEWS, readViewsSince } from "../suggestions/projects/views.ts";
 import { connectAgent } from "../suggestions/scanning/agent.ts";
@@ -66,10 +66,9 @@ export function postgresProbes({ env, now }: Host): Probe[] {
       async run() {
         const db = connectPostgres(env);
         const settings = await readSettings(db);
-        const backlog = await readBacklog(db, settings, now());
-        const shortfall = shortfallOf(backlog, settings);
-        if (!shortfall) return ok(describeBacklog(backlog));
-        const { text, set } = adviseOnShortfall(shortfall, backlog, settings);
+        const { backlog, advice } = await judgeBacklog(db, settings, now());
+        if (!advice) return ok(describeBacklog(backlog));
+        const { text, set } = advice;
         const fewerProjects = { eligibility_tier: Math.max(settings.eligibility_tier - 1, 0) };
         return warn(
           `${describeBacklog(backlog)}. ${text}`,
@@ -89,10 +88,12 @@ function queueProbe({ env }: Host, queue: QueueName): Probe {
       const dead = await queueAttributes(env, QUEUES[queue].deadLetterUrl);
       const redrive = JSON.parse(live.RedrivePolicy ?? "{}");
       if (redrive.deadLetterTargetArn !== dead.QueueArn || Number(redrive.maxReceiveCount) !== MAX_RECEIVES) {
-        return fail(`it does not redrive to its dead-letter queue after ${MAX_RECEIVES} receives`);
+        return fail(`a message that has failed ${MAX_RECEIVES} times is not moved to its dead-letter queue`);
       }
       if (Number(live.VisibilityTimeout) < visibilitySeconds(queue))
-        return fail(`its visibility is under ${visibilitySeconds(queue)} s`);
+        return fail(
+          `its visibility timeout is under ${visibilitySeconds(queue)} s, so a message may come again while it is being worked on`,
+        );
       const letters = Number(dead.ApproximateNumberOfMessages);
       return letters
         ? warn(counted(letters, "dead letter"), "Mend the cause, then run `forerunner replay`.")

@@ -3,7 +3,7 @@ import type { LeftOut } from "../runtime/left-out.ts";
 import { DAY, epochSeconds, floorTo, plus } from "../runtime/time.ts";
 import type { Verdict } from "../runtime/verdict.ts";
 import type { Settings } from "../settings/settings.ts";
-import type { Subject } from "../settings/subject.ts";
+import type { LogSource, Source, Subject } from "../settings/subject.ts";
 import { rulesToWeigh } from "../suggestions/evidence/advice.ts";
 import { backtest } from "../suggestions/evidence/backtest.ts";
 import { readBatchUse } from "../suggestions/evidence/batches.ts";
@@ -12,7 +12,7 @@ import type { History } from "../suggestions/evidence/history.ts";
 import { measureScanSavings } from "../suggestions/evidence/savings.ts";
 import { sampleTreatments, type TreatedProject } from "../suggestions/evidence/treatment.ts";
 import { judgeScans, type ScanEvidence } from "../suggestions/evidence/verdict.ts";
-import { adviseOnShortfall, readBacklog, shortfallOf } from "../suggestions/planning/backlog.ts";
+import { judgeBacklog } from "../suggestions/planning/backlog.ts";
 import { connectEventsTable, endOfEvents } from "../suggestions/projects/events-table.ts";
 import { configuredProfile } from "../warming/application/configured.ts";
 import { connectQueryLog } from "../warming/demand/query-log.ts";
@@ -36,8 +36,8 @@ export interface ReportQuestion {
   before: Settings;
   assignments: string[];
   leftOut: LeftOut[];
-  source: "sample" | "stage" | "server" | "projects" | "files";
-  log: "none" | "export" | "live";
+  source: Source | "sample";
+  log: LogSource;
   /** --set gives FRESH_SECONDS. */
   isWhatIf?: boolean;
   /** What gives the tenant in a log with no tags. */
@@ -79,15 +79,13 @@ async function gatherScans(
   const savings = isLive
     ? await measureScanSavings(db, events, settings, { now, before, costUsd, discover: source === "server" })
     : null;
-  const backlog = await readBacklog(db, settings, now);
-  const shortfall = source === "stage" ? shortfallOf(backlog, settings) : undefined;
   const evidence = {
     days,
     savings: savings ?? null,
     backtest: await backtest(events, history, rulesToWeigh(settings), window),
     batches: await readBatchUse(db, since),
     eventsEnd,
-    shortfall: shortfall && adviseOnShortfall(shortfall, backlog, settings),
+    shortfall: source === "stage" ? (await judgeBacklog(db, settings, now)).advice : undefined,
     costUsd,
   };
   const projects = isLive ? await sampleTreatments(db, events, settings, { now, limit: MAX_PLOTTED }) : [];

@@ -3,7 +3,7 @@
 import { InputError } from "../runtime/errors.ts";
 import type { Mended, Setting } from "../runtime/settings.ts";
 import type { ScanSettings } from "../suggestions/settings.ts";
-import { mendScanSettings, refuseUnreachableLine, SCAN_SETTINGS } from "../suggestions/settings.ts";
+import { mendScanSettings, refuseUnreachableThreshold, SCAN_SETTINGS } from "../suggestions/settings.ts";
 import type { WarmingSettings } from "../warming/settings.ts";
 import { mendWarmingSettings, WARMING_SETTINGS } from "../warming/settings.ts";
 
@@ -37,7 +37,7 @@ export function checkChanges(current: Settings, changes: Record<string, unknown>
       return [key, parsed.data];
     }),
   );
-  refuseUnreachableLine({ ...current, ...checked });
+  refuseUnreachableThreshold({ ...current, ...checked });
   return checked;
 }
 

@@ -55,7 +55,7 @@ export function mendScanSettings(input: unknown): Mended<ScanSettings> {
   return { settings, notes, unsafe };
 }
 
-export function refuseUnreachableLine(settings: ScanSettings): void {
+export function refuseUnreachableThreshold(settings: ScanSettings): void {
   if (settings.min_active_days_in_window <= datesInWindow(settings)) return;
   throw new InputError(
     `min_active_days_in_window must be from 0 to ${datesInWindow(settings)}, the dates that an activity_window_days of ` +

@@ -72,7 +72,9 @@ test("try takes any text for an id or a name, leaves out ids that cannot be proj
     "max_children_per_tick=2",
   ]);
   expect([status, stdout]).toEqual([0, expect.stringContaining("900 rows with an id that no project can have")]);
-  expect(stdout).toMatch(/1 project not checked: one tick stops once it has forwarded 2.*savings.*made 2 suggestions/s);
+  expect(stdout).toMatch(
+    /1 project not checked: one tick stops once it has sent 2 to be scanned.*savings.*made 2 suggestions/s,
+  );
 });
 
 test("an old export gets the hint of --now though one clock was wrong, and one of --name-column", async () => {

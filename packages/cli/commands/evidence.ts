@@ -28,7 +28,10 @@ import { note, progress, table } from "../output.ts";
 import { showFromFiles } from "../program.ts";
 import { describeFunnel } from "../selection.ts";
 
-const SCANS = ["--scans <FILE>", "a history from elsewhere: project_id, scanned_at, items, scouts_created"] as const;
+const SCANS = [
+  "--scans <FILE>",
+  "past scans that were made elsewhere: project_id, scanned_at, items, scouts_created",
+] as const;
 
 function parseRule(text: string): Rule {
   const [, events, days] = /^\s*(\d+)\s*,\s*(\d+)\s*$/.exec(text)?.map(Number) ?? [];

@@ -38,7 +38,7 @@ function describeNext({ gate, waiting, next_due_at: due, scan_failures, check_fa
   if (waiting && waiting !== "reserve") return `under way (${waiting})`;
   if (gate) return `not planned: ${GATES[gate]}`;
   if (!due || due <= now)
-    return `due now; ${waiting ? "it was in the last tick's reserve" : "a tick takes it when its turn comes under the cap"}`;
+    return `due now; ${waiting ? "it is next in line, if the last tick skips a project" : "each tick takes only max_children_per_tick projects, the longest overdue first"}`;
   const failures = check_failures
     ? counted(check_failures, "failed check")
     : scan_failures && counted(scan_failures, "failed scan");
@@ -49,7 +49,7 @@ function describeCheck(check: NonNullable<Standing["last_check"]>): string {
   const numbers =
     check.events === null
       ? ""
-      : `; ${measured(check, check.events)} events on ${measured(check, check.active_days)} ${Number(check.active_days) > check.window_days ? "dates in" : "of"} ${check.window_days} days, against lines of ${check.min_events} and ${check.min_active_days}`;
+      : `; ${measured(check, check.events)} events on ${measured(check, check.active_days)} ${Number(check.active_days) > check.window_days ? "dates in" : "of"} ${check.window_days} days, where the thresholds are ${check.min_events} and ${check.min_active_days}`;
   return `${when(check.at)}: ${check.decision} (${check.reason})${numbers}`;
 }
 
@@ -63,7 +63,7 @@ function describeStanding(standing: Standing, now: Date): Block[] {
         ["project", standing.name ? `${standing.id} (${standing.name})` : standing.id],
         ["status", standing.status],
         ["tier", `${standing.tier} (${TIERS[standing.tier]})`],
-        ["last requested", last_requested_at ? when(last_requested_at) : "never"],
+        ["last checked or queued", last_requested_at ? when(last_requested_at) : "never"],
         ["last check", last_check ? describeCheck(last_check) : "none"],
         ...(compared ? [["since last scan", compared]] : []),
         ["last seen", last_seen_at ? when(last_seen_at) : "never"],
@@ -92,7 +92,7 @@ const REASONS: Record<ExplainedVariant["reason"], string> = {
   unlikely: "under MIN_CHANCE",
   still_fresh: "still fresh",
   too_fast: "under MIN_WAIT_MS",
-  not_top: "not its shape's top variant",
+  not_top: "not its shape's most requested variant",
   backed_off: "backed off",
 };
 
@@ -101,8 +101,8 @@ function describeWarming({ cut, shapes, cache_error, reason, funnel }: WarmingEx
   const { WEB_ANALYTICS_WARMING_MAX_SHAPES: max, WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: minimum } = settings;
   const needs =
     cut.shapes >= max
-      ? `The cut at rank ${max} falls at a demand of ${cut.lowest_demand}`
-      : `The cut at rank ${max} is not reached, so a shape needs ${counted(minimum, "request")}`;
+      ? `The selection is full at MAX_SHAPES (${max}), and its least requested shape had ${counted(cut.lowest_demand ?? 0, "request")}`
+      : `The selection has room, so a shape needs only ${counted(minimum, "request")} to be in it`;
   const variants = shapes.flatMap(({ rank, variants }) => variants.map((variant) => ({ rank, ...variant })));
   const queries = abridged(variants.map(({ query }) => query));
   const rows = variants.map((variant, index) => [

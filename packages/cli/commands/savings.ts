@@ -36,7 +36,7 @@ dataCommand("savings", "say what skipping scans and warming would save you; chan
       "unseen",
     ] as const),
   )
-  .option("--warms <FILE>", "write each warm of the policy in force, as JSON Lines")
+  .option("--warms <FILE>", "write each warm that the settings would have made, as JSON Lines")
   .action(async (options) => {
     const days = parseNumber(
       "--days",
@@ -51,7 +51,7 @@ dataCommand("savings", "say what skipping scans and warming would save you; chan
         (path) => path && resolve(path) === resolve(options.warms ?? ""),
       )
     )
-      throw new InputError("--warms names one of the files to read.");
+      throw new InputError("--warms names one of the files to read, and would overwrite it. Give another path.");
     if (options.warms && options.untagged)
       throw new InputError("--warms cannot go with --untagged, which never shows a query.");
     using file = options.warms ? openWarmsFile(options.warms) : undefined;

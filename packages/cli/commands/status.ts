@@ -9,7 +9,7 @@ import { readSettings } from "../../settings/store.ts";
 import type { Spending } from "../../suggestions/budget.ts";
 import { AT_BUDGET, readSpending } from "../../suggestions/budget.ts";
 import { readTick, type TickProgress } from "../../suggestions/evidence/decisions.ts";
-import { adviseOnShortfall, describeBacklog, readBacklog, shortfallOf } from "../../suggestions/planning/backlog.ts";
+import { describeBacklog, judgeBacklog } from "../../suggestions/planning/backlog.ts";
 import { configuredProfile } from "../../warming/application/configured.ts";
 import { payoffNote, readPayoff } from "../../warming/evidence/payoff.ts";
 import { adviseOnRequests } from "../../warming/evidence/rate-limit.ts";
@@ -29,7 +29,7 @@ function describeTick(tick: TickProgress): string {
   const calledOff = tick.called_off
     ? ` (${tick.forwarded - tick.called_off} went ahead, ${tick.called_off} called off)`
     : "";
-  return `${when(tick.time)}: ${tick.forwarded} forwarded${calledOff}, ${tick.skipped} skipped, ${tick.check_failed} failed; ${open}`;
+  return `${when(tick.time)}: ${tick.forwarded} sent to be scanned${calledOff}, ${tick.skipped} skipped, ${tick.check_failed} failed; ${open}`;
 }
 
 function describeSpending({ today_usd, yesterday_usd }: Spending, budget: number): string {
@@ -45,9 +45,7 @@ program
     const db = connectPostgres(host.env);
     const settings = await readSettings(db);
     const { enabled, WEB_ANALYTICS_WARMING_ENABLED: warming } = settings;
-    const backlog = await readBacklog(db, settings, host.now());
-    const shortfall = shortfallOf(backlog, settings);
-    const advice = shortfall && adviseOnShortfall(shortfall, backlog, settings);
+    const { backlog, shortfall, advice } = await judgeBacklog(db, settings, host.now());
     const spending = await readSpending(db, settings, host.now());
     const tick = (await readTick(db)) ?? null;
     const [pass = null] = await readPasses(db, host.now(), { limit: 1 });
@@ -117,9 +115,9 @@ program
           ...(hasNoCache(lives) ? [MEND_NO_CACHE] : []),
         ],
         Boolean(tick?.guard_tripped) &&
-          `The row guard tripped on ${tick?.guard_tripped} of the last tick's reads, and those projects were forwarded unjudged. Run \`forerunner doctor\`.`,
+          `The row guard tripped on ${tick?.guard_tripped} of the last tick's checks: they would have read more than ACTIVITY_GUARD_ROWS rows. Those projects were scanned, though they may be quiet. \`forerunner doctor\` checks the table's primary key, which is the usual cause.`,
         queues.some(([, depth]) => depth.dead_letters) &&
-          "Once the cause is mended, `forerunner replay` moves the dead letters back.",
+          "A dead letter is a message that failed five times. `forerunner doctor` looks for the cause. Once that is mended, `forerunner replay` tries them again.",
       ],
     );
   });

@@ -38,7 +38,7 @@ program
 
 program
   .command("tick")
-  .description("run a tick of its own, now")
+  .description("check the projects that are due and start their scans, now, beside the schedule")
   .option("--wait", "print its decisions once each is made or dead-lettered")
   .action(async ({ wait }) => {
     const planner = connectDecider(stageHost());
@@ -61,7 +61,7 @@ program
 
 program
   .command("replay")
-  .description("move dead letters back to their queues")
+  .description("try again the messages that failed five times (dead letters)")
   .option("--dry-run", "only count them")
   .option("--wait", "print the replayed checks' decisions")
   .action(async ({ dryRun, wait }) => {

@@ -44,7 +44,7 @@ function describeStop(unreached: number, forwarded: number, settings: Settings):
   const why = !enabled
     ? "scans are off"
     : forwarded >= cap
-      ? `one tick stops once it has forwarded ${cap} (max_children_per_tick)`
+      ? `one tick stops once it has sent ${cap} to be scanned (max_children_per_tick)`
       : `one tick checks ${(cap * factor).toLocaleString("en-US")} at most (max_children_per_tick times overselect_factor)`;
   return `${counted(unreached, "project")} not checked: ${why}. \`forerunner savings\` judges the whole fleet.`;
 }

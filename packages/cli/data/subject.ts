@@ -6,7 +6,7 @@ import { connectPostgres } from "../../runtime/postgres.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { checkChanges, mendSettings } from "../../settings/settings.ts";
 import { changeSettings, readSettings } from "../../settings/store.ts";
-import type { Subject } from "../../settings/subject.ts";
+import type { LogSource, Source, Subject } from "../../settings/subject.ts";
 import { parseAssignments, settingsAsIf } from "../assignments.ts";
 import { progress } from "../output.ts";
 import { commandHost, stageHost } from "../stage.ts";
@@ -15,6 +15,7 @@ import { loadData } from "./load.ts";
 import type { DataOptions } from "./options.ts";
 import { clockOffset, hasFiles, openData } from "./options.ts";
 
+/** Everything on, so that a first look shows all of the fleet. */
 const TRY_SETTINGS = {
   enabled: true,
   WEB_ANALYTICS_WARMING_ENABLED: true,
@@ -25,8 +26,7 @@ const TRY_SETTINGS = {
 export interface OpenedSubject extends Subject {
   /** The settings without --set. */
   before: Settings;
-  /** `server` is a ClickHouse with no list of projects, and `projects` one with a file of them. */
-  source: "stage" | "server" | "projects" | "files";
+  source: Source;
   /** The rows of its files that no figure counts. */
   leftOut: LeftOut[];
 }
@@ -54,7 +54,9 @@ export async function dataOrStage(options: DataOptions): Promise<OpenedSubject> 
   const stage = stageHost();
   if (hasFiles(options) || (stage.env.CLICKHOUSE_URL && !stage.env.DATABASE_URL)) return throwawayStack(options);
   if (!stage.env.DATABASE_URL)
-    throw new InputError("There is nothing to read. Give files, or --local, or set DATABASE_URL or CLICKHOUSE_URL.");
+    throw new InputError(
+      "There is nothing to read. Give a file with --events or --query-log, name a running local stack with --local, or set CLICKHOUSE_URL or DATABASE_URL.",
+    );
   const host = {
     ...(options.now ? commandHost(stage.env, clockOffset(options)) : stage),
     env: { ...stage.env, ...profileEnv(options, stage.env) },
@@ -64,8 +66,8 @@ export async function dataOrStage(options: DataOptions): Promise<OpenedSubject> 
   return { host, db, settings, before: await readSettings(db), source: "stage", leftOut: [] };
 }
 
-/** An export that is given no --now ends when it was made, and warms after that could not be scored. */
-export function logOf({ source }: OpenedSubject, options: DataOptions): "none" | "export" | "live" {
+/** --now says when a file ends, so it is then read as a live log is. */
+export function logOf({ source }: OpenedSubject, options: DataOptions): LogSource {
   if (options.queryLog) return options.now ? "live" : "export";
   return source === "files" && hasFiles(options) ? "none" : "live";
 }

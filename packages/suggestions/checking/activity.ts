@@ -64,7 +64,7 @@ export async function judgeActivity(
 }
 
 /**
- * Counts events and dates as the rows stream past, and stops at the first row that is over both lines.
+ * Counts events and dates as the rows stream past, and stops at the first row that is over both thresholds.
  * Otherwise it ends on the last matching row, whose running counts are the exact totals.
  */
 async function readActivity(

@@ -39,22 +39,27 @@ export const change = z.object({
 });
 export type Change = z.infer<typeof change>;
 
-/** The names that can be found to have stopped. A later read must list them, however few events they have by then. */
+/** Only such a name can later be found to have stopped. */
+function isWatched({ is_established, is_recent }: Counts["names"][number]): boolean {
+  return is_established && is_recent;
+}
+
+/** A later read must list these names, however few events they have by then. */
 export function watchedKeys({ names }: Counts): string[] {
-  return names.filter(({ is_established, is_recent }) => is_established && is_recent).map(({ key }) => key);
+  return names.filter(isWatched).map(({ key }) => key);
 }
 
 /** Empty if nothing has changed. `now` must list each of the `watchedKeys` of `before` that has an event. */
 export function changesBetween(before: Counts, now: Counts): Change[] {
   const [earlier, later] = [before, now].map(({ names }) => new Map(names.map((one) => [one.key, one])));
   const started = now.names.flatMap(({ key, name, events, is_established }): Change[] => {
-    // A name that was not listed may have been just under the cut.
+    // Only the busiest names are kept. One that was not may still have had as many events as the busiest that was dropped.
     const atMost = earlier?.get(key)?.events ?? before.most_unlisted;
     if (!is_established || atMost > events / 10) return [];
     return [{ change: "new", name, events_before: earlier?.get(key)?.events ?? 0, events_now: events }];
   });
-  const stopped = before.names.flatMap(({ key, name, events, is_established, is_recent }): Change[] => {
-    if (!is_established || !is_recent || later?.get(key)?.is_recent) return [];
+  const stopped = before.names.filter(isWatched).flatMap(({ key, name, events }): Change[] => {
+    if (later?.get(key)?.is_recent) return [];
     return [{ change: "stopped", name, events_before: events, events_now: later?.get(key)?.events ?? 0 }];
   });
   const [smaller, larger] = [Math.min(before.total, now.total), Math.max(before.total, now.total)];

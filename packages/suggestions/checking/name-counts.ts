@@ -10,7 +10,7 @@ import { ESTABLISHED, SILENT_DAYS } from "./changes.ts";
 /** A project with this many events in its window is not compared, and so is always scanned. */
 export const COUNTED_EVENTS = 1_000_000;
 /** This many names are kept from a scan. A check lists up to twice as many, so that it has all of those. */
-export const KEPT_NAMES = 500;
+const KEPT_NAMES = 500;
 
 /** Postgres stores neither a NUL nor bytes that are not text. */
 export function nameSql(table: EventsTable): string {
@@ -25,8 +25,12 @@ export function nameColumns(end: string): string {
     max(toUnixTimestamp(_time) > ${end} - ${SILENT_DAYS * 86_400}) AS _is_recent`;
 }
 
-export const listedName = z.tuple([z.string(), z.string(), wholeNumber, z.coerce.boolean(), z.coerce.boolean()]);
-export const LISTED_NAME = "(_key, _name, _events, _is_established, _is_recent)";
+/** Aggregates rows of `nameColumns`, which `_place` ranks, into a `listing`. */
+export const LISTING = `
+  sum(_events) AS total, maxIf(_events, _place > ${2 * KEPT_NAMES}) AS most_unlisted,
+  groupArrayIf((_key, _name, _events, _is_established, _is_recent), _place <= ${2 * KEPT_NAMES}) AS listed`;
+const listedName = z.tuple([z.string(), z.string(), wholeNumber, z.coerce.boolean(), z.coerce.boolean()]);
+export const listing = z.object({ total: wholeNumber, most_unlisted: wholeNumber, listed: z.array(listedName) });
 
 /** The established come first, and then the busiest. */
 export function asCounts(listed: z.infer<typeof listedName>[], about: Omit<Counts, "names">): Counts {
@@ -60,11 +64,9 @@ export async function readCounts(
   now: Date,
 ): Promise<Counts | undefined> {
   const window = inWindow(table, windowDays, now);
-  const row = z.object({ total: wholeNumber, most_unlisted: wholeNumber, listed: z.array(listedName) });
-  const { listed, ...sums } = await table.clickhouse.one(row, {
+  const { listed, ...sums } = await table.clickhouse.one(listing, {
     sql: `
-      SELECT sum(_events) AS total, maxIf(_events, _place > ${2 * KEPT_NAMES}) AS most_unlisted,
-        groupArrayIf(${LISTED_NAME}, _place <= ${2 * KEPT_NAMES}) AS listed
+      SELECT ${LISTING}
       FROM (
         SELECT _name, ${nameColumns(String(epochSeconds(now)))},
           row_number() OVER (ORDER BY _key IN {watched:Array(String)} DESC, _is_established DESC, _events DESC, _key) AS _place

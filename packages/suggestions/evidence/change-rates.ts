@@ -1,26 +1,16 @@
 // How often projects would be scanned under `unchanged_refresh_days`, from replaying the checks of their past weeks.
 
 import * as z from "zod";
-import { literal } from "../../runtime/clickhouse.ts";
 import { stableFraction } from "../../runtime/hash.ts";
 import { wholeNumber } from "../../runtime/json.ts";
 import { DAY, epochSeconds, plus } from "../../runtime/time.ts";
 import type { Counts } from "../checking/changes.ts";
 import { changesBetween } from "../checking/changes.ts";
-import {
-  asCounts,
-  COUNTED_EVENTS,
-  KEPT_NAMES,
-  keptOf,
-  LISTED_NAME,
-  listedName,
-  nameColumns,
-  nameSql,
-} from "../checking/name-counts.ts";
+import { asCounts, COUNTED_EVENTS, keptOf, LISTING, listing, nameColumns, nameSql } from "../checking/name-counts.ts";
 import type { EventsTable } from "../projects/events-table.ts";
 import { inWindow } from "../projects/events-table.ts";
 import type { ScanSettings } from "../settings.ts";
-import { projectType } from "./past-activity.ts";
+import { FLEET_READ_SETTINGS, projectType, withMembers } from "./families.ts";
 
 const SAMPLED_IDS = 1000;
 /** As many past checks are replayed as fit in this many days, within these bounds. */
@@ -33,14 +23,8 @@ export interface PastChecks {
   checks: number;
 }
 
-const row = z.object({
-  scan: wholeNumber,
-  ago: wholeNumber,
-  total: wholeNumber,
-  first: z.int(),
-  most_unlisted: wholeNumber,
-  listed: z.array(listedName),
-});
+/** `ago` counts checks back from now. */
+const row = listing.extend({ root: wholeNumber, ago: wholeNumber, first: z.int() });
 
 function sampleOf(families: string[][]): string[][] {
   let ids = 0;
@@ -65,22 +49,17 @@ export async function readPastChecks(
   if (!sample.length) return { roots: [], checks: 0 };
   const furthest = Math.min(Math.max(Math.floor(PAST.days / refresh), PAST.leastChecks), PAST.mostChecks);
   const whole = inWindow(table, furthest * refresh + window, now);
-  const members = sample.flatMap((family, index) => family.map((id) => [id, index]));
+  const moments = sample.map((family) => ({ family, at: now }));
   const end = `(${epochSeconds(now)} - toInt64(ago) * ${refresh * 86_400})`;
   const rows = await table.clickhouse.rows(row, {
     sql: `
-      WITH _members AS (
-        SELECT accurateCastOrNull(member.1, {type:String}) AS _project, member.2 AS scan
-        FROM (SELECT arrayJoin(JSONExtract(${literal(JSON.stringify(members))}, 'Array(Tuple(String, UInt32))')) AS member)
-        WHERE _project IS NOT NULL
-      )
-      SELECT scan, ago, sum(_events) AS total, min(_first) AS first, maxIf(_events, _place > ${2 * KEPT_NAMES}) AS most_unlisted,
-        groupArrayIf(${LISTED_NAME}, _place <= ${2 * KEPT_NAMES}) AS listed
+      ${withMembers(moments, await projectType(table))}
+      SELECT root, ago, min(_first) AS first, ${LISTING}
       FROM (
-        SELECT scan, ago, _name, ${nameColumns(end)}, toUnixTimestamp(min(_time)) AS _first,
-          row_number() OVER (PARTITION BY scan, ago ORDER BY _is_established DESC, _events DESC, _key) AS _place
+        SELECT root, ago, _name, ${nameColumns(end)}, toUnixTimestamp(min(_time)) AS _first,
+          row_number() OVER (PARTITION BY root, ago ORDER BY _is_established DESC, _events DESC, _key) AS _place
         FROM (
-          SELECT scan, _name, _time, ${epochSeconds(now)} - toUnixTimestamp(_time) AS _age
+          SELECT root, _name, _time, ${epochSeconds(now)} - toUnixTimestamp(_time) AS _age
           FROM (
             SELECT ${table.project} AS _project, ${nameSql(table)} AS _name, toDateTime(${table.time}, 'UTC') AS _time
             FROM ${table.table.sql} WHERE ${table.project} IN (SELECT assumeNotNull(_project) FROM _members) AND ${whole.sql}
@@ -91,29 +70,23 @@ export async function readPastChecks(
         ARRAY JOIN range(
           toUInt32(greatest(ceil((_age - ${window * 86_400}) / ${refresh * 86_400}), 0)),
           toUInt32(least(intDiv(_age, ${refresh * 86_400}), ${furthest}) + 1)) AS ago
-        GROUP BY scan, ago, _name
+        GROUP BY root, ago, _name
       )
-      GROUP BY scan, ago`,
-    params: { ...whole.params, type: await projectType(table) },
+      GROUP BY root, ago`,
+    params: whole.params,
     seconds: 780,
-    settings: {
-      max_query_size: "8000000",
-      max_rows_to_read: "0",
-      max_bytes_to_read: "0",
-      output_format_json_named_tuples_as_objects: 0,
-      wait_end_of_query: 1,
-    },
+    settings: { ...FLEET_READ_SETTINGS, output_format_json_named_tuples_as_objects: 0, wait_end_of_query: 1 },
   });
 
   // A window that starts before the events do would look like growth.
   const daysOfEvents =
     (epochSeconds(now) - rows.reduce((least, { first }) => Math.min(least, first), Infinity)) / 86_400;
   const checks = Math.min(Math.max(Math.floor((daysOfEvents + 1 - window) / refresh), 0), furthest) + 1;
-  const found = new Map(rows.map((one) => [`${one.scan} ${one.ago}`, one]));
-  const roots = sample.map((_, scan) =>
+  const found = new Map(rows.map((one) => [`${one.root} ${one.ago}`, one]));
+  const roots = sample.map((_, root) =>
     Array.from({ length: checks }, (_, step) => {
       const ago = checks - 1 - step;
-      const { listed = [], total = 0, most_unlisted = 0 } = found.get(`${scan} ${ago}`) ?? {};
+      const { listed = [], total = 0, most_unlisted = 0 } = found.get(`${root} ${ago}`) ?? {};
       const at = plus(now, -ago * refresh * DAY).toISOString();
       return asCounts(listed, { at, window_days: window, total, most_unlisted });
     }),
@@ -126,17 +99,24 @@ export function checksToExpiry({ unchanged_refresh_days, refresh_days }: ScanSet
   return Math.max(Math.ceil(unchanged_refresh_days / refresh_days), 1);
 }
 
-/** The share of one root's checks that end in a scan. Checks that find it under the line of events are left out. */
+/** The share of one root's checks that end in a scan. Checks that find it under the threshold of events are left out. */
 export function scannedShare(past: Counts[], settings: ScanSettings): number {
   const toExpiry = checksToExpiry(settings);
   const [first, ...later] = past.filter(({ total }) => total >= settings.min_events_in_window);
   if ((past.at(-1)?.total ?? 0) >= COUNTED_EVENTS) return 1;
   if (!first || !later.length) return 1 / toExpiry;
 
-  let [scans, skips, last] = [0, 0, keptOf(first)];
+  let scans = 0;
+  let skips = 0;
+  let last = keptOf(first);
   for (const counted of later) {
-    if (skips + 1 < toExpiry && !changesBetween(last, counted).length) skips++;
-    else [scans, skips, last] = [scans + 1, 0, keptOf(counted)];
+    if (skips + 1 < toExpiry && !changesBetween(last, counted).length) {
+      skips++;
+    } else {
+      scans++;
+      skips = 0;
+      last = keptOf(counted);
+    }
   }
   // The last skips are part of the way to the next scan.
   return (scans + skips / toExpiry) / later.length;

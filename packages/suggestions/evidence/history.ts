@@ -17,14 +17,14 @@ export interface PastScan {
 export interface History {
   scans: PastScan[];
   audits: number;
-  /** Projects that the gate skipped, and that no scan or audit speaks for. */
+  /** Projects that were skipped as quiet, and that no scan or audit speaks for. */
   unseen: number;
 }
 
 const projectHistory = z.object({
   id: z.string(),
   family: z.array(z.string()),
-  /** What the gate did with the project the last time. */
+  /** What the project's last check decided. */
   latest: z.enum(["skipped", "audit", "schedule"]),
   at: z.date().nullable(),
   items: z.number().nullable(),
@@ -33,7 +33,7 @@ const projectHistory = z.object({
 const PAGE = 50_000;
 
 /**
- * From Forerunner's own runs. Manual refreshes pass no gate and failures say nothing, so both are left out. So
+ * From Forerunner's own runs. A manual refresh follows no check and a failure says nothing, so both are left out. So
  * is a skip for being unchanged, and its audit counts as any scan: only the quiet are in question here.
  */
 export async function ownHistory(db: Postgres): Promise<History> {

@@ -1,4 +1,7 @@
-// A send that is owed is stored with the decision that causes it, and marked once it has gone out.
+// A send that is owed is stored with the decision that causes it, and marked once it has gone out. So a crash between
+// the two loses nothing: the next tick sends what is still owed.
+//
+// In this package, a "request" is a row of the table `requests`: one project's way through a check and its scan.
 
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";

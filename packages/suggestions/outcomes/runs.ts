@@ -3,7 +3,7 @@ import sql, { type Sql } from "sql-template-tag";
 interface Outcome {
   status: "completed" | "failed" | "skipped";
   suggestions?: number;
-  /** How many of them the batch before lacked. */
+  /** How many of those suggestions were not in the batch before. */
   news?: Sql;
   error?: string;
 }

@@ -77,7 +77,8 @@ export function shortfallOf(
   const needed = { ...settings };
   if (tickDays > refresh_days) {
     const [maxCap, maxFactor] = [SCAN_SETTINGS.max_children_per_tick.max, SCAN_SETTINGS.overselect_factor.max];
-    // At worst the quiet come together, and their ticks forward nobody.
+    // The cap times the days that one round takes. At worst the quiet projects come due together, and a tick that has
+    // only such candidates scans nobody, but gets through `overselect` times as many of them.
     const slotDays = (overselect: number): number => (HEADROOM * (active + quiet / overselect)) / TICKS_A_DAY;
     const enough = Math.min(Math.max(Math.ceil(eligible / active), factor), maxFactor);
     needed.overselect_factor = slotDays(enough) > maxCap * refresh_days ? maxFactor : enough;
@@ -93,13 +94,22 @@ export function shortfallOf(
   };
 }
 
-export function adviseOnShortfall(
-  { round_days, raise }: Shortfall,
-  { quiet_share }: Backlog,
-  settings: ScanSettings,
-): Advice {
+function adviseOnShortfall({ round_days, raise }: Shortfall, { quiet_share }: Backlog, settings: ScanSettings): Advice {
   const problem = `The ticks cannot keep up. With ${wholePercent(quiet_share)} of projects skipped, reaching them all takes ${duration(round_days * DAY)}, where refresh_days is ${settings.refresh_days}.`;
   return Object.keys(raise).length
     ? { kind: "mend", text: problem, set: raise }
     : { kind: "mend", text: `${problem} No setting is large enough: lower eligibility_tier.` };
+}
+
+export interface JudgedBacklog {
+  backlog: Backlog;
+  /** Both are absent if the ticks keep up. */
+  shortfall?: Shortfall;
+  advice?: Advice;
+}
+
+export async function judgeBacklog(db: Postgres, settings: ScanSettings, now: Date): Promise<JudgedBacklog> {
+  const backlog = await readBacklog(db, settings, now);
+  const shortfall = shortfallOf(backlog, settings);
+  return { backlog, shortfall, advice: shortfall && adviseOnShortfall(shortfall, backlog, settings) };
 }

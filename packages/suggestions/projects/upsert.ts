@@ -100,7 +100,7 @@ export async function upsertProjects(
   }
 }
 
-/** Keeps only the rows that differ from what is stored, so that the turn is as short as the change is small. */
+/** Keeps only the rows that differ from what is stored, so that a small change holds the lock only briefly. */
 function stage(upsert: string, projects: string, now: Date): Sql {
   return sql`
     insert into staged_projects (upsert_id, staged_at, part, projects)
@@ -126,7 +126,7 @@ const VALUES = sql`n.name, nullif(n.parent_id, n.id), coalesce(n.ingested_event,
   coalesce(n.set_up, false), n.last_engaged_at, n.last_member_login_at`;
 
 /**
- * Nobody sees these rows until the end, so they need no turn. Going by id keeps two upserts from deadlocking. A row
+ * Nobody sees these rows until the end, so they need no lock. Going by id keeps two upserts from deadlocking. A row
  * that somebody else has added meanwhile becomes a change.
  */
 function addNew(upsert: string, now: Date): Sql {

@@ -23,7 +23,7 @@ export function noteViews(times: Sql): Sql {
       set first_at = least(views.first_at, excluded.first_at), last_at = greatest(views.last_at, excluded.last_at)`;
 }
 
-/** One statement, which takes no turn: it runs whenever a page is shown. */
+/** One statement, which does not wait for the lock of `inTurn`: it runs whenever a page is shown. */
 export async function recordView(db: Postgres, id: string, now: Date): Promise<void> {
   const found = await db.rows(
     z.unknown(),

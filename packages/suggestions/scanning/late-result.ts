@@ -27,7 +27,11 @@ export async function takeLateResult(
   await publishRuns(db, publish, sql`id = ${id}`).catch((error) =>
     host.log("warn", "event left for the sweep to publish", { scan: id, error: messageOf(error) }),
   );
-  if (!taken) throw new InputError("The scan has its outcome already, or its claim has expired.", 409);
+  if (!taken)
+    throw new InputError(
+      "The scan has its outcome already, or its deadline has passed. The batch was not stored, but its cost counts.",
+      409,
+    );
   if ("items" in result) return result.items.length;
   if (!answer.error) throw new InputError(result.failure, 422);
   return 0;

@@ -14,7 +14,7 @@ import { expireScans } from "./scans.ts";
 
 const DAILY_QUOTA = 3;
 
-/** They will start before a new one does. */
+/** Queued scans will start before a new one does, so they have first call on the budget. */
 const QUEUED = sql`(select count(*) from requests where state = 'queued')`;
 
 const REFUSALS = {

@@ -18,6 +18,7 @@ export const ENTRIES = "'Array(Tuple(UInt8, UInt32, UInt32, UInt32, UInt32))'";
  * computation is a hit. So is a warm that is as fast, which is dropped, since it computed nothing.
  */
 export function withHitsBySpeed({ dates }: Profile, variants: string): string {
+  // With no dates there is no `dated_on` yet. A subquery of its own to add one would slow the planning of every read.
   // A column that a lambda names is copied for each element, so `slow_since` goes in as an array of its own.
   return `
     SELECT project_id, variant_id, shape_hash, query, ${dates.length ? "dated_on" : "0 AS dated_on"},

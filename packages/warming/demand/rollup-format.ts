@@ -15,7 +15,7 @@ export const VERSION_1_TABLE = "forerunner_demand";
 export const ROLLUP_KIND = { ...KIND, slice: 3, text: 4, "repeated text": 5 } as const;
 export const ROLLUP_COLUMNS =
   "scope, kind, slice, project_id, variant_id, shape_hash, first, last, requests, slowest_ms, query";
-/** A text is written again once its variant is asked for this long after, so that it outlives every count. */
+/** Rows expire, and a text must outlive its counts. So it is written again if its variant is asked for this much later. */
 export const TEXT_REACH_DAYS = 14;
 
 /** Every row of version 1, which had a row of arrays for each hour, and knew neither durations nor warms. */

@@ -103,7 +103,11 @@ async function select(
   const now = host.now();
   const reader = await openReader(log, db, settings);
   await roll(reader, lookbackStart(settings.WEB_ANALYTICS_WARMING_DAYS, now), now, remainingMs() / 2).catch((error) =>
-    host.log("warn", "the rollup is behind; reading the log directly", { error: messageOf(error) }),
+    host.log(
+      "warn",
+      "the rollup could not be filled, so the missing hours are read from the log; `forerunner doctor` checks its grants",
+      { error: messageOf(error) },
+    ),
   );
   if (reader.stored === "outdated")
     host.log("warn", "the rollup is in an old format, and is not used; run `forerunner migrate --rollup`");

@@ -70,7 +70,8 @@ async function findOrMake(selecting: Selecting, wanted: Wanted): Promise<Spooled
         (await makeSelection(selecting, wanted).catch(async (error) => (await expired()) ?? Promise.reject(error)))
       );
 
-    if (!waits) host.log("warn", "another read of the query log is running, or has just died");
+    if (!waits)
+      host.log("warn", "another read of the query log is running; if it has died, its turn ends within 20 seconds");
     const old = await expired();
     if (old) return old;
     if (wanted.remainingMs() <= 2 * MINUTE)
