@@ -130,7 +130,7 @@ test("a short log with no durations says what it lacks", async () => {
   expect([status, stdout]).toEqual([
     0,
     expect.stringMatching(
-      /to last 6 hours, as the profile says. The log cannot tell[\s\S]*no recent event[\s\S]*second half is scored[\s\S]*no query_duration_ms/,
+      /to last 6 hours, as the profile says. The log cannot tell[\s\S]*no query_duration_ms[\s\S]*second half is scored[\s\S]*no recent event/,
     ),
   ]);
 });

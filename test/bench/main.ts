@@ -18,18 +18,20 @@ import { tick } from "./tick.ts";
 import { rollup, selection, smallSelection, unmodelledRollup, withDates } from "./warming.ts";
 
 const BENCHMARKS = {
-  tick,
-  activity,
-  selection,
-  planning,
-  importing,
-  backtest,
+  // These count bytes, rows and shares, which do not depend on what else the machine is doing.
   rollup,
-  "selection-dates": withDates(smallSelection),
   "rollup-dates": withDates(unmodelledRollup),
+  activity,
   forecast,
   claims,
   holdout,
+  // These take times.
+  tick,
+  selection,
+  "selection-dates": withDates(smallSelection),
+  planning,
+  importing,
+  backtest,
   pass,
   fleet,
   answers,

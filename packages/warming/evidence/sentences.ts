@@ -34,7 +34,7 @@ export function describeRange({ page_waiting_saved_range: range }: Policy): stri
 
 export function describeMachines({ machines, waiting_hours }: WarmingSavings): string | undefined {
   if (!machines.waiting_hours) return undefined;
-  return `Machines are counted apart from people: ${counted(machines.variants, "query variant")} that ${machines.variants === 1 ? "is" : "are"} asked for around the clock took ${hoursInWords(machines.waiting_hours)} of the ${hoursInWords(waiting_hours)} of query time.`;
+  return `Machines are counted apart from people: ${counted(machines.variants, "query variant")} that ${machines.variants === 1 ? "is" : "are"} asked for around the clock took ${wholePercent(machines.waiting_hours / waiting_hours)} of the query time.`;
 }
 
 /** Undefined unless they are over a tenth of people's waiting. */
