@@ -5,7 +5,7 @@ import { sigmoid } from "./features.ts";
 import type { Example } from "./regression.ts";
 import { dot, fitWeights } from "./regression.ts";
 
-/** The line may bend at chances of about 2%, 8%, 27% and 73%. */
+/** The line may bend at the scores -4, -2.5, -1 and 1, which are chances of about 2%, 8%, 27% and 73%. */
 function bent(score: number): number[] {
   return [1, score, Math.max(score + 4, 0), Math.max(score + 2.5, 0), Math.max(score + 1, 0), Math.max(score - 1, 0)];
 }

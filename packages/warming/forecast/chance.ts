@@ -16,7 +16,7 @@ export interface Model {
   fleet: number[];
 }
 
-/** The constant, then the features of the variant, its project and the fleet. */
+/** A row has the constant, and then the features of the variant, its project and the fleet. These say where each starts. */
 export const WEIGHTS = 1 + 2 * FEATURES + RHYTHM_FEATURES;
 export const VARIANT = 1;
 export const PROJECT = VARIANT + FEATURES;
@@ -34,11 +34,11 @@ export function variantPast({ hits_seen }: Model, { asked, warmed }: Pick<Varian
 
 /** Where learning starts from: a variant goes on at its own rate, shaped by the mean of its four rhythms. */
 export function priorWeights(): number[] {
-  return Array(WEIGHTS)
-    .fill(0)
-    .fill(1 / RHYTHM_FEATURES, VARIANT, VARIANT + RHYTHM_FEATURES)
-    .with(VARIANT + WEEKLY_RATE, 1)
-    .with(0, Math.log(PASS_PERIOD / 604_800));
+  const weights: number[] = Array(WEIGHTS).fill(0);
+  // The features are logarithms, so this constant turns a rate for a week into one for an hour.
+  weights[0] = Math.log(PASS_PERIOD / 604_800);
+  weights[VARIANT + WEEKLY_RATE] = 1;
+  return weights.fill(1 / RHYTHM_FEATURES, VARIANT, VARIANT + RHYTHM_FEATURES);
 }
 
 /** A row of features with the constant and the fleet's part filled in. */

@@ -43,6 +43,7 @@ export function measuredCost({ computed }: VariantHistory): number | undefined {
   for (const hour of computed) {
     const ms = hour[1];
     if (!ms || ms >= (median ?? Infinity)) continue;
+    // The median is the least time that more than half of the times do not exceed.
     let lead = 0;
     for (const other of computed) if (other[1]) lead += other[1] <= ms ? 1 : -1;
     if (lead > 0) median = ms;

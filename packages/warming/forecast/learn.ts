@@ -38,7 +38,8 @@ export function learn({ sample: unweighed, hitsSeen }: Lessons, now: number, lif
   const examples: Example[] = [];
   const fleetRows = new Map<number, Float64Array>();
   eachCase(model, sample, now, life, (happened, project, variant, pass) => {
-    // Multiples of these spread evenly, and share no period with a day or a week. The same past gives the same draws.
+    // Each case needs a draw that says whether it is kept. The fractions of these multiples are spread evenly, share no
+    // period with a day or a week, and are the same for the same past.
     const spread = (variant.asked[0] ?? 0) * 0.754_877_666_2 + (pass / PASS_PERIOD) * 0.618_033_988_7;
     const share = Math.min((EXAMPLES * variant.weight) / total[happened ? "happened" : "not"], 1);
     if (spread - Math.floor(spread) >= share) return;
@@ -53,7 +54,8 @@ export function learn({ sample: unweighed, hitsSeen }: Lessons, now: number, lif
       weight: variant.weight / share,
     });
   });
-  // A dashboard's queries come together, so in a larger sample each example tells less than it seems to.
+  // A dashboard's queries come together, so in a larger sample each example tells less than it seems to. The pull
+  // toward the prior weights therefore grows with the sample.
   const ridge = Math.min(Math.sqrt(sample.reduce((sum, { variants }) => sum + variants.length, 0)), 15);
   const weights = fitWeights(examples, priorWeights(), ridge, earlier?.learnt?.weights);
   return { ...model, learnt: { weights, calibration: fitCalibration(examples, weights) } };

@@ -36,7 +36,7 @@ export interface PlannedWarm extends Omit<Judgement, "reason"> {
   project_id: string;
   /** Its variant's place among all that the plan was given. Over a large fleet, ids would take too much memory. */
   index: number;
-  /** That someone reads it at any time in its life. The payoff is held against this. */
+  /** That someone reads it at any time in its life. The payoff is held against this. It is 0 without `forecastsReads`. */
   read_chance: number;
   /**
    * `fits` the limits, by the estimates. A `spare` warm does not, but is sent if the others prove cheaper than that.
@@ -107,6 +107,7 @@ function fateBeforeLimits(project: string, { reason, life }: Judgement, planning
  */
 function inFairOrder(due: PlannedWarm[], limits: Limits): PlannedWarm[] {
   const dueMs = due.reduce((sum, { cost_ms }) => sum + cost_ms, 0);
+  // Whichever limit the due warms overshoot the more is the one that binds.
   const requestsBind = due.length / limits.requests > Math.max(dueMs / limits.ms, 1);
   const roundSize = ROUND_SHARE * (requestsBind ? limits.requests : limits.ms);
   const sizeOf = (warm: PlannedWarm): number => (requestsBind ? 1 : warm.cost_ms);

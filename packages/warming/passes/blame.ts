@@ -88,8 +88,13 @@ export function startBlame({ waits, throttles, outages }: Pauses): Blame {
   };
 }
 
-export function pausesOf({ waits, throttles, outages }: Blame, now: number): Pauses {
-  return { waits: [...waits].filter(([, until]) => until > now), throttles: [...throttles], outages };
+/** The projects that must still wait, and until when. */
+export function waitsOf({ waits }: Blame, now: number): Pauses["waits"] {
+  return [...waits].filter(([, until]) => until > now);
+}
+
+export function pausesOf(blame: Blame, now: number): Pauses {
+  return { waits: waitsOf(blame, now), throttles: [...blame.throttles], outages: blame.outages };
 }
 
 /** A variant that failed last time too says nothing about its project, or about the application. */
@@ -111,6 +116,7 @@ export function failingProjects(blame: Blame): string[] {
 /** By preference a warm that last succeeded. Otherwise any, and not the next in line: the busiest may all be failing. */
 export function chooseProbe({ outages }: Blame, candidates: Warm[], pass: string): Warm | undefined {
   const preference = { succeeded: 0, none: 1, failed: 2 };
+  // The fraction only breaks ties, in an order that differs from pass to pass.
   const ranked = candidates.map((warm) => ({
     warm,
     rank: preference[warm.record] + stableFraction(`${pass} ${outages} ${warm.project_id}`),
@@ -127,19 +133,28 @@ export function chooseControl(blame: Blame): Warm | undefined {
 }
 
 export function noteAttempt(blame: Blame, attempt: Attempt): Ruling {
-  const { warm, answer, sentAt, answeredAt, role } = attempt;
-  if (isFailure(answer)) {
-    if (isThrottle(answer)) {
-      const waitMs = answer.waitMs ?? FIRST_WAIT * 2 ** (blame.throttles.get(warm.position) ?? 0);
-      blame.waits.set(warm.project_id, Math.max(answeredAt.getTime() + waitMs, blame.waits.get(warm.project_id) ?? 0));
-    }
-    blame.unexplained.push({ ...attempt, answer });
-    if (isNews(attempt)) blame.failuresInARow++;
-    const probes = blame.unexplained.filter((failure) => failure.role === "probe").length;
-    const isOutage = role === "control" || probes >= (reasonToStop(blame) ? PROBES.toStop : PROBES.toPause);
-    return isOutage ? blameOutage(blame) : { ended: [], again: [] };
-  }
+  const { answer } = attempt;
+  if (isFailure(answer)) return noteFailure(blame, { ...attempt, answer });
+  const ruling = noteSuccess(blame, attempt);
+  if (attempt.role !== "control") ruling.ended.push(succeeded({ ...attempt, answer }));
+  return ruling;
+}
 
+function noteFailure(blame: Blame, attempt: Attempt<Failure>): Ruling {
+  const { warm, answer, answeredAt, role } = attempt;
+  if (isThrottle(answer)) {
+    const waitMs = answer.waitMs ?? FIRST_WAIT * 2 ** (blame.throttles.get(warm.position) ?? 0);
+    blame.waits.set(warm.project_id, Math.max(answeredAt.getTime() + waitMs, blame.waits.get(warm.project_id) ?? 0));
+  }
+  blame.unexplained.push(attempt);
+  if (isNews(attempt)) blame.failuresInARow++;
+  const probes = blame.unexplained.filter((failure) => failure.role === "probe").length;
+  const isOutage = role === "control" || probes >= (reasonToStop(blame) ? PROBES.toStop : PROBES.toPause);
+  return isOutage ? blameOutage(blame) : { ended: [], again: [] };
+}
+
+/** The application works, so the failures that came before are their variants' own. */
+function noteSuccess(blame: Blame, { warm, sentAt }: Attempt): Ruling {
   blame.lastSuccess = warm;
   blame.working.add(warm.project_id);
   blame.outages = 0;
@@ -149,13 +164,15 @@ export function noteAttempt(blame: Blame, attempt: Attempt): Ruling {
     failure.answeredAt <= sentAt ? "earlier" : "later",
   );
   blame.unexplained = later;
-  const ruling = endFailures(blame, earlier, true);
-  if (role === "control") return ruling;
-  const { kind, expires } = answer;
-  const life =
-    kind === "warmed" && expires ? Math.ceil((expires.getTime() - answeredAt.getTime()) / SECOND) : undefined;
-  ruling.ended.push({ ...timesOf(attempt), outcome: kind, failures: 0, expires, life_seconds: life });
-  return ruling;
+  return endFailures(blame, earlier, true);
+}
+
+function succeeded(attempt: Attempt<Exclude<Answer, Failure>>): EndedWarm {
+  const { kind, expires } = attempt.answer;
+  // Only a result that has just been computed shows a whole life.
+  const lasts = kind === "warmed" && expires && expires.getTime() - attempt.answeredAt.getTime();
+  const life_seconds = typeof lasts === "number" ? Math.ceil(lasts / SECOND) : undefined;
+  return { ...timesOf(attempt), outcome: kind, failures: 0, expires, life_seconds };
 }
 
 /** For when no project is left to try, and no success can be repeated. */

@@ -4,7 +4,7 @@
 import * as z from "zod";
 import { LEAST_WITHHELD } from "../forecast/holdout.ts";
 
-/** For 95%. */
+/** A normal estimate falls within this many standard errors of the truth 95 times in 100. */
 const Z = 1.96;
 
 export interface ProjectDay {
@@ -81,6 +81,7 @@ export function estimateSpared(days: Comparison[]): Spared | undefined {
   const relativeError = Math.sqrt(Math.max(byWithheld, byWarmed) * (1 + withheld.expected / warmed.expected));
 
   const spared = (times: number): number => (times - 1) * warmed.missed;
+  // The ratio is positive and its error grows with it, so the interval is taken on its logarithm.
   const margin = Math.exp(Z * relativeError);
   return { seconds: spared(ratio), interval: [spared(ratio / margin), spared(ratio * margin)] };
 }

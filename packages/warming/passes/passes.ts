@@ -43,6 +43,7 @@ export function manualPass(now: Date, kind: "due" | "whole"): NewPass {
  */
 export async function startPass(db: Postgres, pass: NewPass, settings: WarmingSettings, now: Date): Promise<boolean> {
   const hour = pass.kind === "scheduled" ? pass.time : null;
+  // The insert below does nothing if the last scheduled pass has the same hour. A manual pass has none, and always goes in.
   const isStarted = sql`exists (select from warm_passes where id = ${pass.id})`;
   const started = await db.inTurn(
     z.unknown(),

@@ -21,6 +21,7 @@ import {
   noteAttempt,
   pausesOf,
   startBlame,
+  waitsOf,
 } from "./blame.ts";
 import type { Lineup } from "./lineup.ts";
 import { openLineup } from "./lineup.ts";
@@ -31,7 +32,7 @@ import { saveProgress } from "./warms.ts";
 
 const IN_FLIGHT_A_PROJECT = 2;
 const SAVE_EVERY = 3 * SECOND;
-/** Nothing starts on older news than this, which bounds how long a deletion or the switch can go unnoticed. */
+/** No warm starts if the last save is older than this. That bounds how long a deletion or the switch can go unnoticed. */
 const OLDEST_NEWS = 5 * SECOND;
 /** A shorter pause is slept through. For a longer one, the sender hands on. */
 const LONG_PAUSE = MINUTE;
@@ -121,7 +122,7 @@ async function startAllThatCan(sending: Sending): Promise<void> {
       continue;
     }
 
-    const { waits } = pausesOf(blame, now);
+    const waits = waitsOf(blame, now);
     const paused = waits.map(([project]) => project);
     if (await lineup.readMore(busy, paused)) continue;
     if (inFlight.size) return;
