@@ -31,7 +31,7 @@ const REFUSALS: Record<number, Failure["kind"]> = {
   503: "unavailable",
 };
 
-/** As epoch seconds this is in 2001. A smaller number is no time of ours, and a thousand times it is milliseconds. */
+/** As epoch seconds this is in 2001. A smaller number is no expiry, and one that is a thousand times larger is in milliseconds. */
 const LEAST_EPOCH = 1e9;
 
 export function isFailure(answer: Answer): answer is Failure {
@@ -75,7 +75,7 @@ function judgeDocument(profile: WarmProfile, status: number, document: unknown, 
 
   const wasCached = cached && valueAt(document, cached);
   if (done && !meetsAll(document, done)) return failure("the answer does not meet the profile's `done`");
-  if (!done && status === 202) return failure("HTTP 202");
+  if (!done && status === 202) return failure("HTTP 202, which only says that the work was accepted");
   if (!done && typeof wasCached !== "boolean") return failure(`the answer has no true or false in "${cached}"`);
 
   const expiry = expires ? expiryOf(valueAt(document, expires), now) : undefined;

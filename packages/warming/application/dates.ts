@@ -13,6 +13,7 @@ export const DATE = String.raw`["'\[(:,=<> ](\d{4}-\d\d-\d\d|[12]\d{9}(?:\d{3})?
 /** A string or a number in JSON text, and the colon after it if it is a key. */
 const SCALAR = /("[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*)(\s*:)?/g;
 
+/** The colon stands in for what comes before a value in JSON, which the pattern needs. */
 export function datesIn(scalar: string): string[] {
   return Array.from(`:${scalar}`.matchAll(new RegExp(DATE, "g")), ([, date = ""]) => date);
 }

@@ -17,6 +17,7 @@ const RHYTHMS = [
   { period: 168, blur: 0.4, doubt: 0.02 },
   { period: 168, blur: 3, doubt: 0.05 },
 ];
+/** A kernel weighs each past request by its age. The rhythms and the half-lives are one each. */
 const KERNELS = HALF_LIFE_HOURS.length + RHYTHMS.length;
 const STEP = 300;
 /** Past the longest lookback, with the age of an expired selection on top. */
@@ -24,7 +25,13 @@ const STEPS = (100 * 86_400) / STEP;
 
 /** These come first among the features. */
 export const RHYTHM_FEATURES = RHYTHMS.length;
+/** After the kernels come these six. */
 export const WEEKLY_RATE = KERNELS;
+const DAYS_ASKED = KERNELS + 1;
+const IS_FIRST = KERNELS + 2;
+const SINCE_LAST = KERNELS + 3;
+const FIRST_TO_LAST = KERNELS + 4;
+const PUNCTUALITY = KERNELS + 5;
 export const FEATURES = KERNELS + 6;
 
 export function sigmoid(value: number): number {
@@ -81,6 +88,7 @@ export function writeFeatures({ asked, guessed }: Past, moment: Moment, out: Flo
     // An hour counts once, whether it has one time or two.
     const shared = (known > 0 && hourOf(last) === hourOf(time)) || (next <= now && hourOf(next) === hourOf(time));
     hours += add(weights, rowOf(now - time), shared ? 0.5 : 1, out, at);
+    // A day is counted from its first request and not by the calendar, so that no time zone is needed.
     if (time >= dayEnds) {
       days++;
       dayEnds = time + 16 * 3600;
@@ -95,7 +103,7 @@ export function writeFeatures({ asked, guessed }: Past, moment: Moment, out: Flo
   const span = Math.max(now - since, BUCKET);
   // The share of days on which it was asked for at just this time, which tells a machine from a creature of habit.
   const daily = (out[at] as number) / ((STEP / 3600) * (totals[rowOf(span)] as number) + 1);
-  out[at + KERNELS + 5] = 4 * daily ** 2;
+  out[at + PUNCTUALITY] = 4 * daily ** 2;
   for (let kernel = 0; kernel < KERNELS; kernel++) {
     const found = out[at + kernel] as number;
     // A rhythm is held against what the same requests would give if spread evenly, so a short history says nothing.
@@ -104,10 +112,10 @@ export function writeFeatures({ asked, guessed }: Past, moment: Moment, out: Flo
     out[at + kernel] = doubt ? Math.log((found + doubt) / (even + doubt)) : Math.log(1 + found / 0.05);
   }
   out[at + WEEKLY_RATE] = Math.log(((hours + 0.5) * 604_800) / (span + 86_400));
-  out[at + KERNELS + 1] = Math.log(1 + days);
-  out[at + KERNELS + 2] = Number(known <= 1);
-  out[at + KERNELS + 3] = Math.log(1 + (now - last) / 86_400);
-  out[at + KERNELS + 4] = Math.log(1 + (last - Math.min(asked[0] ?? last, last)) / 86_400);
+  out[at + DAYS_ASKED] = Math.log(1 + days);
+  out[at + IS_FIRST] = Number(known <= 1);
+  out[at + SINCE_LAST] = Math.log(1 + (now - last) / 86_400);
+  out[at + FIRST_TO_LAST] = Math.log(1 + (last - Math.min(asked[0] ?? last, last)) / 86_400);
 }
 
 function add(weights: Float64Array, row: number, weight: number, out: Float64Array, at: number): number {

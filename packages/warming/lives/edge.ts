@@ -41,7 +41,7 @@ function hasEdgeAt(gaps: WeighedGap[], life: number): boolean {
   const [shorter, longer] = [between(0.5, 0.99), between(1.01, 1.25)];
   const [justShorter, justLonger] = [between(0.875, 0.99), between(1.01, 1.125)];
   const isLarge = longer >= 2 * shorter + 8;
-  // People who come in the morning and the afternoon make a slope, which starts gently and goes on rising.
+  // People who come in the morning and the afternoon make a slope, which starts gently and goes on rising. An edge does neither.
   const isSharp = justLonger >= 3 * justShorter + 3;
   const levelsOff = longer >= 0.6 * between(1.25, 1.5);
   return isLarge && isSharp && levelsOff;
