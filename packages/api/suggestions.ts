@@ -43,7 +43,7 @@ export function suggestionRoutes(app: OpenAPIHono, services: Parameters<typeof r
     createRoute({
       method: "post",
       path: "/projects/{id}/suggestions/stale",
-      summary: "Say that the project's scouts have changed.",
+      summary: "Say that the project's monitors have changed, so that its suggestions may be out of date.",
       request: { params: projectPath },
       responses: { 204: { description: "Noted" }, ...refusals(NO_PROJECT) },
     }),
@@ -57,7 +57,7 @@ export function suggestionRoutes(app: OpenAPIHono, services: Parameters<typeof r
     createRoute({
       method: "post",
       path: "/projects/{id}/suggestions/seen",
-      summary: "Say that the suggestions' place was shown to someone, even if it was empty.",
+      summary: "Say that someone opened the page that shows the suggestions, even if there were none.",
       request: { params: projectPath },
       responses: { 204: { description: "Noted" }, ...refusals(NO_PROJECT) },
     }),
@@ -72,7 +72,7 @@ export function suggestionRoutes(app: OpenAPIHono, services: Parameters<typeof r
       createRoute({
         method: "post",
         path: `/projects/{id}/suggestions/{item}/${action}`,
-        summary: `Hide the item, in later batches too${action === "accept" ? ", and count a scout as created" : ""}.`,
+        summary: `Hide the suggestion, in later batches too${action === "accept" ? ", and count it as accepted" : ""}.`,
         request: { params: projectPath.extend({ item: skillName }) },
         responses: { 204: { description: "Hidden" }, ...refusals({ 404: "There is no such project or item" }) },
       }),

@@ -12,30 +12,30 @@ export interface Postgres {
   run(statement: Sql): Promise<void>;
   rows<Row>(row: z.ZodType<Row>, statement: Sql): Promise<Row[]>;
   /**
-   * One transaction, taking its turn with every other in its line. Each statement sees all that
-   * earlier turns wrote, so a change of projects, slots or claims cannot race. Gives the last statement's rows.
+   * One transaction that holds an advisory lock, so that all such transactions take turns. Each statement sees all that
+   * earlier ones wrote, so a change of projects, slots or claims cannot race. Gives the last statement's rows.
    */
   inTurn<Row>(row: z.ZodType<Row>, ...statements: Sql[]): Promise<Row[]>;
-  /** The same database, in another line or with more time for bulk work. */
+  /** The same database, under the other lock or with more time for bulk work. */
   with(terms: Terms): Postgres;
 }
 
 interface Terms {
-  /** Scans and warming share no rows, so each has a line of its own to take turns in. */
-  line?: "scans" | "warming";
+  /** Which lock `inTurn` takes. Scans and warming share no rows, so neither need wait for the other. */
+  lock?: "scans" | "warming";
   extraSeconds?: number;
   /** Every write does no harm if it runs twice, so one whose connection drops is tried again, as any read is. */
   repeatable?: boolean;
 }
 
-export const WARMING_TERMS: Terms = { line: "warming", repeatable: true };
+export const WARMING_TERMS: Terms = { lock: "warming", repeatable: true };
 
 /** Before each further try. Neon's connections drop now and then. */
 const RETRY_WAITS_MS = [50, 500];
 
 const LOCKS = { scans: "forerunner", warming: "forerunner warming" };
 
-/** Put among the statements of `inTurn`, it lets those before it run without waiting for the turn. */
+/** Put among the statements of `inTurn`, it lets those before it run before the lock is taken. */
 export const TURN_BEGINS = sql`select`;
 
 const databaseUrl = urlOf(/^postgres(ql)?$/, "postgres://user:password@host/database").refine((text) => {
@@ -46,7 +46,7 @@ const databaseUrl = urlOf(/^postgres(ql)?$/, "postgres://user:password@host/data
 const UNDEFINED_TABLE = "42P01";
 
 export function connectPostgres(env: Env, terms: Terms = {}): Postgres {
-  const { line = "scans", extraSeconds = 0, repeatable = false } = terms;
+  const { lock = "scans", extraSeconds = 0, repeatable = false } = terms;
   const { DATABASE_URL, FORERUNNER_DATABASE_SECONDS } = readConfig(env, {
     DATABASE_URL: databaseUrl,
     // Under the API's own 30 s, so that a stall is answered with a 503.
@@ -62,12 +62,12 @@ export function connectPostgres(env: Env, terms: Terms = {}): Postgres {
     rows: async (row, statement) => (await query(statement)).map((value) => row.parse(value)),
     async inTurn(row, ...statements) {
       const all = [
-        // The server gives up too, or a statement that nobody waits for would keep the turn.
+        // The server gives up too, or a statement that nobody waits for would keep the lock.
         sql`select set_config('statement_timeout', ${limitMs}, true)`,
         ...statements.toSpliced(
           statements.indexOf(TURN_BEGINS) + 1,
           0,
-          sql`select pg_advisory_xact_lock(hashtext(${LOCKS[line]}))`,
+          sql`select pg_advisory_xact_lock(hashtext(${LOCKS[lock]}))`,
         ),
       ];
       const rows = await attempt(() => driver.transact(all, limitMs), repeatable);

@@ -31,8 +31,9 @@ export async function changeSettings(db: Postgres, changes: Record<string, unkno
 }
 
 /**
- * Takes a payload, bare or under its name, with or without warming keys beside it. A payload replaces the
- * stored one, so it means here what it meant where it came from. Warming keys that are absent stay as they are.
+ * PostHog keeps the scan settings as one JSON object, the payload of a feature flag. This takes such an object, bare or
+ * under the flag's name, with or without warming settings beside it. It replaces all the stored scan settings, so that
+ * it means here what it meant there. Warming settings that are absent stay as they are.
  */
 export async function importSettings(db: Postgres, input: unknown): Promise<{ settings: Settings; notes: string[] }> {
   const unquoted = (value: unknown): unknown => (typeof value === "string" ? jsonOrUndefined(value) : value);
@@ -42,11 +43,15 @@ export async function importSettings(db: Postgres, input: unknown): Promise<{ se
   const values = { ...rest, ...(isObject(payload) && payload) };
   const { settings, notes, unsafe } = mendSettings(values);
   if (unsafe.length)
-    throw new InputError(`${unsafe.join("; ")}. Its default would allow more than that, so nothing was imported.`);
+    throw new InputError(
+      `${unsafe.join("; ")}. Its default would allow more than the file does, so nothing was imported. Mend it and import again.`,
+    );
   const changes = only(only(WARMING_SETTINGS, values), settings);
 
   if (!isObject(payload)) {
-    notes.push("The payload is not an object, which means off. The other scan settings are kept.");
+    notes.push(
+      "The scan settings in this file are not a JSON object. PostHog reads that as off, so scans are now off; their other settings are kept.",
+    );
     changes.enabled = false;
   } else if (named !== undefined || Object.keys(only(SCAN_SETTINGS, values)).length) {
     Object.assign(changes, only(SCAN_SETTINGS, settings));

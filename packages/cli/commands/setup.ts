@@ -85,7 +85,7 @@ function readPayload(path: string): unknown {
 
 settings
   .command("import <FILE>")
-  .description("load a JSON payload, such as PostHog's or the output of `settings get --json`")
+  .description("load settings from JSON: the output of `settings get --json`, or PostHog's feature flag payload")
   .action(async (path) => {
     const payload = readPayload(path);
     const db = connectPostgres(stageHost().env);

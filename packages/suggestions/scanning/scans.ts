@@ -34,8 +34,8 @@ const scanRow = z.object({
 export type Scan = z.infer<typeof scanRow>;
 
 /**
- * Takes a queued scan, and gives this try its deadline. If a gate has closed since it was queued, the scan is called
- * off and gives its stamp back.
+ * Takes a queued scan, and gives this try its deadline. If the project may no longer be scanned (scans were turned
+ * off, say), the scan is called off, and the project is due as it was before it was picked.
  */
 export async function claimScan(
   db: Postgres,

@@ -48,7 +48,10 @@ export function namesProject(env: Env): boolean {
 export function connectApplication(host: Host): Application {
   const { env } = host;
   const { warm } = configuredProfile(env);
-  if (!warm) throw new ConfigError("APPLICATION: warm: is required, since WARM_URL is set. It says how to ask for a query; see docs/application.md");
+  if (!warm)
+    throw new ConfigError(
+      "APPLICATION: warm: is required, since WARM_URL is set. It says how to ask for a query; see docs/application.md",
+    );
   const needsToken = Object.values(warm.headers).some((value) => value.includes("{token}"));
   const { WARM_URL, WARM_TOKEN } = readConfig(env, {
     WARM_URL: httpUrl,

@@ -72,11 +72,13 @@ export interface CacheModel {
   finish(time: number): Played;
 }
 
+/** Of each hour's requests, a history keeps only the first and the last. */
 function noteRequest(asked: number[], time: number): void {
   if (hourOf(asked.at(-2) ?? 0) === hourOf(time)) asked.pop();
   if (asked.at(-1) !== time) asked.push(time);
 }
 
+/** A history keeps one entry an hour for its latest hours: the last time of computing, and the longest duration. */
 function noteComputed({ computed }: VariantHistory, time: number, ms: number): void {
   const sameHour = hourOf(computed.at(-1)?.[0] ?? 0) === hourOf(time) ? computed.pop() : undefined;
   if (computed.push([time, Math.max(ms, sameHour?.[1] ?? 0)]) > COMPUTED_HOURS) computed.shift();

@@ -42,7 +42,10 @@ export interface Observer {
 type SelectedVariant = KnownVariant & { modelled: ModelledVariant };
 type Selected = (Omit<KnownProject, "variants"> & { variants: SelectedVariant[] })[];
 
-/** The cut of selection/cut.ts, over the modelled log, which no ClickHouse holds. A test keeps the two alike. */
+/**
+ * Selects as the SQL of selection/cut.ts does. That SQL cannot be used here, since a rehearsal's warms change which
+ * requests would have been logged, and no ClickHouse holds that log. A test keeps the two alike.
+ */
 export function selectModelled(projects: ModelledProject[], settings: WarmingSettings): Selected {
   const { min_demand, per_project, max_shapes } = cutParams(settings);
   const order = (a: string, b: string): number => Number(a > b) - Number(a < b);
@@ -103,7 +106,10 @@ export function sampleModelled(projects: ModelledProject[]): SampledProject[] {
     );
 }
 
-/** With warming off, what users wait for by themselves. */
+/**
+ * Plays the log hour by hour through a modelled cache, and plans each hour's warms as a stage would. With warming off
+ * in the settings nothing is warmed, which gives what the cache achieves alone.
+ */
 export async function rehearse(
   { log, share = 1, hitsSeen, life, from, until, models, learnEvery = 0, forecastsReads = false }: Rehearsal,
   settings: WarmingSettings,
