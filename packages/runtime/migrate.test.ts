@@ -25,6 +25,10 @@ test("released migrations are never edited", () => {
   `);
 });
 
+test("a database that lacks a later release's column says to migrate", async () => {
+  await expect(world.db.run(sql`select a_later_column from projects`)).rejects.toThrow(/run `forerunner migrate`/);
+});
+
 test("an empty database says to migrate, and two migrations at once apply each step once", async () => {
   await world.db.run(sql`drop schema public cascade`);
   await world.db.run(sql`create schema public`);

@@ -43,7 +43,8 @@ const databaseUrl = urlOf(/^postgres(ql)?$/, "postgres://user:password@host/data
   return url.username && url.pathname.length > 1;
 }, "must name a user and a database");
 
-const UNDEFINED_TABLE = "42P01";
+/** Postgres's codes for an unknown table and an unknown column. */
+const SCHEMA_IS_OLD = ["42P01", "42703"];
 
 export function connectPostgres(env: Env, terms: Terms = {}): Postgres {
   const { lock = "scans", extraSeconds = 0, repeatable = false } = terms;
@@ -91,6 +92,8 @@ async function attempt<Result>(send: () => Promise<Result>, mayRepeat: boolean):
 
 function explain(error: unknown): never {
   if (!(error instanceof PostgresFailure)) throw error;
-  const fix = error.code === UNDEFINED_TABLE ? "; run `forerunner migrate`" : "";
+  const fix = SCHEMA_IS_OLD.includes(error.code ?? "")
+    ? ". The database is not up to date; run `forerunner migrate`"
+    : "";
   throw new ServiceError("Postgres", error.message + fix, error.code);
 }

@@ -53,7 +53,7 @@ function adviseOnAudits({ scans, unseen }: Backtest, settings: ScanSettings, aud
     : "";
   return {
     kind: "learn",
-    text: `${lack}${picksNobody}. To find out, scan ${share < 1 ? wholePercent(share) : "all"} of the quiet projects anyway.`,
+    text: `${lack}${picksNobody}. To find out, scan ${share < 1 ? wholePercent(share) : "all"} of the quiet projects anyway. Once those scans are in, set audit_share back to 0.`,
     set: { audit_share: share },
   };
 }

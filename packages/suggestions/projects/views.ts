@@ -53,4 +53,4 @@ export const isBatchSeen = sql`exists (
 
 export const NO_VIEWS = `No view has been reported for ${VIEWS_LAPSE_DAYS} days, so unseen_after_days holds nobody back.`;
 export const REPORT_VIEWS =
-  "Have the application call POST /projects/{id}/suggestions/seen whenever it shows the suggestions' place, or import last_seen_at.";
+  "Have the application call POST /projects/{id}/suggestions/seen whenever someone opens the suggestions, or import last_seen_at.";
