@@ -200,6 +200,6 @@ async function whyNotSelected(
   let reason = `${has}, which it has reached since the selection was made. The next selection, from ${when(manifest.expires_at)}, will have it.`;
   if (best < min_demand) reason = `${has}, under the minimum of ${min_demand} (WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT).`;
   else if (manifest.shapes >= max_shapes)
-    reason = `${has}. The selection is full: it keeps the ${max_shapes} shapes in most demand, and these were not among them. To keep more, raise WEB_ANALYTICS_WARMING_MAX_SHAPES.`;
+    reason = `${has}. The selection is full: it keeps the ${counted(max_shapes, "shape")} in most demand, and has none of this project's. To keep more, raise WEB_ANALYTICS_WARMING_MAX_SHAPES.`;
   return { reason, has_requests: true };
 }

@@ -68,8 +68,12 @@ test("each project that is not selected has its own reason", async () => {
   );
   expect(reasons).toEqual([
     null,
-    ...[/below the cut/, /under the minimum of 2/, /tag.ignore/, /BLOCKLIST/, /no request of this project/].map(
-      (text) => expect.stringMatching(text),
-    ),
+    ...[
+      /selection is full: it keeps the 1 shape in most demand/,
+      /under the minimum of 2/,
+      /tag.ignore/,
+      /BLOCKLIST/,
+      /no request of this project/,
+    ].map((text) => expect.stringMatching(text)),
   ]);
 });
