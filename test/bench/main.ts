@@ -1,6 +1,6 @@
 // usage: npm run bench -- [--json] [NAME…]
 
-import { execFileSync } from "node:child_process";
+import { spawnSync } from "node:child_process";
 import { parseArgs } from "node:util";
 import { print, printJson, progress, table } from "../../packages/cli/output.ts";
 import { startWorld } from "../support/world.ts";
@@ -18,7 +18,7 @@ import { tick } from "./tick.ts";
 import { rollup, selection, smallSelection, unmodelledRollup, withDates } from "./warming.ts";
 
 const BENCHMARKS = {
-  // These count bytes, rows and shares, which do not depend on what else the machine is doing.
+  // These count bytes, rows and shares.
   rollup,
   "rollup-dates": withDates(unmodelledRollup),
   activity,
@@ -48,10 +48,20 @@ async function measureHere(name: string): Promise<Row[]> {
   return BENCHMARKS[name](world).finally(world.close);
 }
 
-/** In a process of its own, since the embedded ClickHouse keeps much of the memory that it has once used. */
+/**
+ * In a process of its own, since the embedded ClickHouse keeps much of the memory that it has once used. If it fails, the
+ * others' figures are still printed, and the run ends with an error.
+ */
 function measureApart(name: string): Row[] {
   const args = [import.meta.filename, "--json", name];
-  return JSON.parse(execFileSync(process.execPath, args, { encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] }));
+  const { status, stdout } = spawnSync(process.execPath, args, {
+    encoding: "utf8",
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  if (status === 0) return JSON.parse(stdout);
+  console.error(`The benchmark "${name}" failed, and has no figures.`);
+  process.exitCode = 1;
+  return [];
 }
 
 const names = positionals.length ? positionals : Object.keys(BENCHMARKS);
