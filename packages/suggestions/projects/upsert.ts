@@ -158,7 +158,9 @@ function refuseBrokenFamilies(upsert: string, origin: string): Sql {
       case when parent.id is null then 'is not a project' else 'is itself a child; only one level is allowed' end))
     from ${staged(upsert, "children")}
     cross join lateral (
-      select id, parent_id from projects where id = given ->> 'id' and parent_id is not null
+      -- The limit makes this a lookup by id. If Postgres's statistics are from before there were children, it would
+      -- otherwise search the index of all children for each row.
+      select * from (select id, parent_id from projects where id = given ->> 'id' limit 1) own where parent_id is not null
       union all
       select id, parent_id from projects where parent_id = given ->> 'id'
     ) child
