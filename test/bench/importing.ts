@@ -23,7 +23,8 @@ export async function importing(world: World) {
   const application = await startApplication(world);
   world.configure(application.env);
   await world.addProjects(...range(1000).map((n) => `own-${n}`));
-  // Autovacuum may do this at any time, and the statistics then say that the table has no children.
+  // Statistics that show no children can mislead Postgres into a slow plan for the import. Autovacuum may gather them at any
+  // time, so gather them now, and every run meets that case.
   await world.db.run(sql`analyze projects`);
   await world.enable({ ...HOURLY, max_children_per_tick: 500, eligibility_tier: 0 });
   await world.addLog(...range(2).map((n) => world.runs(n + 1, { kind: "WebQ" }, 2)));

@@ -19,6 +19,7 @@ test("the first children are checked in a few reads each, though Postgres's stat
   const before = await rowsRead();
   await world.addProjects(...range(1000).map((n) => ({ id: `child-${n}`, parent_id: `root-${n}` })));
   const read = (await rowsRead()) - before;
+  // Fewer reads than children would mean that Postgres was not counting them.
   expect(read).toBeGreaterThan(1000);
   expect(read).toBeLessThan(20_000);
 });

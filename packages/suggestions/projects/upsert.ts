@@ -158,8 +158,8 @@ function refuseBrokenFamilies(upsert: string, origin: string): Sql {
       case when parent.id is null then 'is not a project' else 'is itself a child; only one level is allowed' end))
     from ${staged(upsert, "children")}
     cross join lateral (
-      -- The limit makes this a lookup by id. If Postgres's statistics are from before there were children, it would
-      -- otherwise search the index of all children for each row.
+      -- Postgres does not move a condition past a limit, so it must look the project up by id. Given both conditions, and
+      -- statistics from before there were children, it would search the index of all children for each row.
       select * from (select id, parent_id from projects where id = given ->> 'id' limit 1) own where parent_id is not null
       union all
       select id, parent_id from projects where parent_id = given ->> 'id'
