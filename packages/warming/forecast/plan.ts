@@ -128,12 +128,18 @@ function inFairOrder(due: PlannedWarm[], limits: Limits): PlannedWarm[] {
   return rounds.flat();
 }
 
-/** Goes down the list, and makes `spare` each warm that does not fit in what is left. A withheld one takes nothing. */
+/**
+ * Goes down the list, and makes `spare` each warm that does not fit in what is left. A withheld one takes nothing, and
+ * stays withheld, since a spare one may be sent.
+ */
 function fitInto(limits: Limits, ordered: PlannedWarm[]): Record<"fitting" | "spare", PlannedWarm[]> {
   const left = { ...limits };
   for (const warm of ordered) {
-    if (warm.cost_ms > left.ms || left.requests < 1) warm.fate = "spare";
-    if (warm.fate !== "fits") continue;
+    if (warm.fate === "withheld") continue;
+    if (warm.cost_ms > left.ms || left.requests < 1) {
+      warm.fate = "spare";
+      continue;
+    }
     left.ms -= warm.cost_ms;
     left.requests--;
   }

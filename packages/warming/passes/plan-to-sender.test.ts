@@ -7,6 +7,7 @@ import { droppedConnection } from "../../../test/support/world.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
 import { explainWarming } from "../evidence/explain.ts";
+import { isWithheldOn } from "../forecast/holdout.ts";
 import { readPasses } from "./totals.ts";
 
 const { world, application, lastPass, planNext, pass, manual } = await usePasses();
@@ -79,6 +80,17 @@ test("the holdout withholds whole projects for a whole day, others the next day,
   world.advance(12 * HOUR);
   expect(await warmed()).not.toEqual(first);
   expect(await manual()).toMatchObject({ withheld: 0 });
+});
+
+test("a withheld project gets no warm when a limit binds by the estimates, and the warms then prove cheap", async () => {
+  await world.set({ WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0.25, WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 50 });
+  application.logsAtOnce = false;
+  await addShapes(ids(40), 2, { ms: 10 * SECOND });
+  const { warmed, withheld } = await pass();
+  const today = Math.floor(Number(world.time) / DAY);
+  const holdout = ids(40).filter((id) => isWithheldOn(today, String(id), 0.25));
+  expect(application.requests.filter(({ project }) => holdout.includes(Number(project)))).toEqual([]);
+  expect([holdout.length > 0, withheld, warmed]).toEqual([true, 2 * holdout.length, 80 - withheld]);
 });
 
 test.each([
