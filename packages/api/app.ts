@@ -32,7 +32,7 @@ export function createApi(host: Host): OpenAPIHono {
       },
     });
 
-  app.use(requireToken(host.env, db));
+  app.use(requireToken(host, db));
   app.use("/scans/*", limit(MAX_BATCH_BYTES));
   app.use(limit(MAX_BODY_BYTES));
   projectRoutes(app, host, db);

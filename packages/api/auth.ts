@@ -1,21 +1,21 @@
 import { hash, timingSafeEqual } from "node:crypto";
 import type { MiddlewareHandler } from "hono";
 import * as z from "zod";
-import type { Env } from "../runtime/config.ts";
+import type { Host } from "../runtime/host.ts";
 import type { Postgres } from "../runtime/postgres.ts";
-import { scanCredential } from "../suggestions/scanning/scans.ts";
+import { resultCredential } from "../suggestions/scanning/late-result.ts";
 
 function matches(given: string, secret: string | undefined): boolean {
   return secret !== undefined && timingSafeEqual(hash("sha256", given, "buffer"), hash("sha256", secret, "buffer"));
 }
 
 /** Lets through the API's token, and a scan's own credential to that scan's result. With no token set, nothing. */
-export function requireToken(env: Env, db: Postgres): MiddlewareHandler {
-  const token = env.FORERUNNER_TOKEN?.trim();
+export function requireToken(host: Host, db: Postgres): MiddlewareHandler {
+  const token = host.env.FORERUNNER_TOKEN?.trim();
   return async (c, next) => {
     const given = /^Bearer +(.+)$/i.exec(c.req.header("authorization") ?? "")?.[1];
     const scan = z.guid().safeParse(c.req.method === "POST" && /^\/scans\/([^/]+)\/result$/.exec(c.req.path)?.[1]).data;
-    if (token && given && (matches(given, token) || (scan && matches(given, await scanCredential(db, scan)))))
+    if (token && given && (matches(given, token) || (scan && matches(given, await resultCredential(host, db, scan)))))
       return next();
     return c.json({ error: "authorization: a valid bearer token is needed" }, 401, { "www-authenticate": "Bearer" });
   };

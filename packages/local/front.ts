@@ -16,14 +16,14 @@ function standard({ url, method, headers, body }: Request): Request {
   return new Request(url, { method, headers, body, duplex: "half" } as RequestInit);
 }
 
-/** Serves on a free port of 127.0.0.1. With `unref`, the server does not keep the process alive. */
-export async function listen(front: Front, { unref = false } = {}): Promise<Listening> {
+/** Serves on 127.0.0.1, by default on a free port. With `unref`, the server does not keep the process alive. */
+export async function listen(front: Front, { unref = false, port = 0 } = {}): Promise<Listening> {
   // Idle sockets are the clients' to close: a busy embedded engine would make the server's timer race their reuse.
   const server = createServer(
     { maxHeaderSize: 1024 * 1024, keepAliveTimeout: 0 },
     getRequestListener((request) => front(standard(request)), { overrideGlobalObjects: false }),
   );
-  await once(server.listen(0, "127.0.0.1"), "listening");
+  await once(server.listen(port, "127.0.0.1"), "listening");
   if (unref) server.unref();
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,

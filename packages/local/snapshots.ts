@@ -19,6 +19,15 @@ async function readJson<Value>(path: string): Promise<Value | undefined> {
   return existsSync(path) ? JSON.parse(await readFile(path, "utf8")) : undefined;
 }
 
+export function saveApiPort(dir: string, port: number): Promise<void> {
+  return replaceFile(join(dir, "api-port"), String(port));
+}
+
+/** 0 if the folder has none yet. */
+export async function restoreApiPort(dir: string): Promise<number> {
+  return (await readJson<number>(join(dir, "api-port"))) ?? 0;
+}
+
 const PIECE_BYTES = 32_000_000;
 
 interface SavedTables {

@@ -21,7 +21,16 @@ import { type Invoke, invoker, pollOnce } from "./functions.ts";
 import { embeddedPostgres, type PostgresEngine, postgresFront } from "./postgres.ts";
 import { behindAccessKey, type Queues, queuePath, REGION, startQueues } from "./queues.ts";
 import { embeddedRedis, type RedisEngine, redisFront } from "./redis.ts";
-import { restoreClickHouse, restoreQueues, restoreRedis, saveClickHouse, saveQueues, saveRedis } from "./snapshots.ts";
+import {
+  restoreApiPort,
+  restoreClickHouse,
+  restoreQueues,
+  restoreRedis,
+  saveApiPort,
+  saveClickHouse,
+  saveQueues,
+  saveRedis,
+} from "./snapshots.ts";
 
 export type Service = "clickhouse" | "postgres" | "redis" | "sqs" | "eventbridge" | "api";
 
@@ -65,9 +74,24 @@ export async function startStack(options: StackOptions): Promise<Stack> {
   const changed = new Set<Service>();
   const embedded = env.CLICKHOUSE_URL ? undefined : { database, queryLog: env.QUERY_LOG_TABLE ?? "system.query_log" };
 
-  async function serve(service: Service, front: Front): Promise<string> {
-    const { url, close } = await listen((request) => edge(service, request, front));
+  async function serve(service: Service, front: Front, port = 0): Promise<string> {
+    const { url, close } = await listen((request) => edge(service, request, front), { port });
     closers.unshift(close);
+    return url;
+  }
+
+  /** A folder's API keeps its port from one start to the next, since an agent may still hold a `result_url` with it. */
+  async function serveApi(): Promise<string> {
+    const { fetch } = createApi(host);
+    const port = dir ? await restoreApiPort(dir) : 0;
+    const url = await serve("api", fetch, port).catch((error) => {
+      if (error.code !== "EADDRINUSE") throw error;
+      host.log("warn", "the API's last port is in use, so it has a new one, and an earlier result_url will not work", {
+        port,
+      });
+      return serve("api", fetch);
+    });
+    if (dir) await saveApiPort(dir, Number(new URL(url).port));
     return url;
   }
 
@@ -163,7 +187,7 @@ export async function startStack(options: StackOptions): Promise<Stack> {
   const log = connectQueryLog(env);
   if (embedded && dir && (await findRollup(log)) === "outdated") await migrateRollup(log);
   env.FORERUNNER_TOKEN ||= secret();
-  env.FORERUNNER_URL = await serve("api", createApi(host).fetch);
+  env.FORERUNNER_URL = await serveApi();
 
   const stopping = new AbortController();
   const invoke = invoker(host, stopping.signal);

@@ -21,6 +21,7 @@ test("released migrations are never edited", () => {
       "005-sender": "155722ef4a2a33bc",
       "006-observations": "5e0218e48a9362b5",
       "007-rescans": "a618f424978a4ed3",
+      "008-calls": "9d40992f8a8a164d",
     }
   `);
 });

@@ -7,6 +7,7 @@ import costs from "./migrations/004-costs.ts";
 import sender from "./migrations/005-sender.ts";
 import observations from "./migrations/006-observations.ts";
 import rescans from "./migrations/007-rescans.ts";
+import calls from "./migrations/008-calls.ts";
 import type { Postgres } from "./postgres.ts";
 
 /** Append only: a migration that has been released is never edited. */
@@ -18,6 +19,7 @@ export const MIGRATIONS: Record<string, string> = {
   "005-sender": sender,
   "006-observations": observations,
   "007-rescans": rescans,
+  "008-calls": calls,
 };
 
 export async function pendingMigrations(db: Postgres): Promise<string[]> {

@@ -10,15 +10,15 @@ import type { ScanSettings } from "./settings.ts";
 const REPORTS_WITHIN = DAY;
 
 /**
- * Notes that the agent has answered for a scan, with this cost if it gave one. Each call to the agent may cost money,
- * and the first report for a call stands.
+ * A statement that notes that the agent has answered for a scan, with this cost if it gave one. Each call to the agent
+ * may cost money, and the first report for a call stands.
  */
-export async function recordAnswer(db: Postgres, scan: string, cost: number | undefined, now: Date): Promise<void> {
-  await db.run(sql`
+export function recordAnswer(scan: string, cost: number | undefined, now: Date): Sql {
+  return sql`
     with answered as (update requests set owes_cost = false where id = ${scan} returning tries)
     insert into scan_costs (scan_id, try, reported_at, cost_usd)
     select ${scan}, coalesce((select tries from answered), 1), ${now}, cost from (select ${cost ?? null}::numeric) given(cost)
-    where cost is not null on conflict do nothing`);
+    where cost is not null on conflict do nothing`;
 }
 
 /** Null if no scan of that UTC day reported a cost. */

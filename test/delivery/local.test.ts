@@ -185,6 +185,35 @@ test("what local had under way when it was killed finishes after a restart, howe
   expect(outcomes().filter(({ status }) => status !== "completed")).toEqual([]);
 });
 
+test("scans at 202 go on over a restart under a nearly used budget, and their result_url still works", async () => {
+  const agent = await startAgent();
+  onTestFinished(agent.close);
+  const [dir, env] = [scratchDir(), { SCAN_URL: agent.url, SCAN_SECRET }];
+  const projects = await scratchFile(
+    "projects.csv",
+    ["id,ai_approved", ...range(8).map((id) => `${id},true`)].join("\n"),
+  );
+  const options = ["--no-schedule", "--now", NOW, "--set", "enabled=true", "--set", "daily_budget_usd=4"];
+  const first = await startLocal(dir, [...options, "--projects", projects], env);
+  const headers = (token: string) => ({ authorization: `Bearer ${token}`, "content-type": "application/json" });
+  agent.answer = ({ project_id }) =>
+    project_id === "0" ? Response.json({ items: [], cost_usd: 0.5 }) : new Response(null, { status: 202 });
+  for (const id of range(8)) {
+    const refresh = `${first.env.FORERUNNER_URL}/projects/${id}/suggestions/refresh`;
+    await fetch(refresh, { method: "POST", headers: headers(first.env.FORERUNNER_TOKEN) });
+    await until(() => agent.requests.length > id);
+  }
+  await first.stop();
+
+  const waiting = agent.requests.splice(0).slice(1);
+  await startLocal(dir, options, env);
+  await until(() => agent.requests.length === 7);
+  const post = async ({ body }) =>
+    (await fetch(body.result_url, { method: "POST", headers: headers(body.result_token), body: '{"items": []}' }))
+      .status;
+  expect(await Promise.all(waiting.map(post))).toEqual(Array(7).fill(200));
+});
+
 const inClickHouse = async ({ CLICKHOUSE_URL }: NodeJS.Dict<string>, body: string) => {
   const { origin, password } = new URL(CLICKHOUSE_URL);
   return (

@@ -31,6 +31,7 @@ export function createNetwork(world: World, random: Random, poison: string, othe
   /** The invocations under way, innermost last. */
   const running: { crashed: boolean }[] = [];
   let weather = { faultRate: 0, down: "" };
+  let postgresBackAt = 0;
   const note = (text: string) =>
     network.trace.push(`${world.time.toISOString()} ${"  ".repeat(running.length)}${text}`);
 
@@ -59,7 +60,7 @@ export function createNetwork(world: World, random: Random, poison: string, othe
     if (service === "api") return undefined;
     if (caller?.crashed || (service === "clickhouse" && call.url.search.includes(poison))) return outage();
     if (!caller || !network.faulty) return perform();
-    if (service === weather.down) return outage();
+    if (service === weather.down || (service === "postgres" && Number(world.time) < postgresBackAt)) return outage();
 
     await network.maybeOverlap();
     if (!random.chance(weather.faultRate)) return perform();
@@ -88,6 +89,10 @@ export function createNetwork(world: World, random: Random, poison: string, othe
         : "";
       weather = { faultRate: random.pick([0, 0.05, 0.15]), down };
       note(`weather ${JSON.stringify(weather)}`);
+    },
+    stopPostgres(ms: number) {
+      note(`Postgres is away for ${ms / SECOND} s`);
+      postgresBackAt = Number(world.time) + ms;
     },
     async maybeOverlap(chance = 0.08) {
       if (network.faulty && running.length && running.length < 3 && random.chance(chance)) await otherWork();

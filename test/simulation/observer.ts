@@ -3,10 +3,15 @@ import sql from "sql-template-tag";
 import type { ScanRequest } from "../support/agent.ts";
 import type { World } from "../support/world.ts";
 
+/** A scanner's minute, less what it keeps back and what slow calls before its claim have taken. */
+const SHORTEST_CALL = 30_000;
+
 export function createObserver(world: World, active: Set<string>, poison: string) {
   const problems: string[] = [];
   const expect = (holds: unknown, problem: string) => void (holds || problems.push(problem));
-  const started = new Set<string>();
+  /** Each call's deadline, which is a fixed time after its scanner claimed the scan. */
+  const deadlines = new Map<string, number>();
+  const paid = new Map<string, unknown>();
   const offers = new Map<string, string[]>();
   const dismissals = new Set<string>();
   /** Both outlive a deleted project's rows. */
@@ -64,15 +69,31 @@ export function createObserver(world: World, active: Set<string>, poison: string
     if (problems.length) throw new Error(problems[0]);
   }
 
+  /** The operator can call a scan off before its agent is asked again, and after six calls it is given up with its cause. */
+  async function checkPaidScans() {
+    const scans = await world.rows(sql`
+      select r.id, r.state, r.reason, r.project_id, r.tries, runs.error, (select sum(cost_usd)::float8 from scan_costs where scan_id = r.id) as cost
+      from requests r left join runs using (id) where r.id = any(${[...paid.keys()]}::uuid[])`);
+    for (const { id, state, reason, project_id, tries, error, cost } of scans) {
+      const isCalledOff =
+        project_id === null || (state === "closed" && ["switched_off", "blocklisted"].includes(reason));
+      if (isCalledOff || (tries >= 6 && error?.includes("could not store"))) continue;
+      expect(state === "completed", `a batch that was paid for is lost: its scan is ${state} (${error ?? reason})`);
+      expect(cost === (paid.get(id) === 0.5 ? 0.5 : null), `a cost of ${paid.get(id)} was stored as ${cost}`);
+    }
+  }
+
   return {
     check,
     expect(holds: boolean, problem: string) {
       if (!holds) throw new Error(problem);
     },
-    agentCalled({ scan_id }: ScanRequest, starts: boolean) {
-      expect(!started.has(scan_id), "a project was scanned twice for one request");
-      if (starts) started.add(scan_id);
+    agentCalled({ scan_id, deadline }: ScanRequest) {
+      const sinceLastCall = Date.parse(deadline) - (deadlines.get(scan_id) ?? 0);
+      expect(sinceLastCall >= SHORTEST_CALL, "the agent was asked again while its last call was still under way");
+      deadlines.set(scan_id, Date.parse(deadline));
     },
+    paidFor: ({ scan_id }: ScanRequest, cost: unknown) => paid.set(scan_id, cost),
     offered: (scan: string, skills: string[]) => offers.set(scan, [...(offers.get(scan) ?? []), skills.join()]),
     dismissed: (project: string, skill: string) => dismissals.add(`${project} ${skill}`),
     deleted(project: string) {
@@ -86,6 +107,7 @@ export function createObserver(world: World, active: Set<string>, poison: string
     },
     /** Once the faults have stopped and a sweep has run. */
     async checkSettled() {
+      await checkPaidScans();
       const events = Map.groupBy(world.published, ({ detail }) => detail.run_id);
       for (const [id, { status }] of outcomes)
         expect(events.get(id)?.[0]?.detail.status === status, `a ${status} run has no event`);

@@ -1,17 +1,18 @@
 // One seed: the real handlers and SQL through simulated weeks, with every fault injected at the network edge.
 // Ticks repeat, come late and overlap. Messages repeat, reorder and are redriven. Sends are partial, answers are lost,
-// and invocations crash after a side effect. Settings change and projects are deleted in mid-tick.
+// and invocations crash after a side effect. Postgres goes away as the agent answers, for seconds or for an hour.
+// Settings change and projects are deleted in mid-tick.
 //
-// Throughout (observer.ts), no tick passes its cap, no request is scanned twice, no active project or failed read is
+// Throughout (observer.ts), no tick passes its cap, the agent is asked again only after a call was cut off, no active project or failed read is
 // stamped quiet, a project is skipped as unchanged only after a scan that succeeded, every outcome has one run and an event, no item or dismissal is lost, and a reader sees a whole selection.
 // Once the faults stop, every project gets its turn, also beside one whose read always fails, and when more are due
-// than ticks can take.
+// than ticks can take. By then every batch that the agent gave is stored, and its cost is counted once.
 //
 // Only one call is ever under way. Overlap comes from running other work in the middle of a call, which keeps
 // a seed repeatable. True parallelism is left to the racing tests on PostgreSQL.
 
 import sql from "sql-template-tag";
-import { DAY, HOUR, MINUTE, plus } from "../../packages/runtime/time.ts";
+import { DAY, HOUR, MINUTE, plus, SECOND } from "../../packages/runtime/time.ts";
 import { batchOf, SCAN_SECRET, type ScanRequest, type startAgent } from "../support/agent.ts";
 import { select } from "../support/demand.ts";
 import { range, seeded } from "../support/random.ts";
@@ -29,6 +30,7 @@ const SETTLING_TICKS = 12;
 
 export async function simulate(world: World, agent: Agent, seed: number) {
   await world.reset();
+  world.skipsWaits = true;
   const random = seeded(seed);
   const roots = range(4 + random.int(3)).map((n) => `p${n}`);
   const active = new Set(roots.filter(() => random.chance(0.55)));
@@ -59,15 +61,28 @@ export async function simulate(world: World, agent: Agent, seed: number) {
     observer.offered(scan.scan_id, skills);
     return { ...batchOf(...skills), cost_usd: random.pick([0.5, 0.5, "some", undefined]) };
   }
-  agent.answer = async (scan) => {
+  /** The agent answers a repeated `scan_id` as before. */
+  const answered = new Map<string, { status: number; body: string | null }>();
+  function firstAnswer(scan: ScanRequest) {
     const fate = network.faulty
       ? random.pick(["batch", "batch", "batch", "later", "later", "down", "nonsense"])
       : "batch";
-    observer.agentCalled(scan, fate !== "down");
-    await network.maybeOverlap();
     if (fate === "later") late.push(scan);
-    if (fate === "batch") return Response.json(batchFor(scan));
-    return new Response(fate === "later" ? null : "<html>", { status: { later: 202, down: 503 }[fate] ?? 200 });
+    if (fate !== "batch")
+      return { status: { later: 202, down: 503 }[fate] ?? 200, body: fate === "later" ? null : "<html>" };
+    const batch = batchFor(scan);
+    observer.paidFor(scan, batch.cost_usd);
+    return { status: 200, body: JSON.stringify(batch) };
+  }
+  agent.answer = async (scan) => {
+    const { status, body } = answered.get(scan.scan_id) ?? firstAnswer(scan);
+    if (status !== 503) {
+      observer.agentCalled(scan);
+      answered.set(scan.scan_id, { status, body });
+    }
+    await network.maybeOverlap();
+    if (network.faulty && random.chance(0.3)) network.stopPostgres(random.pick([3 * SECOND, 2 * MINUTE, HOUR]));
+    return new Response(body, { status });
   };
 
   async function tick(time = world.time.toISOString()) {

@@ -76,6 +76,8 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
     time: START,
     fault: undefined as Fault | undefined,
     isClickHouseDown: false,
+    /** Each sleep moves the clock on at once. The clock itself stands still during a call to the API, and would not. */
+    skipsWaits: false,
     /** Each call that reached the edge. With `summary`, what ClickHouse says that it read. */
     calls: [] as { service: Service; body: string; summary?: { read_rows: string; read_bytes: string } }[],
     /** The ClickHouse user's own settings, as URL parameters. */
@@ -134,7 +136,10 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
     engines: { redis, postgres: postgresUrl ? await serverPostgres(postgresUrl) : undefined },
     edge: (...call) => clock.standStill(() => edge(...call)),
     now: () => state.time,
-    sleep: clock.sleep,
+    async sleep(ms, signal) {
+      if (state.skipsWaits) state.time = plus(state.time, ms);
+      else await clock.sleep(ms, signal);
+    },
     onEvent: (event) => state.published.push(event),
     log: (...line) => state.logs.push(JSON.stringify(line)),
     count(metric, value = 1) {

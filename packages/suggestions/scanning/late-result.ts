@@ -1,9 +1,21 @@
 import sql from "sql-template-tag";
 import { InputError, messageOf } from "../../runtime/errors.ts";
+import type { Host } from "../../runtime/host.ts";
+import type { Postgres } from "../../runtime/postgres.ts";
+import { plus, SECOND } from "../../runtime/time.ts";
 import { publishRuns } from "../outcomes/outbox.ts";
 import { costIn, judgeAnswer, whyNoBatch } from "./batch.ts";
+import { keepTrying } from "./keep-trying.ts";
 import type { Scanner } from "./scanner.ts";
-import { expireScans, finishScan, noteAnswer, scanCredential } from "./scans.ts";
+import { answerNoted, expireScans, finishScan, scanCredential } from "./scans.ts";
+
+/** Both the check of its token and the storing of a late result may wait this long for Postgres, within the API's 30 s. */
+const PATIENCE = 10 * SECOND;
+
+/** The credential that is good for this scan's result alone, or undefined if there is no such scan. */
+export function resultCredential(host: Host, db: Postgres, id: string): Promise<string | undefined> {
+  return keepTrying(host, plus(host.now(), PATIENCE), () => scanCredential(db, id));
+}
 
 /**
  * Ends a scan with the batch or the error that its agent has posted. Its cost counts even if the rest is refused.
@@ -14,15 +26,17 @@ export async function takeLateResult(
   id: string,
   answer: { error?: unknown },
 ): Promise<number> {
-  const isKnown = Boolean(await scanCredential(db, id));
+  const answeredAt = host.now();
+  const until = plus(answeredAt, PATIENCE);
+  const isKnown = Boolean(await resultCredential(host, db, id));
   const [judged, cost_usd] = [judgeAnswer(answer), costIn(answer)];
   if (!judged) {
-    if (isKnown && cost_usd !== undefined) await noteAnswer(host, db, id, cost_usd);
+    if (isKnown && cost_usd !== undefined) await keepTrying(host, until, () => db.run(answerNoted(host, id, cost_usd)));
     throw new InputError(whyNoBatch(answer));
   }
   if (!isKnown) throw new InputError("There is no such scan.", 404);
   const result = { ...judged, cost_usd };
-  const taken = await finishScan(host, db, id, result);
+  const taken = await keepTrying(host, until, () => finishScan(host, db, id, result, answeredAt));
   if (!taken) await expireScans(host, db, sql`id = ${id}`);
   await publishRuns(db, publish, sql`id = ${id}`).catch((error) =>
     host.log("warn", "event left for the sweep to publish", { scan: id, error: messageOf(error) }),

@@ -3,6 +3,7 @@ import { Webhook } from "standardwebhooks";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { batchOf, SCAN_SECRET, startAgent, suggestion } from "../../../test/support/agent.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
+import { outage } from "../../../test/support/world.ts";
 import { listen } from "../../local/front.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../runtime/time.ts";
 import { visibilitySeconds } from "../../runtime/topology.ts";
@@ -103,6 +104,61 @@ test("an agent that answers 503 is tried five times under one id, each with its 
     status: "failed",
     error: expect.stringContaining("503"),
   });
+});
+
+const spent = async () => (await world.rows(sql`select sum(cost_usd)::float8 as usd from scan_costs`))[0].usd;
+
+/** Postgres is away from now on, for this long. */
+function stopPostgres(ms: number) {
+  const back = world.ago(-ms);
+  world.fault = ({ service }) => (service === "postgres" && world.ago(0) < back ? outage() : undefined);
+}
+
+/** An agent that answers a repeated `scan_id` as before. Postgres stops as it answers for the first time. */
+function paidAnswer(awayMs: number) {
+  return () => {
+    if (agent.requests.length === 1) stopPostgres(awayMs);
+    return Response.json({ ...batchOf("paid"), cost_usd: 0.5 });
+  };
+}
+
+test.each([
+  ["3 seconds", 3 * SECOND, 1],
+  ["longer than an invocation", 56 * SECOND, 2],
+])("if Postgres is away for %s as the agent answers, the batch and its cost are stored once", async (_, ms, calls) => {
+  agent.answer = paidAnswer(ms);
+  await world.api("POST", "/projects/a/suggestions/refresh");
+  while (await world.deliver("scan")) world.advance(visibilitySeconds("scan") * SECOND);
+  expect([await shown(), await spent()]).toEqual([["fresh", "paid"], 0.5]);
+  const ids = agent.requests.map(({ body }) => body.scan_id);
+  expect(ids).toEqual(Array(calls).fill(ids[0]));
+});
+
+test("if Postgres is away until the scan is a dead letter, the next tick takes it up, also past the day's budget", async () => {
+  await world.set({ daily_budget_usd: 1 });
+  await scan(paidAnswer(HOUR));
+  expect(await world.held("scan-dlq")).toBe(1);
+  world.advance(HOUR);
+  await world.db.run(sql`insert into scan_costs values (gen_random_uuid(), ${world.time}, 1)`);
+  await world.tick(["scan"]);
+  expect([await shown(), await outcomes(), await spent()]).toEqual([["fresh", "paid"], ["completed"], 1.5]);
+});
+
+test("an answer that can never be stored ends as a dead letter and a failure, and the agent is then left alone", async () => {
+  world.cut("postgres", "state = 'completed'");
+  await scan(() => Response.json(batchOf("lost")));
+  for (const _ of [1, 2, 3]) await world.tick(["scan"]);
+  expect([await outcomes(), agent.requests.length, await world.held("scan-dlq")]).toEqual([["failed"], 10, 2]);
+  expect((await world.standing("a")).runs[0].error).toContain("could not store");
+});
+
+test("a late answer that is posted while Postgres restarts is stored, even if the deadline passes meanwhile", async () => {
+  const id = await scan(later);
+  world.advance(10 * MINUTE - SECOND);
+  world.skipsWaits = true;
+  stopPostgres(3 * SECOND);
+  const answer = await world.api("POST", `/scans/${id}/result`, { ...batchOf("late"), cost_usd: 0.5 });
+  expect([answer.status, await shown(), await spent()]).toEqual([200, ["fresh", "late"], 0.5]);
 });
 
 test("a project that is marked stale during a scan is stale after it, and one marked before is not", async () => {

@@ -4,11 +4,13 @@ import { messageOf, ServiceError } from "../../runtime/errors.ts";
 import type { Delivery } from "../../runtime/handlers.ts";
 import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
+import { plus, SECOND } from "../../runtime/time.ts";
 import { publishRuns } from "../outcomes/outbox.ts";
 import type { ScanSettings } from "../settings.ts";
 import { readScanSettings } from "../settings.ts";
 import type { ScanResult } from "./batch.ts";
-import { claimScan, expireScans, failScans, finishScan, noteAnswer, releaseScan, type Scan } from "./scans.ts";
+import { keepTrying } from "./keep-trying.ts";
+import { awaitLateResult, claimScan, expireScans, finishScan, releaseScan, type Scan } from "./scans.ts";
 
 /** Studies one project. "later" means that the result will come through the API. A throw asks for a retry. */
 export type Study = (scan: Scan, settings: ScanSettings) => Promise<ScanResult | "later">;
@@ -20,25 +22,41 @@ export interface Scanner {
   study: Study;
 }
 
+/** What an invocation keeps back from storing an answer, to hand its message back to SQS. */
+const TIME_TO_HAND_BACK = 5 * SECOND;
+
 /** One message of the scan queue. */
-export async function runScan({ host, db, publish, study }: Scanner, id: string, delivery: Delivery): Promise<void> {
+export async function runScan(scanner: Scanner, id: string, delivery: Delivery): Promise<void> {
+  const { host, db, publish } = scanner;
   const settings = await readScanSettings(db);
-  const scan = await claimScan(db, id, settings, host.now());
-  if (scan) {
-    const retry = async (error: unknown, cost?: ScanResult["cost_usd"]): Promise<never> => {
-      await noteAnswer(host, db, id, cost);
-      if (!delivery.isLast) await releaseScan(db, id);
-      else if (await failScans(host, db, sql`id = ${id}`, messageOf(error)))
-        await publishRuns(db, publish, sql`id = ${id}`);
-      throw error;
-    };
-    const result = await study(scan, settings).catch((error) => retry(error));
-    if (result !== "later" && "failure" in result && result.kind === "retry")
-      await retry(new ServiceError("The agent", result.failure), result.cost_usd);
-    // The result has been paid for, and a redelivery would not get it back: storing it is worth a second try.
-    if (result !== "later") await finishScan(host, db, id, result).catch(() => finishScan(host, db, id, result));
-  } else {
-    await expireScans(host, db, sql`id = ${id}`);
-  }
+  const callEndsAt = plus(host.now(), delivery.remainingMs() - TIME_TO_HAND_BACK);
+  const scan = await claimScan(db, id, settings, { now: host.now(), callEndsAt });
+  if (scan) await studyAndStore(scanner, scan, settings, { callEndsAt, isLast: delivery.isLast });
+  else await expireScans(host, db, sql`id = ${id}`);
   await publishRuns(db, publish, sql`id = ${id}`);
+}
+
+/** If the answer cannot be stored by `callEndsAt`, this throws, and the next delivery asks the agent again. */
+async function studyAndStore(
+  { host, db, publish, study }: Scanner,
+  scan: Scan,
+  settings: ScanSettings,
+  { callEndsAt, isLast }: { callEndsAt: Date; isLast: boolean },
+): Promise<void> {
+  const { id } = scan;
+  const store = (work: () => Promise<unknown>): Promise<unknown> => keepTrying(host, callEndsAt, work);
+
+  async function askForRetry(error: unknown, cost_usd?: ScanResult["cost_usd"]): Promise<never> {
+    if (isLast) {
+      await store(() => finishScan(host, db, id, { failure: messageOf(error), cost_usd }, host.now()));
+      await publishRuns(db, publish, sql`id = ${id}`);
+    } else await store(() => releaseScan(host, db, id, cost_usd));
+    throw error;
+  }
+
+  const result = await study(scan, settings).catch((error) => askForRetry(error));
+  if (result === "later") await store(() => awaitLateResult(db, id));
+  else if ("failure" in result && result.kind === "retry")
+    await askForRetry(new ServiceError("The agent", result.failure), result.cost_usd);
+  else await store(() => finishScan(host, db, id, result, host.now()));
 }

@@ -5,6 +5,7 @@ import * as z from "zod";
 import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { HOUR, plus, SECOND } from "../../runtime/time.ts";
+import { MAX_RECEIVES } from "../../runtime/topology.ts";
 import { isBudgetTaken, recordAnswer } from "../budget.ts";
 import { recordRuns } from "../outcomes/runs.ts";
 import { closedGate } from "../projects/eligibility.ts";
@@ -33,32 +34,40 @@ const scanRow = z.object({
 });
 export type Scan = z.infer<typeof scanRow>;
 
+/** The scanner that called the agent gave up or died before it had stored the answer. */
+function isCutOff(now: Date): Sql {
+  return sql`(state in ('queued', 'scanning') and call_ends_at <= ${now})`;
+}
+
 /**
- * Takes a queued scan, and gives this try its deadline. If the project may no longer be scanned (scans were turned
- * off, say), the scan is called off, and the project is due as it was before it was picked.
+ * Takes a scan that is queued or was cut off, and gives this try its deadline. If the project may no longer be scanned
+ * (scans were turned off, say), the scan is called off, and the project is due as it was before it was picked.
  */
 export async function claimScan(
   db: Postgres,
   id: string,
   settings: ScanSettings,
-  now: Date,
+  { now, callEndsAt }: { now: Date; callEndsAt: Date },
 ): Promise<Scan | undefined> {
-  const why = sql`coalesce(${closedGate(settings, now)}, case when ${isBudgetTaken(settings, now)} then 'over_budget' end)`;
+  const isWaiting = sql`(r.state = 'queued' or ${isCutOff(now)})`;
+  // A scan that the agent has already been given is being paid for, so the budget cannot call it off.
+  const why = sql`case when r.owes_cost then ${closedGate({ ...settings, daily_budget_usd: 0 }, now)}
+    else coalesce(${closedGate(settings, now)}, case when ${isBudgetTaken(settings, now)} then 'over_budget' end) end`;
   const [scan] = await db.inTurn(
     scanRow,
     sql`
       with closed as (
         update requests r set state = 'closed', reason = ${why}, send_owed = false, counts = null
         from projects p
-        where r.id = ${id} and r.state = 'queued' and p.id = r.project_id and ${why} is not null
+        where r.id = ${id} and ${isWaiting} and p.id = r.project_id and ${why} is not null
         returning r.*
       )
       update projects p set last_requested_at = closed.previous_requested_at from closed where p.id = closed.project_id`,
     sql`
       update requests r set state = 'scanning', send_owed = false, claimed_at = ${now}, tries = tries + 1, owes_cost = true,
-        deadline = ${plus(now, settings.max_runtime_s * SECOND)}
+        deadline = ${plus(now, settings.max_runtime_s * SECOND)}, call_ends_at = ${callEndsAt}
       from projects p
-      where r.id = ${id} and r.state = 'queued' and p.id = r.project_id
+      where r.id = ${id} and ${isWaiting} and p.id = r.project_id
       returning r.id, r.project_id, p.name as project_name, ${familyIds} as family, r.triggered_by, r.deadline, r.credential,
         array(select skill_name from suggestions s where s.project_id = p.id and hidden order by 1) as hidden,
         r.changes, case when p.batch_id is not null then json_build_object('generated_at', p.generated_at, 'notes', p.notes, 'items',
@@ -67,24 +76,42 @@ export async function claimScan(
   return scan;
 }
 
-/** Lets the next delivery try again. */
-export async function releaseScan(db: Postgres, id: string): Promise<void> {
-  await db.inTurn(z.unknown(), sql`update requests set state = 'queued' where id = ${id} and state = 'scanning'`);
+/** The agent has answered 202, so from now on the scan waits for its result or its deadline. */
+export function awaitLateResult(db: Postgres, id: string): Promise<void> {
+  return db.run(sql`update requests set call_ends_at = null where id = ${id}`);
 }
 
-/** From now on the scan no longer holds a part of the budget for itself. */
-export function noteAnswer(host: Host, db: Postgres, id: string, cost: ScanResult["cost_usd"]): Promise<void> {
+/** Stores what a call that failed has cost, and lets the next delivery try again. */
+export async function releaseScan(host: Host, db: Postgres, id: string, cost: ScanResult["cost_usd"]): Promise<void> {
+  await db.inTurn(
+    z.unknown(),
+    answerNoted(host, id, cost),
+    sql`update requests set state = 'queued', call_ends_at = null where id = ${id} and state = 'scanning'`,
+  );
+}
+
+/** A statement after which the scan no longer holds a part of the budget for itself. */
+export function answerNoted(host: Host, id: string, cost: ScanResult["cost_usd"]): Sql {
   if (cost === "malformed") host.log("warn", "cost_usd is not an amount, and is left out", { scan: id });
-  return recordAnswer(db, id, cost === "malformed" ? undefined : cost, host.now());
+  return recordAnswer(id, cost === "malformed" ? undefined : cost, host.now());
 }
 
-/** Stores a claimed scan's result. False if the scan has ended or its claim has expired. */
-export async function finishScan(host: Host, db: Postgres, id: string, result: ScanResult): Promise<boolean> {
+/**
+ * Stores a claimed scan's result. False if the scan has ended, or its deadline had passed at `answeredAt`. The cost is
+ * stored in the same transaction: stored alone, it would count twice when the agent is asked again for the batch.
+ */
+export async function finishScan(
+  host: Host,
+  db: Postgres,
+  id: string,
+  result: ScanResult,
+  answeredAt: Date,
+): Promise<boolean> {
   const now = host.now();
   const isSilence = "failure" in result && result.kind === "silence";
-  if (!isSilence) await noteAnswer(host, db, id, result.cost_usd);
-  const claimed = sql`id = ${id} and (deadline > ${now} or state = 'queued')`;
-  if ("failure" in result) return (await failScans(host, db, claimed, result.failure)) > 0;
+  const cost = isSilence ? [] : [answerNoted(host, id, result.cost_usd)];
+  const claimed = sql`id = ${id} and (deadline > ${answeredAt} or state = 'queued' or call_ends_at is not null)`;
+  if ("failure" in result) return (await failScans(host, db, claimed, result.failure, ...cost)) > 0;
 
   const { items, notes } = result;
   const skills = items.map((item) => item.skill_name);
@@ -93,6 +120,7 @@ export async function finishScan(host: Host, db: Postgres, id: string, result: S
     where not exists (select from suggestions s where s.project_id = r.project_id and s.skill_name = skill and (s.item is not null or s.hidden)))`;
   const ended = await db.inTurn(
     z.object({ project_id: z.string() }),
+    ...cost,
     // The next check compares with what this scan's own check counted, or else with nothing.
     sql`delete from event_counts where project_id = (select project_id from requests where ${isOpen})`,
     sql`insert into event_counts select project_id, counts from requests where ${isOpen} and counts is not null and not outdated`,
@@ -125,11 +153,15 @@ export async function finishScan(host: Host, db: Postgres, id: string, result: S
   return ended.length > 0;
 }
 
-/** Fails the open scans that match. Their projects keep their earlier items, and will not be skipped as unchanged. Gives how many. */
-export async function failScans(host: Host, db: Postgres, matching: Sql, error: string): Promise<number> {
+/**
+ * Fails the open scans that match, in one transaction with the statements of `first`. Their projects keep their earlier
+ * items, and will not be skipped as unchanged. Gives how many.
+ */
+async function failScans(host: Host, db: Postgres, matching: Sql, error: string, ...first: Sql[]): Promise<number> {
   const now = host.now();
   const ended = await db.inTurn(
     z.object({ id: z.string(), project_id: z.string() }),
+    ...first,
     sql`
       with ended as (
         update requests set state = 'failed', send_owed = false, counts = null where state in ('queued', 'scanning') and ${matching}
@@ -149,13 +181,25 @@ export async function failScans(host: Host, db: Postgres, matching: Sql, error: 
   return ended.length;
 }
 
+/** A scan whose call has no stored answer does not expire: its next delivery, or else `requeueCutOff`, takes it up. */
 export async function expireScans(host: Host, db: Postgres, matching: Sql): Promise<void> {
   const now = host.now();
   const expired = sql`case when state = 'scanning' then deadline <= ${now} else decided_at <= ${plus(now, -UNCLAIMED_OVERDUE)} end`;
-  await failScans(host, db, sql`${matching} and ${expired}`, "expired: no result in time");
+  await failScans(host, db, sql`${matching} and call_ends_at is null and ${expired}`, "expired: no result in time");
 }
 
-/** The credential that is good for this scan's result alone, or undefined if there is no such scan. */
+/**
+ * For scans that were cut off and whose message may be gone. Each is owed a new one, unless the agent has been called
+ * more often than one message allows: an answer that can never be stored must not be paid for without end.
+ */
+export async function requeueCutOff(host: Host, db: Postgres): Promise<void> {
+  const now = host.now();
+  const hopeless = sql`${isCutOff(now)} and tries > ${MAX_RECEIVES}`;
+  await failScans(host, db, hopeless, "the scanner could not store the agent's answer; see its log");
+  await db.inTurn(z.unknown(), sql`update requests set state = 'queued', send_owed = true where ${isCutOff(now)}`);
+}
+
+/** Undefined unless the agent has been called for this scan. */
 export async function scanCredential(db: Postgres, id: string): Promise<string | undefined> {
   const [scan] = await db.rows(
     z.object({ credential: z.string() }),
