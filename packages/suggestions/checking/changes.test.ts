@@ -65,6 +65,19 @@ test("a project that launches an event, loses one or triples is scanned at its n
   ]);
 });
 
+test("a large name that falls to a tenth or triples is a change while the total holds, and a small one is not", async () => {
+  const after = (before: number, since: number) => (day: number) => (day > 0 ? since : before);
+  await add("falls", { view: after(20, 33), checkout: after(15, 2) });
+  await add("grows", { view: after(30, 20), error: after(4, 14) });
+  await add("small", { view: () => 100, rare: after(2, 8) });
+  await week(0);
+  expect(await week(2)).toEqual(["falls scan", "grows scan", "small unchanged"]);
+  expect(["falls", "grows"].map((id) => askedFor(id).changes)).toEqual([
+    [{ change: "shifted", name: "checkout", events_before: 210, events_now: 28 }],
+    [{ change: "shifted", name: "error", events_before: 56, events_now: 196 }],
+  ]);
+});
+
 test("a skip hands its slot on, is an event, and serves the batch as fresh until that is too old", async () => {
   await add("a", STEADY);
   await week(0);

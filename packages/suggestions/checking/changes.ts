@@ -6,6 +6,8 @@ import * as z from "zod";
 export const ESTABLISHED = { events: 20, days: 5 };
 /** A name has stopped after this many days with no event. */
 export const SILENT_DAYS = 7;
+/** A name is large with this share of its window's events. It has shifted if it has grown or shrunk by this factor. */
+const SHIFT = { share: 0.1, factor: 3 };
 /** Of each kind of change, the largest few are named. */
 const NAMED = 10;
 
@@ -31,7 +33,7 @@ export const counts = z.object({
 export type Counts = z.infer<typeof counts>;
 
 export const change = z.object({
-  change: z.enum(["new", "stopped", "volume"]),
+  change: z.enum(["new", "stopped", "shifted", "volume"]),
   /** Null for `volume`, which is of all names. */
   name: z.string().nullable(),
   events_before: z.number(),
@@ -67,10 +69,32 @@ export function changesBetween(before: Counts, now: Counts): Change[] {
     larger > 0 && larger >= 2 * smaller
       ? [{ change: "volume", name: null, events_before: before.total, events_now: now.total }]
       : [];
-  return [...started.slice(0, NAMED), ...stopped.slice(0, NAMED), ...volume];
+  const named = new Set([...started, ...stopped].map(({ name }) => name));
+  const shifted = shiftsBetween(before, now).filter(({ name }) => !named.has(name));
+  return [...started.slice(0, NAMED), ...stopped.slice(0, NAMED), ...shifted.slice(0, NAMED), ...volume];
+}
+
+/** A large name must also be established, or one day's burst would count twice: as it comes, and as it leaves the window. */
+function shiftsBetween(before: Counts, now: Counts): Change[] {
+  const largeIn = ({ names, total }: Counts): Counts["names"] =>
+    names.filter((one) => isWatched(one) && one.events >= SHIFT.share * total);
+  const eventsIn = ({ names, most_unlisted }: Counts, key: string): number =>
+    names.find((one) => one.key === key)?.events ?? most_unlisted;
+  const fallen = largeIn(before)
+    .map(({ key, name, events }) => ({ name, events_before: events, events_now: eventsIn(now, key) }))
+    .filter(({ events_before, events_now }) => events_before >= SHIFT.factor * events_now);
+  const grown = largeIn(now)
+    .map(({ key, name, events }) => ({ name, events_before: eventsIn(before, key), events_now: events }))
+    .filter(({ events_before, events_now }) => events_now >= SHIFT.factor * events_before);
+  return [...fallen, ...grown].map((shift) => ({ change: "shifted", ...shift }));
 }
 
 export function describeChange({ change, name, events_before, events_now }: Change): string {
-  const what = { new: `"${name}" is new`, stopped: `"${name}" has stopped`, volume: "the total has moved" }[change];
+  const what = {
+    new: `"${name}" is new`,
+    stopped: `"${name}" has stopped`,
+    shifted: `"${name}" has ${events_now > events_before ? "grown" : "shrunk"}`,
+    volume: "the total has moved",
+  }[change];
   return `${what} (${events_before.toLocaleString("en-US")} events then, ${events_now.toLocaleString("en-US")} now)`;
 }
