@@ -13,6 +13,8 @@ export interface Ask {
   ms: number;
   /** The page load that it belongs to. A machine's request has none. */
   page?: string;
+  /** Which of the project's people asks. */
+  user?: number;
   /** The hours from UTC of the person who asks. */
   zone?: number;
   /** It is computed whatever the cache holds. */
@@ -58,7 +60,7 @@ function peopleOf(
   }));
 
   const asks: Ask[] = [];
-  function open(at: number, tiles: { query: object; ms: number }[]) {
+  function open(user: number, at: number, tiles: { query: object; ms: number }[]) {
     const [page, isForced] = [`${project} ${asks.length}`, chance(forced)];
     for (const { query, ms } of tiles)
       asks.push({
@@ -67,27 +69,28 @@ function peopleOf(
         query,
         ms: ms * anySize(0.8, 1.25),
         page,
+        user,
         zone,
         forced: chance(forcedTiles) || isForced,
       });
   }
-  function visit(at: number, favourite: (typeof dashboards)[number]) {
-    open(at, favourite);
+  function visit(user: number, at: number, favourite: (typeof dashboards)[number]) {
+    open(user, at, favourite);
     for (let time = at; reloads && chance(0.55); ) {
       time += anySize(20, 3000);
       const oneOff = { query: { kind: "WebStatsTableQuery", filter: time }, ms: slowness * anySize(300, 6000) };
-      open(time, chance(0.2) ? [oneOff] : chance(0.75) ? favourite : pick(dashboards));
+      open(user, time, chance(0.2) ? [oneOff] : chance(0.75) ? favourite : pick(dashboards));
     }
   }
 
   for (let day = -1; day <= days; day++) {
     const midnight = start + day * DAY - zone * 3600;
     const keenness = new Date((start + day * DAY) * 1000).getUTCDay() % 6 ? 1 : 0.1;
-    for (const { usualHour, reliability, glances, favourite } of people) {
+    for (const [user, { usualHour, reliability, glances, favourite }] of people.entries()) {
       if (chance(reliability * keenness))
-        visit(midnight + (usualHour + between(-0.6, 0.6) + between(-0.6, 0.6)) * 3600, favourite);
+        visit(user, midnight + (usualHour + between(-0.6, 0.6) + between(-0.6, 0.6)) * 3600, favourite);
       for (let tries = 0; reloads && tries < 4; tries++)
-        if (chance(glances * keenness)) visit(midnight + between(8, 19) * 3600, favourite);
+        if (chance(glances * keenness)) visit(user, midnight + between(8, 19) * 3600, favourite);
     }
   }
   return asks;
@@ -99,6 +102,7 @@ export function machine(project: string, name: string, from: number, until: numb
     at: from + count * every,
     project,
     query: { kind: "WebOverviewQuery", name },
+    user: -1,
     ms,
   }));
 }

@@ -1,0 +1,44 @@
+// Caches as applications really have them, each with what its owner would say of it.
+import type { Application } from "./cache.ts";
+import type { Ask, Fleet } from "./fleet.ts";
+import { DAY, fleetAsks, inOrder, machine } from "./fleet.ts";
+
+const [MINUTE, HOUR] = [60, 3600];
+
+export interface RealCache {
+  application: Application;
+  /** The life that its owner states, in seconds. An hour if this is left out. */
+  stated?: number;
+  habits?: Partial<Fleet>;
+  /** One tenant has a wall screen whose requests the cache never answers. */
+  hasBypass?: boolean;
+}
+
+export const CACHES = {
+  shared: { application: { life: HOUR } },
+  "6% forced refreshes": { application: { life: HOUR }, habits: { forced: 0.06 } },
+  "9% forced refreshes": { application: { life: HOUR }, habits: { forced: 0.09 } },
+  "only slow queries are kept": { application: { life: (_, ms) => (ms > 1000 ? HOUR : 0) } },
+  "a life in proportion to the duration": { application: { life: (_, ms) => (HOUR * ms) / 2000 } },
+  "1 hour ± 30%": { application: { life: HOUR, jitter: 0.3 } },
+  "12 hours, and one screen bypasses it": { application: { life: 12 * HOUR }, stated: 12 * HOUR, hasBypass: true },
+  "6 hours, and two deploys a day": { application: { life: 6 * HOUR, deploys: 2 }, stated: 6 * HOUR },
+  "emptied on the hour": { application: { life: HOUR, emptied: { every: HOUR } } },
+  "emptied at a quarter past": { application: { life: HOUR, emptied: { every: HOUR, offset: 15 * MINUTE } } },
+  "40 minutes": { application: { life: 40 * MINUTE } },
+  "25 minutes": { application: { life: 25 * MINUTE } },
+  "15 minutes ± 20%": { application: { life: 15 * MINUTE, jitter: 0.2 } },
+  "one for each of 2 servers": { application: { life: HOUR, servers: 2 } },
+  "one for each of 4 servers": { application: { life: HOUR, servers: 4 } },
+  "one for each user": { application: { life: HOUR, forEachUser: true } },
+  "6 hours, with too little room": { application: { life: 6 * HOUR, room: 40 }, stated: 6 * HOUR },
+  none: { application: { life: 0 } },
+} satisfies Record<string, RealCache>;
+
+/** The requests of a fleet that has this cache. */
+export function asksBehind({ habits, hasBypass }: RealCache, fleet: Fleet): Ask[] {
+  const asks = fleetAsks({ ...fleet, ...habits });
+  if (!hasBypass) return asks;
+  const screen = machine(`${fleet.seed}-0`, "bypass", fleet.start, fleet.start + fleet.days * DAY, 5 * MINUTE, 2000);
+  return inOrder([...asks, ...screen.map((ask) => ({ ...ask, forced: true }))]);
+}
