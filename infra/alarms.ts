@@ -1,4 +1,5 @@
 import type { Metric } from "../packages/runtime/host.ts";
+import { USUAL_CAUSES } from "../packages/warming/passes/missed.ts";
 import { service } from "./options.ts";
 
 export const topic = new aws.sns.Topic("Alarms");
@@ -76,11 +77,10 @@ alarm(
   "The query log could not be read; warming uses the old selection for a day at most.",
   counted("SelectionFailures"),
 );
-alarm(
-  "NoResultCache",
-  "The query log shows that the application has no result cache, so nothing is warmed.",
-  counted("PassesWithoutCache"),
-);
+alarm("WarmsMissed", `Users still wait for results that were warmed. ${USUAL_CAUSES}`, {
+  ...counted("WarmsMissed"),
+  period: 3600,
+});
 alarm("CacheFailing", "Redis is failing, so every warm pass reads the query log.", counted("CacheFailures"));
 alarm("WarmTokenRejected", "The application rejects WARM_TOKEN, so nothing is warmed.", counted("WarmTokenRejected"));
 alarm("RequestsFailing", "The API is failing, so the application cannot show suggestions.", counted("RequestsFailed"));

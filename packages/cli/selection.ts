@@ -6,6 +6,7 @@ import type { Host } from "../runtime/host.ts";
 import { parseExactly } from "../runtime/json.ts";
 import { counted, duration, percent, when } from "../runtime/words.ts";
 import type { Settings } from "../settings/settings.ts";
+import type { Profile } from "../warming/application/profile.ts";
 import { openReader } from "../warming/demand/reader.ts";
 import type { Funnel } from "../warming/evidence/funnel.ts";
 import { funnelNotes, traceFunnel } from "../warming/evidence/funnel.ts";
@@ -89,6 +90,12 @@ export function describePass(pass: Pass): string {
   const size = pass.shapes === null ? "not planned" : counted(pass.shapes, "warm");
   const throttled = pass.throttled ? `; throttled ${counted(pass.throttled, "time")}` : "";
   return `${when(pass.started_at)}, ${size}: ${outcomes.join(", ")}; ${duration(pass.spent_ms)} spent${throttled}${pass.stopped ? `. Stopped: ${pass.stopped}` : ""}`;
+}
+
+/** Only `warm.done` takes an answer that has no flag at `warm.cached`. */
+export function aboutWarmed({ warmed, already_fresh }: Pass, { warm }: Profile): string | undefined {
+  if (!warmed || already_fresh || !warm?.done) return undefined;
+  return 'An answer that does not say whether it came from the cache counts as "warmed", so some of those may have been fresh already. To tell them apart, give the profile `warm.cached`, and have every answer set it.';
 }
 
 export function describePreview({ warms, over_budget, backed_off, lives }: Preview): Block[] {

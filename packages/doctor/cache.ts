@@ -9,14 +9,14 @@ import type { Reader } from "../warming/demand/reader.ts";
 import { loggedIn } from "../warming/demand/requests.ts";
 import { tagSql } from "../warming/demand/tags.ts";
 import { DEFAULT_SAVINGS_DAYS } from "../warming/evidence/savings.ts";
-import { readAnswers } from "../warming/lives/answers.ts";
-import { describeLives, isDisputed, MEND_NO_CACHE } from "../warming/lives/describe.ts";
-import { hasNoCache, livesOf } from "../warming/lives/lives.ts";
+import { readAnsweredLife } from "../warming/lives/answers.ts";
+import { describeLives, isDisputed } from "../warming/lives/describe.ts";
+import { livesOf } from "../warming/lives/lives.ts";
 import { readObservation } from "../warming/lives/observation.ts";
 import { observeCache } from "../warming/selection/observe.ts";
 import type { WarmingSettings } from "../warming/settings.ts";
 import type { Finding } from "./finding.ts";
-import { fail, ok, warn } from "./finding.ts";
+import { ok, warn } from "./finding.ts";
 
 /** The planner goes by what the last selection stored. Only before the first one is the log read here. */
 export async function checkCache(reader: Reader, db: Postgres, settings: WarmingSettings, now: Date): Promise<Finding> {
@@ -29,12 +29,10 @@ export async function checkCache(reader: Reader, db: Postgres, settings: Warming
       "Run `forerunner selection`, which allows more time.",
     );
   }
-  const lives = livesOf(reader.profile, settings, observation, await readAnswers(db));
+  const lives = livesOf(reader.profile, settings, observation, await readAnsweredLife(db));
   const detail = describeLives(lives);
-  if (hasNoCache(lives))
-    return settings.WEB_ANALYTICS_WARMING_ENABLED
-      ? fail(`${detail} So the passes warm nothing.`, MEND_NO_CACHE)
-      : warn(detail, MEND_NO_CACHE);
+  if (lives.shorter_answer)
+    return warn(detail, "If results really last no longer than that, say so in the profile's `fresh`.");
   if (!isDisputed(lives.usual)) return ok(detail);
   const stated = {
     setting: "WEB_ANALYTICS_WARMING_FRESH_SECONDS; null unsets it",

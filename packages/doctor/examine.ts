@@ -3,6 +3,7 @@ import type { Host } from "../runtime/host.ts";
 import { clickHouseProbes } from "./clickhouse.ts";
 import type { Finding } from "./finding.ts";
 import { fail } from "./finding.ts";
+import { passProbes } from "./passes.ts";
 import { queryLogProbes } from "./query-log.ts";
 import { postgresProbes, serviceProbes } from "./services.ts";
 
@@ -14,6 +15,7 @@ export async function examine(host: Host, onProbe: (name: string) => void): Prom
     ...clickHouseProbes(host),
     ...queryLogProbes(host),
     ...serviceProbes(host),
+    ...passProbes(host),
   ]) {
     if (needs && !findings.some(({ check, status }) => check === needs && status !== "fail")) continue;
     onProbe(name);

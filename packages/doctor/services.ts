@@ -15,7 +15,6 @@ import { describeBacklog, judgeBacklog } from "../suggestions/planning/backlog.t
 import { countRoots } from "../suggestions/projects/eligibility.ts";
 import { NO_VIEWS, REPORT_VIEWS, readViewsSince } from "../suggestions/projects/views.ts";
 import { connectAgent } from "../suggestions/scanning/agent.ts";
-import { connectApplication, namesProject } from "../warming/application/warm.ts";
 import { connectCache } from "../warming/selection/cache.ts";
 import { fail, ok, type Probe, warn } from "./finding.ts";
 
@@ -144,20 +143,6 @@ export function serviceProbes(host: Host): Probe[] {
       async run() {
         if (env.SCAN_URL) connectAgent(host);
         return ok(env.SCAN_URL ? "your agent (configured; not called)" : "built in");
-      },
-    },
-    {
-      name: "warmer",
-      fix: "Set WARM_URL and WARM_TOKEN.",
-      async run() {
-        if (!env.WARM_URL) return warn("WARM_URL is not set, so nothing is warmed", "Set WARM_URL and WARM_TOKEN.");
-        connectApplication(host);
-        return namesProject(env)
-          ? ok("configured; not called")
-          : warn(
-              "Neither WARM_URL nor the profile has {project_id}, so the application cannot tell the project",
-              "Put {project_id} in WARM_URL, or in the profile's warm.body.",
-            );
       },
     },
   ];

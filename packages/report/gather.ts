@@ -19,7 +19,7 @@ import { connectQueryLog } from "../warming/demand/query-log.ts";
 import { openReader } from "../warming/demand/reader.ts";
 import { asUntagged } from "../warming/demand/untagged.ts";
 import { rehearseLog } from "../warming/evidence/log-savings.ts";
-import { readPayoff } from "../warming/evidence/payoff.ts";
+import { readMisses, readPayoff } from "../warming/evidence/payoff.ts";
 import { DEFAULT_SAVINGS_DAYS } from "../warming/evidence/savings.ts";
 import { judgeWarming, type WarmingEvidence } from "../warming/evidence/verdict.ts";
 import { readLives } from "../warming/lives/lives.ts";
@@ -124,6 +124,7 @@ async function gatherWarming(
     log,
     isStage: isStage(question),
     payoff: await readPayoff(db, REPORT_DAYS - 1, now),
+    misses: await readMisses(db, REPORT_DAYS - 1, now),
     lives: log && "lives" in log ? log.lives : await readLives(db, configuredProfile(host.env), settings),
   };
   const hasWeek = passes.some(({ warmed, started_at }) => warmed && started_at <= plus(now, -7 * DAY));

@@ -99,7 +99,7 @@ function cacheCard({ warming }: Report, savings: LogSavings): Part {
   );
 }
 
-function payoffCard({ warming: { payoff }, settings, now }: Report): Part {
+function payoffCard({ warming: { payoff, misses }, settings, now }: Report): Part {
   const days = payoff.days.map(({ day, forecast, measured }) => ({
     day: new Date(day),
     noon: plus(new Date(day), DAY / 2),
@@ -124,7 +124,15 @@ function payoffCard({ warming: { payoff }, settings, now }: Report): Part {
       ],
     },
   );
-  return payoff.total && card("Forecast against measured payoff", figure(chart), soft(payoffNote(payoff, settings)));
+  return (
+    payoff.total &&
+    card(
+      "Forecast against measured payoff",
+      figure(chart),
+      soft(payoffNote(payoff, settings)),
+      misses.note !== undefined && soft(misses.note),
+    )
+  );
 }
 
 function weekCard({ warming: { week, hasWeek } }: Report, isFloor: boolean): Part {

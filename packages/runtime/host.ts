@@ -17,7 +17,7 @@ export type Metric =
   | "CacheFailures"
   | "ShapesSucceeded"
   | "ShapesFailed"
-  | "PassesWithoutCache"
+  | "WarmsMissed"
   | "WarmsDropped"
   | "WarmsThrottled"
   | "WarmTokenRejected";

@@ -22,6 +22,7 @@ test("released migrations are never edited", () => {
       "006-observations": "5e0218e48a9362b5",
       "007-rescans": "a618f424978a4ed3",
       "008-calls": "9d40992f8a8a164d",
+      "009-missed": "b20535510ad02e12",
     }
   `);
 });

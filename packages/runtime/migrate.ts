@@ -8,6 +8,7 @@ import sender from "./migrations/005-sender.ts";
 import observations from "./migrations/006-observations.ts";
 import rescans from "./migrations/007-rescans.ts";
 import calls from "./migrations/008-calls.ts";
+import missed from "./migrations/009-missed.ts";
 import type { Postgres } from "./postgres.ts";
 
 /** Append only: a migration that has been released is never edited. */
@@ -20,6 +21,7 @@ export const MIGRATIONS: Record<string, string> = {
   "006-observations": observations,
   "007-rescans": rescans,
   "008-calls": calls,
+  "009-missed": missed,
 };
 
 export async function pendingMigrations(db: Postgres): Promise<string[]> {

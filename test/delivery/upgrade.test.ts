@@ -1,5 +1,6 @@
 // What each earlier format stored: a `local` folder, its database's rows, and the answers that it gave from them.
 // Version 1 was made by commit 5e199d3. Version 2 was made by 433a405, and killed with a warm pass half sent.
+// Version 3 is a database that f972e66 made: it had stored "no cache", with a scan at 202 and a pass half sent.
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { zstdDecompressSync } from "node:zlib";
@@ -12,8 +13,11 @@ import { connectPostgres } from "../../packages/runtime/postgres.ts";
 import { DAY, HOUR, MINUTE } from "../../packages/runtime/time.ts";
 import { readSettings } from "../../packages/settings/store.ts";
 import { readDailyRuns } from "../../packages/suggestions/evidence/daily-runs.ts";
+import { postHogProfile } from "../../packages/warming/application/posthog.ts";
 import { readPayoff } from "../../packages/warming/evidence/payoff.ts";
+import { readLives } from "../../packages/warming/lives/lives.ts";
 import { readPasses } from "../../packages/warming/passes/totals.ts";
+import v3 from "../fixtures/database-v3.json" with { type: "json" };
 import v1 from "../fixtures/local-v1.json" with { type: "json" };
 import v2 from "../fixtures/local-v2.json" with { type: "json" };
 import { startApplication } from "../support/application.ts";
@@ -139,4 +143,25 @@ test("a local folder of the second format opens whole, and its half-sent pass go
   await expectWhole(local.env, { ...v2, tables: unchanged });
   expect((await local.run("settings", "get", "--json")).json().WEB_ANALYTICS_WARMING_FRESH_SECONDS).toBe(1800);
   expect((await local.run("selection", "--json")).json().selection).toEqual(v2.selection);
+});
+
+test("a database of the third format opens whole, its pass and its scan go on, and its 'no cache' stops nothing", async () => {
+  await restoreDatabase(v3.tables);
+  const { warm_passes, ...unchanged } = v3.tables;
+  await expectWhole(world.host.env, { tables: unchanged, suggestions: {} });
+  // Project 4 was deleted while it was asked to wait, as project 3 still is.
+  const [{ waits }] = await world.rows(sql`select pauses -> 'waits' as waits from warm_passes order by seq desc`);
+  expect(waits.map(([project]) => project)).toEqual(["3"]);
+
+  const [{ id, credential }] = v3.tables.requests;
+  expect((await world.api("POST", `/scans/${id}/result`, { items: [] }, credential)).status).toBe(200);
+
+  world.configure(application.env);
+  await world.stack.queues.call("SendMessage", "warm", { MessageBody: '{"standby": true}' });
+  await world.runUntil(world.ago(-30 * MINUTE));
+  expect(application.requests.map(({ project }) => project)).toEqual(["3"]);
+
+  expect(v3.tables.cache_observation[0].observation.entries.at(-1).shows).toBe(0);
+  const lives = await readLives(world.db, postHogProfile(), await readSettings(world.db));
+  expect(lives.entries.map(({ life_seconds }) => life_seconds)).toEqual([300, 3600, 86_400, 21_600]);
 });

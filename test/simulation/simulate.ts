@@ -181,7 +181,8 @@ export async function simulate(world: World, agent: Agent, seed: number) {
       refresh_days: 1,
     });
     await network.drain();
-    await calmTick(4 * HOUR);
+    // The first may take up a scan that was cut off, which the agent leaves at 202, and the second then ends that.
+    for (const _ of range(2)) await calmTick(4 * HOUR);
     world.advance(LONGEST_WAIT);
     const dueFrom = world.time;
     const undecided = async (since: Date) =>

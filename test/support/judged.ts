@@ -29,9 +29,17 @@ export const datedProfile = (...dates: string[]) => ({
   APPLICATION_JSON: JSON.stringify({ ...JSON.parse(SILENT_PROFILE.APPLICATION_JSON), dates }),
 });
 
-export const asRows = (log: Logged[]) =>
+export const asRows = (log: Logged[], firstId = 0) =>
   log.map(
-    ({ time, ms, tags }, n): LogRow => [`q${n}`, time * 1000, "QueryFinish", true, "Select", JSON.stringify(tags), ms],
+    ({ time, ms, tags }, n): LogRow => [
+      `q${firstId + n}`,
+      time * 1000,
+      "QueryFinish",
+      true,
+      "Select",
+      JSON.stringify(tags),
+      ms,
+    ],
   );
 
 /**

@@ -28,6 +28,7 @@ import { scheduledTick } from "../../packages/suggestions/planning/planner.ts";
 import { type ProjectInput, upsertProjects } from "../../packages/suggestions/projects/upsert.ts";
 import { connectQueryLog } from "../../packages/warming/demand/query-log.ts";
 import { openReader } from "../../packages/warming/demand/reader.ts";
+import { readObservation, storeObservation } from "../../packages/warming/lives/observation.ts";
 import { startClock } from "./clock.ts";
 import { serverPostgres, serverRedis } from "./servers.ts";
 
@@ -248,6 +249,16 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
         await world.drain(["warm"], concurrency);
       }
       state.time = new Date(Math.max(time, Number(state.time)));
+    },
+    /** Gives a way to put the present selection back after a reset, with what it stored of the cache. */
+    async keepSelection() {
+      const keys = (await redis.command("KEYS", "*")) as string[];
+      const values = await Array.fromAsync(keys, (key) => redis.command("GET", key));
+      const observation = await readObservation(db);
+      return async () => {
+        for (const [index, key] of keys.entries()) await redis.command("SET", key, values[index]);
+        await storeObservation(db, observation);
+      };
     },
     reader: async (env = {}) => openReader(connectQueryLog({ ...world.host.env, ...env }), db, await readSettings(db)),
     decisions: (time = state.time) => readTickDecisions(db, scheduledTick(time).id),

@@ -11,18 +11,21 @@ import { AT_BUDGET, readSpending } from "../../suggestions/budget.ts";
 import { readTick, type TickProgress } from "../../suggestions/evidence/decisions.ts";
 import { describeBacklog, judgeBacklog } from "../../suggestions/planning/backlog.ts";
 import { configuredProfile } from "../../warming/application/configured.ts";
-import { payoffNote, readPayoff } from "../../warming/evidence/payoff.ts";
+import { payoffNote, readMisses, readPayoff } from "../../warming/evidence/payoff.ts";
 import { adviseOnRequests } from "../../warming/evidence/rate-limit.ts";
 import { PAYOFF_DAYS } from "../../warming/forecast/holdout.ts";
-import { describeLives, MEND_NO_CACHE } from "../../warming/lives/describe.ts";
-import { cacheLife, hasNoCache, readLives } from "../../warming/lives/lives.ts";
+import { describeLives } from "../../warming/lives/describe.ts";
+import { cacheLife, readLives } from "../../warming/lives/lives.ts";
 import { readPasses } from "../../warming/passes/totals.ts";
 import { connectCache, fetchManifest } from "../../warming/selection/cache.ts";
 import { setCommand } from "../command-line.ts";
 import { table } from "../output.ts";
 import { program, show } from "../program.ts";
-import { describePass } from "../selection.ts";
+import { aboutWarmed, describePass } from "../selection.ts";
 import { stageHost } from "../stage.ts";
+
+const ABOUT_STANDBYS =
+  "The messages that wait in the warm queue hold no warms. Each is a delayed check that a pass still has a sender, and ends by itself.";
 
 function describeTick(tick: TickProgress): string {
   const open = `${tick.checking} checking, ${tick.scanning} scanning`;
@@ -51,6 +54,7 @@ program
     const [pass = null] = await readPasses(db, host.now(), { limit: 1 });
     const rateLimit = await adviseOnRequests(db, settings, host.now());
     const payoff = await readPayoff(db, PAYOFF_DAYS, host.now());
+    const misses = await readMisses(db, PAYOFF_DAYS, host.now());
     const lives = await readLives(db, configuredProfile(host.env), settings);
     const queues = await Promise.all(
       QUEUE_NAMES.map(async (name) => [name, await queueDepth(host.env, name)] as const),
@@ -82,6 +86,7 @@ program
         advised_max_requests: rateLimit?.set?.WEB_ANALYTICS_WARMING_MAX_REQUESTS ?? null,
         cache: cacheLife(lives),
         payoff,
+        missed: misses.missed,
       },
       () => [
         table(
@@ -110,10 +115,10 @@ program
         rateLimit?.set && [rateLimit.text, `To tell it: ${setCommand(rateLimit.set)}`],
         payoff.days.length > 0 && table(...payoffTable(payoff)),
         Boolean(pass) && payoffNote(payoff, settings),
-        (warming || Boolean(selection ?? pass)) && [
-          describeLives(lives),
-          ...(hasNoCache(lives) ? [MEND_NO_CACHE] : []),
-        ],
+        misses.note,
+        pass !== null && aboutWarmed(pass, lives.profile),
+        (warming || Boolean(selection ?? pass)) && describeLives(lives),
+        !pass?.pending && queues.some(([name, depth]) => name === "warm" && depth.waiting) && ABOUT_STANDBYS,
         Boolean(tick?.guard_tripped) &&
           `The row guard tripped on ${tick?.guard_tripped} of the last tick's checks: they would have read more than ACTIVITY_GUARD_ROWS rows. Those projects were scanned, though they may be quiet. \`forerunner doctor\` checks the table's primary key, which is the usual cause.`,
         queues.some(([, depth]) => depth.dead_letters) &&

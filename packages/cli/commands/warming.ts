@@ -11,7 +11,14 @@ import { connectWarmPlanner, planPass, previewPass } from "../../warming/passes/
 import { connectSelecting } from "../../warming/selection/make.ts";
 import { note, progress } from "../output.ts";
 import { program, show } from "../program.ts";
-import { describePass, describePreview, describeSelection, fetchSelection, selectionJson } from "../selection.ts";
+import {
+  aboutWarmed,
+  describePass,
+  describePreview,
+  describeSelection,
+  fetchSelection,
+  selectionJson,
+} from "../selection.ts";
 import { stageHost } from "../stage.ts";
 import { waitUntil } from "../wait.ts";
 
@@ -31,7 +38,7 @@ program
   .command("warm")
   .description("warm the whole selection now, within the budget")
   .option("--due", "warm only what is due, as the schedule would, but also what is backed off")
-  .option("--dry-run", "list what is due, with each chance and cost; sends nothing")
+  .option("--dry-run", "list what is due, with each chance and cost; sends nothing, but may make a new selection")
   .option("--wait", "print its outcomes once it has finished")
   .action(async ({ wait, due, dryRun }) => {
     const host = stageHost();
@@ -75,5 +82,5 @@ program
       note(`error: ${trouble}`);
       process.exitCode = 1;
     }
-    show({ pass }, () => [pass && describePass(pass)]);
+    show({ pass }, () => [pass && describePass(pass), pass && aboutWarmed(pass, planner.log.profile)]);
   });

@@ -3,12 +3,14 @@
 import sql from "sql-template-tag";
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import type { Subject } from "../../settings/subject.ts";
+import { KIND } from "../../warming/demand/entries.ts";
 import { connectQueryLog } from "../../warming/demand/query-log.ts";
 import { openReader } from "../../warming/demand/reader.ts";
 import type { Span } from "../../warming/demand/spans.ts";
 import { readRequests } from "../../warming/evidence/logged-requests.ts";
 import { rehearse } from "../../warming/evidence/rehearsal.ts";
 import { readLives } from "../../warming/lives/lives.ts";
+import type { Logged } from "../../warming/passes/hits.ts";
 import { type PastWarm, payoffOf } from "../../warming/passes/settle.ts";
 
 export async function loadRehearsedPasses({ host, db, settings }: Subject): Promise<void> {
@@ -20,30 +22,34 @@ export async function loadRehearsedPasses({ host, db, settings }: Subject): Prom
   const { variants: log } = await readRequests(reader, { span, lives, keepTexts: false, isTakenAsWhole: true });
   const life = lives.usual.life_seconds;
   const warms: PastWarm[] = [];
+  const logged = new Map(log.map(({ variant_id }): [string, Logged] => [variant_id, { rows: [], moves: false }]));
   await rehearse(
     { log, hitsSeen: true, life, from: until - lookback, until, models: new Map(), forecastsReads: true },
     settings,
     {
-      onWarm(sent, { variant_id }, { read_chance: chance, cost_ms, life, fresh_until }) {
+      onRequest: (time, { variant_id }, isHit) =>
+        logged.get(variant_id)?.rows.push([time, isHit ? KIND.hit : KIND.computed]),
+      onWarm(sent, { project_id, variant_id }, { read_chance: chance, cost_ms, life, fresh_until }) {
+        logged.get(variant_id)?.rows.push([sent, KIND.warm]);
         warms.push({
+          project_id,
           variant_id,
           chance,
           cost_ms,
           ms: cost_ms,
+          planned: sent,
           sent,
           life,
           covered_until: fresh_until,
+          missed: false,
         });
       },
     },
   );
-  const asked = new Map(
-    log.map(({ variant_id, requests }) => [variant_id, { times: requests.map(({ time }) => time), moves: false }]),
-  );
   const passes = [...Map.groupBy(warms, ({ sent }) => sent)].map(([sent, made]) => ({
     at: new Date(sent * SECOND),
     warmed: made.length,
-    payoff: payoffOf(made, asked),
+    payoff: payoffOf(made, logged),
   }));
   await db.run(sql`
     insert into warm_passes (id, started_at, ends_at, shapes, warmed, payoff, closed)

@@ -26,6 +26,7 @@ export type Reply = Answer | { kind: "pending" };
 const MAX_KEPT_BYTES = 4_000_000;
 const REFUSALS: Record<number, Failure["kind"]> = {
   401: "unauthorized",
+  403: "unauthorized",
   404: "not_found",
   429: "rate_limited",
   503: "unavailable",

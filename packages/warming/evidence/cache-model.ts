@@ -95,7 +95,9 @@ export function forgetBefore(projects: ModelledProject[], from: number): void {
   }
 }
 
-export function modelCache(log: LoggedVariant[], hitsSeen: boolean): CacheModel {
+export type OnRequest = (time: number, variant: LoggedVariant, isHit: boolean) => void;
+
+export function modelCache(log: LoggedVariant[], hitsSeen: boolean, onRequest?: OnRequest): CacheModel {
   const projects = new Map<string, ModelledProject>();
   const variants = log.map((logged): ModelledVariant => {
     const project = projects.get(logged.project_id) ?? { project_id: logged.project_id, asked: [], variants: [] };
@@ -139,6 +141,7 @@ export function modelCache(log: LoggedVariant[], hitsSeen: boolean): CacheModel 
     chargeForHidden(variant, time);
     variant.ms = ms;
     const hit = time < variant.expires && !isForced;
+    onRequest?.(time, variant.logged, hit);
     if (!hit) {
       compute(variant, time);
       waited[place] = ms;

@@ -8,8 +8,8 @@ import type { Reader } from "../demand/reader.ts";
 import type { Span } from "../demand/spans.ts";
 import { lookbackStart } from "../demand/spans.ts";
 import { measureTenancy, type Tenancy } from "../demand/untagged.ts";
-import { readAnswers } from "../lives/answers.ts";
-import type { Lives } from "../lives/lives.ts";
+import { readAnsweredLife } from "../lives/answers.ts";
+import type { Life, Lives } from "../lives/lives.ts";
 import { livesOf } from "../lives/lives.ts";
 import { observeCache } from "../selection/observe.ts";
 import type { WarmingSettings } from "../settings.ts";
@@ -60,8 +60,16 @@ async function findLives(
 ): Promise<Lives> {
   progress("Looking for the cache's life in the query log");
   const observation = await observeCache(reader, db, settings, { now: until, days, seconds: MAX_READ_SECONDS });
-  const answers = await readAnswers(db);
-  return livesOf(reader.profile, settings, observation, isWhatIf ? { ...answers, lives: [] } : answers);
+  const lives = livesOf(reader.profile, settings, observation, isWhatIf ? null : await readAnsweredLife(db));
+  const hasNoCache = observation.looksUncached && !lives.logs_hits && lives.usual.from !== "answer";
+  if (!hasNoCache) return lives;
+  const uncached = (life: Life): Life => ({
+    ...life,
+    ...(life.from !== "setting" && { life_seconds: 0, from: "log" }),
+    log_shows: 0,
+    doubt: null,
+  });
+  return { ...lives, entries: lives.entries.map(uncached), usual: uncached(lives.usual) };
 }
 
 async function rehearseWithDates(

@@ -12,7 +12,7 @@ import type { Reader } from "../demand/reader.ts";
 import { isAmong } from "../demand/reader.ts";
 import { loggedVariants } from "../demand/requests.ts";
 import type { Span } from "../demand/spans.ts";
-import { servesUntil, UNKNOWN_COST_MS } from "../forecast/history.ts";
+import { SURE_SHARE_OF_LIFE, servesUntil, UNKNOWN_COST_MS } from "../forecast/history.ts";
 import { lifeDependsOnQuery } from "../lives/entries.ts";
 import type { Lives } from "../lives/lives.ts";
 import { lifeOf } from "../lives/lives.ts";
@@ -80,7 +80,7 @@ function requestsOf(rows: LoggedRow[], shownLife: number, moves: boolean): Logge
   for (const [time, kind, ms] of joined) {
     const wasComputed = kind !== KIND.hit;
     if (wasComputed) cost = ms || cost;
-    const isForced = wasComputed && time < servesUntil(computedAt, 0.95 * shownLife, moves);
+    const isForced = wasComputed && time < servesUntil(computedAt, SURE_SHARE_OF_LIFE * shownLife, moves);
     if (kind !== KIND.warm) requests.push({ time, ms: cost, wasComputed, isForced });
     if (wasComputed) computedAt = time;
   }

@@ -1,6 +1,7 @@
 import sql from "sql-template-tag";
 import { expect, test } from "vitest";
 import { play, truthOf } from "../../../test/judge/cache.ts";
+import { asksBehind, CACHES } from "../../../test/judge/caches.ts";
 import { DAY, fleetAsks } from "../../../test/judge/fleet.ts";
 import { projectDays } from "../../../test/support/holdout.ts";
 import { asRows, FIRST_DAY, liveWarms } from "../../../test/support/judged.ts";
@@ -8,6 +9,7 @@ import { range } from "../../../test/support/random.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
 import { HOUR, MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
+import { KIND } from "../demand/entries.ts";
 import { connectQueryLog } from "../demand/query-log.ts";
 import { migrateRollup } from "../demand/rollup-table.ts";
 import { holdoutShare, isWithheld } from "../forecast/holdout.ts";
@@ -46,21 +48,44 @@ test.each([
   },
 );
 
-test.each([600, 21_600])("where hits are logged and results last %i s, the count is true to a tenth", async (life) => {
-  const asks = fleetAsks({ seed: "counted", projects: 20, start: FIRST_DAY, days: 18 });
-  const warms = await liveWarms(asks, { from: FROM, until: FROM + 3 * DAY, life, hitsSeen: true });
-  const asked = new Map(
-    [...Map.groupBy(asks, ({ project, query }) => project + JSON.stringify(query))].map(([id, some]) => [
-      id,
-      { times: some.map(({ at }) => at), moves: false },
-    ]),
-  );
-  const { counted } = payoffOf(
-    warms.map((warm) => ({ ...warm, sent: warm.at, life })),
-    asked,
-  );
-  const truth = truthOf(asks, { life }, warms, FROM, UNTIL).seconds;
-  expect(Math.abs(counted.saved_ms / 1000 / truth - 1)).toBeLessThan(0.1);
+test.each([
+  ["results that last 10 minutes", 600, { application: { life: 600 } }],
+  ["results that last 6 hours", 21_600, { application: { life: 21_600 } }],
+  ...["9% forced refreshes", "emptied at a quarter past", "one for each user", "none"].map((name) => [
+    name,
+    3600,
+    CACHES[name],
+  ]),
+])(
+  "where hits are logged, the count is true to a tenth, or near 0 where that is the truth: %s",
+  async (_, life, cache) => {
+    const asks = asksBehind(cache, { seed: "counted", projects: 20, start: FIRST_DAY, days: 18 });
+    const warms = await liveWarms(asks, { from: FROM, until: FROM + 3 * DAY, life, hitsSeen: true });
+    const { log } = play(asks, { ...cache.application, hits: "tagged" }, warms);
+    const kindOf = ({ request_name, cache_hit }) => (request_name ? KIND.warm : cache_hit ? KIND.hit : KIND.computed);
+    const logged = new Map(
+      [...Map.groupBy(log, ({ tags }) => tags.team_id + JSON.stringify(tags.query))].map(([id, rows]) => [
+        id,
+        { rows: rows.map(({ time, tags }) => [time, kindOf(tags)]), moves: false },
+      ]),
+    );
+    const { counted } = payoffOf(
+      warms.map((warm) => ({ ...warm, planned: warm.at, sent: warm.at, life })),
+      logged,
+    );
+    const { seconds, share } = truthOf(asks, cache.application, warms, FROM, UNTIL);
+    const unwarmed = play(asks, cache.application).waited(FROM, UNTIL).queries;
+    expect(Math.abs(counted.saved_ms / 1000 - seconds)).toBeLessThan(share < 0.01 ? 0.01 * unwarmed : 0.1 * seconds);
+  },
+);
+
+test("a warm that was sent after midnight with the day before's dates is not credited with that day's hits", () => {
+  const warm = { variant_id: "v", cost_ms: 1000, sent: FROM + 60, life: 21_600, covered_until: 0 };
+  const logged = new Map([["v", { rows: [[FROM + 900, KIND.hit]], moves: true }]]);
+  expect([FROM - 60, FROM].map((planned) => payoffOf([{ ...warm, planned }], logged).counted)).toEqual([
+    { read: 0, saved_ms: 0 },
+    { read: 1, saved_ms: 1000 },
+  ]);
 });
 
 test("a day's comparison is read from the log once the day is over, and one day alone says what it would need", async () => {

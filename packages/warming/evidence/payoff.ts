@@ -9,6 +9,8 @@ import { LEAST_WITHHELD, LONGEST_WITHHELD_LIFE, leastProjects } from "../forecas
 import type { Comparison } from "../passes/comparison.ts";
 import { estimateSpared } from "../passes/comparison.ts";
 import { readHoldoutDays } from "../passes/holdout-days.ts";
+import type { Missed } from "../passes/missed.ts";
+import { describeMissed, readLatelyMissed, readMissed, USUAL_CAUSES } from "../passes/missed.ts";
 import { passPayoff } from "../passes/settle.ts";
 import type { WarmingSettings } from "../settings.ts";
 
@@ -76,9 +78,14 @@ function dateOf(time: Date): string {
   return time.toISOString().slice(0, 10);
 }
 
+/** The start of the last `days` whole UTC days before today. */
+function startOfDays(days: number, now: Date): Date {
+  return plus(floorTo(now, DAY), -days * DAY);
+}
+
 /** For the last `days` whole UTC days, and today. */
 export async function readPayoff(db: Postgres, days: number, now: Date): Promise<DailyPayoff> {
-  const since = plus(floorTo(now, DAY), -days * DAY);
+  const since = startOfDays(days, now);
   const passes = await db.rows(
     settledPass,
     sql`select started_at, withheld, payoff from warm_passes where payoff is not null and started_at >= ${since} order by 1`,
@@ -124,4 +131,23 @@ export function describeUnmeasured({ total }: DailyPayoff, settings: WarmingSett
 
 export function payoffNote(payoff: DailyPayoff, settings: WarmingSettings): string {
   return describeMeasured(payoff) ?? describeUnmeasured(payoff, settings);
+}
+
+export interface Misses {
+  /** On the days of the payoff. */
+  missed: Missed | null;
+  /** That in words, and the last day's share with its usual causes if it is alarming. */
+  note: string | undefined;
+  isAlarming: boolean;
+}
+
+export async function readMisses(db: Postgres, days: number, now: Date): Promise<Misses> {
+  const [shown, lately] = [await readMissed(db, startOfDays(days, now)), await readLatelyMissed(db, now)];
+  const missed = shown?.missed ?? null;
+  if (lately?.isAlarming) {
+    const note = `Warms are being missed: in the last day, ${describeMissed(lately.missed)}. ${USUAL_CAUSES}`;
+    return { missed, note, isAlarming: true };
+  }
+  const note = shown && `On these days, ${describeMissed(shown.missed)}.${shown.isAlarming ? ` ${USUAL_CAUSES}` : ""}`;
+  return { missed, note, isAlarming: false };
 }

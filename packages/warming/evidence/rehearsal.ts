@@ -12,7 +12,7 @@ import { SAMPLED_PROJECTS, sampleProject } from "../forecast/sample.ts";
 import { PASS_PERIOD, passAfter } from "../forecast/timing.ts";
 import { cutParams, VARIANTS_PER_SHAPE } from "../selection/cut.ts";
 import type { WarmingSettings } from "../settings.ts";
-import type { LoggedVariant, ModelledProject, ModelledVariant, Played } from "./cache-model.ts";
+import type { LoggedVariant, ModelledProject, ModelledVariant, OnRequest, Played } from "./cache-model.ts";
 import { forgetBefore, modelCache } from "./cache-model.ts";
 
 export interface Rehearsal {
@@ -35,6 +35,7 @@ export interface Rehearsal {
 
 export interface Observer {
   onSelection?(time: number): void;
+  onRequest?: OnRequest;
   onJudged?(time: number, variant: LoggedVariant, judgement: Judgement): void;
   onWarm?(time: number, variant: LoggedVariant, warm: PlannedWarm): void;
 }
@@ -113,9 +114,9 @@ export function sampleModelled(projects: ModelledProject[]): SampledProject[] {
 export async function rehearse(
   { log, share = 1, hitsSeen, life, from, until, models, learnEvery = 0, forecastsReads = false }: Rehearsal,
   settings: WarmingSettings,
-  { onSelection, onJudged, onWarm }: Observer = {},
+  { onSelection, onRequest, onJudged, onWarm }: Observer = {},
 ): Promise<Played & { over_budget: number }> {
-  const cache = modelCache(log, hitsSeen);
+  const cache = modelCache(log, hitsSeen, onRequest);
   let selected: Selected = [];
   let variants: SelectedVariant[] = [];
   let model = learn({ sample: [], hitsSeen }, from, life);
@@ -134,7 +135,8 @@ export async function rehearse(
     learntAt = hour;
   }
 
-  for (let now = passAfter(from); settings.WEB_ANALYTICS_WARMING_ENABLED && now < until; now += PASS_PERIOD) {
+  const isWarming = settings.WEB_ANALYTICS_WARMING_ENABLED && life > 0;
+  for (let now = passAfter(from); isWarming && now < until; now += PASS_PERIOD) {
     const hour = hourOf(now) * BUCKET;
     if (hour - selectedAt >= settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS) select(hour);
     cache.advance(now);

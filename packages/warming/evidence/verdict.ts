@@ -9,13 +9,14 @@ import type { WarmingSettings } from "../settings.ts";
 import { adviseOnWarming } from "./advice.ts";
 import { describeUnrounded } from "./date-fields.ts";
 import type { LogEvidence, LogSavings } from "./log-savings.ts";
-import type { DailyPayoff, Payoff } from "./payoff.ts";
+import type { DailyPayoff, Misses, Payoff } from "./payoff.ts";
 import { describeMethod } from "./payoff.ts";
 import { inForceAmong } from "./policies.ts";
 import { describeJobs, describeRange, hoursInWords, WHY_A_FLOOR } from "./sentences.ts";
 
 export interface WarmingEvidence {
   payoff: DailyPayoff;
+  misses: Misses;
   lives: Lives;
   /** If not, nothing has been deployed, whatever the settings say. */
   isStage: boolean;
@@ -112,13 +113,19 @@ function withoutRequests(log: WarmingEvidence["log"]): { reason: string; advice:
 
 const A_WARM = "A warm has the application compute a result before anyone asks for it.";
 
-export function judgeWarming({ payoff, lives, log, isStage }: WarmingEvidence, settings: WarmingSettings): Verdict {
+export function judgeWarming(
+  { payoff, misses, lives, log, isStage }: WarmingEvidence,
+  settings: WarmingSettings,
+): Verdict {
   const ofPasses = payoff.total && {
     basis: `What the passes of ${counted(payoff.days.length, "day")} did. ${A_WARM}`,
     figures: fromPasses(payoff.total),
   };
   // What was measured goes before what a rehearsal can only give a floor for.
   const measured = payoff.total?.measured ? fromPasses(payoff.total).slice(0, 1) : [];
+
+  const mendCache: Advice | undefined =
+    misses.isAlarming && misses.note ? { kind: "mend", text: misses.note } : undefined;
 
   if (!log || "error" in log || !log.savings) {
     const { reason, advice } = withoutRequests(log);
@@ -129,7 +136,7 @@ export function judgeWarming({ payoff, lives, log, isStage }: WarmingEvidence, s
     return {
       leading: [...measured, waiting, life],
       ...(ofPasses || { basis: reason, figures: [] }),
-      advice,
+      advice: mendCache ?? advice,
     };
   }
 
@@ -139,6 +146,6 @@ export function judgeWarming({ payoff, lives, log, isStage }: WarmingEvidence, s
   return {
     leading: [...(is_floor ? measured : []), waitingFigure(savings, settings), lifeFigure(lives)],
     ...(ofPasses && cache.life_seconds ? ofPasses : { basis, figures: fromRehearsal(savings) }),
-    advice: adviseOnWarming(savings, coverage, settings, isStage),
+    advice: mendCache ?? adviseOnWarming(savings, coverage, settings, isStage),
   };
 }

@@ -17,6 +17,8 @@ export interface PassTime {
 export interface LastWarm {
   outcome: "warmed" | "already_fresh" | "failed" | "project_gone";
   at: number;
+  /** When its pass was planned. Dates that move were sent as they stood on that UTC day. */
+  planned_at: number;
   /** When the application said that the result expires, and how long it said that a new one lasts. */
   expires: number | null;
   life: number | null;
@@ -26,13 +28,17 @@ export interface LastWarm {
   failures: number;
 }
 
+export function hasFailed({ outcome }: LastWarm): boolean {
+  return outcome === "failed" || outcome === "project_gone";
+}
+
 export interface KnownVariant {
   variant_id: string;
   history: VariantHistory;
   demand: number;
   /** It is its shape's most requested variant. */
   is_top: boolean;
-  /** How many seconds its result lasts, unless the application's answer has said otherwise. 0 is no cache. */
+  /** How many seconds its results last. */
   life: number;
   /** Its dates move with the day of asking. */
   moves: boolean;
@@ -40,7 +46,7 @@ export interface KnownVariant {
 }
 
 export interface Judgement {
-  reason: "due" | "not_cached" | "unlikely" | "still_fresh" | "too_fast" | "not_top" | "backed_off";
+  reason: "due" | "unlikely" | "still_fresh" | "too_fast" | "not_top" | "backed_off";
   /** That someone asks for it in the next hour, or during its life if that is shorter. */
   chance: number;
   cost_ms: number;
@@ -70,15 +76,28 @@ function chanceWithin(seconds: number, inHour: number): number {
   return seconds >= PASS_PERIOD ? inHour : 1 - (1 - inHour) ** (Math.max(seconds, 0) / PASS_PERIOD);
 }
 
-/** The application's own word stands, unless the log shows a later computation. */
-function freshUntil({ history, last_warm, moves }: KnownVariant, life: number, now: number): number {
-  // Yesterday's result was for yesterday's dates.
-  const since = moves ? dayOf(now) * 86_400 : -Infinity;
+/** The last warm, unless the log shows a later computation: what its answer said holds for its own result only. */
+function standingWarm({ history, last_warm }: KnownVariant): LastWarm | undefined {
   const computed = history.computed.at(-1)?.[0] ?? -Infinity;
+  return last_warm && last_warm.at >= computed ? last_warm : undefined;
+}
+
+/**
+ * An answer can lengthen the life that the next result is expected to have, but not shorten it. A result may have been
+ * cut short by midnight, say, and a variant that is no longer warmed gets no answer to correct that.
+ */
+function expectedLife(known: KnownVariant): number {
+  return Math.max(known.life, standingWarm(known)?.life ?? 0);
+}
+
+function freshUntil(known: KnownVariant, life: number, now: number): number {
+  // Yesterday's result was for yesterday's dates.
+  const since = known.moves ? dayOf(now) * 86_400 : -Infinity;
+  const computed = known.history.computed.at(-1)?.[0] ?? -Infinity;
   const logged = computed >= since ? computed : -Infinity;
-  if (!last_warm || last_warm.at < Math.max(logged, since)) return Math.max(logged + life, 0);
-  if (last_warm.expires !== null) return last_warm.expires;
-  return Math.max((last_warm.outcome === "warmed" ? last_warm.at : logged) + life, 0);
+  const warm = standingWarm(known);
+  if (!warm || warm.planned_at < since) return Math.max(logged + life, 0);
+  return warm.expires ?? Math.max((warm.outcome === "warmed" ? warm.at : logged) + life, 0);
 }
 
 /**
@@ -86,7 +105,7 @@ function freshUntil({ history, last_warm, moves }: KnownVariant, life: number, n
  * the second on, the wait is 2 hours, doubling to a day. It is 0 in the pass that ends the wait, and negative after.
  */
 function passesToWait({ last_warm }: KnownVariant, now: number): number {
-  if (last_warm?.outcome !== "failed" && last_warm?.outcome !== "project_gone") return -Infinity;
+  if (!last_warm || !hasFailed(last_warm)) return -Infinity;
   const passesSince = Math.floor(now / PASS_PERIOD) - Math.floor(last_warm.at / PASS_PERIOD);
   if (last_warm.failures < 2) return Math.min(1 - passesSince, 0);
   return Math.min(2 ** (last_warm.failures - 1), LONGEST_BACK_OFF_PASSES) - passesSince;
@@ -100,7 +119,7 @@ export function judge(
   settings: WarmingSettings,
 ): Judgement {
   const { WEB_ANALYTICS_WARMING_MIN_CHANCE: minChance, WEB_ANALYTICS_WARMING_MIN_WAIT_MS: minWait } = settings;
-  const life = known.last_warm?.life ?? known.life;
+  const life = expectedLife(known);
   const cost_ms = measuredCost(known.history) ?? (known.last_warm?.ms || UNKNOWN_COST_MS);
   const chance = chanceWithin(life, inHour);
   const wait = passesToWait(known, now);
@@ -115,8 +134,7 @@ export function judge(
   const nextPass = passAfter(kind === "scheduled" ? now + EARLY_FIRING : now);
 
   let reason: Judgement["reason"] = "due";
-  if (!life) reason = "not_cached";
-  else if (cost_ms < minWait) reason = "too_fast";
+  if (cost_ms < minWait) reason = "too_fast";
   else if (!minChance && !known.is_top) reason = "not_top";
   else if (chance * longLifeGain(life) < minChance) reason = "unlikely";
   else if (fresh_until >= nextPass || worth < minChance) reason = "still_fresh";

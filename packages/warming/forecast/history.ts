@@ -31,9 +31,12 @@ export function dayOf(time: number): number {
   return Math.floor(time / 86_400);
 }
 
-/** A variant whose dates move is another text on each UTC day, so its result serves it until midnight at most. */
-export function servesUntil(computedAt: number, life: number, moves: boolean): number {
-  return Math.min(computedAt + life, moves ? (dayOf(computedAt) + 1) * 86_400 : Infinity);
+/**
+ * A variant whose dates move is another text on each UTC day, so its result serves it until midnight at most. `datedAt`
+ * is when the text got its dates, which for a warm is when its pass was planned.
+ */
+export function servesUntil(computedAt: number, life: number, moves: boolean, datedAt = computedAt): number {
+  return Math.min(computedAt + life, moves ? (dayOf(datedAt) + 1) * 86_400 : Infinity);
 }
 
 /** The median, so that one slow run under load does not make a query costly. Undefined if it was never timed. */
@@ -66,3 +69,6 @@ export function joinHistories(older: VariantHistory, from: number, newer: Varian
     computed: [...older.computed.filter(([time]) => time < from), ...computedSince].slice(-COMPUTED_HOURS),
   };
 }
+
+/** Nobody knows a life to the second, so a computation is early only within this share of it. */
+export const SURE_SHARE_OF_LIFE = 0.95;

@@ -18,7 +18,16 @@ function variant(variant_id: string, { demand = 2, ms = 1000, computedAgo = 100 
   return { variant_id, demand, history, is_top: true, life: HOUR, ...rest };
 }
 const lastWarm = (outcome: string, ago: number, rest = {}) => ({
-  last_warm: { outcome, at: NOW - ago, expires: null, life: null, ms: null, failures: 0, ...rest },
+  last_warm: {
+    outcome,
+    at: NOW - ago,
+    planned_at: NOW - ago,
+    expires: null,
+    life: null,
+    ms: null,
+    failures: 0,
+    ...rest,
+  },
 });
 
 /** A variant's project is the first letter of its id. With no forecast, its worth is its demand. */
@@ -27,6 +36,7 @@ async function plan(variants: ReturnType<typeof variant>[], changes = {}, kind =
     project_id,
     asked: [],
     variants: own,
+    failed_at: own[0].failed_at,
   }));
   const settings = settingsWith({ MIN_CHANCE: 0, HOLDOUT_SHARE: 0, ...changes });
   const model = learn({ sample: [], hitsSeen: true }, NOW, HOUR);
@@ -72,6 +82,17 @@ test("a variant that failed goes last for one pass, and keeps its share of the b
   expect(await plan(fleet(2 * HOUR), { BUDGET_SECONDS: 2 })).toEqual(["a", "b", "c spare"]);
 });
 
+test("a project that failed goes last and keeps the share of its best warm, which is back in its place within a day", async () => {
+  const fleet = (ago: number) => [
+    ...range(2).map((n) => variant(`a${n}`, { demand: 9 - n, failed_at: NOW - ago })),
+    variant("b", { demand: 5 }),
+    variant("c", { demand: 4 }),
+    variant("d"),
+  ];
+  expect(await plan(fleet(HOUR), { BUDGET_SECONDS: 3 })).toEqual(["b", "c", "a0", "d spare", "a1 spare"]);
+  expect(await plan(fleet(23 * HOUR), { BUDGET_SECONDS: 100 })).toEqual(["a0", "b", "c", "d", "a1"]);
+});
+
 test("a manual pass ignores back-off, and one of what is due keeps the holdout", async () => {
   const two = [variant("a", lastWarm("failed", HOUR, { failures: 3 })), variant("b", { demand: 1 })];
   expect(await Array.fromAsync(["scheduled", "due"], (kind) => plan(two, { HOLDOUT_SHARE: 1 }, kind))).toEqual([
@@ -94,6 +115,34 @@ test.each([
     0.9,
     { life: 6 * HOUR, computedAgo: HOUR, ...lastWarm("warmed", HOUR, { expires: NOW - 60 }) },
     "due",
+  ],
+  [
+    "a last answer that gave it 37 seconds, which says nothing of the next",
+    0.1,
+    {
+      life: 6 * HOUR,
+      computedAgo: 9 * HOUR,
+      ...lastWarm("warmed", 9 * HOUR, { expires: NOW - 9 * HOUR + 37, life: 37 }),
+    },
+    "due",
+  ],
+  [
+    "a last answer that gave it a week, though a user missed it since",
+    0.9,
+    { computedAgo: 2 * HOUR, ...lastWarm("warmed", 9 * HOUR, { expires: NOW + 160 * HOUR, life: 168 * HOUR }) },
+    "due",
+  ],
+  [
+    "dates that move, and a warm of today from a pass that was planned yesterday",
+    0.9,
+    { life: 24 * HOUR, moves: true, ...lastWarm("warmed", 12 * HOUR, { planned_at: NOW - 12.2 * HOUR }) },
+    "due",
+  ],
+  [
+    "dates that move, and a warm from a pass that was planned today",
+    0.9,
+    { life: 24 * HOUR, moves: true, ...lastWarm("warmed", 12 * HOUR) },
+    "still_fresh",
   ],
   [
     "an expiry that a user's later miss has replaced",

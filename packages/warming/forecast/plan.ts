@@ -13,12 +13,16 @@ import { isWithheld } from "./holdout.ts";
 const ROUND_SHARE = 0.1;
 /** Our clock and the application's may disagree by this much on when a result expires. */
 const CLOCK_SLACK = 300;
+/** After this many seconds, a failed project's best warm is back in its place: a pass may never reach the end of its list. */
+const FAILURE_MEMORY = 23 * 3600;
 
 export interface KnownProject {
   project_id: string;
   /** When any of its queries was asked for. */
   asked: number[];
   variants: KnownVariant[];
+  /** When the last pass that tried it was planned, if all of its warms in that pass failed. */
+  failed_at?: number;
 }
 
 export interface Planning extends PassTime {
@@ -38,6 +42,8 @@ export interface PlannedWarm extends Omit<Judgement, "reason"> {
   index: number;
   /** That someone reads it at any time in its life. The payoff is held against this. It is 0 without `forecastsReads`. */
   read_chance: number;
+  /** Its project's `failed_at`, or 0. */
+  project_failed_at: number;
   /**
    * `fits` the limits, by the estimates. A `spare` warm does not, but is sent if the others prove cheaper than that.
    * The holdout keeps a `withheld` one back, and a `backed_off` one has failed too often lately.
@@ -64,7 +70,7 @@ export async function planWarms(
   const backedOff: PlannedWarm[] = [];
   let index = -1;
   for await (const projects of pieces) {
-    for (const { project_id, asked, variants } of projects) {
+    for (const { project_id, asked, variants, failed_at: project_failed_at = 0 } of projects) {
       const [chanceOf, readChanceOf] = [forecast(asked), lifeForecast(asked)];
       for (const known of variants) {
         const judgement = judge(known, chanceOf(known.history), planning, settings);
@@ -75,7 +81,19 @@ export async function planWarms(
         const { chance, cost_ms, worth, life, fresh_until, is_retry } = judgement;
         const read_chance = forecastsReads ? readChanceOf(known.history, life) : 0;
         const fate = fateBeforeLimits(project_id, judgement, planning);
-        const warm = { project_id, index, fate, chance, read_chance, cost_ms, worth, life, fresh_until, is_retry };
+        const warm = {
+          project_id,
+          index,
+          fate,
+          chance,
+          read_chance,
+          cost_ms,
+          worth,
+          life,
+          fresh_until,
+          is_retry,
+          project_failed_at,
+        };
         (fate === "backed_off" ? backedOff : due).push(warm);
       }
     }
@@ -85,10 +103,34 @@ export async function planWarms(
     ms: settings.WEB_ANALYTICS_WARMING_BUDGET_SECONDS * SECOND,
     requests: settings.WEB_ANALYTICS_WARMING_MAX_REQUESTS || Infinity,
   };
-  const { fitting, spare } = fitInto(limits, inFairOrder(due, limits));
-  // A warm that has just failed may well fail again, so it goes last. It keeps its share of the limits all the same.
-  const { first = [], retries = [] } = Object.groupBy(fitting, ({ is_retry }) => (is_retry ? "retries" : "first"));
-  return first.concat(retries, spare, backedOff);
+  return inSendingOrder(inFairOrder(due, limits), limits, now).concat(backedOff);
+}
+
+/**
+ * What has failed may well fail again, and a timeout takes a minute of the budget, so it goes after all else that fits.
+ * It keeps a share of the limits, or it could never show that it works again: a variant that failed keeps its own, and
+ * a project that failed keeps that of its best warm. That project's other warms come last of all.
+ */
+function inSendingOrder(fair: PlannedWarm[], limits: Limits, now: number): PlannedWarm[] {
+  const bestOfFailing = new Map<string, PlannedWarm>();
+  for (const warm of fair)
+    if (warm.project_failed_at && !bestOfFailing.has(warm.project_id)) bestOfFailing.set(warm.project_id, warm);
+  const { withShare = [], last = [] } = Object.groupBy(fair, (warm) =>
+    warm.project_failed_at && bestOfFailing.get(warm.project_id) !== warm ? "last" : "withShare",
+  );
+  markSpare(withShare.concat(last), limits);
+
+  const {
+    first = [],
+    retries = [],
+    spare = [],
+  } = Object.groupBy(withShare, (warm) => {
+    if (warm.fate === "spare") return "spare";
+    return warm.is_retry || warm.project_failed_at > now - FAILURE_MEMORY ? "retries" : "first";
+  });
+  // If the budget runs out among the failing projects, those that were not reached go first next time.
+  retries.sort((a, b) => a.project_failed_at - b.project_failed_at);
+  return first.concat(retries, spare, last);
 }
 
 /** While a result is fresh, the application would answer from its cache unless it is told to recompute. */
@@ -132,7 +174,7 @@ function inFairOrder(due: PlannedWarm[], limits: Limits): PlannedWarm[] {
  * Goes down the list, and makes `spare` each warm that does not fit in what is left. A withheld one takes nothing, and
  * stays withheld, since a spare one may be sent.
  */
-function fitInto(limits: Limits, ordered: PlannedWarm[]): Record<"fitting" | "spare", PlannedWarm[]> {
+function markSpare(ordered: PlannedWarm[], limits: Limits): void {
   const left = { ...limits };
   for (const warm of ordered) {
     if (warm.fate === "withheld") continue;
@@ -143,6 +185,4 @@ function fitInto(limits: Limits, ordered: PlannedWarm[]): Record<"fitting" | "sp
     left.ms -= warm.cost_ms;
     left.requests--;
   }
-  const { fitting = [], spare = [] } = Object.groupBy(ordered, ({ fate }) => (fate === "spare" ? "spare" : "fitting"));
-  return { fitting, spare };
 }

@@ -3,7 +3,7 @@
 import { SECOND } from "../../runtime/time.ts";
 import { duration, when } from "../../runtime/words.ts";
 import type { Life, Lives } from "./lives.ts";
-import { hasNoCache, isSameLife } from "./lives.ts";
+import { isSameLife } from "./lives.ts";
 
 const SOURCES: Record<Life["from"], string> = {
   answer: "as the application's answers say",
@@ -17,14 +17,8 @@ const DOUBTS: Record<NonNullable<Life["doubt"]>, string> = {
   few_requests: "The log cannot tell, since too few queries were asked for again",
   no_reloads: "The log cannot tell, since hardly any query was computed twice within a working day",
   no_clear_edge: "The log cannot tell, since its queries were computed again after all lengths of time",
-  signs_of_cache: "The log cannot tell: it looks as if nothing is cached, but there are other signs of a cache",
   not_read: "The log has not been checked yet; the next selection does that",
 };
-
-export const NO_CACHE = "the log shows that the application has no result cache, so a warm would help nobody";
-
-export const MEND_NO_CACHE =
-  "Give the application a result cache; `forerunner savings` says what that would save. If it has one, set WEB_ANALYTICS_WARMING_FRESH_SECONDS to its life.";
 
 /** "10 minutes", "1 hour", "no cache". */
 export function lifeInWords(seconds: number): string {
@@ -54,13 +48,11 @@ export function describeSource(life: Life): string {
 }
 
 function describeLife(results: string, life: Life): string {
-  const lasts = life.life_seconds ? `are taken to last ${lifeInWords(life.life_seconds)}` : "are not cached";
-  return `${results} ${lasts}, ${describeSource(life)}`;
+  return `${results} are taken to last ${lifeInWords(life.life_seconds)}, ${describeSource(life)}`;
 }
 
-export function describeLives(lives: Lives): string {
-  const { usual, entries } = lives;
-  if (hasNoCache(lives))
+export function describeLives({ usual, entries, shorter_answer }: Lives): string {
+  if (!usual.life_seconds)
     return ["The log shows no result cache, or one that lasts under 5 minutes.", ...agreement(usual)].join(" ");
   const others = entries.filter(
     (life) => life.requests > 0 && life.entry !== usual.entry && !isSameLife(life.life_seconds, usual.life_seconds),
@@ -70,5 +62,6 @@ export function describeLives(lives: Lives): string {
     ...others.map((life) =>
       describeLife(life.entry.when === "{}" ? "The rest" : `Those with ${life.entry.when}`, life),
     ),
+    ...(shorter_answer ? [`The application's latest answers gave only ${lifeInWords(shorter_answer)}.`] : []),
   ].join(" ");
 }

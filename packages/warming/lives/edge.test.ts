@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { play } from "../../../test/judge/cache.ts";
+import { dice } from "../../../test/judge/dice.ts";
 import { DAY, fleetAsks, inOrder, machine } from "../../../test/judge/fleet.ts";
 import { FIRST_DAY } from "../../../test/support/judged.ts";
 import { range } from "../../../test/support/random.ts";
@@ -8,7 +9,7 @@ import { gapsOf, weighGaps } from "./gaps.ts";
 
 function shownBy(asks, application) {
   const projects = Map.groupBy(play(inOrder(asks), application).log, ({ tags }) => tags.team_id);
-  const gaps = [...projects.values()].flatMap((rows) => {
+  const gaps = [...projects.values()].map((rows) => {
     const variants = [...Map.groupBy(rows, ({ tags }) => JSON.stringify(tags.query)).values()];
     return weighGaps(variants.flatMap((own) => gapsOf(own.map(({ time, ms }) => [false, time, time, ms]))));
   });
@@ -17,7 +18,7 @@ function shownBy(asks, application) {
 
 const fleet = (seed: number, changes = {}) =>
   fleetAsks({ seed: `edge ${seed}`, projects: 40, start: FIRST_DAY, days: 14, ...changes });
-const LIVES = [0, 600, 3600, 21_600];
+const LIVES = [600, 3600, 21_600];
 
 test.each([
   ["a tidy log", {}, {}],
@@ -31,16 +32,28 @@ test.each([
   expect(LIVES.map((life) => shownBy(fleet(1, habits), { life, ...logging }).shows)).toEqual(LIVES);
 });
 
+test("one tenant's habit is no life, however clear its edge", () => {
+  const { between } = dice("habit");
+  const reloads = range(400).map((n) => ({
+    ...machine("one", "page", 0, 1, 1, 900)[0],
+    at: FIRST_DAY + n * 345 + between(0, 40),
+  }));
+  expect(shownBy([...fleet(2, { reloads: false }), ...reloads], { life: 0 }).shows).toBeNull();
+});
+
 test("no small or untidy fleet ever shows a life that its cache does not have", () => {
   const found = range(24).flatMap((seed) => {
     const asks = fleet(seed, { projects: 1 + (seed % 8), forced: 0.1 * (seed % 3), dailyJob: seed % 2, pollers: 0.5 });
-    return LIVES.map((life) => ({ life, ...shownBy(asks, { life, twoQueries: seed % 4, toTheMinute: !(seed % 5) }) }));
+    return [0, ...LIVES].map((life) => ({
+      life,
+      ...shownBy(asks, { life, twoQueries: seed % 4, toTheMinute: !(seed % 5) }),
+    }));
   });
   expect(found.filter(({ life, shows }) => shows !== null && shows !== life)).toEqual([]);
   expect(found.map(({ doubt }) => doubt)).toEqual(expect.arrayContaining([null, "few_requests", "no_clear_edge"]));
 });
 
-test.each(LIVES)(
+test.each([0, ...LIVES])(
   "visitors who never reload cannot show a life of %i s, nor can jobs and pollers beside them",
   (life) => {
     const jobs = range(40).flatMap((n) =>

@@ -18,8 +18,8 @@ const USUAL_LIVES = [
 
 /** Forced refreshes make some gaps that are shorter than the life, but not more than this share. */
 const MOST_FORCED = 0.25;
-/** It takes this many gaps under the shortest life, and this share of all, to show that there is no cache. */
-const NO_CACHE = { gaps: 20, share: 0.07 };
+/** An edge must also show without the projects that give it the most gaps, so that no one tenant's habit is a life. */
+const PROJECTS_LEFT_OUT = 2;
 const FEW_GAPS = 100;
 /** Where a smaller share of the gaps is within a working day, people do not come back soon enough to meet the cache. */
 const FEW_RELOADS = 0.05;
@@ -28,7 +28,7 @@ const FEW_RELOADS = 0.05;
 export const DOUBTS = ["few_requests", "no_reloads", "no_clear_edge"] as const;
 export type Doubt = (typeof DOUBTS)[number];
 
-/** `shows` is a life in seconds, or 0 for no cache. */
+/** `shows` is a life in seconds. */
 export type Sighting = { shows: number; doubt: null } | { shows: null; doubt: Doubt };
 
 function countBetween(gaps: WeighedGap[], least: number, below: number): number {
@@ -47,15 +47,31 @@ function hasEdgeAt(gaps: WeighedGap[], life: number): boolean {
   return isLarge && isSharp && levelsOff;
 }
 
-export function lifeShownBy(gaps: WeighedGap[]): Sighting {
+function isEdgeOfSeveral(byProject: WeighedGap[][], life: number): boolean {
+  const support = (gaps: WeighedGap[]): number => countBetween(gaps, 1.01 * life, 1.25 * life);
+  const others = byProject.toSorted((a, b) => support(b) - support(a)).slice(PROJECTS_LEFT_OUT);
+  return hasEdgeAt(others.flat(), life);
+}
+
+/** Takes each project's gaps. */
+export function lifeShownBy(byProject: WeighedGap[][]): Sighting {
+  const gaps = byProject.flat();
   const under = (seconds: number): number => countBetween(gaps, 0, 0.99 * seconds);
   const all = under(Infinity);
   // Only the longest edge can be the life. Another below it means that some results last less long than the rest.
-  const edge = USUAL_LIVES.find((life) => hasEdgeAt(gaps, life));
+  const edge = USUAL_LIVES.find((life) => hasEdgeAt(gaps, life) && isEdgeOfSeveral(byProject, life));
   if (edge && under(edge) <= MOST_FORCED * all) return { shows: edge, doubt: null };
-  if (!edge && under(SHORTEST_SHOWN_LIFE) >= Math.max(NO_CACHE.gaps, NO_CACHE.share * all))
-    return { shows: 0, doubt: null };
 
   if (all < FEW_GAPS) return { shows: null, doubt: "few_requests" };
   return { shows: null, doubt: under(WORKING_DAY) < FEW_RELOADS * all ? "no_reloads" : "no_clear_edge" };
+}
+
+/** It takes this many gaps under the shortest life, and this share of all, to look as if there were no cache. */
+const NO_CACHE = { gaps: 20, share: 0.07 };
+
+/** Forced refreshes look the same, so this may be said in advice, but no pass acts on it. */
+export function looksUncached(gaps: WeighedGap[]): boolean {
+  const [short, all] = [0.99 * SHORTEST_SHOWN_LIFE, Infinity].map((seconds) => countBetween(gaps, 0, seconds));
+  const hasEdge = USUAL_LIVES.some((life) => hasEdgeAt(gaps, life));
+  return !hasEdge && Number(short) >= Math.max(NO_CACHE.gaps, NO_CACHE.share * Number(all));
 }

@@ -20,7 +20,7 @@ import { connectSelecting } from "../selection/make.ts";
 import { describeLives } from "./describe.ts";
 import { cacheLife, livesOf, readLives } from "./lives.ts";
 
-const { world, application, pass, manual } = await usePasses();
+const { world, application, pass } = await usePasses();
 const asks = fleetAsks({ seed: "lives", projects: 25, start: FIRST_DAY, days: 14.5 });
 
 beforeEach(async () => {
@@ -49,7 +49,7 @@ test.each([
   ]);
 });
 
-test("a life that was found stands while the log cannot tell, until it clearly shows another", async () => {
+test("a life of an hour or more stands while the log cannot tell, and a shorter one lapses", async () => {
   world.configure({ ...application.env, ...SILENT_PROFILE });
   const after = async (judged) => {
     await world.clickhouse("TRUNCATE TABLE query_log");
@@ -57,35 +57,40 @@ test("a life that was found stands while the log cannot tell, until it clearly s
     await select(world, { refresh: true });
     return describeLives(await lives());
   };
-  expect(await after(undefined)).toMatch(/1 hour, by default.*cannot tell/);
   expect(await after({ life: 600 })).toBe("Results are taken to last 10 minutes, as the log shows.");
-  expect(await after(undefined)).toMatch(/10 minutes, as the log shows.*last showed this clearly on 2026-03-16/);
+  expect(await after(undefined)).toMatch(/1 hour, by default.*cannot tell/);
   expect(await after({ life: 7200 })).toMatch(/2 hours, as the log shows.$/);
+  expect(await after(undefined)).toMatch(/2 hours, as the log shows.*last showed this clearly on 2026-03-16/);
 });
 
-test("with no cache a scheduled pass warms nothing, the alarm fires and doctor fails, until an answer shows one", async () => {
-  await logOf({ life: 0 });
-  expect(await pass()).toMatchObject({ shapes: 0, stopped: expect.stringContaining("no result cache") });
-  expect([application.requests, world.metrics.PassesWithoutCache, (await doctor()).status]).toEqual([[], 1, "fail"]);
+test("one tenant who forces 30 refreshes leaves 40 others their warms, and a stored 'no cache' is ignored", async () => {
+  const mornings = range(40).flatMap((project) =>
+    range(14).flatMap((day) =>
+      range(3).flatMap((n) =>
+        world.runs(`p${project}`, { kind: "WebQ", n }, 1, {
+          at: world.ago((day * 24 + 23.5) * HOUR - project * 9000 - day * 7000),
+          ms: 2000,
+        }),
+      ),
+    ),
+  );
+  const refreshes = range(30).flatMap((n) =>
+    world.runs("impatient", WEB, 1, { at: world.ago(20 * HOUR - n * (n + 40) * 2000), ms: 2000 }),
+  );
+  await world.addLog(mornings, refreshes);
+  world.advance(5 * 60_000);
+  const due = async () =>
+    (await previewPass(connectSelecting(world.host), "scheduled", () => 900_000)).warms.filter(
+      ({ project_id }) => project_id !== "impatient",
+    );
+  expect(await due()).toHaveLength(120);
 
-  await world.set({ WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600 });
-  expect(await doctor()).toMatchObject({ status: "warn", detail: expect.stringContaining("it shows no cache") });
-
-  await world.set({ WEB_ANALYTICS_WARMING_FRESH_SECONDS: null, WEB_ANALYTICS_WARMING_MAX_REQUESTS: 5 });
-  application.tellsExpiry = true;
-  await manual();
-  expect(cacheLife(await lives())).toEqual({ life_seconds: 3600, from: "answer", log_shows: null });
-  expect([(await pass()).warmed, (await doctor()).status]).toEqual([5, "ok"]);
-});
-
-test.each([
-  ["hits are logged", true, false, null],
-  ["an answer came from the cache", false, true, null],
-  ["there is no other sign", false, false, 0],
-])("where the gaps show no cache and %s", async (_, logs_hits, show_cache, log_shows) => {
-  const observation = { logs_hits, entries: [{ when: "{}", requests: 9, shows: 0, doubt: null }] };
-  const found = livesOf(postHogProfile(), await readSettings(world.db), observation, { show_cache, lives: [] });
-  expect(found.usual).toMatchObject({ life_seconds: log_shows ?? 21_600, log_shows });
+  const entries = [{ when: "{}", requests: 9, shows: 0, shown_at: world.time, doubt: null }];
+  await world.db.run(sql`update cache_observation set observation = observation || ${JSON.stringify({ entries })}`);
+  expect([(await due()).length, cacheLife(await lives())]).toEqual([
+    120,
+    { life_seconds: 21_600, from: "profile", log_shows: null },
+  ]);
 });
 
 test("savings, status and doctor give the same life, in the same words", async () => {
@@ -152,10 +157,14 @@ test("doctor finds the settings that leave queries out of the log, in our user a
 });
 
 test.each([
-  [[3600, 3600, 3600, 21_590], 21_590],
-  [[3600, 7200, 7200], 7200],
-  [[3600, 3600], 3600],
-])("under PostHog's profile, answers of %j s give most requests %i", async (answered, life_seconds) => {
-  const found = livesOf(postHogProfile(), await readSettings(world.db), undefined, { lives: answered });
-  expect(cacheLife(found)).toEqual({ life_seconds, from: "answer", log_shows: null });
+  [21_590, 21_590, "answer"],
+  [43_200, 43_200, "answer"],
+  // These are the lives of other entries.
+  [3600, 21_600, "profile"],
+  [86_400, 21_600, "profile"],
+  [37, 21_600, "profile"],
+])("under PostHog's profile, a median answer of %i s gives most requests %i", async (answered, life_seconds, from) => {
+  const found = livesOf(postHogProfile(), await readSettings(world.db), undefined, answered);
+  expect(cacheLife(found)).toEqual({ life_seconds, from, log_shows: null });
+  expect(describeLives(found).includes("answers gave only")).toBe(answered === 37);
 });

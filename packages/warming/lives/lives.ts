@@ -1,13 +1,11 @@
 // How long the application keeps a result, from all that is known. The planner and every command ask here.
-// A variant's own last answer goes before all of this; forecast/due.ts applies that.
+// A variant's own last answer says when its present result expires; forecast/due.ts applies that.
 
 import type { Postgres } from "../../runtime/postgres.ts";
 import type { Profile } from "../application/profile.ts";
 import type { WarmingSettings } from "../settings.ts";
-import type { Answers } from "./answers.ts";
-import { readAnswers } from "./answers.ts";
+import { readAnsweredLife } from "./answers.ts";
 import type { Doubt } from "./edge.ts";
-import { SHORTEST_SHOWN_LIFE } from "./edge.ts";
 import type { FreshEntry } from "./entries.ts";
 import { entryOf, freshEntries } from "./entries.ts";
 import type { Observation } from "./observation.ts";
@@ -19,7 +17,7 @@ const SAME_LIFE = 0.05;
 
 /** As `--json` gives it. */
 export interface CacheLife {
-  /** 0 is no cache. */
+  /** 0 is no cache, which only `savings` and the report ever find. */
   life_seconds: number;
   from: "answer" | "setting" | "profile" | "log" | "default";
   /** 0 for no cache, and null when the log cannot tell. */
@@ -32,7 +30,7 @@ export interface Life extends CacheLife {
   /** In the sample of the log. */
   requests: number;
   /** Why the log could not tell when it was last read. If it has shown a life, that was earlier, at `shown_at`. */
-  doubt: Doubt | "signs_of_cache" | "not_read" | null;
+  doubt: Doubt | "not_read" | null;
   shown_at: string | null;
 }
 
@@ -42,6 +40,8 @@ export interface Lives {
   entries: Life[];
   /** That of the entry that most requests fall under, or what the application's answers say in its place. */
   usual: Life;
+  /** What most answers give, if that is shorter than the life in use. */
+  shorter_answer: number | null;
   logs_hits: boolean;
 }
 
@@ -57,58 +57,44 @@ function chooseLife(stated: number | undefined, setting: number | null, shows: n
   return { life_seconds: DEFAULT_LIFE, from: "default", log_shows: shows };
 }
 
-/**
- * The median life that the answers give for the `commonest` entry. An answer is not stored with its entry, so one that
- * gives another entry's life is taken to be of that, unless nearly all do.
- */
-function answeredLife({ lives }: Answers, commonest: Life, entries: Life[]): number | undefined {
-  const others = entries.filter(({ life_seconds }) => !isSameLife(life_seconds, commonest.life_seconds));
-  const own = lives.filter((life) => !others.some(({ life_seconds }) => isSameLife(life, life_seconds)));
-  const counted = own.length < lives.length / 10 ? lives : own;
-  return counted[Math.floor(counted.length / 2)];
-}
-
+/** `answered` is the median life in the application's latest answers. */
 export function livesOf(
   profile: Profile,
   { WEB_ANALYTICS_WARMING_FRESH_SECONDS: setting }: WarmingSettings,
   observation: Observation | undefined,
-  answers: Answers,
+  answered: number | null,
 ): Lives {
-  const logs_hits = observation?.logs_hits ?? false;
-  const lifeUnder = (entry: FreshEntry): Life => {
+  const entries = freshEntries(profile).map((entry): Life => {
     const seen = observation?.entries.find(({ when }) => when === entry.when);
-    const isTooShortToShow = (setting ?? entry.seconds ?? Infinity) < SHORTEST_SHOWN_LIFE;
-    const isRefuted = seen?.shows === 0 && (logs_hits || answers.show_cache || isTooShortToShow);
-    const life = { entry, requests: seen?.requests ?? 0 };
-    if (seen && !isRefuted)
-      return { ...life, ...chooseLife(entry.seconds, setting, seen.shows), doubt: seen.doubt, shown_at: seen.shown_at };
-    const doubt = isRefuted ? "signs_of_cache" : "not_read";
-    return { ...life, ...chooseLife(entry.seconds, setting, null), doubt, shown_at: null };
+    const { requests = 0, shows = null, doubt = "not_read", shown_at = null } = seen ?? {};
+    return { entry, requests, ...chooseLife(entry.seconds, setting, shows), doubt, shown_at };
+  });
+  const commonest = entries.reduce((most, life) => (life.requests >= most.requests ? life : most));
+  const lives = {
+    profile,
+    entries,
+    usual: commonest,
+    shorter_answer: null,
+    logs_hits: observation?.logs_hits ?? false,
   };
-  const each = freshEntries(profile).map(lifeUnder);
-  const commonest = each.reduce((most, life) => (life.requests >= most.requests ? life : most));
+  if (answered === null) return lives;
 
-  // An entry with too few requests to judge has no cache either, if most requests have none and no other shows one.
-  const hasNoCache = commonest.life_seconds === 0 && each.every(({ log_shows }) => !log_shows);
-  const entries = each.map((life): Life => (hasNoCache ? { ...life, ...chooseLife(undefined, null, 0) } : life));
-
-  const answered = answeredLife(answers, commonest, entries);
-  const usual: Life = answered ? { ...commonest, life_seconds: answered, from: "answer" } : commonest;
-  return { profile, entries, usual, logs_hits };
+  // An answer is not stored with its entry. One that gives another entry's life says nothing of the commonest entry.
+  const fitting = entries.filter(({ life_seconds }) => isSameLife(answered, life_seconds));
+  if (fitting.length && !fitting.includes(commonest)) return lives;
+  // A shorter life would hold warms back, and then no answer could show that it has grown again.
+  if (!fitting.length && answered < commonest.life_seconds) return { ...lives, shorter_answer: answered };
+  return { ...lives, usual: { ...commonest, life_seconds: answered, from: "answer" } };
 }
 
 /** As a stage's planner sees them now. */
 export async function readLives(db: Postgres, profile: Profile, settings: WarmingSettings): Promise<Lives> {
-  return livesOf(profile, settings, await readObservation(db), await readAnswers(db));
+  return livesOf(profile, settings, await readObservation(db), await readAnsweredLife(db));
 }
 
 /** `query` is JSON text. */
 export function lifeOf({ profile, entries }: Lives, project: string, query: string): Life {
   return entries[entryOf(profile, project, query)] as Life;
-}
-
-export function hasNoCache({ entries }: Lives): boolean {
-  return entries.every(({ life_seconds }) => life_seconds === 0);
 }
 
 export function cacheLife({ usual: { life_seconds, from, log_shows } }: Lives): CacheLife {

@@ -4,6 +4,7 @@ import sql from "sql-template-tag";
 import * as z from "zod";
 import type { Postgres } from "../../runtime/postgres.ts";
 import type { Profile } from "../application/profile.ts";
+import { PASS_PERIOD } from "../forecast/timing.ts";
 import { DOUBTS, lifeShownBy } from "./edge.ts";
 import { entryOf, freshEntries } from "./entries.ts";
 import type { Computed, Gap } from "./gaps.ts";
@@ -24,8 +25,11 @@ const observation = z.object({
     z.object({
       when: z.string(),
       requests: z.number(),
-      /** The last life that the log clearly showed, or 0 for no cache. Null if it has never shown one. */
-      shows: z.number().nullable(),
+      /** The last life that the log clearly showed, if any. Release 0.5.0 stored 0 for "no cache", which is no life. */
+      shows: z
+        .number()
+        .nullable()
+        .transform((seconds) => seconds || null),
       shown_at: z.iso.datetime().nullable(),
       /** Why the log could not tell this time, if it could not. */
       doubt: z.enum(DOUBTS).nullable(),
@@ -65,15 +69,18 @@ export function noteComputations(
   if (gaps.length < GAPS_A_PROJECT) entry.gaps.set(project, gaps.concat(gapsOf(computations, dated_on > 0)));
 }
 
-/** Good warming hides the misses that show a life. So where the log cannot tell, what it showed `earlier` stands. */
+/**
+ * Good warming hides the misses that show a life. So where the log cannot tell, what it showed `earlier` stands. A life
+ * of under an hour does not: it holds warms back, so it lasts only for as long as the log shows it.
+ */
 export function conclude({ hitShares, entries }: Signs, now: Date, earlier: Observation | undefined): Observation {
   return {
     observed_at: now.toISOString(),
     logs_hits: hitShares.count > 0 && hitShares.sum / hitShares.count >= BELIEVABLE_HITS,
     entries: entries.map(({ when, requests, gaps }) => {
-      const { shows, doubt } = lifeShownBy([...gaps.values()].flatMap(weighGaps));
+      const { shows, doubt } = lifeShownBy([...gaps.values()].map(weighGaps));
       if (shows !== null) return { when, requests, shows, shown_at: now.toISOString(), doubt };
-      const before = earlier?.entries.find((entry) => entry.when === when);
+      const before = earlier?.entries.find((entry) => entry.when === when && (entry.shows ?? 0) >= PASS_PERIOD);
       return { when, requests, shows: before?.shows ?? null, shown_at: before?.shown_at ?? null, doubt };
     }),
   };

@@ -1,66 +1,52 @@
 // Whose fault a failure is. Nothing here reads a clock or a store.
 //
 // A failure is first only noted. When a warm that was sent after it succeeds, the application works, so the failure was
-// its variant's own. After several failures with no success, the sender is in doubt, and sends one warm at a time, each to a
-// project that is not failing. If those fail too, it is an outage or a bad token, and no variant is blamed.
+// its variant's own. After several failures in a row the sender is in doubt, and sends probes: one warm at a time, each
+// to a project drawn from the whole pass. If those fail too, it is an outage or a bad token, and no variant is blamed.
 
-import * as z from "zod";
-import { stableFraction } from "../../runtime/hash.ts";
 import { MINUTE, SECOND } from "../../runtime/time.ts";
-import type { Answer, Failure } from "../application/answer.ts";
+import type { Answer, Failure, Success } from "../application/answer.ts";
 import { isFailure, isThrottle } from "../application/answer.ts";
+import type { OpenPass, Pauses } from "./passes.ts";
 import type { Outcome } from "./totals.ts";
 import type { EndedWarm, Warm } from "./warms.ts";
 
-/** This many failures in a row raise the doubt. As many of one project's, with no success, end that project's pass. */
+/** This many failures in a row raise the doubt. As many of one project's open its breaker. */
 const SEVERAL_FAILURES = 4;
-/** How many warms must fail while in doubt before the pass pauses, or stops. A stop is final, so it takes more. */
+/** How many probes must fail before the pass pauses, or stops. A stop is final, so it takes more. */
 const PROBES = { toPause: 5, toStop: 20 };
-/** With fewer failing projects than this and no others to try, the fault is taken to be theirs. */
+/** With fewer failing projects than this and no others to draw, the fault may as well be theirs. */
 const LEAST_FLEET = 3;
 /** A warm that is throttled this often, while others are not, has failed. */
 const MOST_THROTTLES = 3;
 /** For an answer that names no wait. It doubles each time. */
 const FIRST_WAIT = 30 * SECOND;
-const LONGEST_OWN_PAUSE = 5 * MINUTE;
+/** A longer Retry-After holds only the project that got it: the projects that have not been tried may have no limit. */
+const LONGEST_PAUSE = 5 * MINUTE;
 
-/** Waiting does not mend these. */
-const STOPS: Partial<Record<Failure["kind"], string>> = {
+/** What these mean if every project gets them. Waiting does not mend that. */
+const REFUSALS: Partial<Record<Failure["kind"], string>> = {
   unauthorized: "the application rejected WARM_TOKEN",
   not_found: "every project that was tried got a 404, so WARM_URL is probably wrong",
 };
-
-/** What one sender leaves for the next. */
-export const pauses = z.object({
-  /** Projects that were asked to wait, and until when, in epoch milliseconds. */
-  waits: z.array(z.tuple([z.string(), z.number()])).default([]),
-  /** Warms that were throttled, by position, and how often. */
-  throttles: z.array(z.tuple([z.number(), z.number()])).default([]),
-  /** Pauses of the whole pass since the last success. */
-  outages: z.number().default(0),
-});
-export type Pauses = z.infer<typeof pauses>;
 
 export interface Attempt<Some extends Answer = Answer> {
   warm: Warm;
   answer: Some;
   sentAt: Date;
   answeredAt: Date;
-  /** A probe is sent while in doubt. A control is a probe that repeats the last success, and has no outcome. */
-  role: "warm" | "probe" | "control";
+  isProbe: boolean;
 }
 
 export interface Blame {
-  /** Failures whose fault is not known yet. */
+  isManual: boolean;
+  /** Some warm of this pass has succeeded. */
+  hasWorked: boolean;
+  /** Failures whose fault is not known yet, and how many of those have come since the last success. */
   unexplained: Attempt<Failure>[];
-  /** Failures since the last success, of variants that did not fail last time. */
   failuresInARow: number;
-  lastSuccess: Warm | undefined;
-  /** Projects that have had a success, and how many failures each of the others has had. */
-  working: Set<string>;
-  strikes: Map<string, number>;
-  /** Projects that are sent no more, and the outcome of their remaining warms. */
-  givenUp: Map<string, Outcome>;
+  /** Each project's explained failures since its last success, and the outcome of the latest. */
+  breakers: Map<string, { failures: number; outcome: Outcome }>;
   waits: Map<string, number>;
   throttles: Map<number, number>;
   outages: number;
@@ -74,32 +60,22 @@ export interface Ruling {
   outage?: { failure: Failure; waitMs: number; stop: string | undefined };
 }
 
-export function startBlame({ waits, throttles, outages }: Pauses): Blame {
+export function startBlame({ is_manual, last_success, pauses }: OpenPass): Blame {
   return {
+    isManual: is_manual,
+    hasWorked: last_success > 0,
     unexplained: [],
     failuresInARow: 0,
-    lastSuccess: undefined,
-    working: new Set(),
-    strikes: new Map(),
-    givenUp: new Map(),
-    waits: new Map(waits),
-    throttles: new Map(throttles),
-    outages,
+    breakers: new Map(),
+    waits: new Map(pauses.waits),
+    throttles: new Map(pauses.throttles),
+    outages: pauses.outages,
   };
 }
 
-/** The projects that must still wait, and until when. */
-export function waitsOf({ waits }: Blame, now: number): Pauses["waits"] {
-  return [...waits].filter(([, until]) => until > now);
-}
-
-export function pausesOf(blame: Blame, now: number): Pauses {
-  return { waits: waitsOf(blame, now), throttles: [...blame.throttles], outages: blame.outages };
-}
-
-/** A variant that failed last time too says nothing about its project, or about the application. */
-function isNews({ warm }: Attempt): boolean {
-  return warm.record !== "failed";
+/** What the next sender must know. Its `waits` are the projects that must still wait. */
+export function pausesOf({ waits, throttles, outages }: Blame, now: number): Pauses {
+  return { waits: [...waits].filter(([, until]) => until > now), throttles: [...throttles], outages };
 }
 
 export function isInDoubt({ failuresInARow, outages }: Blame): boolean {
@@ -113,50 +89,39 @@ export function failingProjects(blame: Blame): string[] {
   return [...byProject].filter(([, failures]) => failures.length >= least).map(([project]) => project);
 }
 
-/** By preference a warm that last succeeded. Otherwise any, and not the next in line: the busiest may all be failing. */
-export function chooseProbe({ outages }: Blame, candidates: Warm[], pass: string): Warm | undefined {
-  const preference = { succeeded: 0, none: 1, failed: 2 };
-  // The fraction only breaks ties, in an order that differs from pass to pass.
-  const ranked = candidates.map((warm) => ({
-    warm,
-    rank: preference[warm.record] + stableFraction(`${pass} ${outages} ${warm.project_id}`),
-  }));
-  return ranked.sort((a, b) => a.rank - b.rank)[0]?.warm;
-}
-
-/**
- * For when no project is left to try: sending the last success again shows whether the application still works. That
- * costs a request, so it is done only when several failures are unexplained.
- */
-export function chooseControl(blame: Blame): Warm | undefined {
-  return blame.unexplained.length >= SEVERAL_FAILURES ? blame.lastSuccess : undefined;
+/** If a project's breaker is open, the outcome that its remaining warms get without being sent. */
+export function outcomeUnsent({ breakers }: Blame, project: string): Outcome | undefined {
+  const breaker = breakers.get(project);
+  return breaker && breaker.failures >= SEVERAL_FAILURES ? breaker.outcome : undefined;
 }
 
 export function noteAttempt(blame: Blame, attempt: Attempt): Ruling {
   const { answer } = attempt;
-  if (isFailure(answer)) return noteFailure(blame, { ...attempt, answer });
-  const ruling = noteSuccess(blame, attempt);
-  if (attempt.role !== "control") ruling.ended.push(succeeded({ ...attempt, answer }));
-  return ruling;
+  return isFailure(answer) ? noteFailure(blame, { ...attempt, answer }) : noteSuccess(blame, { ...attempt, answer });
 }
 
 function noteFailure(blame: Blame, attempt: Attempt<Failure>): Ruling {
-  const { warm, answer, answeredAt, role } = attempt;
+  const { warm, answer, answeredAt, isProbe } = attempt;
   if (isThrottle(answer)) {
     const waitMs = answer.waitMs ?? FIRST_WAIT * 2 ** (blame.throttles.get(warm.position) ?? 0);
     blame.waits.set(warm.project_id, Math.max(answeredAt.getTime() + waitMs, blame.waits.get(warm.project_id) ?? 0));
   }
+  // Once the token and the address are known to work, these are no sign of an outage.
+  const isNoSurprise = answer.kind in REFUSALS || warm.variant_failed || warm.project_failed;
+  if (blame.hasWorked && isNoSurprise && !isProbe) return endFailures(blame, [attempt], true);
+
   blame.unexplained.push(attempt);
-  if (isNews(attempt)) blame.failuresInARow++;
-  const probes = blame.unexplained.filter((failure) => failure.role === "probe").length;
-  const isOutage = role === "control" || probes >= (reasonToStop(blame) ? PROBES.toStop : PROBES.toPause);
-  return isOutage ? blameOutage(blame) : { ended: [], again: [] };
+  blame.failuresInARow++;
+  const probes = blame.unexplained.filter((failure) => failure.isProbe).length;
+  return probes >= (reasonToStop(blame) ? PROBES.toStop : PROBES.toPause)
+    ? blameOutage(blame)
+    : { ended: [], again: [] };
 }
 
 /** The application works, so the failures that came before are their variants' own. */
-function noteSuccess(blame: Blame, { warm, sentAt }: Attempt): Ruling {
-  blame.lastSuccess = warm;
-  blame.working.add(warm.project_id);
+function noteSuccess(blame: Blame, attempt: Attempt<Success>): Ruling {
+  const { warm, answer, sentAt, answeredAt } = attempt;
+  blame.hasWorked = true;
   blame.outages = 0;
   blame.failuresInARow = 0;
   // A warm that was already on its way says nothing about a failure: an outage may have begun in between.
@@ -164,26 +129,28 @@ function noteSuccess(blame: Blame, { warm, sentAt }: Attempt): Ruling {
     failure.answeredAt <= sentAt ? "earlier" : "later",
   );
   blame.unexplained = later;
-  return endFailures(blame, earlier, true);
-}
+  const ruling = endFailures(blame, earlier, true);
+  blame.breakers.delete(warm.project_id);
 
-function succeeded(attempt: Attempt<Exclude<Answer, Failure>>): EndedWarm {
-  const { kind, expires } = attempt.answer;
+  const { kind, expires } = answer;
   // Only a result that has just been computed shows a whole life.
-  const lasts = kind === "warmed" && expires && expires.getTime() - attempt.answeredAt.getTime();
-  const life_seconds = typeof lasts === "number" ? Math.ceil(lasts / SECOND) : undefined;
-  return { ...timesOf(attempt), outcome: kind, failures: 0, expires, life_seconds };
+  const life_seconds =
+    kind === "warmed" && expires ? Math.ceil((expires.getTime() - answeredAt.getTime()) / SECOND) : undefined;
+  ruling.ended.push({ ...timesOf(attempt), outcome: kind, failures: 0, expires, life_seconds });
+  return ruling;
 }
 
-/** For when no project is left to try, and no success can be repeated. */
-export function concludeWithoutProbe(blame: Blame): Ruling {
-  const isFleetWide = isInDoubt(blame) && !blame.working.size && failingProjects(blame).length >= LEAST_FLEET;
-  return isFleetWide ? blameOutage(blame) : concludeAtEnd(blame);
+/** For when nothing is left to send that could explain the failures. */
+export function concludeUnexplained(blame: Blame): Ruling {
+  if (failingProjects(blame).length >= LEAST_FLEET) return blameOutage(blame);
+  const ruling = concludeAtEnd(blame);
+  blame.outages = 0;
+  return ruling;
 }
 
 /** For when the sender must stop. The failures stand, but they are held against their variants only if others work. */
 export function concludeAtEnd(blame: Blame): Ruling {
-  const isOwn = blame.working.size > 0 && !isInDoubt(blame);
+  const isOwn = blame.hasWorked && !isInDoubt(blame);
   blame.failuresInARow = 0;
   return endFailures(blame, blame.unexplained.splice(0), isOwn);
 }
@@ -192,7 +159,12 @@ function timesOf({ warm, sentAt, answeredAt }: Attempt): Pick<EndedWarm, "positi
   return { position: warm.position, sent_at: sentAt, ms: answeredAt.getTime() - sentAt.getTime() };
 }
 
-/** Gives each failure its outcome. One that `isOwn` counts toward its variant's back-off. */
+/** A failure that `isOwn` counts toward its variant's back-off. */
+function failed(attempt: Attempt<Failure>, isOwn: boolean): EndedWarm {
+  const outcome = attempt.answer.kind === "not_found" ? "project_gone" : "failed";
+  return { ...timesOf(attempt), outcome, failures: attempt.warm.failures + Number(isOwn) };
+}
+
 function endFailures(blame: Blame, failures: Attempt<Failure>[], isOwn: boolean): Ruling {
   const ruling: Ruling = { ended: [], again: [] };
   for (const attempt of failures) {
@@ -205,30 +177,36 @@ function endFailures(blame: Blame, failures: Attempt<Failure>[], isOwn: boolean)
         continue;
       }
     }
-    const outcome = answer.kind === "not_found" ? "project_gone" : "failed";
-    ruling.ended.push({ ...timesOf(attempt), outcome, failures: warm.failures + Number(isOwn) });
-
-    if (blame.working.has(warm.project_id) || !isNews(attempt)) continue;
-    const strikes = (blame.strikes.get(warm.project_id) ?? 0) + 1;
-    blame.strikes.set(warm.project_id, strikes);
-    if (strikes >= SEVERAL_FAILURES) blame.givenUp.set(warm.project_id, outcome);
+    const ended = failed(attempt, isOwn);
+    ruling.ended.push(ended);
+    // A query that is known to be broken must not keep its project's other queries from being tried.
+    if (warm.variant_failed) continue;
+    const before = blame.breakers.get(warm.project_id)?.failures ?? 0;
+    blame.breakers.set(warm.project_id, { failures: before + 1, outcome: ended.outcome });
   }
   return ruling;
 }
 
-function reasonToStop({ unexplained }: Blame): string | undefined {
-  const [kind, ...others] = new Set(unexplained.map(({ answer }) => answer.kind));
-  return kind && !others.length ? STOPS[kind] : undefined;
+function reasonToStop({ unexplained, hasWorked, isManual }: Blame): string | undefined {
+  const { answer: last } = unexplained.at(-1) as Attempt<Failure>;
+  const isRefused = !hasWorked && unexplained.every(({ answer }) => answer.kind === last.kind);
+  if (isRefused && last.kind in REFUSALS) return REFUSALS[last.kind];
+  // Someone is waiting for a manual pass, and would rather hear of an outage than sit through it.
+  return isManual && !isThrottle(last) ? `one project after another failed (${last.problem})` : undefined;
 }
 
+/** The failures are stored all the same, so that the next draw and the next pass begin with other projects. */
 function blameOutage(blame: Blame): Ruling {
   const stop = reasonToStop(blame);
   const failures = blame.unexplained.splice(0);
   const { answer: failure } = failures.at(-1) as Attempt<Failure>;
-  const waitMs = failure.waitMs ?? Math.min(FIRST_WAIT * 2 ** blame.outages, LONGEST_OWN_PAUSE);
+  const waitMs = Math.min(failure.waitMs ?? FIRST_WAIT * 2 ** blame.outages, LONGEST_PAUSE);
   blame.outages++;
-  blame.lastSuccess = undefined;
-  blame.working.clear();
-  const again = failures.filter(({ role }) => role !== "control").map(({ warm }) => warm);
-  return { ended: [], again, outage: { failure, waitMs, stop } };
+  // A rate limit that our own requests have used up says nothing of the projects that happened to meet it.
+  const telling = failures.filter(({ answer }) => answer.kind !== "rate_limited" || !blame.hasWorked);
+  return {
+    ended: telling.map((attempt) => ({ ...failed(attempt, false), is_put_back: true })),
+    again: failures.map(({ warm }) => warm),
+    outage: { failure, waitMs, stop },
+  };
 }

@@ -8,6 +8,8 @@ import type { ProjectHistory } from "../demand/histories.ts";
 import { readHistories } from "../demand/histories.ts";
 import type { Reader } from "../demand/reader.ts";
 import { SEAL_SECONDS } from "../demand/spans.ts";
+import type { LastWarm } from "../forecast/due.ts";
+import { hasFailed } from "../forecast/due.ts";
 import { BUCKET, hourOf, joinHistories, joinTimes } from "../forecast/history.ts";
 import type { Fleet } from "../forecast/holdout.ts";
 import type { KnownProject } from "../forecast/plan.ts";
@@ -19,7 +21,7 @@ import { readLastWarms } from "./variants.ts";
 
 /** Requests and warms since the selection was made, which matter more than any others. */
 export interface Recent {
-  /** A whole hour. From here on, these replace the selection's histories. */
+  /** A whole hour. From here on, these replace the selection's histories. Infinity if the log could not be read. */
   from: number;
   /** Each project's history as JSON, which takes a fraction of the memory. */
   projects: Map<string, string>;
@@ -55,6 +57,7 @@ export async function withAllKnown(sources: Sources, projects: SelectedProject[]
   return projects.map(({ project_id, asked, shapes }) => {
     const since: Partial<ProjectHistory> = JSON.parse(recent.projects.get(project_id) ?? "{}");
     const histories = new Map(since.variants);
+    const ofProject = lastWarms.get(project_id);
     const variants = shapes.flatMap((shape) =>
       shape.variants.map(({ variant_id, demand, query, dated_on, history }, place) => ({
         variant_id,
@@ -63,11 +66,19 @@ export async function withAllKnown(sources: Sources, projects: SelectedProject[]
         history: joinHistories(history, recent.from, histories.get(variant_id)),
         life: lifeOf(lives, project_id, query).life_seconds,
         moves: dated_on > 0,
-        last_warm: lastWarms.get(variant_id),
+        last_warm: ofProject?.get(variant_id),
       })),
     );
-    return { project_id, asked: joinTimes(asked, recent.from, since.asked), variants };
+    const failed_at = failedAt([...(ofProject?.values() ?? [])]);
+    return { project_id, asked: joinTimes(asked, recent.from, since.asked), variants, failed_at };
   });
+}
+
+/** When the last pass that tried a project was planned, if none of the project's warms in it succeeded. */
+function failedAt(lastWarms: LastWarm[]): number | undefined {
+  const latest = lastWarms.reduce((time, { planned_at }) => Math.max(time, planned_at), 0);
+  const ofLastPass = lastWarms.filter(({ planned_at }) => planned_at === latest);
+  return ofLastPass.length && ofLastPass.every(hasFailed) ? latest : undefined;
 }
 
 export function fleetOf({ projects, model }: Manifest, { usual }: Lives): Fleet {

@@ -1,8 +1,9 @@
 // The part of a pass's list that the sender holds in memory. The whole list may be far too large for that.
 
 import type { Postgres } from "../../runtime/postgres.ts";
+import type { OpenPass } from "./passes.ts";
 import type { Warm } from "./warms.ts";
-import { readWaiting } from "./warms.ts";
+import { drawWaiting, readWaiting } from "./warms.ts";
 
 export interface Lineup {
   /** Not yet sent, in the plan's order. */
@@ -17,9 +18,11 @@ export interface Lineup {
    * read again later. False if there was nothing more to read.
    */
   readMore(busy: string[], paused: string[]): Promise<boolean>;
+  /** Draws a warm from the whole list, of any project but those named, and has it wait here. Undefined if there is none. */
+  draw(without: string[], round: number): Promise<Warm | undefined>;
 }
 
-export function openLineup(db: Postgres, pass: string): Lineup {
+export function openLineup(db: Postgres, pass: OpenPass): Lineup {
   let waiting: Warm[] = [];
   /** Read, and with no stored outcome yet. */
   const held = new Set<number>();
@@ -51,6 +54,15 @@ export function openLineup(db: Postgres, pass: string): Lineup {
       add(warms);
       if (!hasMore) passedOver = [...blocked];
       return true;
+    },
+    async draw(projects, round) {
+      const isWaiting = new Map(waiting.map((warm) => [warm.position, warm]));
+      const taken = [...held].filter((position) => !isWaiting.has(position));
+      const drawn = await drawWaiting(db, pass, { projects, positions: taken }, round);
+      if (!drawn || isWaiting.has(drawn.position)) return drawn && isWaiting.get(drawn.position);
+      held.add(drawn.position);
+      add([drawn]);
+      return drawn;
     },
   };
 }

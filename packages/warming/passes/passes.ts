@@ -12,7 +12,6 @@ import type { PassKind } from "../forecast/due.ts";
 import { PASS_PERIOD } from "../forecast/timing.ts";
 import type { WarmingSettings } from "../settings.ts";
 import { MAX_LIFE_SECONDS } from "../settings.ts";
-import { pauses } from "./blame.ts";
 
 const PASS_RETENTION = 90 * DAY;
 /** By then a warm's result is stale, and its payoff is known. */
@@ -54,16 +53,22 @@ export async function startPass(db: Postgres, pass: NewPass, settings: WarmingSe
         ${settings.WEB_ANALYTICS_WARMING_BUDGET_SECONDS * SECOND}, ${settings.WEB_ANALYTICS_WARMING_MAX_REQUESTS}
       where not coalesce(${hour} = (select hour from warm_passes where hour is not null order by seq desc limit 1), false)
       on conflict (id) do nothing`,
-    sql`update warm_passes set ends_at = ${now} where ends_at > ${now} and not closed and id <> ${pass.id} and ${isStarted}`,
+    sql`
+      update warm_passes set ends_at = ${now}, stopped = 'a later pass took its place'
+      where ends_at > ${now} and not closed and id <> ${pass.id} and ${isStarted}`,
     sql`select where ${isStarted}`,
   );
   return started.length > 0;
 }
 
-/** How a pass's payoff will be measured. */
+/** How the payoff will be measured. */
 export interface PayoffBy {
   hitsSeen: boolean;
   holdoutShare: number;
+  /** The pass's warms were chosen by their chances. */
+  byForecast: boolean;
+  /** Its planner has marked the warms of earlier passes that were missed. */
+  countedMisses: boolean;
 }
 
 /**
@@ -75,6 +80,7 @@ export async function markPlanned(db: Postgres, { id }: NewPass, payoffBy: Payof
     z.unknown(),
     sql`
       update warm_passes pass set hits_seen = ${payoffBy.hitsSeen}, holdout_share = ${payoffBy.holdoutShare},
+        by_forecast = ${payoffBy.byForecast}, counted_misses = ${payoffBy.countedMisses},
         shapes = (select count(*) from warms where pass_id = pass.id),
         ends_at = case when exists (select from warms where pass_id = pass.id and outcome is null) then ends_at else ${now} end,
         pauses = jsonb_strip_nulls(jsonb_build_object('waits', (
@@ -83,6 +89,17 @@ export async function markPlanned(db: Postgres, { id }: NewPass, payoffBy: Payof
       where id = ${id} and shapes is null`,
   );
 }
+
+/** What one sender leaves for the next. */
+const pauses = z.object({
+  /** Projects that were asked to wait, and until when, in epoch milliseconds. */
+  waits: z.array(z.tuple([z.string(), z.number()])).default([]),
+  /** Warms that were throttled, by position, and how often. */
+  throttles: z.array(z.tuple([z.number(), z.number()])).default([]),
+  /** Pauses of the whole pass since the last success. */
+  outages: z.number().default(0),
+});
+export type Pauses = z.infer<typeof pauses>;
 
 const openPass = z.object({
   id: z.string(),

@@ -127,15 +127,39 @@ test.each([
 test.each([
   ["in epoch milliseconds", (now) => now + 3 * HOUR, 3 * 3600],
   ["in epoch seconds, as text", (now) => String((now + 3 * HOUR) / 1000), 3 * 3600],
-  ["sooner than FRESH_SECONDS", (now) => new Date(now + 10 * MINUTE), 600],
+  ["sooner than FRESH_SECONDS", (now) => new Date(now + 10 * MINUTE), 3600],
   ["in ten years", (now) => new Date(now + 3650 * DAY), 7 * 86_400],
   ["past any date", () => 1e300, 7 * 86_400],
   ["in the past", (now) => now - HOUR, 3600],
   ["that is no time", () => ({ at: "\0" }), 3600],
-])("an expiry %s is stored with its one warm, and gives the result its life", async (_, expiry, life_seconds) => {
-  await addShapes(7, 1);
-  application.misbehave = () => Response.json({ is_cached: false, cache_target_age: expiry(Number(world.time)) });
-  expect(await pass()).toMatchObject({ warmed: 1, requests: 1 });
-  const { shapes } = await explainWarming(world.host, world.db, await readSettings(world.db), "7");
-  expect(shapes[0].variants).toMatchObject([{ life_seconds, due: life_seconds <= 3600 }]);
+])(
+  "an expiry %s is stored with its one warm, and can lengthen the life that is expected",
+  async (_, expiry, life_seconds) => {
+    await addShapes(7, 1);
+    application.misbehave = () => Response.json({ is_cached: false, cache_target_age: expiry(Number(world.time)) });
+    expect(await pass()).toMatchObject({ warmed: 1, requests: 1 });
+    const { shapes } = await explainWarming(world.host, world.db, await readSettings(world.db), "7");
+    expect(shapes[0].variants).toMatchObject([{ life_seconds, due: life_seconds <= 3600 }]);
+  },
+);
+
+test("a project whose warms all timed out goes after the others, and is back in its place once one succeeds", async () => {
+  await world.set({ WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 100 });
+  world.configure({ ...application.env, WARM_CONCURRENCY: "1" });
+  application.logsAtOnce = false;
+  await addShapes("hangs", 4, { ms: SECOND, more: 5 });
+  await addShapes(ids(5), 2, { ms: SECOND });
+  application.msOf = (project) => (project === "hangs" ? 10 * MINUTE : SECOND);
+  expect([await pass(), await pass()]).toMatchObject([{ warmed: 0 }, { warmed: 10 }]);
+
+  application.msOf = () => SECOND;
+  const firstAndCount = async () => {
+    application.requests.length = 0;
+    const { warmed } = await pass();
+    return [application.requests[0].project === "hangs", warmed];
+  };
+  expect([await firstAndCount(), await firstAndCount()]).toEqual([
+    [false, 14],
+    [true, 14],
+  ]);
 });

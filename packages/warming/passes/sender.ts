@@ -10,18 +10,16 @@ import { isFailure, isThrottle } from "../application/answer.ts";
 import type { Application } from "../application/warm.ts";
 import { WARM_TIMEOUT } from "../application/warm.ts";
 import { readWarmingSettings } from "../settings.ts";
-import type { Attempt, Blame, Ruling } from "./blame.ts";
+import type { Blame, Ruling } from "./blame.ts";
 import {
-  chooseControl,
-  chooseProbe,
   concludeAtEnd,
-  concludeWithoutProbe,
+  concludeUnexplained,
   failingProjects,
   isInDoubt,
   noteAttempt,
+  outcomeUnsent,
   pausesOf,
   startBlame,
-  waitsOf,
 } from "./blame.ts";
 import type { Lineup } from "./lineup.ts";
 import { openLineup } from "./lineup.ts";
@@ -71,12 +69,12 @@ interface Sending extends Sender, Shift {
 
 /** Sends until the pass is done, stopped or paused for long, or the sender's time is nearly up. */
 export async function sendPass(sender: Sender, shift: Shift): Promise<void> {
-  const { spent_ms, requests, last_success, throttled, problem, rate_limited, paused_until, pauses, id } = shift.pass;
+  const { spent_ms, requests, last_success, throttled, problem, rate_limited, paused_until, id } = shift.pass;
   const sending: Sending = {
     ...sender,
     ...shift,
-    lineup: openLineup(sender.db, id),
-    blame: startBlame(pauses),
+    lineup: openLineup(sender.db, shift.pass),
+    blame: startBlame(shift.pass),
     progress: { spent_ms, requests, last_success, throttled, problem, rate_limited, paused_until },
     inFlight: new Set(),
     unsaved: [],
@@ -103,38 +101,46 @@ export async function sendPass(sender: Sender, shift: Shift): Promise<void> {
 }
 
 async function startAllThatCan(sending: Sending): Promise<void> {
-  const { host, lineup, blame, inFlight, pass } = sending;
-  for (;;) {
-    sending.ending ??= reasonToEnd(sending);
-    if (sending.ending || !hasRoom(sending)) return;
-
-    const now = host.now().getTime();
-    const inDoubt = isInDoubt(blame);
+  const { host, lineup, blame, inFlight } = sending;
+  while (mayStart(sending)) {
+    const { waits } = pausesOf(blame, host.now().getTime());
+    const paused = waits.map(([project]) => project);
     const busy = [...failingProjects(blame), ...fullProjects(inFlight)];
-    const isPaused = (project: string): boolean => (blame.waits.get(project) ?? 0) > now;
-    const isFree = ({ project_id }: Warm): boolean => !busy.includes(project_id) && !isPaused(project_id);
-    const warm = inDoubt ? chooseProbe(blame, lineup.waiting().filter(isFree), pass.id) : lineup.waiting().find(isFree);
-    if (warm) {
-      lineup.take(warm);
-      const outcome = sending.barred.has(warm.project_id) ? "project_gone" : blame.givenUp.get(warm.project_id);
-      if (outcome) sending.unsaved.push({ position: warm.position, outcome });
-      else start(sending, warm, inDoubt ? "probe" : "warm");
+    if (isInDoubt(blame)) {
+      const probe = await lineup.draw([...busy, ...paused], blame.outages);
+      if (!probe) apply(sending, concludeUnexplained(blame));
+      else if (mayStart(sending)) take(sending, probe);
       continue;
     }
 
-    const waits = waitsOf(blame, now);
-    const paused = waits.map(([project]) => project);
+    const blocked = new Set([...busy, ...paused]);
+    const warm = lineup.waiting().find(({ project_id }) => !blocked.has(project_id));
+    if (warm) {
+      take(sending, warm);
+      continue;
+    }
     if (await lineup.readMore(busy, paused)) continue;
     if (inFlight.size) return;
 
     // Nothing can be sent, and no answer is on its way.
-    const control = chooseControl(blame);
-    if (control && !isPaused(control.project_id) && !sending.barred.has(control.project_id))
-      start(sending, { ...control, force: false }, "control");
-    else if (blame.unexplained.length) apply(sending, concludeWithoutProbe(blame));
+    if (blame.unexplained.length) apply(sending, concludeUnexplained(blame));
     else if (waits.length) sending.progress.paused_until = new Date(Math.min(...waits.map(([, until]) => until)));
     else sending.ending = {};
   }
+}
+
+function mayStart(sending: Sending): boolean {
+  sending.ending ??= reasonToEnd(sending);
+  return !sending.ending && hasRoom(sending);
+}
+
+/** Sends a warm, unless its project is barred or its breaker is open. */
+function take(sending: Sending, warm: Warm): void {
+  const { lineup, blame, barred, unsaved } = sending;
+  lineup.take(warm);
+  const outcome = barred.has(warm.project_id) ? "project_gone" : outcomeUnsent(blame, warm.project_id);
+  if (outcome) unsaved.push({ position: warm.position, outcome });
+  else start(sending, warm);
 }
 
 function fullProjects(inFlight: Set<Warm>): string[] {
@@ -165,8 +171,9 @@ function hasRoom({ host, pass, progress, blame, inFlight, mostInFlight, savedAt 
   return progress.spent_ms + expectedMs < pass.budget_ms;
 }
 
-function start(sending: Sending, warm: Warm, role: Attempt["role"]): void {
-  const { host, progress, inFlight } = sending;
+function start(sending: Sending, warm: Warm): void {
+  const { host, progress, blame, inFlight } = sending;
+  const isProbe = isInDoubt(blame);
   const sentAt = host.now();
   inFlight.add(warm);
   const number = ++progress.requests;
@@ -176,7 +183,7 @@ function start(sending: Sending, warm: Warm, role: Attempt["role"]): void {
     progress.spent_ms += answeredAt.getTime() - sentAt.getTime();
     if (isFailure(answer)) noteFailure(sending, warm, answer);
     else noteSuccess(sending, number);
-    apply(sending, noteAttempt(sending.blame, { warm, answer, sentAt, answeredAt, role }));
+    apply(sending, noteAttempt(blame, { warm, answer, sentAt, answeredAt, isProbe }));
     sending.change.resolve();
   });
 }
@@ -213,10 +220,7 @@ function apply(sending: Sending, { ended, again, outage }: Ruling): void {
   for (const warm of again) sending.lineup.putBack(warm);
   if (!outage) return;
 
-  const { failure, waitMs } = outage;
-  // Someone is waiting for a manual pass, and would rather hear of an outage than sit through it.
-  const givesUp = pass.is_manual && !isThrottle(failure);
-  const stopped = outage.stop ?? (givesUp ? `every project that was tried failed (${failure.problem})` : undefined);
+  const { failure, waitMs, stop: stopped } = outage;
   if (stopped) {
     if (failure.kind === "unauthorized") host.count("WarmTokenRejected");
     host.log("error", "the pass is stopped", { pass: pass.id, reason: stopped });
@@ -249,11 +253,13 @@ function noteStoreFailure({ host }: Sending, error: unknown): void {
 async function save(sending: Sending): Promise<void> {
   const { host, db, pass, progress, blame, unsaved, lineup } = sending;
   const now = host.now();
-  const ended = [...unsaved];
+  const count = unsaved.length;
+  // A warm that was put back may have been tried again since, and only its latest try counts.
+  const ended = [...new Map(unsaved.map((warm) => [warm.position, warm])).values()];
   const pauses = pausesOf(blame, now.getTime());
   const { is_open, deleted } = await saveProgress(db, pass, { ...progress, pauses }, ended, now);
-  unsaved.splice(0, ended.length);
-  lineup.forget(ended.map(({ position }) => position));
+  unsaved.splice(0, count);
+  lineup.forget(ended.filter(({ is_put_back }) => !is_put_back).map(({ position }) => position));
 
   const [isOurs, settings] = await Promise.all([sending.keepAlive(), readWarmingSettings(db)]);
   sending.barred = new Set([...deleted, ...settings.WEB_ANALYTICS_WARMING_BLOCKLIST]);

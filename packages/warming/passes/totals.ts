@@ -4,6 +4,7 @@ import sql, { join, raw, type Sql } from "sql-template-tag";
 import * as z from "zod";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { plus } from "../../runtime/time.ts";
+import { counted } from "../../runtime/words.ts";
 import { WARM_TIMEOUT } from "../application/warm.ts";
 
 export const OUTCOMES = [
@@ -70,8 +71,15 @@ const pass = z.object({
 });
 export type Pass = z.infer<typeof pass>;
 
-/** Passes, latest first. A warm with no outcome is pending until its pass ends, and dropped from then on. */
-export function readPasses(db: Postgres, now: Date, which: { id?: string; limit: number }): Promise<Pass[]> {
+/**
+ * Passes, latest first: one by its `id`, or with `hasSent` only those that sent a request. A warm with no outcome is
+ * pending until its pass ends, and dropped from then on.
+ */
+export function readPasses(
+  db: Postgres,
+  now: Date,
+  which: { id?: string; hasSent?: true; limit: number },
+): Promise<Pass[]> {
   return db.rows(
     pass,
     sql`
@@ -79,7 +87,8 @@ export function readPasses(db: Postgres, now: Date, which: { id?: string; limit:
         case when has_ended then rest else 0 end as dropped, case when has_ended then 0 else rest end as pending
       from (
         select *, closed or ends_at <= ${now} as has_ended from warm_passes
-        where ${which.id ? sql`id = ${which.id}` : sql`true`} order by seq desc limit ${which.limit}
+        where ${which.id ? sql`id = ${which.id}` : sql`true`} and ${which.hasSent ? sql`requests > 0` : sql`true`}
+        order by seq desc limit ${which.limit}
       ) pass,
       lateral (select ${COLUMNS} where pass.closed union all select * from (${COUNTED}) counted where not pass.closed) totals,
       ${withoutOutcome("totals")} as rest
@@ -87,10 +96,25 @@ export function readPasses(db: Postgres, now: Date, which: { id?: string; limit:
   );
 }
 
-/** Why a pass did no good, or undefined if it did some, or had nothing to do. */
-export function troubleOf({ stopped, warmed, already_fresh, problem }: Pass): string | undefined {
-  if (stopped) return `The pass was stopped: ${stopped}.`;
+const HINTS: Record<string, string> = {
+  "HTTP 401": "WARM_TOKEN is probably wrong",
+  "HTTP 403": "WARM_TOKEN probably lacks a permission",
+  "HTTP 404": "WARM_URL is probably wrong",
+};
+
+/** Why a pass did no good, or undefined if it did some, or had no failure. */
+export function whyAllFailed({ warmed, already_fresh, problem }: Pass): string | undefined {
   if (warmed || already_fresh || !problem) return undefined;
-  const hint = { "HTTP 404": "WARM_URL is probably wrong", "HTTP 401": "WARM_TOKEN is probably wrong" }[problem];
-  return `No warm succeeded; the last failure was "${problem}"${hint ? `, so ${hint}` : ""}.`;
+  return `No warm succeeded; the last failure was "${problem}"${HINTS[problem] ? `, so ${HINTS[problem]}` : ""}.`;
+}
+
+/** For someone who has waited for a pass: why it did not do what they asked, or undefined if it did. */
+export function troubleOf(pass: Pass): string | undefined {
+  const { stopped, dropped, pending } = pass;
+  if (stopped)
+    return `The pass was stopped: ${stopped}.${dropped ? ` That left ${counted(dropped, "warm")} unsent.` : ""}`;
+  if (pending) return `${counted(pending, "warm")} found no sender. \`forerunner doctor\` checks the warm queue.`;
+  return (
+    whyAllFailed(pass) ?? (dropped ? `The pass's time ran out, with ${counted(dropped, "warm")} unsent.` : undefined)
+  );
 }

@@ -6,29 +6,39 @@ import type { Postgres } from "../../runtime/postgres.ts";
 import { WARMING_TERMS } from "../../runtime/postgres.ts";
 import { MINUTE, plus } from "../../runtime/time.ts";
 import type { LastWarm } from "../forecast/due.ts";
+import { withoutDeleted } from "./warms.ts";
 
 const lastWarm = z.object({
+  project_id: z.string(),
   variant_id: z.string(),
   outcome: z.enum(["warmed", "already_fresh", "failed", "project_gone"]),
   at: z.number(),
+  planned_at: z.number(),
   expires: z.number().nullable(),
   life: z.number().nullable(),
   ms: z.number().nullable(),
   failures: z.number(),
 });
 
-/** By variant. A warm that lies well in the future was made before the clock was set back, and tells nothing. */
-export async function readLastWarms(db: Postgres, projects: string[], now: Date): Promise<Map<string, LastWarm>> {
+/** By project, and then by variant. A warm that lies well in the future was made before the clock was set back, and tells nothing. */
+export async function readLastWarms(
+  db: Postgres,
+  projects: string[],
+  now: Date,
+): Promise<Map<string, Map<string, LastWarm>>> {
   const rows = await db.rows(
     lastWarm,
     sql`
-      select variant_id, outcome, date_part('epoch', tried_at) as at, date_part('epoch', fresh_until) as expires,
-        life_seconds as life, ms, failures
+      select project_id, variant_id, outcome, date_part('epoch', tried_at) as at, date_part('epoch', fresh_until) as expires,
+        floor(date_part('epoch', coalesce(planned_at, tried_at))) as planned_at, life_seconds as life, ms, failures
       from warm_variants
       where project_id = any(${projects}::text[]) and outcome in ('warmed', 'already_fresh', 'failed', 'project_gone')
         and tried_at <= ${plus(now, 5 * MINUTE)}`,
   );
-  return new Map(rows.map(({ variant_id, ...last }) => [variant_id, last]));
+  const byProject = new Map<string, Map<string, LastWarm>>();
+  for (const { project_id, variant_id, ...last } of rows)
+    byProject.set(project_id, (byProject.get(project_id) ?? new Map()).set(variant_id, last));
+  return byProject;
 }
 
 /**
@@ -42,6 +52,7 @@ export async function forgetProject(db: Postgres, project: string): Promise<void
     .inTurn(
       z.unknown(),
       sql`delete from warm_variants where ${isIt}`,
+      sql`update warm_passes set pauses = ${withoutDeleted(sql`pauses`)} where pauses -> 'waits' @> ${JSON.stringify([[project]])}`,
       sql`update warms set project_id = '', variant_id = '', query = null, outcome = coalesce(outcome, 'project_gone') where ${isIt}`,
     );
 }

@@ -6,6 +6,8 @@ import { usePasses } from "../../../test/support/use-passes.ts";
 import { DAY, floorTo, HOUR, MINUTE, plus, SECOND } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
 import { explainWarming } from "../evidence/explain.ts";
+import { connectSelecting } from "../selection/make.ts";
+import { previewPass } from "./warm-planner.ts";
 
 const { world, application, lastPass, planNext, pass, manual, addShapes } = await usePasses();
 const WEEK = { kind: "WebOverviewQuery", dateRange: { date_from: "-7d" } };
@@ -176,6 +178,32 @@ test("a pass's totals stay the same when it is closed, and again when it is sett
     expect(await lastPass()).toEqual(first);
   }
   expect(await world.rows(sql`select from warms`)).toEqual([]);
+});
+
+test.each([
+  ["goes by the forecast", 0.0001, false, { ms: 0, squares: 0 }],
+  ["warms every hour", 0, false, null],
+  ["is followed by hours in which the log cannot be read", 0.0001, true, null],
+])("a pass that %s has these misses when it is settled", async (_, minChance, isLogDown, missed) => {
+  await world.set({ WEB_ANALYTICS_WARMING_MIN_CHANCE: minChance });
+  await world.addLog(
+    ...range(5).map((day) => world.runs(7, WEEK, 1, { at: world.ago((day + 1) * DAY - 90 * MINUTE) })),
+  );
+  const { id } = await pass();
+  world.isClickHouseDown = isLogDown;
+  world.advance(HOUR);
+  await planNext();
+  expect(
+    await world.rows(
+      sql`select payoff -> 'missed' as missed from warm_passes where id = ${id} and settled_at is not null`,
+    ),
+  ).toEqual([{ missed }]);
+});
+
+test("a dry run caches the selection that it had to make, and records no pass and sends nothing", async () => {
+  await addShapes(1, 1);
+  for (const _ of range(2)) await previewPass(connectSelecting(world.host), "scheduled", () => HOUR);
+  expect([selectionScans(world), await lastPass(), application.requests]).toEqual([1, undefined, []]);
 });
 
 test("explain reads only its own project from the log", async () => {

@@ -9,9 +9,8 @@ import type { PassKind } from "../forecast/due.ts";
 import { holdoutShare } from "../forecast/holdout.ts";
 import type { KnownProject, PlannedWarm } from "../forecast/plan.ts";
 import { needsForce, planWarms } from "../forecast/plan.ts";
-import { NO_CACHE } from "../lives/describe.ts";
 import type { Lives } from "../lives/lives.ts";
-import { hasNoCache, readLives } from "../lives/lives.ts";
+import { readLives } from "../lives/lives.ts";
 import type { Selecting } from "../selection/make.ts";
 import { connectSelecting } from "../selection/make.ts";
 import type { Selection } from "../selection/selection.ts";
@@ -20,6 +19,8 @@ import type { WarmingSettings } from "../settings.ts";
 import { readWarmingSettings } from "../settings.ts";
 import { settleHoldoutDays } from "./holdout-days.ts";
 import { fleetOf, readRecent, withAllKnown } from "./known.ts";
+import type { MissedWarm } from "./missed.ts";
+import { describeMissed, markMissed, missedWarm, readLatelyMissed, USUAL_CAUSES } from "./missed.ts";
 import type { Nudging } from "./nudges.ts";
 import { post, standby } from "./nudges.ts";
 import type { NewPass } from "./passes.ts";
@@ -47,7 +48,16 @@ export async function runWarmPlanner(planner: WarmPlanner, time: Date, remaining
         () => settlePasses(planner),
         () => settleHoldoutDays(planner),
       ).catch((error) => host.log("warn", "the payoff of past passes is left for later", { error: messageOf(error) })),
+    () => warnOfMisses(planner),
   );
+}
+
+/** It only tells people. Warming goes on, since its warms are what can show that the cache has been mended. */
+async function warnOfMisses({ host, db }: WarmPlanner): Promise<void> {
+  const lately = await readLatelyMissed(db, host.now());
+  if (!lately?.isAlarming) return;
+  host.count("WarmsMissed");
+  host.log("warn", `in the last day, ${describeMissed(lately.missed)}. ${USUAL_CAUSES}`);
 }
 
 /** Stores a pass's warms, and calls for a sender. Gives why there is no pass, if so. */
@@ -81,7 +91,7 @@ async function storePlan(
 ): Promise<void> {
   const { host, db } = planner;
   await using selection = await obtainSelection(planner, { settings, asOf: pass.time, remainingMs, orExpired: true });
-  const { plan, lives, share } = await planSelection(planner, selection, settings, pass.kind);
+  const { plan, share, missed } = await planSelection(planner, selection, settings, pass.kind);
   const now = host.now();
 
   async function* rows(): AsyncGenerator<NewWarm> {
@@ -96,6 +106,7 @@ async function storePlan(
         cost_ms,
         force,
         outcome,
+        project_failed: warm.project_failed_at > 0,
         query: outcome ? null : warm.query,
         life_seconds: warm.life,
         covered_until: warm.fresh_until ? new Date(warm.fresh_until * SECOND) : null,
@@ -103,12 +114,24 @@ async function storePlan(
     }
   }
   await storeWarms(db, pass.id, rows());
-  if (!plan.length && hasNoCache(lives)) {
-    host.count("PassesWithoutCache");
-    await endPass(db, pass.id, { stopped: NO_CACHE }, host.now());
-  }
-  await markPlanned(db, pass, { hitsSeen: selection.manifest.model.hits_seen, holdoutShare: share }, host.now());
+  await markMissed(db, missed ?? []);
+  const payoffBy = {
+    hitsSeen: selection.manifest.model.hits_seen,
+    holdoutShare: share,
+    byForecast: pass.kind !== "whole" && settings.WEB_ANALYTICS_WARMING_MIN_CHANCE > 0,
+    countedMisses: missed !== undefined,
+  };
+  await markPlanned(db, pass, payoffBy, host.now());
   host.log("info", "warm pass planned", { pass: pass.id, warms: plan.length, selection: selection.source });
+}
+
+interface Planned {
+  plan: PlannedWarm[];
+  lives: Lives;
+  /** The holdout's. */
+  share: number;
+  /** Among the warms of earlier passes. Undefined if the latest requests could not be read. */
+  missed: MissedWarm[] | undefined;
 }
 
 async function planSelection(
@@ -116,13 +139,14 @@ async function planSelection(
   selection: Selection,
   settings: WarmingSettings,
   kind: PassKind,
-): Promise<{ plan: PlannedWarm[]; lives: Lives; share: number }> {
+): Promise<Planned> {
   const lives = await readLives(db, log.profile, settings);
   const recent = await readRecent(host, () => openReader(log, db, settings), selection.manifest);
   async function* known(): AsyncGenerator<KnownProject[]> {
     for await (const projects of selection.pieces()) yield await withAllKnown({ host, db, lives, recent }, projects);
   }
   const share = kind === "whole" ? 0 : holdoutShare(fleetOf(selection.manifest, lives), settings);
+  const missed: MissedWarm[] = [];
   const plan = await planWarms(known(), {
     kind,
     now: epochSeconds(host.now()),
@@ -130,8 +154,12 @@ async function planSelection(
     model: selection.manifest.model,
     holdoutShare: share,
     forecastsReads: true,
+    onJudged(variant) {
+      const warm = missedWarm(variant, selection.manifest.model.hits_seen);
+      if (warm) missed.push(warm);
+    },
   });
-  return { plan, lives, share };
+  return { plan, lives, share, missed: Number.isFinite(recent.from) ? missed : undefined };
 }
 
 export type ListedWarm = PlannedWarm & { position: number; variant_id: string; query: string; force: boolean };
@@ -158,7 +186,7 @@ export interface Preview {
   lives: Lives;
 }
 
-/** What a pass would warm now. It stores and sends nothing. */
+/** What a pass would warm now. It records no pass and sends no warm, but with no fresh selection it makes and caches one. */
 export async function previewPass(selecting: Selecting, kind: PassKind, remainingMs: () => number): Promise<Preview> {
   const { host, db } = selecting;
   const settings = await readWarmingSettings(db);

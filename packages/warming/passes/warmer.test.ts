@@ -8,8 +8,10 @@ import { range } from "../../../test/support/random.ts";
 import { useGivenSelection } from "../../../test/support/use-given-selection.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
 import { outage } from "../../../test/support/world.ts";
+import { passProbes } from "../../doctor/passes.ts";
 import { HOUR, MINUTE, SECOND } from "../../runtime/time.ts";
 import { manualPass } from "./passes.ts";
+import { readPasses, troubleOf } from "./totals.ts";
 import { connectWarmPlanner, planPass } from "./warm-planner.ts";
 
 const { world, application, lastPass, planNext, pass, manual } = await usePasses();
@@ -177,21 +179,53 @@ test.each([
   expect(application.requests.length).toBeLessThanOrEqual(10 + 3);
 });
 
-test("a token that several projects reject stops the pass and raises the alarm; once mended, nothing is backed off", async () => {
-  await addShapes(ids(12), 10);
-  application.misbehave = () => status(401);
-  for (const _ of range(3)) expect(await pass()).toMatchObject({ stopped: expect.stringContaining("WARM_TOKEN") });
-  expect([application.requests.length <= 3 * 30, world.metrics.WarmTokenRejected]).toEqual([true, 3]);
-  application.reset();
-  expect(await pass()).toMatchObject({ warmed: 120 });
+test.each([401, 403])(
+  "a token that every project rejects with %i stops the pass and raises the alarm; once mended, nothing is backed off",
+  async (code) => {
+    await addShapes(ids(12), 10);
+    application.misbehave = () => status(code);
+    for (const _ of range(3)) expect(await pass()).toMatchObject({ stopped: expect.stringContaining("WARM_TOKEN") });
+    expect([application.requests.length <= 3 * 30, world.metrics.WarmTokenRejected]).toEqual([true, 3]);
+    const doctor = () => passProbes(world.host)[0].run();
+    expect(await doctor()).toMatchObject({ status: "fail", detail: expect.stringContaining(`HTTP ${code}`) });
+    application.reset();
+    expect([await pass(), await doctor()]).toMatchObject([{ warmed: 120 }, { status: "ok" }]);
+  },
+);
+
+test.each([403, 500])(
+  "when the 30 busiest of 130 tenants answer %i to their 600 warms, the other 100 are warmed, and again when those go last",
+  async (code) => {
+    await addShapes(ids(30), 20, { more: 5 });
+    await addShapes(ids(130).slice(30), 1);
+    application.misbehave = (project) => (Number(project) <= 30 ? status(code) : undefined);
+    for (const _ of range(2)) expect(await pass()).toMatchObject({ warmed: 100, failed: 600, stopped: null });
+    expect(application.requests.filter(({ project }) => Number(project) <= 30).length).toBeLessThan(1200 / 2);
+  },
+);
+
+test("tenants that are all told to wait for a day do not hold up the one that is not", async () => {
+  await addShapes(ids(40), 2, { more: 5 });
+  await addShapes("free", 2);
+  application.misbehave = (project) => (project === "free" ? undefined : status(429, { "retry-after": "86400" }));
+  expect(await pass(54)).toMatchObject({ warmed: 2 });
+  expect(application.requests.length).toBeLessThanOrEqual(2 * 40 + 2);
 });
 
-test.each([401, 404, 500])("when the 12 busiest of 20 tenants answer %i, the other 8 are warmed", async (code) => {
-  await addShapes(ids(12), 6, { more: 5 });
-  await addShapes(ids(20).slice(12), 3);
+test("a tenant that is deleted while it is paused leaves no trace in any pass, though the sender goes on", async () => {
+  await addShapes("paused", 1, { more: 5 });
+  await addShapes(1, 10);
   application.msOf = () => 5 * SECOND;
-  application.misbehave = (project) => (Number(project) <= 12 ? status(code) : undefined);
-  expect(await pass(50)).toMatchObject({ warmed: 24, stopped: null, pending: 0 });
+  application.misbehave = (project) => (project === "paused" ? status(429, { "retry-after": "86400" }) : undefined);
+  await pass();
+  const traces = async () => (await world.rows(sql`select from warm_passes where pauses::text like '%paused%'`)).length;
+  await planNext();
+  const sending = world.deliver("warm");
+  await world.host.sleep(4 * SECOND);
+  expect(await world.clock.standStill(traces)).toBe(2);
+  await world.clock.standStill(() => world.api("DELETE", "/projects/paused"));
+  await sending;
+  expect(await traces()).toBe(0);
 });
 
 test.each([
@@ -270,6 +304,8 @@ test("a pass that is planned while a sender is at work is sent as soon as that o
   await first;
   await world.drain(["warm"]);
   expect([await lastPass(), world.ago(0) - start]).toMatchObject([{ already_fresh: 2, warmed: 4 }, 60 * SECOND]);
+  const [, replaced] = await readPasses(world.db, world.time, { limit: 2 });
+  expect(troubleOf(replaced)).toBe("The pass was stopped: a later pass took its place. That left 4 warms unsent.");
 });
 
 test("while Postgres is down the warmer's messages neither multiply nor die out, and the pass then goes on", async () => {

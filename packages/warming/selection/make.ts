@@ -17,7 +17,7 @@ import { openReader } from "../demand/reader.ts";
 import { roll } from "../demand/roll.ts";
 import { lookbackStart } from "../demand/spans.ts";
 import { learn } from "../forecast/learn.ts";
-import { readAnswers } from "../lives/answers.ts";
+import { readAnsweredLife } from "../lives/answers.ts";
 import { livesOf } from "../lives/lives.ts";
 import { conclude, noSigns, readObservation, storeObservation } from "../lives/observation.ts";
 import type { WarmingSettings } from "../settings.ts";
@@ -117,7 +117,7 @@ async function select(
   const contents = await packShapes(chooseShapes(reader, settings, now, seconds, sampled), spool);
   const observation = conclude(sampled.signs, now, await readObservation(db));
   await storeObservation(db, observation);
-  const { usual, logs_hits } = livesOf(log.profile, settings, observation, await readAnswers(db));
+  const { usual, logs_hits } = livesOf(log.profile, settings, observation, await readAnsweredLife(db));
   return {
     id: randomUUID(),
     scope: log.scope,

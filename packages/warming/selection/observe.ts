@@ -2,6 +2,8 @@
 
 import type { Postgres } from "../../runtime/postgres.ts";
 import type { Reader } from "../demand/reader.ts";
+import { looksUncached } from "../lives/edge.ts";
+import { weighGaps } from "../lives/gaps.ts";
 import type { Observation } from "../lives/observation.ts";
 import { conclude, noSigns, readObservation } from "../lives/observation.ts";
 import type { WarmingSettings } from "../settings.ts";
@@ -13,10 +15,11 @@ export async function observeCache(
   db: Postgres,
   settings: WarmingSettings,
   { now, days, seconds }: { now: Date; days: number; seconds: number },
-): Promise<Observation> {
+): Promise<Observation & { looksUncached: boolean }> {
   const stored = await readObservation(db);
   const over = stored ? settings : { ...settings, WEB_ANALYTICS_WARMING_DAYS: days };
   const signs = noSigns(reader.profile);
   for await (const _ of chooseShapes(reader, over, now, seconds, { sample: [], signs }));
-  return conclude(signs, now, stored);
+  const gaps = signs.entries.flatMap((entry) => [...entry.gaps.values()].flatMap(weighGaps));
+  return { ...conclude(signs, now, stored), looksUncached: looksUncached(gaps) };
 }

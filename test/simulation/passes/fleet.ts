@@ -32,8 +32,8 @@ function addLog(world: World) {
   );
 }
 
-/** What Redis held after the first selection under each life. */
-const selections = new Map<number | null, [key: string, value: string][]>();
+/** Each puts back the first selection that was made under its life. */
+const selections = new Map<number | null, () => Promise<void>>();
 
 /** The log is loaded only if it `isRead`, since loading and reading it are most of a seed's time. */
 export async function loadFleet(world: World, life: number | null, isRead: boolean) {
@@ -41,9 +41,8 @@ export async function loadFleet(world: World, life: number | null, isRead: boole
   if (isRead || !selections.has(life)) await addLog(world);
   if (!selections.has(life)) {
     await select(world);
-    const keys = (await world.redis.command("KEYS", "*")) as string[];
-    selections.set(life, await Array.fromAsync(keys, async (key) => [key, await world.redis.command("GET", key)]));
+    selections.set(life, await world.keepSelection());
   }
-  for (const [key, value] of selections.get(life)) await world.redis.command("SET", key, value);
+  await selections.get(life)();
   world.isClickHouseDown = !isRead;
 }

@@ -5,7 +5,8 @@
 // budget, answers give odd expiries, and the busiest tenants fail, throttle, stall or say "ask again".
 //
 // promises.ts has what must hold of every request and every pass. In the third hour only the tenants' own troubles
-// remain, and the sender is killed once: every healthy tenant must then get all its due warms.
+// remain, and the sender is killed once: every healthy tenant must then get all its due warms. The seed then goes on
+// with a larger fleet, in recovery.ts.
 import { setTimeout } from "node:timers/promises";
 import sql from "sql-template-tag";
 import { DAY, floorTo, HOUR, MINUTE, plus, SECOND } from "../../../packages/runtime/time.ts";
@@ -20,6 +21,7 @@ import { seedFailure } from "../network.ts";
 import { COSTLY, HEALTHY, loadFleet, QUERIES, TROUBLED } from "./fleet.ts";
 import { startLambda, type Wire } from "./lambda.ts";
 import { brokenBy, brokenIn, type Evidence, type Sent, wasReplacedLate } from "./promises.ts";
+import { simulateRecovery } from "./recovery.ts";
 
 export type TestApplication = Awaited<ReturnType<typeof startApplication>>;
 
@@ -220,5 +222,10 @@ export async function simulatePasses(world: World, application: TestApplication,
   } finally {
     lambda.close();
   }
-  return { trace, passes: await readPasses(world.db, world.time, { limit: 100 }) };
+  const passes = await readPasses(world.db, world.time, { limit: 100 });
+
+  trace.length = 0;
+  const problem = await simulateRecovery(world, application, seeded(`recovery ${seed}`), note);
+  if (problem) throw seedFailure(seed, "--passes", new Error(problem), trace, world);
+  return { passes };
 }

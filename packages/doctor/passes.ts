@@ -1,0 +1,46 @@
+// Whether warms reach the application, and whether its users then find their results.
+
+import type { Host } from "../runtime/host.ts";
+import { connectPostgres } from "../runtime/postgres.ts";
+import { when } from "../runtime/words.ts";
+import { connectApplication, namesProject } from "../warming/application/warm.ts";
+import { describeMissed, readLatelyMissed, USUAL_CAUSES } from "../warming/passes/missed.ts";
+import { readPasses, whyAllFailed } from "../warming/passes/totals.ts";
+import { readWarmingSettings } from "../warming/settings.ts";
+import { type Finding, fail, ok, type Probe, warn } from "./finding.ts";
+
+async function checkWarmer(host: Host): Promise<Finding> {
+  const { env } = host;
+  if (!env.WARM_URL) return warn("WARM_URL is not set, so nothing is warmed", "Set WARM_URL and WARM_TOKEN.");
+  connectApplication(host);
+
+  const db = connectPostgres(env);
+  const { WEB_ANALYTICS_WARMING_ENABLED: isOn } = await readWarmingSettings(db);
+  const [pass] = isOn ? await readPasses(db, host.now(), { hasSent: true, limit: 1 }) : [];
+  const cause = pass && whyAllFailed(pass);
+  if (pass && cause)
+    return fail(
+      `the pass of ${when(pass.started_at)} was the last to send anything. ${cause}`,
+      "Mend the cause, and try it with `forerunner warm --wait`.",
+    );
+  if (!namesProject(env))
+    return warn(
+      "Neither WARM_URL nor the profile has {project_id}, so the application cannot tell the project",
+      "Put {project_id} in WARM_URL, or in the profile's warm.body.",
+    );
+  return ok(pass ? `configured; last called by the pass of ${when(pass.started_at)}` : "configured; not called");
+}
+
+async function checkMisses({ env, now }: Host): Promise<Finding> {
+  const lately = await readLatelyMissed(connectPostgres(env), now());
+  if (!lately) return ok("too few warms were expected to be read in the last day to tell");
+  const detail = `in the last day, ${describeMissed(lately.missed)}`;
+  return lately.isAlarming ? fail(detail, USUAL_CAUSES) : ok(detail);
+}
+
+export function passProbes(host: Host): Probe[] {
+  return [
+    { name: "warmer", needs: "Postgres", fix: "Set WARM_URL and WARM_TOKEN.", run: () => checkWarmer(host) },
+    { name: "missed warms", needs: "Postgres", fix: "Run `forerunner migrate`.", run: () => checkMisses(host) },
+  ];
+}

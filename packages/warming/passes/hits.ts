@@ -1,0 +1,65 @@
+// Where hits are logged, the log shows who read each warm, and so what it spared.
+
+import { SECOND } from "../../runtime/time.ts";
+import { KIND } from "../demand/entries.ts";
+import { servesUntil } from "../forecast/history.ts";
+import { PASS_PERIOD } from "../forecast/timing.ts";
+
+/** Times are in epoch seconds. */
+export interface SentWarm {
+  cost_ms: number;
+  /** When its pass was started. */
+  planned: number;
+  sent: number;
+  life: number;
+  /** When the result before it expired. */
+  covered_until: number;
+}
+
+/** All that the log has of a variant around a warm: hits, users' computations and our warms, each when it ended. */
+export interface Logged {
+  rows: [time: number, kind: number][];
+  /** Its dates move. */
+  moves: boolean;
+}
+
+/** A short-lived result is followed until the next pass. */
+export function followedUntil({ sent, life }: SentWarm): number {
+  return sent + Math.max(life, PASS_PERIOD);
+}
+
+/** Whether the first request after the warm, while its result should have lasted, was a hit. */
+export function wasRead({ planned, sent, life }: SentWarm, { rows, moves }: Logged): boolean {
+  const [time = Infinity, kind] = rows.find((row) => row[0] >= sent && row[1] !== KIND.warm) ?? [];
+  return kind === KIND.hit && time < servesUntil(sent, life, moves, planned);
+}
+
+/**
+ * The misses that a cache with no warming would have had, less those that there were. A warm expires earlier than its
+ * reader's own result would have, so a reload may miss that would otherwise have been a hit.
+ */
+export function missesSpared(warm: SentWarm, logged: Logged): number {
+  if (!wasRead(warm, logged)) return 0;
+  const { sent, life, covered_until, cost_ms } = warm;
+  const { rows, moves } = logged;
+  const cost = cost_ms / SECOND;
+  // The warm before it has the credit for as long as its result lasted, if it was followed that far.
+  const from = life < PASS_PERIOD ? sent : Math.max(sent, covered_until);
+
+  let [spared, realExpiry, unwarmedExpiry] = [0, 0, 0];
+  for (const [time, kind] of rows) {
+    const isHit = kind === KIND.hit;
+    // A life starts when the computation ends. For a poller, those seconds decide whether its next request is a hit.
+    const start = isHit ? time : time - cost;
+    if (kind !== KIND.warm) {
+      // A miss of a result that should have been there, or a hit of one that should not, has a cause of its own, such as a
+      // forced refresh. It would have come out the same with no warming.
+      const shouldHit = start < realExpiry || (start >= sent && start < sent + life);
+      const wouldMiss = isHit === shouldHit ? start >= unwarmedExpiry : !isHit;
+      if (wouldMiss) unwarmedExpiry = servesUntil(start + cost, life, moves);
+      if (start >= from && start < followedUntil(warm)) spared += Number(wouldMiss) - Number(!isHit);
+    }
+    if (!isHit) realExpiry = servesUntil(time, life, moves);
+  }
+  return spared;
+}

@@ -1,0 +1,31 @@
+// Whether missed warms tell a cache that warming cannot use from one that it can, with the real handlers.
+import { readMisses, readPayoff } from "../../packages/warming/evidence/payoff.ts";
+import { asksBehind, CACHES } from "../judge/caches.ts";
+import { DAY } from "../judge/fleet.ts";
+import { FIRST_DAY, SILENT_PROFILE } from "../support/judged.ts";
+import { startLive } from "../support/live.ts";
+import type { World } from "../support/world.ts";
+
+const FROM = FIRST_DAY + 14 * DAY;
+
+/** Warms a fleet behind one of the judge's caches for some days. */
+export async function warmBehind(world: World, name: keyof typeof CACHES, { seed, projects, days, hits, life }) {
+  await world.reset();
+  const asks = asksBehind(CACHES[name], { seed, projects, start: FIRST_DAY, days: 14 + days });
+  const application = { ...CACHES[name].application, hits, ...(life && { life }) };
+  await using live = await startLive(world, asks, application, FROM, SILENT_PROFILE);
+  const until = FROM + days * DAY;
+  await live.runUntil(until, () => world.metrics.WarmsMissed > 0);
+  const alarmAfterHours = world.metrics.WarmsMissed ? (Number(world.time) / 1000 - FROM) / 3600 : null;
+  await live.runUntil(until);
+  const lastWeek = live.log.filter(({ time, tags }) => tags.request_name && time > until - 7 * DAY).length;
+  const { missed } = await readMisses(world.db, days, world.time);
+  const { total } = await readPayoff(world.db, days, world.time);
+  return {
+    alarmAfterHours,
+    missed,
+    lastWeek,
+    measured: total.measured?.waiting_saved_seconds,
+    ...live.truth(FROM, until),
+  };
+}
