@@ -1,7 +1,7 @@
 import { InputError } from "../runtime/errors.ts";
 import { jsonOrUndefined } from "../runtime/json.ts";
 import type { Postgres } from "../runtime/postgres.ts";
-import { checkChanges, type Settings } from "../settings/settings.ts";
+import { type Settings, withChanges } from "../settings/settings.ts";
 import { readSettings } from "../settings/store.ts";
 
 /** KEY=VALUE arguments as settings. A value is JSON; a list of ids may also be written `7,12,acme`. */
@@ -20,8 +20,7 @@ export function parseAssignments(assignments: string[] = []): Record<string, unk
 
 /** The stored settings as they would be after these assignments. Nothing is written. */
 export async function settingsAsIf(db: Postgres, assignments?: string[]): Promise<Settings> {
-  const stored = await readSettings(db);
-  return { ...stored, ...checkChanges(stored, parseAssignments(assignments)) };
+  return withChanges(await readSettings(db), parseAssignments(assignments));
 }
 
 /** For an option that may be given several times. */

@@ -140,7 +140,7 @@ function describeChanged({ newly_skipped, newly_scanned }: NonNullable<ScanSavin
 function describeCurve(warming: Warming, { source, settings }: OpenedSubject, { set }: DataOptions): Block[] {
   const { policies, from, to, requests, advice } = warming;
   const isStage = source === "stage";
-  const label = warmingLabel(originOf(isStage, set), settings, "WEB_ANALYTICS_WARMING_MIN_CHANCE");
+  const label = warmingLabel(originOf(isStage, set), settings, "MIN_CHANCE");
   const judged = inChanceOrder(policies).findIndex(({ in_force }) => in_force);
   const [head, rows] = policiesTable(warming);
   const step = nextStep(advice, isStage, set);

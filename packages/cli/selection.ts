@@ -62,7 +62,7 @@ export function describeSelection(
   { entries, source, selected_at, funnel }: WholeSelection,
   settings: Settings,
 ): Block[] {
-  const { WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: minimum, WEB_ANALYTICS_WARMING_DAYS: days } = settings;
+  const { MIN_QUERY_COUNT: minimum, DAYS: days } = settings;
   const from = source === "scan" ? "" : `, cached at ${when(selected_at)}`;
   if (funnel) {
     const stale = from && ` That selection was cached at ${when(selected_at)}; --refresh makes a new one.`;

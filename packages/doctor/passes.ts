@@ -15,7 +15,7 @@ async function checkWarmer(host: Host): Promise<Finding> {
   connectApplication(host);
 
   const db = connectPostgres(env);
-  const { WEB_ANALYTICS_WARMING_ENABLED: isOn } = await readWarmingSettings(db);
+  const { WARMING_ENABLED: isOn } = await readWarmingSettings(db);
   const [pass] = isOn ? await readPasses(db, host.now(), { hasSent: true, limit: 1 }) : [];
   const cause = pass && whyAllFailed(pass);
   if (pass && cause)

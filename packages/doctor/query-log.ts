@@ -68,7 +68,7 @@ async function checkNodes({ env }: Host): Promise<Finding> {
 }
 
 async function checkReach({ reader, settings, now }: Opened): Promise<Finding> {
-  const lookback = settings.WEB_ANALYTICS_WARMING_DAYS;
+  const lookback = settings.DAYS;
   const { oldest } = await reader.clickhouse.one(z.object({ oldest: wholeNumber }), {
     sql: `SELECT toUnixTimestamp(min(event_time)) AS oldest FROM ${reader.source} WHERE event_date >= toDate(toDateTime(${lookbackStart(lookback, now)})) - 1`,
     seconds: 60,
@@ -118,7 +118,7 @@ async function checkRollup({ reader, settings, now }: Opened): Promise<Finding> 
       "the user is read-only and cannot fill it",
       `Give the user readonly = 0, and INSERT and ALTER DELETE on ${ROLLUP_TABLE}.`,
     );
-  const from = lookbackStart(settings.WEB_ANALYTICS_WARMING_DAYS, now);
+  const from = lookbackStart(settings.DAYS, now);
   const hours = (slices: number): number => Math.floor((slices * SLICE) / 3600);
   return ok(
     `holds ${hours((await rolledSlices(reader, from)).size)} of the lookback's ${hours(sealedSlices(from, now).length)} finished hours`,

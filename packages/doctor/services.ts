@@ -108,7 +108,7 @@ export function serviceProbes(host: Host): Probe[] {
       name: "Redis",
       fix: "Set REDIS_URL, or UPSTASH_REDIS_REST_URL and a read-write UPSTASH_REDIS_REST_TOKEN, for a database with room.",
       async run() {
-        if (!hasRedis(env) && !(await readSettings(connectPostgres(env))).WEB_ANALYTICS_WARMING_ENABLED)
+        if (!hasRedis(env) && !(await readSettings(connectPostgres(env))).WARMING_ENABLED)
           return ok("none, and none is needed while warming is off");
         const cache = connectCache(host);
         await cache.redis.set(`${cache.prefix}:doctor`, "1", 1);

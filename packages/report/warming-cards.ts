@@ -16,6 +16,7 @@ import {
   WHY_A_FLOOR,
 } from "../warming/evidence/sentences.ts";
 import { describeLives } from "../warming/lives/describe.ts";
+import { userName } from "../warming/settings.ts";
 import { COLOR, compact, DASHED, dailyBars, draw, month, SHARE } from "./chart.ts";
 import { type Report, WEEK_HOURS } from "./gather.ts";
 import { warmingLabel } from "./labels.ts";
@@ -34,9 +35,9 @@ import {
 function curveCards({ warming, origin, settings }: Report, savings: WarmingSavings): Part[] {
   const { policies, is_floor } = savings;
   const rows = inChanceOrder(policies);
-  const advised = warming.verdict.advice.set?.WEB_ANALYTICS_WARMING_MIN_CHANCE;
+  const advised = warming.verdict.advice.set?.[userName("MIN_CHANCE")];
   function markOf({ in_force, min_chance }: Policy): Mark | undefined {
-    if (in_force) return { kind: "judged", label: warmingLabel(origin, settings, "WEB_ANALYTICS_WARMING_MIN_CHANCE") };
+    if (in_force) return { kind: "judged", label: warmingLabel(origin, settings, "MIN_CHANCE") };
     return min_chance === advised ? ADVISED : undefined;
   }
   const marked = rows.flatMap((policy) => {
@@ -209,7 +210,7 @@ function limitsCard({ settings }: Report, coverage: Coverage, savings: WarmingSa
   const [head, rows] = coverageTables(coverage).leftOut;
   const tooFast = savings ? [["too fast to be worth it (MIN_WAIT_MS)", "-", "-", percent(savings.too_fast_share)]] : [];
   const limits = (["MIN_QUERY_COUNT", "MAX_SHAPES_PER_PROJECT", "MAX_SHAPES", "MIN_WAIT_MS"] as const).map(
-    (key) => `${key} is ${settings[`WEB_ANALYTICS_WARMING_${key}`].toLocaleString("en-US")}`,
+    (key) => `${key} is ${settings[key].toLocaleString("en-US")}`,
   );
   return (
     coverage.runs > 0 &&

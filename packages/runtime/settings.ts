@@ -85,19 +85,24 @@ export interface Mended<Values> {
   unsafe: string[];
 }
 
-/** The defensive read: any input gives usable settings. */
-export function mendValues<Some extends Definitions>(definitions: Some, input: unknown): Mended<ValuesOf<Some>> {
+/** The defensive read: any input gives usable settings. `nameOf` gives a setting's name in the input. */
+export function mendValues<Some extends Definitions>(
+  definitions: Some,
+  input: unknown,
+  nameOf = (key: keyof Some & string): string => key,
+): Mended<ValuesOf<Some>> {
   const values = isObject(input) ? input : {};
   const notes: string[] = [];
   const unsafe: string[] = [];
   const entries = Object.entries(definitions).map(([key, setting]) => {
-    if (values[key] === undefined) return [key, setting.fallback];
-    const parsed = setting.strict.safeParse(values[key]);
+    const given = values[nameOf(key)];
+    if (given === undefined) return [key, setting.fallback];
+    const parsed = setting.strict.safeParse(given);
     if (parsed.success) return [key, parsed.data];
-    const mended = setting.mend(values[key]) ?? setting.fallback;
-    const problem = `${key}: ${JSON.stringify(values[key])} is not ${setting.range}`;
+    const mended = setting.mend(given) ?? setting.fallback;
+    const problem = `${nameOf(key)}: ${JSON.stringify(given)} is not ${setting.range}`;
     notes.push(`${problem}; using ${JSON.stringify(mended)}`);
-    if (setting.widens?.(values[key], mended)) unsafe.push(problem);
+    if (setting.widens?.(given, mended)) unsafe.push(problem);
     return [key, mended];
   });
   return { settings: Object.fromEntries(entries), notes, unsafe };

@@ -2,6 +2,7 @@ import * as fc from "fast-check";
 import sql from "sql-template-tag";
 import { expect, test } from "vitest";
 import { useWorld } from "../../test/support/use-world.ts";
+import { withUserNames } from "../warming/settings.ts";
 import { checkChanges, mendSettings } from "./settings.ts";
 import { importSettings, readSettings } from "./store.ts";
 
@@ -32,7 +33,7 @@ test("writes of different keys at once all land", async () => {
     ...DEFAULTS,
     enabled: true,
     refresh_days: 3,
-    WEB_ANALYTICS_WARMING_DAYS: 2,
+    DAYS: 2,
   });
 });
 
@@ -56,7 +57,7 @@ test("whatever is stored, the read is a valid write", async () => {
   await fc.assert(
     fc.property(payloads, (payload) => {
       const { settings } = mendSettings(payload);
-      expect(checkChanges(DEFAULTS, settings)).toEqual(settings);
+      expect(checkChanges(DEFAULTS, withUserNames(settings))).toEqual(withUserNames(settings));
     }),
     { seed: 1 },
   );
@@ -73,7 +74,7 @@ test.each([PAYLOAD, JSON.stringify(PAYLOAD), { "signals-scout-suggestions": PAYL
       enabled: true,
       team_allowlist: ["2"],
       refresh_days: 90,
-      WEB_ANALYTICS_WARMING_DAYS: 2,
+      DAYS: 2,
     });
     expect(notes).toEqual([
       expect.stringMatching(/^model: ignored/),
@@ -86,7 +87,7 @@ test("an import of warming keys alone keeps the payload, and one that is no obje
   await world.set({ enabled: true, team_blocklist: ["x"] });
   expect((await importSettings(world.db, { WEB_ANALYTICS_WARMING_DAYS: 3 })).settings).toMatchObject({
     enabled: true,
-    WEB_ANALYTICS_WARMING_DAYS: 3,
+    DAYS: 3,
   });
   expect((await importSettings(world.db, [])).settings).toMatchObject({ enabled: false, team_blocklist: ["x"] });
 });

@@ -5,13 +5,14 @@ import type { Mended, Setting } from "../runtime/settings.ts";
 import type { ScanSettings } from "../suggestions/settings.ts";
 import { mendScanSettings, refuseUnreachableThreshold, SCAN_SETTINGS } from "../suggestions/settings.ts";
 import type { WarmingSettings } from "../warming/settings.ts";
-import { mendWarmingSettings, WARMING_SETTINGS } from "../warming/settings.ts";
+import { mendWarmingSettings, WARMING_SETTINGS, withUserNames } from "../warming/settings.ts";
 
-const SETTINGS = { ...SCAN_SETTINGS, ...WARMING_SETTINGS };
+/** By the names that users know. */
+const SETTINGS = withUserNames<Setting<unknown>>({ ...SCAN_SETTINGS, ...WARMING_SETTINGS });
 export type Settings = ScanSettings & WarmingSettings;
 
 function settingNamed(key: string): Setting<unknown> | undefined {
-  return Object.hasOwn(SETTINGS, key) ? SETTINGS[key as keyof Settings] : undefined;
+  return Object.hasOwn(SETTINGS, key) ? SETTINGS[key] : undefined;
 }
 
 export function mendSettings(values: Record<string, unknown>): Mended<Settings> {
@@ -26,9 +27,9 @@ export function mendSettings(values: Record<string, unknown>): Mended<Settings> 
   };
 }
 
-/** The strict write: gives `changes` as they would be stored, or refuses them all. */
-export function checkChanges(current: Settings, changes: Record<string, unknown>): Partial<Settings> {
-  const checked: Partial<Settings> = Object.fromEntries(
+/** The strict write: gives `changes` as they would be stored, or refuses them all. Both have users' names. */
+export function checkChanges(current: Settings, changes: Record<string, unknown>): Record<string, unknown> {
+  const checked = Object.fromEntries(
     Object.entries(changes).map(([key, value]) => {
       const setting = settingNamed(key);
       if (!setting) throw new InputError(`${key} is not a setting. The keys are ${Object.keys(SETTINGS).join(", ")}.`);
@@ -41,6 +42,11 @@ export function checkChanges(current: Settings, changes: Record<string, unknown>
   return checked;
 }
 
-export function rangeOf(key: keyof Settings): string {
-  return SETTINGS[key].range;
+/** The settings as they would be after `changes`, which have users' names. */
+export function withChanges(current: Settings, changes: Record<string, unknown>): Settings {
+  return mendSettings({ ...withUserNames(current), ...checkChanges(current, changes) }).settings;
+}
+
+export function rangeOf(name: string): string | undefined {
+  return settingNamed(name)?.range;
 }

@@ -4,8 +4,10 @@ import { isObject, jsonOrUndefined } from "../runtime/json.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import { readStoredSettings } from "../runtime/settings.ts";
 import { PAYLOAD, SCAN_SETTINGS } from "../suggestions/settings.ts";
-import { WARMING_SETTINGS } from "../warming/settings.ts";
+import { WARMING_SETTINGS, withUserNames } from "../warming/settings.ts";
 import { checkChanges, mendSettings, type Settings } from "./settings.ts";
+
+const WARMING_ROWS = withUserNames(WARMING_SETTINGS);
 
 function only(keys: object, values: unknown): Record<string, unknown> {
   return Object.fromEntries(Object.entries(isObject(values) ? values : {}).filter(([key]) => Object.hasOwn(keys, key)));
@@ -13,11 +15,11 @@ function only(keys: object, values: unknown): Record<string, unknown> {
 
 export async function readSettings(db: Postgres): Promise<Settings> {
   const stored = await readStoredSettings(db);
-  return mendSettings({ ...only(SCAN_SETTINGS, stored[PAYLOAD]), ...only(WARMING_SETTINGS, stored) }).settings;
+  return mendSettings({ ...only(SCAN_SETTINGS, stored[PAYLOAD]), ...only(WARMING_ROWS, stored) }).settings;
 }
 
-async function store(db: Postgres, changes: Partial<Settings>): Promise<Settings> {
-  const rows = { [PAYLOAD]: only(SCAN_SETTINGS, changes), ...only(WARMING_SETTINGS, changes) };
+async function store(db: Postgres, changes: Record<string, unknown>): Promise<Settings> {
+  const rows = { [PAYLOAD]: only(SCAN_SETTINGS, changes), ...only(WARMING_ROWS, changes) };
   await db.run(sql`
     insert into settings (key, value) select key, value from jsonb_each(${JSON.stringify(rows)}::jsonb)
     on conflict (key) do update set value = case
@@ -46,7 +48,7 @@ export async function importSettings(db: Postgres, input: unknown): Promise<{ se
     throw new InputError(
       `${unsafe.join("; ")}. Its default would allow more than the file does, so nothing was imported. Mend it and import again.`,
     );
-  const changes = only(only(WARMING_SETTINGS, values), settings);
+  const changes = only(only(WARMING_ROWS, values), withUserNames(settings));
 
   if (!isObject(payload)) {
     notes.push(

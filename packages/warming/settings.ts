@@ -16,28 +16,41 @@ export const MAX_LOOKBACK_DAYS = 90;
 export const MAX_LIFE_SECONDS = 604_800;
 export const MIN_LIFE_SECONDS = 60;
 
-/** Each is a row of its own. */
+/** Each is a row of its own, under the name that `userName` gives. */
 export const WARMING_SETTINGS = {
-  WEB_ANALYTICS_WARMING_ENABLED: flag,
-  WEB_ANALYTICS_WARMING_DAYS: bounded(14, 1, MAX_LOOKBACK_DAYS),
-  WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: bounded(21_600, 1, 604_800),
-  WEB_ANALYTICS_WARMING_MAX_SHAPES: bounded(20_000, 1, 1_000_000),
-  WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: bounded(2, 1, 1_000_000),
-  WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT: bounded(100, 1, 1_000_000),
-  WEB_ANALYTICS_WARMING_MIN_CHANCE: bounded(0.05, 0, 1, "number"),
-  WEB_ANALYTICS_WARMING_MIN_WAIT_MS: bounded(200, 0, 3_600_000),
-  WEB_ANALYTICS_WARMING_FRESH_SECONDS: optional(bounded(3600, MIN_LIFE_SECONDS, MAX_LIFE_SECONDS)),
-  WEB_ANALYTICS_WARMING_BUDGET_SECONDS: limit("up", bounded(3600, 0, 1_000_000_000)),
-  WEB_ANALYTICS_WARMING_MAX_REQUESTS: ceiling(bounded(0, 0, 1_000_000_000)),
-  WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: bounded(0.05, 0, 1, "number"),
-  WEB_ANALYTICS_WARMING_BLOCKLIST: blocklist,
+  WARMING_ENABLED: flag,
+  DAYS: bounded(14, 1, MAX_LOOKBACK_DAYS),
+  SELECTION_TTL_SECONDS: bounded(21_600, 1, 604_800),
+  MAX_SHAPES: bounded(20_000, 1, 1_000_000),
+  MIN_QUERY_COUNT: bounded(2, 1, 1_000_000),
+  MAX_SHAPES_PER_PROJECT: bounded(100, 1, 1_000_000),
+  MIN_CHANCE: bounded(0.05, 0, 1, "number"),
+  MIN_WAIT_MS: bounded(200, 0, 3_600_000),
+  FRESH_SECONDS: optional(bounded(3600, MIN_LIFE_SECONDS, MAX_LIFE_SECONDS)),
+  BUDGET_SECONDS: limit("up", bounded(3600, 0, 1_000_000_000)),
+  MAX_REQUESTS: ceiling(bounded(0, 0, 1_000_000_000)),
+  HOLDOUT_SHARE: bounded(0.05, 0, 1, "number"),
+  BLOCKLIST: blocklist,
 };
 
 export type WarmingSettings = ValuesOf<typeof WARMING_SETTINGS>;
 
+/** Users, and the store, know each setting by the longer name that PostHog gave it. */
+export function userName(key: keyof WarmingSettings): string {
+  return `WEB_ANALYTICS_WARMING_${key.replace("WARMING_", "")}`;
+}
+
+/** Gives warming's settings their users' names, and leaves any other key as it is. */
+export function withUserNames<Value>(values: Record<string, Value>): Record<string, Value> {
+  const nameOf = (key: string): string =>
+    Object.hasOwn(WARMING_SETTINGS, key) ? userName(key as keyof WarmingSettings) : key;
+  return Object.fromEntries(Object.entries(values).map(([key, value]) => [nameOf(key), value]));
+}
+
+/** `input` has users' names. */
 export function mendWarmingSettings(input: unknown): Mended<WarmingSettings> {
-  const mended = mendValues(WARMING_SETTINGS, input);
-  if (mended.unsafe.length) mended.settings.WEB_ANALYTICS_WARMING_ENABLED = false;
+  const mended = mendValues(WARMING_SETTINGS, input, userName);
+  if (mended.unsafe.length) mended.settings.WARMING_ENABLED = false;
   return mended;
 }
 

@@ -109,7 +109,7 @@ test("a database of the second format opens whole, and its half-sent pass goes o
   await expectWhole(world.host.env, v2);
   expect(asJson(await readPasses(world.db, world.time, { limit: 10 }))).toMatchObject(v2.passes);
   expect(asJson(await readPayoff(world.db, 7, world.time))).toMatchObject(v2.payoff);
-  expect((await readSettings(world.db)).WEB_ANALYTICS_WARMING_FRESH_SECONDS).toBe(1800);
+  expect((await readSettings(world.db)).FRESH_SECONDS).toBe(1800);
 
   // Project 3 was asked to wait for two minutes, and project 4 for a day.
   world.configure(application.env);

@@ -97,7 +97,7 @@ const REASONS: Record<ExplainedVariant["reason"], string> = {
 
 function describeWarming({ cut, shapes, cache_error, reason, funnel }: WarmingExplained, settings: Settings): Block[] {
   if (!cut) return [`Warming: ${reason ?? `${cache_error ?? "no selection is cached"}.`}`];
-  const { WEB_ANALYTICS_WARMING_MAX_SHAPES: max, WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: minimum } = settings;
+  const { MAX_SHAPES: max, MIN_QUERY_COUNT: minimum } = settings;
   const needs =
     cut.shapes >= max
       ? `The selection is full at MAX_SHAPES (${max}), and its least requested shape had ${counted(cut.lowest_demand ?? 0, "request")}`

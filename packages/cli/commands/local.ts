@@ -121,7 +121,7 @@ dataCommand("local", "run the local stack until stopped")
       showFromFiles(leftOut, { url: host.env.FORERUNNER_URL, env: join(dir, "env") }, () => [
         [
           `The API is at ${host.env.FORERUNNER_URL}; its token and the stores' addresses are in ${join(dir, "env")}.`,
-          `Scans are ${settings.enabled ? "on" : "off"} and warming is ${settings.WEB_ANALYTICS_WARMING_ENABLED ? "on" : "off"}. Other commands find this stack with --local ${dir}.`,
+          `Scans are ${settings.enabled ? "on" : "off"} and warming is ${settings.WARMING_ENABLED ? "on" : "off"}. Other commands find this stack with --local ${dir}.`,
         ],
       ]);
 

@@ -7,6 +7,7 @@ import { rangeOf, type Settings } from "../../settings/settings.ts";
 import { changeSettings, importSettings, readSettings } from "../../settings/store.ts";
 import { ROLLUP_TABLE } from "../../warming/demand/rollup-format.ts";
 import { connectAsAdmin, migrateRollup } from "../../warming/demand/rollup-table.ts";
+import { withUserNames } from "../../warming/settings.ts";
 import { parseAssignments } from "../assignments.ts";
 import { importProjects, projectsFile } from "../data/projects-file.ts";
 import { type Block, table } from "../output.ts";
@@ -39,12 +40,12 @@ program
   });
 
 const settings = program.command("settings").description("show or change the settings");
-const keysOf = (values: Settings): (keyof Settings)[] => Object.keys(values) as (keyof Settings)[];
 
 function changesBetween(before: Settings, after: Settings): { key: string; from: unknown; to: unknown }[] {
-  return keysOf(after)
-    .filter((key) => JSON.stringify(before[key]) !== JSON.stringify(after[key]))
-    .map((key) => ({ key, from: before[key], to: after[key] }));
+  const earlier = withUserNames<unknown>(before);
+  return Object.entries(withUserNames<unknown>(after))
+    .map(([key, to]) => ({ key, from: earlier[key], to }))
+    .filter(({ from, to }) => JSON.stringify(from) !== JSON.stringify(to));
 }
 
 function describeChanges(changes: ReturnType<typeof changesBetween>): Block {
@@ -57,11 +58,11 @@ settings
   .command("get")
   .description("show every setting in force")
   .action(async () => {
-    const values = await readSettings(connectPostgres(stageHost().env));
+    const values = withUserNames<unknown>(await readSettings(connectPostgres(stageHost().env)));
     show(values, () => [
       table(
         ["key", "value", "allowed"],
-        keysOf(values).map((key) => [key, JSON.stringify(values[key]), rangeOf(key)]),
+        Object.entries(values).map(([key, value]) => [key, JSON.stringify(value), rangeOf(key)]),
       ),
     ]);
   });

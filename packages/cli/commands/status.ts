@@ -18,6 +18,7 @@ import { describeLives } from "../../warming/lives/describe.ts";
 import { cacheLife, readLives } from "../../warming/lives/lives.ts";
 import { readPasses } from "../../warming/passes/totals.ts";
 import { connectCache, fetchManifest } from "../../warming/selection/cache.ts";
+import { userName } from "../../warming/settings.ts";
 import { setCommand } from "../command-line.ts";
 import { table } from "../output.ts";
 import { program, show } from "../program.ts";
@@ -47,7 +48,7 @@ program
     const host = stageHost();
     const db = connectPostgres(host.env);
     const settings = await readSettings(db);
-    const { enabled, WEB_ANALYTICS_WARMING_ENABLED: warming } = settings;
+    const { enabled, WARMING_ENABLED: warming } = settings;
     const { backlog, shortfall, advice } = await judgeBacklog(db, settings, host.now());
     const spending = await readSpending(db, settings, host.now());
     const tick = (await readTick(db)) ?? null;
@@ -83,7 +84,7 @@ program
         selection: selection ?? null,
         cache_error: cacheError,
         last_pass: pass,
-        advised_max_requests: rateLimit?.set?.WEB_ANALYTICS_WARMING_MAX_REQUESTS ?? null,
+        advised_max_requests: rateLimit?.set?.[userName("MAX_REQUESTS")] ?? null,
         cache: cacheLife(lives),
         payoff,
         missed: misses.missed,

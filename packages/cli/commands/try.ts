@@ -76,7 +76,7 @@ dataCommand("try", "run one tick and one selection on a throwaway local stack").
   const { all, eligible } = await countRoots(db, settings, time);
   const ineligible = all - eligible;
 
-  const selection = settings.WEB_ANALYTICS_WARMING_ENABLED
+  const selection = settings.WARMING_ENABLED
     ? await fetchSelection(host, settings).catch((error) => {
         note(`error: there is no selection. ${messageOf(error)}`);
         process.exitCode = 1;

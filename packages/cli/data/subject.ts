@@ -7,6 +7,7 @@ import type { Settings } from "../../settings/settings.ts";
 import { checkChanges, mendSettings } from "../../settings/settings.ts";
 import { changeSettings, readSettings } from "../../settings/store.ts";
 import type { LogSource, Source, Subject } from "../../settings/subject.ts";
+import { withUserNames } from "../../warming/settings.ts";
 import { parseAssignments, settingsAsIf } from "../assignments.ts";
 import { progress } from "../output.ts";
 import { commandHost, stageHost } from "../stage.ts";
@@ -16,12 +17,12 @@ import type { DataOptions } from "./options.ts";
 import { clockOffset, hasFiles, openData } from "./options.ts";
 
 /** Everything on, so that a first look shows all of the fleet. */
-const TRY_SETTINGS = {
+const TRY_SETTINGS = withUserNames({
   enabled: true,
-  WEB_ANALYTICS_WARMING_ENABLED: true,
+  WARMING_ENABLED: true,
   eligibility_tier: 4,
   max_children_per_tick: 500,
-};
+});
 
 export interface OpenedSubject extends Subject {
   /** The settings without --set. */
@@ -74,5 +75,5 @@ export function logOf({ source }: OpenedSubject, options: DataOptions): LogSourc
 
 /** Whether --set asks what another life would do. */
 export function isWhatIf({ settings, before }: OpenedSubject): boolean {
-  return settings.WEB_ANALYTICS_WARMING_FRESH_SECONDS !== before.WEB_ANALYTICS_WARMING_FRESH_SECONDS;
+  return settings.FRESH_SECONDS !== before.FRESH_SECONDS;
 }

@@ -9,6 +9,7 @@ import { changeSettings } from "../../settings/store.ts";
 import type { Subject } from "../../settings/subject.ts";
 import { isQuiet, ruleInForce } from "../../suggestions/checking/thresholds.ts";
 import { upsertProjects } from "../../suggestions/projects/upsert.ts";
+import { withUserNames } from "../../warming/settings.ts";
 import { type EventRow, insertEvents, insertLog } from "../clickhouse-tables.ts";
 import type { Stack } from "../stack.ts";
 import { officeLog } from "./log.ts";
@@ -40,12 +41,15 @@ export async function loadSimulatedMonth(
   changes: Record<string, unknown>,
 ): Promise<Subject & { before: Settings }> {
   if (!embedded) throw new Error("The sample needs the embedded ClickHouse.");
-  const settings = await changeSettings(db, {
-    audit_share: AUDIT_SHARE,
-    min_events_in_window: 0,
-    WEB_ANALYTICS_WARMING_MAX_SHAPES: 400,
-    WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0,
-  });
+  const settings = await changeSettings(
+    db,
+    withUserNames({
+      audit_share: AUDIT_SHARE,
+      min_events_in_window: 0,
+      MAX_SHAPES: 400,
+      HOLDOUT_SHARE: 0,
+    }),
+  );
   const now = host.now().getTime();
   const fleet = range(PROJECTS).map((n) => ({ id: String(n + 1), times: eventTimes(String(n + 1), now) }));
 

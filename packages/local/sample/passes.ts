@@ -15,7 +15,7 @@ import { type PastWarm, payoffOf } from "../../warming/passes/settle.ts";
 
 export async function loadRehearsedPasses({ host, db, settings }: Subject): Promise<void> {
   const until = epochSeconds(host.now());
-  const lookback = settings.WEB_ANALYTICS_WARMING_DAYS * 86_400;
+  const lookback = settings.DAYS * 86_400;
   const reader = await openReader(connectQueryLog(host.env), db, settings);
   const lives = await readLives(db, reader.profile, settings);
   const span: Span = [until - 2 * lookback, until];

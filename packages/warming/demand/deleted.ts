@@ -36,5 +36,5 @@ export function noteErased(db: Postgres, ids: string[], before: Date): Promise<v
 
 /** Those that are never selected, shown or warmed. */
 export async function barredProjects(db: Postgres, settings: WarmingSettings): Promise<Set<string>> {
-  return new Set([...(await deletedProjects(db)), ...settings.WEB_ANALYTICS_WARMING_BLOCKLIST]);
+  return new Set([...(await deletedProjects(db)), ...settings.BLOCKLIST]);
 }

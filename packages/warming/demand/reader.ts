@@ -21,7 +21,7 @@ export interface Reader extends QueryLog, LogTables {
 
 export async function openReader(log: QueryLog, db: Postgres, settings: WarmingSettings): Promise<Reader> {
   const [tables, stored, deleted] = [await findLogTables(log), await findRollup(log), await deletedProjects(db)];
-  return { ...log, ...tables, stored, deleted, blocklisted: settings.WEB_ANALYTICS_WARMING_BLOCKLIST };
+  return { ...log, ...tables, stored, deleted, blocklisted: settings.BLOCKLIST };
 }
 
 /** A condition on `project_id`. The ids are one literal, however many, and `materialize` keeps them so. */

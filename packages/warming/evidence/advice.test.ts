@@ -23,7 +23,7 @@ async function advise(changes = {}, curve = FORECAST, over_budget = 0, too_fast_
     warm_hours: cost,
     warms: 100,
     over_budget,
-    in_force: min_chance === settings.WEB_ANALYTICS_WARMING_MIN_CHANCE,
+    in_force: min_chance === settings.MIN_CHANCE,
   }));
   return adviseOnWarming(
     { policies, cause: null, too_fast_share },

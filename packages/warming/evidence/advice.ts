@@ -2,7 +2,7 @@
 
 import type { Advice } from "../../runtime/verdict.ts";
 import { counted, wholePercent } from "../../runtime/words.ts";
-import { WARMING_SETTINGS, type WarmingSettings } from "../settings.ts";
+import { WARMING_SETTINGS, type WarmingSettings, withUserNames } from "../settings.ts";
 import type { Coverage } from "./coverage.ts";
 import type { LogSavings } from "./log-savings.ts";
 import type { Policy } from "./policies.ts";
@@ -23,14 +23,14 @@ function leftOutBy(
 }
 
 function raiseShapeLimit(coverage: Coverage, settings: WarmingSettings): Advice | undefined {
-  const { WEB_ANALYTICS_WARMING_MAX_SHAPES: all, WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT: each } = settings;
+  const { MAX_SHAPES: all, MAX_SHAPES_PER_PROJECT: each } = settings;
   const byProject = leftOutBy(coverage, "over_project_limit");
   const byTotal = leftOutBy(coverage, "below_cut");
   const isByProject = byProject.share >= byTotal.share;
   const share = Math.max(byProject.share, byTotal.share);
   if (share < WORTH_A_WORD) return undefined;
 
-  const { max } = WARMING_SETTINGS.WEB_ANALYTICS_WARMING_MAX_SHAPES;
+  const { max } = WARMING_SETTINGS.MAX_SHAPES;
   const withRoom = (count: number): number => Math.min(Number((count * 1.1).toPrecision(2)), max);
   // The shapes that a higher limit for each project lets in must also fit under the limit for all.
   const needed = (coverage.by_max_shapes.at(-1)?.shapes ?? 0) + (isByProject ? byProject.shapes : 0);
@@ -38,25 +38,22 @@ function raiseShapeLimit(coverage: Coverage, settings: WarmingSettings): Advice 
   return {
     kind: "gain",
     text: `Raise the limit of ${limit}. It keeps ${wholePercent(share)} of users' requests from ever being warmed.`,
-    set: {
-      ...(isByProject && { WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT: withRoom(coverage.most_shapes_a_project) }),
-      ...(needed > all && { WEB_ANALYTICS_WARMING_MAX_SHAPES: withRoom(needed) }),
-    },
+    set: withUserNames({
+      ...(isByProject && { MAX_SHAPES_PER_PROJECT: withRoom(coverage.most_shapes_a_project) }),
+      ...(needed > all && { MAX_SHAPES: withRoom(needed) }),
+    }),
   };
 }
 
 /** Under the default, what is left out was asked for only once, and no warm could have come before that. */
-function lowerMinimum(
-  coverage: Coverage,
-  { WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: minimum }: WarmingSettings,
-): Advice | undefined {
-  const { fallback } = WARMING_SETTINGS.WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT;
+function lowerMinimum(coverage: Coverage, { MIN_QUERY_COUNT: minimum }: WarmingSettings): Advice | undefined {
+  const { fallback } = WARMING_SETTINGS.MIN_QUERY_COUNT;
   const share = leftOutBy(coverage, "below_min_demand").share + coverage.rare_variants_share;
   if (minimum <= fallback || share < WORTH_A_WORD) return undefined;
   return {
     kind: "gain",
     text: `Lower MIN_QUERY_COUNT. ${wholePercent(share)} of users' requests are for queries that were asked for under ${minimum} times, which are never warmed.`,
-    set: { WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: fallback },
+    set: withUserNames({ MIN_QUERY_COUNT: fallback }),
   };
 }
 
@@ -77,20 +74,17 @@ function changeChance(policies: Policy[], judged: Policy, way: "less" | "more"):
       `Warm ${way}: what has at least a ${wholePercent(other.min_chance)} chance of being read. That spares ${wholePercent(other.waiting_saved)} of users' ` +
       `query time, with warms that take ${other.cost.toFixed(1)} times as long as users' own queries. ` +
       `A MIN_CHANCE of ${judged.min_chance} spares ${wholePercent(judged.waiting_saved)}, for ${judged.cost.toFixed(1)} times.`,
-    set: { WEB_ANALYTICS_WARMING_MIN_CHANCE: other.min_chance },
+    set: withUserNames({ MIN_CHANCE: other.min_chance }),
   };
 }
 
-function raiseBudget(
-  { over_budget, warms }: Policy,
-  { WEB_ANALYTICS_WARMING_BUDGET_SECONDS: budget }: WarmingSettings,
-): Advice | undefined {
-  const { fallback, max } = WARMING_SETTINGS.WEB_ANALYTICS_WARMING_BUDGET_SECONDS;
+function raiseBudget({ over_budget, warms }: Policy, { BUDGET_SECONDS: budget }: WarmingSettings): Advice | undefined {
+  const { fallback, max } = WARMING_SETTINGS.BUDGET_SECONDS;
   if (over_budget <= warms / 10) return undefined;
   return {
     kind: "gain",
     text: `Raise the budget of a pass. ${wholePercent(over_budget / (over_budget + warms))} of the warms that were due did not fit in it.`,
-    set: { WEB_ANALYTICS_WARMING_BUDGET_SECONDS: Math.min(Math.max(2 * budget, fallback), max) },
+    set: withUserNames({ BUDGET_SECONDS: Math.min(Math.max(2 * budget, fallback), max) }),
   };
 }
 
@@ -107,7 +101,7 @@ function withLimitsNamed(
     rare >= WORTH_A_WORD &&
       `MIN_QUERY_COUNT leaves out ${wholePercent(rare)} of the requests, whose queries were asked for only once.`,
     too_fast_share >= WORTH_A_WORD &&
-      `MIN_WAIT_MS leaves out ${wholePercent(too_fast_share)} of the requests, which take under ${settings.WEB_ANALYTICS_WARMING_MIN_WAIT_MS} ms.`,
+      `MIN_WAIT_MS leaves out ${wholePercent(too_fast_share)} of the requests, which take under ${settings.MIN_WAIT_MS} ms.`,
   ];
   return sentences.filter(Boolean).join(" ");
 }
@@ -139,8 +133,8 @@ export function adviseOnWarming(
   const warmLess = already_warming ? undefined : changeChance(policies, judged, "less");
   if (warmLess) return warmLess;
   const spares = `It would spare people ${wholePercent(judged.page_waiting_saved)} of their waiting for pages.`;
-  if (!settings.WEB_ANALYTICS_WARMING_ENABLED)
-    return { kind: "gain", text: `Switch warming on. ${spares}`, set: { WEB_ANALYTICS_WARMING_ENABLED: true } };
+  if (!settings.WARMING_ENABLED)
+    return { kind: "gain", text: `Switch warming on. ${spares}`, set: withUserNames({ WARMING_ENABLED: true }) };
   if (warmMore) return warmMore;
 
   const named = (text: string): string => withLimitsNamed(text, savings, coverage, settings);

@@ -19,7 +19,7 @@ export function causeOfNoSaving(
   settings: WarmingSettings,
 ): string | null {
   if (policy.waiting_saved >= NEXT_TO_NOTHING) return null;
-  const { WEB_ANALYTICS_WARMING_MIN_WAIT_MS: minWait, WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: minCount } = settings;
+  const { MIN_WAIT_MS: minWait, MIN_QUERY_COUNT: minCount } = settings;
   const requests = log.flatMap((variant) =>
     variant.requests.filter(({ time }) => time >= from).map(({ ms }) => ({ variant, ms })),
   );

@@ -26,7 +26,7 @@ export function caveatsOf(savings: Omit<WarmingSavings, "notes">, setup: Setup, 
   const { over_budget } = inForceAmong(savings.policies);
   const { life_seconds, log_shows } = savings.cache;
   const sampledProjects = new Set(variants.map(({ project_id }) => project_id)).size;
-  const limits = settings.WEB_ANALYTICS_WARMING_MAX_REQUESTS ? "BUDGET_SECONDS or MAX_REQUESTS" : "BUDGET_SECONDS";
+  const limits = settings.MAX_REQUESTS ? "BUDGET_SECONDS or MAX_REQUESTS" : "BUDGET_SECONDS";
   return [
     !savings.has_durations &&
       "The log has no query_duration_ms, so every query counts the same, and the shares are of requests and not of time. Export that column to get times.",
@@ -39,7 +39,7 @@ export function caveatsOf(savings: Omit<WarmingSavings, "notes">, setup: Setup, 
       !isSameLife(life_seconds, log_shows) &&
       "The log was written behind a cache with a longer life than the one that is assumed here. So it lacks some of the misses that the shorter life would have.",
     shortSpan !== undefined &&
-      `The log has only ${duration(shortSpan * SECOND)} of requests, and the forecast learns from ${counted(settings.WEB_ANALYTICS_WARMING_DAYS, "day")}. So only its second half is scored, and warming saves less than it would with more to learn from.`,
+      `The log has only ${duration(shortSpan * SECOND)} of requests, and the forecast learns from ${counted(settings.DAYS, "day")}. So only its second half is scored, and warming saves less than it would with more to learn from.`,
     savings.sampled_share < 1 &&
       `The log is very large, so it is sampled by project: ${sampledProjects.toLocaleString("en-US")} of ${counted(projects, "project")}, with ${percent(savings.sampled_share)} of the requests. The limits are scaled down to match, and the hours back up.`,
     over_budget > 0 && `${counted(over_budget, "due warm")} did not fit in ${limits}.`,

@@ -58,7 +58,7 @@ const ONE = tupleFields("one", ["requests", "longestRequests"]);
 
 /** What the selection would cover under other lookbacks and cuts, from one pass over the log or the rollup. */
 export async function measureCoverage(reader: Reader, settings: WarmingSettings, now: Date): Promise<Coverage> {
-  const { WEB_ANALYTICS_WARMING_DAYS: lookback, WEB_ANALYTICS_WARMING_MAX_SHAPES: maxShapes } = settings;
+  const { DAYS: lookback, MAX_SHAPES: maxShapes } = settings;
   const including = (value: number, values: number[]): number[] =>
     [...new Set([...values, value])].sort((a, b) => a - b);
   const [lookbacks, cuts] = [including(lookback, LOOKBACKS), including(maxShapes, CUTS)];

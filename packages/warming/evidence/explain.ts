@@ -80,7 +80,7 @@ export async function explainWarming(
     shapes: [],
   };
   if ((await deletedProjects(db)).includes(id)) return { ...none, reason: "It was deleted." };
-  if (settings.WEB_ANALYTICS_WARMING_BLOCKLIST.includes(id))
+  if (settings.BLOCKLIST.includes(id))
     return { ...none, has_requests: true, reason: "It is on WEB_ANALYTICS_WARMING_BLOCKLIST." };
 
   let cached: { manifest: Manifest; project: SelectedProject };
@@ -179,7 +179,7 @@ async function whyNotSelected(
 ): Promise<Partial<WarmingExplained>> {
   const reader = await readerOf(id, host, db, settings);
   const { min_demand, max_shapes } = cutParams(settings);
-  const { WEB_ANALYTICS_WARMING_DAYS: days } = settings;
+  const { DAYS: days } = settings;
   const { total, best } = await reader.clickhouse.one(z.object({ total: wholeNumber, best: wholeNumber }), {
     sql: `
       SELECT sum(demand) AS total, max(demand) AS best FROM (

@@ -117,7 +117,7 @@ export async function traceFunnel(
   now: Date,
   which: { project?: string; days?: number; seconds?: number } = {},
 ): Promise<Funnel> {
-  const { project, days = settings.WEB_ANALYTICS_WARMING_DAYS, seconds = MAX_READ_SECONDS } = which;
+  const { project, days = settings.DAYS, seconds = MAX_READ_SECONDS } = which;
   const read = { seconds, settings: LOG_READ_SETTINGS };
   const [from, to] = [lookbackStart(days, now), epochSeconds(now)];
   const log = await reader.clickhouse.one(extent, {
@@ -141,7 +141,7 @@ export async function traceFunnel(
 
   const window = { step: `in the last ${counted(days, "day")}`, advice: adviseOnTimes(log, now) };
   const left = [window, ...steps].map((step, index) => ({ ...step, rows: passed[index] ?? 0 }));
-  const minimum = settings.WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT;
+  const minimum = settings.MIN_QUERY_COUNT;
   const tooRare = `No shape was asked for ${counted(minimum, "time")}. Lower WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT, or add the keys that vary to the profile's shape_ignores, and those with dates to its dates.`;
   const blocking = left.find(({ rows }) => !rows);
   const unrounded = blocking ? undefined : describeUnrounded((await findDates(reader, [from, to])).unrounded);

@@ -119,7 +119,7 @@ export function describeMeasured({ days, total }: DailyPayoff): string | undefin
 /** Why there is no measured figure, and what it would take. */
 export function describeUnmeasured({ total }: DailyPayoff, settings: WarmingSettings): string {
   if (!total) return "No pass has a payoff yet. It is known once the pass's results have expired.";
-  const share = settings.WEB_ANALYTICS_WARMING_HOLDOUT_SHARE;
+  const share = settings.HOLDOUT_SHARE;
   if (!share)
     return "The payoff is not measured, since hits are not logged and there is no holdout. Log hits, or set WEB_ANALYTICS_WARMING_HOLDOUT_SHARE.";
   return (

@@ -67,7 +67,7 @@ async function play(
 }
 
 export function withoutWarming(setup: Setup): Promise<Outcome> {
-  return play(setup, { WEB_ANALYTICS_WARMING_ENABLED: false });
+  return play(setup, { WARMING_ENABLED: false });
 }
 
 function showing({ progress }: Setup, what: string): Observer {
@@ -77,7 +77,7 @@ function showing({ progress }: Setup, what: string): Observer {
 }
 
 export function withWarming(setup: Setup, onWarm?: Observer["onWarm"]): Promise<Outcome> {
-  return play(setup, { WEB_ANALYTICS_WARMING_ENABLED: true }, { ...showing(setup, "the settings in force"), onWarm });
+  return play(setup, { WARMING_ENABLED: true }, { ...showing(setup, "the settings in force"), onWarm });
 }
 
 function learningEvery(seconds: number, setup: Setup, changes: Partial<Rehearsal> = {}): Setup {
@@ -100,7 +100,7 @@ export function score(
   ];
   return {
     min_chance,
-    in_force: min_chance === settings.WEB_ANALYTICS_WARMING_MIN_CHANCE,
+    in_force: min_chance === settings.MIN_CHANCE,
     waiting_saved: saved("queries"),
     waiting_saved_hours: hours(cold.queries - waited.queries),
     page_waiting_saved: saved("pages"),
@@ -117,18 +117,18 @@ export function score(
 
 /** `cold` and `inForce` have been rehearsed already. */
 export async function scorePolicies(setup: Setup, cold: Outcome, inForce: Outcome): Promise<Policy[]> {
-  const present = setup.settings.WEB_ANALYTICS_WARMING_MIN_CHANCE;
+  const present = setup.settings.MIN_CHANCE;
   const hasCache = setup.rehearsal.log.some(({ life }) => life > 0);
   const rehearseAt = (chance: number): Promise<Outcome> | Outcome => {
     if (chance === present) return inForce;
     if (!hasCache) return cold;
     // The hourly policy is the baseline, and those who run it have neither a holdout nor a budget.
     const asPublished = !chance && {
-      WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0,
-      WEB_ANALYTICS_WARMING_BUDGET_SECONDS: Infinity,
-      WEB_ANALYTICS_WARMING_MAX_REQUESTS: 0,
+      HOLDOUT_SHARE: 0,
+      BUDGET_SECONDS: Infinity,
+      MAX_REQUESTS: 0,
     };
-    const changes = { WEB_ANALYTICS_WARMING_ENABLED: true, WEB_ANALYTICS_WARMING_MIN_CHANCE: chance, ...asPublished };
+    const changes = { WARMING_ENABLED: true, MIN_CHANCE: chance, ...asPublished };
     return play(learningEvery(LEARN_EVERY.policy, setup), changes, showing(setup, `MIN_CHANCE ${chance}`));
   };
 
@@ -154,7 +154,7 @@ export async function scoreLives(setup: Setup, cold: Outcome, inForce: Outcome):
       life: seconds,
       log: log.map((one) => ({ ...one, life: lifeOf(one.hides) })),
     });
-    const warmed = await play(other, { WEB_ANALYTICS_WARMING_ENABLED: true }, showing(setup, `a life of ${seconds} s`));
+    const warmed = await play(other, { WARMING_ENABLED: true }, showing(setup, `a life of ${seconds} s`));
     return { seconds, cache_alone: saved(await withoutWarming(other)), with_warming: saved(warmed) };
   }
   return Array.fromAsync(LIVES, at);

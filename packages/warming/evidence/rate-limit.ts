@@ -7,7 +7,7 @@ import { DAY, plus } from "../../runtime/time.ts";
 import type { Advice } from "../../runtime/verdict.ts";
 import { counted, when } from "../../runtime/words.ts";
 import { readPasses } from "../passes/totals.ts";
-import type { WarmingSettings } from "../settings.ts";
+import { type WarmingSettings, withUserNames } from "../settings.ts";
 
 /** A limit may bind only in the week's busiest hour. */
 const MEMORY = 7 * DAY;
@@ -31,10 +31,10 @@ export async function adviseOnRequests(
   for (const { id, last_success } of paused) {
     const [pass] = await readPasses(db, now, { id, limit: 1 });
     if (!pass?.dropped) continue;
-    if (last_success >= (settings.WEB_ANALYTICS_WARMING_MAX_REQUESTS || Infinity)) return undefined;
+    if (last_success >= (settings.MAX_REQUESTS || Infinity)) return undefined;
     return {
       text: `The application's rate limit cut the pass of ${when(pass.started_at)} short after ${counted(last_success, "request")}, and ${counted(pass.dropped, "warm")} went unsent. A pass that knows the limit spends its requests on the warms that save the most waiting.`,
-      set: { WEB_ANALYTICS_WARMING_MAX_REQUESTS: last_success },
+      set: withUserNames({ MAX_REQUESTS: last_success }),
     };
   }
   return undefined;

@@ -94,7 +94,7 @@ test("the longer that results last, the more a warm can save; long-lived ones ar
       hours.push((time / 3600 + zoneOf("fresh", project_id)) % 24);
       forecastReads += read_chance;
     };
-    const cold = await play(requests, true, 19, {}, { WEB_ANALYTICS_WARMING_ENABLED: false }, life);
+    const cold = await play(requests, true, 19, {}, { WARMING_ENABLED: false }, life);
     const ours = await play(requests, true, 19, { onWarm }, {}, life);
     const night = hours.filter((hour) => hour >= 22 || hour < 6).length / hours.length;
     const [before, after] = [cold, ours].map((played) =>

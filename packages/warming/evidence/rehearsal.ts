@@ -124,21 +124,21 @@ export async function rehearse(
 
   function select(hour: number): void {
     cache.advance(hour);
-    forgetBefore(cache.projects, hour - settings.WEB_ANALYTICS_WARMING_DAYS * 86_400);
+    forgetBefore(cache.projects, hour - settings.DAYS * 86_400);
     selected = selectModelled(cache.projects, settings);
     selectedAt = hour;
     variants = selected.flatMap((project) => project.variants);
     onSelection?.(hour);
-    if (!settings.WEB_ANALYTICS_WARMING_MIN_CHANCE || hour - learntAt < learnEvery) return;
+    if (!settings.MIN_CHANCE || hour - learntAt < learnEvery) return;
     model = models.get(hour) ?? learn({ sample: sampleModelled(cache.projects), hitsSeen }, hour, life, model);
     if (hitsSeen) models.set(hour, model);
     learntAt = hour;
   }
 
-  const isWarming = settings.WEB_ANALYTICS_WARMING_ENABLED && life > 0;
+  const isWarming = settings.WARMING_ENABLED && life > 0;
   for (let now = passAfter(from); isWarming && now < until; now += PASS_PERIOD) {
     const hour = hourOf(now) * BUCKET;
-    if (hour - selectedAt >= settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS) select(hour);
+    if (hour - selectedAt >= settings.SELECTION_TTL_SECONDS) select(hour);
     cache.advance(now);
 
     const plan = await planWarms([selected], {

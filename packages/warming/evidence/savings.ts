@@ -107,8 +107,7 @@ export async function measureWarmingSavings(
     machines: { variants: Math.round(setup.loads.machines / share), waiting_hours: hours(cold.waited.machines) },
     by_the_clock_hours: hours(cold.waited.byTheClock),
     has_durations: logged.untimed < log.length,
-    too_fast_share:
-      scored.filter(({ ms }) => ms < settings.WEB_ANALYTICS_WARMING_MIN_WAIT_MS).length / (scored.length || 1),
+    too_fast_share: scored.filter(({ ms }) => ms < settings.MIN_WAIT_MS).length / (scored.length || 1),
     cache: cacheLife(lives),
     hits: rehearsal.hitsSeen ? ("seen" as const) : ("unseen" as const),
     already_warming,

@@ -41,9 +41,9 @@ export interface Setup {
 function scaledTo(share: number, settings: WarmingSettings): WarmingSettings {
   return {
     ...settings,
-    WEB_ANALYTICS_WARMING_MAX_SHAPES: Math.ceil(settings.WEB_ANALYTICS_WARMING_MAX_SHAPES * share),
-    WEB_ANALYTICS_WARMING_BUDGET_SECONDS: settings.WEB_ANALYTICS_WARMING_BUDGET_SECONDS * share,
-    WEB_ANALYTICS_WARMING_MAX_REQUESTS: Math.ceil(settings.WEB_ANALYTICS_WARMING_MAX_REQUESTS * share),
+    MAX_SHAPES: Math.ceil(settings.MAX_SHAPES * share),
+    BUDGET_SECONDS: settings.BUDGET_SECONDS * share,
+    MAX_REQUESTS: Math.ceil(settings.MAX_REQUESTS * share),
   };
 }
 
@@ -68,7 +68,7 @@ export async function setUp(
   if (!log.length) return undefined;
 
   const first = log.reduce((least, { requests }) => Math.min(least, requests[0]?.time ?? until), until);
-  const afterLookback = first + settings.WEB_ANALYTICS_WARMING_DAYS * 86_400;
+  const afterLookback = first + settings.DAYS * 86_400;
   const isShort = until - afterLookback < 86_400;
   const from = isShort ? Math.floor((first + until) / 2) : afterLookback;
   const { life_seconds: life, log_shows } = lives.usual;

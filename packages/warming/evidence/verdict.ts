@@ -69,7 +69,7 @@ function waitingFigure(savings: LogSavings, settings: WarmingSettings): Figure {
   }
   const share = wholePercent(Math.abs(inForce.page_waiting_saved));
   const hours = `: ${hoursInWords(inForce.page_waiting_saved_hours)} of ${hoursInWords(page_waiting_hours)}`;
-  const condition = settings.WEB_ANALYTICS_WARMING_ENABLED ? "with warming" : "if warming were switched on";
+  const condition = settings.WARMING_ENABLED ? "with warming" : "if warming were switched on";
   return {
     label: WAITING,
     // A warm can expire sooner than the user's own result would have, so warming can also add to the waiting.

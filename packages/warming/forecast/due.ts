@@ -118,7 +118,7 @@ export function judge(
   { kind, now }: PassTime,
   settings: WarmingSettings,
 ): Judgement {
-  const { WEB_ANALYTICS_WARMING_MIN_CHANCE: minChance, WEB_ANALYTICS_WARMING_MIN_WAIT_MS: minWait } = settings;
+  const { MIN_CHANCE: minChance, MIN_WAIT_MS: minWait } = settings;
   const life = expectedLife(known);
   const cost_ms = measuredCost(known.history) ?? (known.last_warm?.ms || UNKNOWN_COST_MS);
   const chance = chanceWithin(life, inHour);

@@ -27,7 +27,7 @@ export function leastProjects(share: number): number {
 
 /** The share of projects to withhold. It is 0 where the holdout is not needed, or no figure could come of it. */
 export function holdoutShare({ projects, hitsSeen, life }: Fleet, settings: WarmingSettings): number {
-  const share = settings.WEB_ANALYTICS_WARMING_HOLDOUT_SHARE;
+  const share = settings.HOLDOUT_SHARE;
   return !hitsSeen && life <= LONGEST_WITHHELD_LIFE && projects >= leastProjects(share) ? share : 0;
 }
 

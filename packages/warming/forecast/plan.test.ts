@@ -45,7 +45,7 @@ async function plan(variants: ReturnType<typeof variant>[], changes = {}, kind =
     now: NOW,
     model,
     settings,
-    holdoutShare: settings.WEB_ANALYTICS_WARMING_HOLDOUT_SHARE,
+    holdoutShare: settings.HOLDOUT_SHARE,
   });
   const ids = projects.flatMap((project) => project.variants.map(({ variant_id }) => variant_id));
   return warms.map(({ index, fate }) => (fate === "fits" ? ids[index] : `${ids[index]} ${fate}`));

@@ -100,8 +100,8 @@ export async function planWarms(
   }
 
   const limits = {
-    ms: settings.WEB_ANALYTICS_WARMING_BUDGET_SECONDS * SECOND,
-    requests: settings.WEB_ANALYTICS_WARMING_MAX_REQUESTS || Infinity,
+    ms: settings.BUDGET_SECONDS * SECOND,
+    requests: settings.MAX_REQUESTS || Infinity,
   };
   return inSendingOrder(inFairOrder(due, limits), limits, now).concat(backedOff);
 }

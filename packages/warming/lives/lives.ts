@@ -60,7 +60,7 @@ function chooseLife(stated: number | undefined, setting: number | null, shows: n
 /** `answered` is the median life in the application's latest answers. */
 export function livesOf(
   profile: Profile,
-  { WEB_ANALYTICS_WARMING_FRESH_SECONDS: setting }: WarmingSettings,
+  { FRESH_SECONDS: setting }: WarmingSettings,
   observation: Observation | undefined,
   answered: number | null,
 ): Lives {

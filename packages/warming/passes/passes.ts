@@ -50,7 +50,7 @@ export async function startPass(db: Postgres, pass: NewPass, settings: WarmingSe
     sql`
       insert into warm_passes (id, hour, started_at, ends_at, whole, budget_ms, max_requests)
       select ${pass.id}, ${hour}, ${now}, ${pass.ends_at}, ${pass.kind === "whole"},
-        ${settings.WEB_ANALYTICS_WARMING_BUDGET_SECONDS * SECOND}, ${settings.WEB_ANALYTICS_WARMING_MAX_REQUESTS}
+        ${settings.BUDGET_SECONDS * SECOND}, ${settings.MAX_REQUESTS}
       where not coalesce(${hour} = (select hour from warm_passes where hour is not null order by seq desc limit 1), false)
       on conflict (id) do nothing`,
     sql`

@@ -262,8 +262,8 @@ async function save(sending: Sending): Promise<void> {
   lineup.forget(ended.filter(({ is_put_back }) => !is_put_back).map(({ position }) => position));
 
   const [isOurs, settings] = await Promise.all([sending.keepAlive(), readWarmingSettings(db)]);
-  sending.barred = new Set([...deleted, ...settings.WEB_ANALYTICS_WARMING_BLOCKLIST]);
+  sending.barred = new Set([...deleted, ...settings.BLOCKLIST]);
   sending.savedAt = host.now().getTime();
   if (!is_open || !isOurs) sending.ending = "hand_on";
-  else if (!settings.WEB_ANALYTICS_WARMING_ENABLED) sending.ending ??= { stopped: "warming was switched off" };
+  else if (!settings.WARMING_ENABLED) sending.ending ??= { stopped: "warming was switched off" };
 }

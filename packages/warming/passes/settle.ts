@@ -110,7 +110,7 @@ async function readAsked(reader: Reader, startedAt: Date, warms: PastWarm[], now
 
 export async function settlePasses({ host, db, log }: Selecting): Promise<void> {
   const settings = await readWarmingSettings(db);
-  if (!settings.WEB_ANALYTICS_WARMING_ENABLED) return;
+  if (!settings.WARMING_ENABLED) return;
   const passes = await db.rows(
     pastPass,
     sql`

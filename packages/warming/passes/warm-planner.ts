@@ -68,7 +68,7 @@ export async function planPass(
 ): Promise<string | undefined> {
   const { host, db } = planner;
   const settings = await readWarmingSettings(db);
-  if (!settings.WEB_ANALYTICS_WARMING_ENABLED) return "WEB_ANALYTICS_WARMING_ENABLED is off";
+  if (!settings.WARMING_ENABLED) return "WEB_ANALYTICS_WARMING_ENABLED is off";
   if (!host.env.WARM_URL) return "WARM_URL is not set";
   if (pass.ends_at <= host.now()) return "the pass's hour is over";
 
@@ -118,7 +118,7 @@ async function storePlan(
   const payoffBy = {
     hitsSeen: selection.manifest.model.hits_seen,
     holdoutShare: share,
-    byForecast: pass.kind !== "whole" && settings.WEB_ANALYTICS_WARMING_MIN_CHANCE > 0,
+    byForecast: pass.kind !== "whole" && settings.MIN_CHANCE > 0,
     countedMisses: missed !== undefined,
   };
   await markPlanned(db, pass, payoffBy, host.now());

@@ -94,7 +94,7 @@ export async function* chooseShapes(
   sampled: Sampled,
 ): AsyncGenerator<ChosenShape> {
   const answer = streamWhole(reader.clickhouse, row, {
-    sql: selectionSql(await variantsSince(reader, lookbackStart(settings.WEB_ANALYTICS_WARMING_DAYS, now), now)),
+    sql: selectionSql(await variantsSince(reader, lookbackStart(settings.DAYS, now), now)),
     empty: "'', 0, 0, 0, [], [], []",
     orderBy: ["project_id", "shape_id != ''", "rank"],
     params: cutParams(settings),

@@ -11,9 +11,9 @@ export const BY_DEMAND = "demand DESC, project_id, shape_id";
 
 export function cutParams(settings: WarmingSettings): Record<"min_demand" | "per_project" | "max_shapes", number> {
   return {
-    min_demand: settings.WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT,
-    per_project: settings.WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT,
-    max_shapes: settings.WEB_ANALYTICS_WARMING_MAX_SHAPES,
+    min_demand: settings.MIN_QUERY_COUNT,
+    per_project: settings.MAX_SHAPES_PER_PROJECT,
+    max_shapes: settings.MAX_SHAPES,
   };
 }
 

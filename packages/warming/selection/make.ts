@@ -60,12 +60,12 @@ export function fingerprint(log: QueryLog, settings: WarmingSettings): string {
     JSON.stringify([
       log.scope,
       cutParams(settings),
-      settings.WEB_ANALYTICS_WARMING_DAYS,
-      settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS,
-      settings.WEB_ANALYTICS_WARMING_FRESH_SECONDS,
+      settings.DAYS,
+      settings.SELECTION_TTL_SECONDS,
+      settings.FRESH_SECONDS,
       log.profile.fresh,
       log.profile.dates,
-      settings.WEB_ANALYTICS_WARMING_BLOCKLIST,
+      settings.BLOCKLIST,
     ]),
   );
 }
@@ -102,7 +102,7 @@ async function select(
 ): Promise<Manifest> {
   const now = host.now();
   const reader = await openReader(log, db, settings);
-  await roll(reader, lookbackStart(settings.WEB_ANALYTICS_WARMING_DAYS, now), now, remainingMs() / 2).catch((error) =>
+  await roll(reader, lookbackStart(settings.DAYS, now), now, remainingMs() / 2).catch((error) =>
     host.log(
       "warn",
       "the rollup could not be filled, so the missing hours are read from the log; `forerunner doctor` checks its grants",
@@ -123,7 +123,7 @@ async function select(
     scope: log.scope,
     fingerprint: fingerprint(log, settings),
     selected_at: asOf.toISOString(),
-    expires_at: plus(asOf, settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS * SECOND).toISOString(),
+    expires_at: plus(asOf, settings.SELECTION_TTL_SECONDS * SECOND).toISOString(),
     read_at: now.toISOString(),
     dates: log.profile.dates,
     model: learn({ sample: sampled.sample, hitsSeen: logs_hits }, epochSeconds(now), usual.life_seconds),

@@ -17,7 +17,7 @@ export async function observeCache(
   { now, days, seconds }: { now: Date; days: number; seconds: number },
 ): Promise<Observation & { looksUncached: boolean }> {
   const stored = await readObservation(db);
-  const over = stored ? settings : { ...settings, WEB_ANALYTICS_WARMING_DAYS: days };
+  const over = stored ? settings : { ...settings, DAYS: days };
   const signs = noSigns(reader.profile);
   for await (const _ of chooseShapes(reader, over, now, seconds, { sample: [], signs }));
   const gaps = signs.entries.flatMap((entry) => [...entry.gaps.values()].flatMap(weighGaps));

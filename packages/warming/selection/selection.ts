@@ -26,7 +26,7 @@ export interface Selection extends AsyncDisposable {
 export function isFresh({ host, log }: Selecting, manifest: Manifest, settings: WarmingSettings): boolean {
   // Lambda's clock may be a little behind the schedule's, but a selection from the far future is nonsense.
   const age = host.now().getTime() - Date.parse(manifest.selected_at);
-  const ttl = settings.WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS * SECOND;
+  const ttl = settings.SELECTION_TTL_SECONDS * SECOND;
   return manifest.fingerprint === fingerprint(log, settings) && age > -HOUR && age < ttl;
 }
 

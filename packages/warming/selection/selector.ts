@@ -23,7 +23,7 @@ export async function runSelector(selecting: Selecting, time: Date, invocation: 
 async function keepUp(selecting: Selecting, time: Date, remainingMs: () => number): Promise<void> {
   const { host, db, log, cache } = selecting;
   const settings = await readWarmingSettings(db);
-  if (!settings.WEB_ANALYTICS_WARMING_ENABLED) return;
+  if (!settings.WARMING_ENABLED) return;
 
   // With Redis down this throws: a selection that cannot be cached would serve nobody, and the warm planner makes its own.
   const cached = await fetchManifest(cache);
@@ -32,6 +32,6 @@ async function keepUp(selecting: Selecting, time: Date, remainingMs: () => numbe
     return;
   }
   await using lease = await takeLogLease(host, db);
-  const from = lookbackStart(settings.WEB_ANALYTICS_WARMING_DAYS, host.now());
+  const from = lookbackStart(settings.DAYS, host.now());
   if (lease) await roll(await openReader(log, db, settings), from, host.now(), remainingMs() - MINUTE);
 }
