@@ -34,15 +34,16 @@ const LAYERS: Record<string, string[]> = {
     lives: ["application"],
     selection: ["application", "demand", "lives"],
     passes: ["application", "demand", "lives", "selection"],
-    evidence: ["application", "demand", "lives", "selection", "passes"],
+    rehearsal: ["application", "demand", "lives", "selection"],
   }),
   settings: CAPABILITIES,
   api: PRODUCT,
   doctor: PRODUCT,
-  report: PRODUCT,
+  assessment: PRODUCT,
+  report: [...PRODUCT, "assessment"],
   functions: [...PRODUCT, "api"],
   local: [...PRODUCT, "api", "functions", "sql-template-tag", ...ENGINES],
-  cli: [...PRODUCT, "doctor", "report", "files", "local"],
+  cli: [...PRODUCT, "doctor", "assessment", "report", "files", "local"],
 };
 
 /** What a layer may not import, though the table above would let it. */

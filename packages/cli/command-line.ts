@@ -1,8 +1,9 @@
 // Commands that we print for the user to run. Each is spelt the way that this one was started, so it runs as printed.
 
 import { basename, relative } from "node:path";
+import type { Subject } from "../assessment/subject.ts";
+import { type Advice, assignmentsOf } from "../runtime/advice.ts";
 import { jsonOrUndefined } from "../runtime/json.ts";
-import { type Advice, assignmentsOf } from "../runtime/verdict.ts";
 import { DEFAULT_DIR } from "./local-folder.ts";
 import { program } from "./program.ts";
 
@@ -44,10 +45,10 @@ export interface NextStep {
 }
 
 /** How to follow advice. With no stage to change, a setting can only be tried. */
-export function nextStep({ set, rerunWith }: Advice, isStage: boolean, given?: string[]): NextStep | undefined {
+export function nextStep({ set, rerunWith }: Advice, { kind, assignments }: Subject): NextStep | undefined {
   if (rerunWith) return { purpose: "To do so, run", command: sameCommandWith(rerunWith) };
   if (!set) return undefined;
-  if (isStage) return { purpose: "To do so, run", command: setCommand(set, given) };
+  if (kind === "stage") return { purpose: "To do so, run", command: setCommand(set, assignments) };
   return {
     purpose: "On a stage, give the same values to `settings set`. To see here what they would do, run",
     command: sameCommandWith(assignmentsOf(set).flatMap((assignment) => ["--set", assignment])),

@@ -3,7 +3,7 @@
 import type { Postgres } from "../runtime/postgres.ts";
 import { counted } from "../runtime/words.ts";
 import type { Settings } from "../settings/settings.ts";
-import { type Decision, readTick, readTickDecisions } from "../suggestions/evidence/decisions.ts";
+import { type Decision, readTick, readTickDecisions } from "../suggestions/planning/decisions.ts";
 import { type Block, progress, table } from "./output.ts";
 import { waitUntil } from "./wait.ts";
 

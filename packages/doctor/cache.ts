@@ -7,29 +7,33 @@ import { epochSeconds } from "../runtime/time.ts";
 import { LOG_READ_SETTINGS } from "../warming/demand/query-log.ts";
 import type { Reader } from "../warming/demand/reader.ts";
 import { loggedIn } from "../warming/demand/requests.ts";
+import { lookbackStart } from "../warming/demand/spans.ts";
 import { tagSql } from "../warming/demand/tags.ts";
-import { DEFAULT_SAVINGS_DAYS } from "../warming/evidence/savings.ts";
-import { readAnsweredLife } from "../warming/lives/answers.ts";
+import { readTrace } from "../warming/demand/trace.ts";
 import { describeLives, isDisputed } from "../warming/lives/describe.ts";
-import { livesOf } from "../warming/lives/lives.ts";
-import { readObservation } from "../warming/lives/observation.ts";
-import { observeCache } from "../warming/selection/observe.ts";
+import { readLives } from "../warming/lives/lives.ts";
+import { findLives } from "../warming/rehearsal/lives.ts";
+import { DEFAULT_SAVINGS_DAYS } from "../warming/rehearsal/savings.ts";
 import type { WarmingSettings } from "../warming/settings.ts";
 import type { Finding } from "./finding.ts";
 import { ok, warn } from "./finding.ts";
 
 /** The planner goes by what the last selection stored. Only before the first one is the log read here. */
 export async function checkCache(reader: Reader, db: Postgres, settings: WarmingSettings, now: Date): Promise<Finding> {
-  let observation = await readObservation(db);
-  try {
-    observation ??= await observeCache(reader, db, settings, { now, days: DEFAULT_SAVINGS_DAYS, seconds: 120 });
-  } catch (error) {
-    return warn(
-      `the log could not be read for it. ${messageOf(error)}`,
-      "Run `forerunner selection`, which allows more time.",
-    );
+  let lives = await readLives(db, reader.profile, settings);
+  if (lives.usual.doubt === "not_read") {
+    try {
+      const trace = await readTrace(reader, [lookbackStart(DEFAULT_SAVINGS_DAYS, now), epochSeconds(now)], {
+        seconds: 120,
+      });
+      lives = findLives(trace, settings);
+    } catch (error) {
+      return warn(
+        `the log could not be read for it. ${messageOf(error)}`,
+        "Run `forerunner selection`, which allows more time.",
+      );
+    }
   }
-  const lives = livesOf(reader.profile, settings, observation, await readAnsweredLife(db));
   const detail = describeLives(lives);
   if (lives.shorter_answer)
     return warn(detail, "If results really last no longer than that, say so in the profile's `fresh`.");

@@ -1,4 +1,5 @@
 import { DescribeEventBusCommand } from "@aws-sdk/client-eventbridge";
+import { assignmentsOf } from "../runtime/advice.ts";
 import { failedIn } from "../runtime/aws.ts";
 import { busClient } from "../runtime/bus.ts";
 import { bearerToken, readConfig } from "../runtime/config.ts";
@@ -8,7 +9,6 @@ import { connectPostgres } from "../runtime/postgres.ts";
 import { queueAttributes } from "../runtime/queue-admin.ts";
 import { hasRedis } from "../runtime/redis.ts";
 import { MAX_RECEIVES, QUEUE_NAMES, QUEUES, type QueueName, visibilitySeconds } from "../runtime/topology.ts";
-import { assignmentsOf } from "../runtime/verdict.ts";
 import { counted, when } from "../runtime/words.ts";
 import { readSettings } from "../settings/store.ts";
 import { describeBacklog, judgeBacklog } from "../suggestions/planning/backlog.ts";

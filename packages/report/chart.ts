@@ -2,8 +2,8 @@
 
 import * as Plot from "@observablehq/plot";
 import { parseHTML } from "linkedom";
+import { PAST_DAYS } from "../assessment/verdict.ts";
 import { DAY, floorTo, plus } from "../runtime/time.ts";
-import { REPORT_DAYS } from "./gather.ts";
 
 export interface Chart {
   svg: string;
@@ -36,7 +36,7 @@ export function month(now: Date): Plot.ScaleOptions {
   const end = plus(floorTo(now, DAY), DAY);
   return {
     type: "utc",
-    domain: [plus(end, -REPORT_DAYS * DAY), end],
+    domain: [plus(end, -PAST_DAYS * DAY), end],
     ticks: "week",
     tickFormat: "%b %-d",
     label: null,

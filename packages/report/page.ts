@@ -1,7 +1,7 @@
 import { html, raw } from "hono/html";
-import { mostPressing } from "../runtime/verdict.ts";
+import type { Assessment } from "../assessment/assess.ts";
+import { isDeployed } from "../assessment/subject.ts";
 import { when } from "../runtime/words.ts";
-import type { Report } from "./gather.ts";
 import { scanCards } from "./scan-cards.ts";
 import { firstScreen, type NextStep, opening } from "./summary.ts";
 import { warmingCards } from "./warming-cards.ts";
@@ -47,20 +47,17 @@ th:first-child, td:first-child { min-width: 8.5em; padding-left: 0; text-align: 
 }`;
 
 /** One page that needs no network and runs no script. */
-export async function renderReport(report: Report, nextStep: NextStep): Promise<string> {
-  const title = `Forerunner report${report.simulated ? " (simulated)" : ""}`;
-  const scans = { name: "AI scans", verdict: report.scans.verdict, cards: scanCards(report) };
-  const warming = { name: "Cache warming", verdict: report.warming.verdict, cards: warmingCards(report) };
-  // Scans go first, since they cost money, unless there is nothing to say of them.
-  const [first, second] =
-    scans.verdict.figures.length || !warming.verdict.figures.length ? [scans, warming] : [warming, scans];
-  // A half that has no data only asks for some, which is no reason to pass over what the other half found.
-  const isOneSided =
-    first.verdict.figures.length > 0 && !second.verdict.figures.length && second.verdict.advice.kind === "learn";
-  const change = isOneSided ? first.verdict.advice : mostPressing(first.verdict.advice, second.verdict.advice);
+export async function renderReport(assessment: Assessment, nextStep: NextStep): Promise<string> {
+  const { subject, now, order, change } = assessment;
+  const isSimulated = subject.kind === "sample";
+  const title = `Forerunner report${isSimulated ? " (simulated)" : ""}`;
+  const halves = {
+    scans: { name: "AI scans", verdict: assessment.scans.verdict, cards: scanCards(assessment) },
+    warming: { name: "Cache warming", verdict: assessment.warming.verdict, cards: warmingCards(assessment) },
+  };
   const settings = [
-    !report.origin.isStage && "The settings are the defaults, but with every tier open and up to 500 scans a tick.",
-    report.assignments.length > 0 && `With --set ${report.assignments.join(" ")}.`,
+    !isDeployed(subject) && "The settings are the defaults, but with every tier open and up to 500 scans a tick.",
+    subject.assignments.length > 0 && `With --set ${subject.assignments.join(" ")}.`,
   ];
   const page = await html`<!doctype html>
 <html lang="en">
@@ -70,10 +67,10 @@ export async function renderReport(report: Report, nextStep: NextStep): Promise<
 <title>${title}</title>
 <style>${raw(STYLE)}</style>
 <h1>${title}</h1>
-<p class="soft">As of ${when(report.now)}. ${settings.filter(Boolean).join(" ")}</p>
-${report.simulated && html`<p class="simulated">This is a simulated month of a made-up fleet. None of its figures comes from real use.</p>`}
-${firstScreen(report, change, nextStep)}
-${[first, second].map(({ name, verdict, cards }) => html`<h2>${name}</h2>${opening(verdict, change, nextStep)}<div class="cards">${cards}</div>`)}
+<p class="soft">As of ${when(now)}. ${settings.filter(Boolean).join(" ")}</p>
+${isSimulated && html`<p class="simulated">This is a simulated month of a made-up fleet. None of its figures comes from real use.</p>`}
+${firstScreen(assessment, nextStep)}
+${order.map((half) => halves[half]).map(({ name, verdict, cards }) => html`<h2>${name}</h2>${opening(verdict, change, nextStep)}<div class="cards">${cards}</div>`)}
 </html>`;
   return page.toString();
 }

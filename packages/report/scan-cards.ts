@@ -1,25 +1,24 @@
 import * as Plot from "@observablehq/plot";
+import type { Assessment } from "../assessment/assess.ts";
 import { counted, dollars, wholePercent } from "../runtime/words.ts";
 import { isSameRule, type Rule, ruleInForce, ruleName } from "../suggestions/checking/thresholds.ts";
 import { backtestNotes } from "../suggestions/evidence/advice.ts";
 import { describeBatchUse } from "../suggestions/evidence/batches.ts";
+import { MOST_SAMPLED, type SampledRoot } from "../suggestions/evidence/fleet.ts";
 import { describeOffer } from "../suggestions/evidence/savings.ts";
-import type { TreatedProject, Treatment } from "../suggestions/evidence/treatment.ts";
 import { type Chart, COLOR, compact, DASHED, dailyBars, draw, SHARE } from "./chart.ts";
-import { MAX_PLOTTED, type Report } from "./gather.ts";
-import { ruleLabel } from "./labels.ts";
 import { ADVISED, card, figure, type Mark, type Part, soft, table } from "./markup.ts";
 import { backtestTable } from "./tables.ts";
 
-function markedRules({ settings, scans, origin }: Report): (Mark & { rule: Rule })[] {
-  const judged = { kind: "judged" as const, label: ruleLabel(origin, settings), rule: ruleInForce(settings) };
+function markedRules({ subject: { settings }, scans }: Assessment): (Mark & { rule: Rule })[] {
+  const judged = { kind: "judged" as const, label: scans.verdict.label, rule: ruleInForce(settings) };
   const set = { ...scans.verdict.advice.set, ...scans.verdict.also?.set };
   return "min_events_in_window" in set
     ? [judged, { ...ADVISED, rule: ruleInForce({ ...settings, ...set }) }]
     : [judged];
 }
 
-const TREATMENTS: Record<Treatment, [label: string, color: string]> = {
+const TREATMENTS: Record<SampledRoot["treatment"], [label: string, color: string]> = {
   active: ["scanned", COLOR.green],
   quiet: ["skipped as quiet", COLOR.blue],
   allowlisted: ["allowlisted, so always scanned", COLOR.amber],
@@ -27,7 +26,7 @@ const TREATMENTS: Record<Treatment, [label: string, color: string]> = {
   not_planned: ["never scanned: blocklisted, unseen or not eligible", COLOR.grey],
 };
 
-function runsCard({ scans: { days }, now }: Report): Part {
+function runsCard({ scans: { days }, now }: Assessment): Part {
   const legend = {
     "found something": COLOR.green,
     "found nothing": COLOR.amber,
@@ -53,12 +52,12 @@ function runsCard({ scans: { days }, now }: Report): Part {
   );
 }
 
-function projectsChart(report: Report): Chart {
+function projectsChart(assessment: Assessment): Chart {
   const {
     scans: { projects },
-    settings,
-  } = report;
-  const marked = markedRules(report);
+    subject: { settings },
+  } = assessment;
+  const marked = markedRules(assessment);
   const most = Math.max(1000, ...marked.map(({ rule }) => rule.min_events), ...projects.map(({ events }) => events));
   const treatments = Object.entries(TREATMENTS).filter(([key]) => projects.some(({ treatment }) => treatment === key));
   const rules = marked.map(({ kind, label, rule }) => [`skip ${ruleName(rule)} (${label})`, COLOR[kind]]);
@@ -77,8 +76,8 @@ function projectsChart(report: Report): Chart {
         y: "days",
         r: 3,
         fillOpacity: 0.55,
-        fill: ({ treatment }: TreatedProject) => TREATMENTS[treatment][0],
-        title: ({ id, name, events, days, treatment }: TreatedProject) =>
+        fill: ({ treatment }: SampledRoot) => TREATMENTS[treatment][0],
+        title: ({ id, name, events, days, treatment }: SampledRoot) =>
           `${name ?? id}: ${counted(events, "event")}, ${counted(days, "day")}; ${TREATMENTS[treatment][0]}`,
       }),
       // Where both rules have the same threshold, their dashes take turns.
@@ -93,18 +92,18 @@ function projectsChart(report: Report): Chart {
   });
 }
 
-function projectsCard(report: Report): Part {
+function projectsCard(assessment: Assessment): Part {
   const {
     scans: { projects },
-    settings,
-  } = report;
+    subject: { settings },
+  } = assessment;
   const quiet = projects.filter(({ treatment }) => treatment === "quiet").length;
-  const which = `${projects.length === MAX_PLOTTED ? "a sample of " : ""}${counted(projects.length, "approved project")}`;
+  const which = `${projects.length === MOST_SAMPLED ? "a sample of " : ""}${counted(projects.length, "approved project")}`;
   return (
     projects.length > 0 &&
     card(
       "Which projects are too quiet to scan",
-      figure(projectsChart(report)),
+      figure(projectsChart(assessment)),
       soft(
         `Each dot is a project's last ${counted(settings.activity_window_days, "day")}. One that is left of or under a dashed line is quiet. Today ${wholePercent(quiet / projects.length)} of ${which} would be skipped.`,
       ),
@@ -112,10 +111,10 @@ function projectsCard(report: Report): Part {
   );
 }
 
-function backtestCards(report: Report): Part[] {
-  const { backtest } = report.scans;
-  if (!backtest.scans || backtest.is_partial) return [];
-  const marks = backtest.rules.map((rule) => markedRules(report).find((mark) => isSameRule(mark.rule, rule)));
+function backtestCards(assessment: Assessment): Part[] {
+  const { backtest } = assessment.scans;
+  if (!backtest?.scans || backtest.is_partial) return [];
+  const marks = backtest.rules.map((rule) => markedRules(assessment).find((mark) => isSameRule(mark.rule, rule)));
   const [removed, lost] = ["removed, of the scans that found nothing", "lost, of the useful ones"];
   const rows = backtest.rules.map((rule, index) => {
     const name = marks[index] ? `${ruleName(rule)} (${marks[index].label})` : ruleName(rule);
@@ -147,7 +146,7 @@ function backtestCards(report: Report): Part[] {
   ];
 }
 
-function rescansCard({ scans: { savings, batches, costUsd } }: Report): Part {
+function rescansCard({ scans: { savings, batches, costUsd } }: Assessment): Part {
   const use = describeBatchUse(batches, savings?.price?.usd ?? costUsd);
   if (!savings?.projects) return use.length > 0 && card("What became of the scans", ...use.map(soft));
   const { after: present } = savings.bill;
@@ -170,6 +169,8 @@ function rescansCard({ scans: { savings, batches, costUsd } }: Report): Part {
   );
 }
 
-export function scanCards(report: Report): Part[] {
-  return [runsCard(report), rescansCard(report), projectsCard(report), ...backtestCards(report)].filter(Boolean);
+export function scanCards(assessment: Assessment): Part[] {
+  return [runsCard(assessment), rescansCard(assessment), projectsCard(assessment), ...backtestCards(assessment)].filter(
+    Boolean,
+  );
 }

@@ -1,9 +1,10 @@
 // The report's first screen, and the figures that open each of its halves.
 
 import { html } from "hono/html";
+import type { Assessment } from "../assessment/assess.ts";
+import type { Figure, Verdict } from "../assessment/verdict.ts";
+import type { Advice } from "../runtime/advice.ts";
 import { describeLeftOut } from "../runtime/left-out.ts";
-import type { Advice, Figure, Verdict } from "../runtime/verdict.ts";
-import type { Report } from "./gather.ts";
 import { type Html, type Part, prose, soft } from "./markup.ts";
 
 /** Gives the command that follows a piece of advice, if there is one, and the words that lead up to it. */
@@ -20,9 +21,9 @@ function advised(title: string, advice: Advice, nextStep: NextStep): Html {
 ${step && html`${soft(`${step.purpose}:`)}<code class="command">${step.command}</code>`}</div>`;
 }
 
-export function firstScreen({ scans, warming, leftOut }: Report, change: Advice, nextStep: NextStep): Html {
+export function firstScreen({ scans, warming, subject, change }: Assessment, nextStep: NextStep): Html {
   return html`<section class="summary"><dl>${[...scans.verdict.leading, ...warming.verdict.leading].map(shown)}</dl>
-${leftOut.map((rows) => html`<p class="caveat">${describeLeftOut(rows)}</p>`)}
+${subject.leftOut.map((rows) => html`<p class="caveat">${describeLeftOut(rows)}</p>`)}
 ${advised("The change most worth making", change, nextStep)}</section>`;
 }
 

@@ -4,12 +4,12 @@ import { HOUR, SECOND } from "../runtime/time.ts";
 import { duration, percent } from "../runtime/words.ts";
 import { ruleName } from "../suggestions/checking/thresholds.ts";
 import type { Backtest } from "../suggestions/evidence/backtest.ts";
-import type { Coverage } from "../warming/evidence/coverage.ts";
-import type { Funnel } from "../warming/evidence/funnel.ts";
-import type { DailyPayoff, Measured } from "../warming/evidence/payoff.ts";
-import type { AtLife, Policy } from "../warming/evidence/policies.ts";
-import type { WarmingSavings } from "../warming/evidence/savings.ts";
+import type { Funnel } from "../warming/demand/funnel.ts";
 import { lifeInWords } from "../warming/lives/describe.ts";
+import type { DailyPayoff, Measured } from "../warming/passes/payoff.ts";
+import type { AtLife, Policy } from "../warming/rehearsal/policies.ts";
+import type { WarmingSavings } from "../warming/rehearsal/savings.ts";
+import type { Coverage, Covered } from "../warming/selection/coverage.ts";
 
 export type Table = [head: string[], rows: (string | number)[][]];
 
@@ -38,32 +38,38 @@ const LEFT_OUT = {
   below_cut: "too many in all (MAX_SHAPES)",
 };
 
-export function coverageTables(coverage: Coverage): Record<"byLookback" | "byMaxShapes" | "leftOut", Table> {
-  const numbers = (row: Coverage["by_lookback" | "by_max_shapes" | "left_out"][number]): Table[1][number] => [
-    row.projects,
-    row.shapes,
-    percent(row.demand_share),
+function numbers({ projects, shapes, demand_share }: Covered): Table[1][number] {
+  return [projects, shapes, percent(demand_share)];
+}
+
+export function leftOutTable({
+  lookback_days,
+  left_out,
+  rare_variants_share,
+}: Pick<Coverage, "lookback_days" | "left_out" | "rare_variants_share">): Table {
+  return [
+    ["never warmed", "whole projects", "shapes", `of ${lookback_days} days' requests`],
+    [
+      ...left_out.map((row) => [LEFT_OUT[row.reason], ...numbers(row)]),
+      ["a rare variant of a selected shape", 0, 0, percent(rare_variants_share)],
+    ],
   ];
+}
+
+export function coverageTables(coverage: Coverage): Table[] {
   const marked = (value: number, present: number): string =>
     `${value.toLocaleString("en-US")}${value === present ? " (as set)" : ""}`;
-  const ofLookback = `of ${coverage.lookback_days} days' requests`;
-  return {
-    byLookback: [
+  return [
+    [
       ["lookback, days", "projects", "shapes", `of ${coverage.by_lookback.at(-1)?.days} days' requests`],
       coverage.by_lookback.map((row) => [marked(row.days, coverage.lookback_days), ...numbers(row)]),
     ],
-    byMaxShapes: [
-      ["MAX_SHAPES", "projects", "shapes", ofLookback],
+    [
+      ["MAX_SHAPES", "projects", "shapes", `of ${coverage.lookback_days} days' requests`],
       coverage.by_max_shapes.map((row) => [marked(row.max_shapes, coverage.max_shapes), ...numbers(row)]),
     ],
-    leftOut: [
-      ["never warmed", "whole projects", "shapes", ofLookback],
-      [
-        ...coverage.left_out.map((row) => [LEFT_OUT[row.reason], ...numbers(row)]),
-        ["a rare variant of a selected shape", 0, 0, percent(coverage.rare_variants_share)],
-      ],
-    ],
-  };
+    leftOutTable(coverage),
+  ];
 }
 
 export const NO_DEMAND = "The query log has no tagged query in the lookback, so there is nothing to cover.";

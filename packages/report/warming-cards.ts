@@ -1,43 +1,44 @@
 import * as Plot from "@observablehq/plot";
 import { html } from "hono/html";
-import { DAY, plus } from "../runtime/time.ts";
-import { percent } from "../runtime/words.ts";
-import type { Coverage } from "../warming/evidence/coverage.ts";
-import { funnelNotes } from "../warming/evidence/funnel.ts";
-import type { LogSavings } from "../warming/evidence/log-savings.ts";
-import { payoffNote } from "../warming/evidence/payoff.ts";
-import type { Policy } from "../warming/evidence/policies.ts";
-import type { WarmingSavings } from "../warming/evidence/savings.ts";
+import type { Assessment } from "../assessment/assess.ts";
+import type { LogSavings } from "../assessment/warming/findings.ts";
 import {
   describeLargeProjects,
   describeMachines,
   describeQueryTexts,
   describeUnseenHits,
   WHY_A_FLOOR,
-} from "../warming/evidence/sentences.ts";
+} from "../assessment/warming/sentences.ts";
+import { WEEK_HOURS, type Week } from "../assessment/warming/week.ts";
+import { DAY, plus } from "../runtime/time.ts";
+import { percent } from "../runtime/words.ts";
+import { funnelNotes } from "../warming/demand/funnel.ts";
 import { describeLives } from "../warming/lives/describe.ts";
+import type { Lives } from "../warming/lives/lives.ts";
+import { payoffNote } from "../warming/passes/payoff.ts";
+import type { Policy } from "../warming/rehearsal/policies.ts";
+import type { WarmingSavings } from "../warming/rehearsal/savings.ts";
+import type { LeftOutByLimits } from "../warming/rehearsal/select.ts";
 import { userName } from "../warming/settings.ts";
 import { COLOR, compact, DASHED, dailyBars, draw, month, SHARE } from "./chart.ts";
-import { type Report, WEEK_HOURS } from "./gather.ts";
-import { warmingLabel } from "./labels.ts";
 import { ADVISED, card, figure, type Mark, type Part, soft, table } from "./markup.ts";
 import {
   ABOUT_POLICIES,
   aboutLives,
-  coverageTables,
   funnelTable,
   inChanceOrder,
+  leftOutTable,
   livesTable,
   policiesTable,
   policyName,
 } from "./tables.ts";
 
-function curveCards({ warming, origin, settings }: Report, savings: WarmingSavings): Part[] {
+function curveCards({ warming }: Assessment, savings: WarmingSavings): Part[] {
   const { policies, is_floor } = savings;
   const rows = inChanceOrder(policies);
   const advised = warming.verdict.advice.set?.[userName("MIN_CHANCE")];
   function markOf({ in_force, min_chance }: Policy): Mark | undefined {
-    if (in_force) return { kind: "judged", label: warmingLabel(origin, settings, "MIN_CHANCE") };
+    if (in_force) return { kind: "judged", label: warming.verdict.label };
     return min_chance === advised ? ADVISED : undefined;
   }
   const marked = rows.flatMap((policy) => {
@@ -91,16 +92,16 @@ function curveCards({ warming, origin, settings }: Report, savings: WarmingSavin
   ];
 }
 
-function cacheCard({ warming }: Report, savings: LogSavings): Part {
+function cacheCard(lives: Lives, savings: LogSavings): Part {
   return card(
     "The cache, and what is assumed",
-    soft(describeLives(warming.lives)),
+    soft(describeLives(lives)),
     table(livesTable(savings.lives)),
     ...[aboutLives(savings.lives), ...describeQueryTexts(savings), describeUnseenHits(savings) ?? []].flat().map(soft),
   );
 }
 
-function payoffCard({ warming: { payoff, misses }, settings, now }: Report): Part {
+function payoffCard({ warming: { payoff, misses }, subject: { settings }, now }: Assessment): Part {
   const days = payoff.days.map(({ day, forecast, measured }) => ({
     day: new Date(day),
     noon: plus(new Date(day), DAY / 2),
@@ -136,8 +137,8 @@ function payoffCard({ warming: { payoff, misses }, settings, now }: Report): Par
   );
 }
 
-function weekCard({ warming: { week, hasWeek } }: Report, isFloor: boolean): Part {
-  const warms = hasWeek ? "warms" : "warms, as rehearsed";
+function weekCard(week: Week, isFloor: boolean): Part {
+  const warms = week.isRehearsed ? "warms, as rehearsed" : "warms";
   const shares = (counts: number[]): { hour: number; share: number }[] => {
     const total = counts.reduce((sum, count) => sum + count) || 1;
     return [...counts, counts.at(-1) ?? 0].map((count, hour) => ({ hour, share: count / total }));
@@ -157,24 +158,24 @@ function weekCard({ warming: { week, hasWeek } }: Report, isFloor: boolean): Par
       y: { ...SHARE, tickFormat: ".1~%", label: "of the week, each hour" },
       marks: [
         Plot.gridX(days.map((_, day) => 24 * day)),
-        Plot.areaY(shares(week.request), { ...at, fill: COLOR.blue, fillOpacity: 0.6 }),
-        Plot.line(shares(week.warm), { ...at, stroke: COLOR.amber, strokeWidth: 1.2 }),
+        Plot.areaY(shares(week.requests), { ...at, fill: COLOR.blue, fillOpacity: 0.6 }),
+        Plot.line(shares(week.warms), { ...at, stroke: COLOR.amber, strokeWidth: 1.2 }),
         Plot.ruleY([0]),
       ],
     },
   );
   return (
-    week.request.some(Boolean) &&
+    week.requests.some(Boolean) &&
     card(
       "When users come, and when we warm",
       figure(chart),
-      week.warm.some(Boolean) && soft("The tallest hour of warms is what the budget and ClickHouse must carry."),
+      week.warms.some(Boolean) && soft("The tallest hour of warms is what the budget and ClickHouse must carry."),
       isFloor && soft("The requests that our warms answered are not in the log, and so are not drawn."),
     )
   );
 }
 
-function passesCard({ warming: { passes }, now }: Report): Part {
+function passesCard({ warming: { passes }, now }: Assessment): Part {
   const legend = {
     "made or still fresh": COLOR.green,
     failed: COLOR.red,
@@ -206,17 +207,17 @@ function passesCard({ warming: { passes }, now }: Report): Part {
   );
 }
 
-function limitsCard({ settings }: Report, coverage: Coverage, savings: WarmingSavings | null): Part {
-  const [head, rows] = coverageTables(coverage).leftOut;
-  const tooFast = savings ? [["too fast to be worth it (MIN_WAIT_MS)", "-", "-", percent(savings.too_fast_share)]] : [];
+function limitsCard({ subject: { settings } }: Assessment, leftOut: LeftOutByLimits, savings: WarmingSavings): Part {
+  const [head, rows] = leftOutTable(leftOut);
+  const tooFast = ["too fast to be worth it (MIN_WAIT_MS)", "-", "-", percent(savings.too_fast_share)];
   const limits = (["MIN_QUERY_COUNT", "MAX_SHAPES_PER_PROJECT", "MAX_SHAPES", "MIN_WAIT_MS"] as const).map(
     (key) => `${key} is ${settings[key].toLocaleString("en-US")}`,
   );
   return (
-    coverage.runs > 0 &&
+    leftOut.runs > 0 &&
     card(
       "What is never warmed",
-      table([head, [...rows, ...tooFast]]),
+      table([head, [...rows, tooFast]]),
       soft(
         `A shape is a project's query, whatever its date range, and a variant is one exact form of it. Here ${limits.join(", ")}. ` +
           "A request that is too fast may also be in one of the other rows.",
@@ -225,17 +226,16 @@ function limitsCard({ settings }: Report, coverage: Coverage, savings: WarmingSa
   );
 }
 
-export function warmingCards(report: Report): Part[] {
-  const { log } = report.warming;
-  const { savings, funnel, coverage } =
-    log && !("error" in log) ? log : { savings: null, funnel: null, coverage: null };
+export function warmingCards(assessment: Assessment): Part[] {
+  const { rehearsed, lives, funnel, week } = assessment.warming;
+  const savings = rehearsed?.savings;
   return [
-    ...(savings?.cache.life_seconds && !funnel ? curveCards(report, savings) : []),
-    savings && cacheCard(report, savings),
+    ...(savings?.cache.life_seconds && !funnel ? curveCards(assessment, savings) : []),
+    savings && lives && cacheCard(lives, savings),
     funnel && card("Why nothing would be warmed", table(funnelTable(funnel)), ...funnelNotes(funnel).map(soft)),
-    payoffCard(report),
-    weekCard(report, savings?.is_floor ?? false),
-    passesCard(report),
-    coverage && limitsCard(report, coverage, savings),
+    payoffCard(assessment),
+    week && weekCard(week, savings?.is_floor ?? false),
+    passesCard(assessment),
+    rehearsed && limitsCard(assessment, rehearsed.limits, rehearsed.savings),
   ].filter(Boolean);
 }

@@ -4,7 +4,7 @@ import { batchOf, SCAN_SECRET, startAgent } from "../../test/support/agent.ts";
 import { range } from "../../test/support/random.ts";
 import { useWorld } from "../../test/support/use-world.ts";
 import { DAY, HOUR } from "../runtime/time.ts";
-import { readTick } from "./evidence/decisions.ts";
+import { readTick } from "./planning/decisions.ts";
 
 const world = await useWorld();
 const agent = await startAgent();

@@ -8,7 +8,7 @@ import { execute } from "../../packages/local/clickhouse-engine.ts";
 import { epochSeconds } from "../../packages/runtime/time.ts";
 import { percent } from "../../packages/runtime/words.ts";
 import { withChanges } from "../../packages/settings/settings.ts";
-import { rehearse } from "../../packages/warming/evidence/rehearsal.ts";
+import { play as rehearse } from "../../packages/warming/rehearsal/play.ts";
 import { HOURLY } from "../support/application.ts";
 import { asLoggedVariants, fleetRequests, waitedFrom } from "../support/habits.ts";
 import type { World } from "../support/world.ts";
@@ -30,7 +30,7 @@ export async function forecast(world: World) {
     WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600,
   });
   const play = (changes: object, hitsSeen = true) =>
-    rehearse({ log, hitsSeen, life: 3600, from, until, models: new Map() }, withChanges(defaults, changes));
+    rehearse({ log, hitsSeen, life: 3600, from, until, share: 1 }, withChanges(defaults, changes));
   const cold = waitedFrom(log, await play({ WEB_ANALYTICS_WARMING_ENABLED: false }), from);
   const score = (played: Awaited<ReturnType<typeof play>>) => ({
     saved: 1 - waitedFrom(log, played, from) / cold,

@@ -85,7 +85,7 @@ export async function select(
   return (await listSelection(connectSelecting(host), wanted)).entries;
 }
 
-export const selectionScans = (world: World) => world.reads("AS is_shape").length;
+export const selectionScans = (world: World) => world.reads("forerunner: selection").length;
 
 /** All that a new selection holds: variants, histories and the forecast. */
 export async function selectWhole(world: World, env = {}) {

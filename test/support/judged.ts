@@ -1,10 +1,12 @@
 // Between the judge and the product: the judge's log as the product reads it, and the product's warms for the judge.
+
+import { findForWarming } from "../../packages/assessment/warming/findings.ts";
 import type { LogRow } from "../../packages/local/clickhouse-tables.ts";
 import { stableFraction } from "../../packages/runtime/hash.ts";
 import { mendSettings } from "../../packages/settings/settings.ts";
 import { readSettings } from "../../packages/settings/store.ts";
-import { rehearseLog } from "../../packages/warming/evidence/log-savings.ts";
-import { rehearse } from "../../packages/warming/evidence/rehearsal.ts";
+import { play as rehearse } from "../../packages/warming/rehearsal/play.ts";
+import type { Hits } from "../../packages/warming/rehearsal/rehearsal.ts";
 import type { Application, Logged, Warm } from "../judge/cache.ts";
 import { play, truthOf } from "../judge/cache.ts";
 import { type Ask, DAY } from "../judge/fleet.ts";
@@ -69,9 +71,10 @@ export async function liveWarms(
   }));
   const warms: (Warm & { variant_id: string; cost_ms: number; covered_until: number })[] = [];
   await rehearse(
-    { log, hitsSeen, life, from, until, models: new Map(), learnEvery: 86_400 },
+    { log, hitsSeen, life, from, until, share: 1 },
     mendSettings({ WEB_ANALYTICS_WARMING_ENABLED: true, WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0, ...settings }).settings,
     {
+      learnEvery: 86_400,
       onWarm: (at, { project_id, query, variant_id }, { cost_ms, fresh_until }) =>
         warms.push({
           at,
@@ -86,6 +89,22 @@ export async function liveWarms(
   return warms;
 }
 
+/** What `savings` finds in the world's log of `days`, up to `until`. */
+export async function rehearseLog(
+  world: World,
+  {
+    until = world.time,
+    untagged,
+    ...question
+  }: { days: number; until?: Date; untagged?: string; hits?: Hits; onWarm? },
+) {
+  const settings = await readSettings(world.db);
+  const subject = { host: world.host, db: world.db, settings, assignments: [], has: { log: true }, untagged };
+  const { rehearsed, unjudged } = await findForWarming(subject, { progress() {}, ...question }, until);
+  if (!rehearsed) throw new Error(unjudged.reason);
+  return rehearsed;
+}
+
 /** What `savings` claims of the application's log after `days`, and what its warms would truly have saved. */
 export async function claimAndTruth(
   world: World,
@@ -98,11 +117,8 @@ export async function claimAndTruth(
   await world.addLog(asRows(play(asks, application, earlier).log));
   world.time = new Date((FIRST_DAY + days * DAY) * 1000);
   const warms: Warm[] = [];
-  const found = await rehearseLog(await world.reader(), world.db, await readSettings(world.db), {
-    until: world.time,
+  const found = await rehearseLog(world, {
     days,
-    isExport: false,
-    progress() {},
     onWarm: ({ time, project_id, query }) =>
       warms.push({ at: time / 1000, project: project_id, query: JSON.parse(query) }),
   });

@@ -22,9 +22,9 @@ import type { Host } from "../../packages/runtime/host.ts";
 import { DAY, HOUR, MINUTE, plus, SECOND } from "../../packages/runtime/time.ts";
 import type { QueueName } from "../../packages/runtime/topology.ts";
 import { changeSettings, readSettings } from "../../packages/settings/store.ts";
-import { readTickDecisions } from "../../packages/suggestions/evidence/decisions.ts";
-import { readStanding } from "../../packages/suggestions/evidence/standing.ts";
+import { readTickDecisions } from "../../packages/suggestions/planning/decisions.ts";
 import { scheduledTick } from "../../packages/suggestions/planning/planner.ts";
+import { readStanding } from "../../packages/suggestions/planning/standing.ts";
 import { type ProjectInput, upsertProjects } from "../../packages/suggestions/projects/upsert.ts";
 import { connectQueryLog } from "../../packages/warming/demand/query-log.ts";
 import { openReader } from "../../packages/warming/demand/reader.ts";
@@ -281,6 +281,9 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
     },
     /** The statements sent to ClickHouse that hold this text. */
     reads: (text = "") => state.calls.filter((call) => call.service === "clickhouse" && call.body.includes(text)),
+    /** The names of the statements that read the query log. One with no name is "other". */
+    logReads: (): string[] =>
+      world.reads("merge(").map(({ body }) => /forerunner: ([\w ]+) \*/.exec(body)?.[1] ?? "other"),
     async api(method: string, path: string, body?: unknown, token = stack.host.env.FORERUNNER_TOKEN) {
       const response = await fetch(stack.host.env.FORERUNNER_URL + path, {
         method,

@@ -1,8 +1,8 @@
 // What `savings` claims, held against the judge: an application whose every request is known.
 import { expect, test } from "vitest";
+import { adviseOnWarming } from "../../packages/assessment/warming/advice.ts";
+import { describeWarmingSavings } from "../../packages/assessment/warming/sentences.ts";
 import { readSettings } from "../../packages/settings/store.ts";
-import { adviseOnWarming } from "../../packages/warming/evidence/advice.ts";
-import { describeWarmingSavings } from "../../packages/warming/evidence/sentences.ts";
 import { readLives } from "../../packages/warming/lives/lives.ts";
 import { play } from "../judge/cache.ts";
 import { DAY, fleetAsks, inOrder, machine } from "../judge/fleet.ts";
@@ -70,12 +70,12 @@ test.each(["unlogged", "tagged"] as const)(
       WEB_ANALYTICS_WARMING_ENABLED: true,
       WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600,
     });
-    const { savings, coverage } = await claimAndTruth(world, asks, { life: 3600, hits }, DAYS, warms);
+    const { savings, limits } = await claimAndTruth(world, asks, { life: 3600, hits }, DAYS, warms);
     expect([savings.already_warming, savings.is_floor]).toEqual([true, hits === "unlogged"]);
     expect(describeWarmingSavings(savings).includes("floor")).toBe(hits === "unlogged");
-    expect(adviseOnWarming(savings, coverage, settings).set).toBeUndefined();
+    expect(adviseOnWarming(savings, limits, settings, true).set).toBeUndefined();
     const unwarmed = { ...savings, already_warming: false, is_floor: false, cause: null };
-    expect(adviseOnWarming(unwarmed, coverage, settings).text).toMatch(/^Warm less/);
+    expect(adviseOnWarming(unwarmed, limits, settings, true).text).toMatch(/^Warm less/);
   },
 );
 

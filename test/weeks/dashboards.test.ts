@@ -1,15 +1,12 @@
 // Dashboards as people really run them, held against the judge: dates that move, and logs with no tags.
 import { expect, test } from "vitest";
-import { readSettings } from "../../packages/settings/store.ts";
-import { asUntagged } from "../../packages/warming/demand/untagged.ts";
-import { describeUnrounded } from "../../packages/warming/evidence/date-fields.ts";
-import { rehearseLog } from "../../packages/warming/evidence/log-savings.ts";
-import { describeQueryTexts } from "../../packages/warming/evidence/sentences.ts";
+import { describeQueryTexts } from "../../packages/assessment/warming/sentences.ts";
+import { describeUnrounded } from "../../packages/warming/demand/date-fields.ts";
 import { play } from "../judge/cache.ts";
 import { DAY, fleetAsks } from "../judge/fleet.ts";
 import { withRanges } from "../judge/ranges.ts";
 import { STYLES } from "../judge/sql.ts";
-import { claimAndTruth, datedProfile, FIRST_DAY, liveWarms, SILENT_PROFILE } from "../support/judged.ts";
+import { claimAndTruth, datedProfile, FIRST_DAY, liveWarms, rehearseLog, SILENT_PROFILE } from "../support/judged.ts";
 import { useWorld } from "../support/use-world.ts";
 
 const world = await useWorld();
@@ -47,13 +44,7 @@ async function estimate(style: string) {
       return [`q${n}`, row.time * 1000, "QueryFinish", true, "Select", "", row.ms, false, untagged];
     }),
   );
-  const question = { until: new Date(UNTIL * 1000), days: DAYS, isExport: false, progress() {} };
-  const found = await rehearseLog(
-    asUntagged(await world.reader(), column),
-    world.db,
-    await readSettings(world.db),
-    question,
-  );
+  const found = await rehearseLog(world, { until: new Date(UNTIL * 1000), days: DAYS, untagged: column });
   expect([found.savings.untagged.with_tenant, JSON.stringify(found)]).toEqual([
     1,
     expect.not.stringContaining("secret_column"),

@@ -2,12 +2,12 @@
 
 import { afterAll, expect, test } from "vitest";
 import { HOUR } from "../../packages/runtime/time.ts";
-import { rehearseLog } from "../../packages/warming/evidence/log-savings.ts";
-import { readPayoff } from "../../packages/warming/evidence/payoff.ts";
+import { readPayoff } from "../../packages/warming/passes/payoff.ts";
 import { readPasses } from "../../packages/warming/passes/totals.ts";
 import { startApplication } from "../support/application.ts";
 import type { Request } from "../support/habits.ts";
 import { asLogRows, fleetRequests } from "../support/habits.ts";
+import { rehearseLog } from "../support/judged.ts";
 import { range, seeded } from "../support/random.ts";
 import { useWorld } from "../support/use-world.ts";
 
@@ -44,7 +44,7 @@ async function liveWeek(days: number, logsHits: boolean, holdout: number) {
   requests.unshift({ time: FIRST, project: "first", query: { kind: "WebQ" }, ms: 1 });
   const costs = new Map(requests.map(({ project, query, ms }) => [project + JSON.stringify(query), ms]));
   for (const request of requests) request.ms = costs.get(request.project + JSON.stringify(request.query));
-  const settings = await world.set({
+  const _settings = await world.set({
     WEB_ANALYTICS_WARMING_ENABLED: true,
     WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: holdout,
     WEB_ANALYTICS_WARMING_BUDGET_SECONDS: BUDGET_SECONDS,
@@ -56,10 +56,8 @@ async function liveWeek(days: number, logsHits: boolean, holdout: number) {
     until: new Date(END * 1000),
     days: 14 + days,
     hits: logsHits ? "seen" : "unseen",
-    isExport: false,
-    progress() {},
   } as const;
-  const { savings } = await rehearseLog(await world.reader(), world.db, settings, question);
+  const { savings } = await rehearseLog(world, question);
   await world.clickhouse("TRUNCATE TABLE query_log");
 
   application.reset();

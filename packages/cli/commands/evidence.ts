@@ -1,28 +1,31 @@
 import { writeFile } from "node:fs/promises";
+import { assess } from "../../assessment/assess.ts";
+import type { Subject } from "../../assessment/subject.ts";
 import { type OpenedFile, openFile } from "../../files/read.ts";
 import { loadSimulatedMonth } from "../../local/sample/month.ts";
-import { gatherReport } from "../../report/gather.ts";
 import { backtestTable, coverageTables, NO_DEMAND } from "../../report/tables.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import type { LeftOut } from "../../runtime/left-out.ts";
 import { epochSeconds } from "../../runtime/time.ts";
-import type { Advice } from "../../runtime/verdict.ts";
 import type { Rule } from "../../suggestions/checking/thresholds.ts";
 import { backtestNotes } from "../../suggestions/evidence/advice.ts";
 import { backtest, DEFAULT_RULES } from "../../suggestions/evidence/backtest.ts";
 import { type History, ownHistory, type ScanRecord } from "../../suggestions/evidence/history.ts";
 import { connectEventsTable } from "../../suggestions/projects/events-table.ts";
+import { describeUnrounded, unroundedShare } from "../../warming/demand/date-fields.ts";
+import { traceFunnel } from "../../warming/demand/funnel.ts";
 import { connectQueryLog } from "../../warming/demand/query-log.ts";
 import { openReader } from "../../warming/demand/reader.ts";
 import { lookbackStart, type Span } from "../../warming/demand/spans.ts";
-import { asUntagged, measureTenancy } from "../../warming/demand/untagged.ts";
-import { funnelIfEmpty, measureCoverage } from "../../warming/evidence/coverage.ts";
-import { describeUnrounded, findDates } from "../../warming/evidence/date-fields.ts";
+import { readTrace } from "../../warming/demand/trace.ts";
+import { asUntagged } from "../../warming/demand/untagged.ts";
+import { DEFAULT_SAVINGS_DAYS } from "../../warming/rehearsal/savings.ts";
+import { measureCoverage } from "../../warming/selection/coverage.ts";
 import { collect, parseAssignments } from "../assignments.ts";
-import { type NextStep, nextStep } from "../command-line.ts";
+import { nextStep } from "../command-line.ts";
 import { dataCommand, hasFiles, UNTAGGED } from "../data/options.ts";
 import { readScans, scansFile } from "../data/scans-file.ts";
-import { dataOrStage, isWhatIf, logOf, type OpenedSubject, throwawayStack } from "../data/subject.ts";
+import { dataOrStage, throwawayStack } from "../data/subject.ts";
 import { parseScanCost, SCAN_COST } from "../numbers.ts";
 import { note, progress, table } from "../output.ts";
 import { showFromFiles } from "../program.ts";
@@ -45,7 +48,7 @@ function parseRule(text: string): Rule {
 
 /** The scans of the file, or else the stage's own. `leftOut` covers the subject's other files too. */
 async function readHistory(
-  { db, leftOut }: OpenedSubject,
+  { db, leftOut }: Subject,
   file: OpenedFile<ScanRecord | null> | undefined,
 ): Promise<{ history: History; leftOut: LeftOut[] }> {
   if (!file) return { history: await ownHistory(db), leftOut };
@@ -79,16 +82,17 @@ dataCommand("coverage", "show what the selection covers, by lookback and by MAX_
     progress("Reading the query log");
     const reader = asUntagged(await openReader(connectQueryLog(host.env), db, settings), options.untagged);
     const coverage = await measureCoverage(reader, settings, host.now());
-    const funnel = await funnelIfEmpty(reader, settings, coverage, host.now());
+    const funnel = coverage.by_max_shapes.some(({ shapes }) => shapes)
+      ? undefined
+      : await traceFunnel(reader, settings, host.now());
     const span: Span = [lookbackStart(coverage.lookback_days, host.now()), epochSeconds(host.now())];
-    const untagged = await measureTenancy(reader, span);
-    const unrounded = untagged && !funnel ? describeUnrounded((await findDates(reader, span)).unrounded) : undefined;
+    const trace = options.untagged ? await readTrace(reader, span) : undefined;
+    const untagged = trace?.untagged ?? null;
+    const unrounded = trace && !funnel ? describeUnrounded(unroundedShare(trace)) : undefined;
     showFromFiles(leftOut, { ...coverage, funnel, untagged, notes: unrounded ? [unrounded] : [] }, () => [
       untagged?.note,
       unrounded,
-      ...(coverage.runs_in_longest_lookback
-        ? Object.values(coverageTables(coverage)).map((rows) => table(...rows))
-        : [NO_DEMAND]),
+      ...(coverage.runs_in_longest_lookback ? coverageTables(coverage).map((rows) => table(...rows)) : [NO_DEMAND]),
       ...(funnel ? describeFunnel(funnel) : []),
     ]);
   });
@@ -106,28 +110,25 @@ dataCommand("report", "write the evidence as one HTML file")
     const costUsd = parseScanCost(options.scanCost);
     const scans = options.scans ? await openFile(options.scans, scansFile) : undefined;
     const stack = sample ? await throwawayStack({ ...options, set: [] }, {}) : undefined;
-    const subject = stack
-      ? { ...stack, ...(await loadSimulatedMonth(stack, parseAssignments(options.set))) }
+    const subject: Subject = stack
+      ? {
+          ...stack,
+          ...(await loadSimulatedMonth(stack, parseAssignments(options.set))),
+          kind: "sample",
+          assignments: options.set ?? [],
+        }
       : await dataOrStage(options);
     const { history, leftOut } = await readHistory(subject, scans);
-    const report = await gatherReport(subject, {
-      history,
-      leftOut,
-      before: subject.before,
-      assignments: options.set ?? [],
-      source: sample ? "sample" : subject.source,
-      log: logOf(subject, options),
-      untagged: options.untagged,
-      isWhatIf: isWhatIf(subject),
-      costUsd,
-      progress,
-    });
-    const { log } = report.warming;
-    if (log && "error" in log) note(`warning: the report does not judge warming. ${log.error}`);
+    const assessment = await assess(
+      { ...subject, leftOut },
+      { days: DEFAULT_SAVINGS_DAYS, history, costUsd, progress },
+    );
+    for (const { unjudged } of [assessment.scans, assessment.warming])
+      if (unjudged?.isFailure) note(`error: ${unjudged.reason}`);
+    if (assessment.hasFailed) process.exitCode = 1;
     // The plotting library is slow to load, and no other command needs it.
     const { renderReport } = await import("../../report/page.ts");
-    const follow = (advice: Advice): NextStep | undefined => nextStep(advice, subject.source === "stage", options.set);
-    await writeFile(out, await renderReport(report, follow)).catch((error) => {
+    await writeFile(out, await renderReport(assessment, (advice) => nextStep(advice, subject))).catch((error) => {
       throw new InputError(`--out: ${messageOf(error)}`);
     });
     showFromFiles(leftOut, { out }, () => [`Wrote ${out}.`]);

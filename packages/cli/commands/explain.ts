@@ -4,11 +4,11 @@ import { counted, dollars, duration, percent, when } from "../../runtime/words.t
 import type { Settings } from "../../settings/settings.ts";
 import { readSettings } from "../../settings/store.ts";
 import { describeChange } from "../../suggestions/checking/changes.ts";
-import { readStanding, type Standing } from "../../suggestions/evidence/standing.ts";
+import { readStanding, type Standing } from "../../suggestions/planning/standing.ts";
 import { unknownProject } from "../../suggestions/projects/projects.ts";
-import type { ExplainedVariant, WarmingExplained } from "../../warming/evidence/explain.ts";
-import { explainWarming } from "../../warming/evidence/explain.ts";
 import { lifeInWords } from "../../warming/lives/describe.ts";
+import type { ExplainedVariant, WarmingExplained } from "../../warming/passes/explain.ts";
+import { explainWarming } from "../../warming/passes/explain.ts";
 import { abridged } from "../abridge.ts";
 import { measured } from "../decisions.ts";
 import { type Block, table } from "../output.ts";

@@ -112,7 +112,7 @@ dataCommand("local", "run the local stack until stopped")
       // The functions would find a missing secret too, but only once they have work.
       if (env.SCAN_URL) connectAgent(host);
       if (options.sample) await loadSampleFleet(stack);
-      const leftOut = await loadData(stack, files, signal);
+      const { leftOut } = await loadData(stack, files, signal);
       const settings = await changeSettings(db, changes);
       await resumeWork(stack);
       await saveOr(stack, dir, "The folder keeps its earlier tables. Mend the cause, and start again.", true);

@@ -2,18 +2,20 @@ import { appendFileSync, closeSync, openSync } from "node:fs";
 import { resolve } from "node:path";
 import { Option } from "@commander-js/extra-typings";
 import * as z from "zod";
+import { assess } from "../../assessment/assess.ts";
+import type { WarmingQuestion } from "../../assessment/warming/findings.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import { parseExactly } from "../../runtime/json.ts";
-import { DEFAULT_SAVINGS_DAYS, MAX_SAVINGS_DAYS } from "../../warming/evidence/savings.ts";
-import type { SavingsQuestion } from "../../warming/evidence/setup.ts";
+import { DEFAULT_SAVINGS_DAYS, MAX_SAVINGS_DAYS } from "../../warming/rehearsal/savings.ts";
 import { dataCommand, UNTAGGED } from "../data/options.ts";
 import { dataOrStage } from "../data/subject.ts";
 import { parseNumber, parseScanCost, SCAN_COST } from "../numbers.ts";
+import { progress } from "../output.ts";
 import { showFromFiles } from "../program.ts";
-import { describeSavings, gatherSavings } from "../savings.ts";
+import { describeSavings, savingsJson } from "../savings.ts";
 
 /** Opened at once, so that a bad path is refused before the work. */
-function openWarmsFile(path: string): Disposable & Required<Pick<SavingsQuestion, "onWarm">> {
+function openWarmsFile(path: string): Disposable & Required<Pick<WarmingQuestion, "onWarm">> {
   try {
     const file = openSync(path, "w", 0o600);
     return {
@@ -56,6 +58,7 @@ dataCommand("savings", "say what skipping scans and warming would save you; chan
       throw new InputError("--warms cannot go with --untagged, which never shows a query.");
     using file = options.warms ? openWarmsFile(options.warms) : undefined;
     const subject = await dataOrStage(options);
-    const savings = await gatherSavings(subject, options, { days, costUsd, hits: options.hits, onWarm: file?.onWarm });
-    showFromFiles(subject.leftOut, savings, () => describeSavings(savings, subject, options));
+    const assessment = await assess(subject, { days, costUsd, hits: options.hits, onWarm: file?.onWarm, progress });
+    if (assessment.hasFailed) process.exitCode = 1;
+    showFromFiles(subject.leftOut, savingsJson(assessment), () => describeSavings(assessment));
   });

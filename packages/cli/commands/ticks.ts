@@ -4,10 +4,10 @@ import { isDrained, moveDeadLetters, queueDepth } from "../../runtime/queue-admi
 import { QUEUE_NAMES } from "../../runtime/topology.ts";
 import { counted } from "../../runtime/words.ts";
 import { AT_BUDGET, readSpending } from "../../suggestions/budget.ts";
-import { watchReplays } from "../../suggestions/evidence/decisions.ts";
-import { previewTick } from "../../suggestions/evidence/preview.ts";
 import { connectDecider } from "../../suggestions/outcomes/outbox.ts";
+import { watchReplays } from "../../suggestions/planning/decisions.ts";
 import { manualTick, runTick } from "../../suggestions/planning/planner.ts";
+import { previewTick } from "../../suggestions/planning/preview.ts";
 import { connectEventsTable } from "../../suggestions/projects/events-table.ts";
 import { requestRefresh } from "../../suggestions/scanning/refresh.ts";
 import { readScanSettings } from "../../suggestions/settings.ts";

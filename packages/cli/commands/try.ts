@@ -1,4 +1,5 @@
 import pMap from "p-map";
+import { assess } from "../../assessment/assess.ts";
 import { loadSampleFleet } from "../../local/sample/fleet.ts";
 import type { Stack } from "../../local/stack.ts";
 import { refuseStrictReadOnly } from "../../runtime/clickhouse.ts";
@@ -10,13 +11,13 @@ import { countRoots } from "../../suggestions/projects/eligibility.ts";
 import { activeProjectIds, connectEventsTable } from "../../suggestions/projects/events-table.ts";
 import { addApprovedRoots } from "../../suggestions/projects/upsert.ts";
 import { readSuggestions } from "../../suggestions/scanning/suggestions.ts";
-import { DEFAULT_SAVINGS_DAYS } from "../../warming/evidence/savings.ts";
+import { DEFAULT_SAVINGS_DAYS } from "../../warming/rehearsal/savings.ts";
 import { type DataOptions, dataCommand, hasFiles } from "../data/options.ts";
 import { throwawayStack } from "../data/subject.ts";
 import { awaitDecisions, describeDecisions, describeThresholds, reportDecisions } from "../decisions.ts";
 import { note, progress, table } from "../output.ts";
 import { showFromFiles } from "../program.ts";
-import { describeVerdict, gatherSavings } from "../savings.ts";
+import { describeVerdicts, savingsJson } from "../savings.ts";
 import { describeSelection, fetchSelection, selectionJson } from "../selection.ts";
 
 const SHOWN_SUGGESTIONS = 30;
@@ -84,7 +85,8 @@ dataCommand("try", "run one tick and one selection on a throwaway local stack").
       })
     : undefined;
 
-  const savings = sample ? await gatherSavings(stack, options, { days: DEFAULT_SAVINGS_DAYS }) : undefined;
+  const assessment = sample ? await assess(stack, { days: DEFAULT_SAVINGS_DAYS, progress }) : undefined;
+  if (assessment?.hasFailed) process.exitCode = 1;
 
   showFromFiles(
     stack.leftOut,
@@ -93,7 +95,7 @@ dataCommand("try", "run one tick and one selection on a throwaway local stack").
       suggestions: scanned,
       selection: selection === null ? null : selectionJson(selection?.entries ?? []),
       funnel: selection?.funnel,
-      savings,
+      savings: assessment && savingsJson(assessment),
     },
     () => [
       describeThresholds(settings),
@@ -106,8 +108,8 @@ dataCommand("try", "run one tick and one selection on a throwaway local stack").
         `The built-in scanner (rules, no model) made ${counted(items.length, "suggestion")}; ${empty} of ${counted(scanned.length, "scan")} came back empty` +
           `${failed ? ` and ${failed} failed` : ""}.${items.length > SHOWN_SUGGESTIONS ? " --json has them all." : ""}`,
       ...(selection ? describeSelection(selection, settings) : []),
-      savings
-        ? describeVerdict(savings)
+      assessment
+        ? describeVerdicts(assessment)
         : "`forerunner savings` takes the same data, and says what this would save over the whole fleet.",
     ],
   );

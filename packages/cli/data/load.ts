@@ -4,7 +4,7 @@ import type { OpenedFile } from "../../files/read.ts";
 import { emptyTables, insertLog, type LogRow } from "../../local/clickhouse-tables.ts";
 import type { Stack } from "../../local/stack.ts";
 import { type LeftOut, leftOutOf } from "../../runtime/left-out.ts";
-import { DAY } from "../../runtime/time.ts";
+import { DAY, floorTo, SECOND } from "../../runtime/time.ts";
 import { counted, when } from "../../runtime/words.ts";
 import { STALE_DAYS } from "../../suggestions/projects/events-table.ts";
 import { strangersAmong } from "../../suggestions/projects/projects.ts";
@@ -22,17 +22,34 @@ import { batchesOf, remarkOn } from "./reading.ts";
 
 type Embedded = NonNullable<Stack["embedded"]>;
 
+export interface Loaded {
+  leftOut: LeftOut[];
+  /** The time of the query log's last row up to now, if one was loaded. */
+  logEnd?: Date;
+}
+
 async function replaceLog(
   { database, queryLog }: Embedded,
   file: OpenedFile<LogRow>,
+  now: Date,
   signal?: AbortSignal,
-): Promise<LeftOut[]> {
+): Promise<Loaded> {
   await emptyTables(database, queryLog, ROLLUP_TABLE);
-  let repeats = 0;
-  const batches = file.has("type") ? batchesOf(file, signal) : oneRowPerQuery(file, () => repeats++, signal);
-  await insertLog(database, queryLog, batches);
+  let [repeats, latest] = [0, 0];
+  async function* batches(): AsyncGenerator<LogRow[]> {
+    for await (const rows of file.has("type")
+      ? batchesOf(file, signal)
+      : oneRowPerQuery(file, () => repeats++, signal)) {
+      for (const [, time] of rows) if (time <= now.getTime()) latest = Math.max(latest, time);
+      yield rows;
+    }
+  }
+  await insertLog(database, queryLog, batches());
   remarkOn(file);
-  return leftOutOf(file.path, { "for a query that another row also shows, such as its start": repeats });
+  return {
+    leftOut: leftOutOf(file.path, { "for a query that another row also shows, such as its start": repeats }),
+    logEnd: latest ? floorTo(new Date(latest), SECOND) : undefined,
+  };
 }
 
 function noteOldEvents(latest: number, now: Date): void {
@@ -87,7 +104,7 @@ async function registerProjects(
  * An events or query log file replaces its table's rows. The tables are only in memory until the stack is saved, and
  * Postgres is written last. So if this throws, as it does when `signal` aborts, a folder is as it was.
  */
-export async function loadData(stack: Stack, files: DataFiles, signal?: AbortSignal): Promise<LeftOut[]> {
+export async function loadData(stack: Stack, files: DataFiles, signal?: AbortSignal): Promise<Loaded> {
   const { host, db, embedded } = stack;
   const leftOut: LeftOut[] = [];
   let withEvents: string[] = [];
@@ -98,7 +115,8 @@ export async function loadData(stack: Stack, files: DataFiles, signal?: AbortSig
     leftOut.push(...events.leftOut);
     withEvents = events.projects;
   }
-  if (embedded && files.queryLog) leftOut.push(...(await replaceLog(embedded, files.queryLog, signal)));
+  const log = embedded && files.queryLog && (await replaceLog(embedded, files.queryLog, host.now(), signal));
+  leftOut.push(...(log?.leftOut ?? []));
   signal?.throwIfAborted();
 
   leftOut.push(...(await registerProjects(stack, files.projects, withEvents, signal)));
@@ -107,5 +125,5 @@ export async function loadData(stack: Stack, files: DataFiles, signal?: AbortSig
     await forgetSelection(connectCache(host));
     await forgetObservation(db);
   }
-  return leftOut;
+  return { leftOut, logEnd: log?.logEnd };
 }

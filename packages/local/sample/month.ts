@@ -6,7 +6,6 @@ import { stableFraction as chance } from "../../runtime/hash.ts";
 import { DAY } from "../../runtime/time.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { changeSettings } from "../../settings/store.ts";
-import type { Subject } from "../../settings/subject.ts";
 import { isQuiet, ruleInForce } from "../../suggestions/checking/thresholds.ts";
 import { upsertProjects } from "../../suggestions/projects/upsert.ts";
 import { withUserNames } from "../../warming/settings.ts";
@@ -39,7 +38,7 @@ function eventTimes(id: string, now: number): number[] {
 export async function loadSimulatedMonth(
   { host, db, embedded }: Stack,
   changes: Record<string, unknown>,
-): Promise<Subject & { before: Settings }> {
+): Promise<Record<"settings" | "before", Settings>> {
   if (!embedded) throw new Error("The sample needs the embedded ClickHouse.");
   const settings = await changeSettings(
     db,
@@ -99,6 +98,6 @@ export async function loadSimulatedMonth(
     )
     insert into suggestions (project_id, skill_name, batch_id, position, hidden, accepted_from)
     select project_id, 'scout-' || seq, id, 1, true, id from made where suggestion_count > 2`);
-  await loadRehearsedPasses({ host, db, settings });
-  return { host, db, settings: await changeSettings(db, changes), before: settings };
+  await loadRehearsedPasses(host, db, settings);
+  return { settings: await changeSettings(db, changes), before: settings };
 }

@@ -1,51 +1,52 @@
 // The sample's passes are those that a rehearsal of its log makes, settled as real ones are.
 
 import sql from "sql-template-tag";
+import type { Host } from "../../runtime/host.ts";
+import type { Postgres } from "../../runtime/postgres.ts";
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
-import type { Subject } from "../../settings/subject.ts";
 import { KIND } from "../../warming/demand/entries.ts";
 import { connectQueryLog } from "../../warming/demand/query-log.ts";
 import { openReader } from "../../warming/demand/reader.ts";
 import type { Span } from "../../warming/demand/spans.ts";
-import { readRequests } from "../../warming/evidence/logged-requests.ts";
-import { rehearse } from "../../warming/evidence/rehearsal.ts";
+import { readTrace } from "../../warming/demand/trace.ts";
 import { readLives } from "../../warming/lives/lives.ts";
 import type { Logged } from "../../warming/passes/hits.ts";
 import { type PastWarm, payoffOf } from "../../warming/passes/settle.ts";
+import { play } from "../../warming/rehearsal/play.ts";
+import { rehearsalOf } from "../../warming/rehearsal/rehearsal.ts";
+import type { WarmingSettings } from "../../warming/settings.ts";
 
-export async function loadRehearsedPasses({ host, db, settings }: Subject): Promise<void> {
+export async function loadRehearsedPasses(host: Host, db: Postgres, settings: WarmingSettings): Promise<void> {
   const until = epochSeconds(host.now());
   const lookback = settings.DAYS * 86_400;
   const reader = await openReader(connectQueryLog(host.env), db, settings);
   const lives = await readLives(db, reader.profile, settings);
   const span: Span = [until - 2 * lookback, until];
-  const { variants: log } = await readRequests(reader, { span, lives, keepTexts: false, isTakenAsWhole: true });
-  const life = lives.usual.life_seconds;
+  const rehearsal = rehearsalOf(await readTrace(reader, span), lives, settings, "seen");
   const warms: PastWarm[] = [];
-  const logged = new Map(log.map(({ variant_id }): [string, Logged] => [variant_id, { rows: [], moves: false }]));
-  await rehearse(
-    { log, hitsSeen: true, life, from: until - lookback, until, models: new Map(), forecastsReads: true },
-    settings,
-    {
-      onRequest: (time, { variant_id }, isHit) =>
-        logged.get(variant_id)?.rows.push([time, isHit ? KIND.hit : KIND.computed]),
-      onWarm(sent, { project_id, variant_id }, { read_chance: chance, cost_ms, life, fresh_until }) {
-        logged.get(variant_id)?.rows.push([sent, KIND.warm]);
-        warms.push({
-          project_id,
-          variant_id,
-          chance,
-          cost_ms,
-          ms: cost_ms,
-          planned: sent,
-          sent,
-          life,
-          covered_until: fresh_until,
-          missed: false,
-        });
-      },
-    },
+  const logged = new Map(
+    rehearsal.log.map(({ variant_id }): [string, Logged] => [variant_id, { rows: [], moves: false }]),
   );
+  await play({ ...rehearsal, from: until - lookback }, settings, {
+    forecastsReads: true,
+    onRequest: (time, { variant_id }, isHit) =>
+      logged.get(variant_id)?.rows.push([time, isHit ? KIND.hit : KIND.computed]),
+    onWarm(sent, { project_id, variant_id }, { read_chance: chance, cost_ms, life, fresh_until }) {
+      logged.get(variant_id)?.rows.push([sent, KIND.warm]);
+      warms.push({
+        project_id,
+        variant_id,
+        chance,
+        cost_ms,
+        ms: cost_ms,
+        planned: sent,
+        sent,
+        life,
+        covered_until: fresh_until,
+        missed: false,
+      });
+    },
+  });
   const passes = [...Map.groupBy(warms, ({ sent }) => sent)].map(([sent, made]) => ({
     at: new Date(sent * SECOND),
     warmed: made.length,

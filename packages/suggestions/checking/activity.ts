@@ -3,7 +3,7 @@ import { ServiceError } from "../../runtime/errors.ts";
 import { wholeNumber } from "../../runtime/json.ts";
 import { type EventsTable, inWindow } from "../projects/events-table.ts";
 import type { ScanSettings } from "../settings.ts";
-import { isAudited, isQuiet, MATCH_CAP, ruleInForce } from "./thresholds.ts";
+import { MATCH_CAP, treatmentOf } from "./thresholds.ts";
 
 const ROW_LIMIT_CODES = ["158", "396"];
 
@@ -52,14 +52,16 @@ export async function judgeActivity(
     events: null,
     active_days: null,
   });
+  // These two are scanned whatever their activity, so it is not read.
   if (candidate.allowlisted) return unread("allowlisted");
   if (minEvents === 0 && minDays === 0) return unread("lines_off");
 
   const read = await unlessGuardTrips(readActivity(table, candidate.family, settings, now));
   if (!read) return unread("guard_tripped");
-  if (!isQuiet({ events: read.events, days: read.active_days }, ruleInForce(settings)))
+  const treatment = treatmentOf(candidate, { events: read.events, days: read.active_days }, settings);
+  if (treatment === "active")
     return { decision: "scan", reason: read.events >= MATCH_CAP ? "capped" : "active", ...read };
-  if (isAudited(candidate.id, settings)) return { decision: "scan", reason: "audit", ...read };
+  if (treatment === "audited") return { decision: "scan", reason: "audit", ...read };
   return { decision: "low_activity", reason: read.events < minEvents ? "too_few_events" : "too_few_days", ...read };
 }
 

@@ -1,6 +1,7 @@
 // Whether a project's events have changed since its last scan. The checker and `savings` both ask here.
 
 import * as z from "zod";
+import { DAY } from "../../runtime/time.ts";
 
 /** A name is established with this many events, on this many dates. */
 export const ESTABLISHED = { events: 20, days: 5 };
@@ -52,7 +53,7 @@ export function watchedKeys({ names }: Counts): string[] {
 }
 
 /** Empty if nothing has changed. `now` must list each of the `watchedKeys` of `before` that has an event. */
-export function changesBetween(before: Counts, now: Counts): Change[] {
+function changesBetween(before: Counts, now: Counts): Change[] {
   const [earlier, later] = [before, now].map(({ names }) => new Map(names.map((one) => [one.key, one])));
   const started = now.names.flatMap(({ key, name, events, is_established }): Change[] => {
     // Only the busiest names are kept. One that was not may still have had as many events as the busiest that was dropped.
@@ -87,6 +88,20 @@ function shiftsBetween(before: Counts, now: Counts): Change[] {
     .map(({ key, name, events }) => ({ name, events_before: eventsIn(before, key), events_now: events }))
     .filter(({ events_before, events_now }) => events_now >= SHIFT.factor * events_before);
   return [...fallen, ...grown].map((shift) => ({ change: "shifted", ...shift }));
+}
+
+export interface Comparison {
+  changes: Change[];
+  /** Why the project is to be scanned again. Undefined if its last batch still holds. */
+  reason: "changed" | "batch_too_old" | undefined;
+}
+
+/** `last` was counted before its last scan. `longestDays` is `unchanged_refresh_days`. */
+export function compareWithLastScan(last: Counts, now: Counts, longestDays: number): Comparison {
+  const changes = changesBetween(last, now);
+  if (changes.length) return { changes, reason: "changed" };
+  const isTooOld = Date.parse(now.at) - Date.parse(last.at) >= longestDays * DAY;
+  return { changes, reason: isTooOld ? "batch_too_old" : undefined };
 }
 
 export function describeChange({ change, name, events_before, events_now }: Change): string {

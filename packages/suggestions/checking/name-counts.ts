@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import { wholeNumber } from "../../runtime/json.ts";
-import { DAY, epochSeconds, plus } from "../../runtime/time.ts";
+import { epochSeconds } from "../../runtime/time.ts";
 import { type EventsTable, inWindow } from "../projects/events-table.ts";
 import type { Counts } from "./changes.ts";
 import { ESTABLISHED, SILENT_DAYS } from "./changes.ts";
@@ -87,9 +87,4 @@ export async function readCounts(
   });
   if (sums.total >= COUNTED_EVENTS) return undefined;
   return asCounts(listed, { ...sums, at: now.toISOString(), window_days: windowDays });
-}
-
-/** Whether a batch that was made from these counts is too old to keep, whatever has changed. */
-export function isTooOld({ at }: Counts, days: number, now: Date): boolean {
-  return plus(new Date(at), days * DAY) <= now;
 }

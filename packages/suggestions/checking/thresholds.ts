@@ -39,3 +39,16 @@ export function isQuiet({ events, days }: Activity, rule: Rule): boolean {
 export function isAudited(id: string, settings: Pick<ScanSettings, "audit_share">): boolean {
   return stableFraction(`audit:${id}`) < settings.audit_share;
 }
+
+export type Treatment = "allowlisted" | "active" | "audited" | "quiet";
+
+/** How a check treats a project with this activity. Only a `quiet` one is skipped. */
+export function treatmentOf(
+  { id, allowlisted }: { id: string; allowlisted: boolean },
+  activity: Activity,
+  settings: ScanSettings,
+): Treatment {
+  if (allowlisted) return "allowlisted";
+  if (!isQuiet(activity, ruleInForce(settings))) return "active";
+  return isAudited(id, settings) ? "audited" : "quiet";
+}

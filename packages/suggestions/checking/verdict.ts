@@ -5,8 +5,8 @@ import type { ScanSettings } from "../settings.ts";
 import type { ActivityVerdict, Candidate } from "./activity.ts";
 import { judgeActivity, unlessGuardTrips } from "./activity.ts";
 import type { Change, Counts } from "./changes.ts";
-import { changesBetween, watchedKeys } from "./changes.ts";
-import { isTooOld, keptOf, readCounts } from "./name-counts.ts";
+import { compareWithLastScan, watchedKeys } from "./changes.ts";
+import { keptOf, readCounts } from "./name-counts.ts";
 import { isAudited } from "./thresholds.ts";
 
 export interface Verdict extends Omit<ActivityVerdict, "decision" | "reason"> {
@@ -37,9 +37,8 @@ export async function judgeCandidate(
   const scan = { ...activity, counts: keptOf(counted) };
   if (!last) return scan;
 
-  const changes = changesBetween(last, counted);
-  if (changes.length) return { ...scan, reason: "changed", changes };
-  if (isTooOld(last, longest, now)) return { ...scan, reason: "batch_too_old", changes };
+  const { changes, reason } = compareWithLastScan(last, counted, longest);
+  if (reason) return { ...scan, reason, changes };
   if (isAudited(candidate.id, settings)) return { ...scan, reason: "unchanged_audit", changes };
   return { ...activity, decision: "unchanged", reason: "no_change", changes };
 }

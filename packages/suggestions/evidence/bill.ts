@@ -1,7 +1,7 @@
 // What the scheduled scans of 30 days come to, once the settings have been in force for a while.
 
 import { counted, dollars } from "../../runtime/words.ts";
-import { TICKS_A_DAY } from "../planning/backlog.ts";
+import { daysFor } from "../planning/backlog.ts";
 import type { ScanSettings } from "../settings.ts";
 
 export const MONTH_DAYS = 30;
@@ -29,21 +29,15 @@ export function billOf(
   settings: ScanSettings,
   price: number | undefined,
 ): Bill {
-  const {
-    refresh_days: refresh,
-    max_children_per_tick: cap,
-    overselect_factor: factor,
-    daily_budget_usd: budget,
-  } = settings;
+  const { refresh_days: refresh, max_children_per_tick: cap } = settings;
   /** With `days` between two checks of a project. It is scanned as often as it needs, but at most once for each check. */
   const scansADay = (days: number): number => {
     const each = shares.reduce((sum, share) => sum + Math.min(share / refresh, 1 / days), 0) / (shares.length || 1);
     return always / days + compared * each;
   };
   const limitAt = (days: number): Bill["limited_by"] => {
-    if (budget && scansADay(days) * (price ?? 0) > budget) return "daily_budget_usd";
-    const isOverCap = scansADay(days) > cap * TICKS_A_DAY || checked / days > cap * factor * TICKS_A_DAY;
-    return isOverCap ? "max_children_per_tick" : null;
+    const needed = daysFor({ checks: checked, scans: scansADay(days) * days, usd: price ?? 0 }, settings);
+    return (["daily_budget_usd", "max_children_per_tick"] as const).find((limit) => needed[limit] > days) ?? null;
   };
 
   // Where a limit binds, projects wait longer for their checks. So the wait is lengthened until all of them fit.

@@ -5,7 +5,7 @@ import { stableFraction } from "../../runtime/hash.ts";
 import { wholeNumber } from "../../runtime/json.ts";
 import { DAY, epochSeconds, plus } from "../../runtime/time.ts";
 import type { Counts } from "../checking/changes.ts";
-import { changesBetween } from "../checking/changes.ts";
+import { compareWithLastScan } from "../checking/changes.ts";
 import { asCounts, COUNTED_EVENTS, keptOf, LISTING, listing, nameColumns, nameSql } from "../checking/name-counts.ts";
 import type { EventsTable } from "../projects/events-table.ts";
 import { inWindow } from "../projects/events-table.ts";
@@ -110,7 +110,7 @@ export function scannedShare(past: Counts[], settings: ScanSettings): number {
   let skips = 0;
   let last = keptOf(first);
   for (const counted of later) {
-    if (skips + 1 < toExpiry && !changesBetween(last, counted).length) {
+    if (!compareWithLastScan(last, counted, settings.unchanged_refresh_days).reason) {
       skips++;
     } else {
       scans++;

@@ -6,8 +6,9 @@ import { ServiceError } from "../../runtime/errors.ts";
 import { wholeNumber } from "../../runtime/json.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY } from "../../runtime/time.ts";
-import { isAudited, isQuiet, ruleInForce } from "../checking/thresholds.ts";
-import { isEligible, roots } from "../projects/eligibility.ts";
+import type { Activity, Treatment } from "../checking/thresholds.ts";
+import { isAudited, treatmentOf } from "../checking/thresholds.ts";
+import { isEligible, isUnseen, lacksViews, roots } from "../projects/eligibility.ts";
 import type { EventsTable } from "../projects/events-table.ts";
 import { inWindow } from "../projects/events-table.ts";
 import { familyIds } from "../projects/projects.ts";
@@ -16,20 +17,17 @@ import { MONTH_DAYS } from "./bill.ts";
 
 const PAGE = 100_000;
 
-const root = z.object({
-  id: z.string(),
-  family: z.array(z.string()),
-  allowlisted: z.boolean(),
-  seen_at: z.date().nullable(),
+/** What the settings for scanning less often are priced at, while they are off. */
+export const ADVISED_DAYS = 28;
+
+const root = z.object({ id: z.string(), family: z.array(z.string()), allowlisted: z.boolean() });
+const member = root.extend({
+  /** For `unseen_after_days`, or for `ADVISED_DAYS` while that is off. */
+  lacks_views: z.boolean(),
 });
 
-export interface Member extends z.infer<typeof root> {
-  /** It is under a threshold, and not allowlisted. */
-  isQuiet: boolean;
-  /** A check would find it quiet, and it is not audited. */
-  isSkipped: boolean;
-  /** Allowlisted or audited, and so scanned at every check. */
-  isAlwaysScanned: boolean;
+export interface Member extends z.infer<typeof member> {
+  treatment: Treatment;
 }
 
 type Counted = [events: number, dates: number[]];
@@ -68,33 +66,63 @@ export async function countEvents(table: EventsTable, windows: number[], now: Da
   return { windows, ofId: new Map(rows.flatMap(({ _id, _counts }) => (_id ? [[_id, _counts]] : []))) };
 }
 
+function activityOf(family: string[], events: FleetEvents, settings: ScanSettings): Activity {
+  const window = events.windows.indexOf(settings.activity_window_days);
+  const counts = family.flatMap((id) => events.ofId.get(id)?.slice(window, window + 1) ?? []);
+  return {
+    events: counts.reduce((sum, [count]) => sum + count, 0),
+    days: new Set(counts.flatMap(([, dates]) => dates)).size,
+  };
+}
+
 export async function readFleet(
   db: Postgres,
   events: FleetEvents,
   settings: ScanSettings,
   now: Date,
 ): Promise<Member[]> {
-  const pages: z.infer<typeof root>[][] = [];
+  const pages: z.infer<typeof member>[][] = [];
   do {
     pages.push(
       await db.rows(
-        root,
-        sql`select p.id, ${familyIds} as family, p.tier = 0 as allowlisted, p.seen_at from ${roots(settings, now)} p
+        member,
+        sql`select p.id, ${familyIds} as family, p.tier = 0 as allowlisted,
+            ${lacksViews(settings.unseen_after_days || ADVISED_DAYS, now)} as lacks_views
+          from ${roots(settings, now)} p
           where ${isEligible(settings)} and p.id > ${pages.at(-1)?.at(-1)?.id ?? ""} order by p.id limit ${PAGE}`,
       ),
     );
   } while (pages.at(-1)?.length === PAGE);
+  return pages
+    .flat()
+    .map((one) => ({ ...one, treatment: treatmentOf(one, activityOf(one.family, events, settings), settings) }));
+}
 
-  const window = events.windows.indexOf(settings.activity_window_days);
-  return pages.flat().map((one) => {
-    const counts = one.family.flatMap((id) => events.ofId.get(id)?.slice(window, window + 1) ?? []);
-    const activity = {
-      events: counts.reduce((sum, [count]) => sum + count, 0),
-      days: new Set(counts.flatMap(([, dates]) => dates)).size,
-    };
-    const isAlwaysScanned = one.allowlisted || isAudited(one.id, settings);
-    const quiet = !one.allowlisted && isQuiet(activity, ruleInForce(settings));
-    return { ...one, isQuiet: quiet, isAlwaysScanned, isSkipped: quiet && !isAlwaysScanned };
+export const MOST_SAMPLED = 2000;
+
+export interface SampledRoot extends Activity {
+  id: string;
+  name: string | null;
+  treatment: Treatment | "not_planned";
+}
+
+/** How ticks treat each approved root as it is today, or an even sample of them. */
+export async function sampleRoots(
+  db: Postgres,
+  events: FleetEvents,
+  settings: ScanSettings,
+  now: Date,
+): Promise<SampledRoot[]> {
+  const sample = await db.rows(
+    root.extend({ name: z.string().nullable(), is_planned: z.boolean() }),
+    sql`select p.id, p.name, ${familyIds} as family, p.tier = 0 as allowlisted,
+        ${isEligible(settings)} and not ${isUnseen(settings, now)} as is_planned
+      from (select * from ${roots(settings, now)} p where ai_approved order by md5(id) limit ${MOST_SAMPLED}) p`,
+  );
+  return sample.map((one) => {
+    const activity = activityOf(one.family, events, settings);
+    const treatment = one.is_planned ? treatmentOf(one, activity, settings) : "not_planned";
+    return { id: one.id, name: one.name, ...activity, treatment };
   });
 }
 
@@ -110,7 +138,7 @@ export interface Audits {
 }
 
 export function auditsAmong(fleet: Member[], settings: ScanSettings): Audits {
-  const quiet = fleet.filter((one) => one.isQuiet);
+  const quiet = fleet.filter(({ treatment }) => treatment === "quiet" || treatment === "audited");
   const pickedAt = (audit_share: number): number => quiet.filter(({ id }) => isAudited(id, { audit_share })).length;
   return {
     quiet: quiet.length,

@@ -5,8 +5,8 @@ import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, plus } from "../../runtime/time.ts";
 import { counted, dollars, wholePercent } from "../../runtime/words.ts";
 import { readUsualCost } from "../budget.ts";
+import { isAudited } from "../checking/thresholds.ts";
 import type { EventsTable } from "../projects/events-table.ts";
-import { addApprovedRoots } from "../projects/upsert.ts";
 import { NO_VIEWS, REPORT_VIEWS, readViewsSince } from "../projects/views.ts";
 import type { ScanSettings } from "../settings.ts";
 import { SCAN_SETTINGS } from "../settings.ts";
@@ -14,10 +14,8 @@ import type { Bill } from "./bill.ts";
 import { billOf, describeBill, MONTH_DAYS } from "./bill.ts";
 import type { PastChecks } from "./change-rates.ts";
 import { checksToExpiry, readPastChecks, scannedShare } from "./change-rates.ts";
-import type { Audits, Member } from "./fleet.ts";
-import { auditsAmong, countEvents, readFleet } from "./fleet.ts";
-
-export const ADVISED_DAYS = 28;
+import type { Audits, FleetEvents, Member } from "./fleet.ts";
+import { ADVISED_DAYS, auditsAmong, readFleet } from "./fleet.ts";
 
 /** A setting that is off, and the bill if it were `days`. */
 export interface Offer {
@@ -51,8 +49,7 @@ export interface ScanQuestion {
   now: Date;
   before: ScanSettings;
   costUsd?: number;
-  /** There is no list of projects, so every id in the events is an approved root. */
-  discover: boolean;
+  events: FleetEvents;
 }
 
 interface Pricing {
@@ -62,8 +59,13 @@ interface Pricing {
   viewsSince: Date | null;
 }
 
-function isHeldBack({ allowlisted, seen_at }: Member, days: number, { now, viewsSince }: Pricing): boolean {
-  return days > 0 && viewsSince !== null && !allowlisted && (seen_at ?? new Date(0)) <= plus(now, -days * DAY);
+/** Those that ticks check, once the settings have been in force for a while. */
+function checkedAmong(fleet: Member[], { unseen_after_days }: ScanSettings): Member[] {
+  return unseen_after_days ? fleet.filter(({ lacks_views }) => !lacks_views) : fleet;
+}
+
+function isScanned({ treatment }: Member): boolean {
+  return treatment !== "quiet";
 }
 
 function shortOfPast({ checks }: PastChecks, settings: ScanSettings): string | false {
@@ -87,9 +89,9 @@ function shortOfViews(days: number, { now, viewsSince }: Pricing): string | fals
 /** The bill, and what it lacks. */
 async function priceOf(fleet: Member[], settings: ScanSettings, pricing: Pricing): Promise<[Bill, string[]]> {
   const { unchanged_refresh_days: unchanged, unseen_after_days: unseen } = settings;
-  const checked = fleet.filter((one) => !isHeldBack(one, unseen, pricing));
-  const scanned = checked.filter(({ isSkipped }) => !isSkipped);
-  const compared = unchanged ? scanned.filter(({ isAlwaysScanned }) => !isAlwaysScanned) : [];
+  const checked = checkedAmong(fleet, settings);
+  const scanned = checked.filter(isScanned);
+  const compared = unchanged ? scanned.filter(({ id, allowlisted }) => !allowlisted && !isAudited(id, settings)) : [];
   const families = compared.map(({ family }) => family);
   const past = await readPastChecks(pricing.table, families, settings, pricing.now);
   const demand = {
@@ -120,22 +122,21 @@ async function offerOf(
   }
 }
 
-function scannedOf(fleet: Member[], settings: ScanSettings, pricing: Pricing): Set<string> {
-  const scanned = fleet.filter((one) => !one.isSkipped && !isHeldBack(one, settings.unseen_after_days, pricing));
-  return new Set(scanned.map(({ id }) => id));
+function scannedOf(fleet: Member[], settings: ScanSettings): Set<string> {
+  return new Set(
+    checkedAmong(fleet, settings)
+      .filter(isScanned)
+      .map(({ id }) => id),
+  );
 }
 
-/** Undefined with no recent event, which says more of the data than of the projects. */
+/** `events` must have been counted in the windows of both `settings` and `before`. */
 export async function measureScanSavings(
   db: Postgres,
   table: EventsTable,
   settings: ScanSettings,
-  { now, before, costUsd, discover }: ScanQuestion,
-): Promise<ScanSavings | undefined> {
-  const events = await countEvents(table, [settings.activity_window_days, before.activity_window_days], now);
-  if (!events.ofId.size) return undefined;
-  if (discover) await addApprovedRoots(db, [...events.ofId.keys()]);
-
+  { now, before, costUsd, events }: ScanQuestion,
+): Promise<ScanSavings> {
   const reported = await readUsualCost(db);
   const price = reported ?? costUsd;
   const pricing = { table, now, price, viewsSince: await readViewsSince(db, now) };
@@ -146,11 +147,11 @@ export async function measureScanSavings(
   );
   const fleetBefore = isSame ? fleet : await readFleet(db, events, before, now);
   const [billBefore] = isSame ? [after] : await priceOf(fleetBefore, before, pricing);
-  const [scanned, scannedBefore] = [scannedOf(fleet, settings, pricing), scannedOf(fleetBefore, before, pricing)];
+  const [scanned, scannedBefore] = [scannedOf(fleet, settings), scannedOf(fleetBefore, before)];
   const off = (["unchanged_refresh_days", "unseen_after_days"] as const).filter((setting) => !settings[setting]);
 
   const aMonth = (projects: number): number => Math.round((projects * MONTH_DAYS) / settings.refresh_days);
-  const skipped = fleet.filter(({ isSkipped }) => isSkipped).length;
+  const skipped = fleet.filter((one) => !isScanned(one)).length;
   return {
     projects: fleet.length,
     skipped,

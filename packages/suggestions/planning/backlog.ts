@@ -2,16 +2,16 @@
 
 import sql from "sql-template-tag";
 import * as z from "zod";
+import type { Advice } from "../../runtime/advice.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, HOUR, MINUTE } from "../../runtime/time.ts";
 import { TICK_MINUTES } from "../../runtime/topology.ts";
-import type { Advice } from "../../runtime/verdict.ts";
 import { counted, duration, wholePercent } from "../../runtime/words.ts";
 import { USUAL_COST } from "../budget.ts";
 import { dueAt, isEligible, isUnseen, OPEN_STATES, roots } from "../projects/eligibility.ts";
 import { SCAN_SETTINGS, type ScanSettings } from "../settings.ts";
 
-export const TICKS_A_DAY = DAY / (TICK_MINUTES * MINUTE);
+const TICKS_A_DAY = DAY / (TICK_MINUTES * MINUTE);
 /** For stale projects, which come round sooner, and for growth. */
 const HEADROOM = 1.1;
 
@@ -54,6 +54,26 @@ export function describeBacklog({ overdue, never_requested, longest_overdue_hour
   return `${overdue.toLocaleString("en-US")} of ${counted(eligible, "eligible project")} overdue${details.length ? ` (${details.join("; ")})` : ""}`;
 }
 
+/** One check of every project, and the scans that follow. */
+export interface Round {
+  checks: number;
+  scans: number;
+  /** The price of a scan, or 0 if it is not known. */
+  usd: number;
+}
+
+/** The fewest days that each limit allows a round to take. */
+export function daysFor(
+  { checks, scans, usd }: Round,
+  settings: ScanSettings,
+): Record<"max_children_per_tick" | "daily_budget_usd", number> {
+  const { max_children_per_tick: cap, overselect_factor: factor, daily_budget_usd: budget } = settings;
+  return {
+    max_children_per_tick: Math.max(scans / cap, checks / (cap * factor)) / TICKS_A_DAY,
+    daily_budget_usd: budget ? (scans * usd) / budget : 0,
+  };
+}
+
 export interface Shortfall {
   /** How long the present settings take to reach every project once. */
   round_days: number;
@@ -69,13 +89,13 @@ export function shortfallOf(
   const { max_children_per_tick: cap, overselect_factor: factor, daily_budget_usd: budget, refresh_days } = settings;
   const quiet = eligible * quiet_share;
   const active = eligible - quiet;
-  const roundCost = active * (usual_cost_usd ?? 0);
-  const tickDays = Math.max(active / cap, eligible / (cap * factor)) / TICKS_A_DAY;
-  const round_days = Math.max(tickDays, budget ? roundCost / budget : 0);
+  const usd = usual_cost_usd ?? 0;
+  const days = daysFor({ checks: eligible, scans: active, usd }, settings);
+  const round_days = Math.max(days.max_children_per_tick, days.daily_budget_usd);
   if (!cap || round_days <= refresh_days) return undefined;
 
   const needed = { ...settings };
-  if (tickDays > refresh_days) {
+  if (days.max_children_per_tick > refresh_days) {
     const [maxCap, maxFactor] = [SCAN_SETTINGS.max_children_per_tick.max, SCAN_SETTINGS.overselect_factor.max];
     // The cap times the days that one round takes. At worst the quiet projects come due together, and a tick that has
     // only such candidates scans nobody, but gets through `overselect` times as many of them.
@@ -86,7 +106,7 @@ export function shortfallOf(
     needed.refresh_days = Math.min(Math.max(Math.ceil(slots / maxCap), refresh_days), SCAN_SETTINGS.refresh_days.max);
     needed.max_children_per_tick = Math.min(Math.ceil(slots / needed.refresh_days), maxCap);
   }
-  if (budget) needed.daily_budget_usd = Math.ceil((HEADROOM * roundCost) / needed.refresh_days);
+  if (budget) needed.daily_budget_usd = Math.ceil((HEADROOM * active * usd) / needed.refresh_days);
   const keys = ["max_children_per_tick", "overselect_factor", "refresh_days", "daily_budget_usd"] as const;
   return {
     round_days,

@@ -4,8 +4,8 @@ import { range, seeded } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
 import { DAY, HOUR, MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
-import { previewTick } from "../evidence/preview.ts";
 import { connectEventsTable } from "../projects/events-table.ts";
+import { previewTick } from "./preview.ts";
 
 const world = await useWorld();
 const UNREAD = { min_events_in_window: 0, min_active_days_in_window: 0 };

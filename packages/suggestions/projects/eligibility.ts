@@ -80,14 +80,19 @@ export function isEligible(settings: ScanSettings): Sql {
   return sql`p.ai_approved and not ${listed(settings.team_blocklist)} and (p.ingested or p.tier = 0) and p.tier <= ${settings.eligibility_tier}`;
 }
 
+/** Whether nobody has looked at the row `p` of `roots` for this many days, while views are being reported. An allowlisted one never counts. */
+export function lacksViews(days: number, now: Date): Sql {
+  return sql`(p.tier > 0 and ${viewsSince(now)} is not null and coalesce(p.seen_at <= ${plus(now, -days * DAY)}, true))`;
+}
+
 /**
  * Whether `unseen_after_days` holds back the row `p` of `roots`. Nobody can have seen a project's suggestions before it had
  * any, and no view can have been reported before the stage's first.
  */
 export function isUnseen({ unseen_after_days: days }: ScanSettings, now: Date): Sql {
   if (!days) return sql`false`;
-  return sql`(p.tier > 0 and p.generated_at is not null and p.status <> 'stale' and p.scan_failures = 0
-    and greatest(p.seen_at, coalesce(p.first_batch_at, p.generated_at), coalesce(${viewsSince(now)}, 'infinity')) <= ${plus(now, -days * DAY)})`;
+  return sql`(${lacksViews(days, now)} and p.generated_at is not null and p.status <> 'stale' and p.scan_failures = 0
+    and greatest(coalesce(p.first_batch_at, p.generated_at), ${viewsSince(now)}) <= ${plus(now, -days * DAY)})`;
 }
 
 /** After this many failed checks in a row a project loses its place, or enough such would take every slot. */

@@ -8,11 +8,12 @@ import { range } from "../../../test/support/random.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
 import { DAY, HOUR, MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
+import { movingFields, unroundedShare } from "../demand/date-fields.ts";
 import { connectQueryLog } from "../demand/query-log.ts";
 import { migrateRollup } from "../demand/rollup-table.ts";
-import { findDates } from "../evidence/date-fields.ts";
-import { explainWarming } from "../evidence/explain.ts";
-import { readPayoff } from "../evidence/payoff.ts";
+import { readTrace } from "../demand/trace.ts";
+import { explainWarming } from "../passes/explain.ts";
+import { readPayoff } from "../passes/payoff.ts";
 import { moveDates } from "./dates.ts";
 
 const { world, application, pass, manual } = await usePasses();
@@ -100,10 +101,8 @@ test("this week and the one before move, a fixed range stays, and so does a date
     { demand: 9 },
   ]);
   const span = [world.ago(14 * DAY) / 1000, world.ago(0) / 1000];
-  expect(await findDates(await world.reader(SILENT_PROFILE), span)).toEqual({
-    fields: ["filters.0.between", "range", "today"],
-    unrounded: 0,
-  });
+  const trace = await readTrace(await world.reader(SILENT_PROFILE), span);
+  expect([movingFields(trace), unroundedShare(trace)]).toEqual([["filters.0.between", "range", "today"], 0]);
 });
 
 test("a profile that gains dates keeps the rollup's history, also what the log has lost", async () => {

@@ -4,11 +4,15 @@
 import { DAY } from "../../runtime/time.ts";
 import { valueAt } from "./paths.ts";
 
-/**
- * A date, which may be the start of a time, or epoch seconds or milliseconds. It must start a value, so that a date in
- * a page's path is not one. ClickHouse reads the same pattern.
- */
-export const DATE = String.raw`["'\[(:,=<> ](\d{4}-\d\d-\d\d|[12]\d{9}(?:\d{3})?\b)`;
+/** A date must start a value, so that one in a page's path is not a date. ClickHouse reads these patterns too. */
+const VALUE_START = String.raw`["'\[(:,=<> ]`;
+const ISO_DAY = String.raw`\d{4}-\d\d-\d\d`;
+const EPOCH = String.raw`[12]\d{9}(?:\d{3})?\b`;
+
+/** A date, which may be the start of a time, or epoch seconds or milliseconds. */
+export const DATE = `${VALUE_START}(${ISO_DAY}|${EPOCH})`;
+/** The same with the rest of its time, by which one that is not rounded can be told. */
+export const DATE_WITH_TIME = String.raw`${VALUE_START}(${ISO_DAY}(?:[T ][\d:.]+)?|${EPOCH}(?:\.\d+)?)`;
 
 /** A string or a number in JSON text, and the colon after it if it is a key. */
 const SCALAR = /("[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*)(\s*:)?/g;

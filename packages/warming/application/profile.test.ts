@@ -3,8 +3,8 @@ import { expect, test } from "vitest";
 import { select } from "../../../test/support/demand.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
 import { readSettings } from "../../settings/store.ts";
+import { traceFunnel } from "../demand/funnel.ts";
 import { connectQueryLog } from "../demand/query-log.ts";
-import { traceFunnel } from "../evidence/funnel.ts";
 import { lifeOf, livesOf } from "../lives/lives.ts";
 import { checkProfile } from "./profile.ts";
 

@@ -114,3 +114,7 @@ export function checkProfile(source: string, document: unknown): Profile {
   if (!parsed.success) throw new ConfigError(`${source}: ${describeIssues(parsed.error)}`);
   return parsed.data;
 }
+
+export function lifeDependsOnQuery({ fresh }: Profile): boolean {
+  return fresh[0]?.when !== undefined;
+}

@@ -7,6 +7,8 @@ import { ServiceError } from "../../runtime/errors.ts";
 import { LOG_READ_SETTINGS } from "./query-log.ts";
 
 export interface ProjectsStatement extends Omit<Statement, "settings"> {
+  /** It stands in a comment in the statement, so that operators and tests can tell our reads apart. */
+  name: string;
   /** For the end mark: an empty value for each column after the first, which must be `project_id`. */
   empty: string;
   orderBy?: string[];
@@ -16,11 +18,11 @@ export interface ProjectsStatement extends Omit<Statement, "settings"> {
 export async function* streamWhole<Row extends { project_id: string }>(
   clickhouse: ClickHouse,
   row: z.ZodType<Row>,
-  { sql, empty, orderBy = [], ...statement }: ProjectsStatement,
+  { name, sql, empty, orderBy = [], ...statement }: ProjectsStatement,
 ): AsyncGenerator<Row> {
   const rows = clickhouse.stream(row, {
     ...statement,
-    sql: `SELECT * FROM (${sql} UNION ALL SELECT '', ${empty}) ORDER BY ${["project_id = ''", ...orderBy].join(", ")}`,
+    sql: `SELECT /* forerunner: ${name} */ * FROM (${sql} UNION ALL SELECT '', ${empty}) ORDER BY ${["project_id = ''", ...orderBy].join(", ")}`,
     settings: LOG_READ_SETTINGS,
   });
   let isAtEnd = false;

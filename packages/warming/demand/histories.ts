@@ -56,6 +56,7 @@ const projectRow = z.object({
 /** Every project's requests and warms, from a whole hour on. It throws unless all of them arrived. */
 export async function* readHistories(reader: Reader, from: number, now: Date): AsyncGenerator<ProjectHistory> {
   const rows = streamWhole(reader.clickhouse, projectRow, {
+    name: "latest requests",
     sql: `
       SELECT project_id, ${projectTimes("asked")} AS project_asked, groupArray((toString(variant_id), asked, warmed, computed)) AS variants
       FROM (SELECT project_id, variant_id, ${HISTORY} FROM (${await variantsSince(reader, from, now, { identity: "either" })}))

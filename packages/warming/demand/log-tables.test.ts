@@ -7,9 +7,9 @@ import { useWorld } from "../../../test/support/use-world.ts";
 import { DAY } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
 import { measureActivity } from "../../suggestions/evidence/past-activity.ts";
-import { previewTick } from "../../suggestions/evidence/preview.ts";
+import { previewTick } from "../../suggestions/planning/preview.ts";
 import { connectEventsTable } from "../../suggestions/projects/events-table.ts";
-import { measureCoverage } from "../evidence/coverage.ts";
+import { measureCoverage } from "../selection/coverage.ts";
 import { connectQueryLog } from "./query-log.ts";
 import { migrateRollup } from "./rollup-table.ts";
 

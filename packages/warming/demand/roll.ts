@@ -49,7 +49,7 @@ async function rollStep(reader: Reader, [from, to]: Span, seconds: number): Prom
         FROM (
           SELECT *, row_number() OVER (PARTITION BY variant_id ORDER BY slice DESC, kind) = 1 AND NOT ${hasText(repeated)} AS needs_text,
             if(sum(length(entries)) OVER (PARTITION BY variant_id) > 1 OR ${hasText(text)}, ${repeated}, ${text}) AS text_kind
-          FROM (${loggedVariants(reader, [[from, to]], true)})
+          FROM (${loggedVariants(reader, [[from, to]], { bySlice: true })})
         )
         ARRAY JOIN if(needs_text, [kind, text_kind], [kind]) AS row_kind
         UNION ALL

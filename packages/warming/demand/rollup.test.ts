@@ -9,7 +9,7 @@ import { insertData } from "../../local/clickhouse-engine.ts";
 import { literal } from "../../runtime/clickhouse.ts";
 import { DAY, HOUR, MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
-import { measureCoverage } from "../evidence/coverage.ts";
+import { measureCoverage } from "../selection/coverage.ts";
 import { connectQueryLog } from "./query-log.ts";
 import { roll } from "./roll.ts";
 import { ROLLUP_TABLE } from "./rollup-format.ts";

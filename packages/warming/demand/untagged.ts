@@ -1,22 +1,16 @@
 // A log with no tags. ClickHouse makes a tag for each query out of its SQL, and all else reads the log as usual.
 // That tag holds a hash of the text and the dates in it, so no SQL leaves the server.
 
-import * as z from "zod";
 import { identifier, literal } from "../../runtime/clickhouse.ts";
 import { InputError } from "../../runtime/errors.ts";
-import { wholeNumber } from "../../runtime/json.ts";
 import { counted, wholePercent } from "../../runtime/words.ts";
+import { DATE_WITH_TIME } from "../application/dates.ts";
 import { checkProfile } from "../application/profile.ts";
-import { LOG_READ_SETTINGS, MAX_READ_SECONDS } from "./query-log.ts";
 import type { Reader } from "./reader.ts";
-import { IS_FINISHED, IS_SELECT, loggedIn } from "./requests.ts";
-import type { Span } from "./spans.ts";
 
 /** Any other name is that of a column in the queries' SQL. */
 export const TENANT_COLUMNS_OF_LOG = ["user", "quota_key", "current_database"];
 
-/** Like application/dates.ts, but with the rest of a time, by which one that is not rounded can be told. */
-const DATE_OR_TIME = String.raw`["'\[(:,=<> ](\d{4}-\d\d-\d\d(?:[T ][\d:.]+)?|[12]\d{9}(?:\d{3})?\b(?:\.\d+)?)`;
 /** An export may lack `query_kind`, and each row then passes for a SELECT. */
 const IS_NO_SELECT = String.raw`(?i)^\s*(INSERT|ALTER|CREATE|DROP|DELETE|UPDATE|OPTIMIZE|TRUNCATE|SYSTEM|SHOW|DESC|EXPLAIN|SET)`;
 
@@ -64,8 +58,8 @@ export function asUntagged(reader: Reader, name: string | undefined): Reader {
   if (!name) return reader;
   const comment = `
     concat('{"tenant":', toJSONString(toValidUTF8(${tenantOf(name)})),
-      ',"query":{"text":"', hex(sipHash128(replaceRegexpAll(raw.query, ${literal(DATE_OR_TIME)}, '?'))),
-      '","dates":', toJSONString(extractAll(raw.query, ${literal(DATE_OR_TIME)})), '}}')`;
+      ',"query":{"text":"', hex(sipHash128(replaceRegexpAll(raw.query, ${literal(DATE_WITH_TIME)}, '?'))),
+      '","dates":', toJSONString(extractAll(raw.query, ${literal(DATE_WITH_TIME)})), '}}')`;
   const columns = [
     "type, is_initial_query, event_date, event_time, query_id",
     reader.hasDurations ? "query_duration_ms" : [],
@@ -94,16 +88,7 @@ export interface Tenancy {
   note: string;
 }
 
-/** Null for a log that is read by its tags. */
-export async function measureTenancy({ clickhouse, source, untagged }: Reader, span: Span): Promise<Tenancy | null> {
-  if (!untagged) return null;
-  const { selects, found } = await clickhouse.one(z.object({ selects: wholeNumber, found: wholeNumber }), {
-    sql: `
-      SELECT count() AS selects, countIf(JSONExtractString(log_comment, 'tenant') != '') AS found
-      FROM ${source} WHERE ${IS_FINISHED} AND ${IS_SELECT} AND ${loggedIn([span])}`,
-    seconds: MAX_READ_SECONDS,
-    settings: LOG_READ_SETTINGS,
-  });
+export function tenancyOf(untagged: string, selects: number, found: number): Tenancy {
   const with_tenant = found / (selects || 1);
   const note = `This is an estimate from the queries' SQL. ${wholePercent(with_tenant)} of the log's ${counted(selects, "SELECT")} had one tenant in ${untagged}, and the rest are left out. To be warmed, the application must tag its queries; see docs/application.md.`;
   return { name: untagged, selects, with_tenant, note };

@@ -2,7 +2,7 @@
 
 import type { WarmingSettings } from "../settings.ts";
 import type { VariantHistory } from "./history.ts";
-import { dayOf, measuredCost, UNKNOWN_COST_MS } from "./history.ts";
+import { measuredCost, servesUntil, UNKNOWN_COST_MS } from "./history.ts";
 import { PASS_PERIOD, passAfter } from "./timing.ts";
 
 /** `scheduled` is the hourly pass. The others are manual: `due` warms what is due now, and `whole` the whole selection. */
@@ -90,14 +90,12 @@ function expectedLife(known: KnownVariant): number {
   return Math.max(known.life, standingWarm(known)?.life ?? 0);
 }
 
-function freshUntil(known: KnownVariant, life: number, now: number): number {
-  // Yesterday's result was for yesterday's dates.
-  const since = known.moves ? dayOf(now) * 86_400 : -Infinity;
-  const computed = known.history.computed.at(-1)?.[0] ?? -Infinity;
-  const logged = computed >= since ? computed : -Infinity;
+function freshUntil(known: KnownVariant, life: number): number {
+  const { history, moves } = known;
+  const logged = servesUntil(history.computed.at(-1)?.[0] ?? -Infinity, life, moves);
   const warm = standingWarm(known);
-  if (!warm || warm.planned_at < since) return Math.max(logged + life, 0);
-  return warm.expires ?? Math.max((warm.outcome === "warmed" ? warm.at : logged) + life, 0);
+  if (!warm || (warm.expires === null && warm.outcome !== "warmed")) return Math.max(logged, 0);
+  return servesUntil(warm.at, warm.expires === null ? life : warm.expires - warm.at, moves, warm.planned_at);
 }
 
 /**
@@ -128,8 +126,8 @@ export function judge(
   if (kind === "whole") return { reason: "due", chance, cost_ms, worth: known.demand, life, fresh_until: 0, is_retry };
 
   // While the present result lasts, a new one adds nothing: only the rest of the hour counts.
-  const fresh_until = freshUntil(known, life, now);
-  const addedSeconds = now + Math.min(life, PASS_PERIOD) - Math.max(fresh_until, now);
+  const fresh_until = freshUntil(known, life);
+  const addedSeconds = servesUntil(now, Math.min(life, PASS_PERIOD), known.moves) - Math.max(fresh_until, now);
   const worth = minChance ? chanceWithin(addedSeconds, inHour) * longLifeGain(life) : known.demand;
   const nextPass = passAfter(kind === "scheduled" ? now + EARLY_FIRING : now);
 
@@ -137,7 +135,7 @@ export function judge(
   if (cost_ms < minWait) reason = "too_fast";
   else if (!minChance && !known.is_top) reason = "not_top";
   else if (chance * longLifeGain(life) < minChance) reason = "unlikely";
-  else if (fresh_until >= nextPass || worth < minChance) reason = "still_fresh";
+  else if (fresh_until >= nextPass || addedSeconds <= 0 || worth < minChance) reason = "still_fresh";
   else if (kind === "scheduled" && wait > 0) reason = "backed_off";
   return { reason, chance, cost_ms, worth, life, fresh_until, is_retry };
 }

@@ -70,5 +70,5 @@ test("a gap may start at one of our warms, but never ends at one", () => {
       [true, 500, 500, 900],
       [false, 4200, 4200, 900],
     ]),
-  ).toEqual([{ end: 4200, seconds: 3700 }]);
+  ).toEqual([{ start: 4199.1, seconds: 3700 }]);
 });

@@ -2,7 +2,7 @@
 
 import { jsonOrUndefined } from "../../runtime/json.ts";
 import { documentWith, meetsAll } from "../application/paths.ts";
-import type { Profile } from "../application/profile.ts";
+import { lifeDependsOnQuery, type Profile } from "../application/profile.ts";
 
 export interface FreshEntry {
   /** Its condition as JSON, by which what the log showed of it is stored. It is `{}` for all other requests. */
@@ -19,10 +19,6 @@ export function freshEntries({ fresh }: Profile): FreshEntry[] {
     if (!when) return entries;
   }
   return [...entries, { when: "{}", seconds: undefined }];
-}
-
-export function lifeDependsOnQuery({ fresh }: Profile): boolean {
-  return fresh[0]?.when !== undefined;
 }
 
 /** A request's place in `freshEntries`. `query` is JSON text. */

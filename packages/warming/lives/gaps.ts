@@ -2,13 +2,14 @@
 
 import { SECOND } from "../../runtime/time.ts";
 import { dayOf } from "../forecast/history.ts";
+import { pageLoadsOf } from "./page-loads.ts";
 
 /** One computation, or from the rollup the first and last of a quarter of an hour. `ms` is the slowest. */
 export type Computed = [isOurs: boolean, first: number, last: number, ms: number];
 
 export interface Gap {
-  /** When the second computation ended, in epoch seconds. */
-  end: number;
+  /** When the second computation started, in epoch seconds. */
+  start: number;
   seconds: number;
 }
 
@@ -36,13 +37,13 @@ export function gapsOf(computations: Computed[], moves = false): Gap[] {
   for (const [isOurs, first, last, ms] of computations) {
     for (const end of [first, last]) {
       const seconds = end - (previous ?? end);
-      if (!isOurs && seconds - ms / SECOND > LEAST_PAUSE) gaps.push({ end, seconds });
+      if (!isOurs && seconds - ms / SECOND > LEAST_PAUSE) gaps.push({ start: end - ms / SECOND, seconds });
       previous = Math.max(previous ?? end, end);
     }
   }
   if (isScheduled(gaps)) return [];
   // If its dates move, another day's computation was of another text. Such a gap counts only among all gaps.
-  const spansTexts = ({ end, seconds }: Gap): boolean => moves && dayOf(end) !== dayOf(end - seconds);
+  const spansTexts = ({ start, seconds }: Gap): boolean => moves && dayOf(start) !== dayOf(start - seconds);
   return gaps.map((gap) => (spansTexts(gap) ? { ...gap, seconds: Number.MAX_SAFE_INTEGER } : gap));
 }
 
@@ -56,9 +57,9 @@ function isScheduled(gaps: Gap[]): boolean {
 
 /**
  * A dashboard's tiles are computed together, and tell no more than one of them would. So a project's gaps weigh as much
- * in all as there are separate minutes in which they end.
+ * in all as there are page loads in which they end.
  */
 export function weighGaps(ofProject: Gap[]): WeighedGap[] {
-  const minutes = new Set(ofProject.map(({ end }) => Math.floor(end / 60))).size;
-  return ofProject.map(({ seconds }) => ({ seconds, weight: minutes / ofProject.length }));
+  const loads = pageLoadsOf(ofProject).length;
+  return ofProject.map(({ seconds }) => ({ seconds, weight: loads / ofProject.length }));
 }

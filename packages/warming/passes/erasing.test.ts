@@ -9,7 +9,7 @@ import { readSettings } from "../../settings/store.ts";
 import { connectQueryLog } from "../demand/query-log.ts";
 import { ROLLUP_TABLE } from "../demand/rollup-format.ts";
 import { migrateRollup } from "../demand/rollup-table.ts";
-import { explainWarming } from "../evidence/explain.ts";
+import { explainWarming } from "./explain.ts";
 
 const { world, application, pass, planNext, lastPass } = await usePasses();
 const SECRET = "text-of-the-deleted";

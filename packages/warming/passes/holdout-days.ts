@@ -34,6 +34,7 @@ async function readQueryTimes(
     reader.clickhouse,
     z.object({ project_id: z.string(), missed: z.number(), warmed: z.number() }),
     {
+      name: "holdout",
       sql: `
       SELECT project_id, ${seconds(KIND.computed)} AS missed, ${seconds(KIND.warm)} AS warmed
       FROM (${await variantsSince(reader, from, now, { until })}) GROUP BY project_id`,

@@ -23,10 +23,7 @@ test.each([
   const asks = asksBehind(CACHES[name], { seed: "missed", projects: 40, start: FIRST_DAY, days: 15, zones: [0] });
   await using live = await startLive(world, asks, { ...CACHES[name].application, hits }, MORNING, SILENT_PROFILE);
   await live.runUntil(MORNING + 8 * 3600, () => world.metrics.WarmsMissed > 0);
-  // Besides what settles a pass's hits, the last hour read the log once, for the latest requests.
-  expect(
-    world.reads("log_comment").filter(({ body }) => !/AS (logged|is_shape)\s+FROM \(\s+SELECT \*/.test(body)),
-  ).toHaveLength(1);
+  expect(world.logReads().filter((name) => name !== "hits" && name !== "selection")).toEqual(["latest requests"]);
 
   const [last] = await readPasses(world.db, world.time, { limit: 1 });
   expect([world.metrics.WarmsMissed, last.warmed > 0]).toEqual([1, true]);

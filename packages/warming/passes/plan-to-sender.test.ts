@@ -6,8 +6,8 @@ import { usePasses } from "../../../test/support/use-passes.ts";
 import { droppedConnection } from "../../../test/support/world.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
-import { explainWarming } from "../evidence/explain.ts";
 import { isWithheldOn } from "../forecast/holdout.ts";
+import { explainWarming } from "./explain.ts";
 import { readPasses } from "./totals.ts";
 
 const { world, application, lastPass, planNext, pass, manual } = await usePasses();

@@ -96,6 +96,7 @@ async function readAsked(reader: Reader, startedAt: Date, warms: PastWarm[], now
       logged: z.array(z.tuple([z.int(), z.int()])),
     }),
     {
+      name: "hits",
       sql: `
       SELECT project_id, toString(variant_id) AS id, dated_on,
         arraySort(arrayDistinct(arrayFlatten(arrayMap(entry -> [(${ENTRY.first}, ${ENTRY.kind}), (${ENTRY.last}, ${ENTRY.kind})], entries)))) AS logged

@@ -5,8 +5,8 @@ import { range } from "../../../test/support/random.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
 import { DAY, floorTo, HOUR, MINUTE, plus, SECOND } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
-import { explainWarming } from "../evidence/explain.ts";
 import { connectSelecting } from "../selection/make.ts";
+import { explainWarming } from "./explain.ts";
 import { previewPass } from "./warm-planner.ts";
 
 const { world, application, lastPass, planNext, pass, manual, addShapes } = await usePasses();

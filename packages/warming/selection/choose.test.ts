@@ -4,8 +4,8 @@ import { range, seeded } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
 import { DAY, HOUR, MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
-import { measureCoverage } from "../evidence/coverage.ts";
 import { measuredCost } from "../forecast/history.ts";
+import { measureCoverage } from "./coverage.ts";
 
 const world = await useWorld();
 const WEB = { kind: "WebOverviewQuery" };

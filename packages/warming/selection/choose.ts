@@ -94,6 +94,7 @@ export async function* chooseShapes(
   sampled: Sampled,
 ): AsyncGenerator<ChosenShape> {
   const answer = streamWhole(reader.clickhouse, row, {
+    name: "selection",
     sql: selectionSql(await variantsSince(reader, lookbackStart(settings.DAYS, now), now)),
     empty: "'', 0, 0, 0, [], [], []",
     orderBy: ["project_id", "shape_id != ''", "rank"],

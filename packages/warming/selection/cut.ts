@@ -1,10 +1,11 @@
-// Which shapes make the selection. The selection itself and coverage both use these.
+// Which shapes make the selection. The rule stands in SQL for the log, and in TypeScript for shapes that are in memory,
+// such as a rehearsal's. rehearsal/twin.test.ts holds the two together.
 
 import { tupleFields } from "../../runtime/clickhouse.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { SelectedProject } from "./shape.ts";
 
-export const VARIANTS_PER_SHAPE = 5;
+const VARIANTS_PER_SHAPE = 5;
 
 /** The order of a selection. */
 export const BY_DEMAND = "demand DESC, project_id, shape_id";
@@ -40,14 +41,30 @@ export function keptVariants(sorted: string): string {
   return `arrayFilter((kept, place) -> place = 1 OR ${KEPT.demand} >= {min_demand:UInt32}, ${top}, arrayEnumerate(${top}))`;
 }
 
+export const FATES = ["below_min_demand", "over_project_limit", "below_cut", "selected"] as const;
+export type Fate = (typeof FATES)[number];
+
+/** `place` is a shape's among its project's, and `rank` among all that are within the first two limits. Both are from 1. */
+export function fateOf(
+  { demand, place, rank }: Record<"demand" | "place" | "rank", number>,
+  settings: WarmingSettings,
+): Fate {
+  if (demand < settings.MIN_QUERY_COUNT) return "below_min_demand";
+  if (place > settings.MAX_SHAPES_PER_PROJECT) return "over_project_limit";
+  return rank > settings.MAX_SHAPES ? "below_cut" : "selected";
+}
+
+/** Of a shape's variants, most requested first: those that it keeps. */
+export function keptOf<Variant extends { demand: number }>(sorted: Variant[], settings: WarmingSettings): Variant[] {
+  return sorted
+    .slice(0, VARIANTS_PER_SHAPE)
+    .filter(({ demand }, place) => place === 0 || demand >= settings.MIN_QUERY_COUNT);
+}
+
 /** Applies today's limits to a project of a selection that may have been made under others. */
 export function withinLimits(project: SelectedProject, settings: WarmingSettings): SelectedProject {
-  const { min_demand, per_project, max_shapes } = cutParams(settings);
   const shapes = project.shapes
-    .filter(({ demand, place, rank }) => demand >= min_demand && place <= per_project && rank <= max_shapes)
-    .map((shape) => ({
-      ...shape,
-      variants: shape.variants.filter(({ demand }, index) => !index || demand >= min_demand),
-    }));
+    .filter((shape) => fateOf(shape, settings) === "selected")
+    .map((shape) => ({ ...shape, variants: keptOf(shape.variants, settings) }));
   return { ...project, shapes };
 }

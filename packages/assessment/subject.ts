@@ -1,0 +1,42 @@
+// What a read-only command looks at.
+
+import type { Host } from "../runtime/host.ts";
+import type { LeftOut } from "../runtime/left-out.ts";
+import type { Postgres } from "../runtime/postgres.ts";
+import type { Settings } from "../settings/settings.ts";
+
+export interface Subject {
+  /** A `server` is a ClickHouse with no stage around it. The `sample` stands for a stage that has run for a month. */
+  kind: "stage" | "sample" | "server" | "files";
+  host: Host;
+  db: Postgres;
+  /** With --set, without it, and its assignments as they were given. */
+  settings: Settings;
+  before: Settings;
+  assignments: string[];
+  /** What there is to read. With no list of projects, every id in a server's events is an approved root. */
+  has: Record<"events" | "projects" | "log", boolean>;
+  /** Where an export of the log ends. Warms after that could not be scored. Undefined for a log that goes up to now. */
+  logEnd?: Date;
+  /** What gives the tenant, if the log has no tags. */
+  untagged?: string;
+  /** The rows of its files that no figure counts. */
+  leftOut: LeftOut[];
+}
+
+/** Whether its settings are those of something deployed, and not the defaults. */
+export function isDeployed({ kind }: Subject): boolean {
+  return kind === "stage" || kind === "sample";
+}
+
+/** Whether --set gave one of these settings, by the names that users know. */
+export function isGiven({ assignments }: Subject, ...names: string[]): boolean {
+  return assignments.some((assignment) => names.includes(assignment.replace(/=.*/s, "")));
+}
+
+/** What to call the row or the point for these settings. They may be a stage's, a what-if, or only the default. */
+export function labelOf(subject: Subject, isOn: boolean, ...names: string[]): string {
+  if (isGiven(subject, ...names)) return "with --set";
+  if (!isDeployed(subject)) return "default";
+  return isOn ? "in force" : "set, but off";
+}

@@ -1,0 +1,60 @@
+// What makes a rehearsal's figures less sure than they look.
+
+import { DAY, SECOND } from "../../runtime/time.ts";
+import { counted, duration, percent, when } from "../../runtime/words.ts";
+import type { Trace } from "../../warming/demand/trace.ts";
+import { isSameLife } from "../../warming/lives/lives.ts";
+import { inForceAmong } from "../../warming/rehearsal/policies.ts";
+import type { Rehearsal } from "../../warming/rehearsal/rehearsal.ts";
+import type { WarmingSavings } from "../../warming/rehearsal/savings.ts";
+import { countUntimed } from "../../warming/rehearsal/savings.ts";
+import type { WarmingSettings } from "../../warming/settings.ts";
+
+interface Grounds {
+  trace: Trace;
+  rehearsal: Rehearsal;
+  settings: WarmingSettings;
+  now: Date;
+}
+
+/** A long weekend may pass with no request. */
+const LONGEST_LULL = 3 * DAY;
+
+function aboutItsEnd({ rehearsal, now }: Grounds): string | false {
+  const until = new Date(rehearsal.until * SECOND);
+  const last = new Date(
+    rehearsal.log.reduce((latest, { requests }) => Math.max(latest, requests.at(-1)?.time ?? 0), 0) * SECOND,
+  );
+  if (until.getTime() - last.getTime() > LONGEST_LULL)
+    return `The last request is from ${when(last)}, and every warm since then counts as waste. If the log was exported then, add --now ${last.toISOString()}.`;
+  const age = now.getTime() - until.getTime();
+  return age > LONGEST_LULL && `The log ended ${duration(age)} ago, so this is how things stood at ${when(until)}.`;
+}
+
+export function caveatsOf(savings: WarmingSavings, grounds: Grounds): string[] {
+  const { trace, rehearsal, settings } = grounds;
+  const { variants, projects } = trace;
+  const { shortSpan } = rehearsal;
+  const untimed = countUntimed(trace);
+  const { over_budget } = inForceAmong(savings.policies);
+  const { life_seconds, log_shows } = savings.cache;
+  const sampledProjects = new Set(variants.map(({ project_id }) => project_id)).size;
+  const limits = settings.MAX_REQUESTS ? "BUDGET_SECONDS or MAX_REQUESTS" : "BUDGET_SECONDS";
+  return [
+    !savings.has_durations &&
+      "The log has no query_duration_ms, so every query counts the same, and the shares are of requests and not of time. Export that column to get times.",
+    savings.has_durations &&
+      untimed > 0 &&
+      `${counted(untimed, "variant")} of ${variants.length.toLocaleString("en-US")} had no duration in the log. Each counts as one second.`,
+    aboutItsEnd(grounds),
+    log_shows !== null &&
+      log_shows > life_seconds &&
+      !isSameLife(life_seconds, log_shows) &&
+      "The log was written behind a cache with a longer life than the one that is assumed here. So it lacks some of the misses that the shorter life would have.",
+    shortSpan !== undefined &&
+      `The log has only ${duration(shortSpan * SECOND)} of requests, and the forecast learns from ${counted(settings.DAYS, "day")}. So only its second half is scored, and warming saves less than it would with more to learn from.`,
+    savings.sampled_share < 1 &&
+      `The log is very large, so it is sampled by project: ${sampledProjects.toLocaleString("en-US")} of ${counted(projects, "project")}, with ${percent(savings.sampled_share)} of the requests. The limits are scaled down to match, and the hours back up.`,
+    over_budget > 0 && `${counted(over_budget, "due warm")} did not fit in ${limits}.`,
+  ].filter((note) => note !== false);
+}

@@ -1,0 +1,158 @@
+// All that is read and worked out to judge warming. The log is read once, and once more if it has dates that move which
+// the profile does not list. Everything else follows from that trace.
+
+import { DAY, epochSeconds, floorTo, plus, SECOND } from "../../runtime/time.ts";
+import { moveDates } from "../../warming/application/dates.ts";
+import { isWithin } from "../../warming/application/paths.ts";
+import { movingFields, unroundedShare } from "../../warming/demand/date-fields.ts";
+import type { Funnel } from "../../warming/demand/funnel.ts";
+import { traceFunnel } from "../../warming/demand/funnel.ts";
+import { connectQueryLog } from "../../warming/demand/query-log.ts";
+import { openReader } from "../../warming/demand/reader.ts";
+import type { Span } from "../../warming/demand/spans.ts";
+import { lookbackStart } from "../../warming/demand/spans.ts";
+import { readTrace } from "../../warming/demand/trace.ts";
+import type { Tenancy } from "../../warming/demand/untagged.ts";
+import { asUntagged } from "../../warming/demand/untagged.ts";
+import { dayOf } from "../../warming/forecast/history.ts";
+import { PAYOFF_DAYS } from "../../warming/forecast/holdout.ts";
+import { readAnsweredLife } from "../../warming/lives/answers.ts";
+import type { Lives } from "../../warming/lives/lives.ts";
+import { readObservation } from "../../warming/lives/observation.ts";
+import type { DailyPayoff, Misses } from "../../warming/passes/payoff.ts";
+import { readMisses, readPayoff } from "../../warming/passes/payoff.ts";
+import type { Pass } from "../../warming/passes/totals.ts";
+import { readPasses } from "../../warming/passes/totals.ts";
+import type { LoggedVariant } from "../../warming/rehearsal/cache-model.ts";
+import { findLives } from "../../warming/rehearsal/lives.ts";
+import type { Hits } from "../../warming/rehearsal/rehearsal.ts";
+import { rehearsalOf } from "../../warming/rehearsal/rehearsal.ts";
+import type { Shares, WarmingSavings } from "../../warming/rehearsal/savings.ts";
+import { measureSavings, measureShares } from "../../warming/rehearsal/savings.ts";
+import type { LeftOutByLimits } from "../../warming/rehearsal/select.ts";
+import { leftOutByLimits } from "../../warming/rehearsal/select.ts";
+import { userName } from "../../warming/settings.ts";
+import type { Subject } from "../subject.ts";
+import { isGiven } from "../subject.ts";
+import type { Unjudged } from "../verdict.ts";
+import { PAST_DAYS, unjudgedBy } from "../verdict.ts";
+import { caveatsOf } from "./caveats.ts";
+import type { Week } from "./week.ts";
+import { countIn, emptyWeek, withRealWarms } from "./week.ts";
+
+export interface WarmingQuestion {
+  /** How much of the log to rehearse. */
+  days: number;
+  hits?: Hits;
+  /** Hears of each warm of the policy in force, with the text that would be sent. */
+  onWarm?(warm: { time: Date; project_id: string; query: string }): void;
+  progress(text: string): void;
+}
+
+/** The savings, with what the texts of the queries mean for them. */
+export interface LogSavings extends WarmingSavings {
+  notes: string[];
+  /** The paths in the query whose dates move, whether or not the profile lists them. */
+  date_fields: string[];
+  /** What would be saved if the profile listed them all. Null if it does. */
+  with_dates: Shares | null;
+  /** The share of the requests that hold a time which is not rounded. */
+  unrounded_share: number;
+  untagged: Tenancy | null;
+}
+
+/** What the log shows. Either `rehearsed` or `unjudged` is there. */
+interface OfLog {
+  rehearsed?: { savings: LogSavings; limits: LeftOutByLimits };
+  unjudged?: Unjudged;
+  /** Absent if the log was not read. */
+  lives?: Lives;
+  /** Where the log's rows went, if nothing would be selected. */
+  funnel?: Funnel;
+  week?: Week;
+}
+
+export interface WarmingFindings extends OfLog {
+  /** What a stage's passes earned in the last `PAST_DAYS`, and in the days that `status` shows. */
+  payoff: DailyPayoff;
+  recentPayoff: DailyPayoff;
+  misses: Misses;
+  passes: Pass[];
+}
+
+const NO_LOG: Unjudged = {
+  reason: "No query log was given. To see what warming would save, add --query-log FILE.",
+  advice: { kind: "learn", text: "Give it your query log, as a file with --query-log or through CLICKHOUSE_URL." },
+};
+
+async function readLog(subject: Subject, question: WarmingQuestion, now: Date): Promise<OfLog> {
+  const { host, db, settings, untagged, logEnd = now } = subject;
+  const { days, hits, onWarm, progress } = question;
+  const reader = asUntagged(await openReader(connectQueryLog(host.env), db, settings), untagged);
+  const span: Span = [lookbackStart(days, logEnd), epochSeconds(logEnd)];
+  progress("Reading the query log");
+  const trace = await readTrace(reader, span, { keepsTexts: onWarm !== undefined });
+  // FRESH_SECONDS with --set asks what another life would do, and so goes before what the application's answers say.
+  const answered = isGiven(subject, userName("FRESH_SECONDS")) ? null : await readAnsweredLife(db);
+  const lives = findLives(trace, settings, { stored: await readObservation(db), answered });
+  if (!trace.variants.length) {
+    const funnel = await traceFunnel(reader, settings, logEnd, { days });
+    const reason = "The log has no request that counts, so warming is not judged.";
+    return { lives, funnel, unjudged: { reason, advice: { kind: "learn", text: funnel.advice } } };
+  }
+
+  const rehearsal = rehearsalOf(trace, lives, settings, hits);
+  const week = emptyWeek();
+  for (const { requests } of rehearsal.log)
+    for (const { time } of requests) if (time >= rehearsal.from) countIn(week.requests, time);
+  function noteWarm(time: number, { project_id, query, dated_on }: LoggedVariant): void {
+    countIn(week.warms, time);
+    onWarm?.({
+      time: new Date(time * SECOND),
+      project_id,
+      query: moveDates(query, trace.profile.dates, dated_on && dayOf(time) - dated_on),
+    });
+  }
+  const measured = await measureSavings({ trace, lives, rehearsal }, settings, { progress, onWarm: noteWarm });
+
+  const date_fields = untagged ? [] : movingFields(trace);
+  const listed = reader.profile.dates;
+  const unlisted = date_fields.filter((field) => !listed.some((path) => isWithin(field, path)));
+  let with_dates: Shares | null = null;
+  if (unlisted.length) {
+    const dated = await readTrace({ ...reader, profile: { ...reader.profile, dates: [...listed, ...unlisted] } }, span);
+    with_dates = await measureShares(rehearsalOf(dated, lives, settings, hits), settings, { progress });
+  }
+
+  const limits = leftOutByLimits(trace, settings);
+  const notes = caveatsOf(measured, { trace, rehearsal, settings, now });
+  const savings = {
+    ...measured,
+    notes,
+    date_fields,
+    with_dates,
+    unrounded_share: unroundedShare(trace),
+    untagged: trace.untagged,
+  };
+  const funnel = limits.selected_shapes ? undefined : await traceFunnel(reader, settings, logEnd);
+  return { rehearsed: { savings, limits }, lives, funnel, week };
+}
+
+export async function findForWarming(subject: Subject, question: WarmingQuestion, now: Date): Promise<WarmingFindings> {
+  const { db, settings, has } = subject;
+  const ofLog: OfLog = has.log
+    ? await readLog(subject, question, now).catch((error) => ({
+        unjudged: unjudgedBy(error, "Warming", settings.WARMING_ENABLED),
+      }))
+    : { unjudged: NO_LOG };
+  const since = plus(floorTo(now, DAY), -(PAST_DAYS - 1) * DAY);
+  const passes = (await readPasses(db, now, { limit: 10_000 })).filter(({ started_at }) => started_at >= since);
+  return {
+    ...ofLog,
+    week: ofLog.week && withRealWarms(ofLog.week, passes, now),
+    passes,
+    payoff: await readPayoff(db, PAST_DAYS - 1, now),
+    recentPayoff: await readPayoff(db, PAYOFF_DAYS, now),
+    misses: await readMisses(db, PAST_DAYS - 1, now),
+  };
+}

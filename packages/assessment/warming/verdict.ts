@@ -1,0 +1,145 @@
+// What warming has spent and saved, or would, and what to change.
+
+import type { Advice } from "../../runtime/advice.ts";
+import { SECOND } from "../../runtime/time.ts";
+import { counted, duration, when, wholePercent } from "../../runtime/words.ts";
+import { describeUnrounded } from "../../warming/demand/date-fields.ts";
+import { describeLives, describeSource, lifeInWords } from "../../warming/lives/describe.ts";
+import type { Lives } from "../../warming/lives/lives.ts";
+import type { Payoff } from "../../warming/passes/payoff.ts";
+import { describeMethod, payoffNote } from "../../warming/passes/payoff.ts";
+import { inForceAmong } from "../../warming/rehearsal/policies.ts";
+import type { WarmingSettings } from "../../warming/settings.ts";
+import { userName } from "../../warming/settings.ts";
+import type { Subject } from "../subject.ts";
+import { isDeployed, labelOf } from "../subject.ts";
+import type { Figure, Unjudged, Verdict } from "../verdict.ts";
+import { adviseOnWarming } from "./advice.ts";
+import type { LogSavings, WarmingFindings } from "./findings.ts";
+import {
+  describeJobs,
+  describeQueryTexts,
+  describeRange,
+  describeWarmingSavings,
+  hoursInWords,
+  WHY_A_FLOOR,
+} from "./sentences.ts";
+
+const WAITING = "People's page waiting";
+const LIFE = "The cache's life";
+
+function lifeFigure(lives: Lives | undefined): Figure {
+  if (!lives) return { label: LIFE, value: "Not known", detail: "It takes the query log to tell." };
+  return { label: LIFE, value: lifeInWords(lives.usual.life_seconds), detail: describeSource(lives.usual) };
+}
+
+/** The query time spared comes first. */
+function fromPasses(payoff: Payoff): Figure[] {
+  const { warms, query_seconds, measured, forecast } = payoff;
+  const seconds = (value: number): string => duration(value * SECOND);
+  const spared = {
+    label: "Query time spared",
+    value: seconds((measured ?? forecast).waiting_saved_seconds),
+    detail: measured ? `by the passes so far, ${describeMethod(payoff)}` : "only as forecast; it could not be measured",
+  };
+  const spent = {
+    label: "Spent",
+    value: seconds(query_seconds),
+    detail: `of query time, on ${counted(warms, "warm")}`,
+  };
+  if (measured?.by !== "hits") return [spared, spent];
+  const detail = `of those warms; ${wholePercent(forecast.read)} was forecast`;
+  return [spared, spent, { label: "Read", value: wholePercent(measured.read), detail }];
+}
+
+function waitingFigure(savings: LogSavings, settings: WarmingSettings): Figure {
+  const { policies, page_waiting_hours, is_floor, has_durations, cache, from, to } = savings;
+  const inForce = inForceAmong(policies);
+  const over = `over ${duration(to.getTime() - from.getTime())}`;
+  const caveats = [
+    savings.untagged?.note,
+    is_floor && WHY_A_FLOOR,
+    has_durations && describeJobs(savings),
+    describeUnrounded(savings.unrounded_share),
+    describeRange(inForce),
+    ...savings.notes,
+  ].filter((caveat) => typeof caveat === "string");
+
+  if (!cache.life_seconds) {
+    const value = has_durations ? hoursInWords(page_waiting_hours) : "Not known";
+    return { label: WAITING, value, detail: `${over}. With no cache, warming can spare none of it.`, caveats };
+  }
+  const share = wholePercent(Math.abs(inForce.page_waiting_saved));
+  const hours = `: ${hoursInWords(inForce.page_waiting_saved_hours)} of ${hoursInWords(page_waiting_hours)}`;
+  const condition = settings.WARMING_ENABLED ? "with warming" : "if warming were switched on";
+  return {
+    label: WAITING,
+    // A warm can expire sooner than the user's own result would have, so warming can also add to the waiting.
+    value: `${is_floor ? "At least " : ""}${share} ${inForce.page_waiting_saved > -0.005 ? "less" : "more"}`,
+    detail: `${condition}${has_durations ? hours : ""} ${over}, as rehearsed on the log.`,
+    caveats,
+  };
+}
+
+function fromRehearsal({ cache, lives, policies, has_durations }: LogSavings): Figure[] {
+  if (!cache.life_seconds) {
+    return lives.map(({ seconds, cache_alone, with_warming }) => ({
+      label: `A cache of ${lifeInWords(seconds)}`,
+      value: wholePercent(cache_alone ?? 0),
+      detail: `of the ${has_durations ? "query time" : "requests"} would be spared; ${wholePercent(with_warming ?? 0)} with warming`,
+    }));
+  }
+  const { warm_hours, cost, read, warms } = inForceAmong(policies);
+  const times = `${cost.toFixed(1)} times`;
+  const spent = has_durations
+    ? { value: hoursInWords(warm_hours), detail: `of query time, ${times} what users' own queries take` }
+    : { value: times, detail: "as many queries as users' own misses make" };
+  return [
+    { label: "Would spend", ...spent },
+    { label: "Would be read", value: wholePercent(read), detail: `of the ${counted(warms, "warm")}` },
+  ];
+}
+
+const A_WARM = "A warm has the application compute a result before anyone asks for it.";
+
+export function judgeWarming(findings: WarmingFindings, subject: Subject): Verdict {
+  const { rehearsed, lives, funnel, payoff, recentPayoff, misses } = findings;
+  const { settings } = subject;
+  const label = labelOf(subject, settings.WARMING_ENABLED, userName("MIN_CHANCE"));
+  const ofPasses = payoff.total && {
+    basis: `What the passes of ${counted(payoff.days.length, "day")} did. ${A_WARM}`,
+    figures: fromPasses(payoff.total),
+  };
+  // What was measured goes before what a rehearsal can only give a floor for.
+  const measured = payoff.total?.measured ? fromPasses(payoff.total).slice(0, 1) : [];
+  const mendCache: Advice | undefined =
+    misses.isAlarming && misses.note ? { kind: "mend", text: misses.note } : undefined;
+
+  if (!rehearsed || !lives) {
+    const { reason, advice } = findings.unjudged as Unjudged;
+    const waiting = { label: WAITING, value: "Not known", detail: reason, caveats: funnel && [funnel.advice] };
+    return {
+      sentences: [],
+      leading: [...measured, waiting, lifeFigure(lives)],
+      ...(ofPasses || { basis: reason, figures: [] }),
+      advice: mendCache ?? advice,
+      label,
+    };
+  }
+
+  const { savings, limits } = rehearsed;
+  const { from, to, cache, is_floor } = savings;
+  const earned = recentPayoff.total ? [payoffNote(recentPayoff, settings)] : [];
+  const ofLog = [describeWarmingSavings(savings), ...describeQueryTexts(savings), describeLives(lives)];
+  const basis = `Rehearsed on ${duration(to.getTime() - from.getTime())} of your log, up to ${when(to)}. ${A_WARM}`;
+  return {
+    sentences: [
+      ...(mendCache ? [mendCache.text] : []),
+      ...(recentPayoff.total?.measured ? [...earned, ...ofLog] : [...ofLog, ...earned]),
+    ],
+    leading: [...(is_floor ? measured : []), waitingFigure(savings, settings), lifeFigure(lives)],
+    ...(ofPasses && cache.life_seconds ? ofPasses : { basis, figures: fromRehearsal(savings) }),
+    advice: mendCache ?? adviseOnWarming(savings, limits, settings, isDeployed(subject)),
+    label,
+  };
+}

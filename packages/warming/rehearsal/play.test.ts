@@ -1,0 +1,117 @@
+import { expect, test } from "vitest";
+import type { Request } from "../../../test/support/habits.ts";
+import { asLoggedVariants, fleetRequests, isOfPeople, waitedFrom, zoneOf } from "../../../test/support/habits.ts";
+import { range } from "../../../test/support/random.ts";
+import { START } from "../../../test/support/world.ts";
+import { epochSeconds } from "../../runtime/time.ts";
+import { mendSettings } from "../../settings/settings.ts";
+import { learn } from "../forecast/learn.ts";
+import type { Playing } from "./play.ts";
+import { play as rehearse } from "./play.ts";
+
+const FROM = epochSeconds(START) - 28 * 86_400;
+const DEFAULTS = mendSettings({ WEB_ANALYTICS_WARMING_ENABLED: true, WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0 }).settings;
+
+function play(
+  requests: Request[],
+  hitsSeen: boolean,
+  days: number,
+  observer: Playing = {},
+  settings = {},
+  life = 3600,
+) {
+  const rehearsal = {
+    log: asLoggedVariants(requests, life),
+    life,
+    hitsSeen,
+    from: FROM + 14 * 86_400,
+    until: FROM + days * 86_400,
+    share: 1,
+  };
+  return rehearse(rehearsal, { ...DEFAULTS, ...settings }, { forecastsReads: true, ...observer });
+}
+
+test.each([true, false])(
+  "changing a log after some hour changes no warm before it (hits seen: %s)",
+  async (hitsSeen) => {
+    const cut = FROM + 16.5 * 86_400;
+    const requests = fleetRequests("past", 20, FROM, 18);
+    const other = [
+      ...requests.filter(({ time }) => time <= cut),
+      ...fleetRequests("future", 30, FROM, 18).filter(({ time }) => time > cut),
+    ];
+    const [first, second] = await Array.fromAsync([requests, other], async (log) => {
+      const warms: [number, string][] = [];
+      await play(log, hitsSeen, 18, { onWarm: (time, { variant_id }) => warms.push([time, variant_id]) });
+      return Object.groupBy(warms.sort(), ([time]) => (time <= cut ? "before" : "after"));
+    });
+    expect(first.before.length).toBeGreaterThan(100);
+    expect(second.before).toEqual(first.before);
+    expect(second.after).not.toEqual(first.after);
+  },
+);
+
+test("chances are calibrated: of the variants given a chance, about that share is asked for", async () => {
+  const edges = [0.01, 0.03, 0.07, 0.15, 0.3, 1];
+  const bins = edges.map(() => ({ given: 0, asked: 0 }));
+  await play(fleetRequests("calibration", 250, FROM, 21), true, 21, {
+    onJudged(time, { requests }, { chance }) {
+      const bin = bins[edges.findIndex((edge) => chance <= edge)];
+      bin.given += chance;
+      bin.asked += Number(requests.some(({ time: asked }) => asked > time && asked <= time + 3600));
+    },
+  });
+  for (const { given, asked } of bins) {
+    expect(asked).toBeGreaterThan(100);
+    expect(Math.abs(Math.log(asked / given))).toBeLessThan(Math.log(1.3));
+  }
+});
+
+test("with hits unseen, a daily visitor stays mostly warm for weeks, and an abandoned dashboard is let go within the lookback", async () => {
+  const daily = (project: string, days: number) =>
+    range(days).map((day) => ({ time: FROM + day * 86_400 + 9.5 * 3600, project, query: {}, ms: 5000 }));
+  const warms: Record<string, number[]> = { stays: [], leaves: [] };
+  const requests = [...daily("stays", 42), ...daily("leaves", 20), ...fleetRequests("others", 8, FROM, 42)];
+  await play(requests, false, 42, { onWarm: (time, { project_id }) => warms[project_id]?.push(time) });
+  const visits = daily("stays", 42).slice(14);
+  const warm = visits.filter(({ time }) => warms.stays.some((at) => at <= time && time < at + 3600));
+  expect(warm.length / visits.length).toBeGreaterThan(0.7);
+  expect(warms.leaves.at(-1)).toBeLessThan(FROM + 34 * 86_400);
+});
+
+test("with under a day of history nothing is warmed", () => {
+  const sample = [{ asked: [0, 3600, 7200], variants: [{ asked: [0, 3600, 7200], warmed: [], weight: 1 }] }];
+  expect(learn({ sample, hitsSeen: true }, 20 * 3600, 3600).learnt).toBeNull();
+});
+
+test("the longer that results last, the more a warm can save; long-lived ones are warmed by day, just in time", async () => {
+  const requests = fleetRequests("fresh", 30, FROM, 19).filter(isOfPeople);
+  const played = await Array.fromAsync([300, 3600, 6 * 3600], async (life) => {
+    const hours: number[] = [];
+    let forecastReads = 0;
+    const onWarm = (time, { project_id }, { read_chance }) => {
+      hours.push((time / 3600 + zoneOf("fresh", project_id)) % 24);
+      forecastReads += read_chance;
+    };
+    const cold = await play(requests, true, 19, {}, { WARMING_ENABLED: false }, life);
+    const ours = await play(requests, true, 19, { onWarm }, {}, life);
+    const night = hours.filter((hour) => hour >= 22 || hour < 6).length / hours.length;
+    const [before, after] = [cold, ours].map((played) =>
+      waitedFrom(asLoggedVariants(requests), played, FROM + 14 * 86_400),
+    );
+    return { saved: 1 - after / before, night, forecastOverRead: forecastReads / ours.warms_read };
+  });
+  const saved = played.map((one) => one.saved);
+  expect(saved).toEqual(saved.toSorted((a, b) => a - b));
+  expect(saved[2]).toBeGreaterThan(0.3);
+  expect(played[2].night).toBeLessThan(0.2);
+  expect(Math.abs(Math.log(played[2].forecastOverRead))).toBeLessThan(Math.log(1.3));
+});
+
+test("one tenant's 10,000 one-off queries hardly change the others' warms", async () => {
+  const requests = fleetRequests("one-offs", 20, FROM, 15);
+  const burst = range(10_000).map((n) => ({ time: FROM + 3 * 86_400 + n, project: "burst", query: { n }, ms: 1000 }));
+  const [before, after] = await Array.fromAsync([requests, [...requests, ...burst]], (log) => play(log, true, 15));
+  expect(before.warms).toBeGreaterThan(100);
+  expect(Math.abs(after.warms / before.warms - 1)).toBeLessThan(0.1);
+});

@@ -1,0 +1,98 @@
+// From a trace to what can be played: users' requests, each variant's life, and the stretch that is scored.
+
+import { SECOND } from "../../runtime/time.ts";
+import { KIND } from "../demand/entries.ts";
+import type { Trace, TraceRow } from "../demand/trace.ts";
+import { SURE_SHARE_OF_LIFE, servesUntil, UNKNOWN_COST_MS } from "../forecast/history.ts";
+import type { Life, Lives } from "../lives/lives.ts";
+import { lifeOf } from "../lives/lives.ts";
+import type { WarmingSettings } from "../settings.ts";
+import type { LoggedRequest, LoggedVariant } from "./cache-model.ts";
+
+/** A query that starts this soon after the same query has ended is part of the same request. The log has whole seconds. */
+const TWIN_SECONDS = 2;
+/** Without this limit, a poller whose queries run back to back would be merged into one request a day. */
+const LONGEST_REQUEST_MS = 60_000;
+
+export interface Rehearsal {
+  log: LoggedVariant[];
+  /** The share of the fleet that `log` is. */
+  share: number;
+  hitsSeen: boolean;
+  /** How many seconds most results last. */
+  life: number;
+  /** The life of the cache that the log was written behind. It cannot show the misses of a shorter one. */
+  logLife: number;
+  /** Passes are made and scored between these. */
+  from: number;
+  until: number;
+  /** The log's length in seconds, if it was too short to start a lookback in. */
+  shortSpan?: number;
+}
+
+/** `--hits`: whether the forecast is to see cache hits, whatever the log has. */
+export type Hits = "seen" | "unseen";
+
+/** A variant's rows, with each computation of several queries made one. */
+function joinTwins(rows: TraceRow[]): TraceRow[] {
+  const joined: TraceRow[] = [];
+  for (const [time, kind, ms] of rows) {
+    const [lastTime, lastKind, lastMs] = joined.at(-1) ?? [-Infinity, kind, 0];
+    const pause = time - ms / SECOND - lastTime;
+    // Further back than the log's rounding explains, the two ran side by side, and are two people's.
+    const isTwin = kind === lastKind && kind !== KIND.hit && ms > 0 && pause > -1 && pause < TWIN_SECONDS;
+    if (isTwin && lastMs + ms <= LONGEST_REQUEST_MS) joined[joined.length - 1] = [time, kind, lastMs + ms];
+    else joined.push([time, kind, ms]);
+  }
+  return joined;
+}
+
+/** `shownLife` is the life that the log shows, or 0 if it shows none. */
+function requestsOf(rows: TraceRow[], shownLife: number, moves: boolean): LoggedRequest[] {
+  const requests: LoggedRequest[] = [];
+  const joined = joinTwins(rows);
+  // A hit would have cost what the last computation did, ours included, or else the first.
+  let cost = joined.find(([, kind, ms]) => kind !== KIND.hit && ms)?.[2] ?? UNKNOWN_COST_MS;
+  let computedAt = -Infinity;
+  for (const [time, kind, ms] of joined) {
+    const wasComputed = kind !== KIND.hit;
+    if (wasComputed) cost = ms || cost;
+    const isForced = wasComputed && time < servesUntil(computedAt, SURE_SHARE_OF_LIFE * shownLife, moves);
+    if (kind !== KIND.warm) requests.push({ time, ms: cost, wasComputed, isForced });
+    if (wasComputed) computedAt = time;
+  }
+  return requests;
+}
+
+/** The trace must have a request. */
+export function rehearsalOf(trace: Trace, lives: Lives, settings: WarmingSettings, hits?: Hits): Rehearsal {
+  const { until, share } = trace;
+  // With `--hits seen`, a log that shows no life is taken to hold every request, and not only a cache's misses.
+  const isTakenAsWhole = hits === "seen" && !lives.logs_hits;
+  const logLifeOf = ({ log_shows, life_seconds }: Life): number => log_shows ?? (isTakenAsWhole ? 0 : life_seconds);
+
+  const log = trace.variants.map(({ rows, ...variant }): LoggedVariant => {
+    const ofEntry = lifeOf(lives, variant.project_id, variant.query);
+    const life = ofEntry.entry === lives.usual.entry ? lives.usual : ofEntry;
+    return {
+      ...variant,
+      life: life.life_seconds,
+      hides: lives.logs_hits ? 0 : logLifeOf(life),
+      requests: requestsOf(rows, life.log_shows ?? 0, variant.dated_on > 0),
+    };
+  });
+
+  const first = log.reduce((least, { requests }) => Math.min(least, requests[0]?.time ?? until), until);
+  const afterLookback = first + settings.DAYS * 86_400;
+  const isShort = until - afterLookback < 86_400;
+  return {
+    log,
+    share,
+    hitsSeen: hits ? hits === "seen" : lives.logs_hits,
+    life: lives.usual.life_seconds,
+    logLife: logLifeOf(lives.usual),
+    from: isShort ? Math.floor((first + until) / 2) : afterLookback,
+    until,
+    shortSpan: isShort ? until - first : undefined,
+  };
+}
