@@ -1,6 +1,6 @@
 // Commands that we print for the user to run. Each is spelt the way that this one was started, so it runs as printed.
 
-import { basename, relative } from "node:path";
+import { basename, extname, relative } from "node:path";
 import type { Subject } from "../assessment/subject.ts";
 import { type Advice, assignmentsOf } from "../runtime/advice.ts";
 import { jsonOrUndefined } from "../runtime/json.ts";
@@ -33,9 +33,18 @@ export function setCommand(changes: NonNullable<Advice["set"]>, given: string[] 
   return commandLine(["settings", "set", ...given, ...assignmentsOf(changes), ...stack]);
 }
 
-/** This command again, with more options. */
+/** `report.html` becomes `report-next.html`. */
+function nextName(path: string): string {
+  const extension = extname(path);
+  return `${path.slice(0, path.length - extension.length)}-next${extension}`;
+}
+
+/** This command again, with more options. A report goes to another file, so that the one which is being read stays. */
 export function sameCommandWith(options: string[]): string {
-  return commandLine([...process.argv.slice(2), ...options]);
+  const args = process.argv
+    .slice(2)
+    .map((word, place, words) => (words[place - 1] === "--out" || word.startsWith("--out=") ? nextName(word) : word));
+  return commandLine([...args, ...options]);
 }
 
 export interface NextStep {

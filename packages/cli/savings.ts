@@ -2,7 +2,7 @@
 
 import type { Assessment } from "../assessment/assess.ts";
 import { describeLargeProjects, describeMachines, describeUnseenHits } from "../assessment/warming/sentences.ts";
-import { ABOUT_POLICIES, aboutLives, inChanceOrder, livesTable, policiesTable } from "../report/tables.ts";
+import { aboutLives, aboutPolicies, inChanceOrder, livesTable, policiesTable } from "../report/tables.ts";
 import { counted, when } from "../runtime/words.ts";
 import type { ScanSavings } from "../suggestions/evidence/savings.ts";
 import { describeOffer } from "../suggestions/evidence/savings.ts";
@@ -61,7 +61,7 @@ function describeCurve(savings: WarmingSavings, { warming, subject }: Assessment
       rows.map(([name, ...cells], index) => [index === judged ? `${name} (${label})` : name, ...cells]),
     ),
     [
-      `${ABOUT_POLICIES} Scored on ${counted(requests, "request")}, from ${when(from)} to ${when(to)}.`,
+      `${aboutPolicies(savings)} Scored on ${counted(requests, "request")}, from ${when(from)} to ${when(to)}.`,
       describeMachines(savings) ?? [],
       describeLargeProjects(savings),
     ].flat(),

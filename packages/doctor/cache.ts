@@ -12,7 +12,7 @@ import { tagSql } from "../warming/demand/tags.ts";
 import { readTrace } from "../warming/demand/trace.ts";
 import { describeLives, isDisputed } from "../warming/lives/describe.ts";
 import { readLives } from "../warming/lives/lives.ts";
-import { findLives } from "../warming/rehearsal/lives.ts";
+import { findCache } from "../warming/rehearsal/lives.ts";
 import { DEFAULT_SAVINGS_DAYS } from "../warming/rehearsal/savings.ts";
 import type { WarmingSettings } from "../warming/settings.ts";
 import type { Finding } from "./finding.ts";
@@ -26,7 +26,7 @@ export async function checkCache(reader: Reader, db: Postgres, settings: Warming
       const trace = await readTrace(reader, [lookbackStart(DEFAULT_SAVINGS_DAYS, now), epochSeconds(now)], {
         seconds: 120,
       });
-      lives = findLives(trace, settings);
+      lives = findCache(trace, settings).lives;
     } catch (error) {
       return warn(
         `the log could not be read for it. ${messageOf(error)}`,

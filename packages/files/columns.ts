@@ -5,6 +5,8 @@ export interface Columns {
   /** Each column's accepted names, the preferred one first. `a.b` may also be the field `b` in the column `a`. */
   names: Record<string, string[]>;
   required: string[];
+  /** What to do about a required column that is missing. */
+  hints?: Record<string, string>;
   /** Columns that are known to be tuples, which take several cells in ClickHouse's CSV. */
   tuples?: string[];
 }
@@ -48,13 +50,15 @@ export function countKnown(headers: string[], { names }: Columns): number {
 }
 
 /** Where each column is that the file has. Throws if it lacks a required one. */
-export function locateColumns(headers: string[], { names, required }: Columns): Map<string, Location> {
+export function locateColumns(headers: string[], { names, required, hints }: Columns): Map<string, Location> {
   const located = new Map<string, Location>();
   for (const [column, accepted] of Object.entries(names)) {
     const [location] = candidatesFor(accepted, headers);
     if (location) located.set(column, location);
-    else if (required.includes(column))
-      throw new Error(`there is no column "${accepted[0]}" among: ${headers.join(", ").slice(0, 300)}`);
+    else if (required.includes(column)) {
+      const lack = `there is no column "${accepted[0]}" among: ${headers.join(", ").slice(0, 300)}`;
+      throw new Error(hints?.[column] ? `${lack}. ${hints[column]}` : lack);
+    }
   }
   return located;
 }

@@ -39,10 +39,11 @@ tr.judged, tr.advised { font-weight: 700; } tr.advised { color: var(--violet); }
 th { color: var(--soft); font-weight: 500; vertical-align: bottom; }
 th:first-child, td:first-child { min-width: 8.5em; padding-left: 0; text-align: left; }
 @media (max-width: 480px) { table { font-size: .75rem; } th { font-size: .625rem; } th, td { padding-left: 5px; } th:first-child, td:first-child { min-width: 5em; } section { padding: 12px 10px; } }
+@media screen and (max-width: 480px) { body { padding-top: 12px; } h1 { font-size: 1.35rem; } .summary { display: flex; flex-direction: column; } .summary .advice { order: -1; margin: 0 0 14px; font-size: .9375rem; } }
 @page { margin: 12mm; }
 @media print {
   :root { color-scheme: light; font-size: 12px; } body { padding: 0; background: none; font-size: 1rem; }
-  .cards { grid-template-columns: 1fr 1fr; } section { break-inside: avoid; } h2 { break-after: avoid; }
+  .cards { grid-template-columns: 1fr 1fr; } section:has(th:nth-child(5)) { grid-column: 1 / -1; } section { break-inside: avoid; } h2 { break-after: avoid; }
   dl, .summary dl { grid-template-columns: repeat(3, 1fr); } dd b { font-size: 1.25rem; } table { font-size: .8rem; }
 }`;
 

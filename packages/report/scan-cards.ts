@@ -146,14 +146,19 @@ function backtestCards(assessment: Assessment): Part[] {
   ];
 }
 
-function rescansCard({ scans: { savings, batches, costUsd } }: Assessment): Part {
+const ONLY_WHILE = { unchanged_refresh_days: "not while nothing changes", unseen_after_days: "not while nobody looks" };
+
+function rescansCard({ scans: { savings, batches, costUsd }, subject: { settings } }: Assessment): Part {
   const use = describeBatchUse(batches, savings?.price?.usd ?? costUsd);
   if (!savings?.projects) return use.length > 0 && card("What became of the scans", ...use.map(soft));
   const { after: present } = savings.bill;
+  const inForce = (["unchanged_refresh_days", "unseen_after_days"] as const)
+    .filter((setting) => settings[setting])
+    .map((setting) => ONLY_WHILE[setting]);
   const rows = [
-    { name: "whenever it is due", bill: present },
+    { name: inForce.length ? `${inForce.join(", and ")} (as set)` : "whenever it is due", bill: present },
     ...savings.offers.map(({ setting, bill }) => ({
-      name: setting === "unseen_after_days" ? "not while nobody looks" : "not while nothing changes",
+      name: inForce.length ? `also ${ONLY_WHILE[setting]}` : ONLY_WHILE[setting],
       bill,
     })),
   ];

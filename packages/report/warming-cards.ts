@@ -7,6 +7,8 @@ import {
   describeMachines,
   describeQueryTexts,
   describeUnseenHits,
+  isMisfit,
+  ONCE_MENDED,
   WHY_A_FLOOR,
 } from "../assessment/warming/sentences.ts";
 import { WEEK_HOURS, type Week } from "../assessment/warming/week.ts";
@@ -23,8 +25,8 @@ import { userName } from "../warming/settings.ts";
 import { COLOR, compact, DASHED, dailyBars, draw, month, SHARE } from "./chart.ts";
 import { ADVISED, card, figure, type Mark, type Part, soft, table } from "./markup.ts";
 import {
-  ABOUT_POLICIES,
   aboutLives,
+  aboutPolicies,
   funnelTable,
   inChanceOrder,
   leftOutTable,
@@ -77,15 +79,17 @@ function curveCards({ warming }: Assessment, savings: WarmingSavings): Part[] {
   const floor = is_floor && soft(WHY_A_FLOOR);
   return [
     card(
-      "Waiting spared against query time spent",
+      `Waiting spared against query time spent${isMisfit(savings) ? `, ${ONCE_MENDED}` : ""}`,
       figure(chart),
-      soft("Rehearsed on the log. Each point is a setting of MIN_CHANCE, and the last warms everything every hour."),
+      soft(
+        "Rehearsed on the log. Each point is a setting of MIN_CHANCE, and the last warms each shape's most requested variant every hour.",
+      ),
       floor,
     ),
     card(
       "The settings in figures",
       table(policiesTable(savings), rows.map(markOf)),
-      ...[ABOUT_POLICIES, describeMachines(savings) ?? []].flat().map(soft),
+      ...[aboutPolicies(savings), describeMachines(savings) ?? []].flat().map(soft),
       ...describeLargeProjects(savings).map((text) => html`<p class="soft">${text}</p>`),
       floor,
     ),

@@ -16,6 +16,9 @@ export interface RealCache {
 
 export const CACHES = {
   shared: { application: { life: HOUR } },
+  "shared, 7 minutes": { application: { life: 7 * MINUTE } },
+  "shared, 48 hours": { application: { life: 2 * DAY } },
+  "shared, 7 days": { application: { life: 7 * DAY } },
   "6% forced refreshes": { application: { life: HOUR }, habits: { forced: 0.06 } },
   "9% forced refreshes": { application: { life: HOUR }, habits: { forced: 0.09 } },
   "only slow queries are kept": { application: { life: (_, ms) => (ms > 1000 ? HOUR : 0) } },
@@ -30,7 +33,8 @@ export const CACHES = {
   "15 minutes ± 20%": { application: { life: 15 * MINUTE, jitter: 0.2 } },
   "one for each of 2 servers": { application: { life: HOUR, servers: 2 } },
   "one for each of 4 servers": { application: { life: HOUR, servers: 4 } },
-  "one for each user": { application: { life: HOUR, forEachUser: true } },
+  "one for each user": { application: { life: HOUR, forEachUser: true }, habits: { team: 3 } },
+  "one for each user, who seldom share a dashboard": { application: { life: HOUR, forEachUser: true } },
   "6 hours, with too little room": { application: { life: 6 * HOUR, room: 40 }, stated: 6 * HOUR },
   none: { application: { life: 0 } },
 } satisfies Record<string, RealCache>;

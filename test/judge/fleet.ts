@@ -31,6 +31,8 @@ export interface Fleet {
   zones?: number[];
   /** Without reloads, a person opens one page a day at most, and nobody shares a dashboard. */
   reloads?: boolean;
+  /** Each project has this many people, who all use the same dashboard most. Otherwise it has 1 to 4, each with a favourite. */
+  team?: number;
   /** The share of page loads that force a refresh of every tile, and of tiles that are refreshed by themselves. */
   forced?: number;
   forcedTiles?: number;
@@ -42,7 +44,7 @@ export interface Fleet {
 
 function peopleOf(
   project: string,
-  { seed, start, days, zones = ZONES, reloads = true, forced = 0, forcedTiles = 0 }: Fleet,
+  { seed, start, days, zones = ZONES, reloads = true, team, forced = 0, forcedTiles = 0 }: Fleet,
 ): Ask[] {
   const { chance, between, anySize, pick, some } = dice(`${seed} ${project}`);
   const [zone, slowness] = [pick(zones), anySize(0.5, 2)];
@@ -52,11 +54,11 @@ function peopleOf(
       ms: slowness * anySize(300, 6000),
     }));
   const dashboards = some(1, 3, dashboard);
-  const people = some(1, 4, (person) => ({
+  const people = some(team ?? 1, team ?? 4, (person) => ({
     usualHour: between(8, 11.5) + (chance(0.3) ? 5 : 0),
     reliability: between(0.2, 0.95),
     glances: anySize(0.03, 0.4),
-    favourite: reloads ? pick(dashboards) : dashboard(10 + person),
+    favourite: team ? dashboards[0] : reloads ? pick(dashboards) : dashboard(10 + person),
   }));
 
   const asks: Ask[] = [];

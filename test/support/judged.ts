@@ -5,8 +5,12 @@ import type { LogRow } from "../../packages/local/clickhouse-tables.ts";
 import { stableFraction } from "../../packages/runtime/hash.ts";
 import { mendSettings } from "../../packages/settings/settings.ts";
 import { readSettings } from "../../packages/settings/store.ts";
+import { checkProfile } from "../../packages/warming/application/profile.ts";
+import { KIND } from "../../packages/warming/demand/entries.ts";
+import { findCache, type Hits } from "../../packages/warming/rehearsal/lives.ts";
 import { play as rehearse } from "../../packages/warming/rehearsal/play.ts";
-import type { Hits } from "../../packages/warming/rehearsal/rehearsal.ts";
+import { rehearsalOf } from "../../packages/warming/rehearsal/rehearsal.ts";
+import { measureShares } from "../../packages/warming/rehearsal/savings.ts";
 import type { Application, Logged, Warm } from "../judge/cache.ts";
 import { play, truthOf } from "../judge/cache.ts";
 import { type Ask, DAY } from "../judge/fleet.ts";
@@ -125,4 +129,39 @@ export async function claimAndTruth(
   const { savings } = found;
   const truth = truthOf(asks, application, warms, savings.from / 1000, savings.to / 1000);
   return { ...found, claim: savings.policies.find(({ in_force }) => in_force), truth };
+}
+
+/** The judge's log as a trace, with no ClickHouse. `stated` is the life that the profile gives, if any. */
+export function traceOf(log: Logged[], days: number, stated?: number) {
+  const fresh = stated ? [{ seconds: stated }] : [];
+  const variants = [...Map.groupBy(log, ({ tags }) => tags.team_id + JSON.stringify(tags.query))].map(([id, own]) => ({
+    project_id: own[0].tags.team_id,
+    shape_id: id,
+    variant_id: id,
+    query: JSON.stringify(own[0].tags.query),
+    dated_on: 0,
+    draw: stableFraction(id),
+    rows: own.map(({ time, ms, tags }) => [
+      time,
+      tags.cache_hit ? KIND.hit : tags.request_name ? KIND.warm : KIND.computed,
+      ms,
+    ]),
+  }));
+  const profile = checkProfile("the test", { ...JSON.parse(SILENT_PROFILE.APPLICATION_JSON), fresh });
+  return { profile, variants, until: FIRST_DAY + days * DAY, share: 1, warmed_days: 0, untagged: null };
+}
+
+export const DEFAULT_SETTINGS = mendSettings({}).settings;
+
+/** As `claimAndTruth`, but in memory, and for the settings in force alone. What does not fit is not played. */
+export async function quickClaim(asks: Ask[], application: Application, days: number, stated?: number) {
+  const trace = traceOf(play(asks, application).log, days, stated);
+  const found = findCache(trace, DEFAULT_SETTINGS);
+  if (found.fit?.fits === false) return found;
+  const [rehearsal, warms] = [rehearsalOf(trace, found, DEFAULT_SETTINGS), []];
+  const claim = await measureShares(rehearsal, DEFAULT_SETTINGS, {
+    progress() {},
+    onWarm: (at, { project_id, query }) => warms.push({ at, project: project_id, query: JSON.parse(query) }),
+  });
+  return { ...found, claim, truth: truthOf(asks, application, warms, rehearsal.from, rehearsal.until) };
 }

@@ -3,7 +3,13 @@
 import { type Advice, mostPressing } from "../../runtime/advice.ts";
 import { DAY, plus } from "../../runtime/time.ts";
 import { counted, dollars, wholePercent } from "../../runtime/words.ts";
-import { adviseOnOffers, adviseOnThresholds, EMPTY_GOAL, emptyPercent } from "../../suggestions/evidence/advice.ts";
+import {
+  adviseOnOffers,
+  adviseOnThresholds,
+  backtestDoubts,
+  EMPTY_GOAL,
+  emptyPercent,
+} from "../../suggestions/evidence/advice.ts";
 import { describeBill, MONTH_DAYS } from "../../suggestions/evidence/bill.ts";
 import type { RunsOfDay } from "../../suggestions/evidence/daily-runs.ts";
 import type { ScanSavings } from "../../suggestions/evidence/savings.ts";
@@ -51,7 +57,7 @@ function fromRuns({ days, costUsd }: ScanFindings, now: Date): Figure[] {
   return [spent, saved, { label: "Found nothing", value: emptyPercent(empty), detail }];
 }
 
-function billFigure({ bill, price, changed, notes }: ScanSavings, { enabled }: ScanSettings): Figure {
+function billFigure({ bill, price, changed, notes }: ScanSavings, { enabled }: ScanSettings, doubts: string[]): Figure {
   const figure = spending(BILL, bill.after.scans, price?.usd, `in ${MONTH_DAYS} days`);
   const sentences = [
     `${figure.detail}${changed ? `, with --set. Without it, ${describeBill(bill.before)}` : ""}.`,
@@ -60,7 +66,11 @@ function billFigure({ bill, price, changed, notes }: ScanSavings, { enabled }: S
   return {
     ...figure,
     detail: sentences.filter(Boolean).join(" "),
-    caveats: [...(enabled ? [] : ["Scans are off. This is what they would cost once they are on."]), ...notes],
+    caveats: [
+      ...(enabled ? [] : ["Scans are off. This is what they would cost once they are on."]),
+      ...notes,
+      ...doubts,
+    ],
   };
 }
 
@@ -96,6 +106,7 @@ export function judgeScans(findings: ScanFindings, subject: Subject, now: Date):
     basis: `What happened in the last ${PAST_DAYS} days.`,
     figures: fromRuns(findings, now),
   };
+  const doubts = backtest ? backtestDoubts(backtest) : [];
   const common = {
     sentences: savings ? [describeScanSavings(savings)] : [],
     label: labelOf(subject, settings.enabled, "min_events_in_window", "min_active_days_in_window"),
@@ -107,20 +118,21 @@ export function judgeScans(findings: ScanFindings, subject: Subject, now: Date):
     const onPast = backtest?.scans ? adviseOnThresholds(backtest, settings, savings?.audits) : undefined;
     return {
       ...common,
-      leading: [{ label: BILL, value: "Not known", detail: reason }],
+      leading: [{ label: BILL, value: "Not known", detail: reason, caveats: doubts }],
       ...(ofRuns || { basis: reason, figures: [] }),
       advice: onPast?.set ? mostPressing(advice, onPast) : advice,
     };
   }
 
   const onThresholds = adviseOnThresholds(backtest, settings, savings.audits);
-  const basis = `No scan has run yet. This is for a check of each project every ${counted(settings.refresh_days, "day")}.`;
+  const hasHistory = backtest.scans + backtest.uncovered > 0;
+  const basis = `${hasHistory ? "" : "No scan has run yet. "}This is for a check of each project every ${counted(settings.refresh_days, "day")}.`;
   // An offer usually saves far more than a better threshold does, so it goes first among the gains.
   const change = mostPressing(adviseOnOffers(savings) ?? onThresholds, onThresholds);
   const advice = settings.enabled ? (shortfall ?? change) : SWITCH_ON;
   return {
     ...common,
-    leading: [billFigure(savings, settings)],
+    leading: [billFigure(savings, settings, doubts)],
     ...(ofRuns || { basis, figures: fromFleet(savings) }),
     advice,
     also: settings.enabled && onThresholds !== advice && onThresholds.set ? onThresholds : undefined,

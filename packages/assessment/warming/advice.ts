@@ -2,12 +2,14 @@
 
 import type { Advice } from "../../runtime/advice.ts";
 import { counted, wholePercent } from "../../runtime/words.ts";
+import { PASS_PERIOD } from "../../warming/forecast/timing.ts";
+import { lifeInWords } from "../../warming/lives/describe.ts";
 import type { Policy } from "../../warming/rehearsal/policies.ts";
 import { inForceAmong } from "../../warming/rehearsal/policies.ts";
 import type { LeftOutByLimits } from "../../warming/rehearsal/select.ts";
 import { WARMING_SETTINGS, type WarmingSettings, withUserNames } from "../../warming/settings.ts";
 import type { LogSavings } from "./findings.ts";
-import { describeCacheFirst, describeQueryTexts, WHY_A_FLOOR } from "./sentences.ts";
+import { describeCaches, describeQueryTexts, isMisfit, WHY_A_FLOOR } from "./sentences.ts";
 
 /** A smaller share of the requests, or of the query time, is not worth a word. */
 const WORTH_A_WORD = 0.05;
@@ -88,6 +90,21 @@ function raiseBudget({ over_budget, warms }: Policy, { BUDGET_SECONDS: budget }:
   };
 }
 
+/** A cache costs no query time. So where one of up to an hour would spare this share by itself, it goes before warming. */
+const MUCH_BY_ITSELF = 0.25;
+
+function lengthenLife({ lives, cache, has_durations }: LogSavings): Advice | undefined {
+  const longer = lives.find(
+    ({ seconds, cache_alone }) =>
+      seconds > cache.life_seconds && seconds <= PASS_PERIOD && (cache_alone ?? 0) >= MUCH_BY_ITSELF,
+  );
+  if (!longer) return undefined;
+  return {
+    kind: "mend",
+    text: `A cache comes first: one that keeps results for ${lifeInWords(longer.seconds)} would spare ${wholePercent(longer.cache_alone ?? 0)} of the logged ${has_durations ? "query time" : "requests"} by itself, and ${wholePercent(longer.with_warming ?? 0)} with warming.`,
+  };
+}
+
 /** These two limits leave out what is hardly worth warming, so they are named but not advised against. */
 function withLimitsNamed(
   text: string,
@@ -112,8 +129,14 @@ export function adviseOnWarming(
   settings: WarmingSettings,
   isStage: boolean,
 ): Advice {
-  const { policies, cause, already_warming, is_floor, cache } = savings;
-  if (cause && !cache.life_seconds) return { kind: "mend", text: describeCacheFirst(savings) };
+  const { policies, cause, already_warming, is_floor } = savings;
+  if (isMisfit(savings))
+    return {
+      kind: "mend",
+      text: `Mend the cache first, since the log shows that it does not do its job. ${describeCaches(savings)}`.trim(),
+    };
+  const longerLife = lengthenLife(savings);
+  if (longerLife) return longerLife;
   const judged = inForceAmong(policies);
   // No setting makes up for these.
   const gainsByDates = (savings.with_dates?.waiting_saved ?? 0) >= judged.waiting_saved + WORTH_A_WORD;

@@ -24,8 +24,8 @@ import { readMisses, readPayoff } from "../../warming/passes/payoff.ts";
 import type { Pass } from "../../warming/passes/totals.ts";
 import { readPasses } from "../../warming/passes/totals.ts";
 import type { LoggedVariant } from "../../warming/rehearsal/cache-model.ts";
-import { findLives } from "../../warming/rehearsal/lives.ts";
-import type { Hits } from "../../warming/rehearsal/rehearsal.ts";
+import type { Hits } from "../../warming/rehearsal/lives.ts";
+import { findCache } from "../../warming/rehearsal/lives.ts";
 import { rehearsalOf } from "../../warming/rehearsal/rehearsal.ts";
 import type { Shares, WarmingSavings } from "../../warming/rehearsal/savings.ts";
 import { measureSavings, measureShares } from "../../warming/rehearsal/savings.ts";
@@ -94,14 +94,15 @@ async function readLog(subject: Subject, question: WarmingQuestion, now: Date): 
   const trace = await readTrace(reader, span, { keepsTexts: onWarm !== undefined });
   // FRESH_SECONDS with --set asks what another life would do, and so goes before what the application's answers say.
   const answered = isGiven(subject, userName("FRESH_SECONDS")) ? null : await readAnsweredLife(db);
-  const lives = findLives(trace, settings, { stored: await readObservation(db), answered });
+  const found = findCache(trace, settings, { stored: await readObservation(db), answered }, hits);
+  const { lives } = found;
   if (!trace.variants.length) {
     const funnel = await traceFunnel(reader, settings, logEnd, { days });
     const reason = "The log has no request that counts, so warming is not judged.";
     return { lives, funnel, unjudged: { reason, advice: { kind: "learn", text: funnel.advice } } };
   }
 
-  const rehearsal = rehearsalOf(trace, lives, settings, hits);
+  const rehearsal = rehearsalOf(trace, found, settings, hits);
   const week = emptyWeek();
   for (const { requests } of rehearsal.log)
     for (const { time } of requests) if (time >= rehearsal.from) countIn(week.requests, time);
@@ -113,7 +114,7 @@ async function readLog(subject: Subject, question: WarmingQuestion, now: Date): 
       query: moveDates(query, trace.profile.dates, dated_on && dayOf(time) - dated_on),
     });
   }
-  const measured = await measureSavings({ trace, lives, rehearsal }, settings, { progress, onWarm: noteWarm });
+  const measured = await measureSavings({ trace, found, rehearsal }, settings, { progress, onWarm: noteWarm });
 
   const date_fields = untagged ? [] : movingFields(trace);
   const listed = reader.profile.dates;
@@ -121,7 +122,7 @@ async function readLog(subject: Subject, question: WarmingQuestion, now: Date): 
   let with_dates: Shares | null = null;
   if (unlisted.length) {
     const dated = await readTrace({ ...reader, profile: { ...reader.profile, dates: [...listed, ...unlisted] } }, span);
-    with_dates = await measureShares(rehearsalOf(dated, lives, settings, hits), settings, { progress });
+    with_dates = await measureShares(rehearsalOf(dated, found, settings, hits), settings, { progress });
   }
 
   const limits = leftOutByLimits(trace, settings);

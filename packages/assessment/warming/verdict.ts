@@ -17,11 +17,13 @@ import type { Figure, Unjudged, Verdict } from "../verdict.ts";
 import { adviseOnWarming } from "./advice.ts";
 import type { LogSavings, WarmingFindings } from "./findings.ts";
 import {
-  describeJobs,
+  describeMisfit,
   describeQueryTexts,
   describeRange,
   describeWarmingSavings,
   hoursInWords,
+  isMisfit,
+  ONCE_MENDED,
   WHY_A_FLOOR,
 } from "./sentences.ts";
 
@@ -59,7 +61,6 @@ function waitingFigure(savings: LogSavings, settings: WarmingSettings): Figure {
   const caveats = [
     savings.untagged?.note,
     is_floor && WHY_A_FLOOR,
-    has_durations && describeJobs(savings),
     describeUnrounded(savings.unrounded_share),
     describeRange(inForce),
     ...savings.notes,
@@ -71,11 +72,13 @@ function waitingFigure(savings: LogSavings, settings: WarmingSettings): Figure {
   }
   const share = wholePercent(Math.abs(inForce.page_waiting_saved));
   const hours = `: ${hoursInWords(inForce.page_waiting_saved_hours)} of ${hoursInWords(page_waiting_hours)}`;
-  const condition = settings.WARMING_ENABLED ? "with warming" : "if warming were switched on";
+  const switched = settings.WARMING_ENABLED ? "with warming" : "if warming were switched on";
+  const condition = isMisfit(savings) ? "with warming" : switched;
+  // A warm can expire sooner than the user's own result would have, so warming can also add to the waiting.
+  const [bound, way] = inForce.page_waiting_saved > -0.005 ? ["At least", "less"] : ["At most", "more"];
   return {
-    label: WAITING,
-    // A warm can expire sooner than the user's own result would have, so warming can also add to the waiting.
-    value: `${is_floor ? "At least " : ""}${share} ${inForce.page_waiting_saved > -0.005 ? "less" : "more"}`,
+    label: isMisfit(savings) ? `${WAITING}, ${ONCE_MENDED}` : WAITING,
+    value: is_floor ? `${bound} ${share} ${way}` : `${share} ${way}`,
     detail: `${condition}${has_durations ? hours : ""} ${over}, as rehearsed on the log.`,
     caveats,
   };
@@ -131,13 +134,21 @@ export function judgeWarming(findings: WarmingFindings, subject: Subject): Verdi
   const { from, to, cache, is_floor } = savings;
   const earned = recentPayoff.total ? [payoffNote(recentPayoff, settings)] : [];
   const ofLog = [describeWarmingSavings(savings), ...describeQueryTexts(savings), describeLives(lives)];
-  const basis = `Rehearsed on ${duration(to.getTime() - from.getTime())} of your log, up to ${when(to)}. ${A_WARM}`;
+  const misfit = isMisfit(savings) && {
+    label: "The log and the cache",
+    value: "Do not fit",
+    detail: describeMisfit(savings),
+  };
+  const premise = misfit ? `These figures hold only ${ONCE_MENDED}. ` : "";
+  const basis = `${premise}Rehearsed on ${duration(to.getTime() - from.getTime())} of your log, up to ${when(to)}. ${A_WARM}`;
   return {
     sentences: [
       ...(mendCache ? [mendCache.text] : []),
       ...(recentPayoff.total?.measured ? [...earned, ...ofLog] : [...ofLog, ...earned]),
     ],
-    leading: [...(is_floor ? measured : []), waitingFigure(savings, settings), lifeFigure(lives)],
+    leading: misfit
+      ? [misfit, waitingFigure(savings, settings)]
+      : [...(is_floor ? measured : []), waitingFigure(savings, settings), lifeFigure(lives)],
     ...(ofPasses && cache.life_seconds ? ofPasses : { basis, figures: fromRehearsal(savings) }),
     advice: mendCache ?? adviseOnWarming(savings, limits, settings, isDeployed(subject)),
     label,

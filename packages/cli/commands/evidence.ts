@@ -23,7 +23,8 @@ import { DEFAULT_SAVINGS_DAYS } from "../../warming/rehearsal/savings.ts";
 import { measureCoverage } from "../../warming/selection/coverage.ts";
 import { collect, parseAssignments } from "../assignments.ts";
 import { nextStep } from "../command-line.ts";
-import { dataCommand, hasFiles, UNTAGGED } from "../data/options.ts";
+import { dataCommand, hasFiles, inputsOf, UNTAGGED } from "../data/options.ts";
+import { checkOutputPath } from "../data/output-path.ts";
 import { readScans, scansFile } from "../data/scans-file.ts";
 import { dataOrStage, throwawayStack } from "../data/subject.ts";
 import { parseScanCost, SCAN_COST } from "../numbers.ts";
@@ -107,6 +108,7 @@ dataCommand("report", "write the evidence as one HTML file")
     const { out, sample = false } = options;
     if (sample && (hasFiles(options) || options.scans || options.untagged))
       throw new InputError("--sample brings its own data; leave out the files.");
+    checkOutputPath("--out", out, [...inputsOf(options), options.scans]);
     const costUsd = parseScanCost(options.scanCost);
     const scans = options.scans ? await openFile(options.scans, scansFile) : undefined;
     const stack = sample ? await throwawayStack({ ...options, set: [] }, {}) : undefined;

@@ -1,5 +1,4 @@
 import { appendFileSync, closeSync, openSync } from "node:fs";
-import { resolve } from "node:path";
 import { Option } from "@commander-js/extra-typings";
 import * as z from "zod";
 import { assess } from "../../assessment/assess.ts";
@@ -7,7 +6,8 @@ import type { WarmingQuestion } from "../../assessment/warming/findings.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import { parseExactly } from "../../runtime/json.ts";
 import { DEFAULT_SAVINGS_DAYS, MAX_SAVINGS_DAYS } from "../../warming/rehearsal/savings.ts";
-import { dataCommand, UNTAGGED } from "../data/options.ts";
+import { dataCommand, inputsOf, UNTAGGED } from "../data/options.ts";
+import { checkOutputPath } from "../data/output-path.ts";
 import { dataOrStage } from "../data/subject.ts";
 import { parseNumber, parseScanCost, SCAN_COST } from "../numbers.ts";
 import { progress } from "../output.ts";
@@ -47,13 +47,7 @@ dataCommand("savings", "say what skipping scans and warming would save you; chan
       `a whole number from 1 to ${MAX_SAVINGS_DAYS}`,
     );
     const costUsd = parseScanCost(options.scanCost);
-    if (
-      options.warms &&
-      [options.queryLog, options.events, options.projects, options.application].some(
-        (path) => path && resolve(path) === resolve(options.warms ?? ""),
-      )
-    )
-      throw new InputError("--warms names one of the files to read, and would overwrite it. Give another path.");
+    if (options.warms) checkOutputPath("--warms", options.warms, inputsOf(options));
     if (options.warms && options.untagged)
       throw new InputError("--warms cannot go with --untagged, which never shows a query.");
     using file = options.warms ? openWarmsFile(options.warms) : undefined;

@@ -91,6 +91,10 @@ function logKind(needed: string[], convert: (row: Row) => LogRow): FileKind<LogR
   return {
     names: ownNames("event_time", ...needed, ...OPTIONAL),
     required: ["event_time", ...needed],
+    hints: {
+      log_comment:
+        "To judge a log with no tags by its SQL, give `savings` or `report` the option --untagged NAME, where NAME is the column that gives a query's tenant",
+    },
     tuples: ["transaction_id"],
     maxRows: 5_000_000,
     maxBytes: 2000 * MB,

@@ -92,3 +92,8 @@ export async function openData(options: DataOptions, env: Env): Promise<DataFile
     hasOwnClock: Boolean(options.now),
   };
 }
+
+/** The paths of the files that these options name. */
+export function inputsOf({ events, projects, queryLog, application }: DataOptions): (string | undefined)[] {
+  return [events, projects, queryLog, application];
+}

@@ -9,9 +9,9 @@ import { connectQueryLog } from "../../warming/demand/query-log.ts";
 import { openReader } from "../../warming/demand/reader.ts";
 import type { Span } from "../../warming/demand/spans.ts";
 import { readTrace } from "../../warming/demand/trace.ts";
-import { readLives } from "../../warming/lives/lives.ts";
 import type { Logged } from "../../warming/passes/hits.ts";
 import { type PastWarm, payoffOf } from "../../warming/passes/settle.ts";
+import { findCache } from "../../warming/rehearsal/lives.ts";
 import { play } from "../../warming/rehearsal/play.ts";
 import { rehearsalOf } from "../../warming/rehearsal/rehearsal.ts";
 import type { WarmingSettings } from "../../warming/settings.ts";
@@ -20,9 +20,9 @@ export async function loadRehearsedPasses(host: Host, db: Postgres, settings: Wa
   const until = epochSeconds(host.now());
   const lookback = settings.DAYS * 86_400;
   const reader = await openReader(connectQueryLog(host.env), db, settings);
-  const lives = await readLives(db, reader.profile, settings);
   const span: Span = [until - 2 * lookback, until];
-  const rehearsal = rehearsalOf(await readTrace(reader, span), lives, settings, "seen");
+  const trace = await readTrace(reader, span);
+  const rehearsal = rehearsalOf(trace, findCache(trace, settings, {}, "seen"), settings, "seen");
   const warms: PastWarm[] = [];
   const logged = new Map(
     rehearsal.log.map(({ variant_id }): [string, Logged] => [variant_id, { rows: [], moves: false }]),

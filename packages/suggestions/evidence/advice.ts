@@ -36,7 +36,25 @@ export function rulesToWeigh(settings: ScanSettings): Rule[] {
 }
 
 function partly({ window_days }: Backtest): string {
-  return `The events do not reach ${counted(window_days, "day")} back from any scan, so projects look quieter than they were, and no rule can be judged.`;
+  return `The events do not cover the whole ${counted(window_days, "day")} before any scan, so projects look quieter than they were, and no rule can be judged.`;
+}
+
+const NOTHING_FOUND =
+  "No past scan found anything, so nothing shows what a rule would lose, and no rule can be judged. Check the scan agent, or the history's `items`.";
+
+function foundNothing({ scans, empty }: Backtest): boolean {
+  return scans > 0 && empty === scans;
+}
+
+/** Why rules cannot be judged on all of the past scans. No advice may push these out of sight. */
+export function backtestDoubts(backtest: Backtest): string[] {
+  const { is_partial, uncovered } = backtest;
+  return [
+    is_partial && partly(backtest),
+    uncovered > 0 &&
+      `Left out: ${counted(uncovered, "scan")} whose window the events do not cover. To include them, give events that cover those dates, under the same ids.`,
+    foundNothing(backtest) && NOTHING_FOUND,
+  ].filter((text) => text !== false);
 }
 
 /** Only a scan of a skipped project shows what skipping it loses. */
@@ -68,6 +86,7 @@ export function adviseOnThresholds(backtest: Backtest, settings: ScanSettings, a
     return { kind: "learn", text };
   }
   if (!present || scans < LEAST_SCANS || unseen) return adviseOnAudits(backtest, settings, audits);
+  if (foundNothing(backtest)) return { kind: "learn", text: NOTHING_FOUND };
 
   const worth = (rule: Score): number =>
     rule.empty_removed * empty_share - WORTH_OF_A_FIND * rule.productive_lost * (1 - empty_share);
@@ -124,8 +143,6 @@ export function backtestNotes(backtest: Backtest): string[] {
     audits > 0 &&
       `${counted(audits, "audit")} ${audits === 1 ? "stands" : "stand"} for all quiet projects, with weights to match${audits < 30 ? "; so few give only a rough estimate" : ""}.`,
     unseen > 0 && blind,
-    backtest.is_partial && partly(backtest),
-    uncovered > 0 &&
-      `Left out: ${counted(uncovered, "scan")} whose window the events do not cover. To include them, give events that cover those dates, under the same ids.`,
+    ...backtestDoubts(backtest),
   ].filter((text) => typeof text === "string");
 }

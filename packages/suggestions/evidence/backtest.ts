@@ -1,10 +1,9 @@
 import { epochSeconds } from "../../runtime/time.ts";
-import type { Rule } from "../checking/thresholds.ts";
+import type { Activity, Rule } from "../checking/thresholds.ts";
 import { isQuiet } from "../checking/thresholds.ts";
 import type { EventsTable } from "../projects/events-table.ts";
 import type { History, PastScan } from "./history.ts";
-import type { PastActivity } from "./past-activity.ts";
-import { measureActivity } from "./past-activity.ts";
+import { type EventSpan, measureActivity, spanOfEvents } from "./past-activity.ts";
 
 export const NO_RULE: Rule = { min_events: 0, min_active_days: 0 };
 
@@ -37,7 +36,7 @@ export interface Backtest {
   /** Scans with no event in their window. */
   without_events: number;
   /**
-   * Scans whose window reaches well past the first or last event of all, so that their activity is not known.
+   * Scans whose window reaches past the first or last event of all, so that their activity is not known.
    * They are left out of all else.
    */
   uncovered: number;
@@ -49,18 +48,22 @@ export interface Backtest {
   rules: Score[];
 }
 
-type MeasuredScan = PastScan & PastActivity;
+type MeasuredScan = PastScan & Activity;
 
-/** A long weekend may pass with no event. */
-const GAP_SECONDS = 3 * 86_400;
+/** An export's first and last event are not at the very ends of what was exported. */
+const SLACK_SECONDS = 3600;
 
 /** Those whose last `windowDays` the events cover. */
-function coveredAmong(scans: MeasuredScan[], windowDays: number): MeasuredScan[] {
-  const first = scans.reduce((least, scan) => Math.min(least, scan.first ?? least), Infinity);
-  const last = scans.reduce((most, scan) => Math.max(most, scan.last ?? most), 0);
+function coveredAmong(scans: MeasuredScan[], { first, last }: EventSpan, windowDays: number): MeasuredScan[] {
   return scans.filter(
-    ({ at }) => epochSeconds(at) - windowDays * 86_400 >= first - GAP_SECONDS && epochSeconds(at) <= last + GAP_SECONDS,
+    ({ at }) =>
+      epochSeconds(at) - windowDays * 86_400 >= first - SLACK_SECONDS && epochSeconds(at) <= last + SLACK_SECONDS,
   );
+}
+
+/** Whether the events cover any of the `windowDays` before `at`. */
+function reaches({ first, last }: EventSpan, at: Date, windowDays: number): boolean {
+  return epochSeconds(at) >= first && epochSeconds(at) - windowDays * 86_400 <= last;
 }
 
 /** Scores each rule by what it would have done to past scans. */
@@ -71,8 +74,9 @@ export async function backtest(
   windowDays: number,
 ): Promise<Backtest> {
   const measured = await measureActivity(table, history.scans, windowDays);
-  const whole = coveredAmong(measured, windowDays);
-  const scans = whole.length ? whole : coveredAmong(measured, 0);
+  const span = measured.length ? await spanOfEvents(table) : { first: 0, last: 0 };
+  const whole = coveredAmong(measured, span, windowDays);
+  const scans = whole.length ? whole : measured.filter(({ at }) => reaches(span, at, windowDays));
   return {
     window_days: windowDays,
     scans: scans.length,

@@ -9,20 +9,14 @@ import { FLEET_READ_SETTINGS, type Moment, projectType, withMembers } from "./fa
 /** On its way to a shard the list can become a syntax tree of four elements an id, and a tree may have 50,000. */
 const IDS_A_STATEMENT = 5000;
 
-export interface PastActivity extends Activity {
-  /** Of its events, in epoch seconds; absent with none. */
-  first?: number;
-  last?: number;
-}
-
-const counts = z.object({ root: wholeNumber, events: wholeNumber, days: wholeNumber, first: z.int(), last: z.int() });
+const counts = z.object({ root: wholeNumber, events: wholeNumber, days: wholeNumber });
 
 /** Each scan's exact activity in the window before it. Each statement reads only its own projects, so the events are passed over about once. */
 export async function measureActivity<Scan extends Moment>(
   table: EventsTable,
   scans: Scan[],
   windowDays: number,
-): Promise<(Scan & PastActivity)[]> {
+): Promise<(Scan & Activity)[]> {
   if (!scans.length) return [];
   const type = await projectType(table);
   const measured = scans.map((scan) => ({ ...scan, events: 0, days: 0 }));
@@ -31,8 +25,7 @@ export async function measureActivity<Scan extends Moment>(
     const rows = await table.clickhouse.rows(counts, {
       sql: `
         ${withMembers(batch, type)}
-        SELECT root, count() AS events, uniqExact(toDate(_time)) AS days,
-          toUnixTimestamp(min(_time)) AS first, toUnixTimestamp(max(_time)) AS last
+        SELECT root, count() AS events, uniqExact(toDate(_time)) AS days
         FROM (
           SELECT ${table.project} AS _project, toDateTime64(${table.time}, 6, 'UTC') AS _time FROM ${table.table.sql}
           WHERE ${table.project} IN (SELECT assumeNotNull(_project) FROM _members)
@@ -48,4 +41,19 @@ export async function measureActivity<Scan extends Moment>(
     for (const { root, ...activity } of rows) Object.assign(batch[root] ?? {}, activity);
   }
   return measured;
+}
+
+/** A table's first and last event, in epoch seconds. Both are 0 if it has none. */
+export interface EventSpan {
+  first: number;
+  last: number;
+}
+
+export function spanOfEvents({ clickhouse, table, time }: EventsTable): Promise<EventSpan> {
+  return clickhouse.one(z.object({ first: z.int(), last: z.int() }), {
+    sql: `SELECT toUnixTimestamp(ifNull(toDateTime(min(${time})), toDateTime(0))) AS first,
+      toUnixTimestamp(ifNull(toDateTime(max(${time})), toDateTime(0))) AS last FROM ${table.sql}`,
+    seconds: 780,
+    settings: FLEET_READ_SETTINGS,
+  });
 }

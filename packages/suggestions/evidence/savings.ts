@@ -34,6 +34,7 @@ export interface ScanSavings {
   audits: Audits;
   /** For a scan of each project that is not quiet every `refresh_days`, whatever the limits. */
   scans_a_month: number;
+  /** The scans that the quiet projects would get under the other settings, whatever the limits. */
   scans_avoided_a_month: number;
   usd_saved_a_month: number | null;
   /** `after` is with `--set`. They are the same if that changes nothing for scans. */
@@ -104,6 +105,13 @@ async function priceOf(fleet: Member[], settings: ScanSettings, pricing: Pricing
   return [billOf(demand, settings, pricing.price), caveats.filter((text) => text !== false)];
 }
 
+async function scansOfQuiet(fleet: Member[], settings: ScanSettings, pricing: Pricing): Promise<number> {
+  const asActive = fleet.filter((one) => !isScanned(one)).map((one): Member => ({ ...one, treatment: "active" }));
+  const unlimited = { ...settings, min_events_in_window: 0, max_children_per_tick: Infinity };
+  const [bill] = await priceOf(asActive, unlimited, { ...pricing, price: undefined });
+  return bill.scans;
+}
+
 async function offerOf(
   setting: Offer["setting"],
   fleet: Member[],
@@ -152,13 +160,14 @@ export async function measureScanSavings(
 
   const aMonth = (projects: number): number => Math.round((projects * MONTH_DAYS) / settings.refresh_days);
   const skipped = fleet.filter((one) => !isScanned(one)).length;
+  const avoided = await scansOfQuiet(fleet, settings, pricing);
   return {
     projects: fleet.length,
     skipped,
     audits: auditsAmong(fleet, settings),
     scans_a_month: aMonth(fleet.length - skipped),
-    scans_avoided_a_month: aMonth(skipped),
-    usd_saved_a_month: price === undefined ? null : Math.round(aMonth(skipped) * price * 100) / 100,
+    scans_avoided_a_month: avoided,
+    usd_saved_a_month: price === undefined ? null : Math.round(avoided * price * 100) / 100,
     bill: { before: billBefore, after },
     price: price === undefined ? null : { usd: price, from: reported === null ? "given" : "reported" },
     offers: await Array.fromAsync(off, (setting) => offerOf(setting, fleet, settings, pricing)),

@@ -5,13 +5,13 @@ import { DAY, fleetAsks, inOrder, machine } from "../../../test/judge/fleet.ts";
 import { FIRST_DAY } from "../../../test/support/judged.ts";
 import { range } from "../../../test/support/random.ts";
 import { lifeShownBy } from "./edge.ts";
-import { gapsOf, weighGaps } from "./gaps.ts";
+import { gapsOf } from "./gaps.ts";
 
 function shownBy(asks, application) {
   const projects = Map.groupBy(play(inOrder(asks), application).log, ({ tags }) => tags.team_id);
   const gaps = [...projects.values()].map((rows) => {
     const variants = [...Map.groupBy(rows, ({ tags }) => JSON.stringify(tags.query)).values()];
-    return weighGaps(variants.flatMap((own) => gapsOf(own.map(({ time, ms }) => [false, time, time, ms]))));
+    return variants.flatMap((own) => gapsOf(own.map(({ time, ms }) => [false, time, time, ms])));
   });
   return lifeShownBy(gaps);
 }
@@ -70,5 +70,5 @@ test("a gap may start at one of our warms, but never ends at one", () => {
       [true, 500, 500, 900],
       [false, 4200, 4200, 900],
     ]),
-  ).toEqual([{ start: 4199.1, seconds: 3700 }]);
+  ).toEqual([{ start: 4199.1, seconds: 3700, afterMs: 900 }]);
 });

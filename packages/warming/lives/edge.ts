@@ -1,20 +1,17 @@
 // What a list of gaps shows of the cache. Its life is an edge among them: many are just longer, and few are shorter.
-// A false life would stop good warming, so every doubt ends in "cannot tell".
+// A false life would hold good warms back, so every doubt ends in "cannot tell".
 
-import type { WeighedGap } from "./gaps.ts";
+import type { Gap, WeighedGap } from "./gaps.ts";
+import { afterSlowQueries, weighGaps } from "./gaps.ts";
 
+const [MINUTE, HOUR, DAY] = [60, 3600, 86_400];
 /** People seldom reload within a minute or two, so a cache of under 5 minutes looks like none. No warm could use it. */
-export const SHORTEST_SHOWN_LIFE = 300;
-/** Nights make an edge of their own, so no life between these two is looked for. */
-const [WORKING_DAY, WHOLE_DAY] = [8 * 3600, 24 * 3600];
-
-/** The lives that people give a cache, longest first. */
-const USUAL_LIVES = [
-  WHOLE_DAY,
-  WORKING_DAY,
-  ...[360, 300, 240, 180, 120, 90, 60, 45, 30, 20, 15, 10].map((minutes) => minutes * 60),
-  SHORTEST_SHOWN_LIFE,
-];
+export const SHORTEST_SHOWN_LIFE = 5 * MINUTE;
+const LONGEST_SHOWN_LIFE = 7 * DAY;
+/** Nights make edges of their own, so a life is looked for only up to this long after a whole number of days. */
+const WORKING_DAY = 8 * HOUR;
+/** A life is given as a multiple of the first of these that is close enough, since people choose round numbers. */
+const ROUND_STEPS = [DAY, HOUR, 15 * MINUTE, 5 * MINUTE, MINUTE];
 
 /** Forced refreshes make some gaps that are shorter than the life, but not more than this share. */
 const MOST_FORCED = 0.25;
@@ -31,47 +28,86 @@ export type Doubt = (typeof DOUBTS)[number];
 /** `shows` is a life in seconds. */
 export type Sighting = { shows: number; doubt: null } | { shows: null; doubt: Doubt };
 
-function countBetween(gaps: WeighedGap[], least: number, below: number): number {
-  return gaps.reduce((sum, { seconds, weight }) => (seconds >= least && seconds < below ? sum + weight : sum), 0);
+/** Gives the weight of the gaps that are shorter than so many seconds. */
+type Under = (seconds: number) => number;
+
+function counterOf(gaps: WeighedGap[]): Under {
+  const sorted = gaps.toSorted((a, b) => a.seconds - b.seconds);
+  const totals = [0];
+  for (const { weight } of sorted) totals.push((totals.at(-1) as number) + weight);
+  return (seconds) => {
+    let [low, high] = [0, sorted.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if ((sorted[middle] as WeighedGap).seconds < seconds) low = middle + 1;
+      else high = middle;
+    }
+    return totals[low] as number;
+  };
 }
 
-function hasEdgeAt(gaps: WeighedGap[], life: number): boolean {
-  const between = (least: number, below: number): number => countBetween(gaps, least * life, below * life);
-  // A gap within 1% of the life counts on neither side: it is probably the period of a job.
-  const [shorter, longer] = [between(0.5, 0.99), between(1.01, 1.25)];
-  const [justShorter, justLonger] = [between(0.875, 0.99), between(1.01, 1.125)];
+/** Distances from a life are shares of this. Habits repeat daily, so past a day they stay those of a day. */
+function scaleOf(life: number): number {
+  return Math.min(life, DAY);
+}
+
+function countAround(under: Under, life: number, from: number, to: number): number {
+  return under(life + to * scaleOf(life)) - under(life + from * scaleOf(life));
+}
+
+/** A gap within 1% of the life counts on neither side: it is probably the period of a job. */
+function sharpnessAt(under: Under, life: number): number {
+  return countAround(under, life, 0.01, 0.125) - 3 * countAround(under, life, -0.125, -0.01);
+}
+
+function hasEdgeAt(under: Under, life: number): boolean {
+  const [shorter, longer] = [countAround(under, life, -0.5, -0.01), countAround(under, life, 0.01, 0.25)];
   const isLarge = longer >= 2 * shorter + 8;
   // People who come in the morning and the afternoon make a slope, which starts gently and goes on rising. An edge does neither.
-  const isSharp = justLonger >= 3 * justShorter + 3;
-  const levelsOff = longer >= 0.6 * between(1.25, 1.5);
+  const isSharp = sharpnessAt(under, life) >= 3;
+  const levelsOff = longer >= 0.6 * countAround(under, life, 0.25, 0.5);
   return isLarge && isSharp && levelsOff;
 }
 
-function isEdgeOfSeveral(byProject: WeighedGap[][], life: number): boolean {
-  const support = (gaps: WeighedGap[]): number => countBetween(gaps, 1.01 * life, 1.25 * life);
-  const others = byProject.toSorted((a, b) => support(b) - support(a)).slice(PROJECTS_LEFT_OUT);
-  return hasEdgeAt(others.flat(), life);
+function livesToTry(): number[] {
+  const lives: number[] = [];
+  for (let life = SHORTEST_SHOWN_LIFE; life < WORKING_DAY; life *= 1.02) lives.push(life);
+  for (let life = WORKING_DAY; life <= LONGEST_SHOWN_LIFE; life += HOUR)
+    if (life % DAY <= WORKING_DAY) lives.push(life);
+  return lives;
+}
+
+/** The life that these gaps show, if any. */
+function edgeOf(byProject: Gap[][]): number | undefined {
+  const weighed = byProject.map(weighGaps);
+  const [under, ofProjects] = [counterOf(weighed.flat()), weighed.map(counterOf)];
+  function isEdgeOfSeveral(life: number): boolean {
+    if (!hasEdgeAt(under, life)) return false;
+    const support = (own: Under): number => countAround(own, life, 0.01, 0.25);
+    const leftOut = ofProjects.toSorted((a, b) => support(b) - support(a)).slice(0, PROJECTS_LEFT_OUT);
+    return hasEdgeAt((seconds) => leftOut.reduce((rest, own) => rest - own(seconds), under(seconds)), life);
+  }
+
+  const edges = livesToTry().filter(isEdgeOfSeveral);
+  const [sharpest] = edges
+    .filter((life) => under(life - 0.01 * scaleOf(life)) <= MOST_FORCED * under(Infinity))
+    .sort((a, b) => sharpnessAt(under, b) - sharpnessAt(under, a));
+  if (sharpest === undefined) return undefined;
+  // Another edge well above it means that some results last longer than the rest. Past a day, that is the next morning's.
+  if (edges.some((life) => life > 2 * sharpest && life <= DAY)) return undefined;
+  const rounded = ROUND_STEPS.map((step) => step * Math.round(sharpest / step));
+  const isClose = (life: number): boolean => Math.abs(life - sharpest) <= 0.06 * scaleOf(sharpest);
+  return rounded.find((life) => isClose(life) && hasEdgeAt(under, life)) ?? rounded.at(-1);
 }
 
 /** Takes each project's gaps. */
-export function lifeShownBy(byProject: WeighedGap[][]): Sighting {
-  const gaps = byProject.flat();
-  const under = (seconds: number): number => countBetween(gaps, 0, 0.99 * seconds);
+export function lifeShownBy(byProject: Gap[][]): Sighting {
+  // A cache may keep only the results of slow queries.
+  const edge = edgeOf(byProject) ?? edgeOf(afterSlowQueries(byProject));
+  if (edge !== undefined) return { shows: edge, doubt: null };
+
+  const under = counterOf(byProject.flatMap(weighGaps));
   const all = under(Infinity);
-  // Only the longest edge can be the life. Another below it means that some results last less long than the rest.
-  const edge = USUAL_LIVES.find((life) => hasEdgeAt(gaps, life) && isEdgeOfSeveral(byProject, life));
-  if (edge && under(edge) <= MOST_FORCED * all) return { shows: edge, doubt: null };
-
   if (all < FEW_GAPS) return { shows: null, doubt: "few_requests" };
-  return { shows: null, doubt: under(WORKING_DAY) < FEW_RELOADS * all ? "no_reloads" : "no_clear_edge" };
-}
-
-/** It takes this many gaps under the shortest life, and this share of all, to look as if there were no cache. */
-const NO_CACHE = { gaps: 20, share: 0.07 };
-
-/** Forced refreshes look the same, so this may be said in advice, but no pass acts on it. */
-export function looksUncached(gaps: WeighedGap[]): boolean {
-  const [short, all] = [0.99 * SHORTEST_SHOWN_LIFE, Infinity].map((seconds) => countBetween(gaps, 0, seconds));
-  const hasEdge = USUAL_LIVES.some((life) => hasEdgeAt(gaps, life));
-  return !hasEdge && Number(short) >= Math.max(NO_CACHE.gaps, NO_CACHE.share * Number(all));
+  return { shows: null, doubt: under(0.99 * WORKING_DAY) < FEW_RELOADS * all ? "no_reloads" : "no_clear_edge" };
 }

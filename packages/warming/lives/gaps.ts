@@ -2,6 +2,7 @@
 
 import { SECOND } from "../../runtime/time.ts";
 import { dayOf } from "../forecast/history.ts";
+import { areRegular, LEAST_PAUSE } from "./machines.ts";
 import { pageLoadsOf } from "./page-loads.ts";
 
 /** One computation, or from the rollup the first and last of a quarter of an hour. `ms` is the slowest. */
@@ -11,6 +12,8 @@ export interface Gap {
   /** When the second computation started, in epoch seconds. */
   start: number;
   seconds: number;
+  /** How long the first computation took. */
+  afterMs: number;
 }
 
 export interface WeighedGap {
@@ -19,40 +22,25 @@ export interface WeighedGap {
 }
 
 /**
- * A computation that starts this soon after the one before it says nothing of the cache. It may be the same request's
- * second query, also in a log whose times are to the minute, or a retry.
- */
-const LEAST_PAUSE = 60;
-/** Gaps within this share of each other are taken to be alike. */
-const ALIKE = 0.02;
-const LEAST_REPEATS = 3;
-
-/**
  * `computations` are in order of time. A gap may start at one of our warms, but never ends at one: a warm can be forced,
  * and comes when our schedule says.
  */
 export function gapsOf(computations: Computed[], moves = false): Gap[] {
   const gaps: Gap[] = [];
   let previous: number | undefined;
+  let afterMs = 0;
   for (const [isOurs, first, last, ms] of computations) {
     for (const end of [first, last]) {
       const seconds = end - (previous ?? end);
-      if (!isOurs && seconds - ms / SECOND > LEAST_PAUSE) gaps.push({ start: end - ms / SECOND, seconds });
+      if (!isOurs && seconds - ms / SECOND > LEAST_PAUSE) gaps.push({ start: end - ms / SECOND, seconds, afterMs });
       previous = Math.max(previous ?? end, end);
+      afterMs = ms;
     }
   }
-  if (isScheduled(gaps)) return [];
+  if (areRegular(gaps.map(({ seconds }) => seconds))) return [];
   // If its dates move, another day's computation was of another text. Such a gap counts only among all gaps.
   const spansTexts = ({ start, seconds }: Gap): boolean => moves && dayOf(start) !== dayOf(start - seconds);
   return gaps.map((gap) => (spansTexts(gap) ? { ...gap, seconds: Number.MAX_SAFE_INTEGER } : gap));
-}
-
-/** A job or a poller has gaps that are mostly alike. They may be its own period, which would pass for a cache's life. */
-function isScheduled(gaps: Gap[]): boolean {
-  const lengths = gaps.map(({ seconds }) => seconds).sort((a, b) => a - b);
-  const median = lengths[Math.floor(lengths.length / 2)] ?? 0;
-  const alike = lengths.filter((seconds) => Math.abs(seconds - median) <= ALIKE * median).length;
-  return alike >= LEAST_REPEATS && alike > lengths.length / 2;
 }
 
 /**
@@ -62,4 +50,17 @@ function isScheduled(gaps: Gap[]): boolean {
 export function weighGaps(ofProject: Gap[]): WeighedGap[] {
   const loads = pageLoadsOf(ofProject).length;
   return ofProject.map(({ seconds }) => ({ seconds, weight: loads / ofProject.length }));
+}
+
+/** Of each project's gaps, those that follow the slowest queries, which between them take half of the query time. */
+export function afterSlowQueries(byProject: Gap[][]): Gap[][] {
+  const durations = Float64Array.from(byProject.flat(), ({ afterMs }) => afterMs).sort();
+  let left = durations.reduce((sum, ms) => sum + ms, 0) / 2;
+  let least = 0;
+  for (const ms of durations) {
+    if (left <= 0) break;
+    left -= ms;
+    least = ms;
+  }
+  return byProject.map((gaps) => gaps.filter(({ afterMs }) => afterMs >= least));
 }

@@ -8,7 +8,7 @@ import { PASS_PERIOD } from "../forecast/timing.ts";
 import { DOUBTS, lifeShownBy } from "./edge.ts";
 import { entryOf, freshEntries } from "./entries.ts";
 import type { Computed, Gap } from "./gaps.ts";
-import { gapsOf, weighGaps } from "./gaps.ts";
+import { gapsOf } from "./gaps.ts";
 
 /** So that no project outweighs the others, and memory stays bounded. */
 const GAPS_A_PROJECT = 500;
@@ -78,7 +78,7 @@ export function conclude({ hitShares, entries }: Signs, now: Date, earlier: Obse
     observed_at: now.toISOString(),
     logs_hits: hitShares.count > 0 && hitShares.sum / hitShares.count >= BELIEVABLE_HITS,
     entries: entries.map(({ when, requests, gaps }) => {
-      const { shows, doubt } = lifeShownBy([...gaps.values()].map(weighGaps));
+      const { shows, doubt } = lifeShownBy([...gaps.values()]);
       if (shows !== null) return { when, requests, shows, shown_at: now.toISOString(), doubt };
       const before = earlier?.entries.find((entry) => entry.when === when && (entry.shows ?? 0) >= PASS_PERIOD);
       return { when, requests, shows: before?.shows ?? null, shown_at: before?.shown_at ?? null, doubt };

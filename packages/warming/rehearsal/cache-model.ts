@@ -9,7 +9,7 @@ export interface LoggedRequest {
   /** What it took or, if it was a hit, would have taken. */
   ms: number;
   wasComputed: boolean;
-  /** It was computed although the cache had its result, so no warm could have spared it. */
+  /** No warm could have spared it: it was computed although the cache had its result, or the cache keeps none so fast. */
   isForced: boolean;
 }
 

@@ -5,14 +5,14 @@ import { KIND } from "../demand/entries.ts";
 import { lookbackStart } from "../demand/spans.ts";
 import type { Trace } from "../demand/trace.ts";
 import { isOfUser } from "../demand/trace.ts";
-import { looksUncached } from "../lives/edge.ts";
 import type { Computed } from "../lives/gaps.ts";
-import { weighGaps } from "../lives/gaps.ts";
 import type { Life, Lives } from "../lives/lives.ts";
 import { livesOf } from "../lives/lives.ts";
 import type { Observation } from "../lives/observation.ts";
 import { conclude, noSigns, noteComputations, noteHits } from "../lives/observation.ts";
 import type { WarmingSettings } from "../settings.ts";
+import type { Fit } from "./fit.ts";
+import { looksUncached, measureFit, peoplesComputations, unkeptUpTo } from "./fit.ts";
 
 /** What a stage has stored. Elsewhere there is neither. */
 export interface KnownOfCache {
@@ -21,12 +21,21 @@ export interface KnownOfCache {
   answered?: number | null;
 }
 
+/** `--hits`: whether the forecast is to see cache hits, whatever the log has. */
+export type Hits = "seen" | "unseen";
+
+export interface FoundCache {
+  lives: Lives;
+  /** Null if there is nothing to judge, or if the log is taken to hold every request. */
+  fit: Fit | null;
+  /** The log is taken to hold every request that a cache which fits would miss, and to hide none. */
+  isWhole: boolean;
+  /** The cache keeps no result that took up to this many milliseconds. */
+  unkeptMs: number;
+}
+
 /** With nothing stored to go on, it takes the whole trace. Otherwise it takes the lookback, as the stage does. */
-export function findLives(
-  trace: Trace,
-  settings: WarmingSettings,
-  { stored, answered = null }: KnownOfCache = {},
-): Lives {
+function findLives(trace: Trace, settings: WarmingSettings, { stored, answered = null }: KnownOfCache): Lives {
   const now = new Date(trace.until * SECOND);
   const from = stored ? lookbackStart(settings.DAYS, now) : 0;
   const signs = noSigns(trace.profile);
@@ -39,9 +48,7 @@ export function findLives(
     noteHits(signs, rows.length - computations.length, demand);
     if (demand > 1) noteComputations(signs, variant.project_id, { ...variant, demand }, computations);
   }
-  const lives = livesOf(trace.profile, settings, conclude(signs, now, stored), answered);
-  const gaps = signs.entries.flatMap((entry) => [...entry.gaps.values()].flatMap(weighGaps));
-  return looksUncached(gaps) && !lives.logs_hits && lives.usual.from !== "answer" ? withNoCache(lives) : lives;
+  return livesOf(trace.profile, settings, conclude(signs, now, stored), answered);
 }
 
 /** FRESH_SECONDS still gives the life to rehearse. */
@@ -53,4 +60,17 @@ function withNoCache(lives: Lives): Lives {
     doubt: null,
   });
   return { ...lives, entries: lives.entries.map(uncached), usual: uncached(lives.usual) };
+}
+
+export function findCache(trace: Trace, settings: WarmingSettings, known: KnownOfCache = {}, hits?: Hits): FoundCache {
+  const lives = findLives(trace, settings, known);
+  if (hits === "seen" && !lives.logs_hits) return { lives, fit: null, isWhole: true, unkeptMs: 0 };
+
+  const computations = peoplesComputations(trace, lives);
+  const fit = measureFit(computations, lives.usual);
+  if (fit?.fits !== false) return { lives, fit, isWhole: false, unkeptMs: unkeptUpTo(computations) };
+  const { from, log_shows } = lives.usual;
+  const showsSomeCache = lives.logs_hits || from === "answer" || log_shows !== null;
+  const hasNone = !showsSomeCache && looksUncached(computations);
+  return { lives: hasNone ? withNoCache(lives) : lives, fit, isWhole: true, unkeptMs: 0 };
 }

@@ -9,14 +9,11 @@ import type { Rehearsal } from "./rehearsal.ts";
 import type { Loads, Waited } from "./waiting.ts";
 import { countWaiting } from "./waiting.ts";
 
-/** 0 is the hourly policy. */
+/** At 0, each shape's most requested variant is warmed every hour. */
 const MIN_CHANCES = [0, 0.02, 0.05, 0.1, 0.2];
 const LIVES = [600, 3600, 21_600];
-/**
- * With hits unseen each rehearsal must learn for itself, which is most of the work. So only that of the settings in force
- * learns as often as a stage does. Other policies, which advice is taken from, learn more often than other lives.
- */
-const LEARN_EVERY = { policy: 86_400, life: 4 * 86_400 };
+/** Under this many projects, the forecast swings from one selection to the next. */
+const FEW_PROJECTS = 20;
 
 export interface Policy {
   /** Null for no warming. */
@@ -89,9 +86,13 @@ export function withWarming(setup: Setup, onWarm?: Playing["onWarm"]): Promise<O
   return outcomeOf(setup, { WARMING_ENABLED: true }, { ...showing(setup, "the settings in force"), onWarm });
 }
 
-function learningEvery(seconds: number, setup: Setup, changes: Partial<Rehearsal> = {}): Setup {
-  const learnEvery = setup.rehearsal.hitsSeen ? 0 : seconds;
-  return { ...setup, playing: { ...setup.playing, learnEvery }, rehearsal: { ...setup.rehearsal, ...changes } };
+/**
+ * The same for every policy and life, so that no figure depends on which is in force. With hits unseen each play must
+ * learn for itself, which is most of the work, so a fleet whose forecast is steady learns only once a day.
+ */
+export function playingOf({ log, hitsSeen }: Rehearsal): Playing {
+  const isSteady = new Set(log.map(({ project_id }) => project_id)).size >= FEW_PROJECTS;
+  return { models: new Map(), learnEvery: isSteady && !hitsSeen ? 86_400 : 0 };
 }
 
 export function score(
@@ -131,14 +132,7 @@ export async function scorePolicies(setup: Setup, cold: Outcome, inForce: Outcom
   const rehearseAt = (chance: number): Promise<Outcome> | Outcome => {
     if (chance === present) return inForce;
     if (!hasCache) return cold;
-    // The hourly policy is the baseline, and those who run it have neither a holdout nor a budget.
-    const asPublished = !chance && {
-      HOLDOUT_SHARE: 0,
-      BUDGET_SECONDS: Infinity,
-      MAX_REQUESTS: 0,
-    };
-    const changes = { WARMING_ENABLED: true, MIN_CHANCE: chance, ...asPublished };
-    return outcomeOf(learningEvery(LEARN_EVERY.policy, setup), changes, showing(setup, `MIN_CHANCE ${chance}`));
+    return outcomeOf(setup, { WARMING_ENABLED: true, MIN_CHANCE: chance }, showing(setup, `MIN_CHANCE ${chance}`));
   };
 
   const policies = [score(setup, null, cold.waited, cold)];
@@ -159,10 +153,8 @@ export async function scoreLives(setup: Setup, cold: Outcome, inForce: Outcome):
     const lifeOf = (hides: number): number => Math.max(seconds, hides);
     if (log.every(({ life, hides }) => life === lifeOf(hides)))
       return { seconds, cache_alone: saved(cold), with_warming: saved(inForce) };
-    const other = learningEvery(LEARN_EVERY.life, setup, {
-      life: seconds,
-      log: log.map((one) => ({ ...one, life: lifeOf(one.hides) })),
-    });
+    const lasting = log.map((one) => ({ ...one, life: lifeOf(one.hides) }));
+    const other = { ...setup, rehearsal: { ...setup.rehearsal, life: seconds, log: lasting } };
     const warmed = await outcomeOf(other, { WARMING_ENABLED: true }, showing(setup, `a life of ${seconds} s`));
     return { seconds, cache_alone: saved(await withoutWarming(other)), with_warming: saved(warmed) };
   }

@@ -4,10 +4,11 @@ import { SECOND } from "../../runtime/time.ts";
 import { KIND } from "../demand/entries.ts";
 import type { Trace, TraceRow } from "../demand/trace.ts";
 import { SURE_SHARE_OF_LIFE, servesUntil, UNKNOWN_COST_MS } from "../forecast/history.ts";
-import type { Life, Lives } from "../lives/lives.ts";
-import { lifeOf } from "../lives/lives.ts";
+import type { Life } from "../lives/lives.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { LoggedRequest, LoggedVariant } from "./cache-model.ts";
+import { lifeOfVariant } from "./fit.ts";
+import type { FoundCache, Hits } from "./lives.ts";
 
 /** A query that starts this soon after the same query has ended is part of the same request. The log has whole seconds. */
 const TWIN_SECONDS = 2;
@@ -30,9 +31,6 @@ export interface Rehearsal {
   shortSpan?: number;
 }
 
-/** `--hits`: whether the forecast is to see cache hits, whatever the log has. */
-export type Hits = "seen" | "unseen";
-
 /** A variant's rows, with each computation of several queries made one. */
 function joinTwins(rows: TraceRow[]): TraceRow[] {
   const joined: TraceRow[] = [];
@@ -47,8 +45,8 @@ function joinTwins(rows: TraceRow[]): TraceRow[] {
   return joined;
 }
 
-/** `shownLife` is the life that the log shows, or 0 if it shows none. */
-function requestsOf(rows: TraceRow[], shownLife: number, moves: boolean): LoggedRequest[] {
+/** `logLife` is the life of the cache that the log was written behind. */
+function requestsOf(rows: TraceRow[], logLife: number, moves: boolean, unkeptMs: number): LoggedRequest[] {
   const requests: LoggedRequest[] = [];
   const joined = joinTwins(rows);
   // A hit would have cost what the last computation did, ours included, or else the first.
@@ -57,7 +55,8 @@ function requestsOf(rows: TraceRow[], shownLife: number, moves: boolean): Logged
   for (const [time, kind, ms] of joined) {
     const wasComputed = kind !== KIND.hit;
     if (wasComputed) cost = ms || cost;
-    const isForced = wasComputed && time < servesUntil(computedAt, SURE_SHARE_OF_LIFE * shownLife, moves);
+    const isEarly = time < servesUntil(computedAt, SURE_SHARE_OF_LIFE * logLife, moves);
+    const isForced = wasComputed && (isEarly || cost <= unkeptMs);
     if (kind !== KIND.warm) requests.push({ time, ms: cost, wasComputed, isForced });
     if (wasComputed) computedAt = time;
   }
@@ -65,20 +64,19 @@ function requestsOf(rows: TraceRow[], shownLife: number, moves: boolean): Logged
 }
 
 /** The trace must have a request. */
-export function rehearsalOf(trace: Trace, lives: Lives, settings: WarmingSettings, hits?: Hits): Rehearsal {
+export function rehearsalOf(trace: Trace, found: FoundCache, settings: WarmingSettings, hits?: Hits): Rehearsal {
   const { until, share } = trace;
-  // With `--hits seen`, a log that shows no life is taken to hold every request, and not only a cache's misses.
-  const isTakenAsWhole = hits === "seen" && !lives.logs_hits;
-  const logLifeOf = ({ log_shows, life_seconds }: Life): number => log_shows ?? (isTakenAsWhole ? 0 : life_seconds);
+  const { lives, isWhole, unkeptMs } = found;
+  const logLifeOf = ({ log_shows, life_seconds }: Life): number => log_shows ?? (isWhole ? 0 : life_seconds);
 
-  const log = trace.variants.map(({ rows, ...variant }): LoggedVariant => {
-    const ofEntry = lifeOf(lives, variant.project_id, variant.query);
-    const life = ofEntry.entry === lives.usual.entry ? lives.usual : ofEntry;
+  const log = trace.variants.map((traced): LoggedVariant => {
+    const { rows, ...variant } = traced;
+    const life = lifeOfVariant(lives, traced);
     return {
       ...variant,
       life: life.life_seconds,
       hides: lives.logs_hits ? 0 : logLifeOf(life),
-      requests: requestsOf(rows, life.log_shows ?? 0, variant.dated_on > 0),
+      requests: requestsOf(rows, logLifeOf(life), variant.dated_on > 0, unkeptMs),
     };
   });
 

@@ -3,13 +3,15 @@
 import { HOUR, SECOND } from "../../runtime/time.ts";
 import { KIND } from "../demand/entries.ts";
 import type { Trace } from "../demand/trace.ts";
-import type { CacheLife, Lives } from "../lives/lives.ts";
+import type { CacheLife } from "../lives/lives.ts";
 import { cacheLife } from "../lives/lives.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { LoggedVariant } from "./cache-model.ts";
 import { causeOfNoSaving } from "./cause.ts";
+import type { Fit } from "./fit.ts";
+import type { FoundCache } from "./lives.ts";
 import type { AtLife, Policy, Setup } from "./policies.ts";
-import { inForceAmong, score, scoreLives, scorePolicies, withoutWarming, withWarming } from "./policies.ts";
+import { inForceAmong, playingOf, score, scoreLives, scorePolicies, withoutWarming, withWarming } from "./policies.ts";
 import type { Rehearsal } from "./rehearsal.ts";
 import type { Waited } from "./waiting.ts";
 import { groupIntoLoads } from "./waiting.ts";
@@ -36,15 +38,17 @@ export interface WarmingSavings {
   /** With no warming: the query time of all misses, and what people waited for pages. */
   waiting_hours: number;
   page_waiting_hours: number;
-  /** The variants that are asked for around the clock, and their part of `waiting_hours`. */
+  /** The variants that are asked for around the clock or at regular gaps, and their part of `waiting_hours`. */
   machines: { variants: number; waiting_hours: number };
-  /** The part of `page_waiting_hours` in queries that run at the same second each day, and are probably jobs. */
+  /** The part of the machines' `waiting_hours` that comes at regular gaps. */
   by_the_clock_hours: number;
   /** If not, each query counts as one second, and no figure in hours is real. */
   has_durations: boolean;
   /** The share of the scored requests that take less than MIN_WAIT_MS. */
   too_fast_share: number;
   cache: CacheLife;
+  /** Where the log does not fit, every figure is that of a cache which does. */
+  fit: Fit | null;
   hits: "seen" | "unseen";
   /** The log has our own warms on several days. */
   already_warming: boolean;
@@ -79,7 +83,7 @@ function setUp(rehearsal: Rehearsal, settings: WarmingSettings, { progress }: Li
     settings,
     progress,
     loads: groupIntoLoads(rehearsal.log, rehearsal.from),
-    playing: { models: new Map() },
+    playing: playingOf(rehearsal),
   };
 }
 
@@ -94,7 +98,7 @@ export async function measureShares(
   listening: Listening,
 ): Promise<Shares> {
   const setup = setUp(rehearsal, settings, listening);
-  const [cold, warmed] = [await withoutWarming(setup), await withWarming(setup)];
+  const [cold, warmed] = [await withoutWarming(setup), await withWarming(setup, listening.onWarm)];
   const { waiting_saved, page_waiting_saved } = score(setup, null, cold.waited, warmed);
   return { waiting_saved, page_waiting_saved, lives: rehearsal.life ? null : await scoreLives(setup, cold, warmed) };
 }
@@ -116,7 +120,7 @@ function largeProjects({ loads, rehearsal }: Setup, cold: Waited, warmed: Waited
 }
 
 export async function measureSavings(
-  { trace, lives, rehearsal }: { trace: Trace; lives: Lives; rehearsal: Rehearsal },
+  { trace, found: { lives, fit }, rehearsal }: { trace: Trace; found: FoundCache; rehearsal: Rehearsal },
   settings: WarmingSettings,
   listening: Listening,
 ): Promise<WarmingSavings> {
@@ -141,6 +145,7 @@ export async function measureSavings(
     has_durations: countUntimed(trace) < log.length,
     too_fast_share: scored.filter(({ ms }) => ms < settings.MIN_WAIT_MS).length / (scored.length || 1),
     cache: cacheLife(lives),
+    fit,
     hits: rehearsal.hitsSeen ? "seen" : "unseen",
     already_warming,
     is_floor: already_warming && !lives.logs_hits,

@@ -37,7 +37,7 @@ test("the modelled cut, histories and forecast are those that ClickHouse gives, 
   const reader = await world.reader();
   const lives = await readLives(world.db, reader.profile, settings);
   const trace = await readTrace(reader, [from, now], { keepsTexts: true });
-  const { log: variants } = rehearsalOf(trace, lives, settings, "seen");
+  const { log: variants } = rehearsalOf(trace, { lives, isWhole: true, unkeptMs: 0 }, settings, "seen");
 
   const { left_out, ...limits } = leftOutByLimits(trace, settings);
   const coverage = await measureCoverage(reader, settings, world.time);

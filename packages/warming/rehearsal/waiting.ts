@@ -1,33 +1,9 @@
 // Who waited, and for how long. A dashboard's queries run together, so a person waits only for the slowest of them.
 
 import { SECOND } from "../../runtime/time.ts";
-import { dayOf } from "../forecast/history.ts";
+import { machineOf } from "../lives/machines.ts";
 import { pageLoadsOf } from "../lives/page-loads.ts";
 import type { LoggedVariant, Played } from "./cache-model.ts";
-
-/** People sleep for longer than this. A poller that a six-hour cache hides still shows in the log more often. */
-const LONGEST_MACHINE_PAUSE = 7.25 * 3600;
-/** A machine goes without such a pause for this much of the days on which it is at work. */
-const AROUND_THE_CLOCK = 0.8;
-
-/** Whether the variant is asked for around the clock, as by a poller or by someone else's warmer. */
-export function isMachine({ requests }: LoggedVariant): boolean {
-  let busySeconds = 0;
-  for (const [index, { time }] of requests.entries()) {
-    const pause = time - (requests[index - 1]?.time ?? time);
-    if (pause <= LONGEST_MACHINE_PAUSE) busySeconds += pause;
-  }
-  const days = new Set(requests.map(({ time }) => dayOf(time))).size;
-  // It starts and ends in mid-day, so one of its days is not counted. Under two days are too few to tell.
-  return busySeconds >= AROUND_THE_CLOCK * Math.max(days - 1, 2) * 86_400;
-}
-
-/** Whether it mostly comes at the very same time of day. That is probably a job, though a person's browser can do it too. */
-function isByTheClock({ requests }: LoggedVariant): boolean {
-  const starts = requests.map(({ time, ms }) => time - ms / SECOND);
-  const onTheDot = starts.filter((start, index) => Math.abs(start - (starts[index - 1] ?? 0) - 86_400) <= 10).length;
-  return onTheDot >= 3 && onTheDot > requests.length / 2;
-}
 
 /** One project's scored requests, each by its place among all the requests of the log, variant after variant. */
 interface ProjectLoads {
@@ -39,27 +15,27 @@ interface ProjectLoads {
 export interface Loads {
   projects: ProjectLoads[];
   machines: number;
-  /** The page loads that have only requests that come by the clock. */
-  byTheClock: number[][];
+  /** The requests of the machines that come by the clock. */
+  byTheClock: number[];
 }
 
 export function groupIntoLoads(log: LoggedVariant[], scoredFrom: number): Loads {
   const ofPeople = new Map<string, { place: number; start: number }[]>();
   const ofMachines = new Map<string, number[]>();
-  const byTheClock = new Set<number>();
+  const byTheClock: number[] = [];
   let [place, machines] = [-1, 0];
   for (const variant of log) {
     const [people, others] = [ofPeople.get(variant.project_id) ?? [], ofMachines.get(variant.project_id) ?? []];
-    const [isOfMachine, isOnTheDot] = [isMachine(variant), isByTheClock(variant)];
+    const machine = machineOf(variant.requests.map(({ time }) => time));
     for (const { time, ms, wasComputed } of variant.requests) {
       place++;
       if (time < scoredFrom) continue;
-      if (isOnTheDot && !isOfMachine) byTheClock.add(place);
+      if (machine === "by_the_clock") byTheClock.push(place);
       // The log has the time at which a query ended.
-      if (isOfMachine) others.push(place);
+      if (machine) others.push(place);
       else people.push({ place, start: wasComputed ? time - ms / SECOND : time });
     }
-    machines += Number(isOfMachine);
+    if (machine) machines++;
     ofPeople.set(variant.project_id, people);
     ofMachines.set(variant.project_id, others);
   }
@@ -68,10 +44,7 @@ export function groupIntoLoads(log: LoggedVariant[], scoredFrom: number): Loads 
     const pageLoads = pageLoadsOf(requests).map((load) => load.map(({ place }) => place));
     return { project_id, pageLoads, ofMachines: ofMachines.get(project_id) ?? [] };
   });
-  const clockLoads = projects.flatMap(({ pageLoads }) =>
-    pageLoads.filter((load) => load.every((place) => byTheClock.has(place))),
-  );
-  return { projects, machines, byTheClock: clockLoads };
+  return { projects, machines, byTheClock };
 }
 
 /** In milliseconds. `queries` adds up the durations of all misses, of which `machines` is a part. */
@@ -109,7 +82,7 @@ export interface Waited extends Waiting {
   most: Waiting;
   /** In the order of `Loads.projects`. */
   projects: Waiting[];
-  /** The part of `pages` in loads that have only requests that come by the clock. */
+  /** The part of `machines` that comes by the clock. */
   byTheClock: number;
 }
 
@@ -122,6 +95,6 @@ export function countWaiting({ projects, byTheClock }: Loads, { waited, mayHaveW
     least: added(least),
     most: added(most),
     projects: middle,
-    byTheClock: waitingOf({ pageLoads: byTheClock, ofMachines: [] }, waited).pages,
+    byTheClock: waitingOf({ pageLoads: [], ofMachines: byTheClock }, waited).machines,
   };
 }

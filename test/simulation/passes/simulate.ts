@@ -155,7 +155,7 @@ export async function simulatePasses(world: World, application: TestApplication,
     "delete a project": () => bar((project) => world.api("DELETE", `/projects/${project}`)),
     "blocklist a project": () =>
       bar(async (project) => {
-        const { WEB_ANALYTICS_WARMING_BLOCKLIST: listed } = await readSettings(world.db);
+        const { BLOCKLIST: listed } = await readSettings(world.db);
         await world.set({ WEB_ANALYTICS_WARMING_BLOCKLIST: [...listed, project] });
       }),
     "take Postgres down"() {
