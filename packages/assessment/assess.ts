@@ -9,6 +9,7 @@ import type { Subject } from "./subject.ts";
 import type { Verdict } from "./verdict.ts";
 import type { WarmingFindings, WarmingQuestion } from "./warming/findings.ts";
 import { findForWarming } from "./warming/findings.ts";
+import { isMisfit } from "./warming/sentences.ts";
 import { judgeWarming } from "./warming/verdict.ts";
 
 export type Half = "scans" | "warming";
@@ -18,7 +19,7 @@ export interface Assessment {
   now: Date;
   scans: ScanFindings & { verdict: Verdict };
   warming: WarmingFindings & { verdict: Verdict };
-  /** Scans go first, since they cost money, unless there is nothing to say of them. */
+  /** Scans go first, since they cost money, unless there is nothing to say of them, or the log does not fit its cache. */
   order: [Half, Half];
   /** The change most worth making. */
   change: Advice;
@@ -31,8 +32,9 @@ export async function assess(subject: Subject, question: ScanQuestion & WarmingQ
   const warming = await findForWarming(subject, question, now);
   const verdicts = { scans: judgeScans(scans, subject, now), warming: judgeWarming(warming, subject) };
 
-  const order: [Half, Half] =
-    verdicts.scans.figures.length || !subject.has.log ? ["scans", "warming"] : ["warming", "scans"];
+  const hasMisfit = warming.rehearsed !== undefined && isMisfit(warming.rehearsed.savings);
+  const warmingLeads = hasMisfit || (subject.has.log && !verdicts.scans.figures.length);
+  const order: [Half, Half] = warmingLeads ? ["warming", "scans"] : ["scans", "warming"];
   const [first, second] = [verdicts[order[0]], verdicts[order[1]]];
   // A half that has no data only asks for some, which is no reason to pass over what the other half found.
   const onlyAsks = !second.figures.length && second.advice.kind === "learn";

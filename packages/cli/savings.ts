@@ -37,8 +37,8 @@ export function savingsJson(assessment: Assessment): object {
   };
 }
 
-export function describeVerdicts({ scans, warming }: Assessment): Block {
-  const sentences = [...scans.verdict.sentences, ...warming.verdict.sentences];
+export function describeVerdicts(assessment: Assessment): Block {
+  const sentences = assessment.order.flatMap((half) => assessment[half].verdict.sentences);
   return sentences.length > 0 && sentences;
 }
 

@@ -21,8 +21,10 @@ function advised(title: string, advice: Advice, nextStep: NextStep): Html {
 ${step && html`${soft(`${step.purpose}:`)}<code class="command">${step.command}</code>`}</div>`;
 }
 
-export function firstScreen({ scans, warming, subject, change }: Assessment, nextStep: NextStep): Html {
-  return html`<section class="summary"><dl>${[...scans.verdict.leading, ...warming.verdict.leading].map(shown)}</dl>
+export function firstScreen(assessment: Assessment, nextStep: NextStep): Html {
+  const { subject, order, change } = assessment;
+  const leading = order.flatMap((half) => assessment[half].verdict.leading);
+  return html`<section class="summary"><dl>${leading.map(shown)}</dl>
 ${subject.leftOut.map((rows) => html`<p class="caveat">${describeLeftOut(rows)}</p>`)}
 ${advised("The change most worth making", change, nextStep)}</section>`;
 }

@@ -1,10 +1,11 @@
 // How true our figures are, against the judge, on seeds that were not used in developing them.
-import { percent } from "../../packages/runtime/words.ts";
+import { percent, wholePercent } from "../../packages/runtime/words.ts";
 import { compareDay, estimateSpared } from "../../packages/warming/passes/comparison.ts";
 import { play, truthOf } from "../judge/cache.ts";
+import { asksBehind, CACHES, type RealCache } from "../judge/caches.ts";
 import { DAY, fleetAsks } from "../judge/fleet.ts";
 import { projectDays } from "../support/holdout.ts";
-import { claimAndTruth, FIRST_DAY, liveWarms, SILENT_PROFILE } from "../support/judged.ts";
+import { claimAndTruth, FIRST_DAY, liveWarms, quickClaim, SILENT_PROFILE } from "../support/judged.ts";
 import { range } from "../support/random.ts";
 import type { World } from "../support/world.ts";
 import { row } from "./measure.ts";
@@ -13,7 +14,7 @@ export async function claims(world: World) {
   world.configure(SILENT_PROFILE);
   const rows = [];
   for (const isUntidy of [false, true]) {
-    const untidy = isUntidy && { forced: 0.025, forcedTiles: 0.025, dailyJob: true };
+    const untidy = isUntidy && { forced: 0.025, forcedTiles: 0.025, officeMachines: true };
     const asks = fleetAsks({ seed: "benchmark", projects: 60, start: FIRST_DAY, days: 28, ...untidy });
     for (const life of [0, 600, 3600, 21_600]) {
       const { savings, claim, truth } = await claimAndTruth(world, asks, { life, twoQueries: isUntidy }, 28);
@@ -26,7 +27,28 @@ export async function claims(world: World) {
       });
     }
   }
-  return rows;
+  return [...rows, ...(await realCaches())];
+}
+
+const FLEET_SIZES = [12, 20, 30, 40];
+
+/** A row is the worst of four fleets. A log that is said not to fit claims nothing, and so is 0 points off. */
+function realCaches() {
+  return Array.fromAsync(Object.entries(CACHES), async ([name, cache]: [string, RealCache]) => {
+    const fleets = await Array.fromAsync(FLEET_SIZES, (projects) => {
+      const asks = asksBehind(cache, { seed: `benchmark of ${projects}`, projects, start: FIRST_DAY, days: 28 });
+      return quickClaim(asks, cache.application, 28, cache.stated);
+    });
+    const claimed = fleets.filter(({ claim }) => claim);
+    const off = Math.max(
+      0,
+      ...claimed.map(({ claim, truth }) => 100 * Math.abs(claim.page_waiting_saved - truth.pageShare)),
+    );
+    const answers = fleets.map(({ claim, truth }) =>
+      claim ? `${wholePercent(claim.page_waiting_saved)} of a true ${wholePercent(truth.pageShare)}` : "does not fit",
+    );
+    return { ...row(`cache: ${name}`, "points off", off, 10, 1, answers.join("; ")), ratio: 10 / Math.max(off, 0.1) };
+  });
 }
 
 /** Each seed is a new fleet, warmed for a week by the real plan with its default holdout. */

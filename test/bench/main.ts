@@ -11,6 +11,7 @@ import { claims, holdout } from "./claims.ts";
 import { fleet } from "./fleet.ts";
 import { importing } from "./importing.ts";
 import type { Row } from "./measure.ts";
+import { missed } from "./missed.ts";
 import { answers, pass } from "./pass.ts";
 import { planning } from "./planning.ts";
 import { forecast, savings } from "./savings.ts";
@@ -25,6 +26,7 @@ const BENCHMARKS = {
   forecast,
   claims,
   holdout,
+  missed,
   // These take times.
   tick,
   selection,

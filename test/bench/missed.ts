@@ -5,6 +5,7 @@ import { DAY } from "../judge/fleet.ts";
 import { FIRST_DAY, SILENT_PROFILE } from "../support/judged.ts";
 import { startLive } from "../support/live.ts";
 import type { World } from "../support/world.ts";
+import { row } from "./measure.ts";
 
 const FROM = FIRST_DAY + 14 * DAY;
 
@@ -28,4 +29,16 @@ export async function warmBehind(world: World, name: keyof typeof CACHES, { seed
     measured: total.measured?.waiting_saved_seconds,
     ...live.truth(FROM, until),
   };
+}
+
+const TOLD_APART = ["one for each user", "emptied at a quarter past", "none", "9% forced refreshes"] as const;
+
+/** Two days of warming for 30 tenants, with logged hits. */
+export function missed(world: World) {
+  return Array.fromAsync(TOLD_APART, async (name) => {
+    const found = await warmBehind(world, name, { seed: "benchmark", projects: 30, days: 2, hits: "tagged" });
+    const alarm = found.alarmAfterHours === null ? "no alarm" : `alarm after ${Math.round(found.alarmAfterHours)} h`;
+    const note = `${alarm}; measured ${Math.round(found.measured)} s spared, of a true ${Math.round(found.seconds)} s`;
+    return row(`missed: ${name}`, "share", found.missed.share, null, undefined, note);
+  });
 }

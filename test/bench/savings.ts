@@ -138,7 +138,7 @@ export async function savings() {
       "savings: warming",
       "ms",
       log.ms,
-      120_000,
+      45_000,
       1,
       `500,000 log rows, ${percent(log.warming.sampled_share)} rehearsed; ${growth(tenLogs.ms, log.ms)}, with ${percent(tenLogs.warming.sampled_share)} rehearsed`,
     ),

@@ -64,6 +64,8 @@ test("the sample says that it is simulated, draws every chart, and fits wide and
   ]);
   expect(await figure(page, "The cache's life")).toMatch(/6 hours\s+as the profile says/);
   expect(await change(page)).toContain("unchanged_refresh_days=28");
+  const { y, height } = await page.locator(".summary .advice p").first().boundingBox();
+  expect(y + height).toBeLessThan(667);
   expect(
     await page
       .locator(
@@ -90,6 +92,11 @@ test("the sample says that it is simulated, draws every chart, and fits wide and
     page
       .locator(selector)
       .evaluateAll((all, name) => [...new Set(all.map((one) => getComputedStyle(one)[name]))], property);
+  // The width of A4 inside its margins.
+  await page.setViewportSize({ width: 703, height: 1000 });
+  expect(
+    await page.locator(".scroll").evaluateAll((all) => all.filter((one) => one.scrollWidth > one.clientWidth).length),
+  ).toBe(0);
   expect(await styles("section", "breakInside")).toEqual(["avoid"]);
   expect((await styles(".legend rect", "fill")).length).toBeGreaterThan(4);
   expect(await runCommands(page)).toBe(3);
@@ -112,7 +119,10 @@ const COMMENT = JSON.stringify({ team_id: 1, query: { kind: "WebQ" } });
 const untimedLog = () =>
   scratchFile(
     "log.tsv",
-    ["event_time\tlog_comment", ...range(28).map((day) => `2020-05-${day + 1} 09:30\t${COMMENT}`)].join("\n"),
+    [
+      "event_time\tlog_comment",
+      ...range(28).map((day) => `2020-05-${day + 1} 09:${10 + ((day * day * 7) % 47)}\t${COMMENT}`),
+    ].join("\n"),
   );
 
 test("an old export is not called quiet, and what undermines a figure stands beside it", async () => {
@@ -130,7 +140,16 @@ test("an old export is not called quiet, and what undermines a figure stands bes
 
   expect(await runCommands(page)).toBe(1);
   await page.reload();
+  expect(await figure(page, "Bill for scans")).toMatch(/^Not known/);
+  await page.goto(page.url().replace(".html", "-next.html"));
   expect(await figure(page, "Bill for scans")).not.toMatch(/^Not known/);
+});
+
+test("--out may not name a file that is read, and a file with no tags is told of --untagged", async () => {
+  const log = await scratchFile("log.csv", "event_time,query\n2020-05-20,SELECT 1\n");
+  const stderr = async (out: string) => (await forerunner(["report", "--query-log", log, "--out", out])).stderr;
+  expect(await stderr(`${dirname(log)}/./log.csv`)).toContain("would overwrite it");
+  expect(await stderr(`${log}.html`)).toMatch(/no column "log_comment".*--untagged NAME/);
 });
 
 test("a log that stopped, a value from --set and a limit that leaves out all each say what they are", async () => {

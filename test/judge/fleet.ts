@@ -38,6 +38,8 @@ export interface Fleet {
   forcedTiles?: number;
   /** Each project has an export that runs once a day. */
   dailyJob?: boolean;
+  /** Each project has a daily report that starts up to 2 minutes late, and a wall screen that polls in office hours. */
+  officeMachines?: boolean;
   /** The share of projects with a screen that polls one query day and night. */
   pollers?: number;
 }
@@ -109,10 +111,28 @@ export function machine(project: string, name: string, from: number, until: numb
   }));
 }
 
-function machinesOf(project: string, { seed, start, days, dailyJob = false, pollers = 0.03 }: Fleet): Ask[] {
+function officeMachinesOf(project: string, { seed, start, days }: Fleet): Ask[] {
+  const { between, anySize, pick } = dice(`${seed} office of ${project}`);
+  const report = machine(project, "report", start + between(0, DAY), start + days * DAY, DAY, anySize(1000, 10_000));
+  const [opens, every, ms] = [between(0, DAY), pick([60, 300, 900]), anySize(500, 4000)];
+  const workdays = Array.from({ length: days }, (_, day) => start + day * DAY).filter(
+    (midnight) => new Date(midnight * 1000).getUTCDay() % 6,
+  );
+  return [
+    ...report.map((ask) => ({ ...ask, at: ask.at + between(0, 120) })),
+    ...workdays.flatMap((midnight) => {
+      const from = midnight + opens + between(0, 1800);
+      return machine(project, "wall", from, from + 9 * 3600, every, ms);
+    }),
+  ];
+}
+
+function machinesOf(project: string, fleet: Fleet): Ask[] {
+  const { seed, start, days, dailyJob = false, pollers = 0.03 } = fleet;
   const { chance, between, anySize, pick } = dice(`${seed} machines of ${project}`);
   const end = start + days * DAY;
   return [
+    ...(fleet.officeMachines ? officeMachinesOf(project, fleet) : []),
     ...(dailyJob ? machine(project, "export", start + between(0, DAY), end, DAY, anySize(1000, 10_000)) : []),
     ...(chance(pollers)
       ? machine(project, "screen", start + between(0, 60), end, pick([120, 300, 900]), anySize(500, 4000))

@@ -9,7 +9,7 @@ import { inForceAmong } from "../../warming/rehearsal/policies.ts";
 import type { LeftOutByLimits } from "../../warming/rehearsal/select.ts";
 import { WARMING_SETTINGS, type WarmingSettings, withUserNames } from "../../warming/settings.ts";
 import type { LogSavings } from "./findings.ts";
-import { describeCaches, describeQueryTexts, isMisfit, WHY_A_FLOOR } from "./sentences.ts";
+import { describeCaches, describeQueryTexts, describeSpared, isMisfit, WHY_A_FLOOR } from "./sentences.ts";
 
 /** A smaller share of the requests, or of the query time, is not worth a word. */
 const WORTH_A_WORD = 0.05;
@@ -143,7 +143,7 @@ export function adviseOnWarming(
   if (gainsByDates || savings.unrounded_share >= 0.5)
     return { kind: "mend", text: describeQueryTexts(savings).join(" ") };
   if (savings.untagged && !cause) {
-    const text = `Tag the application's queries, so that they can be warmed. That would spare people about ${wholePercent(judged.page_waiting_saved)} of their waiting for pages. docs/application.md shows how.`;
+    const text = `Tag the application's queries, so that they can be warmed. By this estimate, that would spare ${describeSpared(savings)}. docs/application.md shows how.`;
     return { kind: "gain", text };
   }
 
@@ -155,7 +155,7 @@ export function adviseOnWarming(
   // Warming that works is not to be cut on the word of a model of it.
   const warmLess = already_warming ? undefined : changeChance(policies, judged, "less");
   if (warmLess) return warmLess;
-  const spares = `It would spare people ${wholePercent(judged.page_waiting_saved)} of their waiting for pages.`;
+  const spares = `It would spare ${describeSpared(savings)}.`;
   if (!settings.WARMING_ENABLED)
     return { kind: "gain", text: `Switch warming on. ${spares}`, set: withUserNames({ WARMING_ENABLED: true }) };
   if (warmMore) return warmMore;

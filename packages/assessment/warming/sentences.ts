@@ -23,6 +23,14 @@ export function isMisfit({ fit }: WarmingSavings): boolean {
   return fit?.fits === false;
 }
 
+/** What the policy in force spares people, or machines if the log has nobody else. */
+export function describeSpared({ policies, page_waiting_hours }: WarmingSavings): string {
+  const { page_waiting_saved, waiting_saved } = inForceAmong(policies);
+  return page_waiting_hours === 0
+    ? `machines ${wholePercent(waiting_saved)} of their query time`
+    : `people ${wholePercent(page_waiting_saved)} of their waiting for pages`;
+}
+
 /** What caches of several lives would spare, and the shortest of them that gets most of what the longest does. */
 export function describeCaches({ lives, has_durations }: WarmingSavings): string {
   const known = lives.filter(({ cache_alone }) => cache_alone !== null);
@@ -81,7 +89,7 @@ export function describeWarmingSavings(savings: WarmingSavings): string {
   return [
     page_waiting_hours
       ? `Warming would have spared people ${people}.`
-      : `No person waited ${over}: every request was a machine's. Warming would have spared ${wholePercent(inForce.waiting_saved)} of their query time.`,
+      : `Warming would have spared ${describeSpared(savings)} ${over}. No request was a person's.`,
     has_durations
       ? `Its warms would have taken ${hoursInWords(inForce.warm_hours)} of query time, ${times(inForce)} what users' own queries take.`
       : `It would have run ${times(inForce)} as many queries as users' own misses do.`,

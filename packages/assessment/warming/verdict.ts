@@ -20,6 +20,7 @@ import {
   describeMisfit,
   describeQueryTexts,
   describeRange,
+  describeSpared,
   describeWarmingSavings,
   hoursInWords,
   isMisfit,
@@ -69,6 +70,10 @@ function waitingFigure(savings: LogSavings, settings: WarmingSettings): Figure {
   if (!cache.life_seconds) {
     const value = has_durations ? hoursInWords(page_waiting_hours) : "Not known";
     return { label: WAITING, value, detail: `${over}. With no cache, warming can spare none of it.`, caveats };
+  }
+  if (!page_waiting_hours && savings.machines.variants) {
+    const detail = `${over}: every request was a machine's. Warming would spare ${describeSpared(savings)}.`;
+    return { label: WAITING, value: "None", detail, caveats };
   }
   const share = wholePercent(Math.abs(inForce.page_waiting_saved));
   const hours = `: ${hoursInWords(inForce.page_waiting_saved_hours)} of ${hoursInWords(page_waiting_hours)}`;

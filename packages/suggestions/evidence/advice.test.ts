@@ -64,3 +64,10 @@ test("audits are said to tell only if they pick someone", () => {
 test("a share just under the goal does not read as the goal", () => {
   expect([0.096, 0.0999, 0.1].map(emptyPercent)).toEqual(["9.6%", "9.9%", "10.0%"]);
 });
+
+test("where no past scan found anything, no rule is advised", () => {
+  expect(adviseOnThresholds({ ...backtestOf(1, [100, 3, 0.5, 0], [500, 3, 1, 0]), empty: 1000 }, settings)).toEqual({
+    kind: "learn",
+    text: expect.stringContaining("no rule can be judged"),
+  });
+});

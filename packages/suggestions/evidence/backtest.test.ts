@@ -142,3 +142,16 @@ test("scans that the events do not reach are left out and counted, and a project
   const result = await backtest(connectEventsTable(world.host.env), { scans, audits: 0, unseen: 0 }, [], 14);
   expect(result).toMatchObject({ scans: 2, uncovered: 2, without_events: 1 });
 });
+
+test("a window is covered by the first event of all, whichever project sent it, and not if it starts a day before that", async () => {
+  await world.addEvents([["other", world.ago(20 * DAY), "view"]], world.activity("late", 300, 3));
+  const scans = [0, 1, 7].map((days) => ({
+    family: ["late"],
+    at: new Date(world.ago(days * DAY)),
+    items: 1,
+    scouts: 0,
+    weight: 1,
+  }));
+  const result = await backtest(connectEventsTable(world.host.env), { scans, audits: 0, unseen: 0 }, [], 14);
+  expect(result).toMatchObject({ scans: 2, uncovered: 1, is_partial: false });
+});

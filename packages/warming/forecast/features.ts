@@ -104,13 +104,14 @@ export function writeFeatures({ asked, guessed }: Past, moment: Moment, out: Flo
   // The share of days on which it was asked for at just this time, which tells a machine from a creature of habit.
   const daily = (out[at] as number) / ((STEP / 3600) * (totals[rowOf(span)] as number) + 1);
   out[at + PUNCTUALITY] = 4 * daily ** 2;
-  for (let kernel = 0; kernel < KERNELS; kernel++) {
-    const found = out[at + kernel] as number;
+  for (let kernel = 0; kernel < RHYTHM_FEATURES; kernel++) {
     // A rhythm is held against what the same requests would give if spread evenly, so a short history says nothing.
     const even = (hours * STEP * (totals[rowOf(span) + kernel] as number)) / span;
-    const doubt = RHYTHMS[kernel]?.doubt;
-    out[at + kernel] = doubt ? Math.log((found + doubt) / (even + doubt)) : Math.log(1 + found / 0.05);
+    const { doubt } = RHYTHMS[kernel] as (typeof RHYTHMS)[number];
+    out[at + kernel] = Math.log(((out[at + kernel] as number) + doubt) / (even + doubt));
   }
+  for (let kernel = RHYTHM_FEATURES; kernel < KERNELS; kernel++)
+    out[at + kernel] = Math.log(1 + (out[at + kernel] as number) / 0.05);
   out[at + WEEKLY_RATE] = Math.log(((hours + 0.5) * 604_800) / (span + 86_400));
   out[at + DAYS_ASKED] = Math.log(1 + days);
   out[at + IS_FIRST] = Number(known <= 1);

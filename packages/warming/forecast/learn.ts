@@ -30,7 +30,8 @@ export function learn({ sample: unweighed, hitsSeen }: Lessons, now: number, lif
 
   const total = { happened: 0, not: 0 };
   eachCase(model, sample, now, life, (happened, _, { weight }) => {
-    total[happened ? "happened" : "not"] += weight;
+    if (happened) total.happened += weight;
+    else total.not += weight;
   });
   // Under a day of history, or no variant ever asked for again, teaches nothing.
   if (now - since < 86_400 || !total.happened) return model;
@@ -41,7 +42,7 @@ export function learn({ sample: unweighed, hitsSeen }: Lessons, now: number, lif
     // Each case needs a draw that says whether it is kept. The fractions of these multiples are spread evenly, share no
     // period with a day or a week, and are the same for the same past.
     const spread = (variant.asked[0] ?? 0) * 0.754_877_666_2 + (pass / PASS_PERIOD) * 0.618_033_988_7;
-    const share = Math.min((EXAMPLES * variant.weight) / total[happened ? "happened" : "not"], 1);
+    const share = Math.min((EXAMPLES * variant.weight) / (happened ? total.happened : total.not), 1);
     if (spread - Math.floor(spread) >= share) return;
     const moment = { since, now: pass };
     if (!fleetRows.has(pass)) fleetRows.set(pass, fleetFeatures(model, moment));
@@ -68,6 +69,10 @@ type OnCase = (
   pass: number,
 ) => void;
 
+function timeAt(times: number[], index: number): number {
+  return index < times.length ? (times[index] as number) : Infinity;
+}
+
 /**
  * Each pass since each variant's first request, as far as what followed it is known. The first quarter of the history
  * only serves as a past: with so little behind them, its cases are unlike any that a real pass meets.
@@ -83,14 +88,16 @@ function eachCase(
     for (const variant of project.variants) {
       const { asked, warmed } = variant;
       const first = passAfter(Math.max(asked[0] ?? now, since + (now - since) / 4));
+      // The first request after the pass, and the first warm whose result lasts into the middle of its hour.
       let [request, warm] = [0, 0];
+      let [askedAt, warmedAt] = [timeAt(asked, 0), timeAt(warmed, 0)];
       for (let pass = first; pass + PASS_PERIOD <= now; pass += PASS_PERIOD) {
         const midway = pass + PASS_PERIOD / 2;
-        while ((asked[request] ?? Infinity) <= pass) request++;
-        while ((warmed[warm] ?? Infinity) + life <= midway) warm++;
+        while (askedAt <= pass) askedAt = timeAt(asked, ++request);
+        while (warmedAt + life <= midway) warmedAt = timeAt(warmed, ++warm);
         // Where hits are not logged, nobody knows whether a result that we kept warm was asked for.
-        const wasWarm = (warmed[warm] ?? Infinity) < midway;
-        if (hits_seen || !wasWarm) onCase((asked[request] ?? Infinity) <= pass + PASS_PERIOD, project, variant, pass);
+        const wasWarm = warmedAt < midway;
+        if (hits_seen || !wasWarm) onCase(askedAt <= pass + PASS_PERIOD, project, variant, pass);
       }
     }
   }

@@ -31,7 +31,8 @@ export function fitWeights(examples: Example[], prior: number[], ridge: number, 
       for (let row = 0; row < size; row++) {
         const scaled = weight * (features[row] as number);
         (slope[row] as number) += scaled * (Number(happened) - chance);
-        const [line, bend] = [curvature[row] as Float64Array, scaled * chance * (1 - chance)];
+        const line = curvature[row] as Float64Array;
+        const bend = scaled * chance * (1 - chance);
         for (let column = 0; column <= row; column++) (line[column] as number) += bend * (features[column] as number);
       }
     }

@@ -32,6 +32,16 @@ test.each([
   expect(LIVES.map((life) => shownBy(fleet(1, habits), { life, ...logging }).shows)).toEqual(LIVES);
 });
 
+test("any life from 5 minutes to 7 days is found, but for one around 12 hours", () => {
+  const [lives, asks] = [[300, 420, 1500, 2400, 9000, DAY, 2 * DAY, 7 * DAY], fleet(3)];
+  expect(lives.map((life) => shownBy(asks, { life }).shows)).toEqual(lives);
+  expect(shownBy(asks, { life: DAY / 2 }).shows).toBeNull();
+});
+
+test("a cache that keeps only the results of slow queries shows their life", () => {
+  expect(shownBy(fleet(3), { life: (_, ms) => (ms > 1000 ? 3600 : 0) }).shows).toBe(3600);
+});
+
 test("one tenant's habit is no life, however clear its edge", () => {
   const { between } = dice("habit");
   const reloads = range(400).map((n) => ({

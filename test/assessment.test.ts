@@ -1,0 +1,74 @@
+// `savings` and the report are two renderings of one assessment.
+import { expect, test } from "vitest";
+import { assess } from "../packages/assessment/assess.ts";
+import { describeVerdicts, savingsJson } from "../packages/cli/savings.ts";
+import { renderReport } from "../packages/report/page.ts";
+import { readSettings } from "../packages/settings/store.ts";
+import { play } from "./judge/cache.ts";
+import { asksBehind, CACHES } from "./judge/caches.ts";
+import { DAY, fleetAsks } from "./judge/fleet.ts";
+import { asRows, FIRST_DAY, SILENT_PROFILE } from "./support/judged.ts";
+import { useWorld } from "./support/use-world.ts";
+
+const world = await useWorld();
+const DAYS = 6;
+const FLEET = { seed: "assessment", projects: 8, start: FIRST_DAY, days: DAYS };
+
+async function addLog(asks, application) {
+  world.configure(SILENT_PROFILE);
+  world.time = new Date((FIRST_DAY + DAYS * DAY) * 1000);
+  await world.addLog(asRows(play(asks, application).log));
+}
+
+async function assessed() {
+  const settings = await readSettings(world.db);
+  const has = { log: true, events: false, projects: false };
+  const subject = {
+    kind: "files",
+    host: world.host,
+    db: world.db,
+    settings,
+    before: settings,
+    assignments: [],
+    has,
+    leftOut: [],
+  };
+  world.calls.length = 0;
+  const assessment = await assess(subject, { days: 28, progress() {} });
+  const shown = {
+    json: savingsJson(assessment).warming,
+    text: describeVerdicts(assessment).join(" "),
+    page: await renderReport(assessment, () => undefined),
+  };
+  return { ...shown, reads: world.logReads() };
+}
+
+test("the log is read once, and a setting's figure does not depend on which setting is in force", async () => {
+  await addLog(fleetAsks(FLEET), { life: 3600 });
+  const usual = await assessed();
+  expect([usual.reads, usual.json.fit]).toEqual([["trace"], { fits: true, recomputed_share: 0 }]);
+
+  await world.set({ WEB_ANALYTICS_WARMING_MIN_CHANCE: 0 });
+  const figures = ({ json }) => json.policies.map(({ in_force, ...policy }) => policy);
+  expect(figures(await assessed())).toEqual(figures(usual));
+});
+
+test("dates that the profile does not list take one more read", async () => {
+  const dated = fleetAsks(FLEET).map((ask) => ({
+    ...ask,
+    query: { ...ask.query, range: new Date(ask.at * 1000).toISOString().slice(0, 10) },
+  }));
+  await addLog(dated, { life: 3600 });
+  const { reads, json } = await assessed();
+  expect([reads, json.date_fields]).toEqual([["trace", "trace"], ["range"]]);
+});
+
+test("a log that does not fit leads both, and neither advises warming", async () => {
+  const cache = CACHES["one for each user"];
+  await addLog(asksBehind(cache, FLEET), cache.application);
+  const { json, text, page } = await assessed();
+  expect([json.fit.fits, json.advice.kind]).toEqual([false, "mend"]);
+  expect(text).toMatch(/^The log does not fit.*each server or each user.*would spare.*once the cache is mended/);
+  expect(page).toMatch(/<dl><div><dt>The log and the cache.*once the cache is mended/s);
+  expect(text + page).not.toMatch(/Deploy|Switch warming on|Tag the/);
+});
