@@ -9,7 +9,7 @@ const [MINUTE, HOUR, DAY] = [60, 3600, 86_400];
 export const SHORTEST_SHOWN_LIFE = 5 * MINUTE;
 const LONGEST_SHOWN_LIFE = 7 * DAY;
 /** Nights make edges of their own, so a life is looked for only up to this long after a whole number of days. */
-const WORKING_DAY = 8 * HOUR;
+export const WORKING_DAY = 8 * HOUR;
 /** A life is given as a multiple of the first of these that is close enough, since people choose round numbers. */
 const ROUND_STEPS = [DAY, HOUR, 15 * MINUTE, 5 * MINUTE, MINUTE];
 

@@ -1,6 +1,7 @@
 // A model of the application's cache and of the log that it would write, as users' requests and our warms reach it.
 import type { VariantHistory } from "../forecast/history.ts";
 import { COMPUTED_HOURS, hourOf, servesUntil } from "../forecast/history.ts";
+import { WORKING_DAY } from "../lives/edge.ts";
 
 /** A user's request. */
 export interface LoggedRequest {
@@ -95,6 +96,11 @@ export function forgetBefore(projects: ModelledProject[], from: number): void {
   }
 }
 
+/** How long after a logged request others may be hidden behind it. A life that ends in the night hides only the working day's. */
+function hidingSeconds({ hides }: LoggedVariant): number {
+  return hides < 86_400 ? Math.min(hides, WORKING_DAY) : hides;
+}
+
 export type OnRequest = (time: number, variant: LoggedVariant, isHit: boolean) => void;
 
 export function modelCache(log: LoggedVariant[], hitsSeen: boolean, onRequest?: OnRequest): CacheModel {
@@ -119,7 +125,7 @@ export function modelCache(log: LoggedVariant[], hitsSeen: boolean, onRequest?: 
   function chargeForHidden({ hiding, expires, logged }: ModelledVariant, time: number): void {
     if (!hiding) return;
     const uncovered = Math.min(time, hiding.until) - Math.max(hiding.since, expires);
-    if (uncovered > 0) (mayHaveWaited[hiding.place] as number) += (hiding.ms * uncovered) / logged.hides;
+    if (uncovered > 0) (mayHaveWaited[hiding.place] as number) += (hiding.ms * uncovered) / hidingSeconds(logged);
     hiding.since = time;
   }
 
@@ -154,9 +160,8 @@ export function modelCache(log: LoggedVariant[], hitsSeen: boolean, onRequest?: 
     }
     if (hit && variant.unread) played.warms_read++;
     variant.unread = false;
-    const { hides, dated_on } = variant.logged;
-    const until = servesUntil(time, hides, dated_on > 0);
-    variant.hiding = hit && hides ? { place, ms, since: time, until } : undefined;
+    const until = servesUntil(time, hidingSeconds(variant.logged), variant.logged.dated_on > 0);
+    variant.hiding = hit && until > time ? { place, ms, since: time, until } : undefined;
   }
 
   function advance(until: number): void {
