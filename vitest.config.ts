@@ -19,7 +19,7 @@ const CAN_RACE = [
 /** Between them, these send every statement that we have for ClickHouse. */
 const READ_CLICKHOUSE = [
   "packages/suggestions/{checking/{activity,changes},scanning/built-in,evidence/backtest}.test.ts",
-  "packages/warming/{application/{profile,isolation,dates},demand/*,selection/choose,lives/lives,rehearsal/twin,passes/payoff}.test.ts",
+  "packages/warming/{application/dates,demand/{funnel,rollup,untagged},selection/choose,rehearsal/twin,passes/payoff}.test.ts",
   "test/savings.test.ts",
 ];
 

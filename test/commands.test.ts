@@ -132,7 +132,8 @@ test("after 429s have cut a pass short, status advises MAX_REQUESTS until it is 
       ? new Response("", { status: 429, headers: { "retry-after": "3600" } })
       : undefined;
   await world.fire("warmPlanner");
-  await world.drain(["warm"]);
+  await world.runUntil(world.ago(-3_600_000));
+  await world.fire("warmPlanner");
   const advice = "settings set WEB_ANALYTICS_WARMING_MAX_REQUESTS=12";
   expect((await run("status")).stdout).toContain(advice);
   await run(advice);

@@ -137,7 +137,7 @@ test("--warms writes what was scored, so that a plain count gives the same figur
 
 test("a short log with no durations says what it lacks", async () => {
   await world.addLog(asLogRows(fleet(6).map((request) => ({ ...request, ms: 0 }))));
-  const { status, stdout } = await run("savings");
+  const { status, stdout } = await run("savings --hits seen");
   expect([status, stdout]).toEqual([
     0,
     expect.stringMatching(

@@ -40,7 +40,7 @@ function nextName(path: string): string {
 }
 
 /** This command again, with more options. A report goes to another file, so that the one which is being read stays. */
-export function sameCommandWith(options: string[]): string {
+function sameCommandWith(options: string[]): string {
   const args = process.argv
     .slice(2)
     .map((word, place, words) => (words[place - 1] === "--out" || word.startsWith("--out=") ? nextName(word) : word));

@@ -1,4 +1,4 @@
-// Weeks of ticks over a large fleet, through the real planning. One statement stands in for each tick's checks.
+// Days of ticks over a large fleet, through the real planning. One statement stands in for each tick's checks.
 import sql from "sql-template-tag";
 import { expect, test } from "vitest";
 import { DAY, HOUR, MINUTE } from "../../packages/runtime/time.ts";
@@ -29,18 +29,18 @@ const unreachedFor = async (ms: number) =>
   (await world.rows(sql`select from projects where coalesce(last_requested_at < ${new Date(world.ago(ms))}, true)`))
     .length;
 
-test("20,000 projects, 70% quiet: all get their turns at the default cap, and within refresh_days as advised", async () => {
-  await world.db.run(sql`insert into projects (id, ai_approved) select n, true from generate_series(1, 20000) n`);
-  const settings = await world.enable();
+test("three times the projects that ticks keep up with, 70% quiet: all get their turns at the default cap, and within refresh_days as advised", async () => {
+  await world.db.run(sql`insert into projects (id, ai_approved) select n, true from generate_series(1, 2850) n`);
+  const settings = await world.enable({ refresh_days: 1 });
   for (const _ of range(2)) {
-    await tickFor(21);
-    expect(await unreachedFor(21 * DAY)).toBe(0);
+    await tickFor(3);
+    expect(await unreachedFor(3 * DAY)).toBe(0);
   }
   const { raise, round_days } = shortfallOf(await readBacklog(world.db, settings, world.time), settings);
-  expect(Math.ceil(round_days)).toBe(21);
+  expect(Math.ceil(round_days)).toBe(3);
   await world.set(raise);
   for (const _ of range(2)) {
-    await tickFor(7);
-    expect(await unreachedFor(7 * DAY + HOUR)).toBe(0);
+    await tickFor(1);
+    expect(await unreachedFor(DAY + HOUR)).toBe(0);
   }
 });

@@ -44,7 +44,7 @@ async function liveWeek(days: number, logsHits: boolean, holdout: number) {
   requests.unshift({ time: FIRST, project: "first", query: { kind: "WebQ" }, ms: 1 });
   const costs = new Map(requests.map(({ project, query, ms }) => [project + JSON.stringify(query), ms]));
   for (const request of requests) request.ms = costs.get(request.project + JSON.stringify(request.query));
-  const _settings = await world.set({
+  await world.set({
     WEB_ANALYTICS_WARMING_ENABLED: true,
     WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: holdout,
     WEB_ANALYTICS_WARMING_BUDGET_SECONDS: BUDGET_SECONDS,

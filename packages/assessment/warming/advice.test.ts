@@ -90,7 +90,7 @@ test.each([
   ["queries that are too fast", 3600, (n: number) => [0, n * 3600, 20], /under 200 ms/],
   ["queries that are never asked for again", 3600, (n: number) => [n, n * 3600, 2000], /not asked for again/],
   ["a life of minutes", 120, (n: number) => [0, n * 3600, 2000], /last only 2 minutes/],
-  ["no cache", 0, (n: number) => [0, n * 3600, 2000], /A cache comes first/],
+  ["no cache", 0, (n: number) => [0, n * 3600, 2000], /Give it a cache first/],
 ])("where nothing is saved for %s, the cause is given in place of a setting", async (_, life, request, expected) => {
   const settings = await world.set({ WEB_ANALYTICS_WARMING_ENABLED: false });
   const log = asLoggedVariants(

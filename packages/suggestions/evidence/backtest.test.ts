@@ -36,6 +36,8 @@ test.each(range(3))("it equals a plain count on a fleet with children and scatte
   await world.addProjects(...fleet.flatMap(({ ids }) => ids.map((id) => ({ id, parent_id: ids[0] }))));
   await world.addEvents(...fleet.map(({ ids, times }) => times.map((time) => [random.pick(ids), time, ""])));
 
+  await world.addEvents([0, 40].map((days) => ["never scanned", world.ago(days * DAY), ""]));
+
   const latest = fleet.map(({ scans, times }) => {
     const [scan] = scans.toSorted((a, b) => Number(b.scanned_at) - Number(a.scanned_at));
     const inside = times.filter(

@@ -140,12 +140,9 @@ test("a result's life is the setting's, or else that of the profile's first matc
     { when: { "org.id": 7, "request.live": true }, seconds: 60 },
     { when: { "request.range": { ends_with: "d" } }, seconds: 7200 },
   ];
-  const life = (profile: object, project: string, query: object, WEB_ANALYTICS_WARMING_FRESH_SECONDS = null) =>
-    lifeOf(
-      livesOf(checkProfile("", profile), { WEB_ANALYTICS_WARMING_FRESH_SECONDS }, undefined, { lives: [] }),
-      project,
-      JSON.stringify(query),
-    ).life_seconds;
+  const life = (profile: object, project: string, query: object, FRESH_SECONDS = null) =>
+    lifeOf(livesOf(checkProfile("", profile), { FRESH_SECONDS }, undefined, null), project, JSON.stringify(query))
+      .life_seconds;
   expect([
     life({ ...PROFILE, fresh }, "7", { live: true, range: "7d" }),
     life({ ...PROFILE, fresh }, "8", { live: true, range: "7d" }),

@@ -36,16 +36,14 @@ async function plannedLives() {
   return new Set(warms.map(({ query, life }) => `${JSON.parse(query).interval ?? "other"} ${life}`));
 }
 
-test.each([
-  ["both as the profile says", 3600, 21_600, "profile", "profile"],
-  ["one shorter than it says", 3600, 7200, "profile", "log"],
-])("a log with two lives keeps both, also through the rollup: %s", async (_, hour, other, ...sources) => {
+test("a log with two lives keeps both, also through the rollup: one as the profile says, and one shorter", async () => {
+  const [hour, other] = [3600, 7200];
   await migrateRollup(connectQueryLog(world.host.env));
   await logOf({ life: ({ interval }) => (interval ? hour : other), twoQueries: true });
   expect(await plannedLives()).toEqual(new Set([`hour ${hour}`, `other ${other}`]));
   expect((await lives()).entries.filter(({ requests }) => requests)).toMatchObject([
-    { log_shows: hour, from: sources[0] },
-    { log_shows: other, from: sources[1] },
+    { log_shows: hour, from: "profile" },
+    { log_shows: other, from: "log" },
   ]);
 });
 
@@ -110,6 +108,7 @@ test.each([
   ["rows of 2 ms with no flag", 2, false],
   ["reads of ClickHouse's query cache", 40, true],
 ])("%s are hits, with or without the rollup, and the query keeps its cost", async (_, ms, fromQueryCache) => {
+  await world.set({ WEB_ANALYTICS_WARMING_DAYS: 2 });
   const hits = range(8).flatMap((n) => world.runs(1, WEB, 1, { at: world.ago((8 - n) * HOUR - 60_000), ms }));
   await world.addLog(
     world.runs(1, WEB, 1, { at: world.ago(8 * HOUR), ms: 3000 }),

@@ -46,7 +46,7 @@ async function readQueryTimes(
 }
 
 /** `start` is the day's midnight, in epoch seconds. */
-export async function readProjectDays(reader: Reader, start: number, share: number, now: Date): Promise<ProjectDay[]> {
+async function readProjectDays(reader: Reader, start: number, share: number, now: Date): Promise<ProjectDay[]> {
   // Only whole projects matter here, and joining their dates would take every text.
   const undated = { ...reader, profile: { ...reader.profile, dates: [] } };
   const before = await readQueryTimes(undated, start - SIZE_DAYS * 86_400, start, now);

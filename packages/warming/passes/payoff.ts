@@ -34,7 +34,7 @@ export interface Payoff {
 const settledPass = z.object({ started_at: z.date(), withheld: z.number(), payoff: passPayoff });
 type SettledPass = z.infer<typeof settledPass>;
 
-export function sumPayoff(passes: SettledPass[], comparisons: Comparison[]): Payoff {
+function sumPayoff(passes: SettledPass[], comparisons: Comparison[]): Payoff {
   const sum = (amount: (pass: SettledPass) => number | undefined): number =>
     passes.reduce((total, pass) => total + (amount(pass) ?? 0), 0);
   const warms = sum(({ payoff }) => payoff.warms);
@@ -110,14 +110,14 @@ export function describeMethod({ measured, holdout }: Payoff): string {
 }
 
 /** Undefined if nothing has been measured. */
-export function describeMeasured({ days, total }: DailyPayoff): string | undefined {
+function describeMeasured({ days, total }: DailyPayoff): string | undefined {
   if (!total?.measured) return undefined;
   const [spared, spent] = [total.measured.waiting_saved_seconds, total.query_seconds].map((s) => duration(s * SECOND));
   return `Warming has spared users ${spared} of query time, ${describeMethod(total)}. Its warms took ${spent} on ${counted(days.length, "day")}.`;
 }
 
 /** Why there is no measured figure, and what it would take. */
-export function describeUnmeasured({ total }: DailyPayoff, settings: WarmingSettings): string {
+function describeUnmeasured({ total }: DailyPayoff, settings: WarmingSettings): string {
   if (!total) return "No pass has a payoff yet. It is known once the pass's results have expired.";
   const share = settings.HOLDOUT_SHARE;
   if (!share)

@@ -8,7 +8,7 @@ import type { LoggedVariant } from "./cache-model.ts";
 import type { Policy } from "./policies.ts";
 import type { Rehearsal } from "./rehearsal.ts";
 
-export const NEXT_TO_NOTHING = 0.02;
+const NEXT_TO_NOTHING = 0.02;
 /** A cause must account for this share of the query time. */
 const MOST = 0.7;
 
