@@ -127,10 +127,11 @@ test("after 429s have cut a pass short, status advises MAX_REQUESTS until it is 
   await world.set(HOURLY);
   world.configure(application.env);
   application.msOf = () => 1000;
-  application.misbehave = () =>
-    application.requests.length > 12
-      ? new Response("", { status: 429, headers: { "retry-after": "3600" } })
-      : undefined;
+  application.misbehave = async () => {
+    if (application.requests.length <= 12) return undefined;
+    await world.clock.keepWaiting(20);
+    return new Response("", { status: 429, headers: { "retry-after": "3600" } });
+  };
   await world.fire("warmPlanner");
   await world.runUntil(world.ago(-3_600_000));
   await world.fire("warmPlanner");

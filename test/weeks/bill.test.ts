@@ -3,6 +3,7 @@ import sql from "sql-template-tag";
 import { afterAll, expect, test } from "vitest";
 import { DAY, HOUR, MINUTE } from "../../packages/runtime/time.ts";
 import { readSettings } from "../../packages/settings/store.ts";
+import { countEvents } from "../../packages/suggestions/evidence/fleet.ts";
 import { measureScanSavings } from "../../packages/suggestions/evidence/savings.ts";
 import { connectEventsTable } from "../../packages/suggestions/projects/events-table.ts";
 import { SCAN_SECRET, startAgent } from "../support/agent.ts";
@@ -32,9 +33,10 @@ async function addFleet() {
 }
 
 async function billFor(changes: object) {
-  const question = { now: world.time, before: await readSettings(world.db), costUsd: 0.4, discover: false };
-  const settings = { ...question.before, ...changes };
-  return (await measureScanSavings(world.db, connectEventsTable(world.host.env), settings, question)).bill;
+  const [table, before] = [connectEventsTable(world.host.env), await readSettings(world.db)];
+  const events = await countEvents(table, [before.activity_window_days], world.time);
+  const question = { now: world.time, before, costUsd: 0.4, events };
+  return (await measureScanSavings(world.db, table, { ...before, ...changes }, question)).bill;
 }
 
 const expectWithinATenth = (found: number, wanted: number) => expect(Math.abs(found / wanted - 1)).toBeLessThan(0.1);

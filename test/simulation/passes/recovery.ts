@@ -17,6 +17,12 @@ const TENANTS = range(60).map((n) => ({ id: `t${n}`, queries: n < 20 ? 22 : 2 })
 const BUSY_HOURS = [1, 2, 3];
 const TROUBLES = [401, 403, 404, 429, 500, 503, "timeout"] as const;
 
+/** It states no life, but reads an expiry in each answer. */
+const silent = JSON.parse(SILENT_PROFILE.APPLICATION_JSON);
+const PROFILE = {
+  APPLICATION_JSON: JSON.stringify({ ...silent, warm: { ...silent.warm, expires: "cache_target_age" } }),
+};
+
 function addLog(world: World, isImpatient: boolean) {
   const visits = range(6).flatMap((day) =>
     BUSY_HOURS.map((hour) => Number(START) - (day + 1) * DAY + (hour + 0.5) * HOUR + day * MINUTE),
@@ -65,7 +71,7 @@ export async function simulateRecovery(
 ) {
   await world.reset();
   application.reset();
-  world.configure({ ...application.env, ...SILENT_PROFILE, WARM_CONCURRENCY: String(random.pick([2, 10])) });
+  world.configure({ ...application.env, ...PROFILE, WARM_CONCURRENCY: String(random.pick([2, 10])) });
   const [isImpatient, hasShortExpiries] = [random.chance(0.5), random.chance(0.5)];
   await loadFleet(world, isImpatient);
 
