@@ -32,6 +32,13 @@ test("no cache does not fit, and shows as none, unless the log is taken to hold 
   expect(found("none", "seen")).toMatchObject({ fit: null, lives: { usual: { log_shows: null } } });
 });
 
+test("one tenant whose fast queries bypass the cache does not make it one that keeps only slow queries", () => {
+  const asks = fleetAsks(FLEET).map((ask) => ({ ...ask, forced: ask.project === "fit-1" && ask.ms < 2000 }));
+  const trace = traceOf(play(asks, { life: 3600 }).log, DAYS);
+  expect(findCache(trace, DEFAULT_SETTINGS)).toMatchObject({ fit: { fits: true }, unkeptMs: 0 });
+  expect(found("only slow queries are kept").unkeptMs).toBeGreaterThan(700);
+});
+
 test("only the time before our first warm is judged", () => {
   const [first] = fleetAsks(FLEET);
   expect(found("none", undefined, [{ ...first, at: first.at + 1 }]).fit).toBeNull();

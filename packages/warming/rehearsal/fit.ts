@@ -102,11 +102,20 @@ const FEW_EARLY = 20;
 
 /** Some caches keep only results that were slow to compute. Gives the most milliseconds that are not kept, or 0. */
 export function unkeptUpTo(byProject: Computation[][]): number {
-  const repeats = byProject.flat().flatMap(({ after, isEarly }) => (after ? { ms: after.ms, isEarly } : []));
-  const early = repeats.flatMap(({ ms, isEarly }) => (isEarly ? ms : [])).sort((a, b) => a - b);
+  const repeats = byProject.map((own) => own.flatMap(({ after, isEarly }) => (after ? { ms: after.ms, isEarly } : [])));
+  const early = repeats
+    .flat()
+    .flatMap(({ ms, isEarly }) => (isEarly ? ms : []))
+    .sort((a, b) => a - b);
   if (early.length < FEW_EARLY) return 0;
   const threshold = early[Math.floor(MOST_EARLY * early.length)] as number;
-  const earlyShare = (some: typeof repeats): number => some.filter(({ isEarly }) => isEarly).length / some.length;
-  const [fast, slow] = [repeats.filter(({ ms }) => ms <= threshold), repeats.filter(({ ms }) => ms > threshold)];
-  return earlyShare(fast) >= CLEARLY_MORE * earlyShare(slow) ? threshold : 0;
+
+  // Each project that has such fast queries has one vote, so that a tenant who bypasses the cache does not decide.
+  const earlyShare = (some: { isEarly: boolean }[]): number =>
+    some.filter(({ isEarly }) => isEarly).length / (some.length || 1);
+  const votes = repeats.flatMap((own) => {
+    const [fast, slow] = [own.filter(({ ms }) => ms <= threshold), own.filter(({ ms }) => ms > threshold)];
+    return fast.length ? earlyShare(fast) > CLEARLY_MORE * earlyShare(slow) : [];
+  });
+  return votes.filter(Boolean).length > votes.length / 2 ? threshold : 0;
 }

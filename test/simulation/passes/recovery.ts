@@ -99,7 +99,7 @@ export async function simulateRecovery(
       return new Response("", { status: trouble, headers: retryAfter ? { "retry-after": retryAfter } : {} });
     if (trouble) await world.clock.keepWaiting(MINUTE + 1);
     else if (!isFaulty) warmed.add(project);
-    const lasts = isFaulty && hasShortExpiries ? 37 * SECOND : HOUR;
+    const lasts = isFaulty && hasShortExpiries ? 2 * SECOND : HOUR;
     return Response.json({ is_cached: false, cache_target_age: world.ago(-lasts) });
   };
   const unwarmed = () =>
