@@ -17,6 +17,7 @@ import { postHogProfile } from "../../packages/warming/application/posthog.ts";
 import { readLives } from "../../packages/warming/lives/lives.ts";
 import { readPayoff } from "../../packages/warming/passes/payoff.ts";
 import { readPasses } from "../../packages/warming/passes/totals.ts";
+import { withUserNames } from "../../packages/warming/settings.ts";
 import v3 from "../fixtures/database-v3.json" with { type: "json" };
 import v1 from "../fixtures/local-v1.json" with { type: "json" };
 import v2 from "../fixtures/local-v2.json" with { type: "json" };
@@ -74,7 +75,7 @@ async function expectWhole(env, { tables: { forerunner_migrations, warm_projects
 async function expectVersion1(env) {
   const db = connectPostgres(env);
   await expectWhole(env, v1);
-  expect(await readSettings(db)).toMatchObject(v1.settings);
+  expect(withUserNames(await readSettings(db))).toMatchObject(v1.settings);
   expect(await readDailyRuns(db, new Date(NOW), new Date(NOW))).toMatchObject([
     { completed: 5, skipped: 3, priced: 0 },
   ]);
