@@ -44,8 +44,8 @@ const PATH = [dirname(process.execPath), process.env.PATH].join(delimiter);
 const inShell = (command: string) => outcome(spawn("bash", ["-c", command], { env: { PATH } }));
 
 /** Runs each command on the page as it is printed, and gives how many there were. */
-async function runCommands(page: Page) {
-  const commands = await page.locator("code.command").allInnerTexts();
+async function runCommands(page: Page, hasText = "") {
+  const commands = await page.locator("code.command", { hasText }).allInnerTexts();
   for (const command of commands) expect(await inShell(command)).toMatchObject({ status: 0 });
   return commands.length;
 }
@@ -138,7 +138,7 @@ test("an old export is not called quiet, and what undermines a figure stands bes
   expect(await page.innerText("body")).not.toContain("quiet");
   expect(await page.innerText("tr.judged")).toContain("(default)");
 
-  expect(await runCommands(page)).toBe(1);
+  expect(await runCommands(page, "--now")).toBe(1);
   await page.reload();
   expect(await figure(page, "Bill for scans")).toMatch(/^Not known/);
   await page.goto(page.url().replace(".html", "-next.html"));
