@@ -15,7 +15,7 @@ export async function claims(world: World) {
   const rows = [];
   for (const isUntidy of [false, true]) {
     const untidy = isUntidy && { forced: 0.025, forcedTiles: 0.025, officeMachines: true };
-    const asks = fleetAsks({ seed: "benchmark", projects: 60, start: FIRST_DAY, days: 28, ...untidy });
+    const asks = fleetAsks({ seed: "claims benchmark", projects: 60, start: FIRST_DAY, days: 28, ...untidy });
     for (const life of [0, 600, 3600, 21_600]) {
       const { savings, claim, truth } = await claimAndTruth(world, asks, { life, twoQueries: isUntidy }, 28);
       const hours = `people waited ${truth.pageHours.toFixed(2)} h, said ${savings.page_waiting_hours.toFixed(2)}; were spared ${truth.pageHoursSaved.toFixed(2)}, said ${claim.page_waiting_saved_hours.toFixed(2)}`;
@@ -36,7 +36,7 @@ const FLEET_SIZES = [12, 20, 30, 40];
 function realCaches() {
   return Array.fromAsync(Object.entries(CACHES), async ([name, cache]: [string, RealCache]) => {
     const fleets = await Array.fromAsync(FLEET_SIZES, (projects) => {
-      const asks = asksBehind(cache, { seed: `benchmark of ${projects}`, projects, start: FIRST_DAY, days: 28 });
+      const asks = asksBehind(cache, { seed: `claims benchmark of ${projects}`, projects, start: FIRST_DAY, days: 28 });
       return quickClaim(asks, cache.application, 28, cache.stated);
     });
     const claimed = fleets.filter(({ claim }) => claim);

@@ -1,6 +1,7 @@
 // Which variants are asked for by machines. Their waiting is nobody's, and their period would pass for a cache's life.
 
 import { dayOf } from "../forecast/history.ts";
+import { PAGE_LOAD_SECONDS } from "./page-loads.ts";
 
 /**
  * A computation that starts this soon after the one before it says nothing of the cache or of a schedule. It may be the
@@ -40,5 +41,9 @@ export function machineOf(times: number[]): Machine | undefined {
   const days = new Set(times.map(dayOf)).size;
   // It starts and ends in mid-day, so one of its days is not counted. Under two days are too few to tell.
   if (busySeconds >= AROUND_THE_CLOCK * Math.max(days - 1, 2) * 86_400) return "around_the_clock";
-  return areRegular(pauses.filter((pause) => pause > LEAST_PAUSE)) ? "by_the_clock" : undefined;
+  // A screen may poll more often than once a minute, and a job may ask several times within one.
+  const isRegular = [PAGE_LOAD_SECONDS, LEAST_PAUSE].some((least) =>
+    areRegular(pauses.filter((pause) => pause > least)),
+  );
+  return isRegular ? "by_the_clock" : undefined;
 }

@@ -1,5 +1,5 @@
 /** A project's queries that start within this many seconds are one page load. */
-const PAGE_LOAD_SECONDS = 5;
+export const PAGE_LOAD_SECONDS = 5;
 
 /** Groups one project's queries. `start` is in epoch seconds. */
 export function pageLoadsOf<Query extends { start: number }>(queries: Query[]): Query[][] {

@@ -3,6 +3,7 @@ import { play } from "../../../test/judge/cache.ts";
 import { asksBehind, CACHES } from "../../../test/judge/caches.ts";
 import { DAY, fleetAsks } from "../../../test/judge/fleet.ts";
 import { DEFAULT_SETTINGS, FIRST_DAY, quickClaim, traceOf } from "../../../test/support/judged.ts";
+import { range } from "../../../test/support/random.ts";
 import { findCache } from "./lives.ts";
 import { play as rehearse } from "./play.ts";
 import { rehearsalOf } from "./rehearsal.ts";
@@ -39,6 +40,14 @@ test("one tenant whose fast queries bypass the cache does not make it one that k
   expect(found("only slow queries are kept").unkeptMs).toBeGreaterThan(700);
 });
 
+test("forced refreshes are not taken for a cache that keeps only slow queries", () => {
+  const unkept = range(8).map((seed) => {
+    const { log } = play(fleetAsks({ ...FLEET, seed, days: 28, forced: 0.09 }), { life: 3600 });
+    return findCache(traceOf(log, 28), DEFAULT_SETTINGS).unkeptMs;
+  });
+  expect(unkept).toEqual(Array(8).fill(0));
+});
+
 test("only the time before our first warm is judged", () => {
   const [first] = fleetAsks(FLEET);
   expect(found("none", undefined, [{ ...first, at: first.at + 1 }]).fit).toBeNull();
@@ -54,7 +63,7 @@ test.each(["25 minutes", "6% forced refreshes", "only slow queries are kept", "1
   },
 );
 
-test.each([600, 3600, 21_600])(
+test.each([0, 600, 3600, 21_600])(
   "beside late daily reports and wall screens, people's hours are true to 15% at a life of %i s",
   async (life) => {
     const application = play(fleetAsks({ ...FLEET, officeMachines: true }), { life });

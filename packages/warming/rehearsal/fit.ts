@@ -110,12 +110,11 @@ export function unkeptUpTo(byProject: Computation[][]): number {
   if (early.length < FEW_EARLY) return 0;
   const threshold = early[Math.floor(MOST_EARLY * early.length)] as number;
 
-  // Each project that has such fast queries has one vote, so that a tenant who bypasses the cache does not decide.
   const earlyShare = (some: { isEarly: boolean }[]): number =>
-    some.filter(({ isEarly }) => isEarly).length / (some.length || 1);
-  const votes = repeats.flatMap((own) => {
-    const [fast, slow] = [own.filter(({ ms }) => ms <= threshold), own.filter(({ ms }) => ms > threshold)];
-    return fast.length ? earlyShare(fast) > CLEARLY_MORE * earlyShare(slow) : [];
-  });
-  return votes.filter(Boolean).length > votes.length / 2 ? threshold : 0;
+    some.filter(({ isEarly }) => isEarly).length / some.length;
+  const { fast = [], slow = [] } = Object.groupBy(repeats.flat(), ({ ms }) => (ms <= threshold ? "fast" : "slow"));
+  const isByDuration = earlyShare(fast) >= CLEARLY_MORE * earlyShare(slow);
+  // Or one tenant who bypasses the cache would decide.
+  const isWidespread = repeats.filter((own) => own.some(({ isEarly }) => isEarly)).length > repeats.length / 2;
+  return isByDuration && isWidespread ? threshold : 0;
 }
