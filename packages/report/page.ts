@@ -43,7 +43,7 @@ th:first-child, td:first-child { min-width: 8.5em; padding-left: 0; text-align: 
 @page { margin: 12mm; }
 @media print {
   :root { color-scheme: light; font-size: 12px; } body { padding: 0; background: none; font-size: 1rem; }
-  .cards { grid-template-columns: 1fr 1fr; } section:has(th:nth-child(5)) { grid-column: 1 / -1; } section { break-inside: avoid; } h2 { break-after: avoid; }
+  .cards { grid-template-columns: 1fr 1fr; grid-auto-flow: dense; } section:has(th:nth-child(5)) { grid-column: 1 / -1; } section { break-inside: avoid; } h2 { break-after: avoid; }
   dl, .summary dl { grid-template-columns: repeat(3, 1fr); } dd b { font-size: 1.25rem; } table { font-size: .8rem; }
 }`;
 

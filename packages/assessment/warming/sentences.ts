@@ -31,11 +31,11 @@ export function describeSpared({ policies, page_waiting_hours }: WarmingSavings)
     : `people ${wholePercent(page_waiting_saved)} of their waiting for pages`;
 }
 
-/** What caches of several lives would spare, and the shortest of them that gets most of what the longest does. */
+/** What caches of several lives would spare, and the shortest of them that, with warming, gets most of what the longest does. */
 export function describeCaches({ lives, has_durations }: WarmingSavings): string {
   const known = lives.filter(({ cache_alone }) => cache_alone !== null);
-  const most = known.at(-1)?.cache_alone ?? 0;
-  const enough = known.find(({ cache_alone }) => (cache_alone ?? 0) >= (2 / 3) * most);
+  const most = known.at(-1)?.with_warming ?? 0;
+  const enough = known.find(({ with_warming }) => (with_warming ?? 0) >= (2 / 3) * most);
   if (!enough) return "";
   const steps = known.map(
     ({ seconds, cache_alone, with_warming }) =>
