@@ -203,7 +203,13 @@ export async function simulatePasses(world: World, application: TestApplication,
     note("kill the sender");
     killed?.kill();
     await lambda.runUntil(now() + 55 * MINUTE);
-    for (const { project_id, outcome } of await healthy())
+    const warms = await healthy();
+    // A project whose last pass fell wholly in an outage goes after the others. One warm must show that it works again.
+    const isComingBack = ({ project_id, project_failed }) =>
+      project_failed &&
+      evidence.sent.some(({ project, computed }) => project === project_id && !computed) &&
+      warms.some((warm) => warm.project_id === project_id && warm.outcome === "warmed");
+    for (const { project_id, outcome } of warms.filter((warm) => !isComingBack(warm)))
       expect(
         !["warmed", "withheld"].includes(outcome) &&
           `${project_id} is healthy, but a warm of it was ${outcome ?? "not sent"}`,
