@@ -18,6 +18,7 @@ export function hoursInWords(hours: number): string {
 }
 
 export const ONCE_MENDED = "once the cache is mended";
+export const ONLY_ONCE_MENDED = `These figures hold only ${ONCE_MENDED}.`;
 
 export function isMisfit({ fit }: WarmingSavings): boolean {
   return fit?.fits === false;
@@ -103,8 +104,8 @@ export function describeWarmingSavings(savings: WarmingSavings): string {
 }
 
 /** Undefined unless logging hits could gain something. */
-export function describeUnseenHits({ hits, fit, is_floor }: WarmingSavings): string | undefined {
-  if (hits === "seen" || fit?.fits === false || is_floor) return undefined;
+export function describeUnseenHits(savings: WarmingSavings): string | undefined {
+  if (savings.hits === "seen" || isMisfit(savings) || savings.is_floor) return undefined;
   return "The forecast does not see cache hits here. To find what logging them would gain, run `savings` with --hits seen.";
 }
 

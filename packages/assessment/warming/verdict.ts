@@ -25,6 +25,7 @@ import {
   hoursInWords,
   isMisfit,
   ONCE_MENDED,
+  ONLY_ONCE_MENDED,
   WHY_A_FLOOR,
 } from "./sentences.ts";
 
@@ -77,8 +78,7 @@ function waitingFigure(savings: LogSavings, settings: WarmingSettings): Figure {
   }
   const share = wholePercent(Math.abs(inForce.page_waiting_saved));
   const hours = `: ${hoursInWords(inForce.page_waiting_saved_hours)} of ${hoursInWords(page_waiting_hours)}`;
-  const switched = settings.WARMING_ENABLED ? "with warming" : "if warming were switched on";
-  const condition = isMisfit(savings) ? "with warming" : switched;
+  const condition = settings.WARMING_ENABLED || isMisfit(savings) ? "with warming" : "if warming were switched on";
   // A warm can expire sooner than the user's own result would have, so warming can also add to the waiting.
   const [bound, way] = inForce.page_waiting_saved > -0.005 ? ["At least", "less"] : ["At most", "more"];
   return {
@@ -144,7 +144,7 @@ export function judgeWarming(findings: WarmingFindings, subject: Subject): Verdi
     value: "Do not fit",
     detail: describeMisfit(savings),
   };
-  const premise = misfit ? `These figures hold only ${ONCE_MENDED}. ` : "";
+  const premise = misfit ? `${ONLY_ONCE_MENDED} ` : "";
   const basis = `${premise}Rehearsed on ${duration(to.getTime() - from.getTime())} of your log, up to ${when(to)}. ${A_WARM}`;
   return {
     sentences: [

@@ -93,7 +93,8 @@ function edgeOf(byProject: Gap[][]): number | undefined {
     .filter((life) => under(life - 0.01 * scaleOf(life)) <= MOST_FORCED * under(Infinity))
     .sort((a, b) => sharpnessAt(under, b) - sharpnessAt(under, a));
   if (sharpest === undefined) return undefined;
-  // Another edge well above it means that some results last longer than the rest. Past a day, that is the next morning's.
+  // Another edge well above it means that some results last longer than the rest, so no one life holds. An edge past a day
+  // is not counted, since people who come back on a later morning make one behind any cache.
   if (edges.some((life) => life > 2 * sharpest && life <= DAY)) return undefined;
   const rounded = ROUND_STEPS.map((step) => step * Math.round(sharpest / step));
   const isClose = (life: number): boolean => Math.abs(life - sharpest) <= 0.06 * scaleOf(sharpest);

@@ -3,14 +3,12 @@
 import { SECOND } from "../../runtime/time.ts";
 import { KIND } from "../demand/entries.ts";
 import type { Trace, TracedVariant, TraceRow } from "../demand/trace.ts";
-import { servesUntil } from "../forecast/history.ts";
+import { SURE_SHARE_OF_LIFE, servesUntil } from "../forecast/history.ts";
 import { SHORTEST_SHOWN_LIFE } from "../lives/edge.ts";
 import type { Life, Lives } from "../lives/lives.ts";
 import { isSameLife, lifeOf } from "../lives/lives.ts";
 import { LEAST_PAUSE, machineOf } from "../lives/machines.ts";
 
-/** A query that is computed again within this share of the life should have been a hit. */
-const WITHIN_LIFE = 0.95;
 /** From this share of the median project's query time, the log does not fit. */
 const MISFIT = 0.08;
 /** With no cache, most projects have this share of their gaps under the shortest life that can be seen. */
@@ -43,7 +41,7 @@ function computationsOf(rows: TraceRow[], life: number, moves: boolean): Computa
     const [before, , beforeMs] = computed[index - 1] ?? [Infinity, 0, 0];
     if (time - ms / SECOND - before <= LEAST_PAUSE) return { ms, isEarly: false };
     const after = { seconds: time - before, ms: beforeMs };
-    return { ms, after, isEarly: time < servesUntil(before, WITHIN_LIFE * life, moves) };
+    return { ms, after, isEarly: time < servesUntil(before, SURE_SHARE_OF_LIFE * life, moves) };
   });
 }
 
@@ -79,7 +77,7 @@ export function measureFit(byProject: Computation[][], { life_seconds, log_shows
   const [lower, upper] = [shares[Math.floor((shares.length - 1) / 2)], shares[Math.floor(shares.length / 2)]];
   if (lower === undefined || upper === undefined) return null;
   const recomputed_share = (lower + upper) / 2;
-  // Behind the edge of that very life, what comes early is a forced refresh.
+  // If the gaps show that very life, the cache does keep results that long, so the early computations are forced refreshes.
   const showsThatLife = log_shows !== null && isSameLife(log_shows, life_seconds);
   return { fits: recomputed_share < MISFIT || showsThatLife, recomputed_share };
 }
@@ -114,7 +112,7 @@ export function unkeptUpTo(byProject: Computation[][]): number {
     some.filter(({ isEarly }) => isEarly).length / some.length;
   const { fast = [], slow = [] } = Object.groupBy(repeats.flat(), ({ ms }) => (ms <= threshold ? "fast" : "slow"));
   const isByDuration = earlyShare(fast) >= CLEARLY_MORE * earlyShare(slow);
-  // Or one tenant who bypasses the cache would decide.
+  // A tenant who bypasses the cache also has early computations. Only if most projects have some is it the cache's rule.
   const isWidespread = repeats.filter((own) => own.some(({ isEarly }) => isEarly)).length > repeats.length / 2;
   return isByDuration && isWidespread ? threshold : 0;
 }
