@@ -23,7 +23,6 @@ export interface Playing {
   learnEvery?: number;
   /** Whether each warm is to have its `read_chance`. */
   forecastsReads?: boolean;
-  onSelection?(time: number): void;
   onRequest?: OnRequest;
   onJudged?(time: number, variant: LoggedVariant, judgement: Judgement): void;
   onWarm?(time: number, variant: LoggedVariant, warm: PlannedWarm): void;
@@ -84,7 +83,7 @@ export function sampleModelled(projects: ModelledProject[]): SampledProject[] {
 export async function play(
   { log, share, hitsSeen, life, from, until }: Rehearsal,
   ofFleet: WarmingSettings,
-  { models, learnEvery = 0, forecastsReads = false, onSelection, onRequest, onJudged, onWarm }: Playing = {},
+  { models, learnEvery = 0, forecastsReads = false, onRequest, onJudged, onWarm }: Playing = {},
 ): Promise<Played & { over_budget: number }> {
   const settings = scaledTo(share, ofFleet);
   const cache = modelCache(log, hitsSeen, onRequest);
@@ -99,7 +98,6 @@ export async function play(
     selected = selectModelled(cache.projects, settings);
     selectedAt = hour;
     variants = selected.flatMap((project) => project.variants);
-    onSelection?.(hour);
     if (!settings.MIN_CHANCE || hour - learntAt < learnEvery) return;
     model = models?.get(hour) ?? learn({ sample: sampleModelled(cache.projects), hitsSeen }, hour, life, model);
     if (hitsSeen) models?.set(hour, model);

@@ -1,19 +1,14 @@
 // Rehearses a log under several settings of MIN_CHANCE, and under several lives, and scores each.
 
-import { HOUR, SECOND } from "../../runtime/time.ts";
-import { when } from "../../runtime/words.ts";
-import type { WarmingSettings } from "../settings.ts";
-import type { Playing } from "./play.ts";
-import { play } from "./play.ts";
-import type { Rehearsal } from "./rehearsal.ts";
-import type { Loads, Waited } from "./waiting.ts";
-import { countWaiting } from "./waiting.ts";
+import { HOUR } from "../../runtime/time.ts";
+import type { Runner } from "./runner.ts";
+import type { Outcome, Setup } from "./trial.ts";
+import { lifeInTrial } from "./trial.ts";
+import type { Waited } from "./waiting.ts";
 
 /** At 0, each shape's most requested variant is warmed every hour. */
 const MIN_CHANCES = [0, 0.02, 0.05, 0.1, 0.2];
 const LIVES = [600, 3600, 21_600];
-/** Under this many projects, the forecast swings from one selection to the next. */
-const FEW_PROJECTS = 20;
 
 export interface Policy {
   /** Null for no warming. */
@@ -45,54 +40,17 @@ export interface AtLife {
   with_warming: number | null;
 }
 
-export interface Outcome {
-  waited: Waited;
-  warms: number;
-  warm_ms: number;
-  warms_read: number;
-  over_budget: number;
+/** The two trials that every figure starts from. They may still be running. */
+export interface Baseline {
+  cold: Promise<Outcome>;
+  inForce: Promise<Outcome>;
 }
 
-/** What every play of one rehearsal shares. */
-export interface Setup {
-  rehearsal: Rehearsal;
-  loads: Loads;
-  settings: WarmingSettings;
-  playing: Playing;
-  progress(text: string): void;
-}
-
-async function outcomeOf(
-  { rehearsal, loads, settings, playing }: Setup,
-  changes: Partial<WarmingSettings>,
-  observer?: Playing,
-): Promise<Outcome> {
-  const played = await play(rehearsal, { ...settings, ...changes }, { ...playing, ...observer });
-  const { warms, warm_ms, warms_read, over_budget } = played;
-  return { waited: countWaiting(loads, played), warms, warm_ms, warms_read, over_budget };
-}
-
-export function withoutWarming(setup: Setup): Promise<Outcome> {
-  return outcomeOf(setup, { WARMING_ENABLED: false });
-}
-
-function showing({ progress }: Setup, what: string): Playing {
+export function runBaseline(runner: Runner): Baseline {
   return {
-    onSelection: (time) => progress(`Rehearsing the passes: ${what}, ${when(new Date(time * SECOND)).slice(0, 10)}`),
+    inForce: runner.run({ changes: { WARMING_ENABLED: true }, listsWarms: true }),
+    cold: runner.run({ changes: { WARMING_ENABLED: false } }),
   };
-}
-
-export function withWarming(setup: Setup, onWarm?: Playing["onWarm"]): Promise<Outcome> {
-  return outcomeOf(setup, { WARMING_ENABLED: true }, { ...showing(setup, "the settings in force"), onWarm });
-}
-
-/**
- * The same for every policy and life, so that no figure depends on which is in force. With hits unseen each play must
- * learn for itself, which is most of the work, so a fleet whose forecast is steady learns only once a day.
- */
-export function playingOf({ log, hitsSeen }: Rehearsal): Playing {
-  const isSteady = new Set(log.map(({ project_id }) => project_id)).size >= FEW_PROJECTS;
-  return { models: new Map(), learnEvery: isSteady && !hitsSeen ? 86_400 : 0 };
 }
 
 export function score(
@@ -125,40 +83,41 @@ export function score(
   };
 }
 
-/** `cold` and `inForce` have been rehearsed already. */
-export async function scorePolicies(setup: Setup, cold: Outcome, inForce: Outcome): Promise<Policy[]> {
-  const present = setup.settings.MIN_CHANCE;
-  const hasCache = setup.rehearsal.log.some(({ life }) => life > 0);
-  const rehearseAt = (chance: number): Promise<Outcome> | Outcome => {
+export function scorePolicies(runner: Runner, { cold, inForce }: Baseline): Promise<Policy[]> {
+  const present = runner.settings.MIN_CHANCE;
+  const hasCache = runner.rehearsal.log.some(({ life }) => life > 0);
+  function outcomeAt(chance: number | null): Promise<Outcome> {
     if (chance === present) return inForce;
-    if (!hasCache) return cold;
-    return outcomeOf(setup, { WARMING_ENABLED: true, MIN_CHANCE: chance }, showing(setup, `MIN_CHANCE ${chance}`));
-  };
+    if (chance === null || !hasCache) return cold;
+    return runner.run({ changes: { WARMING_ENABLED: true, MIN_CHANCE: chance } });
+  }
 
-  const policies = [score(setup, null, cold.waited, cold)];
-  for (const chance of [...new Set([...MIN_CHANCES, present])].sort((a, b) => a - b))
-    policies.push(score(setup, chance, cold.waited, await rehearseAt(chance)));
-  return policies;
+  const chances = [...new Set([...MIN_CHANCES, present])].sort((a, b) => a - b);
+  return Promise.all(
+    [null, ...chances].map(async (chance) => {
+      const [unwarmed, outcome] = await Promise.all([cold, outcomeAt(chance)]);
+      return score(runner, chance, unwarmed.waited, outcome);
+    }),
+  );
 }
 
-export async function scoreLives(setup: Setup, cold: Outcome, inForce: Outcome): Promise<AtLife[]> {
-  const { log, from } = setup.rehearsal;
+export function scoreLives(runner: Runner, { cold, inForce }: Baseline): Promise<AtLife[]> {
+  const { log, from, logLife } = runner.rehearsal;
   const loggedMs = log
     .flatMap(({ requests }) => requests)
     .reduce((sum, { time, ms, wasComputed }) => (wasComputed && time >= from ? sum + ms : sum), 0);
   const saved = ({ waited }: Outcome): number => (loggedMs ? 1 - waited.queries / loggedMs : 0);
 
-  async function at(seconds: number): Promise<AtLife> {
-    if (seconds < setup.rehearsal.logLife) return { seconds, cache_alone: null, with_warming: null };
-    const lifeOf = (hides: number): number => Math.max(seconds, hides);
-    if (log.every(({ life, hides }) => life === lifeOf(hides)))
-      return { seconds, cache_alone: saved(cold), with_warming: saved(inForce) };
-    const lasting = log.map((one) => ({ ...one, life: lifeOf(one.hides) }));
-    const other = { ...setup, rehearsal: { ...setup.rehearsal, life: seconds, log: lasting } };
-    const warmed = await outcomeOf(other, { WARMING_ENABLED: true }, showing(setup, `a life of ${seconds} s`));
-    return { seconds, cache_alone: saved(await withoutWarming(other)), with_warming: saved(warmed) };
+  async function at(life: number): Promise<AtLife> {
+    if (life < logLife) return { seconds: life, cache_alone: null, with_warming: null };
+    const isOwnLife = log.every((variant) => variant.life === lifeInTrial(variant, life));
+    const [warmed, alone] = await Promise.all([
+      isOwnLife ? inForce : runner.run({ changes: { WARMING_ENABLED: true }, life }),
+      isOwnLife ? cold : runner.run({ changes: { WARMING_ENABLED: false }, life }),
+    ]);
+    return { seconds: life, cache_alone: saved(alone), with_warming: saved(warmed) };
   }
-  return Array.fromAsync(LIVES, at);
+  return Promise.all(LIVES.map(at));
 }
 
 export function inForceAmong(policies: Policy[]): Policy {

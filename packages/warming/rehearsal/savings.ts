@@ -10,9 +10,12 @@ import type { LoggedVariant } from "./cache-model.ts";
 import { causeOfNoSaving } from "./cause.ts";
 import type { Fit } from "./fit.ts";
 import type { FoundCache } from "./lives.ts";
-import type { AtLife, Policy, Setup } from "./policies.ts";
-import { inForceAmong, playingOf, score, scoreLives, scorePolicies, withoutWarming, withWarming } from "./policies.ts";
+import type { AtLife, Policy } from "./policies.ts";
+import { inForceAmong, runBaseline, score, scoreLives, scorePolicies } from "./policies.ts";
 import type { Rehearsal } from "./rehearsal.ts";
+import type { Runner } from "./runner.ts";
+import { startRunner } from "./runner.ts";
+import type { Outcome, Setup } from "./trial.ts";
 import type { Waited } from "./waiting.ts";
 import { groupIntoLoads } from "./waiting.ts";
 
@@ -77,14 +80,12 @@ export function countUntimed({ variants }: Trace): number {
   return variants.filter(({ rows }) => rows.every(([, kind, ms]) => kind === KIND.hit || !ms)).length;
 }
 
-function setUp(rehearsal: Rehearsal, settings: WarmingSettings, { progress }: Listening): Setup {
-  return {
-    rehearsal,
-    settings,
-    progress,
-    loads: groupIntoLoads(rehearsal.log, rehearsal.from),
-    playing: playingOf(rehearsal),
-  };
+function runnerFor(rehearsal: Rehearsal, settings: WarmingSettings, { progress }: Listening): Runner {
+  return startRunner({ rehearsal, settings, loads: groupIntoLoads(rehearsal.log, rehearsal.from) }, progress);
+}
+
+function tellOfWarms({ log }: Rehearsal, { sent }: Outcome, { onWarm }: Listening): void {
+  for (const [time, place] of sent) onWarm?.(time, log[place] as LoggedVariant);
 }
 
 /** What the policy in force would save. `lives` is given only where there is no cache. */
@@ -97,10 +98,16 @@ export async function measureShares(
   settings: WarmingSettings,
   listening: Listening,
 ): Promise<Shares> {
-  const setup = setUp(rehearsal, settings, listening);
-  const [cold, warmed] = [await withoutWarming(setup), await withWarming(setup, listening.onWarm)];
-  const { waiting_saved, page_waiting_saved } = score(setup, null, cold.waited, warmed);
-  return { waiting_saved, page_waiting_saved, lives: rehearsal.life ? null : await scoreLives(setup, cold, warmed) };
+  await using runner = runnerFor(rehearsal, settings, listening);
+  const baseline = runBaseline(runner);
+  const [cold, inForce, lives] = await Promise.all([
+    baseline.cold,
+    baseline.inForce,
+    rehearsal.life ? null : scoreLives(runner, baseline),
+  ]);
+  tellOfWarms(rehearsal, inForce, listening);
+  const { waiting_saved, page_waiting_saved } = score(runner, null, cold.waited, inForce);
+  return { waiting_saved, page_waiting_saved, lives };
 }
 
 function largeProjects({ loads, rehearsal }: Setup, cold: Waited, warmed: Waited): LargeProject[] {
@@ -124,13 +131,18 @@ export async function measureSavings(
   settings: WarmingSettings,
   listening: Listening,
 ): Promise<WarmingSavings> {
-  const setup = setUp(rehearsal, settings, listening);
+  await using runner = runnerFor(rehearsal, settings, listening);
   const { log, share, from, until } = rehearsal;
   const scored = log.flatMap(({ requests }) => requests.filter(({ time }) => time >= from));
 
-  const cold = await withoutWarming(setup);
-  const inForce = await withWarming(setup, listening.onWarm);
-  const policies = await scorePolicies(setup, cold, inForce);
+  const baseline = runBaseline(runner);
+  const [cold, inForce, policies, atLives] = await Promise.all([
+    baseline.cold,
+    baseline.inForce,
+    scorePolicies(runner, baseline),
+    scoreLives(runner, baseline),
+  ]);
+  tellOfWarms(rehearsal, inForce, listening);
 
   const hours = (ms: number): number => ms / HOUR / share;
   const already_warming = trace.warmed_days >= SEVERAL_DAYS;
@@ -140,7 +152,7 @@ export async function measureSavings(
     requests: Math.round(scored.length / share),
     waiting_hours: hours(cold.waited.queries),
     page_waiting_hours: hours(cold.waited.pages),
-    machines: { variants: Math.round(setup.loads.machines / share), waiting_hours: hours(cold.waited.machines) },
+    machines: { variants: Math.round(runner.loads.machines / share), waiting_hours: hours(cold.waited.machines) },
     by_the_clock_hours: hours(cold.waited.byTheClock),
     has_durations: countUntimed(trace) < log.length,
     too_fast_share: scored.filter(({ ms }) => ms < settings.MIN_WAIT_MS).length / (scored.length || 1),
@@ -151,8 +163,8 @@ export async function measureSavings(
     is_floor: already_warming && !lives.logs_hits,
     sampled_share: share,
     policies,
-    lives: await scoreLives(setup, cold, inForce),
-    large_projects: largeProjects(setup, cold.waited, inForce.waited),
+    lives: atLives,
+    large_projects: largeProjects(runner, cold.waited, inForce.waited),
     cause: causeOfNoSaving(inForceAmong(policies), rehearsal, settings),
   };
 }

@@ -1,0 +1,5 @@
+// The entry of a thread that plays trials. runner.ts starts it.
+import { Tinypool } from "tinypool";
+import { trialsOf } from "./trial.ts";
+
+export default trialsOf(Tinypool.workerData);

@@ -1,0 +1,67 @@
+// One play of a rehearsal, under one policy and one life, and what came of it. All of this can cross to another thread.
+
+import type { WarmingSettings } from "../settings.ts";
+import type { LoggedVariant } from "./cache-model.ts";
+import type { Playing } from "./play.ts";
+import { play } from "./play.ts";
+import type { Rehearsal } from "./rehearsal.ts";
+import type { Loads, Waited } from "./waiting.ts";
+import { countWaiting } from "./waiting.ts";
+
+/** Under this many projects, the forecast swings from one selection to the next. */
+const FEW_PROJECTS = 20;
+
+/** What every trial of one rehearsal shares. */
+export interface Setup {
+  rehearsal: Rehearsal;
+  loads: Loads;
+  settings: WarmingSettings;
+}
+
+export interface Trial {
+  changes: Partial<WarmingSettings>;
+  /** How many seconds results are to last, in place of the rehearsal's own life. */
+  life?: number;
+  listsWarms?: boolean;
+}
+
+export interface Outcome {
+  waited: Waited;
+  warms: number;
+  warm_ms: number;
+  warms_read: number;
+  over_budget: number;
+  /** With `listsWarms`: each warm's time, and its variant's place in the rehearsal's log. */
+  sent: [time: number, place: number][];
+}
+
+/** A log of misses cannot show a shorter life than the one that it was written behind. */
+export function lifeInTrial({ hides }: LoggedVariant, life: number): number {
+  return Math.max(life, hides);
+}
+
+function withLife(rehearsal: Rehearsal, life: number): Rehearsal {
+  return { ...rehearsal, life, log: rehearsal.log.map((one) => ({ ...one, life: lifeInTrial(one, life) })) };
+}
+
+/**
+ * The same for every policy and life, so that no figure depends on which is in force. With hits unseen each play must
+ * learn for itself, which is most of the work, so a fleet whose forecast is steady learns only once a day.
+ */
+function playingOf({ log, hitsSeen }: Rehearsal): Playing {
+  const isSteady = new Set(log.map(({ project_id }) => project_id)).size >= FEW_PROJECTS;
+  return { models: new Map(), learnEvery: isSteady && !hitsSeen ? 86_400 : 0 };
+}
+
+export function trialsOf({ rehearsal, loads, settings }: Setup): (trial: Trial) => Promise<Outcome> {
+  const playing = playingOf(rehearsal);
+  return async ({ changes, life, listsWarms }) => {
+    const toPlay = life === undefined ? rehearsal : withLife(rehearsal, life);
+    const places = new Map(toPlay.log.map((variant, place) => [variant, place]));
+    const sent: Outcome["sent"] = [];
+    const onWarm: Playing["onWarm"] = (time, variant) => sent.push([time, places.get(variant) as number]);
+    const played = await play(toPlay, { ...settings, ...changes }, listsWarms ? { ...playing, onWarm } : playing);
+    const { warms, warm_ms, warms_read, over_budget } = played;
+    return { waited: countWaiting(loads, played), warms, warm_ms, warms_read, over_budget, sent };
+  };
+}
