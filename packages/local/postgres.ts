@@ -1,3 +1,4 @@
+import { existsSync, openAsBlob } from "node:fs";
 import { PGlite } from "@electric-sql/pglite";
 import type { Front } from "./front.ts";
 import { compileSparingly } from "./wasm.ts";
@@ -8,9 +9,14 @@ export interface PostgresEngine {
   close(): Promise<void>;
 }
 
+/** `npm install` makes this. Without it, Postgres initialises itself, which takes two seconds longer. */
+const EMPTY_POSTGRES = new URL(import.meta.resolve("#empty-postgres"));
+
 export async function embeddedPostgres(dataDir?: string): Promise<PostgresEngine> {
   compileSparingly();
-  const db = await PGlite.create(dataDir);
+  const isNew = dataDir === undefined || !existsSync(dataDir);
+  const loadDataDir = isNew && existsSync(EMPTY_POSTGRES) ? await openAsBlob(EMPTY_POSTGRES) : undefined;
+  const db = await PGlite.create({ dataDir, loadDataDir });
   const asText = (types: object): Record<string, (text: string) => string> =>
     Object.fromEntries(Object.keys(types).map((type) => [type, (text) => text]));
   const options = { rowMode: "array", parsers: asText(db.parsers), serializers: asText(db.serializers) } as const;

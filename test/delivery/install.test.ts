@@ -2,7 +2,10 @@ import { execFileSync, spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect, test } from "vitest";
-import { outcome, scratchDir } from "../support/cli.ts";
+import { codeBlocks, outcome, scratchDir, scratchFile } from "../support/cli.ts";
+import { range } from "../support/random.ts";
+
+const NOW = "2020-05-20T12:00:00Z";
 
 // The system's own Node, not the one that npm put on this script's PATH.
 const PATH = process.env.PATH?.split(delimiter)
@@ -13,30 +16,39 @@ const env = {
   PATH,
 };
 
-async function installAndTry(source: string) {
+/** Installs the package in a new folder, and runs a command there. */
+async function installAndRun(source: string, args: string[]) {
   const cwd = scratchDir();
   writeFileSync(join(cwd, "package.json"), "{}");
   expect(await outcome(spawn("npm", ["install", source], { cwd, env }))).toMatchObject({ status: 0 });
-  const tried = await outcome(spawn("npx", ["--no", "--", "forerunner", "try", "--json"], { cwd, env }));
-  expect(tried).toMatchObject({ status: 0 });
-  expect(tried.json().projects.map(({ decision }) => decision)).toEqual(
-    expect.arrayContaining(["scan", "low_activity"]),
-  );
+  return outcome(spawn("npx", ["--no", "--", "forerunner", ...args], { cwd, env }));
 }
 
-test("the tarball holds only what runs, and runs the main job", async () => {
+test("the tarball holds only what runs, and its `try` shows the sample fleet as the README does", async () => {
   const dir = scratchDir();
-  const [{ filename, files }] = Object.values(
-    JSON.parse(
-      execFileSync("npm", ["pack", "--json", "--silent", "--pack-destination", dir], { env, encoding: "utf8" }),
-    ),
-  );
+  // Without `prepare`, which would replace files that other tests are reading.
+  const pack = ["pack", "--json", "--silent", "--ignore-scripts", "--pack-destination", dir];
+  const [{ filename, files }] = Object.values(JSON.parse(execFileSync("npm", pack, { env, encoding: "utf8" })));
   expect(
     files
       .map(({ path }) => path)
-      .filter((path) => !/^(bin|dist)\/[\w-]+\.js$|^(docs\/)?[\w-]+\.md$|^(LICENSE|package\.json)$/.test(path)),
+      .filter((path) => !/^(bin|dist)\/[\w-]+\.(js|tgz)$|^(docs\/)?[\w-]+\.md$|^(LICENSE|package\.json)$/.test(path)),
   ).toEqual([]);
-  await installAndTry(join(dir, filename));
+
+  const { status, stdout, stderr } = await installAndRun(join(dir, filename), ["try", "--now", NOW]);
+  expect([status, stderr]).toEqual([0, expect.stringContaining("sample fleet")]);
+  // The lower bounds depend on how the engine splits its reads.
+  const comparable = (text: string) => text.replace(/≥ [\d,]+/g, "").replace(/ +/g, " ");
+  for (const line of codeBlocks("README.md", "text")[0].split("\n"))
+    expect(comparable(stdout)).toContain(comparable(line).replace(/….*/, ""));
 });
 
-test("an install from the git URL runs the main job", () => installAndTry(`git+file://${process.cwd()}`));
+test("an install from the git URL judges a log that is large enough for threads", async () => {
+  const rows = range(3000).flatMap((n) => {
+    const comment = JSON.stringify({ team_id: n % 30, query: { kind: "WebQ", n } });
+    return [18, 20].map((day) => `2020-05-${day} 09:30:00\t${comment}`);
+  });
+  const log = await scratchFile("log.tsv", ["event_time\tlog_comment", ...rows].join("\n"));
+  const judged = await installAndRun(`git+file://${process.cwd()}`, ["savings", "--json", "--query-log", log]);
+  expect([judged.status, judged.json().warming.requests]).toEqual([0, 3000]);
+});

@@ -25,15 +25,6 @@ const data = async () => [
   NOW,
 ];
 
-test("try with no data shows the sample fleet, as the README does", async () => {
-  const { status, stdout, stderr } = await forerunner(["try", "--now", NOW]);
-  expect([status, stderr]).toEqual([0, expect.stringContaining("sample fleet")]);
-  // The lower bounds depend on how the engine splits its reads.
-  const comparable = (text: string) => text.replace(/≥ [\d,]+/g, "").replace(/ +/g, " ");
-  for (const line of codeBlocks("README.md", "text")[0].split("\n"))
-    expect(comparable(stdout)).toContain(comparable(line).replace(/….*/, ""));
-});
-
 test("try decides a file that has no event names, and selects from a log", async () => {
   const comment = JSON.stringify({ team_id: "hub", query: { kind: "WebQ" } });
   const log = await scratchFile(

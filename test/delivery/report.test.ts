@@ -99,7 +99,7 @@ test("the sample says that it is simulated, draws every chart, and fits wide and
   ).toBe(0);
   expect(await styles("section", "breakInside")).toEqual(["avoid"]);
   expect((await styles(".legend rect", "fill")).length).toBeGreaterThan(4);
-  expect(await runCommands(page)).toBe(3);
+  expect(await page.locator("code.command").count()).toBe(3);
 });
 
 test("a project named <script> shows as that text, and a report with no history says so", async () => {
@@ -159,6 +159,7 @@ test("a log that stopped, a value from --set and a limit that leaves out all eac
   expect(await page.innerText("tr.judged")).toContain("0.1 (with --set)");
   expect(await page.innerText("tr:has-text('MIN_WAIT_MS')")).toContain("100.0%");
   expect(await change(page)).toContain("MIN_WAIT_MS");
+  expect(await runCommands(page, "MIN_WAIT_MS")).toBeGreaterThan(0);
 });
 
 test("on a running stack it gives the real causes, draws projects as they are treated, and its commands work", async () => {

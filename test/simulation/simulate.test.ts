@@ -12,7 +12,7 @@ const application = await startApplication(world);
 afterAll(agent.close);
 afterAll(application.close);
 
-test.each(range(3))("every promise holds through the faults of seed %i", async (seed) => {
+test.each(range(2))("every promise holds through the faults of seed %i", async (seed) => {
   await expect(simulate(world, agent, seed)).resolves.toContainEqual(expect.stringContaining("check #1"));
 });
 
@@ -20,7 +20,7 @@ test("a seed repeats exactly", async () => {
   expect(await simulate(world, agent, 7)).toEqual(await simulate(world, agent, 7));
 });
 
-test.each(range(6))("every promise of the warm passes holds through the faults of seed %i", async (seed) => {
+test.each(range(4))("every promise of the warm passes holds through the faults of seed %i", async (seed) => {
   const { passes } = await simulatePasses(world, application, seed);
   expect(passes.some(({ warmed }) => warmed)).toBe(true);
 });

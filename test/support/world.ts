@@ -82,7 +82,7 @@ export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
     /** Each call that reached the edge. With `summary`, what ClickHouse says that it read. */
     calls: [] as { service: Service; body: string; summary?: { read_rows: string; read_bytes: string } }[],
     /** The ClickHouse user's own settings, as URL parameters. */
-    userProfile: process.env.TEST_CLICKHOUSE_PROFILE ?? "",
+    userProfile: "",
     published: [] as DeliveredEvent[],
     logs: [] as string[],
     metrics: {} as Record<string, number>,

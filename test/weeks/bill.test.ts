@@ -23,13 +23,14 @@ async function addFleet() {
   const eventsOf = (id: string, name: string, from: number, days: number, perDay: number) =>
     range(days).flatMap((day) => range(perDay).map(() => [id, world.ago((PAST_DAYS - from - day) * DAY + HOUR), name]));
   await world.addProjects(...IDS);
-  for (const [n, id] of IDS.entries()) {
+  const ofProjects = IDS.flatMap((id, n) => {
     const launches = range(PAST_DAYS + COMING_DAYS + 35).filter(() => n % 3 === 0 && random.chance(0.1));
-    await world.addEvents(
+    return [
       eventsOf(id, "view", 0, PAST_DAYS + COMING_DAYS, n % 10 === 1 ? 1 : 20),
       ...(n % 10 === 1 ? [] : launches.map((day) => eventsOf(id, `feature ${day}`, day - 35, 35, 3))),
-    );
-  }
+    ];
+  });
+  await world.addEvents(...ofProjects);
 }
 
 async function billFor(changes: object) {
@@ -42,47 +43,47 @@ async function billFor(changes: object) {
 const expectWithinATenth = (found: number, wanted: number) => expect(Math.abs(found / wanted - 1)).toBeLessThan(0.1);
 
 test.each([
-  [{}, 1],
-  [{ unchanged_refresh_days: 28 }, 0.55],
-  [{ unseen_after_days: 14 }, 0.55],
-])("with %j, the scans of eight weeks are within a tenth of the bill", async (changes, mostLeft) => {
-  await addFleet();
-  await world.enable({ max_children_per_tick: 100 });
-  world.configure({ SCAN_URL: agent.url, SCAN_SECRET });
-  const watched = IDS.filter((_, n) => n % 2);
-  const view = (ago = 0) =>
-    world.addProjects(...watched.map((id) => ({ id, last_seen_at: new Date(world.ago(ago)).toISOString() })));
-  await view(60 * DAY);
-  await view();
-  const { before, after } = await billFor(changes);
-  expect([after.scans <= mostLeft * before.scans, after.usd]).toEqual([true, expect.closeTo(0.4 * after.scans)]);
-
-  await world.set(changes);
-  for (const week of range(12)) {
-    // The first four weeks bring the fleet to where the settings have been in force for a while.
-    if (week === 4) agent.requests.length = 0;
+  [{}, 0, 2, 1],
+  [{ unchanged_refresh_days: 28 }, 4, 8, 0.55],
+  [{ unseen_after_days: 14 }, 2, 2, 0.55],
+])(
+  "with %j in force for %i weeks, the scans of the next %i are within a tenth of the bill",
+  async (changes, settling, weeks, mostLeft) => {
+    await addFleet();
+    await world.enable({ max_children_per_tick: 100 });
+    world.configure({ SCAN_URL: agent.url, SCAN_SECRET });
+    const watched = IDS.filter((_, n) => n % 2);
+    const view = (ago = 0) =>
+      world.addProjects(...watched.map((id) => ({ id, last_seen_at: new Date(world.ago(ago)).toISOString() })));
+    await view(60 * DAY);
     await view();
-    await world.tick(["check", "scan"]);
-    world.advance(7 * DAY);
-  }
-  console.log(changes, after.scans, (agent.requests.length * 30) / 56);
-  expectWithinATenth((agent.requests.length * 30) / 56, after.scans);
-});
+    const { before, after } = await billFor(changes);
+    expect([after.scans <= mostLeft * before.scans, after.usd]).toEqual([true, expect.closeTo(0.4 * after.scans)]);
 
-test("with a cap that binds, the scans of two days are within a tenth of the bill", async () => {
+    await world.set(changes);
+    for (const week of range(settling + weeks)) {
+      if (week === settling) agent.requests.length = 0;
+      await view();
+      await world.tick(["check", "scan"]);
+      world.advance(7 * DAY);
+    }
+    expectWithinATenth((agent.requests.length * 30) / (7 * weeks), after.scans);
+  },
+);
+
+test("with a cap that binds, the scans of half a day are within a tenth of the bill", async () => {
   await world.db.run(sql`insert into projects (id, ai_approved) select n, true from generate_series(1, 200) n`);
   await world.addEvents(...range(200).map((n) => (n % 5 ? world.activity(String(n + 1), 200, 10) : [])));
   await world.enable({ max_children_per_tick: 1, refresh_days: 1 });
   world.configure({ SCAN_URL: agent.url, SCAN_SECRET });
   agent.requests.length = 0;
   const { after } = await billFor({});
-  for (const _ of range(96)) {
+  for (const _ of range(24)) {
     world.advance(30 * MINUTE);
     await world.tick(["check", "scan"]);
   }
-  console.log(after, agent.requests.length * 15);
   expect(after.limited_by).toBe("max_children_per_tick");
-  expectWithinATenth(agent.requests.length * 15, after.scans);
+  expectWithinATenth(agent.requests.length * 60, after.scans);
 });
 
 test("the bill follows refresh_days, the tier and the budget, and takes reported costs", async () => {

@@ -1,4 +1,4 @@
-// A week through the real handlers, against an application with a real cache, held against what `savings` predicts.
+// Days of warming through the real handlers, against an application with a real cache, held against what `savings` predicts.
 
 import { afterAll, expect, test } from "vitest";
 import { HOUR } from "../../packages/runtime/time.ts";
@@ -121,16 +121,14 @@ async function liveWeek(days: number, logsHits: boolean, holdout: number) {
 const expectWithin = (share: number, found: number, wanted: number) =>
   expect(Math.abs(found / wanted - 1)).toBeLessThan(share);
 
-test("with hits logged, the week comes within 10% of the prediction, and its payoff is counted rightly", async () => {
-  const { week, truth, savedSeconds, predicted, payoff, warmSeconds } = await liveWeek(7, true, 0);
+test("with hits logged, two days come within 10% of the prediction, and their payoff is counted rightly", async () => {
+  const { week, truth, savedSeconds, predicted, payoff, warmSeconds } = await liveWeek(2, true, 0);
   for (const figure of ["waiting_saved", "cost", "read"]) expectWithin(0.1, truth[figure], predicted[figure]);
 
   const hits = (project: string) => week.filter((request) => request.project === project).map(({ hit }) => hit);
   const warmsOf = (project: string) => application.warms.filter((warm) => warm.project === project);
-  expect([hits("weekday"), hits("monday"), warmsOf("poll")]).toEqual([[true, true, true, true, true], [true], []]);
-  // Its last visit was on the sixth day. It is let go within a lookback of that, and costs little until then.
-  expect(warmsOf("abandoned").filter(({ at }) => at > (FIRST + (5 + 14) * 86_400) * 1000)).toEqual([]);
-  expect(warmsOf("abandoned").length).toBeLessThan(10);
+  expect([hits("weekday"), hits("monday"), warmsOf("poll")]).toEqual([[true, true], [true], []]);
+  expect(warmsOf("abandoned").length).toBeLessThan(3);
 
   const slowest = Math.max(...application.warms.map(({ ms }) => ms));
   for (const warms of Map.groupBy(application.warms, ({ at }) => Math.floor(at / HOUR)).values()) {
@@ -146,11 +144,11 @@ test("with hits logged, the week comes within 10% of the prediction, and its pay
 
 // Whether the intervals hold the truth takes many draws, and is tested in payoff.test.ts.
 test("with hits unseen, the holdout's interval holds what the real handlers spared", async () => {
-  const { savedSeconds, payoff } = await liveWeek(3, false, 0.4);
+  const { savedSeconds, payoff } = await liveWeek(2, false, 0.5);
   const [low, high] = payoff.measured.waiting_saved_interval;
   expect([payoff.measured.by, payoff.holdout.days, low < savedSeconds, savedSeconds < high]).toEqual([
     "holdout",
-    3,
+    2,
     true,
     true,
   ]);

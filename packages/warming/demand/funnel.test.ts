@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { select } from "../../../test/support/demand.ts";
+import { randomLog, select } from "../../../test/support/demand.ts";
+import { seeded } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
 import { DAY, HOUR } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
@@ -76,4 +77,14 @@ test("each project that is not selected has its own reason", async () => {
       /no request of this project/,
     ].map((text) => expect.stringMatching(text)),
   ]);
+});
+
+test("what passes its last step is what a selection counts as requests", async () => {
+  await world.set({ WEB_ANALYTICS_WARMING_BLOCKLIST: ["2"], WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: 1 });
+  // A replica's copy of a row is one request, and the funnel counts rows.
+  const rows = new Set(randomLog(seeded("funnel"), 400, world.ago(20 * DAY), world.ago(-DAY)));
+  const odd = ["", "[]", '{"team_id":1}', '{"team_id":"","query":{"kind":"WebQ"}}', '{"team_id":1,"query":null}'];
+  await world.addLog([...rows], ...odd.map(commented), world.runs("x".repeat(129), WEB, 2), world.runs(0, WEB, 2));
+  const demand = (await select(world)).reduce((sum, entry) => sum + entry.demand, 0);
+  expect([demand > 50, (await funnel()).steps.at(-1).rows]).toEqual([true, demand]);
 });

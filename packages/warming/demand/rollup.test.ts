@@ -175,6 +175,7 @@ test("on a cluster the table is replicated to every node, and its DDL waits for 
 });
 
 test("the selection's answer is read to its end before any text is fetched", async () => {
+  await world.set({ WEB_ANALYTICS_WARMING_DAYS: 1 });
   await world.addLog(...range(2500).map((n) => world.runs(n + 1, WEB, 2, { at: world.ago(3 * HOUR) })));
   await rollNow(1);
   const order: string[] = [];

@@ -39,6 +39,7 @@ async function plannedLives() {
 test("a log with two lives keeps both, also through the rollup: one as the profile says, and one shorter", async () => {
   const [hour, other] = [3600, 7200];
   await migrateRollup(connectQueryLog(world.host.env));
+  await world.set({ WEB_ANALYTICS_WARMING_DAYS: 7 });
   await logOf({ life: ({ interval }) => (interval ? hour : other), twoQueries: true });
   expect(await plannedLives()).toEqual(new Set([`hour ${hour}`, `other ${other}`]));
   expect((await lives()).entries.filter(({ requests }) => requests)).toMatchObject([

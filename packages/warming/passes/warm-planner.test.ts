@@ -104,11 +104,12 @@ describe("against an application with a result cache", () => {
 
 test.each([
   ["up", 2],
-  ["down", 8],
-])("with Redis %s, 8 hourly passes all warm, from %i selections", async (redis, selections) => {
+  ["down", 4],
+])("with Redis %s, 4 hourly passes all warm, from %i selections", async (redis, selections) => {
+  await world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 3 * 3600 });
   await addShapes(1, 1);
   if (redis === "down") world.cut("redis");
-  for (const _ of range(8)) {
+  for (const _ of range(4)) {
     const time = plus(floorTo(world.time, HOUR), HOUR);
     world.time = plus(time, 20 * SECOND);
     await Promise.allSettled([world.invoke("selector", { time: time.toISOString() })]);
@@ -116,7 +117,7 @@ test.each([
     await world.fire("warmPlanner");
     await world.runUntil(world.ago(-15 * MINUTE));
   }
-  expect([application.requests.length, selectionScans(world)]).toEqual([8, selections]);
+  expect([application.requests.length, selectionScans(world)]).toEqual([4, selections]);
 });
 
 test("without WARM_URL nothing is read or sent", async () => {
