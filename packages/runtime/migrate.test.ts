@@ -23,6 +23,7 @@ test("released migrations are never edited", () => {
       "007-rescans": "a618f424978a4ed3",
       "008-calls": "9d40992f8a8a164d",
       "009-missed": "b20535510ad02e12",
+      "010-clock": "99a33a0ba86fb2c8",
     }
   `);
 });

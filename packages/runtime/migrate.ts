@@ -9,6 +9,7 @@ import observations from "./migrations/006-observations.ts";
 import rescans from "./migrations/007-rescans.ts";
 import calls from "./migrations/008-calls.ts";
 import missed from "./migrations/009-missed.ts";
+import clock from "./migrations/010-clock.ts";
 import type { Postgres } from "./postgres.ts";
 
 /** Append only: a migration that has been released is never edited. */
@@ -22,6 +23,7 @@ export const MIGRATIONS: Record<string, string> = {
   "007-rescans": rescans,
   "008-calls": calls,
   "009-missed": missed,
+  "010-clock": clock,
 };
 
 export async function pendingMigrations(db: Postgres): Promise<string[]> {

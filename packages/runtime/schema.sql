@@ -306,7 +306,8 @@ CREATE TABLE warms (
     "position" integer NOT NULL,
     life_seconds integer NOT NULL,
     missed boolean DEFAULT false NOT NULL,
-    project_failed boolean DEFAULT false NOT NULL
+    project_failed boolean DEFAULT false NOT NULL,
+    clock jsonb
 );
 
 ALTER TABLE ONLY cache_observation

@@ -20,6 +20,7 @@ export const MIN_LIFE_SECONDS = 60;
 export const WARMING_SETTINGS = {
   WARMING_ENABLED: flag,
   DAYS: bounded(14, 1, MAX_LOOKBACK_DAYS),
+  MEMORY_GB: bounded(10, 0, 1_000_000, "number"),
   SELECTION_TTL_SECONDS: bounded(21_600, 1, 604_800),
   MAX_SHAPES: bounded(20_000, 1, 1_000_000),
   MIN_QUERY_COUNT: bounded(2, 1, 1_000_000),

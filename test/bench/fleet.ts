@@ -4,7 +4,7 @@ import { listen } from "../../packages/local/front.ts";
 import { epochSeconds, MINUTE } from "../../packages/runtime/time.ts";
 import { readPasses } from "../../packages/warming/passes/totals.ts";
 import { HOURLY } from "../support/application.ts";
-import { selectionScans } from "../support/demand.ts";
+import { haveWarmed, selectionScans } from "../support/demand.ts";
 import { range } from "../support/random.ts";
 import type { World } from "../support/world.ts";
 import { peakMemory, row, timed } from "./measure.ts";
@@ -12,14 +12,14 @@ import { asEvent } from "./pass.ts";
 
 const SHAPES = 400_000;
 
-/** Each shape was asked for once, 1 to 13 days ago. One in ten was again a day later, and one in fifty 5.5 hours
+/** Each shape was asked for once, 1 to 55 days ago. One in ten was again a day later, and one in fifty 5.5 hours
  * ago, so that its result, which lasts 6 hours, expires before the next pass. */
 async function addShapes(world: World, shapes: number) {
   const now = epochSeconds(world.time);
   for (const part of range(8)) {
     await world.clickhouse(`
       INSERT INTO query_log (type, event_time, query_kind, is_initial_query, query_id, query_duration_ms, log_comment)
-      WITH ${now} - 111600 - cityHash64(number) % ${12 * 86_400} AS first
+      WITH ${now} - 111600 - cityHash64(number) % ${54 * 86_400} AS first
       SELECT 'QueryFinish', time, 'Select', 1, toString(number), 1000, concat('{"team_id":', toString(1 + number % ${shapes * 0.06}),
         ',"query":{"kind":"WebQ","filter":"', arrayStringConcat(arrayMap(n -> hex(sipHash128(number, n)), range(27))), '"}}')
       FROM numbers(${(part * shapes) / 8}, ${shapes / 8})
@@ -30,6 +30,7 @@ async function addShapes(world: World, shapes: number) {
     WEB_ANALYTICS_WARMING_MAX_SHAPES: SHAPES,
     WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: 1,
   });
+  await haveWarmed(world);
 }
 
 async function planPassApart(world: World) {
@@ -51,9 +52,12 @@ export async function fleet(world: World) {
   const forecast = await planPassApart(world);
   await world.set({
     ...HOURLY,
+    // At MIN_CHANCE 0 there is no memory, and a new selection is made. This lookback gives it the same shapes.
+    WEB_ANALYTICS_WARMING_DAYS: 56,
     WEB_ANALYTICS_WARMING_FRESH_SECONDS: null,
     WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 1_000_000,
   });
+  await peakMemory(world, "selector", {});
   const hourly = await planPassApart(world);
 
   const [{ stored, checksum }] = await world.rows(sql`
@@ -61,7 +65,7 @@ export async function fleet(world: World) {
   const logged = await world.clickhouse(`
     SELECT count(), sum(reinterpretAsUInt32(reverse(left(digest, 4)))) FROM (SELECT DISTINCT MD5(JSONExtractRaw(log_comment, 'query')) AS digest FROM query_log)`);
   deepStrictEqual(`${stored}\t${checksum}`, logged);
-  equal(selectionScans(world), 1);
+  equal(selectionScans(world), 2);
   world.advance(2 * MINUTE);
   const sender = await timed(() => peakMemory(world, "warmer", asEvent("{}")));
   equal((await readPasses(world.db, world.time, { limit: 1 }))[0].warmed, SHAPES);

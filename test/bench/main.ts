@@ -10,6 +10,7 @@ import { bundles } from "./bundles.ts";
 import { claims, holdout } from "./claims.ts";
 import { fleet } from "./fleet.ts";
 import { importing } from "./importing.ts";
+import { lasting } from "./lasting.ts";
 import type { Row } from "./measure.ts";
 import { missed } from "./missed.ts";
 import { answers, pass } from "./pass.ts";
@@ -25,6 +26,7 @@ const BENCHMARKS = {
   activity,
   forecast,
   claims,
+  lasting,
   holdout,
   missed,
   // These take times.

@@ -7,12 +7,14 @@ const [MINUTE, HOUR] = [60, 3600];
 
 export interface RealCache {
   application: Application;
-  /** The life that its owner states, in seconds. An hour if this is left out. */
-  stated?: number;
+  /** The life that its owner states, in seconds or as the entries of `fresh`. An hour if this is left out. */
+  stated?: number | object[];
   habits?: Partial<Fleet>;
   /** One tenant has a wall screen whose requests the cache never answers. */
   hasBypass?: boolean;
 }
+
+const SIX_HOURLY = { life: 6 * HOUR, emptied: { every: 6 * HOUR } };
 
 export const CACHES = {
   shared: { application: { life: HOUR } },
@@ -28,6 +30,8 @@ export const CACHES = {
   "6 hours, and two deploys a day": { application: { life: 6 * HOUR, deploys: 2 }, stated: 6 * HOUR },
   "emptied on the hour": { application: { life: HOUR, emptied: { every: HOUR } } },
   "emptied at a quarter past": { application: { life: HOUR, emptied: { every: HOUR, offset: 15 * MINUTE } } },
+  "emptied every 6 hours, as the profile says": { application: SIX_HOURLY, stated: [{ every: 6 * HOUR }] },
+  "emptied every 6 hours, and said to last 6 hours": { application: SIX_HOURLY, stated: 6 * HOUR },
   "40 minutes": { application: { life: 40 * MINUTE } },
   "25 minutes": { application: { life: 25 * MINUTE } },
   "15 minutes ± 20%": { application: { life: 15 * MINUTE, jitter: 0.2 } },

@@ -1,8 +1,13 @@
 // The selection counted plainly, with no ClickHouse, and random logs to hold the real one against it.
 
+import sql from "sql-template-tag";
 import type { LogRow } from "../../packages/local/clickhouse-tables.ts";
 import { DAY, floorTo, HOUR } from "../../packages/runtime/time.ts";
 import { readSettings } from "../../packages/settings/store.ts";
+import { connectQueryLog } from "../../packages/warming/demand/query-log.ts";
+import { rollStep } from "../../packages/warming/demand/roll.ts";
+import { migrateRollup } from "../../packages/warming/demand/rollup-table.ts";
+import { lookbackStart, sealedSlices, spansOf } from "../../packages/warming/demand/spans.ts";
 import { connectSelecting } from "../../packages/warming/selection/make.ts";
 import { listSelection, obtainSelection } from "../../packages/warming/selection/selection.ts";
 import { type Random, range } from "./random.ts";
@@ -100,4 +105,19 @@ export async function selectWhole(world: World, env = {}) {
     wanted,
   );
   return { projects: (await Array.fromAsync(selection.pieces())).flat(), model: selection.manifest.model };
+}
+
+/** Creates the rollup, and fills it in one statement where the selector would send four for each day. */
+export async function fillRollup(world: World, days = 14) {
+  await migrateRollup(connectQueryLog(world.host.env));
+  const [span] = spansOf(sealedSlices(lookbackStart(days, world.time), world.time));
+  await rollStep(await world.reader(), span, 60);
+}
+
+/** Records an earlier pass that warmed by the forecast, after which a selection remembers. */
+export function haveWarmed(world: World) {
+  const at = new Date(world.ago(DAY));
+  return world.db.run(sql`
+    insert into warm_passes (id, started_at, ends_at, whole, budget_ms, max_requests, shapes, by_forecast)
+    values (gen_random_uuid(), ${at}, ${at}, false, 0, 0, 1, true)`);
 }

@@ -69,6 +69,7 @@ export async function liveWarms(
     query: JSON.stringify(some[0].query),
     life,
     hides: 0,
+    clock: null,
     dated_on: 0,
     draw: stableFraction(id),
     requests: some.map(({ at, ms, forced }) => ({ time: Math.floor(at), ms, wasComputed: true, isForced: !!forced })),
@@ -131,9 +132,8 @@ export async function claimAndTruth(
   return { ...found, claim: savings.policies.find(({ in_force }) => in_force), truth };
 }
 
-/** The judge's log as a trace, with no ClickHouse. `stated` is the life that the profile gives, if any. */
-export function traceOf(log: Logged[], days: number, stated?: number) {
-  const fresh = stated ? [{ seconds: stated }] : [];
+/** The judge's log as a trace, with no ClickHouse. `fresh` is the profile's. */
+export function traceOf(log: Logged[], days: number, fresh: number | object[] = []) {
   const variants = [...Map.groupBy(log, ({ tags }) => tags.team_id + JSON.stringify(tags.query))].map(([id, own]) => ({
     project_id: own[0].tags.team_id,
     shape_id: id,
@@ -154,7 +154,7 @@ export function traceOf(log: Logged[], days: number, stated?: number) {
 export const DEFAULT_SETTINGS = mendSettings({}).settings;
 
 /** As `claimAndTruth`, but in memory, and for the settings in force alone. What does not fit is not played. */
-export async function quickClaim(asks: Ask[], application: Application, days: number, stated?: number) {
+export async function quickClaim(asks: Ask[], application: Application, days: number, stated?: number | object[]) {
   const trace = traceOf(play(asks, application).log, days, stated);
   const found = findCache(trace, DEFAULT_SETTINGS);
   if (found.fit?.fits === false) return found;

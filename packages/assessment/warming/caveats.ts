@@ -2,6 +2,7 @@
 
 import { DAY, SECOND } from "../../runtime/time.ts";
 import { counted, duration, percent, when } from "../../runtime/words.ts";
+import { describeDateBreaks } from "../../warming/demand/date-breaks.ts";
 import type { Trace } from "../../warming/demand/trace.ts";
 import { isSameLife } from "../../warming/lives/lives.ts";
 import { inForceAmong } from "../../warming/rehearsal/policies.ts";
@@ -47,6 +48,7 @@ export function caveatsOf(savings: WarmingSavings, grounds: Grounds): string[] {
       untimed > 0 &&
       `${counted(untimed, "variant")} of ${variants.length.toLocaleString("en-US")} had no duration in the log. Each counts as one second.`,
     aboutItsEnd(grounds),
+    ...describeDateBreaks(trace),
     log_shows !== null &&
       log_shows > life_seconds &&
       !isSameLife(life_seconds, log_shows) &&

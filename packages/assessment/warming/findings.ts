@@ -111,7 +111,7 @@ async function readLog(subject: Subject, question: WarmingQuestion, now: Date): 
     onWarm?.({
       time: new Date(time * SECOND),
       project_id,
-      query: moveDates(query, trace.profile.dates, dated_on && dayOf(time) - dated_on),
+      query: moveDates(query, trace.profile.dates, dated_on, dayOf(time)),
     });
   }
   const measured = await measureSavings({ trace, found, rehearsal }, settings, { progress, onWarm: noteWarm });

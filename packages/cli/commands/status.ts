@@ -18,6 +18,7 @@ import { payoffNote, readMisses, readPayoff } from "../../warming/passes/payoff.
 import { adviseOnRequests } from "../../warming/passes/rate-limit.ts";
 import { readPasses } from "../../warming/passes/totals.ts";
 import { connectCache, fetchManifest } from "../../warming/selection/cache.ts";
+import { describeHeldBack } from "../../warming/selection/memory.ts";
 import { userName } from "../../warming/settings.ts";
 import { setCommand } from "../command-line.ts";
 import { table } from "../output.ts";
@@ -71,6 +72,7 @@ program
       age_s: Math.round((host.now().getTime() - Date.parse(manifest.selected_at)) / SECOND),
       shapes: manifest.shapes,
       projects: manifest.projects,
+      memory: manifest.memory,
     };
 
     show(
@@ -117,6 +119,7 @@ program
         payoff.days.length > 0 && table(...payoffTable(payoff)),
         Boolean(pass) && payoffNote(payoff, settings),
         misses.note,
+        describeHeldBack(selection?.memory, settings),
         pass !== null && aboutWarmed(pass, lives.profile),
         (warming || Boolean(selection ?? pass)) && describeLives(lives),
         !pass?.pending && queues.some(([name, depth]) => name === "warm" && depth.waiting) && ABOUT_STANDBYS,

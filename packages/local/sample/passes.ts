@@ -42,6 +42,7 @@ export async function loadRehearsedPasses(host: Host, db: Postgres, settings: Wa
         planned: sent,
         sent,
         life,
+        clock: null,
         covered_until: fresh_until,
         missed: false,
       });

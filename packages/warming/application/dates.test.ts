@@ -2,16 +2,15 @@
 import * as fc from "fast-check";
 import { beforeEach, expect, test } from "vitest";
 import { localDay, SPELLINGS } from "../../../test/judge/ranges.ts";
-import { select, selectWhole } from "../../../test/support/demand.ts";
+import { fillRollup, select, selectWhole } from "../../../test/support/demand.ts";
 import { datedProfile, SILENT_PROFILE } from "../../../test/support/judged.ts";
 import { range } from "../../../test/support/random.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
 import { DAY, HOUR, MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
 import { movingFields, unroundedShare } from "../demand/date-fields.ts";
-import { connectQueryLog } from "../demand/query-log.ts";
-import { migrateRollup } from "../demand/rollup-table.ts";
 import { readTrace } from "../demand/trace.ts";
+import { dayOf } from "../forecast/history.ts";
 import { explainWarming } from "../passes/explain.ts";
 import { readPayoff } from "../passes/payoff.ts";
 import { moveDates } from "./dates.ts";
@@ -55,7 +54,9 @@ test("a moved text is, byte for byte, what the application sends that many days 
   const times = fc.integer({ min: 1.6e9, max: 1.9e9 });
   await fc.assert(
     fc.asyncProperty(request, times, fc.integer({ min: 0, max: 90 }), (asked, at, days) => {
-      expect(moveDates(textAt(at, asked), ["range"], days)).toBe(textAt(at + days * 86_400, asked));
+      expect(moveDates(textAt(at, asked), ["range"], dayOf(at), dayOf(at) + days)).toBe(
+        textAt(at + days * 86_400, asked),
+      );
     }),
     { seed: 1, numRuns: 500 },
   );
@@ -85,6 +86,9 @@ test("this week and the one before move, a fixed range stays, and so does a date
     week: (at: number) => ({ range: week(at), page }),
     before: (at: number) => ({ range: week(at, 7) }),
     nested: (at: number) => ({ filters: [{ between: week(at) }] }),
+    constant: (at: number) => ({
+      range: ["2008-01-01", 1e9, dateOf(at).replaceAll("-", ""), `${at - (at % DAY)}000000`],
+    }),
     fixed: () => ({ range: fixed }),
   };
   await world.addLog(
@@ -95,7 +99,12 @@ test("this week and the one before move, a fixed range stays, and so does a date
   );
   const { fixed: _, ...moved } = await selected();
   const today = (project: string) => [10, JSON.stringify(queries[project](Number(world.time)))];
-  expect(moved).toEqual({ week: today("week"), before: today("before"), nested: today("nested") });
+  expect(moved).toEqual({
+    week: today("week"),
+    before: today("before"),
+    nested: today("nested"),
+    constant: today("constant"),
+  });
   expect((await select(world)).filter(({ project_id }) => project_id === "fixed")).toMatchObject([
     { demand: 10, query: JSON.stringify({ range: fixed }) },
     { demand: 9 },
@@ -112,7 +121,7 @@ test("a profile that gains dates keeps the rollup's history, also what the log h
   );
   const direct = await selectWhole(world);
   world.configure(SILENT_PROFILE);
-  await migrateRollup(connectQueryLog(world.host.env));
+  await fillRollup(world);
   expect(Object.keys(await selected())).toEqual(["stays"]);
 
   await world.clickhouse("TRUNCATE TABLE query_log");

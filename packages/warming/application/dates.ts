@@ -1,18 +1,23 @@
 // Dates that move. A dashboard that sends "the last 7 days" as two dates sends a new text each day, so a warm must carry
 // today's dates. Only the day changes: a time of day, an offset and all else stay as the application spelt them.
 
-import { DAY } from "../../runtime/time.ts";
+import { SECOND } from "../../runtime/time.ts";
+import { dayOf } from "../forecast/history.ts";
 import { valueAt } from "./paths.ts";
 
 /** A date must start a value, so that one in a page's path is not a date. ClickHouse reads these patterns too. */
 const VALUE_START = String.raw`["'\[(:,=<> ]`;
 const ISO_DAY = String.raw`\d{4}-\d\d-\d\d`;
-const EPOCH = String.raw`[12]\d{9}(?:\d{3})?\b`;
+const DIGITS_DAY = String.raw`20\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])\b`;
+const EPOCH = String.raw`[12]\d{9}(?:\d{3}){0,3}\b`;
 
-/** A date, which may be the start of a time, or epoch seconds or milliseconds. */
-export const DATE = `${VALUE_START}(${ISO_DAY}|${EPOCH})`;
+/** A date, which may be the start of a time; a date as eight digits; or an epoch, from seconds to nanoseconds. */
+export const DATE = `${VALUE_START}(${ISO_DAY}|${DIGITS_DAY}|${EPOCH})`;
 /** The same with the rest of its time, by which one that is not rounded can be told. */
-export const DATE_WITH_TIME = String.raw`${VALUE_START}(${ISO_DAY}(?:[T ][\d:.]+)?|${EPOCH}(?:\.\d+)?)`;
+export const DATE_WITH_TIME = String.raw`${VALUE_START}(${ISO_DAY}(?:[T ][\d:.]+(?:Z|[+-]\d\d:?\d\d)?)?|${DIGITS_DAY}|${EPOCH}(?:\.\d+)?)`;
+
+/** Whatever is further than three years from the day of asking is fixed. Most such "dates" are constants, like 1000000000. */
+export const MOST_DAYS_AWAY = 1096;
 
 /** A string or a number in JSON text, and the colon after it if it is a key. */
 const SCALAR = /("[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*)(\s*:)?/g;
@@ -22,25 +27,43 @@ export function datesIn(scalar: string): string[] {
   return Array.from(`:${scalar}`.matchAll(new RegExp(DATE, "g")), ([, date = ""]) => date);
 }
 
+/** In epoch seconds, for a match of `DATE` or `DATE_WITH_TIME`. One with no offset is read as UTC. NaN if there is no such date. */
+export function timeOfDate(date: string): number {
+  if (/^\d{10}/.test(date)) return Number(date.slice(0, 10));
+  const iso = date.replace(/^(\d{4})(\d\d)(\d\d)$/, "$1-$2-$3").replace(" ", "T");
+  return Date.parse(/T[\d:.]+$/.test(iso) ? `${iso}Z` : iso) / SECOND;
+}
+
+/** `askedOn` is a UTC day, counted from the epoch. */
+export function mayMove(date: string, askedOn: number): boolean {
+  return Math.abs(dayOf(timeOfDate(date)) - askedOn) <= MOST_DAYS_AWAY;
+}
+
 export function moveDate(date: string, days: number): string {
-  if (!date.includes("-")) return String(Number(date) + days * (date.length > 10 ? DAY : 86_400));
-  const time = Date.parse(date);
-  return Number.isNaN(time) ? date : new Date(time + days * DAY).toISOString().slice(0, 10);
+  const time = timeOfDate(date) + days * 86_400;
+  // An epoch's digits past the tenth are parts of a second.
+  if (/^\d{10}/.test(date)) return time + date.slice(10);
+  const iso = new Date(time * SECOND).toISOString().slice(0, 10);
+  return date.includes("-") ? iso : iso.replaceAll("-", "");
 }
 
 function numbersIn(value: unknown): number[] {
   return typeof value === "number" ? [value] : Object.values(value ?? {}).flatMap(numbersIn);
 }
 
-/** `query` is JSON text. The dates at or under `paths` move on by `days`, and no other byte changes. */
-export function moveDates(query: string, paths: string[], days: number): string {
-  if (!days) return query;
+/**
+ * `query` is JSON text that was sent on the UTC day `askedOn`. Its dates at or under `paths` move on to where they stand
+ * on `day`, and no other byte changes. An `askedOn` of 0 is for a query whose dates do not move.
+ */
+export function moveDates(query: string, paths: string[], askedOn: number, day: number): string {
+  if (!askedOn || day === askedOn) return query;
+  const move = (date: string): string => (mayMove(date, askedOn) ? moveDate(date, day - askedOn) : date);
   // The same document with each value replaced by its place in the text, so that a path leads to places.
   const places = JSON.parse(query.replace(SCALAR, (whole, _, colon, place) => (colon ? whole : place)));
   const listed = new Set(paths.flatMap((path) => numbersIn(valueAt(places, path))));
   return query.replace(SCALAR, (whole, _, __, place) => {
     if (!listed.has(place)) return whole;
-    const moved = `:${whole}`.replace(new RegExp(DATE, "g"), (match, date) => match[0] + moveDate(date, days));
+    const moved = `:${whole}`.replace(new RegExp(DATE, "g"), (match, date) => match[0] + move(date));
     return moved.slice(1);
   });
 }

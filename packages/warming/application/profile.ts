@@ -61,11 +61,22 @@ const warm = z
 
 const life = z.int().min(MIN_LIFE_SECONDS).max(MAX_LIFE_SECONDS);
 
+const freshEntry = z
+  .strictObject({
+    when: someConditions.optional(),
+    seconds: life.optional(),
+    every: life.optional(),
+    offset: z.int().optional(),
+  })
+  .refine(
+    ({ seconds, every }) => seconds || every,
+    "needs `seconds`, or `every` for a cache that is emptied on the clock",
+  )
+  .refine(({ every, offset }) => every || offset === undefined, { path: ["offset"], message: "needs `every`" });
+
 const fresh = z.preprocess(
   (given) => (typeof given === "number" ? [{ seconds: given }] : given),
-  z.array(z.strictObject({ when: someConditions.optional(), seconds: life }), {
-    error: 'must be a number of seconds, or a list of {"when": …, "seconds": …}',
-  }),
+  z.array(freshEntry, { error: 'must be a number of seconds, or a list of {"when": …, "seconds": …} or {"every": …}' }),
 );
 
 const unchecked = z.strictObject({

@@ -19,6 +19,8 @@ export interface Reading {
   /** The start of a slice, if it is to stop before now. */
   until?: number;
   identity?: Identity;
+  /** The start of a slice. Before it, a slice that the rollup lacks is not read from the log, and counts as empty. */
+  logFrom?: number;
 }
 
 /** Rows that release 0.2.0 wrote may hold a string without its quotes. */
@@ -37,14 +39,14 @@ function rolledTexts(scope: string, isCounted: string): string {
  * `dates`, `query` is empty for a variant that only the rollup has seen; `fetchTexts` gives those.
  */
 export async function variantsSince(reader: Reader, from: number, now: Date, reading: Reading = {}): Promise<string> {
-  const { until = Infinity, identity = "observed" } = reading;
+  const { until = Infinity, identity = "observed", logFrom = from } = reading;
   // Dates take every text. The rollup's are not kept by time, so for a few hours the log itself is the smaller read.
   const prefersLog = identity === "either" && reader.profile.dates.length > 0;
   const held = prefersLog ? new Set<number>() : await rolledSlices(reader, from);
   const sealed = sealedSlices(from, now).filter((slice) => slice < until);
   const { rolled, missing = [] } = Object.groupBy(sealed, (slice) => (held.has(slice) ? "rolled" : "missing"));
   let variants = loggedVariants(reader, [
-    ...spansOf(missing),
+    ...spansOf(missing.filter((slice) => slice >= logFrom)),
     [from + sealed.length * SLICE, Math.min(epochSeconds(now), until - 1)],
   ]);
   if (rolled) {

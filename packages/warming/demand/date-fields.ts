@@ -1,9 +1,8 @@
 // Finds what keeps a query's text from coming again: dates that move, and times that are not rounded.
 
 import { isObject, jsonOrUndefined } from "../../runtime/json.ts";
-import { DAY, SECOND } from "../../runtime/time.ts";
 import { wholePercent } from "../../runtime/words.ts";
-import { DATE, datesIn, moveDate, moveDates } from "../application/dates.ts";
+import { DATE, DATE_WITH_TIME, datesIn, mayMove, moveDate, moveDates, timeOfDate } from "../application/dates.ts";
 import { dayOf } from "../forecast/history.ts";
 import type { Trace } from "./trace.ts";
 import { isOfUser } from "./trace.ts";
@@ -13,15 +12,17 @@ const MOVING_SHARE = 0.2;
 const LEAST_MOVING = 3;
 
 /** One exact text that holds a date: when it was first sent, and how often. */
-interface DatedText {
+export interface DatedText {
   project_id: string;
   query: string;
+  /** Its variant is one whose dates move. */
+  moves: boolean;
   first: number;
   requests: number;
 }
 
 /** A variant whose dates move was another text on each day. */
-function datedTexts({ variants, profile }: Trace): DatedText[] {
+export function datedTexts({ variants, profile }: Trace): DatedText[] {
   return variants
     .filter(({ query }) => datesIn(query).length)
     .flatMap(({ project_id, query, dated_on, rows }) => {
@@ -29,7 +30,8 @@ function datedTexts({ variants, profile }: Trace): DatedText[] {
       const byDay = Map.groupBy(times, (time) => (dated_on ? dayOf(time) : 0));
       return [...byDay].map(([day, sent]) => ({
         project_id,
-        query: moveDates(query, profile.dates, day - dated_on),
+        query: moveDates(query, profile.dates, dated_on, day),
+        moves: dated_on > 0,
         first: sent[0] as number,
         requests: sent.length,
       }));
@@ -49,11 +51,13 @@ function datedValues(value: unknown, path = ""): [path: string, value: string][]
 export function movingFields(trace: Trace): string[] {
   const sightings = datedTexts(trace).flatMap(({ project_id, query, first }) => {
     const undated = query.replace(new RegExp(DATE, "g"), "?");
-    return [...Map.groupBy(datedValues(jsonOrUndefined(query)), ([path]) => path)].map(([path, values]) => {
+    const day = dayOf(first);
+    return [...Map.groupBy(datedValues(jsonOrUndefined(query)), ([path]) => path)].flatMap(([path, values]) => {
       const dates = values.flatMap(([, value]) => datesIn(value));
+      if (!dates.some((date) => mayMove(date, day))) return [];
       // Every text's dates are moved to the same day of asking, far from any real one.
-      const offsets = dates.map((date) => moveDate(date, 30_000 - dayOf(first)));
-      return { path, day: dayOf(first), key: JSON.stringify([project_id, undated, offsets]) };
+      const offsets = dates.map((date) => (mayMove(date, day) ? moveDate(date, 30_000 - day) : date));
+      return { path, day, key: JSON.stringify([project_id, undated, offsets]) };
     });
   });
   return [...Map.groupBy(sightings, ({ path }) => path)]
@@ -68,10 +72,9 @@ export function movingFields(trace: Trace): string[] {
 
 /** Whether it is a time of the last year or so that is neither the start nor the end of a minute. */
 function isUnrounded(value: string, sentAt: number): boolean {
-  const isEpoch = /^\d+(\.\d+)?$/.test(value);
-  const epochMs = Number(value) < 1e11 ? Number(value) * SECOND : Number(value);
-  const time = isEpoch ? epochMs : Date.parse(`${/^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d/.exec(value)?.[0]}Z`);
-  return Math.abs(time - sentAt * SECOND) < 400 * DAY && ![0, 59].includes(new Date(time).getUTCSeconds());
+  const [, date = ""] = new RegExp(`^${DATE_WITH_TIME}`).exec(`:${value}`) ?? [];
+  const time = timeOfDate(date);
+  return Math.abs(time - sentAt) < 400 * 86_400 && ![0, 59].includes(Math.floor(time) % 60);
 }
 
 /** The share of the requests that hold a time which is not rounded, and were never sent again. */

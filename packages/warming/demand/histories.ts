@@ -29,9 +29,11 @@ export const HISTORY = `
 /** Enough for weeks of a person's misses, and for several days between hourly warms. */
 const LATEST_COMPUTATIONS = 100;
 
-/** A variant's latest computations, in order, as lives/gaps.ts takes them. */
-export const COMPUTATIONS = `
-  arraySlice(arraySort(entry -> ${ENTRY.first}, arrayMap(entry -> (toBool(${ENTRY.kind} = ${KIND.warm}), ${ENTRY.first}, ${ENTRY.last}, ${ENTRY.slowestMs}), not_hits)), -${LATEST_COMPUTATIONS})`;
+/** A variant's latest computations from a time on, in order, as lives/gaps.ts takes them. */
+export function computationsSince(from: number): string {
+  const all = `arrayMap(entry -> (toBool(${ENTRY.kind} = ${KIND.warm}), ${ENTRY.first}, ${ENTRY.last}, ${ENTRY.slowestMs}), not_hits)`;
+  return `arraySlice(arraySort(entry -> ${ENTRY.first}, arrayFilter(entry -> ${ENTRY.first} >= ${from}, ${all})), -${LATEST_COMPUTATIONS})`;
+}
 
 /** Aggregates variants' times into their project's. */
 export function projectTimes(asked: string): string {

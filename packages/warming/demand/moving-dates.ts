@@ -2,7 +2,7 @@
 // and this is done as they are read. So a profile that gains `dates` keeps all of its history.
 
 import { literal } from "../../runtime/clickhouse.ts";
-import { DATE } from "../application/dates.ts";
+import { DATE, MOST_DAYS_AWAY } from "../application/dates.ts";
 import { keysOf } from "../application/paths.ts";
 import type { Profile } from "../application/profile.ts";
 import { ENTRY, KIND } from "./entries.ts";
@@ -30,7 +30,12 @@ function eachDay({ dates }: Profile, variants: string): string {
   return `
     SELECT project_id, exact_id, shape_hash, query, day,
       arrayFilter(entry -> intDiv(${ENTRY.first}, 86400) = day, all_entries) AS of_day,
-      if(can_move, sipHash64(project_id, undated, units, arrayMap((number, unit) -> number - day * unit, numbers, units)), 0) AS moving_id
+      -- How much each number grows in a day. It is 0 for a date that is not listed, or is too far away to be one that moves.
+      arrayMap(
+        (date, number, step, asked_on) -> if(has(listed, date) AND abs(intDiv(number, step) - asked_on) <= ${MOST_DAYS_AWAY}, step, 0),
+        found, numbers, steps, arrayWithConstant(length(found), day)
+      ) AS units,
+      if(can_move AND arraySum(units) > 0, sipHash64(project_id, undated, units, arrayMap((number, unit) -> number - day * unit, numbers, units)), 0) AS moving_id
     FROM (
       SELECT project_id, variant_id AS exact_id, shape_hash, query, entries AS all_entries, JSONExtractRaw(query) AS text,
         arraySlice(extractAll(text, ${literal(DATE)}), 1, ${MOST_DATES + 1}) AS found,
@@ -38,9 +43,9 @@ function eachDay({ dates }: Profile, variants: string): string {
         -- If one of its dates also stands where the profile does not list it, that one would not be moved with the rest.
         notEmpty(listed) AND length(found) <= ${MOST_DATES} AND arrayCount(date -> has(listed, date), found) = length(listed) AS can_move,
         sipHash64(replaceRegexpAll(text, ${literal(DATE)}, '?')) AS undated,
-        arrayMap(date -> if(date LIKE '%-%', toInt64(toDate32OrZero(date)), toInt64OrZero(date)), found) AS numbers,
-        -- How much each number grows in a day. It is 0 for a date that is not listed.
-        arrayMap(date -> toInt64(multiIf(NOT has(listed, date), 0, date LIKE '%-%', 1, length(date) > 10, 86400000, 86400)), found) AS units
+        -- A day, with or without hyphens, becomes its number. An epoch stays in its own unit, which its length tells.
+        arrayMap(date -> if(date LIKE '%-%' OR length(date) = 8, toInt64(toDate32OrZero(date)), toInt64OrZero(date)), found) AS numbers,
+        arrayMap(date -> toInt64(if(date LIKE '%-%' OR length(date) = 8, 1, 86400 * intExp10(greatest(length(date), 10) - 10))), found) AS steps
       FROM (${variants})
     )
     ARRAY JOIN arrayDistinct(arrayMap(entry -> intDiv(${ENTRY.first}, 86400), all_entries)) AS day`;

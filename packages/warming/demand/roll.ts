@@ -34,7 +34,7 @@ export async function roll(reader: Reader, from: number, now: Date, budgetMs: nu
   }
 }
 
-async function rollStep(reader: Reader, [from, to]: Span, seconds: number): Promise<void> {
+export async function rollStep(reader: Reader, [from, to]: Span, seconds: number): Promise<void> {
   const scope = literal(reader.scope);
   const hasText = (kind: number): string => `variant_id IN (
     SELECT variant_id FROM ${ROLLUP_TABLE} WHERE scope = ${scope} AND kind = ${kind} AND last >= ${to - TEXT_REACH_DAYS * 86_400})`;

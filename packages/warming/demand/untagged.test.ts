@@ -6,7 +6,10 @@ import { fleetAsks } from "../../../test/judge/fleet.ts";
 import { STYLES } from "../../../test/judge/sql.ts";
 import { forerunner, scratchDir, scratchFile } from "../../../test/support/cli.ts";
 import { FIRST_DAY } from "../../../test/support/judged.ts";
+import { range } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
+import { describeDateBreaks } from "./date-breaks.ts";
+import { readTrace } from "./trace.ts";
 import { asUntagged } from "./untagged.ts";
 
 const world = await useWorld();
@@ -26,6 +29,15 @@ const TENANTS = {
   "site_id IN _CAST(['a'], 'Array(String)')": "a",
   "site_id IN (_CAST('[\\'a\\']', 'Array(String)'))": "a",
   "a.site_id = b.site_id AND a.site_id = 7 AND b.site_id = '7'": "7",
+  "in((site_id AS x), tuple(7))": "7",
+  "in((site_id AS x), tuple(7)) AND (cut short": "7",
+  "Attributes['site_id'] = 'a'": "a",
+  "simpleJSONExtractString(labels, 'site_id') = 'a'": "a",
+  "JSONExtract(labels, 'site_id', 'String') IN ('a')": "a",
+  "site_id = 7 -- was site_id = 8": "7",
+  "in(site_id, tuple(7, 8))": "",
+  "notIn(site_id, tuple(7))": "",
+  "page = 'site_id' AND n = 7": "",
   "site_id IN (7, 8)": "",
   "site_id IN (toUUID('a'), toUUID('b'))": "",
   "site_id IN _CAST(['a', 'b'], 'Array(String)')": "",
@@ -118,4 +130,51 @@ test.each([
     status: 2,
     stderr: expect.stringContaining(message),
   });
+});
+
+const midnight = (time: number) => Math.floor(time / 86_400) * 86_400;
+const stamp = (time: number) => new Date(time * 1000).toISOString().slice(0, 19);
+const since = (time: number) => `ts >= '${stamp(midnight(time) - 6 * 86_400)}'`;
+
+/** Each of these is asked once a day, for five days. */
+async function traceOfDaily(wheres: Record<string, (time: number) => string>) {
+  const rows = Object.entries(wheres).flatMap(([name, where]) =>
+    range(5).map((day) => {
+      const at = world.ago((day + 1) * 86_400_000);
+      const query = `SELECT count() FROM hits WHERE site_id = '${name}' AND ${where(at / 1000)}`;
+      return [name + day, at, "QueryFinish", true, "Select", "", 900, false, { query }];
+    }),
+  );
+  await world.addLog(rows);
+  return readTrace(asUntagged(await world.reader(), "site_id"), [
+    world.ago(0) / 1000 - 7 * 86_400,
+    world.ago(0) / 1000,
+  ]);
+}
+
+test("constants, old dates and comments do not keep a query from being the same each day, but any other literal does", async () => {
+  const same = {
+    divisor: (time) => `${since(time)} AND took / 1000000000 < 5 SETTINGS max_memory_usage = 2000000000`,
+    "old date": (time) => `${since(time)} AND signed_up > '2008-01-01 00:00:00'`,
+    microseconds: (time) => `ts >= ${midnight(time)}000000`,
+    nanoseconds: (time) => `ts >= ${midnight(time)}000000000`,
+    digits: (time) => `toYYYYMMDD(ts) = ${stamp(time).slice(0, 10).replaceAll("-", "")}`,
+    comments: (time) => `${since(time)} /* trace ${time.toString(16)} */ ${time % 7 > 3 ? `-- user ${time % 97}` : ""}`,
+    "no moving date": () => "took / 1000000000 < 5",
+  };
+  const trace = await traceOfDaily({ ...same, literal: (time) => `${since(time)} AND page = '-- ${time % 97}'` });
+  const counts = Map.groupBy(trace.variants, ({ project_id }) => project_id);
+  expect([...counts].filter(([, own]) => own.length > 1).map(([name]) => name)).toEqual(["literal"]);
+  expect([counts.size, counts.get("no moving date")[0].dated_on, describeDateBreaks(trace)]).toEqual([8, 0, []]);
+});
+
+test.each([
+  ["a month to date", (time) => `ts >= '2026-03-01' AND ts < '${stamp(midnight(time))}'`, /month to date/],
+  [
+    "the start of summer time",
+    (time) => `ts >= ${midnight(time) - (time > Date.parse("2026-03-13") / 1000 ? 7200 : 3600)}`,
+    /shifted by an hour around 2026-03-13/,
+  ],
+])("%s is named as the cause", async (_, where, cause) => {
+  expect(describeDateBreaks(await traceOfDaily({ a: where }))).toEqual([expect.stringMatching(cause)]);
 });

@@ -14,6 +14,12 @@ export const TENANT_COLUMNS_OF_LOG = ["user", "quota_key", "current_database"];
 /** An export may lack `query_kind`, and each row then passes for a SELECT. */
 const IS_NO_SELECT = String.raw`(?i)^\s*(INSERT|ALTER|CREATE|DROP|DELETE|UPDATE|OPTIMIZE|TRUNCATE|SYSTEM|SHOW|DESC|EXPLAIN|SET)`;
 
+/**
+ * ClickHouse writes a query out again with every literal, but none of the comments in which tools put a user's or a
+ * trace's id. A text that it cannot parse, such as one that the log has cut short, is taken as it stands.
+ */
+const WITHOUT_COMMENTS = "ifNull(formatQuerySingleLineOrNull(raw.query), raw.query)";
+
 export function checkTenantName(name: string): string {
   if (!/^[a-z_]\w{0,127}$/i.test(name))
     throw new InputError(
@@ -24,14 +30,16 @@ export function checkTenantName(name: string): string {
 
 /** The ways in which SQL compares a column with one value. Each pattern captures the value. */
 function comparisons(name: string): string[] {
-  const column = String.raw`\b${name}["\x60]?`;
+  // It may be quoted, be a key of a map or of JSON, have an alias, and end a call or brackets.
+  const column = String.raw`\b${name}(?:["\x60]|'(?:,\s*'\w+')?)?[)\]]*(?:\s+(?i:AS)\s+\w+\)?)?`;
   const value = String.raw`('(?:[^'\\]|\\.)*'|-?\d+\b)`;
   const casts = String.raw`(?:\w*\(\s*)*`;
-  const isIn = String.raw`${column}\)?\s+(?i:IN)\s*`;
+  const isIn = String.raw`${column}\s+(?i:IN)\s*`;
   return [
-    String.raw`${column}\)?\s*==?\s*${casts}${value}`,
+    String.raw`${column}\s*==?\s*${casts}${value}`,
     String.raw`\bequals\([\w."\x60]*?${column},\s*${casts}${value}`,
-    String.raw`${isIn}[(\[]+\s*${value}(?:::\w+)?\s*[)\]]`,
+    String.raw`\bin\([(\w."\x60]*?${column},\s*(?:tuple)?[(\[]\s*${value}\s*[)\]]`,
+    String.raw`${isIn}(?:tuple)?[(\[]+\s*${value}(?:::\w+)?\s*[)\]]`,
     String.raw`${isIn}[(\[]\s*\w+\(\s*${value}[^()]*\)\s*[)\]]`,
     String.raw`${isIn}\(?\s*(?i:_?CAST)\(\s*[(\[]\s*${value}\s*[)\]]`,
     // This is how the log shows a parameter of an array type, on some versions.
@@ -42,7 +50,7 @@ function comparisons(name: string): string[] {
 /** Empty for a query with no tenant, or with several. */
 function tenantOf(name: string): string {
   if (TENANT_COLUMNS_OF_LOG.includes(name)) return `toString(raw.${identifier(name)})`;
-  const found = comparisons(name).map((pattern) => `extractAll(raw.query, ${literal(pattern)})`);
+  const found = comparisons(name).map((pattern) => `extractAll(_sql, ${literal(pattern)})`);
   const values = `arrayDistinct(arrayMap(value -> trim(BOTH '\\'' FROM value), arrayConcat(${found.join(", ")})))`;
   return `if(length(${values}) = 1, ${values}[1], '')`;
 }
@@ -58,16 +66,16 @@ export function asUntagged(reader: Reader, name: string | undefined): Reader {
   if (!name) return reader;
   const comment = `
     concat('{"tenant":', toJSONString(toValidUTF8(${tenantOf(name)})),
-      ',"query":{"text":"', hex(sipHash128(replaceRegexpAll(raw.query, ${literal(DATE_WITH_TIME)}, '?'))),
-      '","dates":', toJSONString(extractAll(raw.query, ${literal(DATE_WITH_TIME)})), '}}')`;
+      ',"query":{"text":"', hex(sipHash128(replaceRegexpAll(_sql, ${literal(DATE_WITH_TIME)}, '?'))),
+      '","dates":', toJSONString(extractAll(_sql, ${literal(DATE_WITH_TIME)})), '}}')`;
   const columns = [
     "type, is_initial_query, event_date, event_time, query_id",
     reader.hasDurations ? "query_duration_ms" : [],
     reader.hasQueryCacheUsage ? "query_cache_usage" : [],
-    `if(match(raw.query, ${literal(IS_NO_SELECT)}), 'Other', raw.query_kind) AS query_kind`,
+    `if(match(_sql, ${literal(IS_NO_SELECT)}), 'Other', raw.query_kind) AS query_kind`,
     `${comment} AS log_comment`,
   ];
-  const source = `(SELECT ${columns.flat().join(", ")} FROM ${reader.source} AS raw)`;
+  const source = `(WITH ${WITHOUT_COMMENTS} AS _sql SELECT ${columns.flat().join(", ")} FROM ${reader.source} AS raw)`;
   return {
     ...reader,
     source,

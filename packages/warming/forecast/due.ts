@@ -1,7 +1,7 @@
 // Whether a pass should warm one variant. plan.ts asks this of each, and puts those that are due in order.
 
 import type { WarmingSettings } from "../settings.ts";
-import type { VariantHistory } from "./history.ts";
+import type { Cutoffs, VariantHistory } from "./history.ts";
 import { measuredCost, servesUntil, UNKNOWN_COST_MS } from "./history.ts";
 import { PASS_PERIOD, passAfter } from "./timing.ts";
 
@@ -32,7 +32,7 @@ export function hasFailed({ outcome }: LastWarm): boolean {
   return outcome === "failed" || outcome === "project_gone";
 }
 
-export interface KnownVariant {
+export interface KnownVariant extends Cutoffs {
   variant_id: string;
   history: VariantHistory;
   demand: number;
@@ -40,8 +40,6 @@ export interface KnownVariant {
   is_top: boolean;
   /** How many seconds its results last. */
   life: number;
-  /** Its dates move with the day of asking. */
-  moves: boolean;
   last_warm?: LastWarm;
 }
 
@@ -91,11 +89,10 @@ function expectedLife(known: KnownVariant): number {
 }
 
 function freshUntil(known: KnownVariant, life: number): number {
-  const { history, moves } = known;
-  const logged = servesUntil(history.computed.at(-1)?.[0] ?? -Infinity, life, moves);
+  const logged = servesUntil(known.history.computed.at(-1)?.[0] ?? -Infinity, life, known);
   const warm = standingWarm(known);
   if (!warm || (warm.expires === null && warm.outcome !== "warmed")) return Math.max(logged, 0);
-  return servesUntil(warm.at, warm.expires === null ? life : warm.expires - warm.at, moves, warm.planned_at);
+  return servesUntil(warm.at, warm.expires === null ? life : warm.expires - warm.at, known, warm.planned_at);
 }
 
 /**
@@ -127,7 +124,7 @@ export function judge(
 
   // While the present result lasts, a new one adds nothing: only the rest of the hour counts.
   const fresh_until = freshUntil(known, life);
-  const addedSeconds = servesUntil(now, Math.min(life, PASS_PERIOD), known.moves) - Math.max(fresh_until, now);
+  const addedSeconds = servesUntil(now, Math.min(life, PASS_PERIOD), known) - Math.max(fresh_until, now);
   const worth = minChance ? chanceWithin(addedSeconds, inHour) * longLifeGain(life) : known.demand;
   const nextPass = passAfter(kind === "scheduled" ? now + EARLY_FIRING : now);
 

@@ -31,12 +31,24 @@ export function dayOf(time: number): number {
   return Math.floor(time / 86_400);
 }
 
-/**
- * A variant whose dates move is another text on each UTC day, so its result serves it until midnight at most. `datedAt`
- * is when the text got its dates, which for a warm is when its pass was planned.
- */
-export function servesUntil(computedAt: number, life: number, moves: boolean, datedAt = computedAt): number {
-  return Math.min(computedAt + life, moves ? (dayOf(datedAt) + 1) * 86_400 : Infinity);
+/** A cache that is emptied at every `every` seconds from the epoch, and `offset` more. */
+export const cacheClock = z.object({ every: z.int(), offset: z.int() });
+export type CacheClock = z.infer<typeof cacheClock>;
+
+/** What can end a variant's result before its life does. */
+export interface Cutoffs {
+  /** Its dates move with the day of asking. It is then another text on each UTC day, so a result serves until midnight at most. */
+  moves: boolean;
+  clock: CacheClock | null;
+}
+
+/** `datedAt` is when the text got its dates, which for a warm is when its pass was planned. */
+export function servesUntil(computedAt: number, life: number, { moves, clock }: Cutoffs, datedAt = computedAt): number {
+  const midnight = moves ? (dayOf(datedAt) + 1) * 86_400 : Infinity;
+  const emptied = clock
+    ? (Math.floor((computedAt - clock.offset) / clock.every) + 1) * clock.every + clock.offset
+    : Infinity;
+  return Math.min(computedAt + life, midnight, emptied);
 }
 
 /** The median, so that one slow run under load does not make a query costly. Undefined if it was never timed. */

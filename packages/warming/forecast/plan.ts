@@ -7,6 +7,8 @@ import type { Model } from "./chance.ts";
 import { forecastAt, forecastOverLife } from "./chance.ts";
 import type { Judgement, KnownVariant, PassTime } from "./due.ts";
 import { judge } from "./due.ts";
+import type { CacheClock } from "./history.ts";
+import { servesUntil } from "./history.ts";
 import { isWithheld } from "./holdout.ts";
 
 /** In each round, a project may take this share of the limit that binds. */
@@ -42,6 +44,7 @@ export interface PlannedWarm extends Omit<Judgement, "reason"> {
   index: number;
   /** That someone reads it at any time in its life. The payoff is held against this. It is 0 without `forecastsReads`. */
   read_chance: number;
+  clock: CacheClock | null;
   /** Its project's `failed_at`, or 0. */
   project_failed_at: number;
   /**
@@ -79,7 +82,7 @@ export async function planWarms(
         if (judgement.reason !== "due" && judgement.reason !== "backed_off") continue;
 
         const { chance, cost_ms, worth, life, fresh_until, is_retry } = judgement;
-        const read_chance = forecastsReads ? readChanceOf(known.history, life) : 0;
+        const read_chance = forecastsReads ? readChanceOf(known.history, servesUntil(now, life, known) - now) : 0;
         const fate = fateBeforeLimits(project_id, judgement, planning);
         const warm = {
           project_id,
@@ -90,6 +93,7 @@ export async function planWarms(
           cost_ms,
           worth,
           life,
+          clock: known.clock,
           fresh_until,
           is_retry,
           project_failed_at,

@@ -2,6 +2,7 @@
 
 import { SECOND } from "../../runtime/time.ts";
 import { duration, when } from "../../runtime/words.ts";
+import type { CacheClock } from "../forecast/history.ts";
 import type { Life, Lives } from "./lives.ts";
 import { isSameLife } from "./lives.ts";
 
@@ -26,6 +27,11 @@ export function lifeInWords(seconds: number): string {
   return isSameLife(seconds, 3600) ? "1 hour" : duration(seconds * SECOND);
 }
 
+function clockInWords({ every, offset }: CacheClock): string {
+  const shift = ((offset % every) + every) % every;
+  return `every ${lifeInWords(every)} on the UTC clock${shift ? `, and ${duration(shift * SECOND)} more` : ""}`;
+}
+
 /** Whether the log shows another life than the one that is used. */
 export function isDisputed({ life_seconds, log_shows }: Life): boolean {
   return log_shows !== null && !isSameLife(life_seconds, log_shows);
@@ -33,6 +39,8 @@ export function isDisputed({ life_seconds, log_shows }: Life): boolean {
 
 function agreement(life: Life): string[] {
   const { from, log_shows, doubt, shown_at, entry } = life;
+  if (entry.clock)
+    return [`None outlasts the next emptying of the cache, which the profile puts ${clockInWords(entry.clock)}.`];
   if (log_shows === null) return [`${DOUBTS[doubt ?? "not_read"]}.`];
   const sentences: string[] = [];
   if (isDisputed(life)) sentences.push(`The log disagrees: it shows ${lifeInWords(log_shows)}.`);

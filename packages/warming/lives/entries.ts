@@ -3,22 +3,28 @@
 import { jsonOrUndefined } from "../../runtime/json.ts";
 import { documentWith, meetsAll } from "../application/paths.ts";
 import { lifeDependsOnQuery, type Profile } from "../application/profile.ts";
+import type { CacheClock } from "../forecast/history.ts";
 
 export interface FreshEntry {
   /** Its condition as JSON, by which what the log showed of it is stored. It is `{}` for all other requests. */
   when: string;
   /** Undefined if the profile does not say. */
   seconds: number | undefined;
+  clock: CacheClock | null;
 }
 
 /** The last entry is for the requests that meet no condition. */
 export function freshEntries({ fresh }: Profile): FreshEntry[] {
   const entries: FreshEntry[] = [];
-  for (const { when, seconds } of fresh) {
-    entries.push({ when: JSON.stringify(when ?? {}), seconds });
+  for (const { when, seconds, every, offset = 0 } of fresh) {
+    entries.push({
+      when: JSON.stringify(when ?? {}),
+      seconds: seconds ?? every,
+      clock: every ? { every, offset } : null,
+    });
     if (!when) return entries;
   }
-  return [...entries, { when: "{}", seconds: undefined }];
+  return [...entries, { when: "{}", seconds: undefined, clock: null }];
 }
 
 /** A request's place in `freshEntries`. `query` is JSON text. */

@@ -4,7 +4,7 @@ import { beforeEach, expect, test } from "vitest";
 import { play } from "../../../test/judge/cache.ts";
 import { DAY, fleetAsks } from "../../../test/judge/fleet.ts";
 import { forerunner } from "../../../test/support/cli.ts";
-import { select, selectWhole } from "../../../test/support/demand.ts";
+import { fillRollup, select, selectWhole } from "../../../test/support/demand.ts";
 import { asRows, FIRST_DAY, SILENT_PROFILE } from "../../../test/support/judged.ts";
 import { range } from "../../../test/support/random.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
@@ -13,7 +13,6 @@ import { HOUR } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
 import { postHogProfile } from "../application/posthog.ts";
 import { connectQueryLog } from "../demand/query-log.ts";
-import { migrateRollup } from "../demand/rollup-table.ts";
 import { measuredCost } from "../forecast/history.ts";
 import { previewPass } from "../passes/warm-planner.ts";
 import { connectSelecting } from "../selection/make.ts";
@@ -38,9 +37,8 @@ async function plannedLives() {
 
 test("a log with two lives keeps both, also through the rollup: one as the profile says, and one shorter", async () => {
   const [hour, other] = [3600, 7200];
-  await migrateRollup(connectQueryLog(world.host.env));
-  await world.set({ WEB_ANALYTICS_WARMING_DAYS: 7 });
   await logOf({ life: ({ interval }) => (interval ? hour : other), twoQueries: true });
+  await fillRollup(world);
   expect(await plannedLives()).toEqual(new Set([`hour ${hour}`, `other ${other}`]));
   expect((await lives()).entries.filter(({ requests }) => requests)).toMatchObject([
     { log_shows: hour, from: "profile" },
@@ -120,7 +118,7 @@ test.each([
   const histories = direct.projects.map(({ shapes }) => shapes[0].variants[0].history);
   expect([histories.map(measuredCost), direct.model.hits_seen]).toEqual([[3000, 2], true]);
   expect(histories[0].computed).toEqual([[world.ago(8 * HOUR) / 1000, 3000]]);
-  await migrateRollup(connectQueryLog(world.host.env));
+  await fillRollup(world, 2);
   expect(await selectWhole(world)).toEqual(direct);
 
   // The planner's read of the latest hours meets only hits.

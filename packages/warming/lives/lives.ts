@@ -22,6 +22,9 @@ export interface CacheLife {
   from: "answer" | "setting" | "profile" | "log" | "default";
   /** 0 for no cache, and null when the log cannot tell. */
   log_shows: number | null;
+  /** Only if the profile says that the cache is emptied on the clock. */
+  every?: number;
+  offset?: number;
 }
 
 /** The life of the requests under one entry of the profile's `fresh`. */
@@ -67,6 +70,9 @@ export function livesOf(
   const entries = freshEntries(profile).map((entry): Life => {
     const seen = observation?.entries.find(({ when }) => when === entry.when);
     const { requests = 0, shows = null, doubt = "not_read", shown_at = null } = seen ?? {};
+    // Behind a cache that is emptied on the clock, gaps come in all lengths, and an edge among them is no life.
+    if (entry.clock)
+      return { entry, requests, ...chooseLife(entry.seconds, setting, null), doubt: null, shown_at: null };
     return { entry, requests, ...chooseLife(entry.seconds, setting, shows), doubt, shown_at };
   });
   const commonest = entries.reduce((most, life) => (life.requests >= most.requests ? life : most));
@@ -77,7 +83,8 @@ export function livesOf(
     shorter_answer: null,
     logs_hits: observation?.logs_hits ?? false,
   };
-  if (answered === null) return lives;
+  // On the clock, each answer gives what is left until the next emptying.
+  if (answered === null || commonest.entry.clock) return lives;
 
   // An answer is not stored with its entry. One that gives another entry's life says nothing of the commonest entry.
   const fitting = entries.filter(({ life_seconds }) => isSameLife(answered, life_seconds));
@@ -97,6 +104,6 @@ export function lifeOf({ profile, entries }: Lives, project: string, query: stri
   return entries[entryOf(profile, project, query)] as Life;
 }
 
-export function cacheLife({ usual: { life_seconds, from, log_shows } }: Lives): CacheLife {
-  return { life_seconds, from, log_shows };
+export function cacheLife({ usual: { life_seconds, from, log_shows, entry } }: Lives): CacheLife {
+  return { life_seconds, from, log_shows, ...entry.clock };
 }

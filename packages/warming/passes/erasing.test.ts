@@ -1,6 +1,6 @@
 import { gunzipSync } from "node:zlib";
 import sql, { raw } from "sql-template-tag";
-import { beforeEach, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { select } from "../../../test/support/demand.ts";
 import { range } from "../../../test/support/random.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
@@ -12,7 +12,6 @@ import { migrateRollup } from "../demand/rollup-table.ts";
 import { explainWarming } from "./explain.ts";
 
 const { world, application, pass, planNext, lastPass } = await usePasses();
-beforeEach(() => world.set({ WEB_ANALYTICS_WARMING_DAYS: 2 }));
 const SECRET = "text-of-the-deleted";
 const addDemand = () =>
   world.addLog(

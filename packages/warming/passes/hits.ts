@@ -2,6 +2,7 @@
 
 import { SECOND } from "../../runtime/time.ts";
 import { KIND } from "../demand/entries.ts";
+import type { CacheClock } from "../forecast/history.ts";
 import { servesUntil } from "../forecast/history.ts";
 import { PASS_PERIOD } from "../forecast/timing.ts";
 
@@ -12,6 +13,7 @@ export interface SentWarm {
   planned: number;
   sent: number;
   life: number;
+  clock: CacheClock | null;
   /** When the result before it expired. */
   covered_until: number;
 }
@@ -24,14 +26,14 @@ export interface Logged {
 }
 
 /** A short-lived result is followed until the next pass. */
-export function followedUntil({ sent, life }: SentWarm): number {
-  return sent + Math.max(life, PASS_PERIOD);
+export function followedUntil({ sent, life, clock }: SentWarm): number {
+  return Math.max(servesUntil(sent, life, { moves: false, clock }), sent + PASS_PERIOD);
 }
 
 /** Whether the first request after the warm, while its result should have lasted, was a hit. */
-export function wasRead({ planned, sent, life }: SentWarm, { rows, moves }: Logged): boolean {
+export function wasRead({ planned, sent, life, clock }: SentWarm, { rows, moves }: Logged): boolean {
   const [time = Infinity, kind] = rows.find((row) => row[0] >= sent && row[1] !== KIND.warm) ?? [];
-  return kind === KIND.hit && time < servesUntil(sent, life, moves, planned);
+  return kind === KIND.hit && time < servesUntil(sent, life, { moves, clock }, planned);
 }
 
 /**
@@ -40,8 +42,9 @@ export function wasRead({ planned, sent, life }: SentWarm, { rows, moves }: Logg
  */
 export function missesSpared(warm: SentWarm, logged: Logged): number {
   if (!wasRead(warm, logged)) return 0;
-  const { sent, life, covered_until, cost_ms } = warm;
+  const { sent, life, clock, covered_until, cost_ms } = warm;
   const { rows, moves } = logged;
+  const expiryOf = (computedAt: number): number => servesUntil(computedAt, life, { moves, clock });
   const cost = cost_ms / SECOND;
   // The warm before it has the credit for as long as its result lasted, if it was followed that far.
   const from = life < PASS_PERIOD ? sent : Math.max(sent, covered_until);
@@ -54,12 +57,12 @@ export function missesSpared(warm: SentWarm, logged: Logged): number {
     if (kind !== KIND.warm) {
       // A miss of a result that should have been there, or a hit of one that should not, has a cause of its own, such as a
       // forced refresh. It would have come out the same with no warming.
-      const shouldHit = start < realExpiry || (start >= sent && start < sent + life);
+      const shouldHit = start < realExpiry || (start >= sent && start < expiryOf(sent));
       const wouldMiss = isHit === shouldHit ? start >= unwarmedExpiry : !isHit;
-      if (wouldMiss) unwarmedExpiry = servesUntil(start + cost, life, moves);
+      if (wouldMiss) unwarmedExpiry = expiryOf(start + cost);
       if (start >= from && start < followedUntil(warm)) spared += Number(wouldMiss) - Number(!isHit);
     }
-    if (!isHit) realExpiry = servesUntil(time, life, moves);
+    if (!isHit) realExpiry = expiryOf(time);
   }
   return spared;
 }

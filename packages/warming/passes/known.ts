@@ -59,15 +59,19 @@ export async function withAllKnown(sources: Sources, projects: SelectedProject[]
     const histories = new Map(since.variants);
     const ofProject = lastWarms.get(project_id);
     const variants = shapes.flatMap((shape) =>
-      shape.variants.map(({ variant_id, demand, query, dated_on, history }, place) => ({
-        variant_id,
-        demand,
-        is_top: place === 0,
-        history: joinHistories(history, recent.from, histories.get(variant_id)),
-        life: lifeOf(lives, project_id, query).life_seconds,
-        moves: dated_on > 0,
-        last_warm: ofProject?.get(variant_id),
-      })),
+      shape.variants.map(({ variant_id, demand, query, dated_on, history }, place) => {
+        const { life_seconds, entry } = lifeOf(lives, project_id, query);
+        return {
+          variant_id,
+          demand,
+          is_top: place === 0,
+          history: joinHistories(history, recent.from, histories.get(variant_id)),
+          life: life_seconds,
+          moves: dated_on > 0,
+          clock: entry.clock,
+          last_warm: ofProject?.get(variant_id),
+        };
+      }),
     );
     const failed_at = failedAt([...(ofProject?.values() ?? [])]);
     return { project_id, asked: joinTimes(asked, recent.from, since.asked), variants, failed_at };

@@ -31,11 +31,11 @@ export interface MissedWarm {
 
 /** The variant's last warm, if that was missed. */
 export function missedWarm(known: KnownVariant, hitsSeen: boolean): MissedWarm | undefined {
-  const { variant_id, history, last_warm: warm, moves } = known;
+  const { variant_id, history, last_warm: warm } = known;
   if (warm?.outcome !== "warmed") return undefined;
   // The log has the time at which a computation ended. One that began before the warm was answered could not have hit.
   const from = warm.at + (measuredCost(history) ?? 0) / SECOND;
-  const until = servesUntil(warm.at, SURE_SHARE_OF_LIFE * (warm.life ?? known.life), moves, warm.planned_at);
+  const until = servesUntil(warm.at, SURE_SHARE_OF_LIFE * (warm.life ?? known.life), known, warm.planned_at);
   // Where hits are not logged, every request in the log is a computation.
   const byUsers = hitsSeen
     ? history.computed.map(([time]) => time).filter((time) => !history.warmed.includes(time))

@@ -127,7 +127,7 @@ test.each([
 
 test("a read of a five-minute result is counted, though it is neither the first nor the last request of its quarter-hour", async () => {
   await migrateRollup(connectQueryLog(world.host.env));
-  await world.set({ WEB_ANALYTICS_WARMING_FRESH_SECONDS: 300 });
+  await world.set({ WEB_ANALYTICS_WARMING_FRESH_SECONDS: 300, WEB_ANALYTICS_WARMING_DAYS: 1 });
   await addShapes(1, 1, { ms: 4000 });
   const hit = (at: number) => world.runs(1, { kind: "WebQ", n: 0 }, 1, { at, ms: 2, cache_hit: true });
   await world.addLog(hit(world.ago(HOUR)), ...[-5, 2, 9].map((minutes) => hit(world.ago(-(65 + minutes) * MINUTE))));

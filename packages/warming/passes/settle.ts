@@ -10,7 +10,7 @@ import { ENTRY } from "../demand/entries.ts";
 import type { Reader } from "../demand/reader.ts";
 import { openReader } from "../demand/reader.ts";
 import { SEAL_SECONDS, SLICE } from "../demand/spans.ts";
-import { BUCKET, hourOf } from "../forecast/history.ts";
+import { BUCKET, cacheClock, hourOf } from "../forecast/history.ts";
 import { PASS_PERIOD } from "../forecast/timing.ts";
 import type { Selecting } from "../selection/make.ts";
 import { readWarmingSettings } from "../settings.ts";
@@ -49,6 +49,7 @@ const pastWarm = z.object({
   planned: z.number(),
   sent: z.number(),
   life: z.number(),
+  clock: cacheClock.nullable(),
   covered_until: z.number(),
   missed: z.boolean(),
 });
@@ -129,7 +130,7 @@ export async function settlePasses({ host, db, log }: Selecting): Promise<void> 
     const warms = await db.rows(
       pastWarm,
       sql`
-        select project_id, variant_id, chance, cost_ms, coalesce(ms, 0) as ms, floor(date_part('epoch', sent_at)) as sent, life_seconds as life,
+        select project_id, variant_id, chance, cost_ms, coalesce(ms, 0) as ms, floor(date_part('epoch', sent_at)) as sent, life_seconds as life, clock,
           coalesce(date_part('epoch', covered_until), 0) as covered_until, missed, ${epochSeconds(pass.started_at)}::float8 as planned
         from warms where pass_id = ${pass.id} and outcome = 'warmed' and variant_id <> ''`,
     );

@@ -109,6 +109,7 @@ async function storePlan(
         project_failed: warm.project_failed_at > 0,
         query: outcome ? null : warm.query,
         life_seconds: warm.life,
+        clock: warm.clock,
         covered_until: warm.fresh_until ? new Date(warm.fresh_until * SECOND) : null,
       };
     }

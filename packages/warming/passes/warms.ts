@@ -5,6 +5,7 @@ import * as z from "zod";
 import { inBatches } from "../../runtime/batches.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { MINUTE, plus } from "../../runtime/time.ts";
+import type { CacheClock } from "../forecast/history.ts";
 import type { OpenPass } from "./passes.ts";
 import type { Outcome } from "./totals.ts";
 
@@ -21,6 +22,7 @@ export interface NewWarm {
   chance: number;
   cost_ms: number;
   life_seconds: number;
+  clock: CacheClock | null;
   force: boolean;
   /** When the result before it expires. */
   covered_until: Date | null;
@@ -36,8 +38,8 @@ export async function storeWarms(db: Postgres, pass: string, warms: AsyncIterabl
     await db.inTurn(
       z.unknown(),
       sql`
-        insert into warms (pass_id, position, project_id, variant_id, query, chance, cost_ms, life_seconds, force, covered_until, project_failed, outcome)
-        select pass.id, position, project_id, variant_id, query, chance, cost_ms, life_seconds, force, covered_until, project_failed, outcome
+        insert into warms (pass_id, position, project_id, variant_id, query, chance, cost_ms, life_seconds, clock, force, covered_until, project_failed, outcome)
+        select pass.id, position, project_id, variant_id, query, chance, cost_ms, life_seconds, clock, force, covered_until, project_failed, outcome
         from json_populate_recordset(null::warms, ${JSON.stringify(batch)}) w, (select id from warm_passes where id = ${pass}) pass
         where not exists (select from deleted_projects d where d.project_id = w.project_id)
         on conflict do nothing`,

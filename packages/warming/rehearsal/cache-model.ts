@@ -1,5 +1,5 @@
 // A model of the application's cache and of the log that it would write, as users' requests and our warms reach it.
-import type { VariantHistory } from "../forecast/history.ts";
+import type { Cutoffs, VariantHistory } from "../forecast/history.ts";
 import { COMPUTED_HOURS, hourOf, servesUntil } from "../forecast/history.ts";
 import { WORKING_DAY } from "../lives/edge.ts";
 
@@ -14,7 +14,7 @@ export interface LoggedRequest {
   isForced: boolean;
 }
 
-export interface LoggedVariant {
+export interface LoggedVariant extends Cutoffs {
   project_id: string;
   shape_id: string;
   variant_id: string;
@@ -130,7 +130,7 @@ export function modelCache(log: LoggedVariant[], hitsSeen: boolean, onRequest?: 
   }
 
   function compute(variant: ModelledVariant, time: number): void {
-    variant.expires = servesUntil(time, variant.logged.life, variant.logged.dated_on > 0);
+    variant.expires = servesUntil(time, variant.logged.life, variant.logged);
     noteComputed(variant.history, time, variant.ms);
   }
 
@@ -160,7 +160,7 @@ export function modelCache(log: LoggedVariant[], hitsSeen: boolean, onRequest?: 
     }
     if (hit && variant.unread) played.warms_read++;
     variant.unread = false;
-    const until = servesUntil(time, hidingSeconds(variant.logged), variant.logged.dated_on > 0);
+    const until = servesUntil(time, hidingSeconds(variant.logged), variant.logged);
     variant.hiding = hit && until > time ? { place, ms, since: time, until } : undefined;
   }
 

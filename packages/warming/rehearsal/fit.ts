@@ -3,6 +3,7 @@
 import { SECOND } from "../../runtime/time.ts";
 import { KIND } from "../demand/entries.ts";
 import type { Trace, TracedVariant, TraceRow } from "../demand/trace.ts";
+import type { Cutoffs } from "../forecast/history.ts";
 import { SURE_SHARE_OF_LIFE, servesUntil } from "../forecast/history.ts";
 import { SHORTEST_SHOWN_LIFE } from "../lives/edge.ts";
 import type { Life, Lives } from "../lives/lives.ts";
@@ -35,13 +36,22 @@ export function lifeOfVariant(lives: Lives, { project_id, query }: TracedVariant
   return ofEntry.entry === lives.usual.entry ? lives.usual : ofEntry;
 }
 
-function computationsOf(rows: TraceRow[], life: number, moves: boolean): Computation[] {
+export function cutoffsOf({ entry }: Life, { dated_on }: TracedVariant): Cutoffs {
+  return { moves: dated_on > 0, clock: entry.clock };
+}
+
+/** Whether the cache should still have had, at `time`, the result that was computed at `before`. */
+export function isEarly(time: number, before: number, life: number, cutoffs: Cutoffs): boolean {
+  return time < servesUntil(before, SURE_SHARE_OF_LIFE * life, cutoffs);
+}
+
+function computationsOf(rows: TraceRow[], life: number, cutoffs: Cutoffs): Computation[] {
   const computed = rows.filter(([, kind]) => kind !== KIND.hit);
   return computed.map(([time, , ms], index) => {
     const [before, , beforeMs] = computed[index - 1] ?? [Infinity, 0, 0];
     if (time - ms / SECOND - before <= LEAST_PAUSE) return { ms, isEarly: false };
     const after = { seconds: time - before, ms: beforeMs };
-    return { ms, after, isEarly: time < servesUntil(before, SURE_SHARE_OF_LIFE * life, moves) };
+    return { ms, after, isEarly: isEarly(time, before, life, cutoffs) };
   });
 }
 
@@ -58,9 +68,10 @@ export function peoplesComputations({ variants }: Trace, lives: Lives): Computat
   return [...Map.groupBy(ofPeople, ({ variant }) => variant.project_id).values()]
     .filter((own) => own.some(({ rows }) => rows.length > 1))
     .map((own) =>
-      own.flatMap(({ variant, rows }) =>
-        computationsOf(rows, lifeOfVariant(lives, variant).life_seconds, variant.dated_on > 0),
-      ),
+      own.flatMap(({ variant, rows }) => {
+        const life = lifeOfVariant(lives, variant);
+        return computationsOf(rows, life.life_seconds, cutoffsOf(life, variant));
+      }),
     );
 }
 

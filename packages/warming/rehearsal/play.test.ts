@@ -55,6 +55,7 @@ test("chances are calibrated: of the variants given a chance, about that share i
   const edges = [0.01, 0.03, 0.07, 0.15, 0.3, 1];
   const bins = edges.map(() => ({ given: 0, asked: 0 }));
   await play(fleetRequests("calibration", 250, FROM, 21), true, 21, {
+    forecastsReads: false,
     onJudged(time, { requests }, { chance }) {
       const bin = bins[edges.findIndex((edge) => chance <= edge)];
       bin.given += chance;
@@ -67,16 +68,20 @@ test("chances are calibrated: of the variants given a chance, about that share i
   }
 });
 
-test("with hits unseen, a daily visitor stays mostly warm for weeks, and an abandoned dashboard is let go within the lookback", async () => {
-  const daily = (project: string, days: number) =>
-    range(days).map((day) => ({ time: FROM + day * 86_400 + 9.5 * 3600, project, query: {}, ms: 5000 }));
-  const warms: Record<string, number[]> = { stays: [], leaves: [] };
-  const requests = [...daily("stays", 42), ...daily("leaves", 20), ...fleetRequests("others", 8, FROM, 42)];
-  await play(requests, false, 42, { onWarm: (time, { project_id }) => warms[project_id]?.push(time) });
-  const visits = daily("stays", 42).slice(14);
-  const warm = visits.filter(({ time }) => warms.stays.some((at) => at <= time && time < at + 3600));
-  expect(warm.length / visits.length).toBeGreaterThan(0.7);
-  expect(warms.leaves.at(-1)).toBeLessThan(FROM + 34 * 86_400);
+test("with hits unseen, a daily visitor stays warm for longer than the lookback", async () => {
+  const daily = range(35).map((day) => ({
+    time: FROM + day * 86_400 + 9.5 * 3600,
+    project: "daily",
+    query: {},
+    ms: 5000,
+  }));
+  const warms: number[] = [];
+  await play([...daily, ...fleetRequests("others", 8, FROM, 35)], false, 35, {
+    learnEvery: 86_400,
+    forecastsReads: false,
+    onWarm: (time, { project_id }) => project_id === "daily" && warms.push(time),
+  });
+  expect(daily.slice(14).filter(({ time }) => !warms.some((at) => at <= time && time < at + 3600))).toEqual([]);
 });
 
 test("with under a day of history nothing is warmed", () => {

@@ -5,6 +5,7 @@ import type { Judgement, KnownVariant } from "../forecast/due.ts";
 import { BUCKET, hourOf } from "../forecast/history.ts";
 import { holdoutShare } from "../forecast/holdout.ts";
 import { learn } from "../forecast/learn.ts";
+import { memoryDays } from "../forecast/memory.ts";
 import type { KnownProject, PlannedWarm } from "../forecast/plan.ts";
 import { planWarms } from "../forecast/plan.ts";
 import type { SampledProject } from "../forecast/sample.ts";
@@ -31,14 +32,17 @@ export interface Playing {
 type SelectedVariant = KnownVariant & { modelled: ModelledVariant };
 type Selected = (Omit<KnownProject, "variants"> & { variants: SelectedVariant[] })[];
 
-export function selectModelled(projects: ModelledProject[], settings: WarmingSettings): Selected {
+/** `lookback` is when the last DAYS began. */
+export function selectModelled(projects: ModelledProject[], settings: WarmingSettings, lookback: number): Selected {
   const demanded = projects.flatMap(({ variants }) =>
     variants
       .filter(({ requests }) => requests.length)
       .map((modelled) => {
         const { project_id, shape_id, variant_id } = modelled.logged;
-        const { requests } = modelled;
-        return { project_id, shape_id, variant_id, demand: requests.length, lastAsked: requests.at(-1) ?? 0, modelled };
+        const { requests, history } = modelled;
+        const lastAsked = requests.at(-1) ?? 0;
+        const isRecent = Math.max(lastAsked, history.warmed.at(-1) ?? 0) >= lookback;
+        return { project_id, shape_id, variant_id, demand: requests.length, lastAsked, isRecent, modelled };
       }),
   );
   const kept = rankShapes(demanded, settings)
@@ -48,7 +52,8 @@ export function selectModelled(projects: ModelledProject[], settings: WarmingSet
         modelled,
         variant_id,
         life: modelled.logged.life,
-        moves: modelled.logged.dated_on > 0,
+        moves: modelled.logged.moves,
+        clock: modelled.logged.clock,
         history: modelled.history,
         demand,
         is_top: place === 0,
@@ -94,8 +99,8 @@ export async function play(
 
   function select(hour: number): void {
     cache.advance(hour);
-    forgetBefore(cache.projects, hour - settings.DAYS * 86_400);
-    selected = selectModelled(cache.projects, settings);
+    forgetBefore(cache.projects, hour - memoryDays(settings, hitsSeen) * 86_400);
+    selected = selectModelled(cache.projects, settings, hour - settings.DAYS * 86_400);
     selectedAt = hour;
     variants = selected.flatMap((project) => project.variants);
     if (!settings.MIN_CHANCE || hour - learntAt < learnEvery) return;

@@ -3,11 +3,12 @@
 import { SECOND } from "../../runtime/time.ts";
 import { KIND } from "../demand/entries.ts";
 import type { Trace, TraceRow } from "../demand/trace.ts";
-import { SURE_SHARE_OF_LIFE, servesUntil, UNKNOWN_COST_MS } from "../forecast/history.ts";
+import type { Cutoffs } from "../forecast/history.ts";
+import { UNKNOWN_COST_MS } from "../forecast/history.ts";
 import type { Life } from "../lives/lives.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { LoggedRequest, LoggedVariant } from "./cache-model.ts";
-import { lifeOfVariant } from "./fit.ts";
+import { cutoffsOf, isEarly, lifeOfVariant } from "./fit.ts";
 import type { FoundCache, Hits } from "./lives.ts";
 
 /** A query that starts this soon after the same query has ended is part of the same request. The log has whole seconds. */
@@ -46,7 +47,7 @@ function joinTwins(rows: TraceRow[]): TraceRow[] {
 }
 
 /** `logLife` is the life of the cache that the log was written behind. */
-function requestsOf(rows: TraceRow[], logLife: number, moves: boolean, unkeptMs: number): LoggedRequest[] {
+function requestsOf(rows: TraceRow[], logLife: number, cutoffs: Cutoffs, unkeptMs: number): LoggedRequest[] {
   const requests: LoggedRequest[] = [];
   const joined = joinTwins(rows);
   // A hit would have cost what the last computation did, ours included, or else the first.
@@ -55,8 +56,7 @@ function requestsOf(rows: TraceRow[], logLife: number, moves: boolean, unkeptMs:
   for (const [time, kind, ms] of joined) {
     const wasComputed = kind !== KIND.hit;
     if (wasComputed) cost = ms || cost;
-    const isEarly = time < servesUntil(computedAt, SURE_SHARE_OF_LIFE * logLife, moves);
-    const isForced = wasComputed && (isEarly || cost <= unkeptMs);
+    const isForced = wasComputed && (isEarly(time, computedAt, logLife, cutoffs) || cost <= unkeptMs);
     if (kind !== KIND.warm) requests.push({ time, ms: cost, wasComputed, isForced });
     if (wasComputed) computedAt = time;
   }
@@ -72,11 +72,13 @@ export function rehearsalOf(trace: Trace, found: FoundCache, settings: WarmingSe
   const log = trace.variants.map((traced): LoggedVariant => {
     const { rows, ...variant } = traced;
     const life = lifeOfVariant(lives, traced);
+    const cutoffs = cutoffsOf(life, traced);
     return {
       ...variant,
+      ...cutoffs,
       life: life.life_seconds,
       hides: lives.logs_hits ? 0 : logLifeOf(life),
-      requests: requestsOf(rows, logLifeOf(life), variant.dated_on > 0, unkeptMs),
+      requests: requestsOf(rows, logLifeOf(life), cutoffs, unkeptMs),
     };
   });
 

@@ -14,9 +14,11 @@ export interface Demanded {
   project_id: string;
   shape_id: string;
   variant_id: string;
-  /** Its requests in the lookback, and the time of the last. */
+  /** Its requests as far back as the selection remembers, and the time of the last. */
   demand: number;
   lastAsked: number;
+  /** It was asked for or warmed within the lookback. */
+  isRecent: boolean;
 }
 
 export interface RankedShape<Variant> {
@@ -34,6 +36,10 @@ function byText(a: string, b: string): number {
   return Number(a > b) - Number(a < b);
 }
 
+function byDemand(a: Pick<Demanded, "demand" | "isRecent">, b: Pick<Demanded, "demand" | "isRecent">): number {
+  return Number(b.isRecent) - Number(a.isRecent) || b.demand - a.demand;
+}
+
 /** Every shape that has a request, in the selection's order. */
 export function rankShapes<Variant extends Demanded>(
   variants: Variant[],
@@ -45,10 +51,11 @@ export function rankShapes<Variant extends Demanded>(
       project_id,
       shape_id,
       demand: own.reduce((sum, { demand }) => sum + demand, 0),
-      own: own.sort((a, b) => b.demand - a.demand || b.lastAsked - a.lastAsked || byText(b.variant_id, a.variant_id)),
+      isRecent: own.some(({ isRecent }) => isRecent),
+      own: own.sort((a, b) => byDemand(a, b) || b.lastAsked - a.lastAsked || byText(b.variant_id, a.variant_id)),
     })),
   );
-  shapes.sort((a, b) => b.demand - a.demand || byText(a.project_id, b.project_id) || byText(a.shape_id, b.shape_id));
+  shapes.sort((a, b) => byDemand(a, b) || byText(a.project_id, b.project_id) || byText(a.shape_id, b.shape_id));
 
   const places = new Map<string, number>();
   let rank = 1;
@@ -84,7 +91,7 @@ export function leftOutByLimits({ variants, until, share }: Trace, settings: War
       .filter(isOfUser)
       .map(([time]) => time)
       .filter((time) => time >= from);
-    return { project_id, shape_id, variant_id, demand: times.length, lastAsked: times.at(-1) ?? 0 };
+    return { project_id, shape_id, variant_id, demand: times.length, lastAsked: times.at(-1) ?? 0, isRecent: true };
   });
   const shapes = rankShapes(demanded, scaledTo(share, settings));
   const withFate = (wanted: Fate): typeof shapes => shapes.filter(({ fate }) => fate === wanted);

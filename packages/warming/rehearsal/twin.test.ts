@@ -70,7 +70,7 @@ test("the modelled cut, histories and forecast are those that ClickHouse gives, 
   await world.clickhouse("TRUNCATE TABLE query_log");
   await application.flush();
 
-  const modelled = selectModelled(cache.projects, settings).flatMap(({ asked, variants }) =>
+  const modelled = selectModelled(cache.projects, settings, from).flatMap(({ asked, variants }) =>
     variants.map(({ variant_id, demand, history, is_top }) => [variant_id, { asked, demand, history, is_top }]),
   );
   const { projects, model } = await selectWhole(world);

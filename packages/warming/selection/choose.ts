@@ -9,7 +9,7 @@ import { fetchTexts, SHAPE_ID, variantsSince } from "../demand/counts.ts";
 import { PROJECT_DRAW, VARIANT_DRAW } from "../demand/draws.ts";
 import { streamWhole } from "../demand/end-mark.ts";
 import { ENTRY, KIND } from "../demand/entries.ts";
-import { COMPUTATIONS, HISTORY, historyColumns, projectTimes } from "../demand/histories.ts";
+import { computationsSince, HISTORY, historyColumns, projectTimes } from "../demand/histories.ts";
 import type { Reader } from "../demand/reader.ts";
 import { lookbackStart } from "../demand/spans.ts";
 import { times } from "../forecast/history.ts";
@@ -20,6 +20,7 @@ import type { Signs } from "../lives/observation.ts";
 import { noteComputations, noteHits } from "../lives/observation.ts";
 import type { WarmingSettings } from "../settings.ts";
 import { BY_DEMAND, cutParams, keptVariants, withFate } from "./cut.ts";
+import type { Memory } from "./memory.ts";
 import type { ChosenShape } from "./shape.ts";
 
 const SHAPES_A_FETCH = 1000;
@@ -39,34 +40,41 @@ const row = z.object({
   rank: wholeNumber,
   place: wholeNumber,
   demand: wholeNumber,
-  variants: z.array(z.tuple([wholeNumber, z.int(), z.string(), z.string(), z.int(), ...historyColumns])),
+  variants: z.array(z.tuple([wholeNumber, z.int(), z.string(), z.int(), z.string(), z.int(), ...historyColumns])),
   project_asked: times,
   sample: z.array(z.tuple([z.unknown(), z.string(), z.number(), times, times, wholeNumber, wholeNumber, computations])),
 });
 
 type Row = z.infer<typeof row>;
 
-const ONE = tupleFields("one", ["requests", "lastAsked", "id"]);
+const ONE = tupleFields("one", ["requests", "lastAsked", "id", "isRecent"]);
 
 /**
  * Gives two sorts of row: one for each selected shape, and one for each project, with what the forecast learns from.
  * Each variant goes into both, so that the log is passed over only once. The time that ClickHouse takes to plan this
  * grows quickly with its depth, so it has no subquery that it can do without.
+ *
+ * `variants` may reach back past `lookback`. What was neither asked for nor warmed since then is only remembered: it goes
+ * after all else, and says nothing of the cache.
  */
-function selectionSql(variants: string): string {
-  const ofShape = "(requests, asked[-1], toString(variant_id), query, toUInt32(dated_on), asked, warmed, computed)";
-  const ofSample = `(variant_id, toString(variant_id), ${VARIANT_DRAW}, asked, warmed, hits, requests, computations)`;
-  const mostRequestedFirst = `arrayReverseSort(one -> (${ONE.requests}, ${ONE.lastAsked}, ${ONE.id}), groupArrayIf(${ofShape}, is_shape))`;
+function selectionSql(variants: string, lookback: number): string {
+  const ofShape =
+    "(requests, asked[-1], toString(variant_id), is_recent, query, toUInt32(dated_on), asked, warmed, computed)";
+  const ofSample = `(variant_id, toString(variant_id), ${VARIANT_DRAW}, asked, warmed, recent_hits, recent_requests, computations)`;
+  const mostRequestedFirst = `arrayReverseSort(one -> (${ONE.isRecent}, ${ONE.requests}, ${ONE.lastAsked}, ${ONE.id}), groupArrayIf(${ofShape}, is_shape))`;
+  const isInLookback = `${ENTRY.first} >= ${lookback}`;
   const grouped = `
     SELECT is_shape, project_id, if(is_shape, ${SHAPE_ID}, '') AS shape_id,
       -- A project's row is given the minimum demand, so that no limit drops it. It is ranked by its draw.
-      if(is_shape, sum(requests), {min_demand:UInt32}) AS demand, if(is_shape, 0, ${PROJECT_DRAW}) AS draw,
+      if(is_shape, sum(requests), {min_demand:UInt32}) AS demand, if(is_shape, max(is_recent), ${PROJECT_DRAW}) AS priority,
       ${keptVariants(mostRequestedFirst)} AS variants,
       ${projectTimes("if(is_shape, [], asked)")} AS project_asked,
       arraySlice(arraySort(groupArrayIf(${ofSample}, NOT is_shape)), 1, ${CONSIDERED_VARIANTS}) AS considered
     FROM (
-      SELECT project_id, shape_hash, variant_id, query, dated_on, requests, ${HISTORY}, ${COMPUTATIONS} AS computations,
-        arraySum(entry -> if(${ENTRY.kind} = ${KIND.hit}, ${ENTRY.count}, 0), entries) AS hits
+      SELECT project_id, shape_hash, variant_id, query, dated_on, requests, ${HISTORY}, ${computationsSince(lookback)} AS computations,
+        arrayExists(entry -> ${isInLookback}, entries) AS is_recent,
+        arraySum(entry -> if(${isInLookback}, ${ENTRY.count}, 0), by_users) AS recent_requests,
+        arraySum(entry -> if(${isInLookback} AND ${ENTRY.kind} = ${KIND.hit}, ${ENTRY.count}, 0), entries) AS recent_hits
       FROM (${variants}) WHERE requests > 0
     )
     ARRAY JOIN [0, 1] AS is_shape
@@ -75,7 +83,7 @@ function selectionSql(variants: string): string {
   return `
     SELECT project_id, shape_id, rank, place_in_project AS place, demand, variants, project_asked,
       if(rank <= ${SAMPLED_PROJECTS}, considered, []) AS sample
-    FROM (${withFate(grouped, "is_shape", `draw DESC, ${BY_DEMAND}`)}) WHERE fate = 'selected' OR NOT is_shape`;
+    FROM (${withFate(grouped, "is_shape", `priority DESC, ${BY_DEMAND}`)}) WHERE fate = 'selected' OR NOT is_shape`;
 }
 
 /** Takes in the whole answer before it gives a row. ClickHouse drops a connection that is not read for 30 seconds. */
@@ -85,17 +93,32 @@ async function* byWayOfDisk(rows: AsyncIterable<Row>): AsyncGenerator<Row> {
   for await (const text of spool.read()) yield* JSON.parse(text) as Row[];
 }
 
+export interface Choosing {
+  settings: WarmingSettings;
+  memory: Memory | null;
+  now: Date;
+  /** The longest that the read may take. */
+  seconds: number;
+}
+
+/** Of a variant in the sample, within the lookback. */
+interface Computations {
+  requests: number;
+  computed: Computed[];
+}
+
 /** The selection, project by project. It fills `sampled` as it goes, and throws unless the whole of it arrived. */
 export async function* chooseShapes(
   reader: Reader,
-  settings: WarmingSettings,
-  now: Date,
-  seconds: number,
+  { settings, memory, now, seconds }: Choosing,
   sampled: Sampled,
 ): AsyncGenerator<ChosenShape> {
+  const lookback = lookbackStart(settings.DAYS, now);
+  const from = memory ? lookbackStart(memory.days, now) : lookback;
+  const variants = await variantsSince(reader, from, now, { logFrom: memory?.held_back ? lookback : from });
   const answer = streamWhole(reader.clickhouse, row, {
     name: "selection",
-    sql: selectionSql(await variantsSince(reader, lookbackStart(settings.DAYS, now), now)),
+    sql: selectionSql(variants, lookback),
     empty: "'', 0, 0, 0, [], [], []",
     orderBy: ["project_id", "shape_id != ''", "rank"],
     params: cutParams(settings),
@@ -116,8 +139,9 @@ export async function* chooseShapes(
     // Only now, since it takes a variant's text to tell which entry of the profile's `fresh` it falls under.
     for (const { shape, computationsOf } of batch) {
       for (const variant of shape.variants) {
-        const computed = computationsOf.get(variant.variant_id);
-        if (computed) noteComputations(sampled.signs, shape.project_id, variant, computed);
+        const found = computationsOf.get(variant.variant_id);
+        if (found)
+          noteComputations(sampled.signs, shape.project_id, { ...variant, demand: found.requests }, found.computed);
       }
       yield shape;
     }
@@ -128,12 +152,12 @@ export async function* chooseShapes(
 async function* shapesAmong(
   rows: AsyncIterable<Row>,
   { sample, signs }: Sampled,
-): AsyncGenerator<{ shape: ChosenShape; computationsOf: Map<string, Computed[]> }> {
+): AsyncGenerator<{ shape: ChosenShape; computationsOf: Map<string, Computations> }> {
   let project_asked: number[] = [];
-  let computationsOf = new Map<string, Computed[]>();
+  let computationsOf = new Map<string, Computations>();
   for await (const { project_id, shape_id, rank, place, demand, ...found } of rows) {
     if (shape_id) {
-      const variants = found.variants.map(([demand, , variant_id, query, dated_on, asked, warmed, computed]) => ({
+      const variants = found.variants.map(([demand, , variant_id, , query, dated_on, asked, warmed, computed]) => ({
         variant_id,
         demand,
         query,
@@ -149,7 +173,7 @@ async function* shapesAmong(
     for (const [, id, draw, asked, warmed, hits, requests, computed] of found.sample) {
       drawn.push({ draw, asked, warmed });
       noteHits(signs, hits, requests);
-      if (requests > 1) computationsOf.set(id, computed);
+      if (requests > 1) computationsOf.set(id, { requests, computed });
     }
     if (drawn.length) sample.push(sampleProject(project_asked, drawn));
   }

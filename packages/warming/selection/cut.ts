@@ -7,7 +7,7 @@ import type { SelectedProject } from "./shape.ts";
 
 const VARIANTS_PER_SHAPE = 5;
 
-/** The order of a selection. */
+/** The order of a selection, among shapes that are equally recent. */
 export const BY_DEMAND = "demand DESC, project_id, shape_id";
 
 export function cutParams(settings: WarmingSettings): Record<"min_demand" | "per_project" | "max_shapes", number> {
@@ -27,7 +27,7 @@ export function withFate(shapes: string, within: string, order = BY_DEMAND): str
     SELECT *, row_number() OVER (PARTITION BY ${within}, standing ORDER BY ${order}) AS rank,
       if(standing = 'ranked', if(rank <= {max_shapes:UInt32}, 'selected', 'below_cut'), standing) AS fate
     FROM (
-      SELECT *, row_number() OVER (PARTITION BY ${within}, project_id ORDER BY ${BY_DEMAND}) AS place_in_project,
+      SELECT *, row_number() OVER (PARTITION BY ${within}, project_id ORDER BY ${order}) AS place_in_project,
         multiIf(demand < {min_demand:UInt32}, 'below_min_demand', place_in_project > {per_project:UInt32}, 'over_project_limit', 'ranked') AS standing
       FROM (${shapes})
     )`;

@@ -26,6 +26,7 @@ import { connectCache, noteCacheFailure, publishSelection } from "./cache.ts";
 import type { Sampled } from "./choose.ts";
 import { chooseShapes } from "./choose.ts";
 import { cutParams } from "./cut.ts";
+import { findMemory } from "./memory.ts";
 import type { Manifest, Spooled } from "./pieces.ts";
 import { packShapes, spooled } from "./pieces.ts";
 
@@ -112,9 +113,10 @@ async function select(
   if (reader.stored === "outdated")
     host.log("warn", "the rollup is in an old format, and is not used; run `forerunner migrate --rollup`");
 
+  const memory = await findMemory({ host, db }, reader, settings, now);
   const seconds = Math.max(Math.min(MAX_READ_SECONDS, Math.floor((remainingMs() - MINUTE) / SECOND)), 1);
   const sampled: Sampled = { sample: [], signs: noSigns(log.profile) };
-  const contents = await packShapes(chooseShapes(reader, settings, now, seconds, sampled), spool);
+  const contents = await packShapes(chooseShapes(reader, { settings, memory, now, seconds }, sampled), spool);
   const observation = conclude(sampled.signs, now, await readObservation(db));
   await storeObservation(db, observation);
   const { usual, logs_hits } = livesOf(log.profile, settings, observation, await readAnsweredLife(db));
@@ -126,6 +128,7 @@ async function select(
     expires_at: plus(asOf, settings.SELECTION_TTL_SECONDS * SECOND).toISOString(),
     read_at: now.toISOString(),
     dates: log.profile.dates,
+    memory,
     model: learn({ sample: sampled.sample, hitsSeen: logs_hits }, epochSeconds(now), usual.life_seconds),
     ...contents,
   };

@@ -8,6 +8,7 @@ import type { Spool } from "../../runtime/spool.ts";
 import { openSpool } from "../../runtime/spool.ts";
 import { epochSeconds } from "../../runtime/time.ts";
 import { WEIGHTS } from "../forecast/chance.ts";
+import { memory } from "./memory.ts";
 import type { ChosenShape, SelectedProject } from "./shape.ts";
 import { asOf, selectedProject } from "./shape.ts";
 
@@ -28,6 +29,7 @@ export const manifest = z
     read_at: z.iso.datetime(),
     /** The profile's, when it was made. */
     dates: z.array(z.string()).default([]),
+    memory: memory.nullable().default(null),
     model: z.object({
       learnt: z.object({ weights: numbers.length(WEIGHTS), calibration: numbers }).nullable(),
       since: z.number(),

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ServiceError } from "../../runtime/errors.ts";
 import { HOUR, MINUTE, SECOND } from "../../runtime/time.ts";
 import { barredProjects } from "../demand/deleted.ts";
+import { memoryDays } from "../forecast/memory.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { Cache } from "./cache.ts";
 import { fetchManifest, fetchPiece, noteCacheFailure } from "./cache.ts";
@@ -27,6 +28,8 @@ export function isFresh({ host, log }: Selecting, manifest: Manifest, settings: 
   // Lambda's clock may be a little behind the schedule's, but a selection from the far future is nonsense.
   const age = host.now().getTime() - Date.parse(manifest.selected_at);
   const ttl = settings.SELECTION_TTL_SECONDS * SECOND;
+  // At MIN_CHANCE 0, say, every selected shape is warmed each hour, which those that are only remembered must not be.
+  if (manifest.memory && memoryDays(settings, false) === settings.DAYS) return false;
   return manifest.fingerprint === fingerprint(log, settings) && age > -HOUR && age < ttl;
 }
 

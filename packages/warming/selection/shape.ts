@@ -33,7 +33,7 @@ export type SelectedProject = z.infer<typeof selectedProject>;
 export function asOf(project: SelectedProject, dates: string[], time: number): SelectedProject {
   const today = dayOf(time);
   const move = (one: Variant): Variant =>
-    one.dated_on ? { ...one, query: moveDates(one.query, dates, today - one.dated_on), dated_on: today } : one;
+    one.dated_on ? { ...one, query: moveDates(one.query, dates, one.dated_on, today), dated_on: today } : one;
   return { ...project, shapes: project.shapes.map((one) => ({ ...one, variants: one.variants.map(move) })) };
 }
 
