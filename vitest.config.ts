@@ -2,7 +2,14 @@ import { defineConfig } from "vitest/config";
 
 // Without isolation each worker boots the embedded engines once, for all its files.
 const shared = { isolate: false, testTimeout: 120_000, hookTimeout: 60_000 };
-const apart = ["test/infra/**", "test/delivery/**", "test/weeks/**", "test/stores/**", "test/cluster/**"];
+const apart = [
+  "test/infra/**",
+  "test/delivery/**",
+  "test/weeks/**",
+  "test/stores/**",
+  "test/cluster/**",
+  "test/serve/**",
+];
 
 /** Where two transactions or commands can meet. PGlite runs one at a time, so these are repeated over real servers. */
 const CAN_RACE = [
@@ -25,6 +32,7 @@ export default defineConfig({
       { test: { ...shared, name: "cluster", include: ["test/cluster/*.test.ts"], isolate: true } },
       { test: { ...shared, name: "races", include: CAN_RACE } },
       { test: { ...shared, name: "stores", include: ["test/stores/*.test.ts"] } },
+      { test: { ...shared, name: "serve", include: ["test/serve/*.test.ts"] } },
       { test: { ...shared, name: "infra", include: ["test/infra/*.test.ts"] } },
       // Projects run in the order of their names, and this one has the longest test, which should start first.
       { test: { ...shared, name: "across-weeks", include: ["test/weeks/*.test.ts"], testTimeout: 300_000 } },

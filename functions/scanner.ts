@@ -13,7 +13,7 @@ export function createScanner(host: Host): QueueHandler {
   const study = host.env.SCAN_URL
     ? connectAgent(host)
     : builtInStudy(host, connectEventsTable(host.env, { isInHurry: true }));
-  const scanner = { host, db: connectPostgres(host.env), publish: connectBus(host.env), study };
+  const scanner = { host, db: connectPostgres(host.env), publish: connectBus(host), study };
   return onMessages(host, requestMessage, ({ request_id }, delivery) => runScan(scanner, request_id, delivery));
 }
 

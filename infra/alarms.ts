@@ -1,5 +1,5 @@
+import { ALARMS, type Trigger } from "../packages/alarms/alarms.ts";
 import type { Metric } from "../packages/runtime/host.ts";
-import { USUAL_CAUSES } from "../packages/warming/passes/missed.ts";
 import { service } from "./options.ts";
 
 export const topic = new aws.sns.Topic("Alarms");
@@ -40,47 +40,13 @@ function hourly(expression: string, metrics: { a: Metric; b: Metric }): Conditio
   return { metricQueries: [{ id: "excess", expression, returnData: true }, ...sums] };
 }
 
-const A_OVER_B = "FILL(a, 0) - FILL(b, 0)";
-alarm(
-  "GuardTrips",
-  "Most activity reads trip the row guard, so quiet projects are being scanned.",
-  hourly("2 * FILL(a, 0) - FILL(b, 0)", { a: "GuardTrips", b: "ActivityReads" }),
-);
-alarm(
-  "ScansFailing",
-  "Most scans fail, so suggestions are going stale.",
-  hourly(A_OVER_B, { a: "ScansFailed", b: "ScansCompleted" }),
-);
-alarm("ScanBacklog", "Ticks cannot keep up: a project has been due for over a day, so suggestions are going stale.", {
-  ...counted("HoursOverdue"),
-  statistic: "Minimum",
-  period: 3600,
-  threshold: 24,
-});
-alarm(
-  "WarmingFailing",
-  "Most warms fail, so users wait for cold queries.",
-  hourly(A_OVER_B, { a: "ShapesFailed", b: "ShapesSucceeded" }),
-);
-alarm(
-  "WarmsDropped",
-  "Passes run out of time, and over a tenth of their warms are dropped.",
-  hourly("10 * FILL(a, 0) - FILL(b, 0)", { a: "WarmsDropped", b: "ShapesSucceeded" }),
-);
-alarm(
-  "WarmsThrottled",
-  "The application throttles most warms, so users wait for cold queries.",
-  hourly(A_OVER_B, { a: "WarmsThrottled", b: "ShapesSucceeded" }),
-);
-alarm(
-  "SelectionFailed",
-  "The query log could not be read; warming uses the old selection for a day at most.",
-  counted("SelectionFailures"),
-);
-alarm("WarmsMissed", `Users still wait for results that were warmed. ${USUAL_CAUSES}`, {
-  ...counted("WarmsMissed"),
-  period: 3600,
-});
-alarm("CacheFailing", "Redis is failing, so every warm pass reads the query log.", counted("CacheFailures"));
-alarm("WarmTokenRejected", "The application rejects WARM_TOKEN, so nothing is warmed.", counted("WarmTokenRejected"));
-alarm("RequestsFailing", "The API is failing, so the application cannot show suggestions.", counted("RequestsFailed"));
+function conditionOf(trigger: Trigger): Condition {
+  const { metric } = trigger;
+  if (trigger.kind === "any") return { ...counted(metric), period: trigger.seconds };
+  if (trigger.kind === "stays over")
+    return { ...counted(metric), statistic: "Minimum", period: 3600, threshold: trigger.threshold };
+  const weight = trigger.times > 1 ? `${trigger.times} * ` : "";
+  return hourly(`${weight}FILL(a, 0) - FILL(b, 0)`, { a: metric, b: trigger.other });
+}
+
+for (const { name, impact, trigger } of ALARMS) alarm(name, impact, conditionOf(trigger));

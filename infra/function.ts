@@ -1,15 +1,13 @@
+import { FUNCTION_IMPACTS } from "../packages/alarms/alarms.ts";
 import { TIMEOUT_SECONDS } from "../packages/runtime/topology.ts";
+import { capitalized } from "../packages/runtime/words.ts";
 import { alarm, sumOf } from "./alarms.ts";
 import { service } from "./options.ts";
 
 export type FunctionName = keyof typeof TIMEOUT_SECONDS;
 
-export function capitalized(name: string): string {
-  return name.charAt(0).toUpperCase() + name.slice(1);
-}
-
 /** The Lambda for a file of `functions/`, with an alarm on its errors. */
-export function lambda(name: FunctionName, impact: string, args: Partial<sst.aws.FunctionArgs>): sst.aws.Function {
+export function lambda(name: FunctionName, args: Partial<sst.aws.FunctionArgs>): sst.aws.Function {
   const fn = new sst.aws.Function(capitalized(name), {
     handler: `functions/${name.replace(/[A-Z]/g, "-$&").toLowerCase()}.handler`,
     runtime: "nodejs24.x",
@@ -19,7 +17,7 @@ export function lambda(name: FunctionName, impact: string, args: Partial<sst.aws
     environment: { POWERTOOLS_SERVICE_NAME: service },
     ...args,
   });
-  alarm(`${capitalized(name)}Errors`, impact, sumOf("AWS/Lambda", "Errors", { FunctionName: fn.name }));
+  alarm(`${capitalized(name)}Errors`, FUNCTION_IMPACTS[name], sumOf("AWS/Lambda", "Errors", { FunctionName: fn.name }));
   return fn;
 }
 

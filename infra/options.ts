@@ -1,19 +1,14 @@
 // Deploy configuration that is no secret. SST loads it from `.env.<stage>`.
 import * as z from "zod";
+import { concurrencyOf } from "../packages/runtime/concurrency.ts";
 import { readConfig } from "../packages/runtime/config.ts";
-import { DEFAULT_CONCURRENCY } from "../packages/runtime/topology.ts";
 
-const concurrency = z.coerce.number().int().min(2).max(1000).default(DEFAULT_CONCURRENCY);
 const list = z
   .string()
   .transform((text) => text.split(",").map((id) => id.trim()))
   .optional();
 
 const options = readConfig(process.env, {
-  CHECK_CONCURRENCY: concurrency,
-  SCAN_CONCURRENCY: concurrency,
-  // The warmer reads this itself. It is checked here so that a bad value stops the deploy.
-  WARM_CONCURRENCY: z.coerce.number().int().min(1).max(1000).optional(),
   API_CONCURRENCY: z.coerce.number().int().min(0).max(1000).optional(),
   VPC_STORES: z.stringbool().default(false),
   VPC_SUBNETS: list,
@@ -23,12 +18,7 @@ const { VPC_SUBNETS: privateSubnets, VPC_SECURITY_GROUPS: securityGroups } = opt
 if (!privateSubnets !== !securityGroups) throw new Error("Set both VPC_SUBNETS and VPC_SECURITY_GROUPS, or neither.");
 if (options.VPC_STORES && !privateSubnets) throw new Error("VPC_STORES needs VPC_SUBNETS and VPC_SECURITY_GROUPS.");
 
-export const CONCURRENCY = {
-  check: options.CHECK_CONCURRENCY,
-  scan: options.SCAN_CONCURRENCY,
-  // One sender, and one more for the messages that find it at work. SQS allows no fewer.
-  warm: 2,
-};
+export const CONCURRENCY = concurrencyOf(process.env);
 
 /** For the functions that call ClickHouse, the agent or the application, any of which may be private. */
 export const vpc = privateSubnets && securityGroups && { privateSubnets, securityGroups };

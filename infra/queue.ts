@@ -1,13 +1,16 @@
+import { QUEUE_IMPACTS } from "../packages/alarms/alarms.ts";
 import {
   BATCH_SIZE,
+  DEAD_LETTER_SECONDS,
   MAX_MESSAGE_BYTES,
   MAX_RECEIVES,
   QUEUES,
   type QueueName,
   visibilitySeconds,
 } from "../packages/runtime/topology.ts";
+import { capitalized } from "../packages/runtime/words.ts";
 import { alarm, sumOf } from "./alarms.ts";
-import { capitalized, lambda } from "./function.ts";
+import { lambda } from "./function.ts";
 import { type Variable, variable } from "./links.ts";
 import { CONCURRENCY } from "./options.ts";
 
@@ -18,11 +21,11 @@ interface WorkQueue {
   consume(args: Partial<sst.aws.FunctionArgs>): sst.aws.Function;
 }
 
-/** A queue, its dead-letter queue, and an alarm that states `impact`. */
-export function workQueue(name: QueueName, impact: string): WorkQueue {
+/** A queue, its dead-letter queue, and an alarm on that. */
+export function workQueue(name: QueueName): WorkQueue {
   const { consumer, url, deadLetterUrl } = QUEUES[name];
   const deadLetters = new sst.aws.Queue(`${capitalized(name)}DeadLetters`, {
-    transform: { queue: { messageRetentionSeconds: 14 * 86_400, maxMessageSize: MAX_MESSAGE_BYTES } },
+    transform: { queue: { messageRetentionSeconds: DEAD_LETTER_SECONDS, maxMessageSize: MAX_MESSAGE_BYTES } },
   });
   const queue = new sst.aws.Queue(`${capitalized(name)}Queue`, {
     visibilityTimeout: `${visibilitySeconds(name)} seconds`,
@@ -31,7 +34,7 @@ export function workQueue(name: QueueName, impact: string): WorkQueue {
     transform: { queue: { maxMessageSize: MAX_MESSAGE_BYTES } },
   });
   variable(deadLetterUrl, deadLetters.url);
-  alarm(`${capitalized(name)}DeadLetters`, impact, {
+  alarm(`${capitalized(name)}DeadLetters`, QUEUE_IMPACTS[name], {
     ...sumOf("AWS/SQS", "ApproximateNumberOfMessagesVisible", { QueueName: deadLetters.nodes.queue.name }),
     statistic: "Maximum",
   });
@@ -39,7 +42,7 @@ export function workQueue(name: QueueName, impact: string): WorkQueue {
   return {
     sender: variable(url, queue.url, ["sqs:SendMessage", queue.arn]),
     consume(args) {
-      const fn = lambda(consumer, impact, {
+      const fn = lambda(consumer, {
         ...args,
         permissions: [
           { actions: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"], resources: [queue.arn] },

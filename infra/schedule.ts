@@ -1,14 +1,12 @@
+import { FUNCTION_IMPACTS } from "../packages/alarms/alarms.ts";
 import { SCHEDULE_MINUTES } from "../packages/runtime/topology.ts";
+import { capitalized } from "../packages/runtime/words.ts";
 import { alarm, sumOf } from "./alarms.ts";
-import { capitalized, lambda } from "./function.ts";
+import { lambda } from "./function.ts";
 
 /** A function and its EventBridge rule. The target has no input of its own, so the function gets the event's `time`. */
-export function scheduled(
-  name: keyof typeof SCHEDULE_MINUTES,
-  impact: string,
-  args: Partial<sst.aws.FunctionArgs>,
-): void {
-  const fn = lambda(name, impact, args);
+export function scheduled(name: keyof typeof SCHEDULE_MINUTES, args: Partial<sst.aws.FunctionArgs>): void {
+  const fn = lambda(name, args);
   const id = capitalized(name);
   const rule = new aws.cloudwatch.EventRule(`${id}Rule`, {
     scheduleExpression: `cron(${SCHEDULE_MINUTES[name]} * * * ? *)`,
@@ -20,5 +18,5 @@ export function scheduled(
     principal: "events.amazonaws.com",
     sourceArn: rule.arn,
   });
-  alarm(`${id}NotInvoked`, impact, sumOf("AWS/Events", "FailedInvocations", { RuleName: rule.name }));
+  alarm(`${id}NotInvoked`, FUNCTION_IMPACTS[name], sumOf("AWS/Events", "FailedInvocations", { RuleName: rule.name }));
 }

@@ -6,10 +6,10 @@ import { scheduled } from "./schedule.ts";
 
 export const bus = new sst.aws.Bus("Bus");
 const publisher = variable("EVENT_BUS_NAME", bus.name, ["events:PutEvents", bus.arn]);
-const checks = workQueue("check", "Activity checks are failing, so those projects are neither scanned nor skipped.");
-const scans = workQueue("scan", "Scans could not be run, so those projects keep their old suggestions.");
+const checks = workQueue("check");
+const scans = workQueue("scan");
 
-export const api = lambda("api", "The API is failing, so the application cannot show suggestions.", {
+export const api = lambda("api", {
   url: { cors: false },
   vpc: storesVpc,
   concurrency: apiConcurrency ? { reserved: apiConcurrency } : undefined,
@@ -17,6 +17,6 @@ export const api = lambda("api", "The API is failing, so the application cannot 
 });
 
 const deciding = [...postgres, checks.sender, scans.sender, publisher];
-scheduled("planner", "A tick failed, so no new project is being scanned.", { vpc: storesVpc, link: deciding });
+scheduled("planner", { vpc: storesVpc, link: deciding });
 allowRecursion("checker", checks.consume({ vpc, link: [...deciding, ...eventsTable] }));
 scans.consume({ vpc, link: [...postgres, publisher, variable("FORERUNNER_URL", api.url), ...eventsTable, ...agent] });

@@ -6,6 +6,7 @@ import { expect, test } from "vitest";
 const BASE = ["runtime"];
 const CAPABILITIES = [...BASE, "suggestions", "warming"];
 const PRODUCT = [...CAPABILITIES, "settings"];
+const SERVE_LIBRARIES = ["pg-boss", "prom-client"];
 const ENGINES = ["chdb-wasm", "@electric-sql/pglite", "js-redis-server", "fauxqs"];
 
 /**
@@ -42,8 +43,11 @@ const LAYERS: Record<string, string[]> = {
   assessment: PRODUCT,
   report: [...PRODUCT, "assessment"],
   functions: [...PRODUCT, "api"],
-  local: [...PRODUCT, "api", "functions", "sql-template-tag", ...ENGINES],
-  cli: [...PRODUCT, "doctor", "assessment", "report", "files", "local"],
+  invoker: [...BASE, "functions"],
+  alarms: PRODUCT,
+  serve: [...PRODUCT, "api", "invoker", "alarms", "sql-template-tag", ...SERVE_LIBRARIES],
+  local: [...PRODUCT, "api", "invoker", "sql-template-tag", ...ENGINES],
+  cli: [...PRODUCT, "doctor", "assessment", "report", "files", "invoker", "local", "serve", "package.json"],
 };
 
 /** What a layer may not import, though the table above would let it. */
@@ -70,7 +74,7 @@ function mayImport(file: string, specifier: string) {
   const isOurs = specifier.startsWith(".");
   const target = isOurs ? join(dirname(file), specifier).replace("packages/", "") : specifier;
   if (!layer || EXCEPT[layer]?.some((name) => isIn(target, name))) return false;
-  if (!isOurs && !ENGINES.includes(target)) return true;
+  if (!isOurs && ![...ENGINES, ...SERVE_LIBRARIES].includes(target)) return true;
   return [layer, ...LAYERS[layer]].some((name) => isIn(target, name));
 }
 

@@ -36,8 +36,8 @@ export function createApi(host: Host): OpenAPIHono {
   app.use("/scans/*", limit(MAX_BATCH_BYTES));
   app.use(limit(MAX_BODY_BYTES));
   projectRoutes(app, host, db);
-  suggestionRoutes(app, { host, db, scans: connectQueue(host.env, "scan") });
-  scanRoutes(app, host, db, connectBus(host.env));
+  suggestionRoutes(app, { host, db, scans: connectQueue(host, "scan") });
+  scanRoutes(app, host, db, connectBus(host));
   selectionRoutes(app, db, connectCache(host));
 
   app.openAPIRegistry.registerComponent("securitySchemes", "bearer", { type: "http", scheme: "bearer" });

@@ -1,8 +1,8 @@
 import { createRoute, type OpenAPIHono } from "@hono/zod-openapi";
 import * as z from "zod";
-import type { Publish } from "../runtime/bus.ts";
 import type { Host } from "../runtime/host.ts";
 import type { Postgres } from "../runtime/postgres.ts";
+import type { Publish } from "../runtime/transport.ts";
 import { offeredBatch } from "../suggestions/scanning/batch.ts";
 import { takeLateResult } from "../suggestions/scanning/late-result.ts";
 import { json, refusals } from "./contract.ts";

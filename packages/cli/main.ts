@@ -4,6 +4,7 @@ import { ConfigError, InputError, messageOf } from "../runtime/errors.ts";
 import "./commands/try.ts";
 import "./commands/savings.ts";
 import "./commands/local.ts";
+import "./commands/serve.ts";
 import "./commands/setup.ts";
 import "./commands/doctor.ts";
 import "./commands/ticks.ts";

@@ -1,4 +1,5 @@
 import { Command } from "@commander-js/extra-typings";
+import manifest from "../../package.json" with { type: "json" };
 import { describeLeftOut, type LeftOut } from "../runtime/left-out.ts";
 import { DEFAULT_DIR } from "./local-folder.ts";
 import type { Block } from "./output.ts";
@@ -7,6 +8,7 @@ import { print, printJson } from "./output.ts";
 /** Each file of `commands/` adds its commands to this. */
 export const program = new Command("forerunner")
   .description("Runs AI scans and cache warming only for the projects where they pay.")
+  .version(manifest.version, "--version", "print the release")
   .option("--json", "print one JSON document")
   .option("--local [DIR]", `use the local stack that is running in DIR (default ${DEFAULT_DIR})`)
   .configureHelp({ showGlobalOptions: true })

@@ -1,6 +1,6 @@
 // The selection and the passes, as the commands fetch and print them.
 
-import { timeLeft } from "../local/functions.ts";
+import { timeLeft } from "../invoker/invoker.ts";
 import { funnelTable } from "../report/tables.ts";
 import type { Host } from "../runtime/host.ts";
 import { parseExactly } from "../runtime/json.ts";

@@ -1,5 +1,7 @@
 import { type Env, stageEnv } from "../runtime/config.ts";
 import { type Host, sleep } from "../runtime/host.ts";
+import { hasPostgresQueues } from "../serve/job-queue.ts";
+import { commandTransport } from "../serve/transport.ts";
 import { DEFAULT_DIR, localEnv } from "./local-folder.ts";
 import { note } from "./output.ts";
 import { program } from "./program.ts";
@@ -20,5 +22,6 @@ export function commandHost(env: Env, clockOffsetMs: number): Host {
 export function stageHost(): Host {
   const { local } = program.opts();
   const env = local ? localEnv(local === true ? DEFAULT_DIR : local) : stageEnv();
-  return commandHost(env, Number(env.FORERUNNER_CLOCK_OFFSET_MS ?? 0));
+  const host = commandHost(env, Number(env.FORERUNNER_CLOCK_OFFSET_MS ?? 0));
+  return hasPostgresQueues(env) ? { ...host, transport: commandTransport(env) } : host;
 }

@@ -1,12 +1,14 @@
+import { randomUUID } from "node:crypto";
 import { DescribeEventBusCommand } from "@aws-sdk/client-eventbridge";
 import { assignmentsOf } from "../runtime/advice.ts";
 import { failedIn } from "../runtime/aws.ts";
 import { busClient } from "../runtime/bus.ts";
-import { bearerToken, readConfig } from "../runtime/config.ts";
+import { bearerToken, type Env, readConfig } from "../runtime/config.ts";
+import { networkProblem } from "../runtime/errors.ts";
 import type { Host } from "../runtime/host.ts";
 import { pendingMigrations } from "../runtime/migrate.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
-import { queueAttributes } from "../runtime/queue-admin.ts";
+import { queueAttributes, queueDepth } from "../runtime/queue-admin.ts";
 import { hasRedis } from "../runtime/redis.ts";
 import { MAX_RECEIVES, QUEUE_NAMES, QUEUES, type QueueName, visibilitySeconds } from "../runtime/topology.ts";
 import { counted, when } from "../runtime/words.ts";
@@ -78,25 +80,52 @@ export function postgresProbes({ env, now }: Host): Probe[] {
   ];
 }
 
-function queueProbe({ env }: Host, queue: QueueName): Probe {
+/** What is wrong with the way that an SQS queue is set up, if anything. */
+async function faultOfSqs(env: Env, queue: QueueName): Promise<string | undefined> {
+  const live = await queueAttributes(env, QUEUES[queue].url);
+  const dead = await queueAttributes(env, QUEUES[queue].deadLetterUrl);
+  const redrive = JSON.parse(live.RedrivePolicy ?? "{}");
+  if (redrive.deadLetterTargetArn !== dead.QueueArn || Number(redrive.maxReceiveCount) !== MAX_RECEIVES)
+    return `a message that has failed ${MAX_RECEIVES} times is not moved to its dead-letter queue`;
+  if (Number(live.VisibilityTimeout) < visibilitySeconds(queue))
+    return `its visibility timeout is under ${visibilitySeconds(queue)} s, so a message may come again while it is being worked on`;
+  return undefined;
+}
+
+function queueProbe(host: Host, queue: QueueName): Probe {
   return {
     name: `${queue} queue`,
-    fix: REDEPLOY,
+    fix: host.transport ? "Run `forerunner migrate`." : REDEPLOY,
     async run() {
-      const live = await queueAttributes(env, QUEUES[queue].url);
-      const dead = await queueAttributes(env, QUEUES[queue].deadLetterUrl);
-      const redrive = JSON.parse(live.RedrivePolicy ?? "{}");
-      if (redrive.deadLetterTargetArn !== dead.QueueArn || Number(redrive.maxReceiveCount) !== MAX_RECEIVES) {
-        return fail(`a message that has failed ${MAX_RECEIVES} times is not moved to its dead-letter queue`);
-      }
-      if (Number(live.VisibilityTimeout) < visibilitySeconds(queue))
-        return fail(
-          `its visibility timeout is under ${visibilitySeconds(queue)} s, so a message may come again while it is being worked on`,
-        );
-      const letters = Number(dead.ApproximateNumberOfMessages);
-      return letters
-        ? warn(counted(letters, "dead letter"), "Mend the cause, then run `forerunner replay`.")
+      const fault = !host.transport && (await faultOfSqs(host.env, queue));
+      if (fault) return fail(fault);
+      const { dead_letters } = await queueDepth(host, queue);
+      return dead_letters
+        ? warn(counted(dead_letters, "dead letter"), "Mend the cause, then run `forerunner replay`.")
         : ok("no dead letters");
+    },
+  };
+}
+
+/** It asks for a route that reads Postgres, since the API may run where it cannot reach the stores. */
+function apiProbe({ env, transport }: Host): Probe {
+  const again = transport ? "start `forerunner serve` again" : "deploy again";
+  return {
+    name: "API",
+    fix: `Check FORERUNNER_URL and FORERUNNER_TOKEN, and ${again}, so that the API has the same token.`,
+    async run() {
+      if (!env.FORERUNNER_URL || !env.FORERUNNER_TOKEN) return fail("FORERUNNER_URL or FORERUNNER_TOKEN is not set");
+      const { status } = await fetch(`${env.FORERUNNER_URL.replace(/\/$/, "")}/projects/${randomUUID()}/suggestions`, {
+        headers: { authorization: `Bearer ${readConfig(env, { FORERUNNER_TOKEN: bearerToken }).FORERUNNER_TOKEN}` },
+        signal: AbortSignal.timeout(35_000),
+      }).catch((error) => Promise.reject(new Error(networkProblem(error))));
+      if (status >= 500) {
+        const fix = transport
+          ? "See the log of `forerunner serve`."
+          : "If the stores are in a VPC, set VPC_STORES=true and deploy again.";
+        return fail(`it answered HTTP ${status}, so it probably cannot reach Postgres`, fix);
+      }
+      return status === 404 ? ok("answers with the token, and reaches Postgres") : fail(`it answered HTTP ${status}`);
     },
   };
 }
@@ -120,23 +149,13 @@ export function serviceProbes(host: Host): Probe[] {
       name: "event bus",
       fix: REDEPLOY,
       async run() {
+        if (host.transport) return ok("none: `forerunner serve` writes events to its standard output");
         const { client, name } = busClient(env);
         await client.send(new DescribeEventBusCommand({ Name: name })).catch(failedIn("EventBridge"));
         return ok(name);
       },
     },
-    {
-      name: "API",
-      fix: "Set FORERUNNER_TOKEN and deploy again, so that the function has the same token.",
-      async run() {
-        if (!env.FORERUNNER_URL || !env.FORERUNNER_TOKEN) return fail("FORERUNNER_URL or FORERUNNER_TOKEN is not set");
-        const { status } = await fetch(`${env.FORERUNNER_URL.replace(/\/$/, "")}/openapi.json`, {
-          headers: { authorization: `Bearer ${readConfig(env, { FORERUNNER_TOKEN: bearerToken }).FORERUNNER_TOKEN}` },
-          signal: AbortSignal.timeout(15_000),
-        });
-        return status === 200 ? ok("answers with the token") : fail(`it answered HTTP ${status}`);
-      },
-    },
+    apiProbe(host),
     {
       name: "scanner",
       fix: "Set SCAN_URL and SCAN_SECRET, or neither.",

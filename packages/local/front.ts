@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { getRequestListener } from "@hono/node-server";
+import { requestListener } from "../runtime/request-listener.ts";
 
 /** Speaks one vendor's HTTP protocol. */
 export type Front = (request: Request) => Response | Promise<Response>;
@@ -11,18 +11,10 @@ export interface Listening {
   close(): Promise<void>;
 }
 
-/** The server's own request objects cannot be copied, which the API's body limit does to one of unknown length. */
-function standard({ url, method, headers, body }: Request): Request {
-  return new Request(url, { method, headers, body, duplex: "half" } as RequestInit);
-}
-
 /** Serves on 127.0.0.1, by default on a free port. With `unref`, the server does not keep the process alive. */
 export async function listen(front: Front, { unref = false, port = 0 } = {}): Promise<Listening> {
   // Idle sockets are the clients' to close: a busy embedded engine would make the server's timer race their reuse.
-  const server = createServer(
-    { maxHeaderSize: 1024 * 1024, keepAliveTimeout: 0 },
-    getRequestListener((request) => front(standard(request)), { overrideGlobalObjects: false }),
-  );
+  const server = createServer({ maxHeaderSize: 1024 * 1024, keepAliveTimeout: 0 }, requestListener(front));
   await once(server.listen(port, "127.0.0.1"), "listening");
   if (unref) server.unref();
   return {

@@ -1,45 +1,13 @@
-// Stands in for Lambda: invokes the deployed handlers, polls their queues and fires their schedules.
+// Stands in for Lambda: polls the functions' queues and fires their schedules.
 import { setInterval } from "node:timers/promises";
 import { Cron } from "croner";
-import { createChecker } from "../../functions/checker.ts";
-import { createPlanner } from "../../functions/planner.ts";
-import { createScanner } from "../../functions/scanner.ts";
-import { createSelector } from "../../functions/selector.ts";
-import { createWarmPlanner } from "../../functions/warm-planner.ts";
-import { createWarmer } from "../../functions/warmer.ts";
+import type { Invoke } from "../invoker/invoker.ts";
 import { messageOf } from "../runtime/errors.ts";
-import type { Handler, QueueHandler } from "../runtime/handlers.ts";
+import type { QueueHandler } from "../runtime/handlers.ts";
 import type { Host } from "../runtime/host.ts";
 import { SECOND } from "../runtime/time.ts";
-import { BATCH_SIZE, QUEUES, type QueueName, SCHEDULE_MINUTES, TIMEOUT_SECONDS } from "../runtime/topology.ts";
+import { BATCH_SIZE, QUEUES, type QueueName, SCHEDULE_MINUTES } from "../runtime/topology.ts";
 import type { Queues } from "./queues.ts";
-
-const FUNCTIONS = {
-  planner: createPlanner,
-  checker: createChecker,
-  scanner: createScanner,
-  selector: createSelector,
-  warmPlanner: createWarmPlanner,
-  warmer: createWarmer,
-};
-export type FunctionName = keyof typeof FUNCTIONS;
-export type Invoke = (name: FunctionName, event: unknown) => Promise<unknown>;
-
-/** Counts down from a function's timeout, by the host's clock. */
-export function timeLeft(host: Host, name: FunctionName): () => number {
-  const endsAt = host.now().getTime() + TIMEOUT_SECONDS[name] * SECOND;
-  return () => endsAt - host.now().getTime();
-}
-
-/** As on Lambda, a function reads its configuration when it is first invoked. Once `stopping` aborts, its time is up. */
-export function invoker(host: Host, stopping?: AbortSignal): Invoke {
-  const handlers: Partial<Record<FunctionName, Handler>> = {};
-  return async (name, event) => {
-    handlers[name] ??= FUNCTIONS[name](host);
-    const remainingMs = timeLeft(host, name);
-    return handlers[name](event, { getRemainingTimeInMillis: () => (stopping?.aborted ? 0 : remainingMs()) });
-  };
-}
 
 interface Received {
   Messages?: { MessageId: string; ReceiptHandle: string; Body: string; Attributes: object }[];

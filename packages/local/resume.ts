@@ -25,5 +25,5 @@ export async function resumeWork({ host, db }: Stack): Promise<void> {
 
   // The killed sender's lease would otherwise turn the next message away.
   await db.run(sql`delete from leases where name = 'sender'`);
-  await nudgeOpenPass({ host, db, warm: connectQueue(host.env, "warm") });
+  await nudgeOpenPass({ host, db, warm: connectQueue(host, "warm") });
 }

@@ -3,6 +3,7 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { createApi } from "../api/app.ts";
+import { type Invoke, invoker } from "../invoker/invoker.ts";
 import type { Env } from "../runtime/config.ts";
 import { attemptAll } from "../runtime/errors.ts";
 import type { Host } from "../runtime/host.ts";
@@ -17,7 +18,7 @@ import { BUS_NAME, busFront, type DeliveredEvent } from "./bus.ts";
 import { clickHouseFront } from "./clickhouse-front.ts";
 import { createTables, insertLog } from "./clickhouse-tables.ts";
 import { type Front, listen } from "./front.ts";
-import { type Invoke, invoker, pollOnce } from "./functions.ts";
+import { pollOnce } from "./functions.ts";
 import { embeddedPostgres, type PostgresEngine, postgresFront } from "./postgres.ts";
 import { behindAccessKey, type Queues, queuePath, REGION, startQueues } from "./queues.ts";
 import { embeddedRedis, type RedisEngine, redisFront } from "./redis.ts";

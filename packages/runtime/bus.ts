@@ -3,22 +3,16 @@ import * as z from "zod";
 import { awsOptions, sendBatch } from "./aws.ts";
 import { inBatches } from "./batches.ts";
 import { type Env, readConfig } from "./config.ts";
-
-export interface BusEvent {
-  type: string;
-  time: Date;
-  detail: object;
-}
-
-/** Publishes every event, or throws. */
-export type Publish = (events: BusEvent[]) => Promise<void>;
+import type { Host } from "./host.ts";
+import type { BusEvent, Publish } from "./transport.ts";
 
 export function busClient(env: Env): { client: EventBridgeClient; name: string } {
   const { EVENT_BUS_NAME } = readConfig(env, { EVENT_BUS_NAME: z.string() });
   return { client: new EventBridgeClient(awsOptions(env, "EVENTBRIDGE")), name: EVENT_BUS_NAME };
 }
 
-export function connectBus(env: Env): Publish {
+export function connectBus({ env, transport }: Host): Publish {
+  if (transport) return transport.publish;
   const { client, name } = busClient(env);
 
   async function putOnce(batch: BusEvent[]): Promise<BusEvent[]> {

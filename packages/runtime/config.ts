@@ -22,7 +22,8 @@ export function stageEnv(): Env {
 export function readConfig<Shape extends z.ZodRawShape>(env: Env, shape: Shape): z.infer<z.ZodObject<Shape>> {
   const values = Object.fromEntries(Object.keys(shape).map((name) => [name, env[name] || undefined]));
   const parsed = z.object(shape).safeParse(values, {
-    error: ({ input }) => (input === undefined ? "is not set (export it, or run `sst secret set`)" : undefined),
+    error: ({ input }) =>
+      input === undefined ? "is not set (export it or, for a deploy, run `sst secret set`)" : undefined,
   });
   if (!parsed.success) throw new ConfigError(describeIssues(parsed.error));
   return parsed.data;

@@ -1,28 +1,33 @@
 import { setTimeout } from "node:timers/promises";
 import type { Env } from "./config.ts";
+import type { Transport } from "./transport.ts";
 
-export type Metric =
-  | "ActivityReads"
-  | "GuardTrips"
-  | "ChecksForwarded"
-  | "ChecksSkipped"
-  | "ChecksFailed"
-  | "HoursOverdue"
-  | "ScansCompleted"
-  | "ScansFailed"
-  | "MessagesFailed"
-  | "RequestsFailed"
-  | "SelectionScans"
-  | "SelectionFailures"
-  | "CacheFailures"
-  | "ShapesSucceeded"
-  | "ShapesFailed"
-  | "WarmsMissed"
-  | "WarmsDropped"
-  | "WarmsThrottled"
-  | "WarmTokenRejected";
+export const METRICS = [
+  "ActivityReads",
+  "GuardTrips",
+  "ChecksForwarded",
+  "ChecksSkipped",
+  "ChecksFailed",
+  "HoursOverdue",
+  "ScansCompleted",
+  "ScansFailed",
+  "MessagesFailed",
+  "RequestsFailed",
+  "SelectionScans",
+  "SelectionFailures",
+  "CacheFailures",
+  "ShapesSucceeded",
+  "ShapesFailed",
+  "WarmsMissed",
+  "WarmsDropped",
+  "WarmsThrottled",
+  "WarmTokenRejected",
+  "warn",
+  "error",
+] as const;
+export type Metric = (typeof METRICS)[number];
 
-/** What the surroundings supply: Lambda, the local stack or the command line. */
+/** What the surroundings supply: Lambda, `serve`, the local stack or the command line. */
 export interface Host {
   env: Env;
   now(): Date;
@@ -30,6 +35,8 @@ export interface Host {
   sleep(ms: number, signal?: AbortSignal): Promise<void>;
   log(level: "info" | "warn" | "error", message: string, fields?: Record<string, unknown>): void;
   count(metric: Metric, value?: number): void;
+  /** Without this, messages go through SQS and events through EventBridge. */
+  transport?: Transport;
 }
 
 /** `Host.sleep` for a clock that runs at the real pace. */

@@ -38,7 +38,7 @@ const LOCKS = { scans: "forerunner", warming: "forerunner warming" };
 /** Put among the statements of `inTurn`, it lets those before it run before the lock is taken. */
 export const TURN_BEGINS = sql`select`;
 
-const databaseUrl = urlOf(/^postgres(ql)?$/, "postgres://user:password@host/database").refine((text) => {
+export const databaseUrl = urlOf(/^postgres(ql)?$/, "postgres://user:password@host/database").refine((text) => {
   const url = new URL(text);
   return url.username && url.pathname.length > 1;
 }, "must name a user and a database");
@@ -54,7 +54,7 @@ export function connectPostgres(env: Env, terms: Terms = {}): Postgres {
     FORERUNNER_DATABASE_SECONDS: z.coerce.number().positive().default(20),
   });
   const url = new URL(DATABASE_URL);
-  const driver = isNeon(url) ? neonDriver(url) : pgDriver(url, env);
+  const driver = isNeon(url) ? neonDriver(url) : pgDriver(url, env, lock);
   const limitMs = Math.ceil((FORERUNNER_DATABASE_SECONDS + extraSeconds) * SECOND);
   const query = (statement: Sql): Promise<unknown[]> =>
     attempt(() => driver.query(statement, limitMs), repeatable || /^\s*select\b/.test(statement.text));
@@ -90,7 +90,8 @@ async function attempt<Result>(send: () => Promise<Result>, mayRepeat: boolean):
   return send().catch(explain);
 }
 
-function explain(error: unknown): never {
+/** Throws what a user can be told of a `PostgresFailure`. */
+export function explain(error: unknown): never {
   if (!(error instanceof PostgresFailure)) throw error;
   const fix = SCHEMA_IS_OLD.includes(error.code ?? "")
     ? ". The database is not up to date; run `forerunner migrate`"

@@ -5,14 +5,10 @@ import {
 } from "@aws-sdk/client-sqs";
 import { failedIn } from "./aws.ts";
 import type { Env } from "./config.ts";
+import type { Host } from "./host.ts";
 import { queueUrl, sqsClient } from "./queue.ts";
 import { QUEUES, type QueueName } from "./topology.ts";
-
-export interface QueueDepth {
-  waiting: number;
-  in_flight: number;
-  dead_letters: number;
-}
+import type { QueueDepth } from "./transport.ts";
 
 export async function queueAttributes(env: Env, variable: string): Promise<Record<string, string | undefined>> {
   const command = new GetQueueAttributesCommand({ QueueUrl: queueUrl(env, variable), AttributeNames: ["All"] });
@@ -20,7 +16,8 @@ export async function queueAttributes(env: Env, variable: string): Promise<Recor
 }
 
 /** SQS's own counts, which on AWS can lag by a minute. */
-export async function queueDepth(env: Env, queue: QueueName): Promise<QueueDepth> {
+export async function queueDepth({ env, transport }: Host, queue: QueueName): Promise<QueueDepth> {
+  if (transport) return transport.depthOf(queue);
   const live = await queueAttributes(env, QUEUES[queue].url);
   const dead = await queueAttributes(env, QUEUES[queue].deadLetterUrl);
   return {
@@ -30,13 +27,17 @@ export async function queueDepth(env: Env, queue: QueueName): Promise<QueueDepth
   };
 }
 
-export async function isDrained(env: Env, queue: QueueName): Promise<boolean> {
-  const { waiting, in_flight } = await queueDepth(env, queue);
+export async function isDrained(host: Host, queue: QueueName): Promise<boolean> {
+  const { waiting, in_flight } = await queueDepth(host, queue);
   return waiting + in_flight === 0;
 }
 
-/** Has SQS move a queue's dead letters back, unless it is doing so already. Gives a way to ask if it has finished. */
-export async function moveDeadLetters(env: Env, queue: QueueName): Promise<() => Promise<boolean>> {
+/** Moves a queue's dead letters back, unless SQS is doing so already. Gives a way to ask if it has finished. */
+export async function moveDeadLetters({ env, transport }: Host, queue: QueueName): Promise<() => Promise<boolean>> {
+  if (transport) {
+    await transport.moveDeadLetters(queue);
+    return async () => true;
+  }
   const client = sqsClient(env);
   const { QueueArn: SourceArn } = await queueAttributes(env, QUEUES[queue].deadLetterUrl);
   const isIdle = async (): Promise<boolean> => {

@@ -3,15 +3,9 @@ import pMap from "p-map";
 import { awsOptions, sendBatch } from "./aws.ts";
 import { inBatches } from "./batches.ts";
 import { type Env, httpUrl, readConfig } from "./config.ts";
+import type { Host } from "./host.ts";
 import { MAX_DELAY_SECONDS, MAX_MESSAGE_BYTES, QUEUES, type QueueName } from "./topology.ts";
-
-export interface Message {
-  body: string;
-  delaySeconds?: number;
-}
-
-/** Sends every message that can be sent, and then throws if any could not. */
-export type Send = (messages: Iterable<Message> | AsyncIterable<Message>) => Promise<void>;
+import type { Message, Send } from "./transport.ts";
 
 const BATCH = { count: 10, bytes: MAX_MESSAGE_BYTES, size: ({ body }: Message) => Buffer.byteLength(body) };
 
@@ -23,7 +17,8 @@ export function queueUrl(env: Env, variable: string): string {
   return String(readConfig(env, { [variable]: httpUrl })[variable]);
 }
 
-export function connectQueue(env: Env, queue: QueueName): Send {
+export function connectQueue({ env, transport }: Host, queue: QueueName): Send {
+  if (transport) return transport.sendTo(queue);
   const QueueUrl = queueUrl(env, QUEUES[queue].url);
   const client = sqsClient(env);
 

@@ -1,9 +1,12 @@
-// The queues, schedules and timeouts that `infra/` deploys and the local stack stands in for.
+// The queues, schedules and timeouts that `infra/` deploys, and that `serve` and the local stack keep to.
 
 export const TICK_MINUTES = 30;
 
 /** Receives before SQS moves a message to the dead-letter queue. */
 export const MAX_RECEIVES = 5;
+
+/** How long a dead letter is kept. */
+export const DEAD_LETTER_SECONDS = 14 * 86_400;
 
 /** SQS's own limits. The second is also that of a batch. */
 export const MAX_DELAY_SECONDS = 900;

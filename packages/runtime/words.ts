@@ -39,3 +39,7 @@ export function duration(ms: number): string {
   if (unit && size) return counted(rounded(ms / size), unit);
   return ms && Math.abs(ms) < SECOND ? `${Math.round(ms)} ms` : `${rounded(ms / SECOND)} s`;
 }
+
+export function capitalized(name: string): string {
+  return name.charAt(0).toUpperCase() + name.slice(1);
+}

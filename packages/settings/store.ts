@@ -1,4 +1,5 @@
-import sql from "sql-template-tag";
+import sql, { type Sql } from "sql-template-tag";
+import * as z from "zod";
 import { InputError } from "../runtime/errors.ts";
 import { isObject, jsonOrUndefined } from "../runtime/json.ts";
 import type { Postgres } from "../runtime/postgres.ts";
@@ -18,18 +19,42 @@ export async function readSettings(db: Postgres): Promise<Settings> {
   return mendSettings({ ...only(SCAN_SETTINGS, stored[PAYLOAD]), ...only(WARMING_ROWS, stored) }).settings;
 }
 
-async function store(db: Postgres, changes: Record<string, unknown>): Promise<Settings> {
+/** Changes whenever any setting does. */
+const VERSION = sql`(select md5(coalesce(string_agg(key || value::text, '' order by key), '')) from settings)`;
+
+/** Gives a row for each that it writes. It writes none unless `condition` holds. */
+function upsert(changes: Record<string, unknown>, condition = sql`true`): Sql {
   const rows = { [PAYLOAD]: only(SCAN_SETTINGS, changes), ...only(WARMING_ROWS, changes) };
-  await db.run(sql`
-    insert into settings (key, value) select key, value from jsonb_each(${JSON.stringify(rows)}::jsonb)
+  return sql`
+    insert into settings (key, value) select key, value from jsonb_each(${JSON.stringify(rows)}::jsonb) where ${condition}
     on conflict (key) do update set value = case
       when settings.key = ${PAYLOAD} and jsonb_typeof(settings.value) = 'object' then settings.value || excluded.value
-      else excluded.value end`);
+      else excluded.value end
+    returning key`;
+}
+
+async function store(db: Postgres, changes: Record<string, unknown>): Promise<Settings> {
+  await db.run(upsert(changes));
   return readSettings(db);
 }
 
 export async function changeSettings(db: Postgres, changes: Record<string, unknown>): Promise<Settings> {
   return store(db, checkChanges(await readSettings(db), changes));
+}
+
+/** For changes that depend on the settings in force. If someone else changes those meanwhile, it starts again. */
+export async function editSettings(
+  db: Postgres,
+  changesFor: (current: Settings) => Record<string, unknown>,
+): Promise<{ before: Settings; after: Settings }> {
+  for (;;) {
+    const [seen] = await db.rows(z.object({ version: z.string() }), sql`select ${VERSION} as version`);
+    const before = await readSettings(db);
+    const statement = upsert(checkChanges(before, changesFor(before)), sql`${VERSION} = ${seen?.version}`);
+    // Under warming's lock, since a large import can hold that of the scans for a while.
+    const written = await db.with({ lock: "warming" }).inTurn(z.unknown(), statement);
+    if (written.length) return { before, after: await readSettings(db) };
+  }
 }
 
 /**

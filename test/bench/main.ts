@@ -16,6 +16,7 @@ import { missed } from "./missed.ts";
 import { answers, pass } from "./pass.ts";
 import { planning } from "./planning.ts";
 import { forecast, savings } from "./savings.ts";
+import { serve, serveTroubles } from "./serve.ts";
 import { tick } from "./tick.ts";
 import { rollup, selection, smallSelection, unmodelledRollup, withDates } from "./warming.ts";
 
@@ -39,6 +40,8 @@ const BENCHMARKS = {
   pass,
   fleet,
   answers,
+  serve,
+  "serve-troubles": serveTroubles,
   savings,
   bundles,
 };

@@ -32,7 +32,9 @@ test("the tarball holds only what runs, and its `try` shows the sample fleet as 
   expect(
     files
       .map(({ path }) => path)
-      .filter((path) => !/^(bin|dist)\/[\w-]+\.(js|tgz)$|^(docs\/)?[\w-]+\.md$|^(LICENSE|package\.json)$/.test(path)),
+      .filter(
+        (path) => !/^(bin|dist)\/[\w-]+\.(js|tgz)$|^(docs\/)?[\w-]+\.md$|^serve\/|^(LICENSE|package\.json)$/.test(path),
+      ),
   ).toEqual([]);
 
   const { status, stdout, stderr } = await installAndRun(join(dir, filename), ["try", "--now", NOW]);

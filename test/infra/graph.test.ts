@@ -122,7 +122,8 @@ test.each([
     );
   expect(granted.sort()).toEqual([...permissions.split(", ").filter(Boolean), ...receiving].sort());
 
-  const heavy = /eventbridge|sqs|clickhouse|upstash|hono|chdb|pglite|redis-server|fauxqs|commander|plot|parquet/;
+  const heavy =
+    /eventbridge|sqs|clickhouse|upstash|hono|chdb|pglite|redis-server|fauxqs|commander|plot|parquet|pg-boss|prom-client|tinypool/;
   expect([...new Set(packages.flatMap((name) => heavy.exec(name)?.[0] ?? []))].sort()).toEqual(
     clients.split(" ").sort(),
   );

@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
+import { type FunctionName, invoker } from "../../packages/invoker/invoker.ts";
 import type { DeliveredEvent } from "../../packages/local/bus.ts";
 import { execute } from "../../packages/local/clickhouse-engine.ts";
 import {
@@ -14,7 +15,7 @@ import {
   type LogRow,
 } from "../../packages/local/clickhouse-tables.ts";
 import type { Front } from "../../packages/local/front.ts";
-import { type FunctionName, invoker, pollOnce } from "../../packages/local/functions.ts";
+import { pollOnce } from "../../packages/local/functions.ts";
 import { LOCAL_QUEUES } from "../../packages/local/queues.ts";
 import { embeddedRedis } from "../../packages/local/redis.ts";
 import { type Service, startStack } from "../../packages/local/stack.ts";

@@ -62,7 +62,8 @@ dataCommand("local", "run the local stack until stopped")
     const env = inheritedEnv(options, CONNECTIONS);
     // Other commands read this stack's variables from a file, and may run in another folder.
     env.STORES_CA &&= resolve(env.STORES_CA);
-    const changes = parseAssignments(options.set);
+    // One that is malformed is refused before anything starts.
+    parseAssignments(options.set);
     const tickEvery = Number(options.tickEvery ?? 0);
     if (options.tickEvery && !(tickEvery >= 1 && tickEvery <= 86_400))
       throw new InputError("--tick-every must be from 1 to 86400 seconds.");
@@ -108,7 +109,8 @@ dataCommand("local", "run the local stack until stopped")
     });
     const { host, db } = stack;
     try {
-      checkChanges(await readSettings(db), changes);
+      const stored = await readSettings(db);
+      const changes = checkChanges(stored, parseAssignments(options.set, stored));
       // The functions would find a missing secret too, but only once they have work.
       if (env.SCAN_URL) connectAgent(host);
       if (options.sample) await loadSampleFleet(stack);

@@ -3,8 +3,9 @@ import { migrate } from "../../runtime/migrate.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
 import { readJsonFile } from "../../runtime/text-files.ts";
 import { counted } from "../../runtime/words.ts";
+import { hasPostgresQueues, migrateJobQueue } from "../../serve/job-queue.ts";
 import { rangeOf, type Settings } from "../../settings/settings.ts";
-import { changeSettings, importSettings, readSettings } from "../../settings/store.ts";
+import { editSettings, importSettings, readSettings } from "../../settings/store.ts";
 import { ROLLUP_TABLE } from "../../warming/demand/rollup-format.ts";
 import { connectAsAdmin, migrateRollup } from "../../warming/demand/rollup-table.ts";
 import { withUserNames } from "../../warming/settings.ts";
@@ -21,9 +22,12 @@ program
   .action(async ({ rollup = false }) => {
     const { env } = stageHost();
     const applied = await migrate(connectPostgres(env));
+    const hasQueues = hasPostgresQueues(env);
+    if (hasQueues) await migrateJobQueue(env);
     if (rollup) await migrateRollup(await connectAsAdmin(env));
     show({ applied, rollup }, () => [
       applied.length ? `Applied ${applied.join(", ")}.` : "Postgres is up to date.",
+      hasQueues && "It has the queues and the schedules for `forerunner serve`.",
       rollup && `ClickHouse has the table ${ROLLUP_TABLE}. The selector fills it from its next run.`,
     ]);
   });
@@ -69,10 +73,11 @@ settings
 
 settings
   .command("set <KEY=VALUE...>")
-  .description("change settings, all or none")
+  .description("change settings, all or none; KEY+=ID and KEY-=ID change one id of a list")
   .action(async (assignments) => {
     const db = connectPostgres(stageHost().env);
-    const changed = changesBetween(await readSettings(db), await changeSettings(db, parseAssignments(assignments)));
+    const { before, after } = await editSettings(db, (current) => parseAssignments(assignments, current));
+    const changed = changesBetween(before, after);
     show({ changed }, () => [describeChanges(changed)]);
   });
 

@@ -58,9 +58,7 @@ program
     const payoff = await readPayoff(db, PAYOFF_DAYS, host.now());
     const misses = await readMisses(db, PAYOFF_DAYS, host.now());
     const lives = await readLives(db, configuredProfile(host.env), settings);
-    const queues = await Promise.all(
-      QUEUE_NAMES.map(async (name) => [name, await queueDepth(host.env, name)] as const),
-    );
+    const queues = await Promise.all(QUEUE_NAMES.map(async (name) => [name, await queueDepth(host, name)] as const));
     let cacheError: string | null = null;
     const cache = connectCache(host);
     const manifest = await fetchManifest(cache).catch((error) => {

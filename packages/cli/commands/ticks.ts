@@ -54,7 +54,7 @@ program
     const decisions = await awaitDecisions(planner.db, tick.id);
     if (decisions.some(({ decision }) => decision === "check_failed")) {
       progress("Waiting for the failed checks to reach the dead-letter queue");
-      await waitUntil("the check queue", () => isDrained(planner.host.env, "check"));
+      await waitUntil("the check queue", () => isDrained(planner.host, "check"));
     }
     show({ projects: reportDecisions(decisions) }, () => describeDecisions(decisions));
   });
@@ -65,13 +65,13 @@ program
   .option("--dry-run", "only count them")
   .option("--wait", "print the replayed checks' decisions")
   .action(async ({ dryRun, wait }) => {
-    const { env } = stageHost();
-    const readReplayed = await watchReplays(connectPostgres(env));
+    const host = stageHost();
+    const readReplayed = await watchReplays(connectPostgres(host.env));
     const deadLetters: Record<string, number> = {};
     const moves: (() => Promise<boolean>)[] = [];
     for (const queue of QUEUE_NAMES) {
-      deadLetters[queue] = (await queueDepth(env, queue)).dead_letters;
-      if (deadLetters[queue] && !dryRun) moves.push(await moveDeadLetters(env, queue));
+      deadLetters[queue] = (await queueDepth(host, queue)).dead_letters;
+      if (deadLetters[queue] && !dryRun) moves.push(await moveDeadLetters(host, queue));
     }
     const counts = QUEUE_NAMES.map((queue) => counted(deadLetters[queue] ?? 0, `${queue} message`)).join(", ");
     const summary = `${dryRun ? "Would move" : "Moved"} back ${counts}.`;
@@ -79,7 +79,7 @@ program
 
     progress("Waiting for the replayed checks");
     for (const isMoved of moves) await waitUntil("SQS to move the messages", isMoved);
-    await waitUntil("the check queue", () => isDrained(env, "check"));
+    await waitUntil("the check queue", () => isDrained(host, "check"));
     const decisions = await readReplayed();
     show({ dead_letters: deadLetters, projects: reportDecisions(decisions) }, () => [
       summary,
@@ -93,7 +93,7 @@ program
   .action(async (id) => {
     const host = stageHost();
     const scan_id = await requestRefresh(
-      { host, db: connectPostgres(host.env), scans: connectQueue(host.env, "scan") },
+      { host, db: connectPostgres(host.env), scans: connectQueue(host, "scan") },
       id,
     );
     show({ scan_id }, () => [`Scan ${scan_id} is queued. \`forerunner explain\` will show its outcome.`]);

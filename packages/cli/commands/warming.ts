@@ -1,4 +1,4 @@
-import { timeLeft } from "../../local/functions.ts";
+import { timeLeft } from "../../invoker/invoker.ts";
 import { parseExactly } from "../../runtime/json.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
 import { isDrained } from "../../runtime/queue-admin.ts";
@@ -74,7 +74,7 @@ program
       if (!wait || !pass?.pending) return true;
       progress(`Warming: ${pass.pending} to go`);
       // If the warmer's messages were dead-lettered, warms stay pending with nothing in the queue.
-      if (!(await isDrained(host.env, "warm"))) lastBusy = performance.now();
+      if (!(await isDrained(host, "warm"))) lastBusy = performance.now();
       return performance.now() - lastBusy > MINUTE;
     });
     const trouble = pass && (wait || pass.stopped) ? troubleOf(pass) : undefined;

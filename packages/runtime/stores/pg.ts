@@ -1,7 +1,7 @@
 // Any PostgreSQL, over its own protocol.
 
 import type { ConnectionOptions } from "node:tls";
-import type { Pool } from "pg";
+import type { Pool, PoolConfig } from "pg";
 import sql, { type Sql } from "sql-template-tag";
 import type { Env } from "../config.ts";
 import { ConfigError, messageOf, networkProblem } from "../errors.ts";
@@ -10,8 +10,8 @@ import { connectionTo } from "./connections.ts";
 import { type PostgresDriver, PostgresFailure } from "./postgres-driver.ts";
 import { certificateProblem, readCertificates, verifiedTls } from "./tls.ts";
 
-/** For one process. With two, a lease can be renewed while another statement waits for its turn. */
-export const MOST_CONNECTIONS = 2;
+/** For a Lambda or a command. With two, a lease can be renewed while another statement waits for its turn. */
+const MOST_CONNECTIONS = 2;
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/i;
 /** The server is shutting down or starting, or has ended this connection. */
 const CONNECTION_ENDED = /^(57P0[123]|08)/;
@@ -28,23 +28,38 @@ function tlsFor(url: URL, env: Env): ConnectionOptions | false {
   return { ...verifiedTls(env, ...own), ...(mode === "verify-ca" && { checkServerIdentity: () => undefined }) };
 }
 
-export function pgDriver(url: URL, env: Env): PostgresDriver {
-  const ssl = tlsFor(url, env);
-  // The driver would let these replace the options above.
+/** For any pool of connections to `url`. */
+export function poolConfig(url: URL, env: Env): PoolConfig {
+  // The driver would let these replace the options for TLS.
   const address = new URL(url);
   for (const name of ["ssl", "sslmode", "sslrootcert", "uselibpqcompat"]) address.searchParams.delete(name);
+  return {
+    connectionString: address.href,
+    ssl: tlsFor(url, env),
+    connectionTimeoutMillis: 20 * SECOND,
+    allowExitOnIdle: true,
+    application_name: "forerunner",
+  };
+}
+
+let connectionsForEachLock: number | undefined;
+
+/**
+ * For a process that runs many handlers at once. Each lock gets a pool of its own, since statements that wait for the
+ * scans' lock would otherwise take every connection, and no lease of warming's could be renewed.
+ */
+export function poolByLock(connections: number): void {
+  connectionsForEachLock = connections;
+}
+
+export function pgDriver(url: URL, env: Env, lock: string): PostgresDriver {
+  const config = { ...poolConfig(url, env), max: connectionsForEachLock ?? MOST_CONNECTIONS };
+  const poolName = connectionsForEachLock ? `${lock} ${url.href}` : url.href;
 
   async function openPool(): Promise<Pool> {
     // Loaded only now, so that a stage on Neon does not wait for it.
     const { Pool } = await import("pg");
-    const pool = new Pool({
-      connectionString: address.href,
-      ssl,
-      max: MOST_CONNECTIONS,
-      connectionTimeoutMillis: 20 * SECOND,
-      allowExitOnIdle: true,
-      application_name: "forerunner",
-    });
+    const pool = new Pool(config);
     // A connection that breaks fails its statement, or is dropped from the pool. Unheard, it would end the process.
     return pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
   }
@@ -52,7 +67,7 @@ export function pgDriver(url: URL, env: Env): PostgresDriver {
   /** Gives each statement's rows. After a failure the connection is closed, which rolls back what it had begun. */
   async function send(statements: Sql[], limitMs: number): Promise<unknown[][]> {
     const deadline = performance.now() + limitMs;
-    const pool = await connectionTo(url.href, openPool, (opened) => opened.end());
+    const pool = await connectionTo(poolName, openPool, (opened) => opened.end());
     const client = await pool.connect().catch(explain);
     try {
       const results = await Array.fromAsync(statements, async ({ text, values }) => {
@@ -82,13 +97,18 @@ export function pgDriver(url: URL, env: Env): PostgresDriver {
   };
 }
 
-function explain(error: unknown): never {
+/** Takes what the `pg` driver threw. */
+export function failureOf(error: unknown): PostgresFailure {
   const { severity, code } = Object(error) as { severity?: string; code?: string };
   const message = messageOf(error);
-  if (severity) throw new PostgresFailure(message, { code, isDropped: CONNECTION_ENDED.test(code ?? "") });
-  if (/timeout/.test(message)) throw new PostgresFailure("no answer in time");
+  if (severity) return new PostgresFailure(message, { code, isDropped: CONNECTION_ENDED.test(code ?? "") });
+  if (/timeout/.test(message)) return new PostgresFailure("no answer in time");
   if (/does not support SSL/.test(message))
-    throw new PostgresFailure("the server offers no TLS. If plain text will do, add sslmode=disable to DATABASE_URL");
+    return new PostgresFailure("the server offers no TLS. If plain text will do, add sslmode=disable to DATABASE_URL");
   const refused = certificateProblem(error);
-  throw new PostgresFailure(refused ?? `${networkProblem(error)}; check DATABASE_URL`, { isDropped: !refused });
+  return new PostgresFailure(refused ?? `${networkProblem(error)}; check DATABASE_URL`, { isDropped: !refused });
+}
+
+function explain(error: unknown): never {
+  throw failureOf(error);
 }

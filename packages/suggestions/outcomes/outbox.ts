@@ -5,13 +5,12 @@
 
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
-import type { Publish } from "../../runtime/bus.ts";
 import { connectBus } from "../../runtime/bus.ts";
 import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
-import type { Send } from "../../runtime/queue.ts";
 import { connectQueue } from "../../runtime/queue.ts";
+import type { Publish, Send } from "../../runtime/transport.ts";
 
 /** The body of a check or scan message. Everything else about the request is in Postgres. */
 export const requestMessage = z.object({ request_id: z.guid() });
@@ -41,6 +40,7 @@ const PAGE = 200;
 
 /** Publishes the event of each matching run that has not been published yet. */
 export async function publishRuns(db: Postgres, publish: Publish, matching: Sql): Promise<void> {
+  if (!publish) return;
   const runs = await db.rows(
     z.looseObject({ run_id: z.string(), finished_at: z.date() }),
     sql`
@@ -64,12 +64,11 @@ export interface Decider {
 }
 
 export function connectDecider(host: Host): Decider {
-  const { env } = host;
   return {
     host,
-    db: connectPostgres(env),
-    checks: connectQueue(env, "check"),
-    scans: connectQueue(env, "scan"),
-    publish: connectBus(env),
+    db: connectPostgres(host.env),
+    checks: connectQueue(host, "check"),
+    scans: connectQueue(host, "scan"),
+    publish: connectBus(host),
   };
 }

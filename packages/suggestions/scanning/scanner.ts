@@ -1,10 +1,10 @@
 import sql from "sql-template-tag";
-import type { Publish } from "../../runtime/bus.ts";
 import { messageOf, ServiceError } from "../../runtime/errors.ts";
 import type { Delivery } from "../../runtime/handlers.ts";
 import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { plus, SECOND } from "../../runtime/time.ts";
+import type { Publish } from "../../runtime/transport.ts";
 import { publishRuns } from "../outcomes/outbox.ts";
 import type { ScanSettings } from "../settings.ts";
 import { readScanSettings } from "../settings.ts";

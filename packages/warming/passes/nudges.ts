@@ -2,8 +2,8 @@
 
 import * as z from "zod";
 import type { Host } from "../../runtime/host.ts";
-import type { Send } from "../../runtime/queue.ts";
 import { MINUTE, plus, SECOND } from "../../runtime/time.ts";
+import type { Send } from "../../runtime/transport.ts";
 
 /**
  * SQS gives a killed sender's message back only after six times the warmer's timeout, when its pass is over. So a

@@ -35,16 +35,15 @@ function withoutOutcome(totals: string): Sql {
   return raw(`greatest(pass.shapes - ${OUTCOMES.map((outcome) => `${totals}.${outcome}`).join(" - ")}, 0)`);
 }
 
-/** Freezes the totals of passes that have ended. Gives how many warms they dropped for want of time. */
-export async function closePasses(db: Postgres, now: Date): Promise<number> {
+/** Freezes the totals of passes that have ended, and gives those passes. */
+export async function closePasses(db: Postgres, now: Date): Promise<Pass[]> {
   const closed = await db.rows(
-    z.object({ dropped: z.number() }),
+    z.object({ id: z.string() }),
     sql`
       update warm_passes pass set closed = true, (${COLUMNS}) = (${COUNTED})
-      where not closed and ends_at <= ${plus(now, -CLOSE_AFTER)}
-      returning case when stopped is null then ${withoutOutcome("pass")} else 0 end as dropped`,
+      where not closed and ends_at <= ${plus(now, -CLOSE_AFTER)} returning id`,
   );
-  return closed.reduce((sum, { dropped }) => sum + dropped, 0);
+  return (await Array.fromAsync(closed, ({ id }) => readPasses(db, now, { id, limit: 1 }))).flat();
 }
 
 const pass = z.object({

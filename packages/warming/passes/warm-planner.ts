@@ -33,7 +33,7 @@ import { storeWarms } from "./warms.ts";
 export type WarmPlanner = Selecting & Nudging;
 
 export function connectWarmPlanner(host: Host): WarmPlanner {
-  return { ...connectSelecting(host), warm: connectQueue(host.env, "warm") };
+  return { ...connectSelecting(host), warm: connectQueue(host, "warm") };
 }
 
 /** The hourly run. Tidying up goes on while warming is off. */
@@ -41,7 +41,7 @@ export async function runWarmPlanner(planner: WarmPlanner, time: Date, remaining
   const { host, db } = planner;
   await attemptAll(
     () => planPass(planner, scheduledPass(time), remainingMs),
-    async () => host.count("WarmsDropped", await closePasses(db, host.now())),
+    () => closeAndReport(planner),
     () => sweepPasses(db, host.now()),
     () =>
       attemptAll(
@@ -49,6 +49,16 @@ export async function runWarmPlanner(planner: WarmPlanner, time: Date, remaining
         () => settleHoldoutDays(planner),
       ).catch((error) => host.log("warn", "the payoff of past passes is left for later", { error: messageOf(error) })),
     () => warnOfMisses(planner),
+  );
+}
+
+async function closeAndReport({ host, db }: WarmPlanner): Promise<void> {
+  const closed = await closePasses(db, host.now());
+  for (const { id, ...outcome } of closed) host.log("info", "warm pass ended", { pass: id, ...outcome });
+  // A pass that was stopped did not drop its warms for want of time.
+  host.count(
+    "WarmsDropped",
+    closed.reduce((sum, { stopped, dropped }) => (stopped ? sum : sum + dropped), 0),
   );
 }
 

@@ -1,7 +1,7 @@
 // One message of the warm queue. It sees to it that the open pass has exactly one sender, whatever messages are
 // repeated or lost, and whichever sender is killed.
 
-import * as z from "zod";
+import { warmConcurrency } from "../../runtime/concurrency.ts";
 import { readConfig } from "../../runtime/config.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Delivery } from "../../runtime/handlers.ts";
@@ -10,7 +10,6 @@ import { takeLease } from "../../runtime/lease.ts";
 import { connectPostgres, WARMING_TERMS } from "../../runtime/postgres.ts";
 import { connectQueue } from "../../runtime/queue.ts";
 import { MINUTE, plus } from "../../runtime/time.ts";
-import { DEFAULT_CONCURRENCY } from "../../runtime/topology.ts";
 import { connectApplication } from "../application/warm.ts";
 import type { Nudge, Nudging } from "./nudges.ts";
 import { post, STANDBY_EVERY, standby } from "./nudges.ts";
@@ -23,12 +22,12 @@ export type Warmer = Sender & Nudging;
 
 export function connectWarmer(host: Host): Warmer {
   const { WARM_CONCURRENCY } = readConfig(host.env, {
-    WARM_CONCURRENCY: z.coerce.number().int().min(1).max(1000).default(DEFAULT_CONCURRENCY),
+    WARM_CONCURRENCY: warmConcurrency,
   });
   return {
     host,
     db: connectPostgres(host.env, WARMING_TERMS),
-    warm: connectQueue(host.env, "warm"),
+    warm: connectQueue(host, "warm"),
     application: connectApplication(host),
     mostInFlight: 2 * WARM_CONCURRENCY,
   };
@@ -111,5 +110,7 @@ export async function nudgeOpenPass(warmer: Nudging & Pick<Sender, "db">): Promi
 
 function noteFailure(host: Host, error: unknown): void {
   host.count("MessagesFailed");
-  host.log("error", "the warmer could not reach Postgres or SQS, and will try again", { error: messageOf(error) });
+  host.log("error", "the warmer could not reach Postgres or its queue, and will try again", {
+    error: messageOf(error),
+  });
 }

@@ -1,0 +1,102 @@
+// What an operator is told of, and when. CloudWatch's alarms and the rules for Prometheus are both made from here.
+
+import type { Metric } from "../runtime/host.ts";
+import type { QueueName } from "../runtime/topology.ts";
+import { USUAL_CAUSES } from "../warming/passes/missed.ts";
+
+export type Trigger =
+  /** It was counted at all in these seconds. */
+  | { kind: "any"; metric: Metric; seconds: number }
+  /** In an hour, `times` its sum was more than the sum of `other`. */
+  | { kind: "outweighs"; metric: Metric; times: number; other: Metric }
+  /** For an hour, its value was never at or under `threshold`. */
+  | { kind: "stays over"; metric: Metric; threshold: number };
+
+export interface Alarm {
+  name: string;
+  /** What the reader is told. */
+  impact: string;
+  trigger: Trigger;
+}
+
+function any(metric: Metric, seconds = 300): Trigger {
+  return { kind: "any", metric, seconds };
+}
+
+function outweighs(metric: Metric, other: Metric, times = 1): Trigger {
+  return { kind: "outweighs", metric, times, other };
+}
+
+const API_IMPACT = "The API is failing, so the application cannot show suggestions.";
+
+export const ALARMS: Alarm[] = [
+  {
+    name: "GuardTrips",
+    impact: "Most activity reads trip the row guard, so quiet projects are being scanned.",
+    trigger: outweighs("GuardTrips", "ActivityReads", 2),
+  },
+  {
+    name: "ScansFailing",
+    impact: "Most scans fail, so suggestions are going stale.",
+    trigger: outweighs("ScansFailed", "ScansCompleted"),
+  },
+  {
+    name: "ScanBacklog",
+    impact: "Ticks cannot keep up: a project has been due for over a day, so suggestions are going stale.",
+    trigger: { kind: "stays over", metric: "HoursOverdue", threshold: 24 },
+  },
+  {
+    name: "WarmingFailing",
+    impact: "Most warms fail, so users wait for cold queries.",
+    trigger: outweighs("ShapesFailed", "ShapesSucceeded"),
+  },
+  {
+    name: "WarmsDropped",
+    impact: "Passes run out of time, and over a tenth of their warms are dropped.",
+    trigger: outweighs("WarmsDropped", "ShapesSucceeded", 10),
+  },
+  {
+    name: "WarmsThrottled",
+    impact: "The application throttles most warms, so users wait for cold queries.",
+    trigger: outweighs("WarmsThrottled", "ShapesSucceeded"),
+  },
+  {
+    name: "SelectionFailed",
+    impact: "The query log could not be read; warming uses the old selection for a day at most.",
+    trigger: any("SelectionFailures"),
+  },
+  {
+    name: "WarmsMissed",
+    impact: `Users still wait for results that were warmed. ${USUAL_CAUSES}`,
+    trigger: any("WarmsMissed", 3600),
+  },
+  {
+    name: "CacheFailing",
+    impact: "Redis is failing, so every warm pass reads the query log.",
+    trigger: any("CacheFailures"),
+  },
+  {
+    name: "WarmTokenRejected",
+    impact: "The application rejects WARM_TOKEN, so nothing is warmed.",
+    trigger: any("WarmTokenRejected"),
+  },
+  { name: "RequestsFailing", impact: API_IMPACT, trigger: any("RequestsFailed") },
+];
+
+/** Each queue has an alarm on its dead letters. */
+export const QUEUE_IMPACTS: Record<QueueName, string> = {
+  check: "Activity checks are failing, so those projects are neither scanned nor skipped.",
+  scan: "Scans could not be run, so those projects keep their old suggestions.",
+  warm: "Warm messages are failing, so those projects' queries stay cold.",
+};
+
+/** Each function has an alarm on its errors. */
+export const FUNCTION_IMPACTS = {
+  planner: "A tick failed, so no new project is being scanned.",
+  checker: QUEUE_IMPACTS.check,
+  scanner: QUEUE_IMPACTS.scan,
+  selector: "The selection is not being refreshed.",
+  warmPlanner: "A warm pass did not start, so users wait for cold queries.",
+  warmer: QUEUE_IMPACTS.warm,
+  api: API_IMPACT,
+};

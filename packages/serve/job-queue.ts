@@ -1,0 +1,137 @@
+// pg-boss, which keeps the queues and the schedules in the stage's Postgres: its connection, its queues and their tables.
+
+import type { ConstructorOptions, PgBoss, Queue } from "pg-boss";
+import * as z from "zod";
+import { type Env, readConfig } from "../runtime/config.ts";
+import { ConfigError, messageOf } from "../runtime/errors.ts";
+import { databaseUrl, explain } from "../runtime/postgres.ts";
+import { failureOf, poolConfig } from "../runtime/stores/pg.ts";
+import { SECOND } from "../runtime/time.ts";
+import type { QueueName } from "../runtime/topology.ts";
+import {
+  DEAD_LETTER_SECONDS,
+  MAX_RECEIVES,
+  QUEUE_NAMES,
+  QUEUES,
+  SCHEDULE_MINUTES,
+  TIMEOUT_SECONDS,
+  visibilitySeconds,
+} from "../runtime/topology.ts";
+
+export const SCHEMA = "forerunner_queue";
+export const QUEUE_CONNECTIONS = 4;
+
+export type ScheduleName = keyof typeof SCHEDULE_MINUTES;
+export const SCHEDULE_NAMES = Object.keys(SCHEDULE_MINUTES) as ScheduleName[];
+
+export const NOT_MIGRATED = "The database is not up to date. Run `forerunner migrate`, with FORERUNNER_QUEUE=postgres.";
+
+/** Whether the stage is one that `serve` runs. */
+export function hasPostgresQueues(env: Env): boolean {
+  const { FORERUNNER_QUEUE } = readConfig(env, {
+    FORERUNNER_QUEUE: z.literal("postgres", "must be postgres, or unset for SQS").optional(),
+  });
+  const ofSqs = Object.values(QUEUES).flatMap(({ url, deadLetterUrl }) => [url, deadLetterUrl]);
+  const stray = FORERUNNER_QUEUE && ofSqs.find((name) => env[name]);
+  if (stray)
+    throw new ConfigError(
+      `${stray} is set beside FORERUNNER_QUEUE=postgres. A stage has one kind of queue, so unset one.`,
+    );
+  return FORERUNNER_QUEUE !== undefined;
+}
+
+export function deadLettersOf(queue: QueueName): string {
+  return `${queue}-dlq`;
+}
+
+/** Throws, in the words that every other failure of Postgres has. */
+export function failedInQueue(error: unknown): never {
+  return explain(failureOf(error));
+}
+
+/** Always over TCP, also to Neon. It neither supervises nor schedules unless `options` say so. */
+export async function startJobQueue(
+  env: Env,
+  options: ConstructorOptions,
+  onError: (error: unknown) => void = () => {},
+): Promise<PgBoss> {
+  const { DATABASE_URL } = readConfig(env, { DATABASE_URL: databaseUrl });
+  const pool = { ...poolConfig(new URL(DATABASE_URL), env), max: QUEUE_CONNECTIONS, query_timeout: 60 * SECOND };
+  // Loaded only now, so that no other command waits for it.
+  const { PgBoss } = await import("pg-boss");
+  const boss = new PgBoss({
+    ...(pool as ConstructorOptions),
+    schema: SCHEMA,
+    migrate: false,
+    supervise: false,
+    schedule: false,
+    registerInstance: false,
+    ...options,
+  });
+  boss.on("error", onError);
+  return boss.start().catch((error) => {
+    if (/^pg-boss (is not installed|database requires migrations)/.test(messageOf(error)))
+      throw new ConfigError(NOT_MIGRATED);
+    return failedInQueue(error);
+  });
+}
+
+/** Finished jobs are only nudges, so they go soon. */
+const KEPT = { deleteAfterSeconds: 3600 };
+
+function queuesAsDeployed(): Queue[] {
+  const ofMessages = QUEUE_NAMES.flatMap((name): Queue[] => {
+    const timeout = TIMEOUT_SECONDS[QUEUES[name].consumer];
+    return [
+      { name: deadLettersOf(name), retentionSeconds: DEAD_LETTER_SECONDS },
+      {
+        ...KEPT,
+        name,
+        deadLetter: deadLettersOf(name),
+        retryLimit: MAX_RECEIVES - 1,
+        // Together, these bring a killed handler's message back when SQS would.
+        expireInSeconds: timeout,
+        retryDelay: visibilitySeconds(name) - timeout,
+      },
+    ];
+  });
+  // A failed read of the query log is too costly to repeat at once, so only a tick is tried again.
+  const ofSchedules = SCHEDULE_NAMES.map((name) => ({
+    ...KEPT,
+    name,
+    expireInSeconds: TIMEOUT_SECONDS[name],
+    retryLimit: name === "planner" ? 2 : 0,
+    retryDelay: 60,
+  }));
+  return [...ofMessages, ...ofSchedules];
+}
+
+/** Creates or upgrades the queues' tables, the queues and the schedules. Safe to repeat. */
+export async function migrateJobQueue(env: Env): Promise<void> {
+  const boss = await startJobQueue(env, { migrate: true });
+  try {
+    for (const { name, ...options } of queuesAsDeployed()) {
+      await boss.createQueue(name, options);
+      await boss.updateQueue(name, options);
+    }
+    // After time in which no `serve` ran, each schedule fires once for all that it missed.
+    for (const name of SCHEDULE_NAMES)
+      await boss.schedule(name, `${SCHEDULE_MINUTES[name].replace("0/", "*/")} * * * *`, null, {
+        tz: "UTC",
+        missed: "once",
+      });
+  } catch (error) {
+    failedInQueue(error);
+  } finally {
+    await boss.stop();
+  }
+}
+
+export async function hasEveryQueue(boss: PgBoss): Promise<boolean> {
+  const [queues, schedules] = await Promise.all([boss.getQueues(), boss.getSchedules()]).catch(failedInQueue);
+  const isAmong = (some: { name: string }[], wanted: string): boolean => some.some(({ name }) => name === wanted);
+  return (
+    queuesAsDeployed().every(({ name }) => isAmong(queues, name)) &&
+    SCHEDULE_NAMES.every((name) => isAmong(schedules, name))
+  );
+}
