@@ -9,6 +9,7 @@ const apart = [
   "test/stores/**",
   "test/cluster/**",
   "test/serve/**",
+  "test/cube/**",
 ];
 
 /** Where two transactions or commands can meet. PGlite runs one at a time, so these are repeated over real servers. */
@@ -33,6 +34,7 @@ export default defineConfig({
       { test: { ...shared, name: "races", include: CAN_RACE } },
       { test: { ...shared, name: "stores", include: ["test/stores/*.test.ts"] } },
       { test: { ...shared, name: "serve", include: ["test/serve/*.test.ts"] } },
+      { test: { ...shared, name: "cube", include: ["test/cube/*.test.ts"] } },
       { test: { ...shared, name: "infra", include: ["test/infra/*.test.ts"] } },
       // Projects run in the order of their names, and this one has the longest test, which should start first.
       { test: { ...shared, name: "across-weeks", include: ["test/weeks/*.test.ts"], testTimeout: 300_000 } },

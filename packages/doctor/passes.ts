@@ -26,7 +26,7 @@ async function checkWarmer(host: Host): Promise<Finding> {
   if (!namesProject(env))
     return warn(
       "Neither WARM_URL nor the profile has {project_id}, so the application cannot tell the project",
-      "Put {project_id} in WARM_URL, or in the profile's warm.body.",
+      "Put {project_id} in WARM_URL, or in the profile's warm.body or warm.jwt.claims. With only one tenant, this needs no change.",
     );
   return ok(pass ? `configured; last called by the pass of ${when(pass.started_at)}` : "configured; not called");
 }
@@ -40,7 +40,12 @@ async function checkMisses({ env, now }: Host): Promise<Finding> {
 
 export function passProbes(host: Host): Probe[] {
   return [
-    { name: "warmer", needs: "Postgres", fix: "Set WARM_URL and WARM_TOKEN.", run: () => checkWarmer(host) },
+    {
+      name: "warmer",
+      needs: "Postgres",
+      fix: "Mend WARM_URL, WARM_TOKEN or the profile's `warm`. See docs/application.md.",
+      run: () => checkWarmer(host),
+    },
     { name: "missed warms", needs: "Postgres", fix: "Run `forerunner migrate`.", run: () => checkMisses(host) },
   ];
 }

@@ -33,7 +33,10 @@ test("the tarball holds only what runs, and its `try` shows the sample fleet as 
     files
       .map(({ path }) => path)
       .filter(
-        (path) => !/^(bin|dist)\/[\w-]+\.(js|tgz)$|^(docs\/)?[\w-]+\.md$|^serve\/|^(LICENSE|package\.json)$/.test(path),
+        (path) =>
+          !/^(bin|dist)\/[\w-]+\.(js|tgz)$|^(docs\/)?[\w-]+\.md$|^(serve|examples)\/|^(LICENSE|package\.json)$/.test(
+            path,
+          ),
       ),
   ).toEqual([]);
 

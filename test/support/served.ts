@@ -55,7 +55,8 @@ export async function createServed(world: World, more = {}) {
   const admin = new pg.Pool({ connectionString: process.env.TEST_POSTGRES_URL });
   await admin.query(`create database ${name}`);
   const direct = new URL(name, process.env.TEST_POSTGRES_URL).href;
-  const db = new pg.Pool({ connectionString: direct, max: 1 });
+  // Dropping the database may end a connection that is still closing.
+  const db = new pg.Pool({ connectionString: direct, max: 1 }).on("error", () => {});
   const wires = {
     postgres: await startWire(direct),
     redis: await startWire(process.env.TEST_REDIS_URL),

@@ -77,7 +77,10 @@ function judgeDocument(profile: WarmProfile, status: number, document: unknown, 
   const wasCached = cached && valueAt(document, cached);
   if (done && !meetsAll(document, done)) return failure("the answer does not meet the profile's `done`");
   if (!done && status === 202) return failure("HTTP 202, which only says that the work was accepted");
-  if (!done && typeof wasCached !== "boolean") return failure(`the answer has no true or false in "${cached}"`);
+  if (!done && typeof wasCached !== "boolean")
+    return failure(
+      `the answer has no true or false in "${cached}", the profile's \`cached\`. If the application does not always say, give the profile a \`done\``,
+    );
 
   const expiry = expires ? expiryOf(valueAt(document, expires), now) : undefined;
   if (wasCached === true) return { kind: "already_fresh", expires: expiry };

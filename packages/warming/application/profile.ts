@@ -4,33 +4,32 @@ import { ConfigError, describeIssues } from "../../runtime/errors.ts";
 import { isObject } from "../../runtime/json.ts";
 import { MAX_LIFE_SECONDS, MIN_LIFE_SECONDS } from "../settings.ts";
 import { conditions, isWithin, path } from "./paths.ts";
-
-const PLACEHOLDER = /\{[a-z_]+\}/gi;
-const IN_BODY = ["{query}", "{project_id}", "{force}"];
-const IN_HEADERS = ["{token}", "{project_id}", "{force}"];
-
-/** Each string of a JSON value, with the keys that lead to it. */
-function stringsOf(value: unknown, keys: string[] = []): [keys: string[], text: string][] {
-  if (typeof value === "string") return [[keys, value]];
-  return Object.entries(Object(value)).flatMap(([key, inner]) => stringsOf(inner, [...keys, key]));
-}
+import { ELSEWHERE, IN_HEADERS, isValue, placeholdersIn, stringsOf } from "./placeholders.ts";
 
 function checkPlaceholders(template: unknown, context: z.RefinementCtx): void {
   for (const [keys, text] of stringsOf(template)) {
-    const found: string[] = text.match(PLACEHOLDER) ?? [];
+    const found = placeholdersIn(text);
     const refuse = (message: string): void => context.addIssue({ code: "custom", path: keys, message });
     if (found.includes("{token}")) refuse("{token} may stand in headers only");
-    else if (found.some((name) => IN_BODY.includes(name) && name !== text))
-      refuse("a placeholder must be the whole value");
-    else if (found[0] === text && !IN_BODY.includes(text)) refuse(`${text} is not one of ${IN_BODY.join(", ")}`);
+    else if (found.some((name) => isValue(name) && name !== text)) refuse("a placeholder must be the whole value");
+    else if (found[0] === text && !isValue(text)) refuse(`${text} is not one of ${ELSEWHERE}`);
   }
 }
+
+const fields = z.record(z.string(), z.json(), "must be an object").superRefine(checkPlaceholders);
+
+const jwt = z.strictObject({
+  claims: fields.refine(
+    (claims) => !("iat" in claims || "exp" in claims),
+    "may not hold iat or exp, which Forerunner sets",
+  ),
+});
 
 const header = z
   .string()
   .regex(/^[\x20-\x7e]*$/, "must be printable ASCII")
   .refine(
-    (text) => (text.match(PLACEHOLDER) ?? []).every((name) => IN_HEADERS.includes(name)),
+    (text) => placeholdersIn(text).every((name) => IN_HEADERS.includes(name)),
     `may hold only the placeholders ${IN_HEADERS.join(", ")}`,
   );
 
@@ -39,16 +38,23 @@ const someConditions = conditions.refine((some) => Object.keys(some).length, "mu
 const warm = z
   .strictObject({
     headers: z.record(z.string().regex(/^[\w-]+$/), header).default({ authorization: "Bearer {token}" }),
-    body: z
-      .json()
-      .superRefine(checkPlaceholders)
-      .refine((body) => stringsOf(body).some(([, text]) => text === "{query}"), 'must hold "{query}"'),
-    forced: z.record(z.string(), z.json()).superRefine(checkPlaceholders).optional(),
+    method: z.enum(["POST", "PUT", "GET"], 'must be "POST", "PUT" or "GET"').default("POST"),
+    jwt: jwt.optional(),
+    body: z.json().superRefine(checkPlaceholders).optional(),
+    forced: fields.optional(),
     cached: path.optional(),
     expires: path.optional(),
     pending: someConditions.optional(),
     done: conditions.optional(),
     failed: z.array(path).default(["error"]),
+  })
+  .refine(({ method, body }) => method !== "GET" || body === undefined, {
+    path: ["body"],
+    message: "cannot go with a GET. Put {query} or its fields into WARM_URL",
+  })
+  .refine(({ jwt, headers }) => !jwt || Object.values(headers).some((value) => value.includes("{token}")), {
+    path: ["headers"],
+    message: "must hold {token}, or the JWT of warm.jwt is never sent",
   })
   .refine(({ body, forced }) => !forced || isObject(body), {
     path: ["forced"],

@@ -97,8 +97,9 @@ export function readPasses(
 
 const HINTS: Record<string, string> = {
   "HTTP 401": "WARM_TOKEN is probably wrong",
-  "HTTP 403": "WARM_TOKEN probably lacks a permission",
+  "HTTP 403": "WARM_TOKEN is probably wrong, or it or the profile's warm.jwt.claims lack a permission",
   "HTTP 404": "WARM_URL is probably wrong",
+  "HTTP 405": "the profile's warm.method is probably wrong",
 };
 
 /** Why a pass did no good, or undefined if it did some, or had no failure. */

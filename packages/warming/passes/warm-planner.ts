@@ -4,6 +4,7 @@ import { attemptAll, messageOf } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
 import { connectQueue } from "../../runtime/queue.ts";
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
+import { configuredEndpoint } from "../application/request.ts";
 import { openReader } from "../demand/reader.ts";
 import type { PassKind } from "../forecast/due.ts";
 import { holdoutShare } from "../forecast/holdout.ts";
@@ -80,6 +81,8 @@ export async function planPass(
   const settings = await readWarmingSettings(db);
   if (!settings.WARMING_ENABLED) return "WEB_ANALYTICS_WARMING_ENABLED is off";
   if (!host.env.WARM_URL) return "WARM_URL is not set";
+  // A mistake here would otherwise show only as the sender's dead letters, hours later.
+  configuredEndpoint(host.env);
   if (pass.ends_at <= host.now()) return "the pass's hour is over";
 
   if (await startPass(db, pass, settings, host.now())) {
