@@ -66,7 +66,7 @@ test("after its cache has expired, a warm spares each tenant and role their quer
   }
   const users = ["acme", "zeta"].flatMap((tenant) => ["admin", "viewer"].map((role) => ({ tenant, role })));
   const openAll = () => Array.fromAsync(users, (user) => open(user));
-  const computed = () => world.reads("FROM visits").length;
+  const computed = () => world.reads("visits AS").length;
   const OWN_ROWS = ["/a 1,/internal/a 1", "/a 1", "/internal/z 1,/z 2", "/z 2"];
   expect([await openAll(), computed()]).toEqual([OWN_ROWS, 4]);
   expect([await openAll(), computed(), await open(users[0], "another secret")]).toEqual([OWN_ROWS, 4, 403]);
