@@ -1,6 +1,7 @@
 // Each link is named after the variable that it supplies, to the functions and to commands under `sst shell`.
 import { readCertificates } from "../packages/runtime/stores/tls.ts";
 import { readProfileFile } from "../packages/warming/application/configured.ts";
+import { configuredEndpoint } from "../packages/warming/application/request.ts";
 import { service } from "./options.ts";
 
 export type Variable = sst.Linkable<{ value: $util.Input<string> }>;
@@ -40,13 +41,27 @@ function ifSet(...names: string[]): Variable[] {
 const required = (name: string): sst.Secret => new sst.Secret(name);
 const optional = (name: string): sst.Secret => new sst.Secret(name, "");
 
+/** Fails the deploy if `check` throws, where every function would otherwise fail after it. */
+function checked(secret: sst.Secret, check: (value: string) => unknown): sst.Secret {
+  secret.value.apply((value) => value && check(value));
+  return secret;
+}
+
+function refuseLocalCertificate(url: string): void {
+  const file = URL.parse(url)?.searchParams.get("sslrootcert");
+  if (file && file !== "system")
+    throw new Error(
+      "DATABASE_URL: sslrootcert names a file that the functions will not have. Remove it, and set STORES_CA to that file.",
+    );
+}
+
 const { STORES_CA } = process.env;
 const authority = STORES_CA
   ? [fileVariable("STORES_CA_PEM", "STORES_CA", readCertificates("STORES_CA", STORES_CA))]
   : [];
 
 /** Every function has these, so Redis is verified by the same authority. */
-export const postgres = [required("DATABASE_URL"), ...authority];
+export const postgres = [checked(required("DATABASE_URL"), refuseLocalCertificate), ...authority];
 export const apiToken = required("FORERUNNER_TOKEN");
 export const cache = [
   optional("REDIS_URL"),
@@ -55,7 +70,7 @@ export const cache = [
   variable("CACHE_PREFIX", service),
 ];
 export const agent = [optional("SCAN_URL"), optional("SCAN_SECRET"), ...ifSet("SCAN_ANSWER_SECONDS")];
-export const warmUrl = optional("WARM_URL");
+export const warmUrl = checked(optional("WARM_URL"), (WARM_URL) => configuredEndpoint({ ...process.env, WARM_URL }));
 export const sending = [optional("WARM_TOKEN"), ...ifSet("WARM_CONCURRENCY")];
 
 const clickhouse = required("CLICKHOUSE_URL");

@@ -1,6 +1,8 @@
 // Commands against a running stage, through the executable.
 import sql from "sql-template-tag";
 import { afterAll, beforeEach, expect, test } from "vitest";
+import { serviceProbes } from "../packages/doctor/services.ts";
+import { listen } from "../packages/local/front.ts";
 import { HOURLY, startApplication } from "./support/application.ts";
 import { forerunner, scratchDir, scratchFile, startLocal } from "./support/cli.ts";
 import { selectionScans } from "./support/demand.ts";
@@ -168,6 +170,17 @@ test("doctor names the grant that merge() needs before 25.6", async () => {
   const denied = "Code: 497. DB::Exception: Not enough privileges. (ACCESS_DENIED)";
   world.fault = ({ body }) => (body.includes("merge(") ? new Response(denied, { status: 500 }) : undefined);
   expect((await troubles())["query log"]).toMatch(/^fail: .*Before 25.6.* GRANT CREATE TEMPORARY TABLE/);
+});
+
+test("doctor fails when the API answers but cannot reach Postgres", async () => {
+  const api = await listen(
+    (request) => new Response(null, { status: request.url.endsWith("/openapi.json") ? 200 : 503 }),
+  );
+  const probe = serviceProbes({ ...world.host, env: { ...world.host.env, FORERUNNER_URL: api.url } }).find(
+    ({ name }) => name === "API",
+  );
+  expect(await probe.run()).toMatchObject({ status: "fail", fix: expect.stringContaining("VPC_STORES") });
+  await api.close();
 });
 
 test("an import is all or nothing, and names the line", async () => {

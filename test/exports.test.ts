@@ -137,8 +137,8 @@ test.each([...FORMATS, "TSVRawWithNames", "TSVRawWithNamesAndTypes"])(
 
         const cells = rows.flat();
         const hasTwoReadings =
-          (/^(TSV|Custom)/.test(format) && cells.some((cell) => cell.includes('"')) && couldBeQuoted(cells)) ||
-          (isRaw && cells.some((cell) => cell.includes("\\")) && couldBeEscaped(cells));
+          (/^(TSV|Custom)/.test(format) && cells.some((cell) => cell.includes('"') && couldBeQuoted([cell]))) ||
+          (isRaw && cells.some((cell) => cell.includes("\\") && couldBeEscaped([cell])));
         // Where it is not escaped, \N is how a null is written.
         const asRead = (name: string) => (name === "\\N" && (isRaw || format.startsWith("CSV")) ? "" : trimmed(name));
         if (!hasTwoReadings)
@@ -232,5 +232,19 @@ test.each(["Native", "RowBinaryWithNamesAndTypes", "TSKV", "Vertical", "JSONColu
     await expect(read(eventsFile(), ["1 AS team_id, now() AS timestamp"], format)).rejects.toMatchObject({
       name: "InputError",
     });
+  },
+);
+
+test.each(FORMATS)(
+  "comments that are not JSON, and SQL text, come back from %s beside those that are",
+  async (format) => {
+    const comments = [
+      JSON.stringify({ team_id: 2, query: { filter: '^/blog/\\d+ it\'s "so"\n' } }),
+      "backup of 'C:\\data'\tat\nnoon",
+      "SELECT day, type, event_time, log_comment\nFROM t -- it's\nWHERE match(page, '\\\\d+') GROUP BY day, type",
+      '{"cut short":"C:\\',
+    ];
+    const rows = comments.map((comment) => `toDateTime(0, 'UTC') AS event_time, ${text(comment)} AS log_comment`);
+    expect((await read(postHogLog, rows, format)).map((row) => row[5])).toEqual(comments);
   },
 );

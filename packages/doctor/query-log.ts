@@ -10,7 +10,7 @@ import { postHogPrefix } from "../warming/application/posthog.ts";
 import { ENTRY, KIND } from "../warming/demand/entries.ts";
 import { funnelNotes, traceFunnel } from "../warming/demand/funnel.ts";
 import { findLogTables, refuseOneOfSeveral } from "../warming/demand/log-tables.ts";
-import { listClusters } from "../warming/demand/other-nodes.ts";
+import { largerCluster, listClusters, nodesOf } from "../warming/demand/other-nodes.ts";
 import { connectQueryLog, LOG_READ_SETTINGS } from "../warming/demand/query-log.ts";
 import type { Reader } from "../warming/demand/reader.ts";
 import { loggedVariants } from "../warming/demand/requests.ts";
@@ -26,7 +26,7 @@ import { fail, ok, warn } from "./finding.ts";
 
 const GRANTS =
   "Check QUERY_LOG_TABLE, and GRANT SELECT ON system.query_log* (before ClickHouse 24.10, on each such table by name). " +
-  "Before 25.6, or with a cluster, also GRANT CREATE TEMPORARY TABLE ON *.*; with a cluster, also GRANT REMOTE ON *.*.";
+  "Before 25.6, or with a cluster, also GRANT CREATE TEMPORARY TABLE ON *.*; with a cluster, also GRANT REMOTE ON *.* and GRANT SELECT ON system.columns.";
 
 interface Opened {
   reader: Reader;
@@ -49,21 +49,24 @@ async function open({ env, now }: Host): Promise<Opened> {
   };
 }
 
-/** A read of one node among several is refused. A cluster that was named may still be only a part of a warehouse. */
+/** A read of one node among several is refused. A cluster that was named may still be a part of a larger one. */
 async function checkNodes({ env }: Host): Promise<Finding> {
   const log = connectQueryLog(env);
   const { cluster } = log;
-  if (!cluster) {
-    await refuseOneOfSeveral(log);
-    return ok("the log is read on the node that answers");
-  }
-  const clusters = (await listClusters(log.clickhouse)) ?? [];
-  const own = clusters.find(({ name }) => name === cluster)?.nodes ?? 1;
-  const warehouse = clusters.find(({ name, nodes }) => name === `all_groups.${cluster}` && nodes > own);
-  if (!warehouse) return ok(`the log is read on every node of ${cluster}`);
+  await refuseOneOfSeveral(log);
+  if (!cluster) return ok("the log is read on the node that answers");
+  const clusters = await listClusters(log.clickhouse);
+  if (!clusters)
+    return warn(
+      `the user may not read system.clusters, so ${cluster} was not checked`,
+      "GRANT SELECT ON system.clusters.",
+    );
+  const nodes = nodesOf(cluster, clusters);
+  const larger = largerCluster(clusters, nodes);
+  if (!larger) return ok(`the log is read on every node of ${cluster}, which has ${nodes}`);
   return warn(
-    `${cluster} has ${own} of the warehouse's ${warehouse.nodes} nodes, so requests that its other services answer are not counted`,
-    `If the application uses those services, set QUERY_LOG_CLUSTER=${warehouse.name}.`,
+    `${cluster} has ${nodes} nodes, and ${larger.name} has ${larger.nodes}. Requests that the others answer are not counted`,
+    `If the application uses those too, set QUERY_LOG_CLUSTER=${larger.name}.`,
   );
 }
 
@@ -135,7 +138,7 @@ export function queryLogProbes(host: Host): Probe[] {
     {
       name: "nodes",
       needs: "ClickHouse",
-      fix: "Set QUERY_LOG_CLUSTER, and deploy again. See docs/deploy.md.",
+      fix: "Mend QUERY_LOG_CLUSTER. See docs/deploy.md.",
       run: () => checkNodes(host),
     },
     { name: "query log", needs: "nodes", fix: GRANTS, run: () => open(host).then(checkReach) },

@@ -140,6 +140,9 @@ export function serviceProbes(host: Host): Probe[] {
         if (!hasRedis(env) && !(await readSettings(connectPostgres(env))).WARMING_ENABLED)
           return ok("none, and none is needed while warming is off");
         const cache = connectCache(host);
+        const shards = (await cache.redis.countShards?.()) ?? 1;
+        if (shards > 1)
+          return fail(`it is a cluster of ${shards} shards`, "Use a Redis with one shard, or without cluster mode.");
         await cache.redis.set(`${cache.prefix}:doctor`, "1", 1);
         return ok("takes writes");
       },

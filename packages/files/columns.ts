@@ -45,8 +45,16 @@ export function candidatesFor(accepted: string[], headers: string[]): Location[]
   });
 }
 
+function isAmong(accepted: string[], headers: string[]): boolean {
+  return accepted.some((whole) => [whole, whole.split(".")[0] ?? ""].some((name) => indexesOf(name, headers).length));
+}
+
 export function countKnown(headers: string[], { names }: Columns): number {
-  return Object.values(names).filter((accepted) => candidatesFor(accepted, headers).length).length;
+  return Object.values(names).filter((accepted) => isAmong(accepted, headers)).length;
+}
+
+export function hasRequired(headers: string[], { names, required }: Columns): boolean {
+  return required.every((column) => isAmong(names[column] ?? [], headers));
 }
 
 /** Where each column is that the file has. Throws if it lacks a required one. */

@@ -1,7 +1,7 @@
 // CSV, TSV, and the tables that psql prints.
 
 import { CsvError, parse } from "csv-parse";
-import type { Columns } from "./columns.ts";
+import { type Columns, hasRequired } from "./columns.ts";
 import { AS_CSV, type Dialect, findDialect, isDecoration, NULL_CELL } from "./dialect.ts";
 import { csvOptions, findHeader, type Header, linesIn } from "./header.ts";
 import { atLine, type RawRow, type Table, wrongWidth } from "./table.ts";
@@ -67,8 +67,17 @@ function isNoRow(cells: string[], { names }: Header, { unspell }: Dialect): bool
   return cells.every((cell) => /^\s*("")?$/.test(cell)) || cells.every((cell, index) => unspell(cell) === names[index]);
 }
 
+function whyOtherWidth(cells: string[], header: Header, columns: Columns): string {
+  if (hasRequired(cells, columns)) return ". It looks like the header of a second export. Give both the same columns";
+  if (!isCsv(header) || cells.length < header.names.length) return "";
+  if (cells.some((cell) => cell.includes('\\"')))
+    return `. Its quotes are escaped with backslashes, where CSV doubles them. Export it with doubled quotes (in Spark, the option escape='"'), or as JSON Lines`;
+  return header.separator === "," ? ". If a column is a ClickHouse tuple, export TSVWithNames" : "";
+}
+
 /** Gives a function that checks a row's width, and picks the wanted cells from it. */
-function cellPicker(header: Header, { tuples = [] }: Columns, wanted: number[]): (row: WrittenRow) => string[] {
+function cellPicker(header: Header, columns: Columns, wanted: number[]): (row: WrittenRow) => string[] {
+  const { tuples = [] } = columns;
   // A spreadsheet may pad the header, like any row, with empty cells.
   const width = header.names.findLastIndex((name) => name.trim()) + 1;
   // In ClickHouse's CSV a tuple takes a cell for each element, which moves the columns after it to the right. We can
@@ -79,12 +88,9 @@ function cellPicker(header: Header, { tuples = [] }: Columns, wanted: number[]):
   const canShift = firstTuple >= 0 && wanted.every((index) => index < firstTuple || index > lastTuple);
 
   return ({ place, cells }) => {
-    if (cells.length < width) throw wrongWidth(place, cells.length, width);
     const shift = canShift ? cells.length - width : 0;
-    if (cells.slice(width + shift).some((cell) => cell.trim())) {
-      const hint = header.separator === "," ? ". If a column is a ClickHouse tuple, export TSVWithNames" : "";
-      throw wrongWidth(place, cells.length, width, hint);
-    }
+    if (cells.length < width || cells.slice(width + shift).some((cell) => cell.trim()))
+      throw wrongWidth(place, cells.length, width, whyOtherWidth(cells, header, columns));
     return wanted.map((index) => cells[index > lastTuple ? index + shift : index] ?? "");
   };
 }

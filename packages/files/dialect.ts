@@ -1,6 +1,7 @@
 // Text that is separated by tabs or bars does not say who wrote it. A spreadsheet puts awkward cells in quotes, a
 // database escapes them with backslashes, and other programs do neither. Two questions are therefore kept apart: where
-// the rows are, which the lines' widths settle, and how the cells are spelt. A wrong guess at the second loses no row.
+// the rows are, which the lines' widths settle, and how a cell is spelt, which that cell and the header alone settle. So
+// no odd cell changes how another row is read.
 
 import { jsonOrUndefined } from "../runtime/json.ts";
 import type { Header } from "./header.ts";
@@ -42,30 +43,27 @@ function isQuoted(cell: string): boolean {
   return /^".*"$/s.test(cell) && !cell.slice(1, -1).replaceAll('""', "").includes('"');
 }
 
-function unquoted(cell: string): string {
-  return isQuoted(cell) ? cell.slice(1, -1).replaceAll('""', '"') : cell;
+function unspelt(cell: string, header: Header): string {
+  if (isQuoted(cell)) {
+    const inner = cell.slice(1, -1);
+    // Excel quotes a cell that holds a quote or a comma. It has no reason to quote "Sale", so those quotes are text.
+    if (header.isQuoted || /[",]/.test(inner)) return inner.replaceAll('""', '"');
+  }
+  return header.separator === "\t" && !header.isQuoted && mayBeEscaped(cell) ? unescaped(cell) : cell;
+}
+
+/** A spreadsheet may pad a row with empty cells, or leave a row empty. */
+function isWholeRow(line: string, { separator, names }: Header): boolean {
+  const cells = line.split(separator);
+  const isPadding = (cell: string): boolean => !cell.trim();
+  return cells.length >= names.length
+    ? cells.slice(names.length).every(isPadding)
+    : cells.every(isPadding) || isDecoration(line);
 }
 
 /** Takes the lines under the header. */
 export async function findDialect(batches: AsyncIterable<Line[]>, header: Header): Promise<Dialect> {
-  let allFullWidth = true;
-  let allQuotesInPlace = true;
-  let hasReasonToQuote = header.isQuoted;
-  let allMayBeEscaped = header.separator === "\t";
-
-  for await (const lines of batches) {
-    for (const { text } of lines) {
-      const cells = text.split(header.separator);
-      allFullWidth &&= cells.length === header.names.length || isDecoration(text);
-      allMayBeEscaped &&= cells.every(mayBeEscaped);
-      const withQuotes = cells.filter((cell) => cell.includes('"'));
-      allQuotesInPlace &&= withQuotes.every(isQuoted);
-      // Excel quotes a cell that holds a quote or a comma. It has no reason to quote "Sale", so those quotes are text.
-      hasReasonToQuote ||= withQuotes.some((cell) => /[",]/.test(cell.slice(1, -1)));
-    }
-  }
-
-  if (!allFullWidth) return AS_CSV;
-  if (allQuotesInPlace && hasReasonToQuote) return { linePerRow: true, unspell: unquoted };
-  return { linePerRow: true, unspell: allMayBeEscaped ? unescaped : (cell) => cell };
+  let linePerRow = true;
+  for await (const lines of batches) linePerRow &&= lines.every(({ text }) => isWholeRow(text, header));
+  return linePerRow ? { linePerRow, unspell: (cell) => unspelt(cell, header) } : AS_CSV;
 }

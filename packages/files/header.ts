@@ -2,7 +2,7 @@
 
 import type { Options } from "csv-parse";
 import { parse } from "csv-parse/sync";
-import { type Columns, countKnown } from "./columns.ts";
+import { type Columns, countKnown, hasRequired } from "./columns.ts";
 import { isRowOfTypes } from "./table.ts";
 import { LINE_BREAK } from "./text.ts";
 
@@ -43,17 +43,25 @@ function headerAt(lines: string[], index: number, separator: string): Header {
   return { names, types, separator, isQuoted: text.startsWith('"'), firstRow };
 }
 
-/** The header is the row, and the separator the one, that shows the most of our columns. What is above is a title. */
+/**
+ * The header is the first line that has the columns that we need, and what is above it is a title. If none has them, it
+ * is the line that comes nearest, so that the error can say what is missing.
+ */
 export function findHeader(head: string, columns: Columns): Header {
   const lines = head.split(LINE_BREAK, MAX_TITLE_LINES);
-  const candidates = lines.flatMap((line, index) =>
-    line.trim() ? SEPARATORS.map((separator) => ({ index, header: headerAt(lines, index, separator) })) : [],
-  );
-  const [best] = candidates
-    .map((candidate) => ({ ...candidate, known: countKnown(candidate.header.names, columns) }))
-    .sort((a, b) => b.known - a.known || a.index - b.index || b.header.names.length - a.header.names.length);
+  const mostKnownFirst = (a: Header, b: Header): number => countKnown(b.names, columns) - countKnown(a.names, columns);
+  const nearest: Header[] = [];
+  for (const [index, line] of lines.entries()) {
+    if (!line.trim()) continue;
+    const readings = SEPARATORS.map((separator) => headerAt(lines, index, separator));
+    const header = readings.sort((a, b) => mostKnownFirst(a, b) || b.names.length - a.names.length)[0] as Header;
+    if (hasRequired(header.names, columns) && !header.names.join().includes("\0")) return header;
+    nearest.push(header);
+  }
+
+  const [best] = nearest.sort(mostKnownFirst);
   if (!best) throw new Error(`it has no header in its first ${MAX_TITLE_LINES} lines`);
-  if (best.header.names.join().includes("\0"))
+  if (best.names.join().includes("\0"))
     throw new Error("it is not UTF-8 text, and has no byte-order mark to say what it is. Save it as UTF-8 CSV");
-  return best.header;
+  return best;
 }

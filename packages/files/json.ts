@@ -3,13 +3,16 @@
 import { text } from "node:stream/consumers";
 import { messageOf } from "../runtime/errors.ts";
 import { isObject, jsonOrUndefined, parseExactly } from "../runtime/json.ts";
+import { type Columns, hasRequired } from "./columns.ts";
 import { atLine, isRowOfTypes, type Table, wrongWidth } from "./table.ts";
-import { linesOf, type TextFile, textOf } from "./text.ts";
+import { LINE_BREAK, linesOf, type TextFile, textOf } from "./text.ts";
 
 const MAX_DOCUMENT_BYTES = 100_000_000;
 
 /** An array of objects, or ClickHouse's `{"meta": …, "data": …}`. */
 const DOCUMENT = /^\s*(\{\s*"meta":\s*\[\s*\{\s*"name"|\[\s*[{\]])/;
+/** The first line of an object that is spread over several. */
+const OPENS_OBJECT = /^\s*\{(.*[{[])?\s*$/;
 
 interface Entry {
   place: number;
@@ -25,28 +28,54 @@ async function* entriesOfLines(file: TextFile): AsyncGenerator<Entry[]> {
     yield lines.map(({ place, text }) => ({ place, value: jsonOrUndefined(text, parseExactly) }));
 }
 
-/** ClickHouse's `meta` comes first, as a row of names and a row of types. */
-async function entriesOfDocument(file: TextFile): Promise<Entry[]> {
-  const json = await text(textOf({ ...file, maxBytes: Math.min(file.maxBytes, MAX_DOCUMENT_BYTES) }));
-  let document: { meta?: { name: string; type: string }[]; data?: unknown[]; exception?: string } | unknown[];
-  try {
-    document = Object(parseExactly(json));
-  } catch (error) {
-    throw new Error(`it is not JSON: ${messageOf(error)}`);
-  }
-  const numbered = (values: unknown[]): Entry[] => values.map((value, index) => ({ place: index + 1, value }));
-  if (Array.isArray(document)) return numbered(document);
-  const { meta = [], data = [], exception } = document;
-  if (exception) throw new Error("the export ended with an error, so rows are missing. Export it again");
-  return [
-    { place: -1, value: meta.map(({ name }) => name) },
-    { place: 0, value: meta.map(({ type }) => type) },
-    ...numbered(data),
-  ];
+function numbered(values: unknown[]): Entry[] {
+  return values.map((value, index) => ({ place: index + 1, value }));
 }
 
-export async function openJson(file: TextFile, head: string): Promise<Table> {
-  const document = DOCUMENT.test(head) ? await entriesOfDocument(file) : undefined;
+/** ClickHouse's `meta`, and the `columns` of pandas' `split`, come first, as a row of names and one of types. */
+function entriesOfObject(document: Record<string, unknown>, wanted: Columns): Entry[] {
+  const { meta, columns, data, exception } = document;
+  if (Array.isArray(meta)) {
+    if (exception) throw new Error("the export ended with an error, so rows are missing. Export it again");
+    const [names, types] = [meta.map((column) => Object(column).name), meta.map((column) => Object(column).type)];
+    return [{ place: -1, value: names }, { place: 0, value: types }, ...numbered(Array.isArray(data) ? data : [])];
+  }
+  if (Array.isArray(columns) && Array.isArray(data)) return [{ place: 0, value: columns }, ...numbered(data)];
+
+  const values = Object.values(document);
+  if (values.length && values.every((value) => isObject(value) && Object.keys(value).every((key) => /^\d+$/.test(key))))
+    throw new Error('it holds an object for each column, as pandas writes by default. Save it with orient="records"');
+  const lists = values.filter((value) => Array.isArray(value) && value.every(isObject)) as unknown[][];
+  const holdsRows = lists.length === 1 && !hasRequired(Object.keys(document), wanted);
+  return numbered(holdsRows ? (lists[0] as unknown[]) : [document]);
+}
+
+async function entriesOfDocument(file: TextFile, columns: Columns): Promise<Entry[]> {
+  const json = await text(textOf({ ...file, maxBytes: Math.min(file.maxBytes, MAX_DOCUMENT_BYTES) }));
+  let document: unknown;
+  try {
+    document = parseExactly(json);
+  } catch (error) {
+    throw new Error(
+      `it is not one JSON document (${messageOf(error)}), nor JSON Lines, which has one whole object on each line`,
+    );
+  }
+  return Array.isArray(document) ? numbered(document) : entriesOfObject(Object(document), columns);
+}
+
+/** A file that is one line is the same either way, unless that line holds the rows. */
+async function isDocument(file: TextFile, head: string): Promise<boolean> {
+  if (DOCUMENT.test(head) || OPENS_OBJECT.test(head.trimStart().split(LINE_BREAK, 1)[0] ?? "")) return true;
+  let count = 0;
+  for await (const lines of linesOf(file)) {
+    count += lines.length;
+    if (count > 1) return false;
+  }
+  return head.trimStart().startsWith("{");
+}
+
+export async function openJson(file: TextFile, head: string, columns: Columns): Promise<Table> {
+  const document = (await isDocument(file, head)) ? await entriesOfDocument(file, columns) : undefined;
   const entries = (): Iterable<Entry[]> | AsyncIterable<Entry[]> => (document ? [document] : entriesOfLines(file));
 
   // Some exporters leave a null's key out, so it takes every row to know the columns.

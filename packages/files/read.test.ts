@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { scratchFile } from "../../test/support/cli.ts";
 import { open, postHogLog, read, readEvents, utf16 } from "../../test/support/files.ts";
 import { eventsFile } from "../cli/data/events-file.ts";
+import { untaggedLogFile } from "../cli/data/log-file.ts";
 import { projectsFile } from "../cli/data/projects-file.ts";
 import { scansFile } from "../cli/data/scans-file.ts";
 import { openFile } from "./read.ts";
@@ -56,6 +57,11 @@ test.each([
   ],
   ["flags with exponents", `${HEADER}\n1,${NAME},,1E+00,2026-12-30 14:00\n2,,1,0E+00,2026-01-02\n`],
   ["epoch times", `${HEADER}\n1,${NAME},,1,1798639200\n2,,1,0,1767312000000\n`],
+  ["Go, and Kibana", `${HEADER}\n1,${NAME},,1,2026-12-30 15:00:00 +0100 CET\n2,,1,0,"Jan 2, 2026 @ 00:00:00.000"\n`],
+  ["SQL's quotes", `${HEADER}\n1,${NAME},,1,'2026-12-30 14:00:00'\n2,,1,0,2026-01-02 00:00:00 +0000 UTC m=+0.01\n`],
+  ["DBeaver's JSON", JSON.stringify({ "SELECT *\nFROM projects": CLEAN }, null, "\t")],
+  ["an API's answer on one line", JSON.stringify({ count: 2, results: CLEAN })],
+  ["pandas' split", JSON.stringify({ columns: Object.keys(CLEAN[0]), index: [0, 1], data: CLEAN.map(Object.values) })],
   ["a JSON array", JSON.stringify(CLEAN, null, 2)],
   ["JSON Lines", `${CLEAN.map((row) => JSON.stringify({ ...row, id: Number(row.id) })).join("\n\n")}\n`],
 ])("projects from %s read as the clean file does", async (_, content) => {
@@ -65,17 +71,17 @@ test.each([
 test.each([
   ["a database", '1\t0\t"Winter sale\n2\t0\ta\\\\b\n3\t0\t27"\n', ['"Winter sale', "a\\b", '27"']],
   ["a database, with whole quotes", '1\t0\t"Sale"\n', ['"Sale"']],
-  ["a spreadsheet, with quotes", '1\t0\tC:\\new\r\n2\t0\t"27"" screen"\r\n', ["C:\\new", '27" screen']],
+  ["a spreadsheet, with quotes", '1\t0\tC:\\data\r\n2\t0\t"27"" screen"\r\n', ["C:\\data", '27" screen']],
   ["a spreadsheet, with a line break", '1\t0\t"a\n\nb"\n2\t0\t"c"\n', ["a\n\nb", "c"]],
   ["a spreadsheet, with a tab", '1\t0\t"a\tb"\n', ["a\tb"]],
   ["a spreadsheet, with a comma", '1\t0\t"Acme, Inc."\n', ["Acme, Inc."]],
   [
     "a database, with names that look quoted",
     `1\t0\t"a""b"\n1\t0\t"open\n2\t0\tview\n3\t0\tscreen 15"\n`,
-    ['"a""b"', '"open', "view", 'screen 15"'],
+    ['a"b', '"open', "view", 'screen 15"'],
   ],
-  ["no escaping at all", "1\t0\tC:\\new\n2\t0\t\\d+\n", ["C:\\new", "\\d+"]],
-])("tab-separated text from %s is read rightly, however late its telling cell comes", async (_, rows, names) => {
+  ["no escaping at all", "1\t0\tC:\\new\\data\n2\t0\t\\d+\n", ["C:\\new\\data", "\\d+"]],
+])("tab-separated text from %s is read rightly, also late in a long file", async (_, rows, names) => {
   const events = await read(eventsFile(), `team_id\ttimestamp\tevent\n${"1\t0\tplain\n".repeat(40_000)}${rows}`);
   expect(events.slice(40_000).map(([, , name]) => name)).toEqual(names);
 });
@@ -261,4 +267,35 @@ test("a log's comment is refused only if its project could not be decoded", asyn
   const log = (comment: string) => Buffer.from(`event_time\tlog_comment\n0\t${comment}\n`, "latin1");
   expect((await read(postHogLog, log('{"team_id":7,"query":"\xe9"}')))[0][5]).toBe('{"team_id":7,"query":"\ufffd"}');
   await expect(read(postHogLog, log('{"team_id":"caf\xe9"}'))).rejects.toThrow(/line 2: log_comment: the project/);
+});
+
+test("no odd cell of a TSV changes how another row is read", async () => {
+  const comments = ['{"a":"^/blog/\\\\d+"}', `{"a":"it's"}`, '{"a":"say \\"hi\\""}'];
+  const escaped = (text: string) => text.replace(/[\\']/g, "\\$&");
+  for (const odd of ['{"path":"C:\\\\data"}', "C:\\data", '"a,b"', '"open', "x\t"]) {
+    const rows = [...comments.map(escaped), odd].map((comment) => `2026-12-28 10:00:00\t${comment}`);
+    const log = await read(postHogLog, ["event_time\tlog_comment", ...rows].join("\n"));
+    expect(log.slice(0, 3).map((row) => row[5])).toEqual(comments);
+  }
+});
+
+test("the header is the first line that has the columns, whatever a later line holds", async () => {
+  const query = "SELECT day, type, event_time, query, page FROM t GROUP BY day, type, event_time, query, page";
+  expect(await read(untaggedLogFile("site"), `event_time\tquery\n2026-12-28 10:00:00\t${query}\n`)).toHaveLength(1);
+  await expect(
+    readEvents("team_id,timestamp\n1,2026-12-21\nteam_id,timestamp,event\n2,2026-12-28,a\n"),
+  ).rejects.toThrow(/line 3: .*second export/);
+});
+
+test.each([
+  ['event_time,log_comment\n2026-12-20,"{\\"a\\":7,\\"b\\":1}"\n', /line 2: .*escaped with backslashes.*escape=/],
+  ['{"event_time":{"0":1,"1":2},"log_comment":{"0":"a","1":"b"}}', /orient="records"/],
+])("the log %j is refused by its cause", async (content, cause) => {
+  await expect(read(postHogLog, content)).rejects.toThrow(cause);
+});
+
+test("a duration may have separators for thousands", async () => {
+  const rows = ["1,211", "1.211", "1 211", "1,211,000", "1,211.00", "12.5"].map((ms) => `2026-12-20;;${ms}`);
+  const log = await read(postHogLog, ["event_time;log_comment;query_duration_ms", ...rows].join("\n"));
+  expect(log.map((row) => row[6])).toEqual([1211, 1211, 1211, 1_211_000, 1211, 13]);
 });

@@ -48,7 +48,7 @@ async function openTable(path: string, kind: Columns & Limits): Promise<Table> {
   const file = { path, gzipped: magic.startsWith("\x1f\x8b"), maxRows: kind.maxRows, maxBytes: kind.maxBytes };
   const head = await headOf(file);
   if (!head.trim()) throw new Error("the file is empty");
-  return isJson(head) ? openJson(file, head) : openDelimited(file, head, kind);
+  return isJson(head) ? openJson(file, head, kind) : openDelimited(file, head, kind);
 }
 
 /** One 30/12/2026 anywhere in a file settles how to read its 01/02/2026. */

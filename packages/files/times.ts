@@ -8,7 +8,9 @@ export type DateOrder = "day_first" | "month_first";
 export class AmbiguousDate extends Error {}
 
 const MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-const CLOCK = String.raw`(?:(?:T|,?\s+)(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?\s*(?<half>[ap]m)?\s*(?:Z|UTC|GMT)?(?:(?<sign>[+-])(?<offsetHours>\d\d):?(?<offsetMinutes>\d\d)?)?)?`;
+/** Go writes the zone's name after its offset, and may add its monotonic clock. The offset says all. */
+const ZONE_NAME = String.raw`(?: (?:[a-z]{3,5}|[+-]\d{2,4}))?(?: m=[+-][\d.]+)?`;
+const CLOCK = String.raw`(?:(?:T|,?\s+|\s+@\s+)(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?\s*(?<half>[ap]m)?\s*(?:Z|UTC|GMT)?(?:(?<sign>[+-])(?<offsetHours>\d\d):?(?<offsetMinutes>\d\d)?${ZONE_NAME})?)?`;
 const WEEKDAY = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?";
 const SPELLINGS = [
   String.raw`(?<year>\d{4})[-/.](?<month>\d{1,2})[-/.](?<day>\d{1,2})`,
@@ -26,16 +28,21 @@ const COMPACT = /^((?:19|20)\d{6})T?(\d\d)(\d\d)(?:(\d\d)(\d{3})?)?(Z?)$/;
 type Fields = Record<string, string | undefined>;
 const fields = (text: string): Fields | undefined => SPELLINGS.find((one) => one.test(text))?.exec(text)?.groups;
 
+/** Some exports quote a time as SQL does. */
+function bare(text: string): string {
+  return text.trim().replace(/^'(.+)'$/, "$1");
+}
+
 /** The order that this value proves its file to have, as 30/12/2026 does. */
 export function orderShownBy(value: unknown): DateOrder | undefined {
-  const { first, next } = (typeof value === "string" && fields(value.trim())) || {};
+  const { first, next } = (typeof value === "string" && fields(bare(value))) || {};
   return Number(first) > 12 ? "day_first" : Number(next) > 12 ? "month_first" : undefined;
 }
 
 /** Epoch milliseconds. `order` says how to read 01/02/2026. */
 export function parseTime(value: unknown, order?: DateOrder): number {
   if (value instanceof Date && value.getTime()) return value.getTime();
-  const written = asText(value instanceof Date ? value.getTime() : value).trim();
+  const written = bare(asText(value instanceof Date ? value.getTime() : value));
   const text = written.replace(COMPACT, (_, day, h, m, s = "00", ms = "0") => `${day} ${h}:${m}:${s}.${ms}`);
   const found = fields(text);
   const time = found ? fromFields(text, found, order) : fromEpoch(text);

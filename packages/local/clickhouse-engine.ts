@@ -38,6 +38,8 @@ export interface Execution {
   database?: string;
   settings?: [name: string, value: string][];
   format?: string;
+  /** The only role to have in force, if the engine has been configured with some. */
+  role?: string;
 }
 
 /** For a load that may span years of monthly partitions. */
@@ -45,7 +47,7 @@ export const ANY_PARTITIONS: Execution["settings"] = [["max_partitions_per_inser
 
 async function inSession<Result>(
   sql: string,
-  { database, settings = [] }: Execution,
+  { database, role, settings = [] }: Execution,
   run: (session: Awaited<ReturnType<AsyncChdb["connect"]>>) => Promise<Result>,
 ): Promise<Result> {
   if (Buffer.byteLength(sql) > MAX_SQL_BYTES)
@@ -53,6 +55,7 @@ async function inSession<Result>(
   const session = await (await boot()).connect("/data");
   try {
     if (database) await session.query(`USE ${identifier(database)}`);
+    if (role) await session.query(`SET ROLE ${identifier(role)}`);
     // As in a user's profile, `readonly` is in force before the rest are set.
     const groups = Object.groupBy(settings, ([name]) => (name === "readonly" ? "first" : "rest"));
     for (const group of [groups.first, groups.rest]) {

@@ -2,7 +2,16 @@ import { messageOf } from "../runtime/errors.ts";
 import { eachBlock, execute, insertData } from "./clickhouse-engine.ts";
 import type { Front } from "./front.ts";
 
-const NOT_SETTINGS = ["query", "database", "query_id", "user", "password", "default_format", "wait_end_of_query"];
+const NOT_SETTINGS = [
+  "query",
+  "database",
+  "query_id",
+  "user",
+  "password",
+  "role",
+  "default_format",
+  "wait_end_of_query",
+];
 const INSERT = /^\s*(INSERT\s+INTO\s+(?:TABLE\s+)?[^\s(]+(?:\s*\([^)]*\))?)\s*(?:FORMAT\s+(\w+)[ \t]*\r?\n?|VALUES\b)/i;
 
 /** Forerunner lifts the limit on rows for its reads of the whole log or fleet, whose answers can be very large. */
@@ -38,6 +47,7 @@ export function clickHouseFront(password: string, database: string, { onWrite, o
     ]);
     const execution = {
       database: params.get("database") ?? database,
+      role: params.get("role") ?? undefined,
       format: params.get("default_format") ?? undefined,
       settings: [...params].filter(([name]) => !NOT_SETTINGS.includes(name)),
     };

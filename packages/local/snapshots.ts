@@ -38,10 +38,20 @@ interface SavedTables {
 /** Saves into a new folder, and then points `clickhouse.json` at it. */
 async function writeTables(dir: string): Promise<void> {
   const listing = await execute(
-    `SELECT database, name, create_table_query AS create, engine NOT LIKE '%View' AND ifNull(total_rows, 0) > 0 AS has_rows
+    `SELECT database, name, create_table_query AS create,
+      multiIf(
+        -- Without TO, it keeps its rows in a table that comes and goes with it. They are read and written through the view.
+        engine = 'MaterializedView', NOT match(create, '^CREATE MATERIALIZED VIEW [^(]+ TO '),
+        engine LIKE '%View', 0,
+        -- These do not count their rows.
+        engine IN ('TinyLog', 'Log', 'StripeLog'), 1,
+        ifNull(total_rows, 0) > 0
+      ) AS has_rows
     FROM system.tables
-    WHERE lower(database) NOT IN ('system', 'information_schema') OR (database = 'system' AND name LIKE 'query_log%')
-    ORDER BY engine LIKE '%View'`,
+    WHERE (lower(database) NOT IN ('system', 'information_schema') OR (database = 'system' AND name LIKE 'query_log%'))
+      AND name NOT IN (SELECT arrayJoin([concat('.inner_id.', toString(uuid)), concat('.inner.', name)]) FROM system.tables WHERE engine = 'MaterializedView')
+    -- A materialized view is made after the rows that it has already seen are back, and before the plain views that may read it.
+    ORDER BY engine LIKE '%View', engine = 'View', metadata_modification_time`,
     { format: "JSON" },
   );
   const saved: SavedTables = {

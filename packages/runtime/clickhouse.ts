@@ -71,7 +71,10 @@ const FIXES: Record<string, string> = {
   ACCESS_DENIED: "the user lacks a grant; `forerunner doctor` says which",
   UNKNOWN_DATABASE: "check the database in CLICKHOUSE_URL, EVENTS_TABLE and QUERY_LOG_TABLE",
   UNKNOWN_TABLE: "check EVENTS_TABLE and QUERY_LOG_TABLE",
-  CANNOT_EXTRACT_TABLE_STRUCTURE: "the user sees no such log; check QUERY_LOG_TABLE and its grant",
+  CANNOT_EXTRACT_TABLE_STRUCTURE:
+    "the user sees no such log; check QUERY_LOG_TABLE and its grant. Some packages, such as Bitnami's, switch the log off; the server's configuration then needs a <query_log> section",
+  ALL_CONNECTION_TRIES_FAILED:
+    "a node of the cluster did not answer. On ClickHouse Cloud that happens while it scales; try again in a few minutes",
   UNKNOWN_IDENTIFIER:
     "a table lacks a column; `forerunner doctor` says which. For events, check EVENTS_PROJECT_COLUMN, EVENTS_TIME_COLUMN and EVENTS_NAME_COLUMN",
   UNKNOWN_SETTING: `Forerunner needs ClickHouse ${LEAST_VERSION} or later`,

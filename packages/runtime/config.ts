@@ -30,7 +30,7 @@ export function readConfig<Shape extends z.ZodRawShape>(env: Env, shape: Shape):
 }
 
 export function urlOf(protocol: RegExp, example: string): z.ZodURL {
-  const error = `must be a URL such as ${example}`;
+  const error = `must be a URL such as ${example}${example.includes("password") ? ". In a password, percent-encode any / ? # @ or %" : ""}`;
   return z.url({ protocol, abort: true, error: ({ input }) => (input === undefined ? undefined : error) });
 }
 

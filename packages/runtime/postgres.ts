@@ -43,8 +43,14 @@ export const databaseUrl = urlOf(/^postgres(ql)?$/, "postgres://user:password@ho
   return url.username && url.pathname.length > 1;
 }, "must name a user and a database");
 
-/** Postgres's codes for an unknown table and an unknown column. */
-const SCHEMA_IS_OLD = ["42P01", "42703"];
+const MIGRATE = "The database is not up to date; run `forerunner migrate`";
+
+/** By Postgres's codes for an unknown table, an unknown column, and a privilege that is lacking. */
+const FIXES: Record<string, string> = {
+  "42P01": MIGRATE,
+  "42703": MIGRATE,
+  "42501": "The user of DATABASE_URL should own its database and tables: ALTER DATABASE … OWNER TO …",
+};
 
 export function connectPostgres(env: Env, terms: Terms = {}): Postgres {
   const { lock = "scans", extraSeconds = 0, repeatable = false } = terms;
@@ -93,8 +99,6 @@ async function attempt<Result>(send: () => Promise<Result>, mayRepeat: boolean):
 /** Throws what a user can be told of a `PostgresFailure`. */
 export function explain(error: unknown): never {
   if (!(error instanceof PostgresFailure)) throw error;
-  const fix = SCHEMA_IS_OLD.includes(error.code ?? "")
-    ? ". The database is not up to date; run `forerunner migrate`"
-    : "";
-  throw new ServiceError("Postgres", error.message + fix, error.code);
+  const fix = FIXES[error.code ?? ""];
+  throw new ServiceError("Postgres", fix ? `${error.message}. ${fix}` : error.message, error.code);
 }

@@ -12,6 +12,8 @@ export interface Redis {
   set(key: string, value: string, seconds: number): Promise<unknown>;
   expire(key: string, seconds: number): Promise<unknown>;
   delete(keys: string[]): Promise<unknown>;
+  /** Among how many servers the keys are spread, for one in cluster mode. Our client follows no key to another. */
+  countShards?(): Promise<number>;
 }
 
 const LIMIT = 5 * SECOND;

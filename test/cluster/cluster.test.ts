@@ -4,6 +4,7 @@ import { beforeEach, expect, test } from "vitest";
 import { ENGINE_CONFIG } from "../../packages/local/clickhouse-engine.ts";
 import { connectQueryLog } from "../../packages/warming/demand/query-log.ts";
 import { loggedVariants } from "../../packages/warming/demand/requests.ts";
+import { asUntagged } from "../../packages/warming/demand/untagged.ts";
 import { forerunner } from "../support/cli.ts";
 import { select } from "../support/demand.ts";
 import { useWorld } from "../support/use-world.ts";
@@ -11,7 +12,7 @@ import { useWorld } from "../support/use-world.ts";
 const shards = (...hosts: string[]) =>
   hosts.map((host) => `<shard><replica><host>${host}</host><port>1</port></replica></shard>`).join("");
 ENGINE_CONFIG.add(
-  `<tcp_port>1</tcp_port><remote_servers><main>${shards("127.0.0.1", "127.0.1.1")}</main></remote_servers>`,
+  `<tcp_port>1</tcp_port><remote_servers><main>${shards("127.0.0.1", "127.0.1.1")}</main><alone>${shards("127.0.0.1")}</alone></remote_servers>`,
 );
 const world = await useWorld();
 const demands = async () => (await select(world, { refresh: true })).map(({ demand }) => demand);
@@ -23,6 +24,10 @@ beforeEach(() => world.addLog(world.runs(1, { kind: "WebQ" }, 2)));
 function listClustersAs(answer: () => Response) {
   world.fault = ({ body }) => (body.includes("system.clusters") ? answer() : undefined);
 }
+const listing = (...clusters: [string, number, boolean][]) =>
+  new Response(
+    clusters.map(([name, nodes, has_this_node]) => `${JSON.stringify({ name, nodes, has_this_node })}\n`).join(""),
+  );
 const denied = () => new Response("Code: 497. DB::Exception: Not enough privileges. (ACCESS_DENIED)", { status: 500 });
 
 test("one node's log is refused with the fix, also by migrate and doctor, unless it is said to be the whole", async () => {
@@ -43,10 +48,35 @@ test("a view may gather the nodes' logs itself, and is read as it is", async () 
 });
 
 test("a warehouse is read as all_groups.default, and doctor warns of one service's part of it", async () => {
-  listClustersAs(() => new Response('{"name":"all_groups.default","nodes":5}\n{"name":"default","nodes":2}\n'));
+  listClustersAs(() => listing(["all_groups.default", 5, true], ["default", 2, true]));
   await expect(demands()).rejects.toThrow("Set QUERY_LOG_CLUSTER=all_groups.default");
   world.configure({ QUERY_LOG_CLUSTER: "default" });
   expect(await doctor("nodes")).toMatchObject({ status: "warn", fix: expect.stringContaining("all_groups.default") });
+});
+
+test("a cluster that is misspelt, or is this node alone beside a larger one, is refused", async () => {
+  world.configure({ QUERY_LOG_CLUSTER: "mian" });
+  await expect(demands()).rejects.toThrow("the cluster mian is not in system.clusters. This node is in main");
+  world.configure({ QUERY_LOG_CLUSTER: "alone" });
+  await expect(demands()).rejects.toThrow("Set QUERY_LOG_CLUSTER=main");
+});
+
+test("with only other servers in remote_servers this node is read, unless it has replicas", async () => {
+  listClustersAs(() => listing(["foreign", 3, false]));
+  expect(await demands()).toEqual([2]);
+  world.userProfile = "cloud_mode=1";
+  await expect(demands()).rejects.toThrow("List the replicas in the server's remote_servers");
+  world.configure({ QUERY_LOG_CLUSTER: "foreign" });
+  await expect(demands()).rejects.toThrow("does not have the node of CLICKHOUSE_URL");
+});
+
+test("the filters of an untagged read reach each node, also where none is pushed down to them", async () => {
+  world.configure({ QUERY_LOG_CLUSTER: "main", QUERY_LOG_TABLE: "query_log" });
+  const read = loggedVariants(asUntagged(await world.reader(), "site_id"), [
+    [world.ago(60_000) / 1000, world.ago(0) / 1000],
+  ]);
+  const plan = await world.clickhouse(`EXPLAIN ${read} SETTINGS query_plan_filter_push_down = 0`);
+  expect(plan.match(/\b(Union|Filter|ReadFromMerge)\b/g).join(" ")).toMatch(/Union( Filter ReadFromMerge){2}$/);
 });
 
 test("a user who may not list the clusters goes on only where nothing points to other nodes", async () => {

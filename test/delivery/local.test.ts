@@ -236,7 +236,7 @@ test("a deletion outlasts a start with the same events, projects or sample, unti
   expect((await third.stop()).stdout).toContain("1 row for a deleted project");
 });
 
-test("a save that finds no room is tried again, and a stop that cannot save fails", async () => {
+test("a save that finds no room is tried again and keeps every kind of table, and a stop that cannot save fails", async () => {
   const dir = scratchDir();
   const blocked = join(dir, "clickhouse.json.new");
   const addEvent = "INSERT INTO events VALUES ('new', '2020-05-19 00:00:00', '')";
@@ -244,11 +244,20 @@ test("a save that finds no room is tried again, and a stop that cannot save fail
   symlinkSync("/dev/full", blocked);
   await inClickHouse(first.env, addEvent);
   await until(() => first.stderrSoFar().includes("ENOSPC"));
+  for (const statement of [
+    "CREATE TABLE notes (n UInt8) ENGINE = TinyLog",
+    "CREATE MATERIALIZED VIEW doubled ENGINE = MergeTree ORDER BY n AS SELECT 2 * n AS n FROM notes",
+    "INSERT INTO notes VALUES (4)",
+  ])
+    await inClickHouse(first.env, statement);
   rmSync(blocked);
   expect((await first.stop()).status).toBe(0);
 
   const second = await startLocal(dir, ["--no-schedule"]);
   expect(await inClickHouse(second.env, "SELECT count() FROM events")).toBe("1");
+  expect(await inClickHouse(second.env, "SELECT (SELECT sum(n) FROM notes), (SELECT sum(n) FROM doubled)")).toBe(
+    "4\t8",
+  );
   symlinkSync("/dev/full", blocked);
   await inClickHouse(second.env, addEvent);
   await until(() => second.stderrSoFar().includes("ENOSPC"));

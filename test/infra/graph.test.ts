@@ -208,6 +208,8 @@ test.each([
   [{ APPLICATION: "package.json" }, /package.json: tag: is required/],
   [{ CHECK_CONCURRENCY: "1" }, /CHECK_CONCURRENCY/],
   [{ SST_SECRET_DATABASE_URL: undefined }, /sst secret set DATABASE_URL/],
+  [{ SST_SECRET_DATABASE_URL: "postgres://a@b/c?sslrootcert=ca.pem" }, "set STORES_CA"],
+  [{ SST_SECRET_WARM_URL: "https://app.example/{qeury.card}" }, "{qeury.card} is not one of"],
 ])("a deploy with %j is refused", async (env, message) => {
   await expect(synthesize(env)).rejects.toThrow(message);
 });

@@ -1,11 +1,13 @@
 // One suite over both kinds of store. Debian's PostgreSQL and Redis stand behind Neon's and Upstash's protocols, or are
 // spoken to with nothing between.
+import { spawn, spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import pg from "pg";
 import sql from "sql-template-tag";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import * as z from "zod";
 import { examine } from "../../packages/doctor/examine.ts";
+import { serviceProbes } from "../../packages/doctor/services.ts";
 import { migrate } from "../../packages/runtime/migrate.ts";
 import { connectPostgres } from "../../packages/runtime/postgres.ts";
 import { connectRedis } from "../../packages/runtime/redis.ts";
@@ -17,7 +19,9 @@ import { readSuggestions } from "../../packages/suggestions/scanning/suggestions
 import { noteDeletion, unerasedDeletions } from "../../packages/warming/demand/deleted.ts";
 import { readPasses } from "../../packages/warming/passes/totals.ts";
 import { HOURLY, startApplication } from "../support/application.ts";
+import { scratchDir, until } from "../support/cli.ts";
 import { range } from "../support/random.ts";
+import { freePort } from "../support/served.ts";
 import { useWorld } from "../support/use-world.ts";
 
 const world = await useWorld();
@@ -76,9 +80,9 @@ describe.each([
       1,
     ]);
     expect(application.warms[0].query.text).toBe("é'\"\\😀");
-    expect((await examine(world.host, () => {})).filter(({ status }) => status === "fail")).toEqual([]);
     const throughFronts = world.calls.some(({ service }) => service === "postgres" || service === "redis");
     expect(throughFronts).toBe(stores !== DIRECT);
+    expect((await examine(world.host, () => {})).filter(({ status }) => status === "fail")).toEqual([]);
   });
 
   test("values keep their types, and a transaction that fails leaves nothing", async () => {
@@ -165,4 +169,52 @@ test("a wrong password is named, and not repeated", async () => {
     expect.stringMatching(/^Postgres: password authentication failed(?!.*hunter2)/),
     expect.stringMatching(/^Redis: WRONGPASS(?!.*hunter2)/),
   ]);
+});
+
+test("a DateStyle that is not ISO works, and a role that does not own the database is told so", async () => {
+  await admin.query(`create role ${name} login password 'a/b'`);
+  await admin.query(`create database ${name}_german`);
+  await admin.query(`alter database ${name}_german set datestyle = 'German, DMY'`);
+  const url = Object.assign(new URL(`${name}_german`, process.env.TEST_POSTGRES_URL), {
+    username: name,
+    password: "a%2Fb",
+  });
+  const db = connectPostgres({ DATABASE_URL: url.href });
+  expect(await db.rows(anyRow, sql`select ${world.time}::timestamptz as at`)).toEqual([{ at: world.time }]);
+  await expect(migrate(db)).rejects.toThrow(/should own its database/);
+});
+
+test.each(["redis://:a/b@127.0.0.1:6379", "redis://user:12/b@127.0.0.1:6379"])(
+  "%s is told to percent-encode",
+  (REDIS_URL) => {
+    expect(() => connectRedis({ REDIS_URL })).toThrow(/percent-encode/);
+  },
+);
+
+test("Redis in cluster mode works with one shard, and doctor fails on more", async () => {
+  const nodes = await Array.fromAsync(range(2), async () => {
+    const [port, bus] = [await freePort(), await freePort()];
+    const options = ["--bind", "127.0.0.1", "--port", port, "--cluster-port", bus, "--cluster-enabled", "yes"];
+    const server = spawn("redis-server", options, { cwd: scratchDir(), stdio: "ignore" });
+    onTestFinished(() => void server.kill("SIGKILL"));
+    const cli = (...command: string[]) => spawnSync("redis-cli", ["-p", port, ...command], { encoding: "utf8" }).stdout;
+    await until(() => cli("PING").includes("PONG"));
+    return { port, bus, cli };
+  });
+  const [first, second] = nodes;
+  first.cli("CLUSTER", "ADDSLOTSRANGE", "0", "16383");
+  await until(() => first.cli("CLUSTER", "INFO").includes("cluster_state:ok"));
+  world.configure({ ...DIRECT, REDIS_URL: `redis://127.0.0.1:${first.port}` });
+  const redis = connectRedis(world.host.env);
+  for (const key of ["a", "b"]) await redis.set(key, "1", 60);
+  expect(await redis.exists(["a", "b", "c"])).toBe(2);
+  await redis.delete(["a", "b"]);
+  const probe = () => serviceProbes(world.host)[0].run();
+  expect([await redis.exists(["a", "b"]), await probe()]).toMatchObject([0, { status: "ok" }]);
+
+  first.cli("CLUSTER", "DELSLOTS", "0");
+  second.cli("CLUSTER", "ADDSLOTS", "0");
+  first.cli("CLUSTER", "MEET", "127.0.0.1", second.port, second.bus);
+  await until(() => first.cli("CLUSTER", "INFO").includes("cluster_size:2"));
+  expect(await probe()).toMatchObject({ status: "fail", detail: "it is a cluster of 2 shards" });
 });

@@ -71,8 +71,10 @@ function withUserProfile(address: URL | string, profile: string) {
 
 export type World = Awaited<ReturnType<typeof startWorld>>;
 
-export async function startWorld(postgresUrl = process.env.TEST_POSTGRES_URL) {
-  const database = `test_${randomUUID().replaceAll("-", "")}`;
+export async function startWorld(
+  postgresUrl = process.env.TEST_POSTGRES_URL,
+  database = `test_${randomUUID().replaceAll("-", "")}`,
+) {
   const redis = await (process.env.TEST_REDIS_URL ? serverRedis(process.env.TEST_REDIS_URL) : embeddedRedis());
   const fresh = () => ({
     time: START,

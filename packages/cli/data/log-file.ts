@@ -27,12 +27,17 @@ function asQueryKind(value: unknown): string {
   return kind.replace(/^select$/i, "Select");
 }
 
+const THOUSANDS = /^([1-9]\d{0,2}([,.'’\s])\d{3}(?:\2\d{3})?)(?:[.,]00?)?$/;
+
 /** 0 if it is unknown, and otherwise at least 1. */
 function asDuration(value: unknown): number {
   if (isBlank(value)) return 0;
-  const text = asName(value);
-  if (typeof value === "string" && /^[1-9]\d{0,2}[.,]\d{3}$/.test(text))
-    throw new Error(`"${text}" could be thousands or a fraction. Write whole milliseconds, with no separator`);
+  const written = asName(value);
+  if (typeof value === "string" && /^[1-9]\d{0,2}\.000$/.test(written))
+    throw new Error(`"${written}" could be thousands or a fraction. Write whole milliseconds, with no separator`);
+  // ClickHouse's durations are whole milliseconds, so groups of three digits are thousands.
+  const [, grouped] = (typeof value === "string" && THOUSANDS.exec(written)) || [];
+  const text = grouped?.replace(/\D/g, "") ?? written;
   if (!/^(\d{1,9}([.,]\d+)?|\d([.,]\d+)?E\+0[0-8])$/i.test(text))
     throw new Error(`"${text}" is not a number of milliseconds`);
   return Math.max(Math.round(Number(text.replace(",", "."))), 1);

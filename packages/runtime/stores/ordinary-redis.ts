@@ -2,8 +2,9 @@
 
 import { once } from "node:events";
 import { isIP } from "node:net";
+import pMap from "p-map";
 import { type Env, readConfig, urlOf } from "../config.ts";
-import { messageOf, networkProblem, ServiceError } from "../errors.ts";
+import { ConfigError, messageOf, networkProblem, ServiceError } from "../errors.ts";
 import type { Redis } from "../redis.ts";
 import { closeConnection, connectionTo } from "./connections.ts";
 import { certificateProblem, verifiedTls } from "./tls.ts";
@@ -19,7 +20,9 @@ const REFUSAL = /^[A-Z]{3,} [^'"`]{1,200}/;
 
 export function ordinaryRedis(env: Env, limitMs: number): Redis {
   const { REDIS_URL: url } = readConfig(env, { REDIS_URL: urlOf(/^rediss?$/, "rediss://:password@host:6379") });
-  const { protocol, hostname } = new URL(url);
+  const { protocol, hostname, pathname, search, hash } = new URL(url);
+  if (`${pathname}${search}${hash}`.includes("@"))
+    throw new ConfigError("REDIS_URL: in its password, percent-encode any / ? # @ or %");
   const servername = isIP(hostname.replace(/^\[|\]$/g, "")) ? undefined : hostname;
   const tls = protocol === "rediss:" ? { ...verifiedTls(env), tls: true as const, servername } : {};
 
@@ -60,11 +63,20 @@ export function ordinaryRedis(env: Env, limitMs: number): Redis {
     }
   }
 
+  // One key to a command, since in cluster mode even a single shard refuses a command with keys of several slots.
+  const forEach = (command: string, keys: string[]): Promise<number[]> =>
+    pMap(keys, (key) => send<number>(command, key), { concurrency: 50 });
+
   return {
     get: (key) => send("GET", key),
-    exists: (keys) => send("EXISTS", ...keys),
+    exists: async (keys) => (await forEach("EXISTS", keys)).filter(Boolean).length,
     set: (key, value, seconds) => send("SET", key, value, "EX", seconds),
     expire: (key, seconds) => send("EXPIRE", key, seconds),
-    delete: (keys) => send("DEL", ...keys),
+    delete: (keys) => forEach("DEL", keys),
+    async countShards() {
+      // Without cluster mode, or the right to ask, the command is refused.
+      const info = await send<string>("CLUSTER", "INFO").catch(() => "");
+      return Number(/^cluster_size:(\d+)/m.exec(info)?.[1] ?? 1);
+    },
   };
 }

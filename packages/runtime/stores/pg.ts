@@ -1,7 +1,7 @@
 // Any PostgreSQL, over its own protocol.
 
 import type { ConnectionOptions } from "node:tls";
-import type { Pool, PoolConfig } from "pg";
+import type { ClientBase, Pool, PoolConfig } from "pg";
 import sql, { type Sql } from "sql-template-tag";
 import type { Env } from "../config.ts";
 import { ConfigError, messageOf, networkProblem } from "../errors.ts";
@@ -24,8 +24,17 @@ function tlsFor(url: URL, env: Env): ConnectionOptions | false {
   if (mode === "disable" || (["allow", "prefer"].includes(mode) && LOOPBACK.test(url.hostname))) return false;
 
   const file = url.searchParams.get("sslrootcert");
-  const own = file && file !== "system" ? [readCertificates("DATABASE_URL: sslrootcert", file)] : [];
+  const own =
+    file && file !== "system"
+      ? [readCertificates("DATABASE_URL: sslrootcert (on Lambda, use STORES_CA in its place)", file)]
+      : [];
   return { ...verifiedTls(env, ...own), ...(mode === "verify-ca" && { checkServerIdentity: () => undefined }) };
+}
+
+/** The driver reads no other spelling. It is set only where it must be, since a SET ties a proxy's client to one server connection. */
+async function useIsoDates(client: ClientBase): Promise<void> {
+  const { rows } = await client.query("show datestyle");
+  if (!rows[0].DateStyle.startsWith("ISO")) await client.query("set datestyle = iso");
 }
 
 /** For any pool of connections to `url`. */
@@ -39,6 +48,7 @@ export function poolConfig(url: URL, env: Env): PoolConfig {
     connectionTimeoutMillis: 20 * SECOND,
     allowExitOnIdle: true,
     application_name: "forerunner",
+    onConnect: useIsoDates,
   };
 }
 

@@ -3,12 +3,14 @@
 import * as z from "zod";
 import { currentDatabase, literal } from "../../runtime/clickhouse.ts";
 import { ConfigError } from "../../runtime/errors.ts";
-import { refuseOtherNodes } from "./other-nodes.ts";
+import { listClusters, nodesOf, refuseOtherNodes } from "./other-nodes.ts";
 import type { QueryLog } from "./query-log.ts";
 
 export interface LogTables {
   /** Every replica's log, with its renamed tables, as SQL. */
   source: string;
+  /** If `source` is a subquery: the same with a condition inside it. Before 25.1, only such a condition reaches a cluster's nodes. */
+  sourceWhere?(condition: string): string;
   /** PREWHERE spares the comments of most rows, but only MergeTree tables that agree on its columns' types take it. */
   takesPrewhere: boolean;
   hasDurations: boolean;
@@ -44,8 +46,12 @@ async function isKeptByEachNode(log: QueryLog): Promise<boolean> {
 
 /** Throws if the log that would be read is that of one node among several. */
 export async function refuseOneOfSeveral(log: QueryLog): Promise<void> {
-  if (!log.cluster && !log.isOneNode && (await isKeptByEachNode(log)))
-    await refuseOtherNodes(log.clickhouse, log.table.text);
+  const { clickhouse, cluster, table } = log;
+  if (log.isOneNode || (!cluster && !(await isKeptByEachNode(log)))) return;
+  const clusters = await listClusters(clickhouse);
+  // Every server has a cluster `default` of itself alone, so a name does not show that several nodes are read.
+  const readsSeveral = cluster !== undefined && (!clusters || nodesOf(cluster, clusters) > 1);
+  if (!readsSeveral) await refuseOtherNodes(clickhouse, clusters, table.text);
 }
 
 export async function findLogTables(log: QueryLog): Promise<LogTables> {

@@ -10,19 +10,19 @@ import { wholeNumber } from "../../runtime/json.ts";
 /** As the value of QUERY_LOG_CLUSTER, it says that this node's log is the whole. */
 export const NO_CLUSTER = "none";
 
-const cluster = z.object({ name: z.string(), nodes: wholeNumber });
+const cluster = z.object({ name: z.string(), nodes: wholeNumber, has_this_node: z.boolean() });
 export type Cluster = z.infer<typeof cluster>;
 
 /**
- * The clusters of several nodes, the likeliest first: the largest that this node is in. On ClickHouse Cloud that is
- * `default`, or `all_groups.default` if other services share the warehouse. Undefined if the user may not list them.
+ * The largest first. On ClickHouse Cloud that is `default`, or `all_groups.default` if other services share the
+ * warehouse. Undefined if the user may not list them.
  */
 export async function listClusters(clickhouse: ClickHouse): Promise<Cluster[] | undefined> {
   try {
     return await clickhouse.rows(cluster, {
       sql: `
-        SELECT cluster AS name, uniqExact(host_name, port) AS nodes FROM system.clusters
-        GROUP BY cluster HAVING nodes > 1 ORDER BY max(is_local) DESC, nodes DESC, length(name), name`,
+        SELECT cluster AS name, uniqExact(host_name, port) AS nodes, toBool(max(is_local)) AS has_this_node FROM system.clusters
+        GROUP BY cluster ORDER BY nodes DESC, length(name), name`,
       seconds: 10,
     });
   } catch (error) {
@@ -31,32 +31,63 @@ export async function listClusters(clickhouse: ClickHouse): Promise<Cluster[] | 
   }
 }
 
-/** By what any user may see: this is not Cloud, and the user sees tables of which none is replicated or distributed. */
-async function looksAlone(clickhouse: ClickHouse): Promise<boolean> {
-  const { is_alone } = await clickhouse.one(z.object({ is_alone: z.boolean() }), {
+/** The largest cluster that has this node, if it has more than so many nodes. */
+export function largerCluster(clusters: Cluster[], than: number): Cluster | undefined {
+  return clusters.find(({ nodes, has_this_node }) => has_this_node && nodes > than);
+}
+
+const signs = z.object({ is_replicated: z.boolean(), may_be_sharded: z.boolean() });
+
+/** What any user may see: whether this is Cloud, and the engines of the user's tables. A user with no table sees nothing. */
+function readSigns(clickhouse: ClickHouse): Promise<z.infer<typeof signs>> {
+  return clickhouse.one(signs, {
     sql: `
-      SELECT toBool(count() > 0 AND countIf(match(engine, '^(Replicated|Shared|Distributed)')) = 0
-        AND (SELECT count() FROM system.settings WHERE name = 'cloud_mode' AND value = '1') = 0) AS is_alone
+      SELECT toBool(countIf(match(engine, '^(Replicated|Shared)')) > 0
+          OR (SELECT count() FROM system.settings WHERE name = 'cloud_mode' AND value = '1') > 0) AS is_replicated,
+        toBool(count() = 0 OR countIf(engine = 'Distributed') > 0) AS may_be_sharded
       FROM system.tables WHERE lower(database) NOT IN ('system', 'information_schema')`,
     seconds: 10,
   });
-  return is_alone;
 }
 
-export async function refuseOtherNodes(clickhouse: ClickHouse, table: string): Promise<void> {
-  const clusters = await listClusters(clickhouse);
-  const [likeliest] = clusters ?? [];
+const OR_NONE = `If the application sends every query to this one node, set QUERY_LOG_CLUSTER=${NO_CLUSTER}.`;
+
+/** For a read of this node's log alone. `clusters` are those of `listClusters`. */
+export async function refuseOtherNodes(
+  clickhouse: ClickHouse,
+  clusters: Cluster[] | undefined,
+  table: string,
+): Promise<void> {
   const why = `Each node keeps its own ${table}, so reading only one would miss requests.`;
-  const orNone = `If the application sends every query to this one node, set QUERY_LOG_CLUSTER=${NO_CLUSTER}.`;
-  if (likeliest) {
+  const own = clusters && largerCluster(clusters, 1);
+  if (own)
     throw new ConfigError(
-      `ClickHouse has ${likeliest.nodes} nodes. ${why} Set QUERY_LOG_CLUSTER=${likeliest.name} to read them all. ${orNone}`,
+      `ClickHouse has ${own.nodes} nodes. ${why} Set QUERY_LOG_CLUSTER=${own.name} to read them all. ${OR_NONE}`,
     );
-  }
-  if (!clusters && !(await looksAlone(clickhouse))) {
+
+  const { is_replicated, may_be_sharded } = await readSigns(clickhouse);
+  if (!clusters && (is_replicated || may_be_sharded)) {
     throw new ConfigError(
       `ClickHouse may have several nodes, and the user may not read system.clusters to find out. ${why} ` +
-        `Set QUERY_LOG_CLUSTER to the cluster's name (on ClickHouse Cloud, default; for a warehouse, all_groups.default). ${orNone}`,
+        `Set QUERY_LOG_CLUSTER to the cluster's name (on ClickHouse Cloud, default; for a warehouse, all_groups.default). ${OR_NONE}`,
     );
   }
+  if (is_replicated) {
+    throw new ConfigError(
+      `ClickHouse has replicated tables, but no cluster in system.clusters has this node and another. ${why} ` +
+        `List the replicas in the server's remote_servers, and set QUERY_LOG_CLUSTER to that cluster's name. ${OR_NONE}`,
+    );
+  }
+}
+
+/** Gives how many nodes the cluster has. Throws unless it exists and has this node. */
+export function nodesOf(name: string, clusters: Cluster[]): number {
+  const named = clusters.find((one) => one.name === name);
+  if (named?.has_this_node) return named.nodes;
+  const problem = named ? "does not have the node of CLICKHOUSE_URL" : "is not in system.clusters";
+  const own = largerCluster(clusters, 1);
+  const fix = own
+    ? `This node is in ${own.name}, which has ${own.nodes} nodes.`
+    : "This node is in no cluster of several, so unset it.";
+  throw new ConfigError(`QUERY_LOG_CLUSTER: the cluster ${name} ${problem}. ${fix}`);
 }

@@ -76,7 +76,7 @@ export function loggedVariants(reader: Reader, spans: Span[], { bySlice, keepsSt
       SELECT ${keys}, variant, anyIf(spelling, spelling != variant) AS spelt,
         -- Several replicas may show one request.
         arrayDistinct(groupArrayIf((kind, time, ms, cityHash64(query_id)), is_counted)) AS logged
-      FROM ${reader.source}
+      FROM ${reader.sourceWhere?.(`${IS_FINISHED} AND ${loggedIn(spans)}`) ?? reader.source}
       ${reader.takesPrewhere ? "PREWHERE" : "WHERE"} ${IS_FINISHED} AND ${loggedIn(spans)}
       ${reader.takesPrewhere ? "WHERE" : "AND"} ${IS_SELECT} AND ${tags.mayCount} AND ${isWanted(reader)}
       GROUP BY ${keys}, variant

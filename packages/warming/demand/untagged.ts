@@ -75,10 +75,12 @@ export function asUntagged(reader: Reader, name: string | undefined): Reader {
     `if(match(_sql, ${literal(IS_NO_SELECT)}), 'Other', raw.query_kind) AS query_kind`,
     `${comment} AS log_comment`,
   ];
-  const source = `(WITH ${WITHOUT_COMMENTS} AS _sql SELECT ${columns.flat().join(", ")} FROM ${reader.source} AS raw)`;
+  const sourceWhere = (condition: string): string =>
+    `(WITH ${WITHOUT_COMMENTS} AS _sql SELECT ${columns.flat().join(", ")} FROM ${reader.source} AS raw WHERE ${condition})`;
   return {
     ...reader,
-    source,
+    source: sourceWhere("1"),
+    sourceWhere,
     profile: PROFILE,
     takesPrewhere: false,
     hasSettings: false,

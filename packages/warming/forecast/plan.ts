@@ -138,8 +138,8 @@ function inSendingOrder(fair: PlannedWarm[], limits: Limits, now: number): Plann
 }
 
 /** While a result is fresh, the application would answer from its cache unless it is told to recompute. */
-export function needsForce({ fresh_until }: PlannedWarm, now: number): boolean {
-  return fresh_until > now - CLOCK_SLACK;
+export function needsForce(freshUntil: number, now: number): boolean {
+  return freshUntil > now - CLOCK_SLACK;
 }
 
 function fateBeforeLimits(project: string, { reason, life }: Judgement, planning: Planning): PlannedWarm["fate"] {

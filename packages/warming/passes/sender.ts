@@ -4,11 +4,12 @@ import { messageOf } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
 import { LEASE } from "../../runtime/lease.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
-import { MINUTE, plus, SECOND } from "../../runtime/time.ts";
+import { epochSeconds, MINUTE, plus, SECOND } from "../../runtime/time.ts";
 import type { Answer, Failure } from "../application/answer.ts";
 import { isFailure, isThrottle } from "../application/answer.ts";
 import type { Application } from "../application/warm.ts";
 import { WARM_TIMEOUT } from "../application/warm.ts";
+import { needsForce } from "../forecast/plan.ts";
 import { readWarmingSettings } from "../settings.ts";
 import type { Blame, Ruling } from "./blame.ts";
 import {
@@ -200,7 +201,10 @@ function noteFailure({ host, progress }: Sending, { project_id, variant_id }: Wa
   host.log("warn", "warm failed", { project: project_id, variant: variant_id, problem: failure.problem });
 }
 
-/** A result that turns out to be cached, but says that it expires before the pass ends, is asked for again by force. */
+/**
+ * A result that turns out to be cached, but says that it expires before the pass ends, is asked for again by force.
+ * One that is still served well after its expiry is not: PostHog, for one, keeps a closed range of dates for good.
+ */
 async function ask(sending: Sending, warm: Warm): Promise<Answer> {
   const { application, pass, progress } = sending;
   const mayRepeat = (): boolean => {
@@ -209,7 +213,9 @@ async function ask(sending: Sending, warm: Warm): Promise<Answer> {
     return true;
   };
   const answer = await application(warm, mayRepeat);
-  const leavesGap = answer.kind === "already_fresh" && answer.expires && answer.expires < pass.ends_at;
+  const expires = answer.kind === "already_fresh" ? answer.expires : undefined;
+  const leavesGap =
+    expires && expires < pass.ends_at && needsForce(epochSeconds(expires), epochSeconds(sending.host.now()));
   if (!leavesGap || warm.force || pass.whole || !mayRepeat()) return answer;
   return application({ ...warm, force: true }, mayRepeat);
 }

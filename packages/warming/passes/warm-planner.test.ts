@@ -94,6 +94,13 @@ describe("against an application with a result cache", () => {
     expect(intervals.map(warmsOf)).toEqual([2, 7, 2, 1]);
   });
 
+  test("a cached answer whose expiry has long passed is not forced, then or in the next pass", async () => {
+    await world.addLog(world.runs(7, WEEK, 2));
+    application.misbehave = () => Response.json({ is_cached: true, cache_target_age: new Date(world.ago(DAY)) });
+    for (const _ of range(2)) await pass();
+    expect(forced()).toEqual([false, false]);
+  });
+
   test("a cached answer that says it expires before the next pass is asked for again, by force", async () => {
     application.tellsExpiry = true;
     await world.addLog(world.runs(7, WEEK, 2));

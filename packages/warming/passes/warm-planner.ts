@@ -187,7 +187,7 @@ async function* withQueries(selection: Selection, plan: PlannedWarm[], now: Date
     for (const { variant_id, query } of projects.flatMap(({ shapes }) => shapes).flatMap(({ variants }) => variants)) {
       const position = positions[index++] ?? -1;
       const warm = plan[position];
-      if (warm) yield { ...warm, position, variant_id, query, force: needsForce(warm, epochSeconds(now)) };
+      if (warm) yield { ...warm, position, variant_id, query, force: needsForce(warm.fresh_until, epochSeconds(now)) };
     }
   }
 }

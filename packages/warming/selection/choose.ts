@@ -20,7 +20,7 @@ import type { Signs } from "../lives/observation.ts";
 import { noteComputations, noteHits } from "../lives/observation.ts";
 import type { WarmingSettings } from "../settings.ts";
 import { BY_DEMAND, cutParams, keptVariants, withFate } from "./cut.ts";
-import type { Memory } from "./memory.ts";
+import type { Memory } from "./pieces.ts";
 import type { ChosenShape } from "./shape.ts";
 
 const SHAPES_A_FETCH = 1000;

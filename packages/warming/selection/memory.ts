@@ -15,15 +15,7 @@ import { memoryDays } from "../forecast/memory.ts";
 import { readObservation } from "../lives/observation.ts";
 import type { WarmingSettings } from "../settings.ts";
 import { userName } from "../settings.ts";
-
-export const memory = z.object({
-  days: z.number(),
-  /** Of the days before the lookback, only those that the rollup holds were read. */
-  held_back: z.boolean(),
-  /** What reading the rest from the log takes. Null if that could not be estimated. */
-  estimated_gb: z.number().nullable(),
-});
-export type Memory = z.infer<typeof memory>;
+import type { Memory } from "./pieces.ts";
 
 async function hasWarmedByForecast(db: Postgres, since: Date): Promise<boolean> {
   const passes = await db.rows(

@@ -8,7 +8,6 @@ import type { Spool } from "../../runtime/spool.ts";
 import { openSpool } from "../../runtime/spool.ts";
 import { epochSeconds } from "../../runtime/time.ts";
 import { WEIGHTS } from "../forecast/chance.ts";
-import { memory } from "./memory.ts";
 import type { ChosenShape, SelectedProject } from "./shape.ts";
 import { asOf, selectedProject } from "./shape.ts";
 
@@ -16,6 +15,16 @@ import { asOf, selectedProject } from "./shape.ts";
 const PIECE_BYTES = 2_000_000;
 
 const numbers = z.array(z.number());
+
+/** How far past the lookback the selection read. */
+const memory = z.object({
+  days: z.number(),
+  /** Of the days before the lookback, only those that the rollup holds were read. */
+  held_back: z.boolean(),
+  /** What reading the rest from the log takes. Null if that could not be estimated. */
+  estimated_gb: z.number().nullable(),
+});
+export type Memory = z.infer<typeof memory>;
 
 export const manifest = z
   .object({
