@@ -3,52 +3,52 @@ groups:
   - name: forerunner
     rules:
       - alert: NotRunning
-        expr: "max by (job) (forerunner_healthy) == 0 or absent(forerunner_healthy)"
+        expr: 'max by (job) (forerunner_healthy) == 0 or absent(forerunner_healthy)'
         for: 5m
         annotations:
           summary: "No process is healthy, so nothing is scanned or warmed. See docs/operations.md."
       - alert: GuardTrips
-        expr: "2 * sum by (job) (increase(forerunner_guard_trips_total[60m])) > sum by (job) (increase(forerunner_activity_reads_total[60m]))"
+        expr: '2 * sum by (job) (increase(forerunner_guard_trips_total[60m])) > sum by (job) (increase(forerunner_activity_reads_total[60m]))'
         annotations:
           summary: "Most activity reads trip the row guard, so quiet projects are being scanned. See docs/operations.md."
       - alert: ScansFailing
-        expr: "1 * sum by (job) (increase(forerunner_scans_failed_total[60m])) > sum by (job) (increase(forerunner_scans_completed_total[60m]))"
+        expr: '1 * sum by (job) (increase(forerunner_scans_failed_total[60m])) > sum by (job) (increase(forerunner_scans_completed_total[60m]))'
         annotations:
           summary: "Most scans fail, so suggestions are going stale. See docs/operations.md."
       - alert: ScanBacklog
-        expr: "min by (job) (min_over_time(forerunner_hours_overdue[60m])) > 24"
+        expr: 'min by (job) (min_over_time(forerunner_hours_overdue[60m])) > 24'
         annotations:
           summary: "Ticks cannot keep up: a project has been due for over a day, so suggestions are going stale. See docs/operations.md."
       - alert: WarmingFailing
-        expr: "1 * sum by (job) (increase(forerunner_shapes_failed_total[60m])) > sum by (job) (increase(forerunner_shapes_succeeded_total[60m]))"
+        expr: '1 * sum by (job) (increase(forerunner_shapes_failed_total[60m])) > sum by (job) (increase(forerunner_shapes_succeeded_total[60m]))'
         annotations:
           summary: "Most warms fail, so users wait for cold queries. See docs/operations.md."
       - alert: WarmsDropped
-        expr: "10 * sum by (job) (increase(forerunner_warms_dropped_total[60m])) > sum by (job) (increase(forerunner_shapes_succeeded_total[60m]))"
+        expr: '10 * sum by (job) (increase(forerunner_warms_dropped_total[60m])) > sum by (job) (increase(forerunner_shapes_succeeded_total[60m]))'
         annotations:
           summary: "Passes run out of time, and over a tenth of their warms are dropped. See docs/operations.md."
       - alert: WarmsThrottled
-        expr: "1 * sum by (job) (increase(forerunner_warms_throttled_total[60m])) > sum by (job) (increase(forerunner_shapes_succeeded_total[60m]))"
+        expr: '1 * sum by (job) (increase(forerunner_warms_throttled_total[60m])) > sum by (job) (increase(forerunner_shapes_succeeded_total[60m]))'
         annotations:
           summary: "The application throttles most warms, so users wait for cold queries. See docs/operations.md."
       - alert: SelectionFailed
-        expr: "sum by (job) (increase(forerunner_selection_failures_total[5m])) > 0"
+        expr: 'sum by (job) (increase(forerunner_selection_failures_total[5m])) > 0'
         annotations:
           summary: "The query log could not be read; warming uses the old selection for a day at most. See docs/operations.md."
       - alert: WarmsMissed
-        expr: "sum by (job) (increase(forerunner_warms_missed_total[60m])) > 0"
+        expr: 'sum by (job) (increase(forerunner_warms_missed_total[60m])) > 0'
         annotations:
           summary: "Users still wait for results that were warmed. The usual causes are no cache, a cache for each server or each user, a shorter life, a cache that is emptied on the clock, one that is too small, or many forced refreshes. See docs/operations.md."
       - alert: CacheFailing
-        expr: "sum by (job) (increase(forerunner_cache_failures_total[5m])) > 0"
+        expr: 'sum by (job) (increase(forerunner_cache_failures_total[5m])) > 0'
         annotations:
           summary: "Redis is failing, so every warm pass reads the query log. See docs/operations.md."
       - alert: WarmTokenRejected
-        expr: "sum by (job) (increase(forerunner_warm_token_rejected_total[5m])) > 0"
+        expr: 'sum by (job) (increase(forerunner_warm_token_rejected_total[5m])) > 0'
         annotations:
           summary: "The application rejects WARM_TOKEN, so nothing is warmed. See docs/operations.md."
       - alert: RequestsFailing
-        expr: "sum by (job) (increase(forerunner_requests_failed_total[5m])) > 0"
+        expr: 'sum by (job) (increase(forerunner_requests_failed_total[5m])) > 0'
         annotations:
           summary: "The API is failing, so the application cannot show suggestions. See docs/operations.md."
       - alert: CheckDeadLetters

@@ -50,7 +50,7 @@ test("the tarball holds only what runs, and its `try` shows the sample fleet as 
 
 test("an install from the git URL judges a log that is large enough for threads", async () => {
   const rows = range(3000).flatMap((n) => {
-    const comment = JSON.stringify({ team_id: n % 30, query: { kind: "WebQ", n } });
+    const comment = JSON.stringify({ team_id: 1 + (n % 30), query: { kind: "WebQ", n } });
     return [18, 20].map((day) => `2020-05-${day} 09:30:00\t${comment}`);
   });
   const log = await scratchFile("log.tsv", ["event_time\tlog_comment", ...rows].join("\n"));

@@ -1,7 +1,7 @@
 import { execFileSync, spawn } from "node:child_process";
 import { delimiter, dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { chromium, type Page } from "playwright-core";
+import { chromium, type Locator, type Page } from "playwright-core";
 import { afterAll, expect, test } from "vitest";
 import { forerunner, outcome, scratchDir, scratchFile, startLocal } from "../support/cli.ts";
 import { range } from "../support/random.ts";
@@ -44,7 +44,7 @@ const PATH = [dirname(process.execPath), process.env.PATH].join(delimiter);
 const inShell = (command: string) => outcome(spawn("bash", ["-c", command], { env: { PATH } }));
 
 /** Runs each command on the page as it is printed, and gives how many there were. */
-async function runCommands(page: Page, hasText = "") {
+async function runCommands(page: Page | Locator, hasText = "") {
   const commands = await page.locator("code.command", { hasText }).allInnerTexts();
   for (const command of commands) expect(await inShell(command)).toMatchObject({ status: 0 });
   return commands.length;
@@ -159,7 +159,11 @@ test("a log that stopped, a value from --set and a limit that leaves out all eac
   expect(await page.innerText("tr.judged")).toContain("0.1 (with --set)");
   expect(await page.innerText("tr:has-text('MIN_WAIT_MS')")).toContain("100.0%");
   expect(await change(page)).toContain("MIN_WAIT_MS");
-  expect(await runCommands(page, "MIN_WAIT_MS")).toBeGreaterThan(0);
+});
+
+test("the command that tries an advised setting runs as it is printed", async () => {
+  const page = await openReport("--query-log", await untimedLog(), "--set", "WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT=99");
+  expect(await runCommands(page.locator(".summary"), "MIN_QUERY_COUNT=2")).toBe(1);
 });
 
 test("on a running stack it gives the real causes, draws projects as they are treated, and its commands work", async () => {
