@@ -28,9 +28,12 @@ const COMPACT = /^((?:19|20)\d{6})T?(\d\d)(\d\d)(?:(\d\d)(\d{3})?)?(Z?)$/;
 type Fields = Record<string, string | undefined>;
 const fields = (text: string): Fields | undefined => SPELLINGS.find((one) => one.test(text))?.exec(text)?.groups;
 
-/** Some exports quote a time as SQL does. */
+/** Some exports quote a time as SQL does, and a web page may keep it together with spaces that do not break. */
 function bare(text: string): string {
-  return text.trim().replace(/^'(.+)'$/, "$1");
+  return text
+    .trim()
+    .replaceAll("\u00a0", " ")
+    .replace(/^'(.+)'$/, "$1");
 }
 
 /** The order that this value proves its file to have, as 30/12/2026 does. */

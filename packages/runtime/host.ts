@@ -22,8 +22,6 @@ export const METRICS = [
   "WarmsDropped",
   "WarmsThrottled",
   "WarmTokenRejected",
-  "warn",
-  "error",
 ] as const;
 export type Metric = (typeof METRICS)[number];
 

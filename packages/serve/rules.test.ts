@@ -13,6 +13,7 @@ test("every series that a rule reads is one that serve gives", async () => {
   const read = [...new Set(prometheusRules().match(/forerunner_\w+(\{.*?\})?/g))];
   const lacking = async () => given().then((all) => read.filter((series) => !all.includes(series)));
   expect(await lacking()).toEqual(["forerunner_hours_overdue"]);
+  expect(await (await metrics.answer()).text()).not.toMatch(/^(?!forerunner_|#)./m);
   metrics.count("HoursOverdue", 3);
   expect(await lacking()).toEqual([]);
 });
