@@ -1,12 +1,14 @@
 // `savings` and the report are two renderings of one assessment.
 import { expect, test } from "vitest";
 import { assess } from "../packages/assessment/assess.ts";
+import { judgeWarming } from "../packages/assessment/warming/verdict.ts";
 import { describeVerdicts, savingsJson } from "../packages/cli/savings.ts";
 import { renderReport } from "../packages/report/page.ts";
 import { readSettings } from "../packages/settings/store.ts";
 import { play } from "./judge/cache.ts";
 import { asksBehind, CACHES } from "./judge/caches.ts";
-import { DAY, fleetAsks } from "./judge/fleet.ts";
+import { dice } from "./judge/dice.ts";
+import { DAY, fleetAsks, inOrder } from "./judge/fleet.ts";
 import { asRows, FIRST_DAY, SILENT_PROFILE } from "./support/judged.ts";
 import { useWorld } from "./support/use-world.ts";
 
@@ -40,7 +42,7 @@ async function assessed() {
     text: describeVerdicts(assessment).join(" "),
     page: await renderReport(assessment, () => undefined),
   };
-  return { ...shown, reads: world.logReads() };
+  return { assessment, ...shown, reads: world.logReads() };
 }
 
 test("the log is read once, and a setting's figure does not depend on which setting is in force", async () => {
@@ -71,4 +73,24 @@ test("a log that does not fit leads both, and neither advises warming", async ()
   expect(text).toMatch(/^The log does not fit.*each server or each user.*would spare.*once the cache is mended/);
   expect(page).toMatch(/<dl><div><dt>The log and the cache.*once the cache is mended/s);
   expect(text + page).not.toMatch(/Deploy|Switch warming on|Tag the/);
+});
+
+test("with no cache, and people who come back after about 45 minutes, a cache comes first, and its life is named", async () => {
+  const firstVisits = fleetAsks({ ...FLEET, reloads: false, pollers: 0 });
+  const later = (minutes: number) =>
+    firstVisits.map((ask) => ({
+      ...ask,
+      at: ask.at + 60 * minutes * dice(`${ask.page} ${minutes}`).between(0.8, 1.2),
+      page: `${ask.page} ${minutes}`,
+    }));
+  await addLog(inOrder([...firstVisits, ...later(45)]), { life: 0 });
+  const { assessment } = await assessed();
+  expect(assessment.change.text).toMatch(/cache.*1 hour/s);
+  expect(assessment.change.text).not.toMatch(/Deploy|Tag|Switch/);
+
+  // A floor under zero is a limit the other way.
+  const { savings } = assessment.warming.rehearsed;
+  Object.assign(savings, { is_floor: true, fit: null, cache: { life_seconds: 3600 } });
+  for (const policy of savings.policies) policy.page_waiting_saved = -0.05;
+  expect(judgeWarming(assessment.warming, assessment.subject).leading[0].value).toBe("At most 5% more");
 });

@@ -115,17 +115,21 @@ function apiProbe({ env, transport }: Host): Probe {
     fix: `Check FORERUNNER_URL and FORERUNNER_TOKEN, and ${again}, so that the API has the same token.`,
     async run() {
       if (!env.FORERUNNER_URL || !env.FORERUNNER_TOKEN) return fail("FORERUNNER_URL or FORERUNNER_TOKEN is not set");
-      const { status } = await fetch(`${env.FORERUNNER_URL.replace(/\/$/, "")}/projects/${randomUUID()}/suggestions`, {
+      const nobody = randomUUID();
+      const answer = await fetch(`${env.FORERUNNER_URL.replace(/\/$/, "")}/projects/${nobody}/suggestions`, {
         headers: { authorization: `Bearer ${readConfig(env, { FORERUNNER_TOKEN: bearerToken }).FORERUNNER_TOKEN}` },
         signal: AbortSignal.timeout(35_000),
       }).catch((error) => Promise.reject(new Error(networkProblem(error))));
+      const { status } = answer;
       if (status >= 500) {
         const fix = transport
           ? "See the log of `forerunner serve`."
           : "If the stores are in a VPC, set VPC_STORES=true and deploy again.";
         return fail(`it answered HTTP ${status}, so it probably cannot reach Postgres`, fix);
       }
-      return status === 404 ? ok("answers with the token, and reaches Postgres") : fail(`it answered HTTP ${status}`);
+      // Any server may answer 404, but only ours says that it has no such project.
+      const isOurs = status === 404 && (await answer.text()).includes(`There is no project \\"${nobody}`);
+      return isOurs ? ok("answers with the token, and reaches Postgres") : fail(`it answered HTTP ${status}`);
     },
   };
 }
