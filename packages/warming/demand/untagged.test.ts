@@ -34,6 +34,8 @@ const TENANTS = {
   "Attributes['site_id'] = 'a'": "a",
   "simpleJSONExtractString(labels, 'site_id') = 'a'": "a",
   "JSONExtract(labels, 'site_id', 'String') IN ('a')": "a",
+  "in((site_id AS x), tuple(7)) /* written out again */": "7",
+  "Attributes['site_id'] = 'a' /* written out again */": "a",
   "site_id = 7 -- was site_id = 8": "7",
   "in(site_id, tuple(7, 8))": "",
   "notIn(site_id, tuple(7))": "",

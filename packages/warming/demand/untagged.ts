@@ -16,9 +16,11 @@ const IS_NO_SELECT = String.raw`(?i)^\s*(INSERT|ALTER|CREATE|DROP|DELETE|UPDATE|
 
 /**
  * ClickHouse writes a query out again with every literal, but none of the comments in which tools put a user's or a
- * trace's id. A text that it cannot parse, such as one that the log has cut short, is taken as it stands.
+ * trace's id. That takes several times as long as the rest of the read, so it is done only where a comment may start. A
+ * text that cannot be parsed, such as one that the log has cut short, is taken as it stands.
  */
-const WITHOUT_COMMENTS = "ifNull(formatQuerySingleLineOrNull(raw.query), raw.query)";
+const WITHOUT_COMMENTS = `
+  if(multiSearchAny(raw.query, ['--', '/*', '//', '# ', '#!']), ifNull(formatQuerySingleLineOrNull(raw.query), raw.query), raw.query)`;
 
 export function checkTenantName(name: string): string {
   if (!/^[a-z_]\w{0,127}$/i.test(name))
