@@ -1,7 +1,7 @@
 import { type Handler, onSchedule } from "../packages/runtime/handlers.ts";
 import type { Host } from "../packages/runtime/host.ts";
 import { lambda } from "../packages/runtime/lambda.ts";
-import { connectSelecting } from "../packages/warming/selection/make.ts";
+import { connectSelecting } from "../packages/warming/selection/make-selection.ts";
 import { runSelector } from "../packages/warming/selection/selector.ts";
 
 export function createSelector(host: Host): Handler {

@@ -1,7 +1,7 @@
 // `savings` and the report are two renderings of one assessment.
 import { expect, test } from "vitest";
 import { assess } from "../packages/assessment/assess.ts";
-import { judgeWarming } from "../packages/assessment/warming/verdict.ts";
+import { judgeWarming } from "../packages/assessment/warming/judge-warming.ts";
 import { describeVerdicts, savingsJson } from "../packages/cli/savings.ts";
 import { renderReport } from "../packages/report/page.ts";
 import { readSettings } from "../packages/settings/store.ts";

@@ -91,7 +91,16 @@ test.each([...FORMATS, "TSVRawWithNames"])("a whole query log, with its tuple, r
           CAST('Read', 'Enum8(''None'' = 1, ''Read'' = 3)') AS query_cache_usage`,
       );
       expect(await read(postHogLog, rows, format)).toEqual(
-        comments.map((comment) => ["q", 1798639200000, "QueryFinish", true, "Select", comment, 1200, true, undefined]),
+        comments.map((comment) => ({
+          id: "q",
+          time: 1798639200000,
+          type: "QueryFinish",
+          isInitial: true,
+          kind: "Select",
+          comment,
+          ms: 1200,
+          fromQueryCache: true,
+        })),
       );
     }),
     { seed: 1, numRuns: 4 },
@@ -245,6 +254,6 @@ test.each(FORMATS)(
       '{"cut short":"C:\\',
     ];
     const rows = comments.map((comment) => `toDateTime(0, 'UTC') AS event_time, ${text(comment)} AS log_comment`);
-    expect((await read(postHogLog, rows, format)).map((row) => row[5])).toEqual(comments);
+    expect((await read(postHogLog, rows, format)).map(({ comment }) => comment)).toEqual(comments);
   },
 );

@@ -59,17 +59,7 @@ test("the log and the rollup read the same, with dates that move and without tag
   world.configure({ ...application.env, ...datedProfile("from") });
   await migrateRollup(connectQueryLog(world.host.env));
   const settings = await world.set({ WEB_ANALYTICS_WARMING_DAYS: 1, WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0.5 });
-  const sqlRow = [
-    "q",
-    world.ago(HOUR),
-    "QueryFinish",
-    true,
-    "Select",
-    "",
-    900,
-    false,
-    { query: "SELECT a WHERE site = 7" },
-  ];
+  const sqlRow = { id: "q", time: world.ago(HOUR), ms: 900, untagged: { query: "SELECT a WHERE site = 7" } };
   await world.addLog(
     [sqlRow],
     ...range(20).map((n) =>

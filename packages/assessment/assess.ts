@@ -4,13 +4,13 @@ import type { Advice } from "../runtime/advice.ts";
 import { mostPressing } from "../runtime/advice.ts";
 import type { ScanFindings, ScanQuestion } from "./scans/findings.ts";
 import { findForScans } from "./scans/findings.ts";
-import { judgeScans } from "./scans/verdict.ts";
+import { judgeScans } from "./scans/judge-scans.ts";
 import type { Subject } from "./subject.ts";
 import type { Verdict } from "./verdict.ts";
 import type { WarmingFindings, WarmingQuestion } from "./warming/findings.ts";
 import { findForWarming } from "./warming/findings.ts";
+import { judgeWarming } from "./warming/judge-warming.ts";
 import { isMisfit } from "./warming/sentences.ts";
-import { judgeWarming } from "./warming/verdict.ts";
 
 export type Half = "scans" | "warming";
 

@@ -1,11 +1,17 @@
 // What one half of an assessment, on scans or on warming, comes to.
 
 import type { Advice } from "../runtime/advice.ts";
-import { isAccessDenied, isMissingTable } from "../runtime/clickhouse.ts";
+import { isError } from "../runtime/clickhouse-errors.ts";
 import { messageOf } from "../runtime/errors.ts";
+import { DAY, floorTo, plus } from "../runtime/time.ts";
 
 /** How many days of a stage's own runs and passes are shown. */
 export const PAST_DAYS = 30;
+
+/** Today is the last of them. */
+export function startOfPastDays(now: Date): Date {
+  return plus(floorTo(now, DAY), -(PAST_DAYS - 1) * DAY);
+}
 
 export interface Figure {
   label: string;
@@ -40,10 +46,11 @@ export interface Unjudged {
 
 /** Someone who uses only one half need not have the other's table, or be allowed to read it while that half is off. */
 export function unjudgedBy(error: unknown, half: "Scans" | "Warming", isOn: boolean): Unjudged {
+  const isMissingTable = isError(error, "UNKNOWN_TABLE", "CANNOT_EXTRACT_TABLE_STRUCTURE");
   const source = half === "Scans" ? "the events" : "the query log";
   return {
     reason: `${half} could not be judged. ${messageOf(error)}`,
     advice: { kind: "learn", text: `Mend the read of ${source}. ${messageOf(error)}` },
-    isFailure: !isMissingTable(error) && (isOn || !isAccessDenied(error)),
+    isFailure: !isMissingTable && (isOn || !isError(error, "ACCESS_DENIED")),
   };
 }

@@ -14,10 +14,10 @@ import { describeLives } from "../warming/lives/describe.ts";
 import type { Pass } from "../warming/passes/totals.ts";
 import { OUTCOMES } from "../warming/passes/totals.ts";
 import type { Preview } from "../warming/passes/warm-planner.ts";
-import { connectSelecting } from "../warming/selection/make.ts";
+import { connectSelecting } from "../warming/selection/make-selection.ts";
 import type { Selection } from "../warming/selection/selection.ts";
 import { listSelection } from "../warming/selection/selection.ts";
-import type { Entry } from "../warming/selection/shape.ts";
+import type { ListedShape } from "../warming/selection/shape.ts";
 import { abridged } from "./abridge.ts";
 import type { Block } from "./output.ts";
 import { progress, table } from "./output.ts";
@@ -27,7 +27,7 @@ const SHOWN = 50;
 export interface WholeSelection {
   source: Selection["source"];
   selected_at: string;
-  entries: Entry[];
+  entries: ListedShape[];
   /** Where the log's rows went, if nothing was selected. */
   funnel?: Funnel;
 }
@@ -50,7 +50,7 @@ export async function fetchSelection(host: Host, settings: Settings, refresh = f
   };
 }
 
-export function selectionJson(entries: Entry[]): object[] {
+export function selectionJson(entries: ListedShape[]): object[] {
   return entries.map(({ project_id, demand, query }) => ({ project_id, demand, query: parseExactly(query) }));
 }
 

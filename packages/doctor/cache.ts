@@ -12,7 +12,7 @@ import { tagSql } from "../warming/demand/tags.ts";
 import { readTrace } from "../warming/demand/trace.ts";
 import { describeLives, isDisputed } from "../warming/lives/describe.ts";
 import { readLives } from "../warming/lives/lives.ts";
-import { findCache } from "../warming/rehearsal/lives.ts";
+import { findCache } from "../warming/rehearsal/find-cache.ts";
 import { DEFAULT_SAVINGS_DAYS } from "../warming/rehearsal/savings.ts";
 import type { WarmingSettings } from "../warming/settings.ts";
 import type { Finding } from "./finding.ts";

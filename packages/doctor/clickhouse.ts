@@ -1,6 +1,7 @@
 import sql from "sql-template-tag";
 import * as z from "zod";
-import { connectClickHouse, identifier, LEAST_VERSION, literal, type TableName } from "../runtime/clickhouse.ts";
+import { connectClickHouse, identifier, literal, type TableName } from "../runtime/clickhouse.ts";
+import { LEAST_VERSION } from "../runtime/clickhouse-errors.ts";
 import type { Host } from "../runtime/host.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
 import { counted } from "../runtime/words.ts";
@@ -111,10 +112,10 @@ export function clickHouseProbes({ env, now }: Host): Probe[] {
           .rows(z.object({ id: z.string() }), sql`select id from projects limit 20`)
           .catch(() => []);
         if (!some.length) return warn("there is no project to try it on", "Import projects, then run doctor again.");
-        const subject = { id: "", family: some.map(({ id }) => id), allowlisted: false };
+        const candidate = { id: "", family: some.map(({ id }) => id), allowlisted: false };
         const { reason, events } = await judgeActivity(
           connectEventsTable(env),
-          subject,
+          candidate,
           mendSettings({}).settings,
           now(),
         );

@@ -4,8 +4,9 @@ import { clickHouseProbes } from "./clickhouse.ts";
 import type { Finding } from "./finding.ts";
 import { fail } from "./finding.ts";
 import { passProbes } from "./passes.ts";
+import { postgresProbes } from "./postgres.ts";
 import { queryLogProbes } from "./query-log.ts";
-import { postgresProbes, serviceProbes } from "./services.ts";
+import { serviceProbes } from "./services.ts";
 
 /** Runs every probe whose groundwork has passed. */
 export async function examine(host: Host, onProbe: (name: string) => void): Promise<(Finding & { check: string })[]> {

@@ -1,84 +1,21 @@
 import { randomUUID } from "node:crypto";
 import { DescribeEventBusCommand } from "@aws-sdk/client-eventbridge";
-import { assignmentsOf } from "../runtime/advice.ts";
 import { failedIn } from "../runtime/aws.ts";
 import { busClient } from "../runtime/bus.ts";
 import { bearerToken, type Env, readConfig } from "../runtime/config.ts";
 import { networkProblem } from "../runtime/errors.ts";
 import type { Host } from "../runtime/host.ts";
-import { pendingMigrations } from "../runtime/migrate.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
 import { queueAttributes, queueDepth } from "../runtime/queue-admin.ts";
 import { hasRedis } from "../runtime/redis.ts";
 import { MAX_RECEIVES, QUEUE_NAMES, QUEUES, type QueueName, visibilitySeconds } from "../runtime/topology.ts";
-import { counted, when } from "../runtime/words.ts";
+import { counted } from "../runtime/words.ts";
 import { readSettings } from "../settings/store.ts";
-import { describeBacklog, judgeBacklog } from "../suggestions/planning/backlog.ts";
-import { countRoots } from "../suggestions/projects/eligibility.ts";
-import { NO_VIEWS, REPORT_VIEWS, readViewsSince } from "../suggestions/projects/views.ts";
 import { connectAgent } from "../suggestions/scanning/agent.ts";
 import { connectCache } from "../warming/selection/cache.ts";
 import { fail, ok, type Probe, warn } from "./finding.ts";
 
 const REDEPLOY = "Run `sst deploy`, and run this under `sst shell`.";
-
-export function postgresProbes({ env, now }: Host): Probe[] {
-  return [
-    {
-      name: "Postgres",
-      fix: "Set DATABASE_URL to a PostgreSQL database.",
-      async run() {
-        const pending = await pendingMigrations(connectPostgres(env));
-        return pending.length
-          ? fail(`migrations are pending: ${pending.join(", ")}`, "Run `forerunner migrate`.")
-          : ok("migrated");
-      },
-    },
-    {
-      name: "projects",
-      needs: "Postgres",
-      fix: "Run `forerunner migrate`.",
-      async run() {
-        const db = connectPostgres(env);
-        const settings = await readSettings(db);
-        const { all, eligible } = await countRoots(db, settings, now());
-        const detail = `${counted(all, "root")}, ${eligible} eligible; scans are ${settings.enabled ? "on" : "off"}`;
-        return eligible
-          ? ok(detail)
-          : warn(detail, "Import projects with ai_approved, ingested_event and set_up, or raise eligibility_tier.");
-      },
-    },
-    {
-      name: "views",
-      needs: "Postgres",
-      fix: "Run `forerunner migrate`.",
-      async run() {
-        const db = connectPostgres(env);
-        const since = await readViewsSince(db, now());
-        if (since) return ok(`reported since ${when(since)}`);
-        const { unseen_after_days } = await readSettings(db);
-        return unseen_after_days ? warn(NO_VIEWS, REPORT_VIEWS) : ok("none lately, and no setting needs them");
-      },
-    },
-    {
-      name: "backlog",
-      needs: "Postgres",
-      fix: "Run `forerunner migrate`.",
-      async run() {
-        const db = connectPostgres(env);
-        const settings = await readSettings(db);
-        const { backlog, advice } = await judgeBacklog(db, settings, now());
-        if (!advice) return ok(describeBacklog(backlog));
-        const { text, set } = advice;
-        const fewerProjects = { eligibility_tier: Math.max(settings.eligibility_tier - 1, 0) };
-        return warn(
-          `${describeBacklog(backlog)}. ${text}`,
-          `Run \`forerunner settings set ${assignmentsOf(set ?? fewerProjects).join(" ")}\`.`,
-        );
-      },
-    },
-  ];
-}
 
 /** What is wrong with the way that an SQS queue is set up, if anything. */
 async function faultOfSqs(env: Env, queue: QueueName): Promise<string | undefined> {

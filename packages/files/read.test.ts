@@ -94,7 +94,7 @@ test("a spreadsheet's tab-separated cells may hold JSON and line breaks, in any 
       `log_comment\tevent_time\n${`${cell}\t0\n`.repeat(3)}`,
       `event_time\tlog_comment\n${`0\t${cell}\n`.repeat(3)}`,
     ])
-      expect((await read(postHogLog, table)).map((row) => row[5])).toEqual([text, text, text]);
+      expect((await read(postHogLog, table)).map(({ comment }) => comment)).toEqual([text, text, text]);
   }
 });
 
@@ -275,7 +275,7 @@ test("no odd cell of a TSV changes how another row is read", async () => {
   for (const odd of ['{"path":"C:\\\\data"}', "C:\\data", '"a,b"', '"open', "x\t"]) {
     const rows = [...comments.map(escaped), odd].map((comment) => `2026-12-28 10:00:00\t${comment}`);
     const log = await read(postHogLog, ["event_time\tlog_comment", ...rows].join("\n"));
-    expect(log.slice(0, 3).map((row) => row[5])).toEqual(comments);
+    expect(log.slice(0, 3).map(({ comment }) => comment)).toEqual(comments);
   }
 });
 
@@ -297,5 +297,5 @@ test.each([
 test("a duration may have separators for thousands", async () => {
   const rows = ["1,211", "1.211", "1 211", "1,211,000", "1,211.00", "12.5"].map((ms) => `2026-12-20;;${ms}`);
   const log = await read(postHogLog, ["event_time;log_comment;query_duration_ms", ...rows].join("\n"));
-  expect(log.map((row) => row[6])).toEqual([1211, 1211, 1211, 1_211_000, 1211, 13]);
+  expect(log.map(({ ms }) => ms)).toEqual([1211, 1211, 1211, 1_211_000, 1211, 13]);
 });

@@ -4,19 +4,22 @@ import { inBatches } from "../runtime/batches.ts";
 import { ANY_PARTITIONS, execute, insertData } from "./clickhouse-engine.ts";
 
 export type EventRow = [project: string, epochMs: number, name: string];
-export type LogRow = [
-  queryId: string,
-  epochMs: number,
-  type: string,
-  isInitial: boolean,
-  kind: string,
-  comment: string,
-  /** 0 if unknown. */
-  durationMs?: number,
-  fromQueryCache?: boolean,
+/** Unless it says otherwise, it is a finished, initial SELECT. */
+export interface LogRow {
+  id: string;
+  /** In epoch milliseconds. */
+  time: number;
+  comment?: string;
+  /** Its duration, or 0 if that is unknown. */
+  ms?: number;
+  type?: string;
+  isInitial?: boolean;
+  kind?: string;
+  fromQueryCache?: boolean;
   /** Those of `UNTAGGED_COLUMNS` that are needed, for a log with no tags. */
-  untagged?: Record<string, string>,
-];
+  untagged?: Record<string, string>;
+}
+
 const UNTAGGED_COLUMNS = ["query", "user", "quota_key", "current_database"];
 type Batches<Row> = Iterable<Row[]> | AsyncIterable<Row[]>;
 
@@ -71,22 +74,17 @@ export function insertEvents(database: string, batches: Batches<EventRow>): Prom
 
 export function insertLog(database: string, table: string, batches: Batches<LogRow>): Promise<void> {
   const columns = `(query_id, event_time, type, is_initial_query, query_kind, log_comment, query_duration_ms, query_cache_usage, ${UNTAGGED_COLUMNS.join(", ")})`;
-  return insert(
-    database,
-    `${table} ${columns}`,
-    batches,
-    ([id, time, type, isInitial, kind, comment, ms = 0, fromQueryCache, untagged]) => [
-      id,
-      Math.floor(time / 1000),
-      type,
-      isInitial,
-      kind,
-      comment,
-      ms,
-      fromQueryCache ? "Read" : "None",
-      ...UNTAGGED_COLUMNS.map((column) => untagged?.[column] ?? ""),
-    ],
-  );
+  return insert(database, `${table} ${columns}`, batches, (row) => [
+    row.id,
+    Math.floor(row.time / 1000),
+    row.type ?? "QueryFinish",
+    row.isInitial ?? true,
+    row.kind ?? "Select",
+    row.comment ?? "",
+    row.ms ?? 0,
+    row.fromQueryCache ? "Read" : "None",
+    ...UNTAGGED_COLUMNS.map((column) => row.untagged?.[column] ?? ""),
+  ]);
 }
 
 export async function emptyTables(database: string, ...tables: string[]): Promise<void> {

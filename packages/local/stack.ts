@@ -117,9 +117,7 @@ export async function startStack(options: StackOptions): Promise<Stack> {
       clickHouseFront(password, database, {
         onWrite: () => changed.add("clickhouse"),
         async onTagged(comment, ms) {
-          await insertLog(database, queryLog, [
-            [[randomUUID(), host.now().getTime(), "QueryFinish", true, "Select", comment, ms]],
-          ]);
+          await insertLog(database, queryLog, [[{ id: randomUUID(), time: host.now().getTime(), comment, ms }]]);
           changed.add("clickhouse");
         },
       }),

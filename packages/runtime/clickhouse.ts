@@ -1,13 +1,8 @@
-import {
-  ClickHouseError,
-  ClickHouseLogLevel,
-  type ClickHouseSettings,
-  createClient,
-  parseError,
-} from "@clickhouse/client";
+import { ClickHouseLogLevel, type ClickHouseSettings, createClient, parseError } from "@clickhouse/client";
 import * as z from "zod";
+import { explain, isError } from "./clickhouse-errors.ts";
 import { type Env, readConfig, urlOf } from "./config.ts";
-import { ConfigError, describeIssues, messageOf, networkProblem, ServiceError } from "./errors.ts";
+import { ConfigError, describeIssues, messageOf, ServiceError } from "./errors.ts";
 import { isObject, jsonOrUndefined } from "./json.ts";
 import { SECOND } from "./time.ts";
 
@@ -30,7 +25,7 @@ export interface ClickHouse {
   version(): Promise<string>;
 }
 
-/** A user's profile could otherwise turn a limit, an outage or a cached result into an answer that looks whole. */
+/** The ClickHouse user's own settings could otherwise turn a limit, an outage or a cached result into an answer that looks whole. */
 const WHOLE_ANSWERS: ClickHouseSettings = {
   skip_unavailable_shards: 0,
   fallback_to_stale_replicas_for_distributed_queries: 0,
@@ -49,38 +44,13 @@ const WHOLE_ANSWERS: ClickHouseSettings = {
   offset: "0",
 };
 
-/** Nor may it change what our SQL means. */
+/** The ClickHouse user's own settings could otherwise change what our SQL means. */
 const PLAIN_SQL: ClickHouseSettings = {
   join_use_nulls: 0,
   group_by_use_nulls: 0,
   aggregate_functions_null_for_empty: 0,
   empty_result_for_aggregation_by_empty_set: 0,
   prefer_column_name_to_alias: 0,
-};
-
-/** The oldest release that has every setting and function that we use. */
-export const LEAST_VERSION = "24.3";
-
-const READONLY = "164";
-
-const FIXES: Record<string, string> = {
-  READONLY:
-    "the user must be allowed to set limits: ALTER USER … SETTINGS readonly = 2 (the rollup needs readonly = 0)",
-  CANNOT_ALLOCATE_MEMORY: "the server is out of memory (the embedded one has 2 GB)",
-  AUTHENTICATION_FAILED: "check the user and password in CLICKHOUSE_URL",
-  ACCESS_DENIED: "the user lacks a grant; `forerunner doctor` says which",
-  UNKNOWN_DATABASE: "check the database in CLICKHOUSE_URL, EVENTS_TABLE and QUERY_LOG_TABLE",
-  UNKNOWN_TABLE: "check EVENTS_TABLE and QUERY_LOG_TABLE",
-  CANNOT_EXTRACT_TABLE_STRUCTURE:
-    "the user sees no such log; check QUERY_LOG_TABLE and its grant. Some packages, such as Bitnami's, switch the log off; the server's configuration then needs a <query_log> section",
-  ALL_CONNECTION_TRIES_FAILED:
-    "a node of the cluster did not answer. On ClickHouse Cloud that happens while it scales; try again in a few minutes",
-  UNKNOWN_IDENTIFIER:
-    "a table lacks a column; `forerunner doctor` says which. For events, check EVENTS_PROJECT_COLUMN, EVENTS_TIME_COLUMN and EVENTS_NAME_COLUMN",
-  UNKNOWN_SETTING: `Forerunner needs ClickHouse ${LEAST_VERSION} or later`,
-  UNKNOWN_FUNCTION: `Forerunner needs ClickHouse ${LEAST_VERSION} or later`,
-  TYPE_MISMATCH: "a project's id does not fit the type of the project column",
-  CANNOT_PARSE_UUID: "a project's id is not a UUID, as the project column is",
 };
 
 export const clickHouseUrl = urlOf(/^https?$/, "https://user:password@host:8443/database");
@@ -156,14 +126,6 @@ function parseLine<Row>(row: z.ZodType<Row>, text: string): Row {
   throw new ServiceError("ClickHouse", problem, "UNEXPECTED_ROW");
 }
 
-export function isMissingTable(error: unknown): boolean {
-  return error instanceof ServiceError && ["60", "636"].includes(error.code ?? "");
-}
-
-export function isAccessDenied(error: unknown): boolean {
-  return error instanceof ServiceError && error.code === "497";
-}
-
 /** The name of the database that unqualified tables are in. */
 export async function currentDatabase(clickhouse: ClickHouse): Promise<string> {
   const { name } = await clickhouse.one(z.object({ name: z.string() }), {
@@ -173,20 +135,10 @@ export async function currentDatabase(clickhouse: ClickHouse): Promise<string> {
   return name;
 }
 
-/** The server's own message can quote tenants' data, so only its code and name are passed on. */
-function explain(error: unknown): never {
-  if (error instanceof ServiceError) throw error;
-  if (!(error instanceof ClickHouseError)) {
-    throw new ServiceError("ClickHouse", `${networkProblem(error)}; check CLICKHOUSE_URL and the server`);
-  }
-  const fix = FIXES[error.type ?? ""];
-  throw new ServiceError("ClickHouse", `error ${error.code} (${error.type})${fix ? `; ${fix}` : ""}`, error.code);
-}
-
 /** `readonly = 1` forbids every statement's limits. Any other failure is left to show where it matters. */
 export async function refuseStrictReadOnly(clickhouse: ClickHouse): Promise<void> {
   await clickhouse.rows(z.unknown(), { sql: "SELECT 1", seconds: 10 }).catch((error) => {
-    if (error.code === READONLY) throw new ConfigError(messageOf(error));
+    if (isError(error, "READONLY")) throw new ConfigError(messageOf(error));
   });
 }
 

@@ -36,7 +36,10 @@ export const blocklist: Setting<string[]> = {
   widens: (given, mended) => [given].flat().filter((id) => id !== null && id !== "").length > mended.length,
 };
 
-/** A number that lets more be done as it goes in that direction. Text such as "0" says plainly what was meant. */
+/**
+ * A number that lets more be done as it goes in that direction. One that is stored as text, such as "0", falls back to the
+ * default, and that is unsafe if the default allows more than the text does.
+ */
 export function limit<Some extends Setting<number>>(direction: "up" | "down", setting: Some): Some {
   return {
     ...setting,
@@ -48,7 +51,7 @@ export function limit<Some extends Setting<number>>(direction: "up" | "down", se
   };
 }
 
-/** A limit for which 0 means none. Whatever is mended to 0 is therefore wider than what was meant. */
+/** A limit for which 0 means no limit. So a bad value that is mended to 0 would lift the limit that it meant to set. */
 export function ceiling<Some extends Setting<number>>(setting: Some): Some {
   return { ...setting, widens: (given: unknown, mended: number) => given !== null && !mended };
 }

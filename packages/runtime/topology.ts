@@ -38,6 +38,11 @@ export const QUEUE_NAMES = Object.keys(QUEUES) as QueueName[];
 /** The minute field of each hourly cron schedule. The warm planner follows the selector, to find its work done. */
 export const SCHEDULE_MINUTES = { planner: `0/${TICK_MINUTES}`, selector: "0", warmPlanner: "5" } as const;
 
+/** The schedule as a five-field cron expression, in UTC. EventBridge spells a step as 0/30, where cron has a star. */
+export function cronOf(name: keyof typeof SCHEDULE_MINUTES): string {
+  return `${SCHEDULE_MINUTES[name].replace("0/", "*/")} * * * *`;
+}
+
 /** Lambda asks for six times the consumer's timeout. */
 export function visibilitySeconds(queue: QueueName): number {
   return 6 * TIMEOUT_SECONDS[QUEUES[queue].consumer];

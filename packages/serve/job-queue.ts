@@ -9,6 +9,7 @@ import { failureOf, poolConfig } from "../runtime/stores/pg.ts";
 import { SECOND } from "../runtime/time.ts";
 import type { QueueName } from "../runtime/topology.ts";
 import {
+  cronOf,
   DEAD_LETTER_SECONDS,
   MAX_RECEIVES,
   QUEUE_NAMES,
@@ -19,7 +20,7 @@ import {
 } from "../runtime/topology.ts";
 
 export const SCHEMA = "forerunner_queue";
-export const QUEUE_CONNECTIONS = 4;
+const QUEUE_CONNECTIONS = 4;
 
 export type ScheduleName = keyof typeof SCHEDULE_MINUTES;
 export const SCHEDULE_NAMES = Object.keys(SCHEDULE_MINUTES) as ScheduleName[];
@@ -116,7 +117,7 @@ export async function migrateJobQueue(env: Env): Promise<void> {
     }
     // After time in which no `serve` ran, each schedule fires once for all that it missed.
     for (const name of SCHEDULE_NAMES)
-      await boss.schedule(name, `${SCHEDULE_MINUTES[name].replace("0/", "*/")} * * * *`, null, {
+      await boss.schedule(name, cronOf(name), null, {
         tz: "UTC",
         missed: "once",
       });

@@ -28,8 +28,8 @@ function spentOn(time: Date): Sql {
 }
 
 /**
- * The mean of the last 100 costs; null until there is one. The dearest twentieth, and at least one, count only if they are
- * within ten times the next, so that one outlier does not set the estimate.
+ * The mean of the last 100 costs; null until there is one. The dearest 5%, and at least one, count only if they are at
+ * most ten times the next dearest, so that one outlier does not set the estimate.
  */
 export const USUAL_COST = sql`(
   with latest as (select cost_usd from scan_costs order by reported_at desc limit 100),

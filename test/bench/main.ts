@@ -61,12 +61,12 @@ async function measureHere(name: string): Promise<Row[]> {
  */
 function measureApart(name: string): Row[] {
   const args = [import.meta.filename, "--json", name];
-  const { status, stdout } = spawnSync(process.execPath, args, {
+  const { status, signal, stdout } = spawnSync(process.execPath, args, {
     encoding: "utf8",
     stdio: ["ignore", "pipe", "inherit"],
   });
   if (status === 0) return JSON.parse(stdout);
-  console.error(`The benchmark "${name}" failed, and has no figures.`);
+  console.error(`The benchmark "${name}" ${signal ? `was ended by ${signal}` : "failed"}, and has no figures.`);
   process.exitCode = 1;
   return [];
 }

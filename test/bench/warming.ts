@@ -9,7 +9,7 @@ import { migrateRollup } from "../../packages/warming/demand/rollup-table.ts";
 import { lookbackStart } from "../../packages/warming/demand/spans.ts";
 import { noSigns } from "../../packages/warming/lives/observation.ts";
 import { chooseShapes } from "../../packages/warming/selection/choose.ts";
-import { asOf, entriesOf } from "../../packages/warming/selection/shape.ts";
+import { asOf, listShapes } from "../../packages/warming/selection/shape.ts";
 import { select } from "../support/demand.ts";
 import { range } from "../support/random.ts";
 import type { World } from "../support/world.ts";
@@ -156,7 +156,7 @@ export async function unmodelledRollup(world: World) {
       await select(world),
       direct.result
         .flatMap((shape) =>
-          entriesOf(
+          listShapes(
             asOf({ project_id: shape.project_id, asked: [], shapes: [shape] }, log.profile.dates, world.ago(0) / 1000),
           ),
         )

@@ -8,7 +8,7 @@ import { connectQueryLog } from "../../packages/warming/demand/query-log.ts";
 import { rollStep } from "../../packages/warming/demand/roll.ts";
 import { migrateRollup } from "../../packages/warming/demand/rollup-table.ts";
 import { lookbackStart, sealedSlices, spansOf } from "../../packages/warming/demand/spans.ts";
-import { connectSelecting } from "../../packages/warming/selection/make.ts";
+import { connectSelecting } from "../../packages/warming/selection/make-selection.ts";
 import { listSelection, obtainSelection } from "../../packages/warming/selection/selection.ts";
 import { type Random, range } from "./random.ts";
 import type { World } from "./world.ts";
@@ -29,15 +29,10 @@ const IGNORED = [
 /** Every shape with its demand, as "project demand query" once it reaches `minimum`. */
 export function plainShapes(log: LogRow[], now: Date, days: number) {
   const from = floorTo(now, HOUR).getTime() - days * DAY;
-  const distinct = new Map(log.map((row) => [`${row[0]} ${row[1]} ${row[2]}`, row]));
-  const runs = [...distinct.values()].flatMap(([, time, type, initial, kind, comment]) => {
+  const distinct = new Map(log.map((row) => [`${row.id} ${row.time} ${row.type}`, row]));
+  const runs = [...distinct.values()].flatMap(({ time, type, isInitial, comment }) => {
     const { team_id, query, cache_hit: _, ...tags } = JSON.parse(comment);
-    const counted =
-      type === "QueryFinish" &&
-      initial &&
-      kind === "Select" &&
-      query.kind.startsWith("Web") &&
-      !Object.keys(tags).length;
+    const counted = type === "QueryFinish" && isInitial && query.kind.startsWith("Web") && !Object.keys(tags).length;
     if (!counted || time < from || time > now.getTime()) return [];
     const shape = JSON.stringify(
       Object.entries(query)
@@ -67,15 +62,14 @@ export function randomLog(random: Random, count: number, from: number, to: numbe
     const tags =
       random.chance(0.15) && random.pick([{ kind: "temporal" }, { request_name: "forerunner" }, { cache_hit: true }]);
     const type = random.chance(0.1) ? "QueryStart" : "QueryFinish";
-    const row: LogRow = [
-      `q${time}`,
+    const row: LogRow = {
+      id: `q${time}`,
       time,
       type,
-      random.chance(0.9),
-      "Select",
-      JSON.stringify({ team_id: 1 + random.int(5), query, ...tags }),
-      random.int(3000),
-    ];
+      isInitial: random.chance(0.9),
+      comment: JSON.stringify({ team_id: 1 + random.int(5), query, ...tags }),
+      ms: random.int(3000),
+    };
     return random.chance(0.2) ? [row, row] : [row];
   });
 }

@@ -100,15 +100,12 @@ export function fleetRequests(seed: number | string, projects: number, start: nu
 
 export const asLogRows = (requests: Request[]) =>
   requests.map(
-    ({ time, project, query, ms }, n): LogRow => [
-      `q${n}`,
-      time * 1000,
-      "QueryFinish",
-      true,
-      "Select",
-      JSON.stringify({ team_id: project, query }),
+    ({ time, project, query, ms }, n): LogRow => ({
+      id: `q${n}`,
+      time: time * 1000,
+      comment: JSON.stringify({ team_id: project, query }),
       ms,
-    ],
+    }),
   );
 
 /** The requests as a rehearsal takes them, with no ClickHouse between. */

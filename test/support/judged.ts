@@ -7,7 +7,7 @@ import { mendSettings } from "../../packages/settings/settings.ts";
 import { readSettings } from "../../packages/settings/store.ts";
 import { checkProfile } from "../../packages/warming/application/profile.ts";
 import { KIND } from "../../packages/warming/demand/entries.ts";
-import { findCache, type Hits } from "../../packages/warming/rehearsal/lives.ts";
+import { findCache, type Hits } from "../../packages/warming/rehearsal/find-cache.ts";
 import { play as rehearse } from "../../packages/warming/rehearsal/play.ts";
 import { rehearsalOf } from "../../packages/warming/rehearsal/rehearsal.ts";
 import { measureShares } from "../../packages/warming/rehearsal/savings.ts";
@@ -37,15 +37,12 @@ export const datedProfile = (...dates: string[]) => ({
 
 export const asRows = (log: Logged[], firstId = 0) =>
   log.map(
-    ({ time, ms, tags }, n): LogRow => [
-      `q${firstId + n}`,
-      time * 1000,
-      "QueryFinish",
-      true,
-      "Select",
-      JSON.stringify(tags),
+    ({ time, ms, tags }, n): LogRow => ({
+      id: `q${firstId + n}`,
+      time: time * 1000,
+      comment: JSON.stringify(tags),
       ms,
-    ],
+    }),
   );
 
 /**

@@ -4,7 +4,7 @@ import { epochSeconds, plus, SECOND } from "../../packages/runtime/time.ts";
 import { readSettings } from "../../packages/settings/store.ts";
 import { learn } from "../../packages/warming/forecast/learn.ts";
 import { publishSelection } from "../../packages/warming/selection/cache.ts";
-import { connectSelecting, fingerprint } from "../../packages/warming/selection/make.ts";
+import { connectSelecting, fingerprint } from "../../packages/warming/selection/make-selection.ts";
 import { packShapes, spooled } from "../../packages/warming/selection/pieces.ts";
 import { range } from "./random.ts";
 import type { World } from "./world.ts";

@@ -220,15 +220,12 @@ export async function startWorld(
     ) =>
       Array.from(
         { length: count },
-        (): LogRow => [
-          randomUUID(),
-          at,
-          "QueryFinish",
-          true,
-          "Select",
-          JSON.stringify({ team_id: project, query, ...tags }),
+        (): LogRow => ({
+          id: randomUUID(),
+          time: at,
+          comment: JSON.stringify({ team_id: project, query, ...tags }),
           ms,
-        ],
+        }),
       ),
     fire: (name: FunctionName) => world.invoke(name, { time: state.time.toISOString() }),
     /** One delivery. Gives whether there was a message. */

@@ -41,7 +41,7 @@ async function estimate(style: string) {
   await world.addLog(
     play(inUtc, { life: 0 }).log.map((row, n) => {
       const untagged = { query: sqlOf(row), current_database: row.tags.team_id };
-      return [`q${n}`, row.time * 1000, "QueryFinish", true, "Select", "", row.ms, false, untagged];
+      return { id: `q${n}`, time: row.time * 1000, ms: row.ms, untagged };
     }),
   );
   const found = await rehearseLog(world, { until: new Date(UNTIL * 1000), days: DAYS, untagged: column });

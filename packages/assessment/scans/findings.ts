@@ -1,7 +1,6 @@
 // All that is read to judge scans.
 
 import type { Advice } from "../../runtime/advice.ts";
-import { DAY, floorTo, plus } from "../../runtime/time.ts";
 import { when } from "../../runtime/words.ts";
 import { rulesToWeigh } from "../../suggestions/evidence/advice.ts";
 import type { Backtest } from "../../suggestions/evidence/backtest.ts";
@@ -21,7 +20,7 @@ import { connectEventsTable, endOfEvents } from "../../suggestions/projects/even
 import { addApprovedRoots } from "../../suggestions/projects/upsert.ts";
 import type { Subject } from "../subject.ts";
 import type { Unjudged } from "../verdict.ts";
-import { PAST_DAYS, unjudgedBy } from "../verdict.ts";
+import { startOfPastDays, unjudgedBy } from "../verdict.ts";
 
 export interface ScanQuestion {
   /** What a scan costs, if the user has said. */
@@ -88,7 +87,7 @@ async function readEvents(
 
 export async function findForScans(subject: Subject, question: ScanQuestion, now: Date): Promise<ScanFindings> {
   const { db, settings, kind } = subject;
-  const since = plus(floorTo(now, DAY), -(PAST_DAYS - 1) * DAY);
+  const since = startOfPastDays(now);
   question.progress("Counting the fleet's events");
   const ofEvents = await readEvents(subject, question, now).catch(
     (error): OfEvents => ({ projects: [], unjudged: unjudgedBy(error, "Scans", settings.enabled) }),

@@ -4,7 +4,7 @@ import { range } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
 import { readTrace } from "../../warming/demand/trace.ts";
 import { causeOfNoSaving } from "../../warming/rehearsal/cause.ts";
-import { leftOutByLimits } from "../../warming/rehearsal/select.ts";
+import { leftOutByLimits } from "../../warming/rehearsal/rank-shapes.ts";
 import { adviseOnWarming } from "./advice.ts";
 
 const world = await useWorld();

@@ -6,7 +6,7 @@ import { PASS_PERIOD } from "../../warming/forecast/timing.ts";
 import { lifeInWords } from "../../warming/lives/describe.ts";
 import type { Policy } from "../../warming/rehearsal/policies.ts";
 import { inForceAmong } from "../../warming/rehearsal/policies.ts";
-import type { LeftOutByLimits } from "../../warming/rehearsal/select.ts";
+import type { LeftOutByLimits } from "../../warming/rehearsal/rank-shapes.ts";
 import { WARMING_SETTINGS, type WarmingSettings, withUserNames } from "../../warming/settings.ts";
 import type { LogSavings } from "./findings.ts";
 import { describeCaches, describeQueryTexts, describeSpared, isMisfit, WHY_A_FLOOR } from "./sentences.ts";
@@ -138,7 +138,7 @@ export function adviseOnWarming(
   const longerLife = lengthenLife(savings);
   if (longerLife) return longerLife;
   const judged = inForceAmong(policies);
-  // No setting makes up for these.
+  // No setting makes up for dates that the profile does not list, or for times that are not rounded.
   const gainsByDates = (savings.with_dates?.waiting_saved ?? 0) >= judged.waiting_saved + WORTH_A_WORD;
   if (gainsByDates || savings.unrounded_share >= 0.5)
     return { kind: "mend", text: describeQueryTexts(savings).join(" ") };
@@ -152,7 +152,7 @@ export function adviseOnWarming(
   const warmMore = liftLimit ?? raiseBudget(judged, settings) ?? changeChance(policies, judged, "more");
   if (cause) return warmMore ?? { text: `No setting would help much. ${cause}` };
 
-  // Warming that works is not to be cut on the word of a model of it.
+  // Never advise less warming once it is on: its real passes, which `status` measures, are better evidence than a rehearsal.
   const warmLess = already_warming ? undefined : changeChance(policies, judged, "less");
   if (warmLess) return warmLess;
   const spares = `It would spare ${describeSpared(savings)}.`;

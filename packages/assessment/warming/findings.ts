@@ -1,7 +1,7 @@
 // All that is read and worked out to judge warming. The log is read once, and once more if it has dates that move which
 // the profile does not list. Everything else follows from that trace.
 
-import { DAY, epochSeconds, floorTo, plus, SECOND } from "../../runtime/time.ts";
+import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import { moveDates } from "../../warming/application/dates.ts";
 import { isWithin } from "../../warming/application/paths.ts";
 import { movingFields, unroundedShare } from "../../warming/demand/date-fields.ts";
@@ -24,18 +24,18 @@ import { readMisses, readPayoff } from "../../warming/passes/payoff.ts";
 import type { Pass } from "../../warming/passes/totals.ts";
 import { readPasses } from "../../warming/passes/totals.ts";
 import type { LoggedVariant } from "../../warming/rehearsal/cache-model.ts";
-import type { Hits } from "../../warming/rehearsal/lives.ts";
-import { findCache } from "../../warming/rehearsal/lives.ts";
+import type { Hits } from "../../warming/rehearsal/find-cache.ts";
+import { findCache } from "../../warming/rehearsal/find-cache.ts";
+import type { LeftOutByLimits } from "../../warming/rehearsal/rank-shapes.ts";
+import { leftOutByLimits } from "../../warming/rehearsal/rank-shapes.ts";
 import { rehearsalOf } from "../../warming/rehearsal/rehearsal.ts";
 import type { Shares, WarmingSavings } from "../../warming/rehearsal/savings.ts";
 import { measureSavings, measureShares } from "../../warming/rehearsal/savings.ts";
-import type { LeftOutByLimits } from "../../warming/rehearsal/select.ts";
-import { leftOutByLimits } from "../../warming/rehearsal/select.ts";
 import { userName } from "../../warming/settings.ts";
 import type { Subject } from "../subject.ts";
 import { isGiven } from "../subject.ts";
 import type { Unjudged } from "../verdict.ts";
-import { PAST_DAYS, unjudgedBy } from "../verdict.ts";
+import { PAST_DAYS, startOfPastDays, unjudgedBy } from "../verdict.ts";
 import { caveatsOf } from "./caveats.ts";
 import type { Week } from "./week.ts";
 import { countIn, emptyWeek, withRealWarms } from "./week.ts";
@@ -146,7 +146,7 @@ export async function findForWarming(subject: Subject, question: WarmingQuestion
         unjudged: unjudgedBy(error, "Warming", settings.WARMING_ENABLED),
       }))
     : { unjudged: NO_LOG };
-  const since = plus(floorTo(now, DAY), -(PAST_DAYS - 1) * DAY);
+  const since = startOfPastDays(now);
   const passes = (await readPasses(db, now, { limit: 10_000 })).filter(({ started_at }) => started_at >= since);
   return {
     ...ofLog,

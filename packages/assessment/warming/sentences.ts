@@ -1,6 +1,6 @@
 // The savings in words, for someone who will read nothing else. The terminal and the report share them.
 
-import { HOUR } from "../../runtime/time.ts";
+import { HOUR, HOUR_SECONDS } from "../../runtime/time.ts";
 import { counted, duration, wholePercent } from "../../runtime/words.ts";
 import { describeUnrounded } from "../../warming/demand/date-fields.ts";
 import { lifeInWords } from "../../warming/lives/describe.ts";
@@ -113,7 +113,7 @@ export function describeUnseenHits(savings: WarmingSavings): string | undefined 
 export function describeQueryTexts(savings: LogSavings): string[] {
   const { date_fields, with_dates, unrounded_share, untagged } = savings;
   const saves = with_dates?.lives
-    ? `a cache of 1 hour with warming would spare ${wholePercent(with_dates.lives[1]?.with_warming ?? 0)} of the query time`
+    ? `a cache of 1 hour with warming would spare ${wholePercent(with_dates.lives.find(({ seconds }) => seconds === HOUR_SECONDS)?.with_warming ?? 0)} of the query time`
     : `warming would spare people ${wholePercent(with_dates?.page_waiting_saved ?? 0)} of their waiting`;
   return [
     with_dates &&

@@ -8,7 +8,7 @@ import { cacheLife } from "../../warming/lives/lives.ts";
 import { manualPass } from "../../warming/passes/passes.ts";
 import { type Pass, readPasses, troubleOf } from "../../warming/passes/totals.ts";
 import { connectWarmPlanner, planPass, previewPass } from "../../warming/passes/warm-planner.ts";
-import { connectSelecting } from "../../warming/selection/make.ts";
+import { connectSelecting } from "../../warming/selection/make-selection.ts";
 import { note, progress } from "../output.ts";
 import { program, show } from "../program.ts";
 import {

@@ -40,7 +40,7 @@ async function replaceLog(
     for await (const rows of file.has("type")
       ? batchesOf(file, signal)
       : oneRowPerQuery(file, () => repeats++, signal)) {
-      for (const [, time] of rows) if (time <= now.getTime()) latest = Math.max(latest, time);
+      for (const { time } of rows) if (time <= now.getTime()) latest = Math.max(latest, time);
       yield rows;
     }
   }

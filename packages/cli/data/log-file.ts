@@ -67,17 +67,17 @@ function refuseUndecoded(id: unknown): void {
 
 function logRow(row: Row, comment: string, untagged?: Record<string, string>): LogRow {
   const id = row.read("query_id", asName) || row.read("initial_query_id", asName);
-  return [
-    id || `row ${row.place}`,
-    withinDateTime(row.time("event_time")),
-    typeOf(row),
-    isInitial(row, id),
-    row.has("query_kind") ? row.read("query_kind", asQueryKind) : "Select",
+  return {
+    id: id || `row ${row.place}`,
+    time: withinDateTime(row.time("event_time")),
+    type: typeOf(row),
+    isInitial: isInitial(row, id),
+    kind: row.has("query_kind") ? row.read("query_kind", asQueryKind) : "Select",
     comment,
-    row.read("query_duration_ms", asDuration),
-    row.read("query_cache_usage", isQueryCacheRead),
+    ms: row.read("query_duration_ms", asDuration),
+    fromQueryCache: row.read("query_cache_usage", isQueryCacheRead),
     untagged,
-  ];
+  };
 }
 
 const OPTIONAL = [

@@ -9,7 +9,7 @@ async function kept(header: string, rows: unknown[][]) {
   const file = await open(postHogLog, [`event_time,log_comment,${header}`, ...rows].join("\n"));
   let repeats = 0;
   const batches = await Array.fromAsync(oneRowPerQuery(file, () => repeats++));
-  const seconds = batches.flat().map(([, time]) => time / 1000 - at(0));
+  const seconds = batches.flat().map(({ time }) => time / 1000 - at(0));
   return [seconds.sort((a, b) => a - b), repeats];
 }
 
@@ -52,7 +52,7 @@ test("the parts of a distributed query, and a failure, are told without is_initi
     postHogLog,
     "event_time,log_comment,query_id,initial_query_id,exception_code\n0,a,q1,q1,0\n0,a,part,q1,0\n0,a,q2,q2,159\n",
   );
-  expect(rows.map(([, , type, isInitial]) => [type, isInitial])).toEqual([
+  expect(rows.map(({ type, isInitial }) => [type, isInitial])).toEqual([
     ["QueryFinish", true],
     ["QueryFinish", false],
     ["ExceptionWhileProcessing", true],

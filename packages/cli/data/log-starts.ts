@@ -8,7 +8,9 @@ import { SECOND } from "../../runtime/time.ts";
 import { batchesOf } from "./reading.ts";
 
 /** A duration of 0 is read as 1, since 0 stands for an unknown one. */
-const mayBeStart = ([, , , , , , ms]: LogRow): boolean => ms === 1;
+function mayBeStart({ ms }: LogRow): boolean {
+  return ms === 1;
+}
 
 /**
  * The file's rows, with one for each query. Rows are of one query if they agree on its id, its text and the second in
@@ -22,8 +24,8 @@ export async function* oneRowPerQuery(
   const hasIds = file.has("query_id") || file.has("initial_query_id");
   const seen = new Set<string>();
 
-  /** The first is the row's own. The others allow for a time that was cut to the second. */
-  function keysOf([id, time, , isInitial, , comment, ms, , untagged]: LogRow): string[] {
+  /** The row's own key, and then those of the seconds on either side, since its time may have been cut to the second. */
+  function keysOf({ id, time, isInitial, comment, ms, untagged }: LogRow): string[] {
     const query = digest(JSON.stringify([hasIds && id, isInitial, comment, untagged]));
     const began = Math.floor((time - (ms ?? 0)) / SECOND);
     return ms ? [0, -1, 1].map((slack) => `${query} ${began + slack}`) : [query];

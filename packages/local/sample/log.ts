@@ -36,15 +36,7 @@ function sampleRequest(
   ms: number,
   cache_hit?: true,
 ): LogRow {
-  return [
-    id,
-    Math.floor(time),
-    "QueryFinish",
-    true,
-    "Select",
-    JSON.stringify({ team_id: project, query, cache_hit }),
-    ms,
-  ];
+  return { id, time: Math.floor(time), comment: JSON.stringify({ team_id: project, query, cache_hit }), ms };
 }
 
 function sampleTable(n: number): object {
@@ -94,5 +86,5 @@ export function officeLog(projects: string[], now: Date): LogRow[] {
       return [sampleRequest(id, time, project, query, ms), ...reload];
     });
   });
-  return rows.filter(([, time]) => time <= now.getTime());
+  return rows.filter(({ time }) => time <= now.getTime());
 }

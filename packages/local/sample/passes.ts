@@ -3,7 +3,7 @@
 import sql from "sql-template-tag";
 import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
-import { epochSeconds, SECOND } from "../../runtime/time.ts";
+import { DAY_SECONDS, epochSeconds, SECOND } from "../../runtime/time.ts";
 import { KIND } from "../../warming/demand/entries.ts";
 import { connectQueryLog } from "../../warming/demand/query-log.ts";
 import { openReader } from "../../warming/demand/reader.ts";
@@ -11,14 +11,14 @@ import type { Span } from "../../warming/demand/spans.ts";
 import { readTrace } from "../../warming/demand/trace.ts";
 import type { Logged } from "../../warming/passes/hits.ts";
 import { type PastWarm, payoffOf } from "../../warming/passes/settle.ts";
-import { findCache } from "../../warming/rehearsal/lives.ts";
+import { findCache } from "../../warming/rehearsal/find-cache.ts";
 import { play } from "../../warming/rehearsal/play.ts";
 import { rehearsalOf } from "../../warming/rehearsal/rehearsal.ts";
 import type { WarmingSettings } from "../../warming/settings.ts";
 
 export async function loadRehearsedPasses(host: Host, db: Postgres, settings: WarmingSettings): Promise<void> {
   const until = epochSeconds(host.now());
-  const lookback = settings.DAYS * 86_400;
+  const lookback = settings.DAYS * DAY_SECONDS;
   const reader = await openReader(connectQueryLog(host.env), db, settings);
   const span: Span = [until - 2 * lookback, until];
   const trace = await readTrace(reader, span);

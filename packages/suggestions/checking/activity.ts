@@ -1,11 +1,9 @@
 import * as z from "zod";
-import { ServiceError } from "../../runtime/errors.ts";
+import { isError } from "../../runtime/clickhouse-errors.ts";
 import { wholeNumber } from "../../runtime/json.ts";
 import { type EventsTable, inWindow } from "../projects/events-table.ts";
 import type { ScanSettings } from "../settings.ts";
 import { MATCH_CAP, treatmentOf } from "./thresholds.ts";
-
-const ROW_LIMIT_CODES = ["158", "396"];
 
 export interface ActivityVerdict {
   decision: "scan" | "low_activity";
@@ -33,7 +31,7 @@ export interface Candidate {
 /** Undefined if the read passed the guard on rows. */
 export function unlessGuardTrips<Result>(read: Promise<Result>): Promise<Result | undefined> {
   return read.catch((error) => {
-    if (error instanceof ServiceError && ROW_LIMIT_CODES.includes(error.code ?? "")) return undefined;
+    if (isError(error, "TOO_MANY_ROWS", "TOO_MANY_ROWS_OR_BYTES")) return undefined;
     throw error;
   });
 }

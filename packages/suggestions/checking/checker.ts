@@ -6,7 +6,7 @@ import { publishRuns, sendOwed } from "../outcomes/outbox.ts";
 import type { EventsTable } from "../projects/events-table.ts";
 import { readScanSettings } from "../settings.ts";
 import { type Check, closeCheck, decideCheck, failChecks, openCheck } from "./checks.ts";
-import { judgeCandidate } from "./verdict.ts";
+import { judgeCandidate } from "./judge-candidate.ts";
 
 export interface Checker extends Decider {
   events: EventsTable;

@@ -9,7 +9,7 @@ import { closedGate, gate, isDueAndFree, listed, OPEN_STATES } from "../projects
 import { familyIds } from "../projects/projects.ts";
 import { mendScanSettings, type ScanSettings } from "../settings.ts";
 import { counts } from "./changes.ts";
-import type { Verdict } from "./verdict.ts";
+import type { Verdict } from "./judge-candidate.ts";
 
 /** Of the root `p`. */
 export const LAST_COUNTS = sql`(select counts from event_counts where project_id = p.id)`;

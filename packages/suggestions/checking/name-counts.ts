@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import { wholeNumber } from "../../runtime/json.ts";
-import { epochSeconds } from "../../runtime/time.ts";
+import { DAY_SECONDS, epochSeconds } from "../../runtime/time.ts";
 import { type EventsTable, inWindow } from "../projects/events-table.ts";
 import type { Counts } from "./changes.ts";
 import { ESTABLISHED, SILENT_DAYS } from "./changes.ts";
@@ -22,7 +22,7 @@ export function nameColumns(end: string): string {
   return `
     toString(cityHash64(_name)) AS _key, count() AS _events,
     _events >= ${ESTABLISHED.events} AND uniqUpTo(${ESTABLISHED.days})(toDate(_time, 'UTC')) >= ${ESTABLISHED.days} AS _is_established,
-    max(toUnixTimestamp(_time) > ${end} - ${SILENT_DAYS * 86_400}) AS _is_recent`;
+    max(toUnixTimestamp(_time) > ${end} - ${SILENT_DAYS * DAY_SECONDS}) AS _is_recent`;
 }
 
 /** Aggregates rows of `nameColumns`, which `_place` ranks, into a `listing`. */

@@ -7,8 +7,9 @@ import { isSameRule, ruleInForce, ruleName } from "../checking/thresholds.ts";
 import type { ScanSettings } from "../settings.ts";
 import type { Backtest, Score } from "./backtest.ts";
 import { NO_RULE } from "./backtest.ts";
+import { describeOffer } from "./describe-savings.ts";
 import { type Audits, LEAST_AUDIT_SHARE } from "./fleet.ts";
-import { describeOffer, type ScanSavings } from "./savings.ts";
+import type { ScanSavings } from "./savings.ts";
 
 /** The share of scans that may find nothing. */
 export const EMPTY_GOAL = 0.1;

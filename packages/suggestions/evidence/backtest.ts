@@ -1,4 +1,4 @@
-import { epochSeconds } from "../../runtime/time.ts";
+import { DAY_SECONDS, epochSeconds } from "../../runtime/time.ts";
 import type { Activity, Rule } from "../checking/thresholds.ts";
 import { isQuiet } from "../checking/thresholds.ts";
 import type { EventsTable } from "../projects/events-table.ts";
@@ -57,13 +57,13 @@ const SLACK_SECONDS = 3600;
 function coveredAmong(scans: MeasuredScan[], { first, last }: EventSpan, windowDays: number): MeasuredScan[] {
   return scans.filter(
     ({ at }) =>
-      epochSeconds(at) - windowDays * 86_400 >= first - SLACK_SECONDS && epochSeconds(at) <= last + SLACK_SECONDS,
+      epochSeconds(at) - windowDays * DAY_SECONDS >= first - SLACK_SECONDS && epochSeconds(at) <= last + SLACK_SECONDS,
   );
 }
 
 /** Whether the events cover any of the `windowDays` before `at`. */
 function reaches({ first, last }: EventSpan, at: Date, windowDays: number): boolean {
-  return epochSeconds(at) >= first && epochSeconds(at) - windowDays * 86_400 <= last;
+  return epochSeconds(at) >= first && epochSeconds(at) - windowDays * DAY_SECONDS <= last;
 }
 
 /** Scores each rule by what it would have done to past scans. */

@@ -14,7 +14,7 @@ export interface Bill {
   limited_by: "max_children_per_tick" | "daily_budget_usd" | null;
 }
 
-export interface Demand {
+export interface Workload {
   /** The projects that ticks check. */
   checked: number;
   /** Those that are scanned at every check. */
@@ -25,7 +25,7 @@ export interface Demand {
 }
 
 export function billOf(
-  { checked, always, compared, shares }: Demand,
+  { checked, always, compared, shares }: Workload,
   settings: ScanSettings,
   price: number | undefined,
 ): Bill {

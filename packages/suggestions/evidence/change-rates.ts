@@ -3,7 +3,7 @@
 import * as z from "zod";
 import { stableFraction } from "../../runtime/hash.ts";
 import { wholeNumber } from "../../runtime/json.ts";
-import { DAY, epochSeconds, plus } from "../../runtime/time.ts";
+import { DAY, DAY_SECONDS, epochSeconds, plus } from "../../runtime/time.ts";
 import type { Counts } from "../checking/changes.ts";
 import { compareWithLastScan } from "../checking/changes.ts";
 import { asCounts, COUNTED_EVENTS, keptOf, LISTING, listing, nameColumns, nameSql } from "../checking/name-counts.ts";
@@ -50,7 +50,7 @@ export async function readPastChecks(
   const furthest = Math.min(Math.max(Math.floor(PAST.days / refresh), PAST.leastChecks), PAST.mostChecks);
   const whole = inWindow(table, furthest * refresh + window, now);
   const moments = sample.map((family) => ({ family, at: now }));
-  const end = `(${epochSeconds(now)} - toInt64(ago) * ${refresh * 86_400})`;
+  const end = `(${epochSeconds(now)} - toInt64(ago) * ${refresh * DAY_SECONDS})`;
   const rows = await table.clickhouse.rows(row, {
     sql: `
       ${withMembers(moments, await projectType(table))}
@@ -68,8 +68,8 @@ export async function readPastChecks(
         )
         -- Each event is in the window of a few checks.
         ARRAY JOIN range(
-          toUInt32(greatest(ceil((_age - ${window * 86_400}) / ${refresh * 86_400}), 0)),
-          toUInt32(least(intDiv(_age, ${refresh * 86_400}), ${furthest}) + 1)) AS ago
+          toUInt32(greatest(ceil((_age - ${window * DAY_SECONDS}) / ${refresh * DAY_SECONDS}), 0)),
+          toUInt32(least(intDiv(_age, ${refresh * DAY_SECONDS}), ${furthest}) + 1)) AS ago
         GROUP BY root, ago, _name
       )
       GROUP BY root, ago`,
@@ -80,7 +80,7 @@ export async function readPastChecks(
 
   // A window that starts before the events do would look like growth.
   const daysOfEvents =
-    (epochSeconds(now) - rows.reduce((least, { first }) => Math.min(least, first), Infinity)) / 86_400;
+    (epochSeconds(now) - rows.reduce((least, { first }) => Math.min(least, first), Infinity)) / DAY_SECONDS;
   const checks = Math.min(Math.max(Math.floor((daysOfEvents + 1 - window) / refresh), 0), furthest) + 1;
   const found = new Map(rows.map((one) => [`${one.root} ${one.ago}`, one]));
   const roots = sample.map((_, root) =>
@@ -118,6 +118,6 @@ export function scannedShare(past: Counts[], settings: ScanSettings): number {
       last = keptOf(counted);
     }
   }
-  // The last skips are part of the way to the next scan.
+  // The skips since the last scan count as their share of the scan that the batch's age will bring.
   return (scans + skips / toExpiry) / later.length;
 }

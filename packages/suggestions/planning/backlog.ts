@@ -97,8 +97,8 @@ export function shortfallOf(
   const needed = { ...settings };
   if (days.max_children_per_tick > refresh_days) {
     const [maxCap, maxFactor] = [SCAN_SETTINGS.max_children_per_tick.max, SCAN_SETTINGS.overselect_factor.max];
-    // The cap times the days that one round takes. At worst the quiet projects come due together, and a tick that has
-    // only such candidates scans nobody, but gets through `overselect` times as many of them.
+    // One round needs cap × days to be at least this. An active project takes a whole slot of a tick. A quiet one takes
+    // 1 / overselect of a slot at worst, which is when all of a tick's candidates are quiet.
     const slotDays = (overselect: number): number => (HEADROOM * (active + quiet / overselect)) / TICKS_A_DAY;
     const enough = Math.min(Math.max(Math.ceil(eligible / active), factor), maxFactor);
     needed.overselect_factor = slotDays(enough) > maxCap * refresh_days ? maxFactor : enough;

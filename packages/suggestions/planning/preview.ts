@@ -6,7 +6,7 @@ import type { Postgres } from "../../runtime/postgres.ts";
 import { DEFAULT_CONCURRENCY } from "../../runtime/topology.ts";
 import { counts } from "../checking/changes.ts";
 import { freesSlot, LAST_COUNTS } from "../checking/checks.ts";
-import { judgeCandidate } from "../checking/verdict.ts";
+import { judgeCandidate } from "../checking/judge-candidate.ts";
 import { candidates } from "../projects/eligibility.ts";
 import type { EventsTable } from "../projects/events-table.ts";
 import { familyIds } from "../projects/projects.ts";

@@ -7,7 +7,7 @@ import { DAY, HOUR, plus } from "../../runtime/time.ts";
 import { rootOf, unknownProject } from "./projects.ts";
 
 /** With no view for this long, the application has probably stopped reporting them. */
-export const VIEWS_LAPSE_DAYS = 7;
+const VIEWS_LAPSE_DAYS = 7;
 
 /**
  * Notes the first and last of `times`, a relation with the column `at`. The one row is written only when it is an hour

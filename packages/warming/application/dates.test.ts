@@ -69,7 +69,7 @@ test("from a log, each warm is byte for byte what its application would send tod
     range(3).map((day) => {
       const at = now - (day + 1) * 86_400;
       const comment = `{"team_id":${project},"query":${textAt(at, asked)}}`;
-      return [`${project} ${day}`, at * 1000, "QueryFinish", true, "Select", comment, 3000];
+      return { id: `${project} ${day}`, time: at * 1000, comment, ms: 3000 };
     }),
   );
   await world.addLog(rows);

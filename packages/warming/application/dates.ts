@@ -1,7 +1,7 @@
 // Dates that move. A dashboard that sends "the last 7 days" as two dates sends a new text each day, so a warm must carry
 // today's dates. Only the day changes: a time of day, an offset and all else stay as the application spelt them.
 
-import { SECOND } from "../../runtime/time.ts";
+import { DAY_SECONDS, SECOND } from "../../runtime/time.ts";
 import { dayOf } from "../forecast/history.ts";
 import { valueAt } from "./paths.ts";
 
@@ -40,7 +40,7 @@ export function mayMove(date: string, askedOn: number): boolean {
 }
 
 export function moveDate(date: string, days: number): string {
-  const time = timeOfDate(date) + days * 86_400;
+  const time = timeOfDate(date) + days * DAY_SECONDS;
   // An epoch's digits past the tenth are parts of a second.
   if (/^\d{10}/.test(date)) return time + date.slice(10);
   const iso = new Date(time * SECOND).toISOString().slice(0, 10);

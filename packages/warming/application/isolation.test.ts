@@ -30,7 +30,7 @@ function useProfile(only: object) {
   application.misbehave = () => Response.json({ cached: false });
 }
 const twice = (comment: object) =>
-  world.runs(0, {}, 2, { at: world.ago(2 * HOUR) }).map((row) => row.with(5, JSON.stringify(comment)));
+  world.runs(0, {}, 2, { at: world.ago(2 * HOUR) }).map((row) => ({ ...row, comment: JSON.stringify(comment) }));
 
 test.each([
   ["nothing", {}, () => true],

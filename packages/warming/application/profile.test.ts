@@ -27,7 +27,9 @@ const PROFILE = {
 };
 const use = (profile: object) => world.configure({ ...application.env, APPLICATION_JSON: JSON.stringify(profile) });
 const logged = (count: number, comment: object | string) =>
-  world.runs(0, {}, count).map((row) => row.with(5, typeof comment === "string" ? comment : JSON.stringify(comment)));
+  world
+    .runs(0, {}, count)
+    .map((row) => ({ ...row, comment: typeof comment === "string" ? comment : JSON.stringify(comment) }));
 const selected = async () =>
   (await select(world)).map(({ project_id, demand, query }) => `${project_id} ${demand} ${query}`);
 

@@ -2,6 +2,7 @@
 
 import * as z from "zod";
 import { literal } from "../../runtime/clickhouse.ts";
+import { ROLLUP_INCOMPLETE } from "../../runtime/clickhouse-errors.ts";
 import { ServiceError } from "../../runtime/errors.ts";
 import { epochSeconds } from "../../runtime/time.ts";
 import { ENTRIES, ENTRY, KIND, withHitsBySpeed } from "./entries.ts";
@@ -23,7 +24,10 @@ export interface Reading {
   logFrom?: number;
 }
 
-/** Rows that release 0.2.0 wrote may hold a string without its quotes. */
+/**
+ * Rows that release 0.2.0 wrote may hold a string without its quotes. They are mended as they are read, since changing
+ * them in place takes a grant that the functions' user does not have.
+ */
 const ROLLED_TEXT = "if(isValidJSON(query), query, toJSONString(query))";
 
 /** Rows with no entries, for the texts of the variants whose counts meet `isCounted`. */
@@ -100,6 +104,3 @@ export async function fetchTexts(
     throw new ServiceError("ClickHouse", "the rollup is incomplete: it lacks a query's text", ROLLUP_INCOMPLETE);
   return texts;
 }
-
-/** ClickHouse's code for `throwIf`. */
-export const ROLLUP_INCOMPLETE = "395";

@@ -1,6 +1,6 @@
 // Dates that move, but not in a way that a warm can follow. Nothing is done about these; the answer only names them.
 
-import { SECOND } from "../../runtime/time.ts";
+import { DAY_SECONDS, SECOND } from "../../runtime/time.ts";
 import { when, wholePercent } from "../../runtime/words.ts";
 import { DATE_WITH_TIME, mayMove, timeOfDate } from "../application/dates.ts";
 import { dayOf } from "../forecast/history.ts";
@@ -23,7 +23,7 @@ function timesIn({ query, first }: DatedText): number[] {
 }
 
 function stepBetween(earlier: DatedText, later: DatedText): Step | undefined {
-  const elapsed = (dayOf(later.first) - dayOf(earlier.first)) * 86_400;
+  const elapsed = (dayOf(later.first) - dayOf(earlier.first)) * DAY_SECONDS;
   const before = timesIn(earlier);
   const moved = timesIn(later).map((time, index) => time - (before[index] ?? Number.NaN));
   if (moved.every((seconds) => seconds === elapsed) || moved.every((seconds) => seconds === 0)) return "in_step";

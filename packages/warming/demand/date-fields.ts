@@ -1,6 +1,7 @@
 // Finds what keeps a query's text from coming again: dates that move, and times that are not rounded.
 
 import { isObject, jsonOrUndefined } from "../../runtime/json.ts";
+import { DAY_SECONDS } from "../../runtime/time.ts";
 import { wholePercent } from "../../runtime/words.ts";
 import { DATE, DATE_WITH_TIME, datesIn, mayMove, moveDate, moveDates, timeOfDate } from "../application/dates.ts";
 import { dayOf } from "../forecast/history.ts";
@@ -74,7 +75,7 @@ export function movingFields(trace: Trace): string[] {
 function isUnrounded(value: string, sentAt: number): boolean {
   const [, date = ""] = new RegExp(`^${DATE_WITH_TIME}`).exec(`:${value}`) ?? [];
   const time = timeOfDate(date);
-  return Math.abs(time - sentAt) < 400 * 86_400 && ![0, 59].includes(Math.floor(time) % 60);
+  return Math.abs(time - sentAt) < 400 * DAY_SECONDS && ![0, 59].includes(Math.floor(time) % 60);
 }
 
 /** The share of the requests that hold a time which is not rounded, and were never sent again. */

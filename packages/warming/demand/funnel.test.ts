@@ -9,7 +9,7 @@ import { traceFunnel } from "./funnel.ts";
 
 const world = await useWorld();
 const WEB = { kind: "WebQ", filter: "tenant-text" };
-const commented = (comment: string) => world.runs(0, {}, 2).map((row) => row.with(5, comment));
+const commented = (comment: string) => world.runs(0, {}, 2).map((row) => ({ ...row, comment }));
 const funnel = async () => traceFunnel(await world.reader(), await readSettings(world.db), world.time);
 
 test.each([
@@ -22,7 +22,7 @@ test.each([
     () => world.runs(1, WEB, 2, { at: world.ago(-6 * HOUR) }),
     /2 rows are dated up to 6 hours after now.*local time zone/,
   ],
-  [() => world.runs(1, WEB, 2).map((row) => row.with(2, "QueryStart")), /QueryFinish/],
+  [() => world.runs(1, WEB, 2).map((row) => ({ ...row, type: "QueryStart" })), /QueryFinish/],
   [() => commented("dashboard"), /No query has a JSON log_comment/],
   [() => commented('{"site_id":4}'), /No comment has a project in "team_id".*--application/],
   [() => commented('{"team_id":4}'), /No such comment has a query/],

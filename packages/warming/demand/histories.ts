@@ -1,14 +1,16 @@
 // A variant's history (forecast/history.ts), as SQL over a row of `variantsSince`.
+
 import * as z from "zod";
+import { HOUR_SECONDS } from "../../runtime/time.ts";
 import type { VariantHistory } from "../forecast/history.ts";
-import { BUCKET, COMPUTED_HOURS, times, variantHistory } from "../forecast/history.ts";
+import { COMPUTED_HOURS, times, variantHistory } from "../forecast/history.ts";
 import { variantsSince } from "./counts.ts";
 import { streamWhole } from "./end-mark.ts";
 import { ENTRY, KIND } from "./entries.ts";
 import type { Reader } from "./reader.ts";
 
 function hoursOf(times: string): string {
-  return `arrayMap(time -> intDiv(time, ${BUCKET}), ${times})`;
+  return `arrayMap(time -> intDiv(time, ${HOUR_SECONDS}), ${times})`;
 }
 
 /** The least or greatest of `values` in each hour of `times`, in the order of the hours. */

@@ -3,7 +3,7 @@
 
 import * as z from "zod";
 import type { ClickHouse } from "../../runtime/clickhouse.ts";
-import { isAccessDenied } from "../../runtime/clickhouse.ts";
+import { isError } from "../../runtime/clickhouse-errors.ts";
 import { ConfigError } from "../../runtime/errors.ts";
 import { wholeNumber } from "../../runtime/json.ts";
 
@@ -26,7 +26,7 @@ export async function listClusters(clickhouse: ClickHouse): Promise<Cluster[] | 
       seconds: 10,
     });
   } catch (error) {
-    if (isAccessDenied(error)) return undefined;
+    if (isError(error, "ACCESS_DENIED")) return undefined;
     throw error;
   }
 }

@@ -1,7 +1,8 @@
 // Fills the rollup from the log.
+
 import * as z from "zod";
 import { literal } from "../../runtime/clickhouse.ts";
-import { SECOND } from "../../runtime/time.ts";
+import { DAY_SECONDS, SECOND } from "../../runtime/time.ts";
 import { ENTRY } from "./entries.ts";
 import { LOG_READ_SETTINGS } from "./query-log.ts";
 import type { Reader } from "./reader.ts";
@@ -37,7 +38,7 @@ export async function roll(reader: Reader, from: number, now: Date, budgetMs: nu
 export async function rollStep(reader: Reader, [from, to]: Span, seconds: number): Promise<void> {
   const scope = literal(reader.scope);
   const hasText = (kind: number): string => `variant_id IN (
-    SELECT variant_id FROM ${ROLLUP_TABLE} WHERE scope = ${scope} AND kind = ${kind} AND last >= ${to - TEXT_REACH_DAYS * 86_400})`;
+    SELECT variant_id FROM ${ROLLUP_TABLE} WHERE scope = ${scope} AND kind = ${kind} AND last >= ${to - TEXT_REACH_DAYS * DAY_SECONDS})`;
   const { text, "repeated text": repeated, slice } = ROLLUP_KIND;
   await reader.clickhouse.run({
     sql: `

@@ -37,7 +37,7 @@ test("with late rows, repeated and interrupted rolls and an outage, it equals th
     const recent = world.ago(20 * MINUTE);
     const rows = [...late, ...randomLog(random, 150, written, recent), ...randomLog(random, 10, recent, world.ago(0))];
     written = world.ago(0);
-    late = rows.filter(([, time]) => time > world.ago(15 * MINUTE) && random.chance(0.5));
+    late = rows.filter(({ time }) => time > world.ago(15 * MINUTE) && random.chance(0.5));
     const arrived = rows.filter((row) => !late.includes(row));
     all.push(...arrived);
     await world.addLog(arrived);

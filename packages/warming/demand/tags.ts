@@ -1,6 +1,6 @@
 // A profile as SQL. Its paths and values go in as literals, never as names or code.
 
-import { identifier, literal } from "../../runtime/clickhouse.ts";
+import { identifier, literal, tupleFields } from "../../runtime/clickhouse.ts";
 import type { Conditions, Pattern } from "../application/paths.ts";
 import { isWithin, keysOf, meetsAll, valueAt } from "../application/paths.ts";
 import type { Profile } from "../application/profile.ts";
@@ -25,7 +25,7 @@ export interface TagSql {
 /** Text that no JSON writer escapes. */
 const VERBATIM = /^[\w.:-]+$/;
 
-/** As JSON writes one. */
+/** A backslash as JSON writes it, which is two of them. */
 const BACKSLASH = "char(92, 92)";
 
 function textAt(json: string, keys: string[]): string {
@@ -112,18 +112,19 @@ export function tagSql({ tag }: Profile): TagSql {
 /** An object's entries in order, without the ignored keys. ClickHouse drops the whitespace as it extracts. */
 function shapeOf(json: string, ignored: string[][], depth: number): string {
   const entry = `entry${depth}`;
+  const FIELD = tupleFields(entry, ["key", "value"]);
   const { whole = [], inner = [] } = Object.groupBy(ignored, (keys) => (keys.length === 1 ? "whole" : "inner"));
-  const kept = `arrayFilter(${entry} -> NOT has([${whole.flat().map(literal).join(", ")}], ${entry}.1), JSONExtractKeysAndValuesRaw(${json}))`;
+  const kept = `arrayFilter(${entry} -> NOT has([${whole.flat().map(literal).join(", ")}], ${FIELD.key}), JSONExtractKeysAndValuesRaw(${json}))`;
   const nested = [...Map.groupBy(inner, ([key = ""]) => key)].map(
     ([key, paths]) =>
-      `${entry}.1 = ${literal(key)}, ${shapeOf(
-        `${entry}.2`,
+      `${FIELD.key} = ${literal(key)}, ${shapeOf(
+        FIELD.value,
         paths.map((keys) => keys.slice(1)),
         depth + 1,
       )}`,
   );
   const entries = nested.length
-    ? `arrayMap(${entry} -> (${entry}.1, multiIf(${nested.join(", ")}, ${entry}.2)), ${kept})`
+    ? `arrayMap(${entry} -> (${FIELD.key}, multiIf(${nested.join(", ")}, ${FIELD.value})), ${kept})`
     : kept;
   return `if(startsWith(${json}, '{'), toString(arraySort(${entries})), ${json})`;
 }

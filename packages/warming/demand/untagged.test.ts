@@ -55,17 +55,12 @@ const TENANTS = {
 test("the tenant is the one value that the SQL compares the column with", async () => {
   const conditions = Object.keys(TENANTS);
   await world.addLog(
-    conditions.map((where) => [
-      where,
-      world.ago(0),
-      "QueryFinish",
-      true,
-      "Select",
-      "",
-      1,
-      false,
-      { query: `SELECT 1 WHERE ${where}` },
-    ]),
+    conditions.map((where) => ({
+      id: where,
+      time: world.ago(0),
+      ms: 1,
+      untagged: { query: `SELECT 1 WHERE ${where}` },
+    })),
   );
   const { source } = asUntagged(await world.reader(), "site_id");
   const found = await world.clickhouse(
@@ -81,17 +76,7 @@ const { log } = play(fleetAsks({ seed: "sql", projects: 25, start: FIRST_DAY + 1
 test("from a live ClickHouse, coverage names times that are not rounded, and a wrong name; a tagged read points here", async () => {
   const [column, sqlOf] = STYLES.Langfuse;
   await world.addLog(
-    log.map((row, n) => [
-      `q${n}`,
-      row.time * 1000,
-      "QueryFinish",
-      true,
-      "Select",
-      "",
-      row.ms,
-      false,
-      { query: sqlOf(row) },
-    ]),
+    log.map((row, n) => ({ id: `q${n}`, time: row.time * 1000, ms: row.ms, untagged: { query: sqlOf(row) } })),
   );
   const runs = [["--untagged", column], ["--untagged", "org"], []].map((args) =>
     forerunner(["coverage", ...args], world.commandEnv()),
@@ -144,7 +129,7 @@ async function traceOfDaily(wheres: Record<string, (time: number) => string>) {
     range(5).map((day) => {
       const at = world.ago((day + 1) * 86_400_000);
       const query = `SELECT count() FROM hits WHERE site_id = '${name}' AND ${where(at / 1000)}`;
-      return [name + day, at, "QueryFinish", true, "Select", "", 900, false, { query }];
+      return { id: name + day, time: at, ms: 900, untagged: { query } };
     }),
   );
   await world.addLog(rows);

@@ -1,8 +1,9 @@
 // The chance that someone asks for a variant in the next hour.
 
+import { HOUR_SECONDS } from "../../runtime/time.ts";
 import { calibrated } from "./calibration.ts";
-import { FEATURES, type Moment, type Past, RHYTHM_FEATURES, WEEKLY_RATE, writeFeatures } from "./features.ts";
-import { BUCKET, hourOf, type VariantHistory } from "./history.ts";
+import { FEATURE_COUNT, type Moment, type Past, RHYTHM_COUNT, WEEKLY_RATE, writeFeatures } from "./features.ts";
+import { hourOf, type VariantHistory } from "./history.ts";
 import { dot } from "./regression.ts";
 import { PASS_PERIOD } from "./timing.ts";
 
@@ -16,11 +17,11 @@ export interface Model {
   fleet: number[];
 }
 
-/** A row has the constant, and then the features of the variant, its project and the fleet. These say where each starts. */
-export const WEIGHTS = 1 + 2 * FEATURES + RHYTHM_FEATURES;
-export const VARIANT = 1;
-export const PROJECT = VARIANT + FEATURES;
-const FLEET = PROJECT + FEATURES;
+/** A row has the constant, and then the features of the variant, its project and the fleet. */
+export const WEIGHT_COUNT = 1 + 2 * FEATURE_COUNT + RHYTHM_COUNT;
+export const VARIANT_START = 1;
+export const PROJECT_START = VARIANT_START + FEATURE_COUNT;
+const FLEET_START = PROJECT_START + FEATURE_COUNT;
 
 /** Where hits are not logged, an hour that we kept warm is unknown, not empty. It counts as this much of a request. */
 export const UNSEEN_REQUEST = 0.15;
@@ -34,21 +35,21 @@ export function variantPast({ hits_seen }: Model, { asked, warmed }: Pick<Varian
 
 /** Where learning starts from: a variant goes on at its own rate, shaped by the mean of its four rhythms. */
 export function priorWeights(): number[] {
-  const weights: number[] = Array(WEIGHTS).fill(0);
+  const weights: number[] = Array(WEIGHT_COUNT).fill(0);
   // The features are logarithms, so this constant turns a rate for a week into one for an hour.
   weights[0] = Math.log(PASS_PERIOD / 604_800);
-  weights[VARIANT + WEEKLY_RATE] = 1;
-  return weights.fill(1 / RHYTHM_FEATURES, VARIANT, VARIANT + RHYTHM_FEATURES);
+  weights[VARIANT_START + WEEKLY_RATE] = 1;
+  return weights.fill(1 / RHYTHM_COUNT, VARIANT_START, VARIANT_START + RHYTHM_COUNT);
 }
 
 /** A row of features with the constant and the fleet's part filled in. */
 export function fleetFeatures({ fleet, since }: Model, moment: Moment): Float64Array {
   const ended = fleet.slice(0, Math.max(hourOf(moment.now) - hourOf(since), 0));
-  const times = ended.map((_, index) => (hourOf(since) + index) * BUCKET);
-  const [own, features] = [new Float64Array(FEATURES), new Float64Array(WEIGHTS).fill(1, 0, 1)];
+  const times = ended.map((_, index) => (hourOf(since) + index) * HOUR_SECONDS);
+  const [own, features] = [new Float64Array(FEATURE_COUNT), new Float64Array(WEIGHT_COUNT).fill(1, 0, 1)];
   writeFeatures({ asked: [], guessed: { times, weight: (index) => ended[index] ?? 0 } }, moment, own, 0);
   // Only its rhythm: the fleet's latest hours are not known between selections, and its size says nothing.
-  features.set(own.subarray(0, RHYTHM_FEATURES), FLEET);
+  features.set(own.subarray(0, RHYTHM_COUNT), FLEET_START);
   return features;
 }
 
@@ -62,9 +63,9 @@ export function forecastAt(model: Model, now: number): (asked: number[]) => Chan
   const fleet = fleetFeatures(model, moment);
   return (asked) => {
     const features = fleet.slice();
-    writeFeatures({ asked }, moment, features, PROJECT);
+    writeFeatures({ asked }, moment, features, PROJECT_START);
     return (history) => {
-      writeFeatures(variantPast(model, history), moment, features, VARIANT);
+      writeFeatures(variantPast(model, history), moment, features, VARIANT_START);
       return calibrated(learnt.calibration, dot(learnt.weights, features));
     };
   };

@@ -1,6 +1,7 @@
 // Turns a list of past times into the numbers that the forecast weighs. Only how long ago a request came matters,
 // never the clock or the calendar, so a project's time zone and working week need no setting.
-import { BUCKET, hourOf } from "./history.ts";
+import { DAY_SECONDS, HOUR_SECONDS } from "../../runtime/time.ts";
+import { hourOf } from "./history.ts";
 import { PASS_PERIOD } from "./timing.ts";
 
 /** The history runs from `since` to `now`, and the forecast is for the hour that follows. */
@@ -10,29 +11,32 @@ export interface Moment {
 }
 
 const HALF_LIFE_HOURS = [0.5, 3, 24, 96];
-/** A day and a week ago: each at just this time, and roughly then. `doubt` is in requests: fewer show no rhythm. */
+/**
+ * A day and a week ago: each at just this time, and roughly then. `period` and `blur` are in hours. `smoothing` is added
+ * to both the requests that were seen and those that were expected, so that a few requests show no rhythm.
+ */
 const RHYTHMS = [
-  { period: 24, blur: 0.15, doubt: 0.1 },
-  { period: 24, blur: 1, doubt: 0.1 },
-  { period: 168, blur: 0.4, doubt: 0.02 },
-  { period: 168, blur: 3, doubt: 0.05 },
+  { period: 24, blur: 0.15, smoothing: 0.1 },
+  { period: 24, blur: 1, smoothing: 0.1 },
+  { period: 168, blur: 0.4, smoothing: 0.02 },
+  { period: 168, blur: 3, smoothing: 0.05 },
 ];
 /** A kernel weighs each past request by its age. The rhythms and the half-lives are one each. */
-const KERNELS = HALF_LIFE_HOURS.length + RHYTHMS.length;
+const KERNEL_COUNT = HALF_LIFE_HOURS.length + RHYTHMS.length;
 const STEP = 300;
 /** Past the longest lookback, with the age of an expired selection on top. */
-const STEPS = (100 * 86_400) / STEP;
+const STEPS = (100 * DAY_SECONDS) / STEP;
 
 /** These come first among the features. */
-export const RHYTHM_FEATURES = RHYTHMS.length;
-/** After the kernels come these six. */
-export const WEEKLY_RATE = KERNELS;
-const DAYS_ASKED = KERNELS + 1;
-const IS_FIRST = KERNELS + 2;
-const SINCE_LAST = KERNELS + 3;
-const FIRST_TO_LAST = KERNELS + 4;
-const PUNCTUALITY = KERNELS + 5;
-export const FEATURES = KERNELS + 6;
+export const RHYTHM_COUNT = RHYTHMS.length;
+/** The places of the six features that follow the kernels. */
+export const WEEKLY_RATE = KERNEL_COUNT;
+const DAYS_ASKED = KERNEL_COUNT + 1;
+const IS_FIRST = KERNEL_COUNT + 2;
+const SINCE_LAST = KERNEL_COUNT + 3;
+const FIRST_TO_LAST = KERNEL_COUNT + 4;
+const PUNCTUALITY = KERNEL_COUNT + 5;
+export const FEATURE_COUNT = KERNEL_COUNT + 6;
 
 export function sigmoid(value: number): number {
   return 1 / (1 + Math.exp(-value));
@@ -40,7 +44,7 @@ export function sigmoid(value: number): number {
 
 /** How much a request counts for each kernel, by its age in steps, and the running sums of that. */
 function tabulate(): { weights: Float64Array; totals: Float64Array } {
-  const [weights, totals] = [new Float64Array(STEPS * KERNELS), new Float64Array(STEPS * KERNELS)];
+  const [weights, totals] = [new Float64Array(STEPS * KERNEL_COUNT), new Float64Array(STEPS * KERNEL_COUNT)];
   const window = PASS_PERIOD / 3600;
   for (let step = 0; step < STEPS; step++) {
     const age = ((step + 0.5) * STEP) / 3600;
@@ -51,9 +55,9 @@ function tabulate(): { weights: Float64Array; totals: Float64Array } {
       return sigmoid(repeatsIn / blur) - sigmoid((repeatsIn - window) / blur);
     });
     for (const [kernel, weight] of [...rhythm, ...recency].entries()) {
-      const at = step * KERNELS + kernel;
+      const at = step * KERNEL_COUNT + kernel;
       weights[at] = weight;
-      totals[at] = weight + (totals[at - KERNELS] ?? 0);
+      totals[at] = weight + (totals[at - KERNEL_COUNT] ?? 0);
     }
   }
   return { weights, totals };
@@ -62,7 +66,7 @@ function tabulate(): { weights: Float64Array; totals: Float64Array } {
 let table: ReturnType<typeof tabulate> | undefined;
 
 function rowOf(age: number): number {
-  return Math.min(Math.floor(age / STEP), STEPS - 1) * KERNELS;
+  return Math.min(Math.floor(age / STEP), STEPS - 1) * KERNEL_COUNT;
 }
 
 /** Requests, and more times that each count for `weight` of one. */
@@ -71,12 +75,12 @@ export interface Past {
   guessed?: { times: number[]; weight(index: number): number };
 }
 
-/** Writes FEATURES numbers into `out` from `at` on. This is the forecast's inner loop, so it allocates nothing. */
+/** Writes FEATURE_COUNT numbers into `out` from `at` on. This is the forecast's inner loop, so it allocates nothing. */
 export function writeFeatures({ asked, guessed }: Past, moment: Moment, out: Float64Array, at: number): void {
   const { since, now } = moment;
   table ??= tabulate();
   const { weights, totals } = table;
-  for (let kernel = 0; kernel < KERNELS; kernel++) out[at + kernel] = 0;
+  for (let kernel = 0; kernel < KERNEL_COUNT; kernel++) out[at + kernel] = 0;
 
   let hours = 0;
   let days = 0;
@@ -100,27 +104,27 @@ export function writeFeatures({ asked, guessed }: Past, moment: Moment, out: Flo
     hours += add(weights, rowOf(now - midway), guessed.weight(index), out, at);
   }
 
-  const span = Math.max(now - since, BUCKET);
-  // The share of days on which it was asked for at just this time, which tells a machine from a creature of habit.
+  const span = Math.max(now - since, HOUR_SECONDS);
+  // The share of days on which it was asked for at just this time, which tells a machine from a person with a habit.
   const daily = (out[at] as number) / ((STEP / 3600) * (totals[rowOf(span)] as number) + 1);
   out[at + PUNCTUALITY] = 4 * daily ** 2;
-  for (let kernel = 0; kernel < RHYTHM_FEATURES; kernel++) {
+  for (let kernel = 0; kernel < RHYTHM_COUNT; kernel++) {
     // A rhythm is held against what the same requests would give if spread evenly, so a short history says nothing.
     const even = (hours * STEP * (totals[rowOf(span) + kernel] as number)) / span;
-    const { doubt } = RHYTHMS[kernel] as (typeof RHYTHMS)[number];
-    out[at + kernel] = Math.log(((out[at + kernel] as number) + doubt) / (even + doubt));
+    const { smoothing } = RHYTHMS[kernel] as (typeof RHYTHMS)[number];
+    out[at + kernel] = Math.log(((out[at + kernel] as number) + smoothing) / (even + smoothing));
   }
-  for (let kernel = RHYTHM_FEATURES; kernel < KERNELS; kernel++)
+  for (let kernel = RHYTHM_COUNT; kernel < KERNEL_COUNT; kernel++)
     out[at + kernel] = Math.log(1 + (out[at + kernel] as number) / 0.05);
-  out[at + WEEKLY_RATE] = Math.log(((hours + 0.5) * 604_800) / (span + 86_400));
+  out[at + WEEKLY_RATE] = Math.log(((hours + 0.5) * 604_800) / (span + DAY_SECONDS));
   out[at + DAYS_ASKED] = Math.log(1 + days);
   out[at + IS_FIRST] = Number(known <= 1);
-  out[at + SINCE_LAST] = Math.log(1 + (now - last) / 86_400);
-  out[at + FIRST_TO_LAST] = Math.log(1 + (last - Math.min(asked[0] ?? last, last)) / 86_400);
+  out[at + SINCE_LAST] = Math.log(1 + (now - last) / DAY_SECONDS);
+  out[at + FIRST_TO_LAST] = Math.log(1 + (last - Math.min(asked[0] ?? last, last)) / DAY_SECONDS);
 }
 
 function add(weights: Float64Array, row: number, weight: number, out: Float64Array, at: number): number {
-  for (let kernel = 0; kernel < KERNELS; kernel++)
+  for (let kernel = 0; kernel < KERNEL_COUNT; kernel++)
     (out[at + kernel] as number) += weight * (weights[row + kernel] as number);
   return weight;
 }

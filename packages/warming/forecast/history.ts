@@ -1,6 +1,7 @@
 // What is known of a variant's past. All times in this folder are epoch seconds, and lists of them rise.
 
 import * as z from "zod";
+import { DAY_SECONDS, HOUR_SECONDS } from "../../runtime/time.ts";
 
 export const times = z.array(z.int());
 
@@ -14,8 +15,6 @@ export const variantHistory = z.object({
 });
 export type VariantHistory = z.infer<typeof variantHistory>;
 
-/** A history keeps a few times for each stretch of this many seconds. */
-export const BUCKET = 3600;
 export const COMPUTED_HOURS = 5;
 export const UNKNOWN_COST_MS = 1000;
 /** A logged query that takes under `QUICK_MS` is a cache hit, flagged or not, if its variant has taken `SLOW_MS` before. */
@@ -23,12 +22,12 @@ export const QUICK_MS = 10;
 export const SLOW_MS = 200;
 
 export function hourOf(time: number): number {
-  return Math.floor(time / BUCKET);
+  return Math.floor(time / HOUR_SECONDS);
 }
 
 /** The UTC day, counted from the epoch. */
 export function dayOf(time: number): number {
-  return Math.floor(time / 86_400);
+  return Math.floor(time / DAY_SECONDS);
 }
 
 /** A cache that is emptied at every `every` seconds from the epoch, and `offset` more. */
@@ -44,7 +43,7 @@ export interface Cutoffs {
 
 /** `datedAt` is when the text got its dates, which for a warm is when its pass was planned. */
 export function servesUntil(computedAt: number, life: number, { moves, clock }: Cutoffs, datedAt = computedAt): number {
-  const midnight = moves ? (dayOf(datedAt) + 1) * 86_400 : Infinity;
+  const midnight = moves ? (dayOf(datedAt) + 1) * DAY_SECONDS : Infinity;
   const emptied = clock
     ? (Math.floor((computedAt - clock.offset) / clock.every) + 1) * clock.every + clock.offset
     : Infinity;

@@ -1,8 +1,9 @@
 // Learns the forecast by asking, of each past hour: given what was known then, did someone ask?
 
+import { DAY_SECONDS } from "../../runtime/time.ts";
 import { fitCalibration } from "./calibration.ts";
 import type { Model } from "./chance.ts";
-import { fleetFeatures, PROJECT, priorWeights, VARIANT, variantPast } from "./chance.ts";
+import { fleetFeatures, PROJECT_START, priorWeights, VARIANT_START, variantPast } from "./chance.ts";
 import { writeFeatures } from "./features.ts";
 import { hourOf } from "./history.ts";
 import type { Example } from "./regression.ts";
@@ -34,7 +35,7 @@ export function learn({ sample: unweighed, hitsSeen }: Lessons, now: number, lif
     else total.not += weight;
   });
   // Under a day of history, or no variant ever asked for again, teaches nothing.
-  if (now - since < 86_400 || !total.happened) return model;
+  if (now - since < DAY_SECONDS || !total.happened) return model;
 
   const examples: Example[] = [];
   const fleetRows = new Map<number, Float64Array>();
@@ -47,8 +48,8 @@ export function learn({ sample: unweighed, hitsSeen }: Lessons, now: number, lif
     const moment = { since, now: pass };
     if (!fleetRows.has(pass)) fleetRows.set(pass, fleetFeatures(model, moment));
     const features = (fleetRows.get(pass) as Float64Array).slice();
-    writeFeatures(project, moment, features, PROJECT);
-    writeFeatures(variantPast(model, variant), moment, features, VARIANT);
+    writeFeatures(project, moment, features, PROJECT_START);
+    writeFeatures(variantPast(model, variant), moment, features, VARIANT_START);
     examples.push({
       features,
       happened,

@@ -48,10 +48,10 @@ export interface PlannedWarm extends Omit<Judgement, "reason"> {
   /** Its project's `failed_at`, or 0. */
   project_failed_at: number;
   /**
-   * `fits` the limits, by the estimates. A `spare` warm does not, but is sent if the others prove cheaper than that.
+   * By the estimates, a warm `fits` the limits or is `over_budget`. The latter is still sent if the others prove cheaper.
    * The holdout keeps a `withheld` one back, and a `backed_off` one has failed too often lately.
    */
-  fate: "fits" | "spare" | "withheld" | "backed_off";
+  fate: "fits" | "over_budget" | "withheld" | "backed_off";
 }
 
 interface Limits {
@@ -122,19 +122,19 @@ function inSendingOrder(fair: PlannedWarm[], limits: Limits, now: number): Plann
   const { withShare = [], last = [] } = Object.groupBy(fair, (warm) =>
     warm.project_failed_at && bestOfFailing.get(warm.project_id) !== warm ? "last" : "withShare",
   );
-  markSpare(withShare.concat(last), limits);
+  markOverBudget(withShare.concat(last), limits);
 
   const {
     first = [],
     retries = [],
-    spare = [],
+    over_budget = [],
   } = Object.groupBy(withShare, (warm) => {
-    if (warm.fate === "spare") return "spare";
+    if (warm.fate === "over_budget") return "over_budget";
     return warm.is_retry || warm.project_failed_at > now - FAILURE_MEMORY ? "retries" : "first";
   });
   // If the budget runs out among the failing projects, those that were not reached go first next time.
   retries.sort((a, b) => a.project_failed_at - b.project_failed_at);
-  return first.concat(retries, spare, last);
+  return first.concat(retries, over_budget, last);
 }
 
 /** While a result is fresh, the application would answer from its cache unless it is told to recompute. */
@@ -175,15 +175,15 @@ function inFairOrder(due: PlannedWarm[], limits: Limits): PlannedWarm[] {
 }
 
 /**
- * Goes down the list, and makes `spare` each warm that does not fit in what is left. A withheld one takes nothing, and
- * stays withheld, since a spare one may be sent.
+ * Goes down the list, and marks each warm that does not fit in what is left. A withheld warm takes nothing, and is never
+ * marked, since one that is over budget may yet be sent.
  */
-function markSpare(ordered: PlannedWarm[], limits: Limits): void {
+function markOverBudget(ordered: PlannedWarm[], limits: Limits): void {
   const left = { ...limits };
   for (const warm of ordered) {
     if (warm.fate === "withheld") continue;
     if (warm.cost_ms > left.ms || left.requests < 1) {
-      warm.fate = "spare";
+      warm.fate = "over_budget";
       continue;
     }
     left.ms -= warm.cost_ms;

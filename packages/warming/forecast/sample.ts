@@ -17,7 +17,7 @@ export type DrawnVariant = Times & { draw: number };
 
 export interface SampledProject {
   asked: number[];
-  /** Selected or not: a fortnight shows a weekly visitor's return only in a variant that had been asked for once. */
+  /** Selected or not. In two weeks a weekly visitor comes back only once, to a variant that until then had one request. */
   variants: (Times & { weight: number })[];
 }
 

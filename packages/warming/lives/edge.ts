@@ -1,17 +1,17 @@
 // What a list of gaps shows of the cache. Its life is an edge among them: many are just longer, and few are shorter.
 // A false life would hold good warms back, so every doubt ends in "cannot tell".
 
+import { DAY_SECONDS, HOUR_SECONDS, MINUTE_SECONDS } from "../../runtime/time.ts";
 import type { Gap, WeighedGap } from "./gaps.ts";
 import { afterSlowQueries, weighGaps } from "./gaps.ts";
 
-const [MINUTE, HOUR, DAY] = [60, 3600, 86_400];
 /** People seldom reload within a minute or two, so a cache of under 5 minutes looks like none. No warm could use it. */
-export const SHORTEST_SHOWN_LIFE = 5 * MINUTE;
-const LONGEST_SHOWN_LIFE = 7 * DAY;
+export const SHORTEST_SHOWN_LIFE = 5 * MINUTE_SECONDS;
+const LONGEST_SHOWN_LIFE = 7 * DAY_SECONDS;
 /** Nights make edges of their own, so a life is looked for only up to this long after a whole number of days. */
-export const WORKING_DAY = 8 * HOUR;
+export const WORKING_DAY = 8 * HOUR_SECONDS;
 /** A life is given as a multiple of the first of these that is close enough, since people choose round numbers. */
-const ROUND_STEPS = [DAY, HOUR, 15 * MINUTE, 5 * MINUTE, MINUTE];
+const ROUND_STEPS = [DAY_SECONDS, HOUR_SECONDS, 15 * MINUTE_SECONDS, 5 * MINUTE_SECONDS, MINUTE_SECONDS];
 
 /** Forced refreshes make some gaps that are shorter than the life, but not more than this share. */
 const MOST_FORCED = 0.25;
@@ -48,7 +48,7 @@ function counterOf(gaps: WeighedGap[]): Under {
 
 /** Distances from a life are shares of this. Habits repeat daily, so past a day they stay those of a day. */
 function scaleOf(life: number): number {
-  return Math.min(life, DAY);
+  return Math.min(life, DAY_SECONDS);
 }
 
 function countAround(under: Under, life: number, from: number, to: number): number {
@@ -72,8 +72,8 @@ function hasEdgeAt(under: Under, life: number): boolean {
 function livesToTry(): number[] {
   const lives: number[] = [];
   for (let life = SHORTEST_SHOWN_LIFE; life < WORKING_DAY; life *= 1.02) lives.push(life);
-  for (let life = WORKING_DAY; life <= LONGEST_SHOWN_LIFE; life += HOUR)
-    if (life % DAY <= WORKING_DAY) lives.push(life);
+  for (let life = WORKING_DAY; life <= LONGEST_SHOWN_LIFE; life += HOUR_SECONDS)
+    if (life % DAY_SECONDS <= WORKING_DAY) lives.push(life);
   return lives;
 }
 
@@ -95,7 +95,7 @@ function edgeOf(byProject: Gap[][]): number | undefined {
   if (sharpest === undefined) return undefined;
   // Another edge well above it means that some results last longer than the rest, so no one life holds. An edge past a day
   // is not counted, since people who come back on a later morning make one behind any cache.
-  if (edges.some((life) => life > 2 * sharpest && life <= DAY)) return undefined;
+  if (edges.some((life) => life > 2 * sharpest && life <= DAY_SECONDS)) return undefined;
   const rounded = ROUND_STEPS.map((step) => step * Math.round(sharpest / step));
   const isClose = (life: number): boolean => Math.abs(life - sharpest) <= 0.06 * scaleOf(sharpest);
   return rounded.find((life) => isClose(life) && hasEdgeAt(under, life)) ?? rounded.at(-1);

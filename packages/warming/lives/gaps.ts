@@ -38,7 +38,8 @@ export function gapsOf(computations: Computed[], moves = false): Gap[] {
     }
   }
   if (areRegular(gaps.map(({ seconds }) => seconds))) return [];
-  // If its dates move, another day's computation was of another text. Such a gap counts only among all gaps.
+  // If its dates move, another day's computation was of another text, so the gap shows no life. It is made endless, so
+  // that it still counts in the total.
   const spansTexts = ({ start, seconds }: Gap): boolean => moves && dayOf(start) !== dayOf(start - seconds);
   return gaps.map((gap) => (spansTexts(gap) ? { ...gap, seconds: Number.MAX_SAFE_INTEGER } : gap));
 }

@@ -15,7 +15,7 @@ import { postHogProfile } from "../application/posthog.ts";
 import { connectQueryLog } from "../demand/query-log.ts";
 import { measuredCost } from "../forecast/history.ts";
 import { previewPass } from "../passes/warm-planner.ts";
-import { connectSelecting } from "../selection/make.ts";
+import { connectSelecting } from "../selection/make-selection.ts";
 import { describeLives } from "./describe.ts";
 import { cacheLife, livesOf, readLives } from "./lives.ts";
 
@@ -111,7 +111,7 @@ test.each([
   const hits = range(8).flatMap((n) => world.runs(1, WEB, 1, { at: world.ago((8 - n) * HOUR - 60_000), ms }));
   await world.addLog(
     world.runs(1, WEB, 1, { at: world.ago(8 * HOUR), ms: 3000 }),
-    hits.map((row) => [...row, fromQueryCache]),
+    hits.map((row) => ({ ...row, fromQueryCache })),
     world.runs(2, WEB, 2, { ms: 2 }),
   );
   const direct = await selectWhole(world);
@@ -126,7 +126,7 @@ test.each([
   await select(world);
   world.advance(3 * HOUR);
   const later = range(3).flatMap((n) => world.runs(1, WEB, 1, { at: world.ago(n * HOUR), ms }));
-  await world.addLog(later.map((row) => [...row, fromQueryCache]));
+  await world.addLog(later.map((row) => ({ ...row, fromQueryCache })));
   await pass();
   expect(await world.rows(sql`select project_id, cost_ms from warms`)).toEqual([{ project_id: "1", cost_ms: 3000 }]);
 });

@@ -86,7 +86,8 @@ export function livesOf(
   // On the clock, each answer gives what is left until the next emptying.
   if (answered === null || commonest.entry.clock) return lives;
 
-  // An answer is not stored with its entry. One that gives another entry's life says nothing of the commonest entry.
+  // We do not store which entry of `fresh` an answer was for. If its life is that of another entry, it was probably for
+  // that one, and says nothing of the commonest entry.
   const fitting = entries.filter(({ life_seconds }) => isSameLife(answered, life_seconds));
   if (fitting.length && !fitting.includes(commonest)) return lives;
   // A shorter life would hold warms back, and then no answer could show that it has grown again.

@@ -1,5 +1,6 @@
 // Which variants are asked for by machines. Their waiting is nobody's, and their period would pass for a cache's life.
 
+import { DAY_SECONDS } from "../../runtime/time.ts";
 import { dayOf } from "../forecast/history.ts";
 import { PAGE_LOAD_SECONDS } from "./page-loads.ts";
 
@@ -40,7 +41,7 @@ export function machineOf(times: number[]): Machine | undefined {
   const busySeconds = pauses.reduce((sum, pause) => (pause <= LONGEST_MACHINE_PAUSE ? sum + pause : sum), 0);
   const days = new Set(times.map(dayOf)).size;
   // It starts and ends in mid-day, so one of its days is not counted. Under two days are too few to tell.
-  if (busySeconds >= AROUND_THE_CLOCK * Math.max(days - 1, 2) * 86_400) return "around_the_clock";
+  if (busySeconds >= AROUND_THE_CLOCK * Math.max(days - 1, 2) * DAY_SECONDS) return "around_the_clock";
   // A screen may poll more often than once a minute, and a job may ask several times within one.
   const isRegular = [PAGE_LOAD_SECONDS, LEAST_PAUSE].some((least) =>
     areRegular(pauses.filter((pause) => pause > least)),

@@ -24,7 +24,7 @@ const FIRST_WAIT = 30 * SECOND;
 /** A longer Retry-After holds only the project that got it: the projects that have not been tried may have no limit. */
 const LONGEST_PAUSE = 5 * MINUTE;
 
-/** What these mean if every project gets them. Waiting does not mend that. */
+/** What each of these answers means if every project gets it. Waiting would not mend that, so the pass is stopped. */
 const REFUSALS: Partial<Record<Failure["kind"], string>> = {
   unauthorized: "the application rejected WARM_TOKEN",
   not_found: "every project that was tried got a 404, so WARM_URL is probably wrong",
@@ -106,7 +106,7 @@ function noteFailure(blame: Blame, attempt: Attempt<Failure>): Ruling {
     const waitMs = answer.waitMs ?? FIRST_WAIT * 2 ** (blame.throttles.get(warm.position) ?? 0);
     blame.waits.set(warm.project_id, Math.max(answeredAt.getTime() + waitMs, blame.waits.get(warm.project_id) ?? 0));
   }
-  // Once the token and the address are known to work, these are no sign of an outage.
+  // Once the token and the address are known to work, a 401, a 404, or a failure of what failed before is no sign of an outage.
   const isNoSurprise = answer.kind in REFUSALS || warm.variant_failed || warm.project_failed;
   if (blame.hasWorked && isNoSurprise && !isProbe) return endFailures(blame, [attempt], true);
 

@@ -25,10 +25,10 @@ import { readProject } from "../selection/browse.ts";
 import { connectCache, fetchManifest } from "../selection/cache.ts";
 import { cutParams, withinLimits } from "../selection/cut.ts";
 import type { Manifest } from "../selection/pieces.ts";
-import type { Entry, SelectedProject, Variant } from "../selection/shape.ts";
-import { entriesOf } from "../selection/shape.ts";
+import type { ListedShape, SelectedProject, Variant } from "../selection/shape.ts";
+import { listShapes } from "../selection/shape.ts";
 import type { WarmingSettings } from "../settings.ts";
-import { fleetOf, readRecent, withAllKnown } from "./known.ts";
+import { fleetOf, readRecent, withAllKnown } from "./plan-inputs.ts";
 import { lastPassAt } from "./variants.ts";
 
 /** A user is waiting, and a project that is not selected is not worth a long read. */
@@ -61,7 +61,7 @@ export interface WarmingExplained {
   funnel: Funnel | null;
   /** The log has requests of it, so it exists, registered or not. */
   has_requests: boolean;
-  shapes: (Entry & Pick<ExplainedVariant, "outcome" | "failures"> & { variants: ExplainedVariant[] })[];
+  shapes: (ListedShape & Pick<ExplainedVariant, "outcome" | "failures"> & { variants: ExplainedVariant[] })[];
 }
 
 export async function explainWarming(
@@ -160,7 +160,7 @@ async function explainShapes(
       },
     ];
   };
-  return entriesOf(project).map((entry, index) => {
+  return listShapes(project).map((entry, index) => {
     const variants = project.shapes[index]?.variants.flatMap(explain) ?? [];
     return { ...entry, outcome: variants[0]?.outcome ?? null, failures: variants[0]?.failures ?? 0, variants };
   });

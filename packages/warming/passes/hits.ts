@@ -46,7 +46,8 @@ export function missesSpared(warm: SentWarm, logged: Logged): number {
   const { rows, moves } = logged;
   const expiryOf = (computedAt: number): number => servesUntil(computedAt, life, { moves, clock });
   const cost = cost_ms / SECOND;
-  // The warm before it has the credit for as long as its result lasted, if it was followed that far.
+  // Hits up to `covered_until` are credited to the previous warm. With a life under an hour, that warm is followed only
+  // until this pass, so they are credited here.
   const from = life < PASS_PERIOD ? sent : Math.max(sent, covered_until);
 
   let [spared, realExpiry, unwarmedExpiry] = [0, 0, 0];

@@ -3,7 +3,7 @@
 import sql from "sql-template-tag";
 import * as z from "zod";
 import type { Postgres } from "../../runtime/postgres.ts";
-import { DAY, epochSeconds, plus, SECOND } from "../../runtime/time.ts";
+import { DAY, DAY_SECONDS, epochSeconds, plus, SECOND } from "../../runtime/time.ts";
 import { variantsSince } from "../demand/counts.ts";
 import { streamWhole } from "../demand/end-mark.ts";
 import { ENTRY, KIND } from "../demand/entries.ts";
@@ -13,7 +13,7 @@ import { SEAL_SECONDS } from "../demand/spans.ts";
 import { UNSEEN_REQUEST } from "../forecast/chance.ts";
 import { dayOf, UNKNOWN_COST_MS } from "../forecast/history.ts";
 import { isWithheldOn, PAYOFF_DAYS } from "../forecast/holdout.ts";
-import type { Selecting } from "../selection/make.ts";
+import type { Selecting } from "../selection/make-selection.ts";
 import { readWarmingSettings } from "../settings.ts";
 import type { Comparison, ProjectDay } from "./comparison.ts";
 import { compareDay, comparison } from "./comparison.ts";
@@ -49,9 +49,9 @@ async function readQueryTimes(
 async function readProjectDays(reader: Reader, start: number, share: number, now: Date): Promise<ProjectDay[]> {
   // Only whole projects matter here, and joining their dates would take every text.
   const undated = { ...reader, profile: { ...reader.profile, dates: [] } };
-  const before = await readQueryTimes(undated, start - SIZE_DAYS * 86_400, start, now);
+  const before = await readQueryTimes(undated, start - SIZE_DAYS * DAY_SECONDS, start, now);
   // From the log itself, since the rollup keeps only the slowest of a quarter of an hour's durations.
-  const during = await readQueryTimes({ ...undated, stored: "none" }, start, start + 86_400, now);
+  const during = await readQueryTimes({ ...undated, stored: "none" }, start, start + DAY_SECONDS, now);
   return [...new Set([...before.keys(), ...during.keys()])].map((project) => {
     const { missed = 0, warmed = 0 } = before.get(project) ?? {};
     return {

@@ -1,5 +1,7 @@
 // The table `warm_passes`. A pass is started, then planned, then sent until it ends. Later it is closed, which freezes
 // its totals (totals.ts), and at last settled, which adds its payoff (settle.ts).
+//
+// Its column `shapes` is the number of its warms. That is null until the pass has been planned.
 
 import { randomUUID } from "node:crypto";
 import sql from "sql-template-tag";

@@ -13,7 +13,7 @@ import { KIND } from "../demand/entries.ts";
 import { connectQueryLog } from "../demand/query-log.ts";
 import { migrateRollup } from "../demand/rollup-table.ts";
 import { holdoutShare, isWithheld } from "../forecast/holdout.ts";
-import { connectSelecting } from "../selection/make.ts";
+import { connectSelecting } from "../selection/make-selection.ts";
 import { compareDay, estimateSpared } from "./comparison.ts";
 import { settleHoldoutDays } from "./holdout-days.ts";
 import { payoffNote, readPayoff } from "./payoff.ts";

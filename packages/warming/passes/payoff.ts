@@ -3,7 +3,7 @@
 import sql from "sql-template-tag";
 import * as z from "zod";
 import type { Postgres } from "../../runtime/postgres.ts";
-import { DAY, floorTo, HOUR, plus, SECOND } from "../../runtime/time.ts";
+import { DAY, floorTo, HOUR_SECONDS, plus, SECOND } from "../../runtime/time.ts";
 import { counted, duration, percent } from "../../runtime/words.ts";
 import { LEAST_WITHHELD, LONGEST_WITHHELD_LIFE, leastProjects } from "../forecast/holdout.ts";
 import type { WarmingSettings } from "../settings.ts";
@@ -124,7 +124,7 @@ function describeUnmeasured({ total }: DailyPayoff, settings: WarmingSettings): 
     return "The payoff is not measured, since hits are not logged and there is no holdout. Log hits, or set WEB_ANALYTICS_WARMING_HOLDOUT_SHARE.";
   return (
     `The payoff is not measured. Hits are not logged, so it takes ${LEAST_WITHHELD} cases of a project going without warming for a day, and there have been ${total.holdout.project_days}. ` +
-    `A share of ${percent(share)} is withheld only in a fleet of ${counted(leastProjects(share), "project")} or more with selected queries, whose results last ${LONGEST_WITHHELD_LIFE / (HOUR / SECOND)} hours at most. ` +
+    `A share of ${percent(share)} is withheld only in a fleet of ${counted(leastProjects(share), "project")} or more with selected queries, whose results last ${LONGEST_WITHHELD_LIFE / HOUR_SECONDS} hours at most. ` +
     "Log hits, or raise WEB_ANALYTICS_WARMING_HOLDOUT_SHARE."
   );
 }
@@ -136,7 +136,7 @@ export function payoffNote(payoff: DailyPayoff, settings: WarmingSettings): stri
 export interface Misses {
   /** On the days of the payoff. */
   missed: Missed | null;
-  /** That in words, and the last day's share with its usual causes if it is alarming. */
+  /** `missed` in words, or the last day's share with its usual causes if it is alarming. */
   note: string | undefined;
   isAlarming: boolean;
 }

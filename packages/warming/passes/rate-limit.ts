@@ -13,7 +13,7 @@ import { readPasses } from "./totals.ts";
 const MEMORY = 7 * DAY;
 
 /**
- * The value is the number of the pass's last request that succeeded, and not how many succeeded. Behind a limit by the
+ * It advises the ordinal of the pass's last request that succeeded, and not how many succeeded. Behind a limit by the
  * minute, 429s come between the successes, and they count against MAX_REQUESTS too.
  */
 export async function adviseOnRequests(

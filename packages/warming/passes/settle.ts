@@ -3,16 +3,16 @@
 
 import sql from "sql-template-tag";
 import * as z from "zod";
-import { epochSeconds, plus, SECOND } from "../../runtime/time.ts";
+import { epochSeconds, HOUR_SECONDS, plus, SECOND } from "../../runtime/time.ts";
 import { variantsSince } from "../demand/counts.ts";
 import { streamWhole } from "../demand/end-mark.ts";
 import { ENTRY } from "../demand/entries.ts";
 import type { Reader } from "../demand/reader.ts";
 import { openReader } from "../demand/reader.ts";
 import { SEAL_SECONDS, SLICE } from "../demand/spans.ts";
-import { BUCKET, cacheClock, hourOf } from "../forecast/history.ts";
+import { cacheClock, hourOf } from "../forecast/history.ts";
 import { PASS_PERIOD } from "../forecast/timing.ts";
-import type { Selecting } from "../selection/make.ts";
+import type { Selecting } from "../selection/make-selection.ts";
 import { readWarmingSettings } from "../settings.ts";
 import type { Logged } from "./hits.ts";
 import { followedUntil, missesSpared, wasRead } from "./hits.ts";
@@ -84,7 +84,7 @@ async function readAsked(reader: Reader, startedAt: Date, warms: PastWarm[], now
   const longestLife = warms.reduce((longest, { life }) => Math.max(longest, life), 0);
   const end = warms.reduce((latest, warm) => Math.max(latest, followedUntil(warm)), 0);
   // Whether a request would have missed depends on those before it.
-  const from = hourOf(epochSeconds(startedAt) - 3 * longestLife) * BUCKET;
+  const from = hourOf(epochSeconds(startedAt) - 3 * longestLife) * HOUR_SECONDS;
   const until = Math.ceil(end / SLICE) * SLICE;
   // The rollup keeps the first and last request of each slice, and a result that is shorter could fall between them.
   const exact = warms.some(({ life }) => life < SLICE) ? { ...reader, stored: "none" as const } : reader;

@@ -5,7 +5,7 @@ import { range } from "../../../test/support/random.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
 import { DAY, floorTo, HOUR, MINUTE, plus, SECOND } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
-import { connectSelecting } from "../selection/make.ts";
+import { connectSelecting } from "../selection/make-selection.ts";
 import { explainWarming } from "./explain.ts";
 import { previewPass } from "./warm-planner.ts";
 

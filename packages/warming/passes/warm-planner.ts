@@ -12,20 +12,20 @@ import type { KnownProject, PlannedWarm } from "../forecast/plan.ts";
 import { needsForce, planWarms } from "../forecast/plan.ts";
 import type { Lives } from "../lives/lives.ts";
 import { readLives } from "../lives/lives.ts";
-import type { Selecting } from "../selection/make.ts";
-import { connectSelecting } from "../selection/make.ts";
+import type { Selecting } from "../selection/make-selection.ts";
+import { connectSelecting } from "../selection/make-selection.ts";
 import type { Selection } from "../selection/selection.ts";
 import { obtainSelection } from "../selection/selection.ts";
 import type { WarmingSettings } from "../settings.ts";
 import { readWarmingSettings } from "../settings.ts";
 import { settleHoldoutDays } from "./holdout-days.ts";
-import { fleetOf, readRecent, withAllKnown } from "./known.ts";
 import type { MissedWarm } from "./missed.ts";
 import { describeMissed, markMissed, missedWarm, readLatelyMissed, USUAL_CAUSES } from "./missed.ts";
 import type { Nudging } from "./nudges.ts";
 import { post, standby } from "./nudges.ts";
 import type { NewPass } from "./passes.ts";
 import { endPass, markPlanned, readOpenPass, scheduledPass, startPass, sweepPasses } from "./passes.ts";
+import { fleetOf, readRecent, withAllKnown } from "./plan-inputs.ts";
 import { settlePasses } from "./settle.ts";
 import { closePasses } from "./totals.ts";
 import type { NewWarm } from "./warms.ts";
@@ -215,7 +215,7 @@ export async function previewPass(selecting: Selecting, kind: PassKind, remainin
   const warms = await Array.fromAsync(withQueries(selection, fitting, host.now()));
   return {
     warms: warms.sort((a, b) => a.position - b.position),
-    over_budget: plan.filter(({ fate }) => fate === "spare").length,
+    over_budget: plan.filter(({ fate }) => fate === "over_budget").length,
     backed_off: plan.filter(({ fate }) => fate === "backed_off").length,
     lives,
   };

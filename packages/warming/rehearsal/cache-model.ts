@@ -1,4 +1,5 @@
 // A model of the application's cache and of the log that it would write, as users' requests and our warms reach it.
+import { DAY_SECONDS } from "../../runtime/time.ts";
 import type { Cutoffs, VariantHistory } from "../forecast/history.ts";
 import { COMPUTED_HOURS, hourOf, servesUntil } from "../forecast/history.ts";
 import { WORKING_DAY } from "../lives/edge.ts";
@@ -98,7 +99,7 @@ export function forgetBefore(projects: ModelledProject[], from: number): void {
 
 /** How long after a logged request others may be hidden behind it. A life that ends in the night hides only the working day's. */
 function hidingSeconds({ hides }: LoggedVariant): number {
-  return hides < 86_400 ? Math.min(hides, WORKING_DAY) : hides;
+  return hides < DAY_SECONDS ? Math.min(hides, WORKING_DAY) : hides;
 }
 
 export type OnRequest = (time: number, variant: LoggedVariant, isHit: boolean) => void;

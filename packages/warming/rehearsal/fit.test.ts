@@ -4,7 +4,7 @@ import { asksBehind, CACHES } from "../../../test/judge/caches.ts";
 import { DAY, fleetAsks } from "../../../test/judge/fleet.ts";
 import { DEFAULT_SETTINGS, FIRST_DAY, quickClaim, traceOf } from "../../../test/support/judged.ts";
 import { range } from "../../../test/support/random.ts";
-import { findCache } from "./lives.ts";
+import { findCache } from "./find-cache.ts";
 import { play as rehearse } from "./play.ts";
 import { rehearsalOf } from "./rehearsal.ts";
 import { countWaiting, groupIntoLoads } from "./waiting.ts";

@@ -1,8 +1,9 @@
 // Plays a log against a model of the cache, with a pass each hour that knows only its own past.
 
+import { DAY_SECONDS, HOUR_SECONDS } from "../../runtime/time.ts";
 import type { Model } from "../forecast/chance.ts";
 import type { Judgement, KnownVariant } from "../forecast/due.ts";
-import { BUCKET, hourOf } from "../forecast/history.ts";
+import { hourOf } from "../forecast/history.ts";
 import { holdoutShare } from "../forecast/holdout.ts";
 import { learn } from "../forecast/learn.ts";
 import { memoryDays } from "../forecast/memory.ts";
@@ -14,8 +15,8 @@ import { PASS_PERIOD, passAfter } from "../forecast/timing.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { LoggedVariant, ModelledProject, ModelledVariant, OnRequest, Played } from "./cache-model.ts";
 import { forgetBefore, modelCache } from "./cache-model.ts";
+import { rankShapes, scaledTo } from "./rank-shapes.ts";
 import type { Rehearsal } from "./rehearsal.ts";
-import { rankShapes, scaledTo } from "./select.ts";
 
 export interface Playing {
   /** With hits seen, the history does not depend on the policy, so policies can share what is learnt. */
@@ -99,8 +100,8 @@ export async function play(
 
   function select(hour: number): void {
     cache.advance(hour);
-    forgetBefore(cache.projects, hour - memoryDays(settings, hitsSeen) * 86_400);
-    selected = selectModelled(cache.projects, settings, hour - settings.DAYS * 86_400);
+    forgetBefore(cache.projects, hour - memoryDays(settings, hitsSeen) * DAY_SECONDS);
+    selected = selectModelled(cache.projects, settings, hour - settings.DAYS * DAY_SECONDS);
     selectedAt = hour;
     variants = selected.flatMap((project) => project.variants);
     if (!settings.MIN_CHANCE || hour - learntAt < learnEvery) return;
@@ -111,7 +112,7 @@ export async function play(
 
   const isWarming = settings.WARMING_ENABLED && life > 0;
   for (let now = passAfter(from); isWarming && now < until; now += PASS_PERIOD) {
-    const hour = hourOf(now) * BUCKET;
+    const hour = hourOf(now) * HOUR_SECONDS;
     if (hour - selectedAt >= settings.SELECTION_TTL_SECONDS) select(hour);
     cache.advance(now);
 
@@ -129,7 +130,7 @@ export async function play(
     const sentAt = now + 1;
     for (const warm of plan) {
       const variant = variants[warm.index] as SelectedVariant;
-      if (warm.fate === "spare") overBudget++;
+      if (warm.fate === "over_budget") overBudget++;
       if (warm.fate === "fits") {
         cache.warm(variant.modelled, sentAt);
         onWarm?.(sentAt, variant.modelled.logged, warm);

@@ -1,6 +1,6 @@
 // From a trace to what can be played: users' requests, each variant's life, and the stretch that is scored.
 
-import { SECOND } from "../../runtime/time.ts";
+import { DAY_SECONDS, SECOND } from "../../runtime/time.ts";
 import { KIND } from "../demand/entries.ts";
 import type { Trace, TraceRow } from "../demand/trace.ts";
 import type { Cutoffs } from "../forecast/history.ts";
@@ -8,8 +8,8 @@ import { UNKNOWN_COST_MS } from "../forecast/history.ts";
 import type { Life } from "../lives/lives.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { LoggedRequest, LoggedVariant } from "./cache-model.ts";
+import type { FoundCache, Hits } from "./find-cache.ts";
 import { cutoffsOf, isEarly, lifeOfVariant } from "./fit.ts";
-import type { FoundCache, Hits } from "./lives.ts";
 
 /** A query that starts this soon after the same query has ended is part of the same request. The log has whole seconds. */
 const TWIN_SECONDS = 2;
@@ -83,8 +83,8 @@ export function rehearsalOf(trace: Trace, found: FoundCache, settings: WarmingSe
   });
 
   const first = log.reduce((least, { requests }) => Math.min(least, requests[0]?.time ?? until), until);
-  const afterLookback = first + settings.DAYS * 86_400;
-  const isShort = until - afterLookback < 86_400;
+  const afterLookback = first + settings.DAYS * DAY_SECONDS;
+  const isShort = until - afterLookback < DAY_SECONDS;
   return {
     log,
     share,

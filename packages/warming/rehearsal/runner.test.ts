@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { play } from "../../../test/judge/cache.ts";
 import { fleetAsks } from "../../../test/judge/fleet.ts";
 import { FIRST_DAY, DEFAULT_SETTINGS as settings, traceOf } from "../../../test/support/judged.ts";
-import { findCache } from "./lives.ts";
+import { findCache } from "./find-cache.ts";
 import { runBaseline, scoreLives } from "./policies.ts";
 import { rehearsalOf } from "./rehearsal.ts";
 import { startRunner } from "./runner.ts";

@@ -1,5 +1,6 @@
 // One play of a rehearsal, under one policy and one life, and what came of it. All of this can cross to another thread.
 
+import { DAY_SECONDS } from "../../runtime/time.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { LoggedVariant } from "./cache-model.ts";
 import type { Playing } from "./play.ts";
@@ -50,7 +51,7 @@ function withLife(rehearsal: Rehearsal, life: number): Rehearsal {
  */
 function playingOf({ log, hitsSeen }: Rehearsal): Playing {
   const isSteady = new Set(log.map(({ project_id }) => project_id)).size >= FEW_PROJECTS;
-  return { models: new Map(), learnEvery: isSteady && !hitsSeen ? 86_400 : 0 };
+  return { models: new Map(), learnEvery: isSteady && !hitsSeen ? DAY_SECONDS : 0 };
 }
 
 export function trialsOf({ rehearsal, loads, settings }: Setup): (trial: Trial) => Promise<Outcome> {

@@ -12,8 +12,8 @@ import { readLives } from "../lives/lives.ts";
 import { measureCoverage } from "../selection/coverage.ts";
 import { modelCache } from "./cache-model.ts";
 import { sampleModelled, selectModelled } from "./play.ts";
+import { leftOutByLimits } from "./rank-shapes.ts";
 import { rehearsalOf } from "./rehearsal.ts";
-import { leftOutByLimits } from "./select.ts";
 
 const world = await useWorld();
 

@@ -7,8 +7,8 @@ import type { Cache } from "./cache.ts";
 import { fetchPiece } from "./cache.ts";
 import type { Manifest } from "./pieces.ts";
 import { unpack } from "./pieces.ts";
-import type { Entry, SelectedProject } from "./shape.ts";
-import { entriesOf } from "./shape.ts";
+import type { ListedShape, SelectedProject } from "./shape.ts";
+import { listShapes } from "./shape.ts";
 
 /**
  * Up to `limit` entries from `offset` on, and where the next page starts. A page stays within one piece, which bounds
@@ -20,12 +20,12 @@ export async function readPage(
   selection: Manifest,
   offset: number,
   limit: number,
-): Promise<{ entries: Entry[]; next: number }> {
+): Promise<{ entries: ListedShape[]; next: number }> {
   let start = offset;
   for (const [index, piece] of selection.pieces.entries()) {
     if (start < piece.shapes) {
       const page = unpack(await fetchPiece(cache, selection, index), selection, cache.host.now())
-        .flatMap(entriesOf)
+        .flatMap(listShapes)
         .slice(start, start + limit);
       const barred = await barredProjects(db, await readWarmingSettings(db));
       return { entries: page.filter(({ project_id }) => !barred.has(project_id)), next: offset + page.length };

@@ -1,5 +1,6 @@
 // A selection in Redis: its pieces under the selection's own id, and the manifest, which is switched last.
 // Whatever goes wrong here is a miss.
+
 import * as z from "zod";
 import { readConfig } from "../../runtime/config.ts";
 import { messageOf, ServiceError } from "../../runtime/errors.ts";
@@ -9,12 +10,12 @@ import { jsonOrUndefined } from "../../runtime/json.ts";
 import type { Redis } from "../../runtime/redis.ts";
 import { connectRedis } from "../../runtime/redis.ts";
 import type { Spool } from "../../runtime/spool.ts";
-import { SECOND } from "../../runtime/time.ts";
+import { DAY_SECONDS, SECOND } from "../../runtime/time.ts";
 import type { Manifest } from "./pieces.ts";
 import { manifest } from "./pieces.ts";
 
 /** How long a selection is kept after it has expired, for warming to use when the log cannot be read. */
-const GRACE_SECONDS = 86_400;
+const GRACE_SECONDS = DAY_SECONDS;
 /** How long pieces stay if their writer dies before the switch. */
 const UNSWITCHED_SECONDS = 1800;
 

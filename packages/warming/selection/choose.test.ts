@@ -12,7 +12,7 @@ const WEB = { kind: "WebOverviewQuery" };
 const demands = async () =>
   (await select(world, { refresh: true })).map(({ project_id, demand }) => `${project_id}: ${demand}`);
 const commented = (comment: string, at = world.ago(HOUR)) =>
-  world.runs(0, {}, 1, { at }).map((row) => row.with(5, comment));
+  world.runs(0, {}, 1, { at }).map((row) => ({ ...row, comment }));
 
 test("background work, our own warms and untagged rows are not demand", async () => {
   const triggers = [
@@ -30,15 +30,15 @@ test("background work, our own warms and untagged rows are not demand", async ()
     ...triggers.map((trigger) => ({ trigger })),
   ];
   const otherRows = [
-    [2, "QueryStart"],
-    [2, "ExceptionWhileProcessing"],
-    [3, false],
-    [4, "Insert"],
+    { type: "QueryStart" },
+    { type: "ExceptionWhileProcessing" },
+    { isInitial: false },
+    { kind: "Insert" },
   ];
   await world.addLog(
     world.runs(1, WEB, 2, { kind: "request", feature: "query" }),
     ...tags.map((tag) => world.runs(1, WEB, 50, tag)),
-    ...otherRows.map(([column, value]) => world.runs(1, WEB, 3).map((row) => row.with(column, value))),
+    ...otherRows.map((other) => world.runs(1, WEB, 3).map((row) => ({ ...row, ...other }))),
     ...[0, "0", undefined, null].map((project) => world.runs(project, WEB, 3)),
     ...["WebVitalsQuery", "HogQLQuery"].map((kind) => world.runs(1, { kind, source: WEB }, 3)),
     ...range(3).flatMap(() => [commented('{"team_id":1,"query":{"kind":"WebOverviewQuery"}'), commented("")]),

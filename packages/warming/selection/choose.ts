@@ -33,6 +33,30 @@ export interface Sampled {
 
 const computations = z.array(z.tuple([z.boolean(), z.int(), z.int(), z.int()]));
 
+/** A variant of a selected shape, from the tuple `ofShape`. Two of its fields serve only to sort the variants. */
+const keptVariant = z
+  .tuple([wholeNumber, z.int(), z.string(), z.int(), z.string(), z.int(), ...historyColumns])
+  .transform(([demand, _lastAsked, variant_id, _isRecent, query, dated_on, asked, warmed, computed]) => ({
+    variant_id,
+    demand,
+    query,
+    dated_on,
+    history: { asked, warmed, computed },
+  }));
+
+/** A variant in the forecast's sample, from the tuple `ofSample`. `hits`, `requests` and `computed` are within the lookback. */
+const sampledVariant = z
+  .tuple([z.unknown(), z.string(), z.number(), times, times, wholeNumber, wholeNumber, computations])
+  .transform(([_sortKey, id, draw, asked, warmed, hits, requests, computed]) => ({
+    id,
+    draw,
+    asked,
+    warmed,
+    hits,
+    requests,
+    computed,
+  }));
+
 const row = z.object({
   project_id: z.string(),
   /** Empty on a project's own row, which comes before its shapes. */
@@ -40,9 +64,9 @@ const row = z.object({
   rank: wholeNumber,
   place: wholeNumber,
   demand: wholeNumber,
-  variants: z.array(z.tuple([wholeNumber, z.int(), z.string(), z.int(), z.string(), z.int(), ...historyColumns])),
+  variants: z.array(keptVariant),
   project_asked: times,
-  sample: z.array(z.tuple([z.unknown(), z.string(), z.number(), times, times, wholeNumber, wholeNumber, computations])),
+  sample: z.array(sampledVariant),
 });
 
 type Row = z.infer<typeof row>;
@@ -136,7 +160,7 @@ export async function* chooseShapes(
     );
     for (const variant of lacking) variant.query = texts.get(variant.variant_id) ?? "";
 
-    // Only now, since it takes a variant's text to tell which entry of the profile's `fresh` it falls under.
+    // The computations are noted only now, since it takes a variant's text to tell which entry of the profile's `fresh` it falls under.
     for (const { shape, computationsOf } of batch) {
       for (const variant of shape.variants) {
         const found = computationsOf.get(variant.variant_id);
@@ -155,22 +179,15 @@ async function* shapesAmong(
 ): AsyncGenerator<{ shape: ChosenShape; computationsOf: Map<string, Computations> }> {
   let project_asked: number[] = [];
   let computationsOf = new Map<string, Computations>();
-  for await (const { project_id, shape_id, rank, place, demand, ...found } of rows) {
+  for await (const { project_id, shape_id, rank, place, demand, variants, ...found } of rows) {
     if (shape_id) {
-      const variants = found.variants.map(([demand, , variant_id, , query, dated_on, asked, warmed, computed]) => ({
-        variant_id,
-        demand,
-        query,
-        dated_on,
-        history: { asked, warmed, computed },
-      }));
       yield { shape: { project_id, project_asked, shape_id, rank, place, demand, variants }, computationsOf };
       continue;
     }
     project_asked = found.project_asked;
     computationsOf = new Map();
     const drawn: DrawnVariant[] = [];
-    for (const [, id, draw, asked, warmed, hits, requests, computed] of found.sample) {
+    for (const { id, draw, asked, warmed, hits, requests, computed } of found.sample) {
       drawn.push({ draw, asked, warmed });
       noteHits(signs, hits, requests);
       if (requests > 1) computationsOf.set(id, { requests, computed });

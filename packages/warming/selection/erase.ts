@@ -5,19 +5,19 @@ import { TIMEOUT_SECONDS } from "../../runtime/topology.ts";
 import { noteErased, unerasedDeletions } from "../demand/deleted.ts";
 import { eraseFromRollup } from "../demand/rollup-table.ts";
 import { fetchManifest, forgetSelection } from "./cache.ts";
-import type { Selecting } from "./make.ts";
+import type { Selecting } from "./make-selection.ts";
 
 /** Erasing rewrites the rollup's files and costs a selection, so deletions are gathered for this long. */
-const GATHER = 12 * HOUR;
-/** By then, a roll or a selection that began before the deletion has ended. */
-const SETTLE = TIMEOUT_SECONDS.selector * SECOND;
+const GATHERING_TIME = 12 * HOUR;
+/** A roll or a selection that began before a deletion may write the project's queries for this long after it. */
+const LONGEST_READ = TIMEOUT_SECONDS.selector * SECOND;
 
 /** Removes deleted projects' queries from Redis and the rollup. */
 export async function eraseDeleted({ host, db, log, cache }: Selecting): Promise<void> {
-  const before = plus(host.now(), -SETTLE);
+  const before = plus(host.now(), -LONGEST_READ);
   const deletions = await unerasedDeletions(db, before);
   const [oldest, latest] = [deletions[0], deletions.at(-1)];
-  if (!oldest || !latest || oldest.deleted_at > plus(host.now(), -GATHER)) return;
+  if (!oldest || !latest || oldest.deleted_at > plus(host.now(), -GATHERING_TIME)) return;
 
   const ids = deletions.map(({ project_id }) => project_id);
   await attemptAll(

@@ -7,7 +7,7 @@ import { digest } from "../../runtime/hash.ts";
 import type { Spool } from "../../runtime/spool.ts";
 import { openSpool } from "../../runtime/spool.ts";
 import { epochSeconds } from "../../runtime/time.ts";
-import { WEIGHTS } from "../forecast/chance.ts";
+import { WEIGHT_COUNT } from "../forecast/chance.ts";
 import type { ChosenShape, SelectedProject } from "./shape.ts";
 import { asOf, selectedProject } from "./shape.ts";
 
@@ -40,7 +40,7 @@ export const manifest = z
     dates: z.array(z.string()).default([]),
     memory: memory.nullable().default(null),
     model: z.object({
-      learnt: z.object({ weights: numbers.length(WEIGHTS), calibration: numbers }).nullable(),
+      learnt: z.object({ weights: numbers.length(WEIGHT_COUNT), calibration: numbers }).nullable(),
       since: z.number(),
       hits_seen: z.boolean(),
       fleet: numbers,

@@ -10,12 +10,12 @@ import type { Cache } from "./cache.ts";
 import { fetchManifest, fetchPiece, noteCacheFailure } from "./cache.ts";
 import { withinLimits } from "./cut.ts";
 import { takeLogLease } from "./lease.ts";
-import type { Selecting, Wanted } from "./make.ts";
-import { fingerprint, makeSelection } from "./make.ts";
+import type { Selecting, Wanted } from "./make-selection.ts";
+import { fingerprint, makeSelection } from "./make-selection.ts";
 import type { Manifest, Spooled } from "./pieces.ts";
 import { spooled, unpack } from "./pieces.ts";
-import type { Entry, SelectedProject } from "./shape.ts";
-import { entriesOf } from "./shape.ts";
+import type { ListedShape, SelectedProject } from "./shape.ts";
+import { listShapes } from "./shape.ts";
 
 export interface Selection extends AsyncDisposable {
   source: Spooled["source"];
@@ -105,9 +105,9 @@ async function download(
 export async function listSelection(
   selecting: Selecting,
   wanted: Wanted,
-): Promise<Pick<Selection, "source" | "manifest"> & { entries: Entry[] }> {
+): Promise<Pick<Selection, "source" | "manifest"> & { entries: ListedShape[] }> {
   await using selection = await obtainSelection(selecting, wanted);
-  const pieces = await Array.fromAsync(selection.pieces(), (projects) => projects.flatMap(entriesOf));
+  const pieces = await Array.fromAsync(selection.pieces(), (projects) => projects.flatMap(listShapes));
   return {
     source: selection.source,
     manifest: selection.manifest,

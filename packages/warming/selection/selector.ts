@@ -8,7 +8,7 @@ import { readWarmingSettings } from "../settings.ts";
 import { fetchManifest } from "./cache.ts";
 import { eraseDeleted } from "./erase.ts";
 import { takeLogLease } from "./lease.ts";
-import type { Selecting } from "./make.ts";
+import type { Selecting } from "./make-selection.ts";
 import { isFresh, obtainSelection } from "./selection.ts";
 
 /** The hourly run. Erasing goes on while warming is off. */

@@ -38,7 +38,7 @@ export function asOf(project: SelectedProject, dates: string[], time: number): S
 }
 
 /** A shape as users see it listed, with its most requested variant. */
-export interface Entry {
+export interface ListedShape {
   project_id: string;
   shape_id: string;
   rank: number;
@@ -46,7 +46,7 @@ export interface Entry {
   query: string;
 }
 
-export function entriesOf({ project_id, shapes }: SelectedProject): Entry[] {
+export function listShapes({ project_id, shapes }: SelectedProject): ListedShape[] {
   return shapes.map(({ shape_id, rank, demand, variants }) => ({
     project_id,
     shape_id,

@@ -3,14 +3,14 @@
 
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf, ServiceError } from "../../runtime/errors.ts";
+import { mayPassOnRetry } from "../../runtime/clickhouse-errors.ts";
+import { messageOf } from "../../runtime/errors.ts";
 import { digest } from "../../runtime/hash.ts";
 import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { connectPostgres, WARMING_TERMS } from "../../runtime/postgres.ts";
 import type { Spool } from "../../runtime/spool.ts";
 import { epochSeconds, MINUTE, plus, SECOND } from "../../runtime/time.ts";
-import { ROLLUP_INCOMPLETE } from "../demand/counts.ts";
 import type { QueryLog } from "../demand/query-log.ts";
 import { connectQueryLog, MAX_READ_SECONDS } from "../demand/query-log.ts";
 import { openReader } from "../demand/reader.ts";
@@ -71,18 +71,14 @@ export function fingerprint(log: QueryLog, settings: WarmingSettings): string {
   );
 }
 
-/** Failures that a node coming or going causes, or a replica that lags. A time or memory limit is not among them. */
-const PASSING = [ROLLUP_INCOMPLETE, "3", "32", "198", "209", "210", "279", "289", "369", "394", "519", "999"];
-
-/** Its caller gets it even if Redis is down. */
+/** The selection is returned even if Redis is down, and so cannot cache it. */
 export async function makeSelection(selecting: Selecting, wanted: Wanted): Promise<Spooled> {
   const { host, cache } = selecting;
   const read = (): Promise<Spooled> => spooled("scan", (spool) => select(selecting, wanted, spool));
   host.count("SelectionScans");
   const made = await read()
     .catch(async (error) => {
-      const passing = error instanceof ServiceError && (!error.code || PASSING.includes(error.code));
-      if (!passing || wanted.remainingMs() <= 2 * MINUTE) throw error;
+      if (!mayPassOnRetry(error) || wanted.remainingMs() <= 2 * MINUTE) throw error;
       await sleep(SECOND);
       return read();
     })

@@ -3,14 +3,14 @@
 import { messageOf } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
-import { epochSeconds } from "../../runtime/time.ts";
+import { epochSeconds, HOUR_SECONDS } from "../../runtime/time.ts";
 import type { ProjectHistory } from "../demand/histories.ts";
 import { readHistories } from "../demand/histories.ts";
 import type { Reader } from "../demand/reader.ts";
 import { SEAL_SECONDS } from "../demand/spans.ts";
 import type { LastWarm } from "../forecast/due.ts";
 import { hasFailed } from "../forecast/due.ts";
-import { BUCKET, hourOf, joinHistories, joinTimes } from "../forecast/history.ts";
+import { hourOf, joinHistories, joinTimes } from "../forecast/history.ts";
 import type { Fleet } from "../forecast/holdout.ts";
 import type { KnownProject } from "../forecast/plan.ts";
 import type { Lives } from "../lives/lives.ts";
@@ -29,7 +29,7 @@ export interface Recent {
 
 /** If the log cannot be read, the pass goes on with what the selection knew. */
 export async function readRecent(host: Host, open: () => Promise<Reader>, manifest: Manifest): Promise<Recent> {
-  const from = hourOf(epochSeconds(new Date(manifest.read_at)) - SEAL_SECONDS) * BUCKET;
+  const from = hourOf(epochSeconds(new Date(manifest.read_at)) - SEAL_SECONDS) * HOUR_SECONDS;
   const projects = new Map<string, string>();
   try {
     for await (const project of readHistories(await open(), from, host.now()))

@@ -12,8 +12,8 @@ import {
 } from "../../suggestions/evidence/advice.ts";
 import { describeBill, MONTH_DAYS } from "../../suggestions/evidence/bill.ts";
 import type { RunsOfDay } from "../../suggestions/evidence/daily-runs.ts";
+import { describeScanSavings } from "../../suggestions/evidence/describe-savings.ts";
 import type { ScanSavings } from "../../suggestions/evidence/savings.ts";
-import { describeScanSavings } from "../../suggestions/evidence/savings.ts";
 import type { ScanSettings } from "../../suggestions/settings.ts";
 import type { Subject } from "../subject.ts";
 import { labelOf } from "../subject.ts";
