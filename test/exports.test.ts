@@ -206,7 +206,7 @@ test.each([
   [`toFixedString('{"ids":[1.25],"team_id":9007199254740993}', 64)`],
 ])("a tag that Parquet holds as %s keeps every digit", async (tag) => {
   const row = [`toDecimal64('1798639200.123', 3) AS event_time, ${tag} AS log_comment, 1.234 AS query_duration_ms`];
-  const [[, time, , , , comment, ms]] = await read(postHogLog, row, "Parquet", [
+  const [{ time, comment, ms }] = await read(postHogLog, row, "Parquet", [
     ["output_format_json_quote_64bit_integers", "0"],
   ]);
   expect([time, comment, ms]).toEqual([1798639200123, '{"ids":[1.25],"team_id":9007199254740993}', 1]);

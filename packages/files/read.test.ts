@@ -265,7 +265,9 @@ test("a gzipped file reads as its content does, within the same limit, and one t
 
 test("a log's comment is refused only if its project could not be decoded", async () => {
   const log = (comment: string) => Buffer.from(`event_time\tlog_comment\n0\t${comment}\n`, "latin1");
-  expect((await read(postHogLog, log('{"team_id":7,"query":"\xe9"}')))[0][5]).toBe('{"team_id":7,"query":"\ufffd"}');
+  expect((await read(postHogLog, log('{"team_id":7,"query":"\xe9"}')))[0].comment).toBe(
+    '{"team_id":7,"query":"\ufffd"}',
+  );
   await expect(read(postHogLog, log('{"team_id":"caf\xe9"}'))).rejects.toThrow(/line 2: log_comment: the project/);
 });
 

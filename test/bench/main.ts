@@ -1,8 +1,12 @@
 // usage: npm run bench -- [--json] [NAME…]
 
-import { spawnSync } from "node:child_process";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
 import { parseArgs } from "node:util";
+import pMap from "p-map";
 import { print, printJson, progress, table } from "../../packages/cli/output.ts";
+import { duration } from "../../packages/runtime/words.ts";
 import { startWorld } from "../support/world.ts";
 import { activity } from "./activity.ts";
 import { backtest } from "./backtest.ts";
@@ -20,17 +24,21 @@ import { serve, serveTroubles } from "./serve.ts";
 import { tick } from "./tick.ts";
 import { rollup, selection, smallSelection, unmodelledRollup, withDates } from "./warming.ts";
 
-const BENCHMARKS = {
-  // These count bytes, rows and shares.
-  rollup,
-  "rollup-dates": withDates(unmodelledRollup),
-  activity,
-  forecast,
-  claims,
+/** These count bytes, shares and losses, which other work cannot change, so two of them run at a time. */
+const COUNTING = {
   lasting,
-  holdout,
+  "serve-troubles": serveTroubles,
+  rollup,
+  claims,
   missed,
-  // These take times.
+  holdout,
+  "rollup-dates": withDates(unmodelledRollup),
+  forecast,
+};
+
+/** These take times, or make reads that have only seconds, so each runs alone. */
+const TIMED = {
+  activity,
   tick,
   selection,
   "selection-dates": withDates(smallSelection),
@@ -41,10 +49,11 @@ const BENCHMARKS = {
   fleet,
   answers,
   serve,
-  "serve-troubles": serveTroubles,
   savings,
   bundles,
 };
+
+const BENCHMARKS = { ...COUNTING, ...TIMED };
 const { values, positionals } = parseArgs({ options: { json: { type: "boolean" } }, allowPositionals: true });
 const unknown = positionals.find((name) => !(name in BENCHMARKS));
 if (unknown) throw new Error(`There is no benchmark "${unknown}". They are ${Object.keys(BENCHMARKS).join(", ")}.`);
@@ -59,20 +68,27 @@ async function measureHere(name: string): Promise<Row[]> {
  * In a process of its own, since the embedded ClickHouse keeps much of the memory that it has once used. If it fails, the
  * others' figures are still printed, and the run ends with an error.
  */
-function measureApart(name: string): Row[] {
-  const args = [import.meta.filename, "--json", name];
-  const { status, signal, stdout } = spawnSync(process.execPath, args, {
-    encoding: "utf8",
+async function measureApart(name: string): Promise<Row[]> {
+  const started = performance.now();
+  const child = spawn(process.execPath, [import.meta.filename, "--json", name], {
     stdio: ["ignore", "pipe", "inherit"],
   });
+  const [stdout, [status, signal]] = await Promise.all([text(child.stdout), once(child, "exit")]);
+  progress(`${name} took ${duration(performance.now() - started)}`);
   if (status === 0) return JSON.parse(stdout);
   console.error(`The benchmark "${name}" ${signal ? `was ended by ${signal}` : "failed"}, and has no figures.`);
   process.exitCode = 1;
   return [];
 }
 
+async function measureAll(names: string[]): Promise<Row[]> {
+  const { counting = [], timed = [] } = Object.groupBy(names, (name) => (name in COUNTING ? "counting" : "timed"));
+  const counted = await pMap(counting, measureApart, { concurrency: 2 });
+  return [...counted, ...(await Array.fromAsync(timed, measureApart))].flat();
+}
+
 const names = positionals.length ? positionals : Object.keys(BENCHMARKS);
-const rows = names.length === 1 ? await measureHere(names[0]) : names.flatMap(measureApart);
+const rows = names.length === 1 ? await measureHere(names[0]) : await measureAll(names);
 
 const figure = (value: number | null) =>
   value === null ? null : value < 100 ? value.toFixed(value < 2 ? 2 : 1) : Math.round(value);

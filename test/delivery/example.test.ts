@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { BIN, codeBlocks, outcome, scratchDir } from "../support/cli.ts";
+import { BIN, codeBlocks, NODE_COMPILE_CACHE, outcome, scratchDir } from "../support/cli.ts";
 
 const PAGE = "docs/example.md";
 
@@ -14,7 +14,9 @@ test("the worked example's commands give the output that it shows", async () => 
   expect([steps.length, outputs.length]).toEqual([4, 4]);
   for (const [index, step] of steps.entries()) {
     const script = `forerunner() { node ${BIN} "$@"; }\n${step}`;
-    const { status, stdout } = await outcome(spawn("bash", ["-e", "-c", script], { cwd, env: { PATH } }));
+    const { status, stdout } = await outcome(
+      spawn("bash", ["-e", "-c", script], { cwd, env: { PATH, NODE_COMPILE_CACHE } }),
+    );
     expect(status).toBe(0);
     // The page leaves text out where it has an ellipsis.
     for (const shown of outputs[index].split(/[\n…]/)) expect(stdout).toContain(shown.trim());

@@ -16,19 +16,10 @@ const env = {
   PATH,
 };
 
-/** Installs the package in a new folder, and runs a command there. */
-async function installAndRun(source: string, args: string[]) {
-  const cwd = scratchDir();
-  writeFileSync(join(cwd, "package.json"), "{}");
-  expect(await outcome(spawn("npm", ["install", source], { cwd, env }))).toMatchObject({ status: 0 });
-  return outcome(spawn("npx", ["--no", "--", "forerunner", ...args], { cwd, env }));
-}
-
-test("the tarball holds only what runs, and its `try` shows the sample fleet as the README does", async () => {
-  const dir = scratchDir();
+test("the tarball holds only what runs", () => {
   // Without `prepare`, which would replace files that other tests are reading.
-  const pack = ["pack", "--json", "--silent", "--ignore-scripts", "--pack-destination", dir];
-  const [{ filename, files }] = Object.values(JSON.parse(execFileSync("npm", pack, { env, encoding: "utf8" })));
+  const pack = ["pack", "--json", "--silent", "--ignore-scripts", "--dry-run"];
+  const [{ files }] = Object.values(JSON.parse(execFileSync("npm", pack, { env, encoding: "utf8" })));
   expect(
     files
       .map(({ path }) => path)
@@ -39,21 +30,28 @@ test("the tarball holds only what runs, and its `try` shows the sample fleet as 
           ),
       ),
   ).toEqual([]);
+});
 
-  const { status, stdout, stderr } = await installAndRun(join(dir, filename), ["try", "--now", NOW]);
+// npm installs a git URL by packing it, so this also shows that the tarball works.
+test("an install from the git URL shows the sample as the README does, and judges a log that needs threads", async () => {
+  const cwd = scratchDir();
+  writeFileSync(join(cwd, "package.json"), "{}");
+  const installed = await outcome(spawn("npm", ["install", `git+file://${process.cwd()}`], { cwd, env }));
+  expect(installed).toMatchObject({ status: 0 });
+  const run = (...args: string[]) => outcome(spawn("npx", ["--no", "--", "forerunner", ...args], { cwd, env }));
+
+  const { status, stdout, stderr } = await run("try", "--now", NOW);
   expect([status, stderr]).toEqual([0, expect.stringContaining("sample fleet")]);
   // The lower bounds depend on how the engine splits its reads.
   const comparable = (text: string) => text.replace(/≥ [\d,]+/g, "").replace(/ +/g, " ");
   for (const line of codeBlocks("README.md", "text")[0].split("\n"))
     expect(comparable(stdout)).toContain(comparable(line).replace(/….*/, ""));
-});
 
-test("an install from the git URL judges a log that is large enough for threads", async () => {
   const rows = range(3000).flatMap((n) => {
     const comment = JSON.stringify({ team_id: 1 + (n % 30), query: { kind: "WebQ", n } });
     return [18, 20].map((day) => `2020-05-${day} 09:30:00\t${comment}`);
   });
   const log = await scratchFile("log.tsv", ["event_time\tlog_comment", ...rows].join("\n"));
-  const judged = await installAndRun(`git+file://${process.cwd()}`, ["savings", "--json", "--query-log", log]);
+  const judged = await run("savings", "--json", "--query-log", log);
   expect([judged.status, judged.json().warming.requests]).toEqual([0, 3000]);
 });

@@ -31,9 +31,9 @@ test("try decides a file that has no event names, and selects from a log", async
     "log.tsv",
     `event_time\tlog_comment\n2020-05-19 10:00:00\t${comment}\n2020-05-19 10:00:00\t${comment}\n`,
   );
-  const { projects, selection, suggestions } = (
-    await forerunner(["try", "--json", ...(await data()), "--query-log", log])
-  ).json();
+  const { json, stderr } = await forerunner(["try", "--json", ...(await data()), "--query-log", log]);
+  const { projects, selection, suggestions } = json();
+  expect(stderr).toContain("--name-column NAME");
   expect(projects).toEqual([
     { id: "hub", decision: "scan", reason: "active", events: 100, active_days: 5 },
     { id: "strip", decision: "low_activity", reason: "too_few_events", events: 1, active_days: 1 },
@@ -68,24 +68,6 @@ test("try takes any text for an id or a name, leaves out ids that cannot be proj
   );
 });
 
-test("an old export gets the hint of --now though one clock was wrong, and one of --name-column", async () => {
-  const path = await scratchFile(
-    "events.csv",
-    "team_id,timestamp,kind\n1,2020-05-01,a\n1,2283-11-11,a\n2,2020-05-01,a\n",
-  );
-  const { stdout, stderr } = await forerunner([
-    "try",
-    "--events",
-    path,
-    "--set",
-    "max_children_per_tick=1",
-    "--set",
-    "overselect_factor=1",
-  ]);
-  expect(stderr).toMatch(/--name-column.*--now 2020-05-01/s);
-  expect(stdout).toContain("1 project not checked: one tick checks 1 at most");
-});
-
 test("a wrong column is refused before any engine starts", async () => {
   const { status, stderr } = await forerunner(["try", ...(await data()), "--name-column", "what"]);
   expect([status, stderr]).toEqual([2, expect.stringMatching(/^error: .*no column "what" among: Airport, Seen\n$/)]);
@@ -94,11 +76,11 @@ test("a wrong column is refused before any engine starts", async () => {
 test("backtest sizes a rule on two exports", async () => {
   const scans = await scratchFile(
     "scans.csv",
-    `project_id,scanned_at,items,scouts_created\nhub,${NOW},2,1\nstrip,${NOW},0,0\n`,
+    `project_id,scanned_at,items,scouts_created\nhub,${NOW},2,1\nstrip,${NOW},0,0\nNULL,${NOW},0,0\n`,
   );
-  expect(
-    (await forerunner(["backtest", "--json", ...(await data()), "--scans", scans, "--rule", "100,3"])).json().rules,
-  ).toMatchObject([
+  const { json } = await forerunner(["backtest", "--json", ...(await data()), "--scans", scans, "--rule", "100,3"]);
+  expect(json().left_out).toEqual([{ file: scans, rows: 1, reason: "with no project id" }]);
+  expect(json().rules).toMatchObject([
     { min_events: 100, min_active_days: 3, scans_skipped: 0.5, empty_removed: 1, productive_lost: 0, scouts_lost: 0 },
   ]);
 });
@@ -277,19 +259,15 @@ test("Ctrl-C stops a load, and the folder keeps its table and its projects", asy
   expect((await after.run("explain", "other")).status).toBe(2);
 });
 
-test("rows with no project are counted in the answer, and a second column of names is pointed out", async () => {
-  const rows = ["7", "NULL", "", "NULL"].map((id) => `${id},2020-05-19,unstruct,caf\xe9`);
-  const path = await scratchFile(
-    "events.csv",
-    Buffer.from(["team_id,timestamp,event_name,event", ...rows].join("\n"), "latin1"),
-  );
-  const { json, stderr } = await forerunner(["try", "--json", "--events", path, "--now", NOW]);
-  expect(json()).toMatchObject({
-    projects: [{ id: "7" }],
-    left_out: [{ file: path, rows: 3, reason: "with no project id" }],
-  });
+test("an old, untidy export gets a note for each of its oddities, and its rows with no project are counted", async () => {
+  const rows = ["7", "8", "NULL", "", "NULL"].map((id) => `${id},2020-05-01,unstruct,caf\xe9`);
+  const lines = ["team_id,timestamp,event_name,event", ...rows, "7,2283-11-11,a wrong clock's,"];
+  const path = await scratchFile("events.csv", Buffer.from(lines.join("\n"), "latin1"));
+  const oneCheck = ["--set", "max_children_per_tick=1", "--set", "overselect_factor=1"];
+  const { stdout, stderr } = await forerunner(["try", "--events", path, ...oneCheck]);
+  expect(stdout).toMatch(/1 project not checked: one tick checks 1 at most.*3 rows with no project id/s);
   expect(stderr).toMatch(
-    /both event and event_name.*--name-column event_name.*4 rows with characters that are not UTF-8/s,
+    /both event and event_name.*--name-column event_name.*5 rows with characters that are not UTF-8.*--now 2020-05-01/s,
   );
 });
 

@@ -3,7 +3,7 @@ import { delimiter, dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { chromium, type Locator, type Page } from "playwright-core";
 import { afterAll, expect, test } from "vitest";
-import { forerunner, outcome, scratchDir, scratchFile, startLocal } from "../support/cli.ts";
+import { forerunner, NODE_COMPILE_CACHE, outcome, scratchDir, scratchFile, startLocal } from "../support/cli.ts";
 import { range } from "../support/random.ts";
 
 const browser = await chromium.launch({
@@ -41,7 +41,7 @@ async function openReport(...args: string[]) {
 }
 
 const PATH = [dirname(process.execPath), process.env.PATH].join(delimiter);
-const inShell = (command: string) => outcome(spawn("bash", ["-c", command], { env: { PATH } }));
+const inShell = (command: string) => outcome(spawn("bash", ["-c", command], { env: { PATH, NODE_COMPILE_CACHE } }));
 
 /** Runs each command on the page as it is printed, and gives how many there were. */
 async function runCommands(page: Page | Locator, hasText = "") {

@@ -1,7 +1,6 @@
 import { afterAll, expect, test } from "vitest";
 import { startAgent } from "../support/agent.ts";
 import { startApplication } from "../support/application.ts";
-import { range } from "../support/random.ts";
 import { useWorld } from "../support/use-world.ts";
 import { simulatePasses } from "./passes/simulate.ts";
 import { simulate } from "./simulate.ts";
@@ -12,15 +11,19 @@ const application = await startApplication(world);
 afterAll(agent.close);
 afterAll(application.close);
 
-test.each(range(2))("every promise holds through the faults of seed %i", async (seed) => {
-  await expect(simulate(world, agent, seed)).resolves.toContainEqual(expect.stringContaining("check #1"));
+/** This file also runs over real servers, where it plays other seeds. `npm run simulate` plays many more. */
+const FIRST_SEED = process.env.TEST_POSTGRES_URL ? 2 : 0;
+
+test("every promise holds through a seed's faults, and the seed repeats exactly", async () => {
+  const story = await simulate(world, agent, FIRST_SEED);
+  expect(story).toContainEqual(expect.stringContaining("check #1"));
+  expect(await simulate(world, agent, FIRST_SEED)).toEqual(story);
 });
 
-test("a seed repeats exactly", async () => {
-  expect(await simulate(world, agent, 7)).toEqual(await simulate(world, agent, 7));
-});
-
-test.each(range(4))("every promise of the warm passes holds through the faults of seed %i", async (seed) => {
-  const { passes } = await simulatePasses(world, application, seed);
-  expect(passes.some(({ warmed }) => warmed)).toBe(true);
-});
+test.each([FIRST_SEED, FIRST_SEED + 1])(
+  "every promise of the warm passes holds through the faults of seed %i",
+  async (seed) => {
+    const { passes } = await simulatePasses(world, application, seed);
+    expect(passes.some(({ warmed }) => warmed)).toBe(true);
+  },
+);

@@ -30,7 +30,7 @@ export async function outcome(child: ChildProcess) {
 }
 
 /** Each process then finds the source compiled by an earlier one. */
-const NODE_COMPILE_CACHE = resolve("node_modules/.cache/node");
+export const NODE_COMPILE_CACHE = resolve("node_modules/.cache/node");
 
 /** Runs the executable with only the given variables. */
 export function forerunner(args: string[], env: Record<string, string | undefined> = {}) {

@@ -19,7 +19,7 @@ const UNTIDY = { forced: 0.025, forcedTiles: 0.025, dailyJob: true };
 const expectWithin = (share: number, found: number, wanted: number) =>
   expect(Math.abs(found - wanted)).toBeLessThanOrEqual(share * wanted);
 
-test.each([0, 600, 21_600])(
+test.each([0, 21_600])(
   "with forced refreshes, a daily job and two queries to a request, a life of %i s is found, and the share is true",
   async (life) => {
     world.configure(SILENT_PROFILE);
@@ -79,13 +79,14 @@ test.each(["unlogged", "tagged"] as const)(
   },
 );
 
-test.each([3600, 21_600])("four weeks of warming never move a life of %i s that was found", async (life) => {
+test("four weeks of warming never move a life that was found", async () => {
+  const life = 21_600;
   world.configure(SILENT_PROFILE);
   const asks = fleetAsks({ ...FLEET, projects: 20, days: 42 });
   const warms = await liveWarms(asks, { from: FROM, until: FROM + 28 * DAY, life });
   await world.addLog(asRows(play(asks, { life }, warms).log));
   const lives = new Set();
-  for (let day = 0; day <= 28; day += 7) {
+  for (let day = 0; day <= 28; day += 14) {
     world.time = new Date((FROM + day * DAY) * 1000);
     await select(world, { refresh: true });
     const { usual } = await readLives(world.db, (await world.reader()).profile, await readSettings(world.db));

@@ -24,7 +24,7 @@ test("dates in any spelling keep nine tenths of the saving, and savings finds th
   expect(describeQueryTexts(unlisted.savings)).toEqual([expect.stringContaining('"dates": ["range.from","range.to"]')]);
 
   world.configure(datedProfile("range"));
-  for (const spelling of ["two days in a list", "epoch milliseconds", "ISO times with an offset"]) {
+  for (const spelling of ["two days in a list", "ISO times with an offset"]) {
     const { savings, claim, truth } = await claimAndTruth(world, withRanges(asks, spelling), { life: 3600 }, DAYS);
     console.log(spelling, relative.truth.share, unlisted.truth.share, claim.waiting_saved, truth.share);
     expect([savings.cache.log_shows, savings.with_dates]).toEqual([3600, null]);

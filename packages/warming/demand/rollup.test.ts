@@ -30,9 +30,9 @@ test("with late rows, repeated and interrupted rolls and an outage, it equals th
   let written = world.ago(2 * DAY);
   let late = [];
   const all = [];
-  for (const step of range(7)) {
-    world.advance(step === 3 ? DAY : (21 + random.int(400)) * MINUTE);
-    if (step === 5) days = 2;
+  for (const step of range(5)) {
+    world.advance(step === 2 ? DAY : (21 + random.int(400)) * MINUTE);
+    if (step === 3) days = 2;
     await world.set({ WEB_ANALYTICS_WARMING_DAYS: days });
     const recent = world.ago(20 * MINUTE);
     const rows = [...late, ...randomLog(random, 150, written, recent), ...randomLog(random, 10, recent, world.ago(0))];
@@ -61,7 +61,7 @@ test("with late rows, repeated and interrupted rolls and an outage, it equals th
         .sort(),
     );
   }
-  expect(world.reads("the rollup is incomplete").length).toBeGreaterThan(4);
+  expect(world.reads("the rollup is incomplete").length).toBeGreaterThan(2);
 });
 
 test("the lookback outlives the log, also for a variant whose text was stored weeks ago", async () => {

@@ -57,7 +57,7 @@ test("each project's best tenth of the budget comes first, and at least one warm
   expect(await plan([...cheap, variant("c0", { demand: 20 }), ...costly], { BUDGET_SECONDS: 100 })).toEqual([
     ...["a0", "c0", "b0", "b1"],
     ...["a1", "b2"],
-    ...["a2 spare", "a3 spare"],
+    ...["a2 over_budget", "a3 over_budget"],
   ]);
 });
 
@@ -68,7 +68,7 @@ test("fairness is no cap: a project alone gets the whole budget", async () => {
 
 test("when requests bind, the best warm is the one that saves the most waiting; otherwise the likeliest", async () => {
   const three = [variant("a", { demand: 9 }), variant("b", { demand: 3, ms: 9000 }), variant("c", { ms: 20_000 })];
-  expect(await plan(three, { MAX_REQUESTS: 2 })).toEqual(["c", "b", "a spare"]);
+  expect(await plan(three, { MAX_REQUESTS: 2 })).toEqual(["c", "b", "a over_budget"]);
   expect(await plan(three, { MAX_REQUESTS: 3 })).toEqual(["a", "b", "c"]);
 });
 
@@ -78,8 +78,8 @@ test("a variant that failed goes last for one pass, and keeps its share of the b
     variant("b", { demand: 5 }),
     variant("c"),
   ];
-  expect(await plan(fleet(HOUR), { BUDGET_SECONDS: 2 })).toEqual(["b", "a", "c spare"]);
-  expect(await plan(fleet(2 * HOUR), { BUDGET_SECONDS: 2 })).toEqual(["a", "b", "c spare"]);
+  expect(await plan(fleet(HOUR), { BUDGET_SECONDS: 2 })).toEqual(["b", "a", "c over_budget"]);
+  expect(await plan(fleet(2 * HOUR), { BUDGET_SECONDS: 2 })).toEqual(["a", "b", "c over_budget"]);
 });
 
 test("a project that failed goes last and keeps the share of its best warm, which is back in its place within a day", async () => {
@@ -89,7 +89,7 @@ test("a project that failed goes last and keeps the share of its best warm, whic
     variant("c", { demand: 4 }),
     variant("d"),
   ];
-  expect(await plan(fleet(HOUR), { BUDGET_SECONDS: 3 })).toEqual(["b", "c", "a0", "d spare", "a1 spare"]);
+  expect(await plan(fleet(HOUR), { BUDGET_SECONDS: 3 })).toEqual(["b", "c", "a0", "d over_budget", "a1 over_budget"]);
   expect(await plan(fleet(23 * HOUR), { BUDGET_SECONDS: 100 })).toEqual(["a0", "b", "c", "d", "a1"]);
 });
 
