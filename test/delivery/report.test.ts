@@ -195,11 +195,14 @@ test("on a running stack it gives the real causes, draws projects as they are tr
   ]);
   expect(await runCommands(off)).toBe(1);
 
-  const capped = await report("--set max_children_per_tick=1 --set refresh_days=1");
+  const capped = await report("--set max_children_per_tick=1 --set refresh_days=1 --set unseen_after_days=28");
   expect(await figure(capped, "Bill for scans")).toMatch(
     /1,4\d\d scans.*with --set.*max_children_per_tick allows fewer/s,
   );
   expect(await capped.innerText("body")).not.toContain("Skipping them saves");
+  expect(await capped.innerText("section:has-text('Scanning again') table")).toContain(
+    "not while nobody looks (as set)",
+  );
 
   const on = await report();
   expect(await change(on)).toContain("picks no quiet project");
