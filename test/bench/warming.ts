@@ -8,7 +8,9 @@ import { roll } from "../../packages/warming/demand/roll.ts";
 import { migrateRollup } from "../../packages/warming/demand/rollup-table.ts";
 import { lookbackStart } from "../../packages/warming/demand/spans.ts";
 import { noSigns } from "../../packages/warming/lives/observation.ts";
+import { connectCache, fetchManifest } from "../../packages/warming/selection/cache.ts";
 import { chooseShapes } from "../../packages/warming/selection/choose.ts";
+import type { Memory } from "../../packages/warming/selection/pieces.ts";
 import { asOf, listShapes } from "../../packages/warming/selection/shape.ts";
 import { select } from "../support/demand.ts";
 import { range } from "../support/random.ts";
@@ -47,12 +49,16 @@ export const withDates = (benchmark: (world: World) => Promise<Row[]>) => async 
   return (await benchmark(world)).map((found) => ({ ...found, name: `${found.name}, with dates` }));
 };
 
-const scan = async (world: World, env = {}) =>
+const scan = async (world: World, env = {}, memory: Memory | null = null) =>
   Array.fromAsync(
-    chooseShapes(await world.reader(env), await readSettings(world.db), world.time, 780, {
-      sample: [],
-      signs: noSigns(connectQueryLog(world.host.env).profile),
-    }),
+    chooseShapes(
+      await world.reader(env),
+      { settings: await readSettings(world.db), memory, now: world.time, seconds: 780 },
+      {
+        sample: [],
+        signs: noSigns(connectQueryLog(world.host.env).profile),
+      },
+    ),
   );
 
 /** Over two days of a log with `size` times 100,000 queries. */
@@ -150,11 +156,12 @@ export async function unmodelledRollup(world: World) {
   for (const hour of range(24)) {
     await runHour();
     if (hour % 6 < 5) continue;
-    const direct = await reading(world, () => scan(world, { ROLLUP: "off" }));
-    bytes.direct += direct.bytes;
+    // The baseline reads only the lookback. Ours also remembers older weeks, so it is checked against a read that does too.
+    bytes.direct += (await reading(world, () => scan(world, { ROLLUP: "off" }))).bytes;
+    const { memory } = await fetchManifest(connectCache(world.host));
     deepStrictEqual(
       await select(world),
-      direct.result
+      (await scan(world, { ROLLUP: "off" }, memory))
         .flatMap((shape) =>
           listShapes(
             asOf({ project_id: shape.project_id, asked: [], shapes: [shape] }, log.profile.dates, world.ago(0) / 1000),
