@@ -96,8 +96,10 @@ export async function serve(world: World) {
         "requests where state in ('checking', 'queued', 'scanning') union all select from warms where outcome is null",
       );
     }
+    // Memory is taken while it is busy, since an idle V8 gives its heap back at no fixed time. Idle connections close in 30 s.
+    const megabytes = megabytesOf(process.pid);
     await sleep(30_000);
-    return { megabytes: megabytesOf(process.pid), files: readdirSync(`/proc/${process.pid}/fd`).length };
+    return { megabytes, files: readdirSync(`/proc/${process.pid}/fd`).length };
   }
   const [before, after] = [await afterRounds(10), await afterRounds(ROUNDS)];
   await Promise.all([boss.stop(), agent.close(), application.close()]);
