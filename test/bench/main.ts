@@ -72,6 +72,7 @@ async function measureApart(name: string): Promise<Row[]> {
   const started = performance.now();
   const child = spawn(process.execPath, [import.meta.filename, "--json", name], {
     stdio: ["ignore", "pipe", "inherit"],
+    env: { ...process.env, BENCHMARK_NUMBER: String(Object.keys(COUNTING).indexOf(name) + 1) },
   });
   const [stdout, [status, signal]] = await Promise.all([text(child.stdout), once(child, "exit")]);
   progress(`${name} took ${duration(performance.now() - started)}`);

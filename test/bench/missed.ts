@@ -38,7 +38,8 @@ export function missed(world: World) {
   return Array.fromAsync(TOLD_APART, async (name) => {
     const found = await warmBehind(world, name, { seed: "benchmark", projects: 30, days: 2, hits: "tagged" });
     const alarm = found.alarmAfterHours === null ? "no alarm" : `alarm after ${Math.round(found.alarmAfterHours)} h`;
-    const note = `${alarm}; measured ${Math.round(found.measured)} s spared, of a true ${Math.round(found.spared)} s`;
+    const measured = found.measured === undefined ? "nothing" : `${Math.round(found.measured)} s`;
+    const note = `${alarm}; measured ${measured} spared, of a true ${Math.round(found.spared)} s`;
     return row(`missed: ${name}`, "share", found.missed.share, null, undefined, note);
   });
 }

@@ -40,8 +40,9 @@ export async function serverPostgres(url: string): Promise<PostgresEngine> {
   };
 }
 
-/** Each test worker has its own numbered database on the server at `url`. */
+/** Test workers and benchmarks that run at the same time each have their own numbered database on the server at `url`. */
 export async function serverRedis(url: string): Promise<RedisEngine> {
-  const client = await createClient({ url, RESP: 2, database: Number(process.env.VITEST_POOL_ID ?? 0) }).connect();
+  const database = Number(process.env.VITEST_POOL_ID ?? process.env.BENCHMARK_NUMBER ?? 0);
+  const client = await createClient({ url, RESP: 2, database }).connect();
   return { command: (...command) => client.sendCommand(command), close: () => client.close() };
 }
