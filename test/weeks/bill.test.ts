@@ -44,7 +44,7 @@ const expectWithinATenth = (found: number, wanted: number) => expect(Math.abs(fo
 
 test.each([
   [{}, 0, 2, 1],
-  [{ unchanged_refresh_days: 28 }, 4, 4, 0.55],
+  [{ unchanged_refresh_days: 28 }, 4, 8, 0.55],
   [{ unseen_after_days: 14 }, 2, 2, 0.55],
 ])(
   "with %j in force for %i weeks, the scans of the next %i are within a tenth of the bill",
