@@ -1,6 +1,7 @@
 // A whole stage in one process: the deployed handlers, with their queues and schedules in Postgres.
 
 import { once } from "node:events";
+import { setFlagsFromString } from "node:v8";
 import type { PgBoss } from "pg-boss";
 import { createApi } from "../api/app.ts";
 import { FUNCTIONS, invoker } from "../invoker/invoker.ts";
@@ -29,6 +30,14 @@ const SUPERVISE_SECONDS = 10;
 /** While Postgres is away, every worker fails each second. */
 const QUEUE_ERRORS_EVERY = 10 * SECOND;
 
+/**
+ * On a machine with much memory, V8 lets garbage pile up to four times what is in use before it collects, so that the
+ * process keeps growing and looks as if it leaked. This has it collect at one and a half times.
+ */
+function collectGarbageEarly(): void {
+  setFlagsFromString("--heap-growing-percent=50");
+}
+
 function checkStage(env: Env): void {
   if (!hasPostgresQueues(env))
     throw new ConfigError(
@@ -56,6 +65,7 @@ function queueErrorLogger(log: Host["log"]): (error: unknown) => void {
 /** Runs until `stopping` aborts, and then lets the work under way finish or hand on. */
 export async function serve({ env, now, sleep }: Host, address: Address, stopping: AbortSignal): Promise<void> {
   checkStage(env);
+  collectGarbageEarly();
   const concurrency = concurrencyOf(env);
   poolByLock(CONNECTIONS_A_LOCK);
 
