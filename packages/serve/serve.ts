@@ -31,8 +31,8 @@ const SUPERVISE_SECONDS = 10;
 const QUEUE_ERRORS_EVERY = 10 * SECOND;
 
 /**
- * On a machine with much memory, V8 lets garbage pile up to four times what is in use before it collects, so that the
- * process keeps growing and looks as if it leaked. This has it collect at one and a half times.
+ * On a machine with much memory, V8 lets the heap grow to four times its live objects before it collects, which looks
+ * like a leak. This has it collect once the heap is half as large again as they are.
  */
 function collectGarbageEarly(): void {
   setFlagsFromString("--heap-growing-percent=50");
