@@ -14,9 +14,14 @@ function only(keys: object, values: unknown): Record<string, unknown> {
   return Object.fromEntries(Object.entries(isObject(values) ? values : {}).filter(([key]) => Object.hasOwn(keys, key)));
 }
 
-export async function readSettings(db: Postgres): Promise<Settings> {
+/** What is stored, by users' names and as it stands, even where it is not an allowed value. */
+export async function readStoredValues(db: Postgres): Promise<Record<string, unknown>> {
   const stored = await readStoredSettings(db);
-  return mendSettings({ ...only(SCAN_SETTINGS, stored[PAYLOAD]), ...only(WARMING_ROWS, stored) }).settings;
+  return { ...only(SCAN_SETTINGS, stored[PAYLOAD]), ...only(WARMING_ROWS, stored) };
+}
+
+export async function readSettings(db: Postgres): Promise<Settings> {
+  return mendSettings(await readStoredValues(db)).settings;
 }
 
 /** Changes whenever any setting does. */
@@ -42,15 +47,16 @@ export async function changeSettings(db: Postgres, changes: Record<string, unkno
   return store(db, checkChanges(await readSettings(db), changes));
 }
 
-/** For changes that depend on the settings in force. If someone else changes those meanwhile, it starts again. */
+/** For changes that depend on the stored values. If someone else changes those meanwhile, it starts again. */
 export async function editSettings(
   db: Postgres,
-  changesFor: (current: Settings) => Record<string, unknown>,
+  changesFor: (stored: Record<string, unknown>) => Record<string, unknown>,
 ): Promise<{ before: Settings; after: Settings }> {
   for (;;) {
     const [seen] = await db.rows(z.object({ version: z.string() }), sql`select ${VERSION} as version`);
-    const before = await readSettings(db);
-    const statement = upsert(checkChanges(before, changesFor(before)), sql`${VERSION} = ${seen?.version}`);
+    const stored = await readStoredValues(db);
+    const before = mendSettings(stored).settings;
+    const statement = upsert(checkChanges(before, changesFor(stored)), sql`${VERSION} = ${seen?.version}`);
     // Under warming's lock, since a large import can hold that of the scans for a while.
     const written = await db.with({ lock: "warming" }).inTurn(z.unknown(), statement);
     if (written.length) return { before, after: await readSettings(db) };
