@@ -22,7 +22,7 @@ function executable(): string[] {
 function commandLine(args: string[]): string {
   // `sst shell` names the stage that it has linked.
   const { stage } = Object(jsonOrUndefined(process.env.SST_RESOURCE_App ?? ""));
-  const shell = stage ? ["npx", "sst", "shell", "--stage", String(stage), "--"] : [];
+  const shell = stage ? ["npm", "run", "-s", "sst", "--", "shell", "--stage", String(stage), "--"] : [];
   return [...shell, ...executable(), ...args].map(quoted).join(" ");
 }
 

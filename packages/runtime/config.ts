@@ -23,7 +23,9 @@ export function readConfig<Shape extends z.ZodRawShape>(env: Env, shape: Shape):
   const values = Object.fromEntries(Object.keys(shape).map((name) => [name, env[name] || undefined]));
   const parsed = z.object(shape).safeParse(values, {
     error: ({ input }) =>
-      input === undefined ? "is not set (export it or, for a deploy, run `sst secret set`)" : undefined,
+      input === undefined
+        ? "is not set (export it or, for a deploy, load it with the secrets of docs/deploy.md)"
+        : undefined,
   });
   if (!parsed.success) throw new ConfigError(describeIssues(parsed.error));
   return parsed.data;
