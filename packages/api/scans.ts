@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { Host } from "../runtime/host.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import type { Publish } from "../runtime/transport.ts";
-import { offeredBatch } from "../suggestions/scanning/batch.ts";
+import { droppedItem, offeredBatch } from "../suggestions/scanning/batch.ts";
 import { takeLateResult } from "../suggestions/scanning/late-result.ts";
 import { json, refusals } from "./contract.ts";
 
@@ -26,18 +26,18 @@ export function scanRoutes(app: OpenAPIHono, host: Host, db: Postgres, publish: 
         body: { required: true, ...json("The batch, or an error", lateAnswer) },
       },
       responses: {
-        200: json("Stored", z.object({ suggestion_count: z.int() })),
+        200: json("Stored", z.object({ suggestion_count: z.int(), dropped: z.array(droppedItem) })),
         ...refusals({
           404: "There is no such scan",
-          409: "The scan has its outcome already, or has expired",
+          409: "The scan has its outcome already, or a later scan of its project has started",
           413: "The body is too large",
           422: "No item is valid; the scan is recorded as failed",
         }),
       },
     }),
     async (c) => {
-      const count = await takeLateResult({ host, db, publish }, c.req.valid("param").id, c.req.valid("json"));
-      return c.json({ suggestion_count: count }, 200);
+      const receipt = await takeLateResult({ host, db, publish }, c.req.valid("param").id, c.req.valid("json"));
+      return c.json(receipt, 200);
     },
   );
 }

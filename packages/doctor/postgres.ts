@@ -2,8 +2,9 @@ import { assignmentsOf } from "../runtime/advice.ts";
 import type { Host } from "../runtime/host.ts";
 import { pendingMigrations } from "../runtime/migrate.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
-import { counted, when } from "../runtime/words.ts";
+import { counted, dollars, when } from "../runtime/words.ts";
 import { readSettings } from "../settings/store.ts";
+import { countUnpriced } from "../suggestions/budget.ts";
 import { describeBacklog, judgeBacklog } from "../suggestions/planning/backlog.ts";
 import { countRoots } from "../suggestions/projects/eligibility.ts";
 import { NO_VIEWS, REPORT_VIEWS, readViewsSince } from "../suggestions/projects/views.ts";
@@ -45,6 +46,22 @@ export function postgresProbes({ env, now }: Host): Probe[] {
         if (since) return ok(`reported since ${when(since)}`);
         const { unseen_after_days } = await readSettings(db);
         return unseen_after_days ? warn(NO_VIEWS, REPORT_VIEWS) : ok("none lately, and no setting needs them");
+      },
+    },
+    {
+      name: "budget",
+      needs: "Postgres",
+      fix: "Run `forerunner migrate`.",
+      async run() {
+        const db = connectPostgres(env);
+        const { daily_budget_usd: budget } = await readSettings(db);
+        if (!budget) return ok("none is set");
+        const { scans, unpriced } = await countUnpriced(db);
+        if (!unpriced) return ok(`${dollars(budget)} a day`);
+        return warn(
+          `the budget of ${dollars(budget)} a day cannot hold: ${unpriced} of the agent's last ${counted(scans, "scan")} came with no cost`,
+          "Have the agent give `cost_usd` in each answer.",
+        );
       },
     },
     {

@@ -10,6 +10,7 @@ import rescans from "./migrations/007-rescans.ts";
 import calls from "./migrations/008-calls.ts";
 import missed from "./migrations/009-missed.ts";
 import clock from "./migrations/010-clock.ts";
+import secondOutcomes from "./migrations/011-second-outcomes.ts";
 import type { Postgres } from "./postgres.ts";
 
 /** Append only: a migration that has been released is never edited. */
@@ -24,6 +25,7 @@ export const MIGRATIONS: Record<string, string> = {
   "008-calls": calls,
   "009-missed": missed,
   "010-clock": clock,
+  "011-second-outcomes": secondOutcomes,
 };
 
 export async function pendingMigrations(db: Postgres): Promise<string[]> {

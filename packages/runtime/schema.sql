@@ -99,6 +99,7 @@ CREATE TABLE requests (
     tries integer DEFAULT 0 NOT NULL,
     owes_cost boolean DEFAULT false NOT NULL,
     call_ends_at timestamp with time zone,
+    can_replay boolean DEFAULT false NOT NULL,
     CONSTRAINT requests_decision_check CHECK ((decision = ANY (ARRAY['scan'::text, 'low_activity'::text, 'unchanged'::text, 'check_failed'::text]))),
     CONSTRAINT requests_state_check CHECK ((state = ANY (ARRAY['reserve'::text, 'checking'::text, 'skipped'::text, 'check_failed'::text, 'closed'::text, 'queued'::text, 'scanning'::text, 'completed'::text, 'failed'::text]))),
     CONSTRAINT requests_triggered_by_check CHECK ((triggered_by = ANY (ARRAY['schedule'::text, 'manual'::text, 'audit'::text])))
@@ -134,6 +135,9 @@ CREATE TABLE runs (
     was_unchanged boolean DEFAULT false NOT NULL,
     new_suggestions integer,
     was_seen boolean,
+    scan_id uuid,
+    dropped jsonb DEFAULT '[]'::jsonb NOT NULL,
+    by_agent boolean DEFAULT false NOT NULL,
     CONSTRAINT runs_status_check CHECK ((status = ANY (ARRAY['completed'::text, 'failed'::text, 'skipped'::text])))
 );
 
@@ -374,6 +378,8 @@ CREATE INDEX requests_owed ON requests USING btree (seq) WHERE send_owed;
 CREATE INDEX requests_owing ON requests USING btree (claimed_at) WHERE owes_cost;
 
 CREATE INDEX requests_reserve ON requests USING btree (tick_id, "position") WHERE (state = 'reserve'::text);
+
+CREATE INDEX runs_by_agent ON runs USING btree (seq) WHERE by_agent;
 
 CREATE INDEX runs_by_project ON runs USING btree (project_id, seq);
 

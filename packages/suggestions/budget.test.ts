@@ -3,6 +3,7 @@ import { afterAll, beforeEach, expect, test } from "vitest";
 import { batchOf, SCAN_SECRET, startAgent } from "../../test/support/agent.ts";
 import { range } from "../../test/support/random.ts";
 import { useWorld } from "../../test/support/use-world.ts";
+import { postgresProbes } from "../doctor/postgres.ts";
 import { DAY, HOUR } from "../runtime/time.ts";
 import { readTick } from "./planning/decisions.ts";
 
@@ -71,6 +72,7 @@ test("a scan that fails, or reports too late, has cost money too, once", async (
   later();
   const id = await scan("p1");
   world.advance(HOUR);
+  await scan("p1");
   for (const _ of range(2))
     expect((await world.api("POST", `/scans/${id}/result`, { items: [], cost_usd: 2 })).status).toBe(409);
   expect(await daily()).toMatchObject([{ runs: 2, cost_usd: 3 }]);
@@ -90,6 +92,47 @@ test("at the budget scans stop, nobody loses a turn, and the next UTC day goes o
   expect((await world.tick()).slice(0, 7)).toEqual(calledOff);
   await world.drain();
   expect(await daily()).toMatchObject(Array(2).fill({ runs: 3, cost_usd: 1.2 }));
+});
+
+/** Has the agent post a batch for each scan that it has been given since it last did. */
+async function report(answer: object) {
+  for (const { body } of agent.requests.splice(0))
+    await world.api("POST", `/scans/${body.scan_id}/result`, { items: [], ...answer });
+}
+
+test.each([
+  ["a new stage", false],
+  ["a stage that has used the built-in rules", true],
+])("with a budget, %s runs one scan until the agent has completed it, and loses none", async (_, wasBuiltIn) => {
+  await world.set({ daily_budget_usd: 1 });
+  if (wasBuiltIn) {
+    world.configure({});
+    await scan("p11");
+    world.configure({ SCAN_URL: agent.url, SCAN_SECRET });
+  }
+  later();
+  await world.tick(["check", "scan"], 10);
+  expect(agent.requests).toHaveLength(1);
+  await report({ cost_usd: 0.4 });
+  await world.set({ max_children_per_tick: 0 });
+  await world.tick(["check", "scan"], 10);
+  await report({ cost_usd: 0.4 });
+  expect(await daily()).toMatchObject([{ cost_usd: 1.2 }]);
+});
+
+test("if the agent's answers carry no cost, scans go on, and doctor says that the budget cannot hold", async () => {
+  const examine = () =>
+    postgresProbes(world.host)
+      .find(({ name }) => name === "budget")
+      .run();
+  await world.set({ daily_budget_usd: 1 });
+  expect(await examine()).toMatchObject({ status: "ok" });
+  costing(undefined);
+  await scan("p0");
+  expect(await examine()).toMatchObject({ status: "warn", detail: expect.stringContaining("cannot hold") });
+  later();
+  await world.tick(["check", "scan"], 10);
+  expect(agent.requests).toHaveLength(11);
 });
 
 test("racing scanners start nothing once the budget is spent, manual scans included", async () => {

@@ -54,6 +54,25 @@ export function isBudgetTaken(settings: ScanSettings, now: Date, more = sql`0`):
   return isBudgetSpent(settings, now, sql`(${owing} + ${more}) * coalesce(${USUAL_COST}, 0)`);
 }
 
+/**
+ * Until the agent has completed a scan, we cannot tell what those under way will cost. So with a budget, one runs at a time.
+ * An answer that is not a batch shows nothing, since a scan that fails early costs less than one that works.
+ */
+export function awaitsFirstCost({ daily_budget_usd: budget }: ScanSettings): Sql {
+  if (!budget) return sql`false`;
+  return sql`(not exists (select from runs where by_agent) and exists (select from requests where state = 'scanning'))`;
+}
+
+/** Of the last 20 scans that the agent has completed, how many came with no cost. */
+export async function countUnpriced(db: Postgres): Promise<{ scans: number; unpriced: number }> {
+  const latest = await db.rows(
+    z.object({ is_priced: z.boolean() }),
+    sql`select exists (select from scan_costs c where c.scan_id = runs.scan_id) as is_priced
+      from runs where by_agent order by seq desc limit 20`,
+  );
+  return { scans: latest.length, unpriced: latest.filter(({ is_priced }) => !is_priced).length };
+}
+
 const spending = z.object({
   today_usd: z.number().nullable(),
   yesterday_usd: z.number().nullable(),

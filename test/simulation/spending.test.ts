@@ -32,15 +32,13 @@ test.each(range(6))("what the agent spends in a day stays within the budget and 
   });
   agent.answer = (scan) => {
     spent += COST;
-    const fate = spent === COST ? 200 : random.pick([200, 202, 202, 202, 400, 500]);
+    const fate = random.pick([200, 202, 202, 202, 400, 500]);
     if (fate === 202) late.push(scan);
     return fate === 202 ? new Response(null, { status: 202 }) : Response.json(outcome(), { status: fate });
   };
   const refresh = () => world.api("POST", `/projects/${random.pick(ids)}/suggestions/refresh`);
   const report = ({ scan_id, result_token }: ScanRequest) =>
     world.api("POST", `/scans/${scan_id}/result`, outcome(), result_token);
-  await refresh();
-  await world.drain();
 
   const STEPS = [
     () => Promise.all(range(5).map(refresh)),
@@ -52,9 +50,15 @@ test.each(range(6))("what the agent spends in a day stays within the budget and 
     () => late.length && world.api("DELETE", `/projects/${random.pick(late).project_id}`),
   ];
   for (const _ of range(22)) await random.pick(STEPS)();
-  for (const step of [0, 2, 1, 2]) await STEPS[step]();
+  // The rest of the day uses up the budget.
+  for (let round = 0; round < 12 && spent < BUDGET; round++) {
+    for (const step of [0, 2, 1, 2]) await STEPS[step]();
+    for (const scan of late.splice(0)) await report(scan);
+  }
   for (const scan of late) await report(scan);
 
   const [{ cost_usd }] = await world.rows(sql`select sum(cost_usd) as cost_usd from signals_scout_suggestion_runs`);
-  expect([spent >= BUDGET, spent <= BUDGET + COST, cost_usd]).toEqual([true, true, spent]);
+  expect(spent).toBeGreaterThanOrEqual(BUDGET);
+  expect(spent).toBeLessThanOrEqual(BUDGET + COST);
+  expect(cost_usd).toBe(spent);
 });

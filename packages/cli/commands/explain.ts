@@ -6,6 +6,7 @@ import { readSettings } from "../../settings/store.ts";
 import { describeChange } from "../../suggestions/checking/changes.ts";
 import { readStanding, type Standing } from "../../suggestions/planning/standing.ts";
 import { unknownProject } from "../../suggestions/projects/projects.ts";
+import { describeDropped } from "../../suggestions/scanning/batch.ts";
 import { lifeInWords } from "../../warming/lives/describe.ts";
 import type { ExplainedVariant, WarmingExplained } from "../../warming/passes/explain.ts";
 import { explainWarming } from "../../warming/passes/explain.ts";
@@ -56,6 +57,9 @@ function describeCheck(check: NonNullable<Standing["last_check"]>): string {
 function describeStanding(standing: Standing, now: Date): Block[] {
   const { runs, last_check, last_requested_at, last_seen_at } = standing;
   const compared = last_check?.changes?.map(describeChange).join("; ") || COMPARED[last_check?.reason ?? ""];
+  const dropped = runs.flatMap((run) =>
+    run.dropped.map((item) => `The scan of ${when(run.finished_at)} dropped ${describeDropped(item)}`),
+  );
   return [
     table(
       [],
@@ -82,6 +86,7 @@ function describeStanding(standing: Standing, now: Date): Block[] {
           run.error,
         ]),
       ),
+    dropped.length > 0 && dropped,
   ];
 }
 

@@ -4,6 +4,7 @@ import type { Postgres } from "../../runtime/postgres.ts";
 import { change } from "../checking/changes.ts";
 import { closedGate, dueAt, isUnseen, OPEN_STATES, roots } from "../projects/eligibility.ts";
 import { rootOf } from "../projects/projects.ts";
+import { droppedItem } from "../scanning/batch.ts";
 import { shownStatus, status } from "../scanning/suggestions.ts";
 import type { ScanSettings } from "../settings.ts";
 
@@ -51,6 +52,7 @@ const standing = z.object({
       runtime_s: count,
       cost_usd: count,
       error: text,
+      dropped: z.array(droppedItem),
     }),
   ),
 });

@@ -6,6 +6,8 @@ import { isObject } from "../../runtime/json.ts";
 import { MINUTE } from "../../runtime/time.ts";
 
 const MAX_ITEMS = 5;
+/** A batch of 1 MB can hold half a million items, and a reason for each would be many times its size. */
+const MAX_JUDGED = 100;
 const MAX_NOTES = 10_000;
 export const MAX_BATCH_BYTES = 1_000_000;
 
@@ -24,6 +26,15 @@ function runsSeldomEnough(cron: string): boolean {
 
 const textUpTo = (max: number): z.ZodString =>
   storableText.refine((text) => [...text].length <= max, `must be at most ${max} characters`);
+
+/** Text that is only shown. The item has been paid for, so text that does not fit is cut, and ends in "…". */
+function displayText(max: number): z.ZodString {
+  return z.string().overwrite((text) => {
+    const characters = [...storable(text).trim()];
+    return characters.length > max ? `${characters.slice(0, max - 1).join("")}…` : characters.join("");
+  });
+}
+
 /** An absent value may be written as null. */
 const orElse = <Value>(schema: z.ZodType<Value>, fallback: Value): z.ZodType<Value> =>
   schema.nullish().transform((value) => value ?? fallback);
@@ -46,9 +57,10 @@ export const item = z
   .object({
     kind: z.enum(["canonical", "custom"]),
     skill_name: skillName,
-    title: textUpTo(80).trim().min(1),
-    why_here: textUpTo(5000).trim().min(1),
-    description: orElse(textUpTo(5000), ""),
+    title: displayText(80).min(1),
+    why_here: displayText(5000).min(1),
+    description: orElse(displayText(5000), ""),
+    // Never cut, since half of its instructions would make another monitor.
     draft_body: orElse(textUpTo(20_000), ""),
     proposed_config: orElse(proposedConfig, {}),
     gap: orElse(z.boolean(), false),
@@ -72,13 +84,30 @@ export const offeredBatch = z.object({
 });
 type OfferedBatch = z.infer<typeof offeredBatch>;
 
+/** An item that was not stored. `index` is its place in `items`, from 0. */
+export const droppedItem = z.object({ index: z.int(), skill_name: z.string().nullable(), reason: z.string() });
+export type DroppedItem = z.infer<typeof droppedItem>;
+
+export function describeDropped({ index, skill_name, reason }: DroppedItem): string {
+  return `items.${index}${skill_name ? ` (${skill_name})` : ""}: ${reason}`;
+}
+
+interface Batch {
+  items: Item[];
+  notes: string;
+  dropped: DroppedItem[];
+  /** False if the built-in rules made it. */
+  byAgent: boolean;
+}
+
 interface Failure {
   failure: string;
   /** `retry` if the agent may do better next time, and `silence` if it gave no answer and may still be at work. */
   kind?: "retry" | "silence";
+  dropped?: DroppedItem[];
 }
 
-export type ScanResult = ({ items: Item[]; notes: string } | Failure) & { cost_usd?: number | "malformed" };
+export type ScanResult = (Batch | Failure) & { cost_usd?: number | "malformed" };
 
 /** Decimal types are often written as text. */
 const amount = z.union([z.number(), z.string().trim().min(1).transform(Number)]).pipe(z.number().min(0).max(1_000_000));
@@ -98,29 +127,37 @@ export function judgeAnswer(answer: unknown): ScanResult | undefined {
   // An agent may send an empty list beside its error.
   if (error && !data?.items.length) {
     const text = typeof error === "string" ? error : JSON.stringify(error);
-    return { failure: `the agent reported: ${storable(text, MAX_ERROR)}` };
+    return { failure: `the agent reported: ${storable(text.slice(0, MAX_ERROR))}` };
   }
-  return data && judgeBatch(data);
+  return data && judgeBatch(data, { byAgent: true });
 }
 
 export function whyNoBatch(answer: unknown): string {
   return describeIssues(offeredBatch.safeParse(answer).error as z.ZodError);
 }
 
-function storable(text: string, length: number): string {
-  return text.slice(0, length).toWellFormed().replaceAll("\0", "");
+function storable(text: string): string {
+  return text.toWellFormed().replaceAll("\0", "");
 }
 
-/** Drops invalid and repeated items, and keeps the first five. An empty batch is a success; an all-invalid one is not. */
-export function judgeBatch({ items, notes }: OfferedBatch): ScanResult {
+/** Keeps the first five valid items, and says why it dropped each other. An empty batch is a success; an all-invalid one is not. */
+export function judgeBatch({ items, notes }: OfferedBatch, { byAgent = false } = {}): ScanResult {
   const kept = new Map<string, Item>();
-  let problem: z.ZodError | undefined;
-  for (const offered of items) {
+  const dropped: DroppedItem[] = [];
+  for (const [index, offered] of items.slice(0, MAX_JUDGED).entries()) {
     const { data, error } = item.safeParse(offered);
-    problem ??= error;
-    if (data && !kept.has(data.skill_name)) kept.set(data.skill_name, data);
-    if (kept.size === MAX_ITEMS) break;
+    const skill_name = skillName.safeParse(Object(offered).skill_name).data ?? null;
+    const drop = (reason: string): number => dropped.push({ index, skill_name, reason });
+    if (error) drop(describeIssues(error));
+    else if (kept.has(data.skill_name)) drop("an earlier item has the same skill_name");
+    else if (kept.size === MAX_ITEMS) drop(`a batch keeps ${MAX_ITEMS} items at most`);
+    else kept.set(data.skill_name, data);
   }
-  if (problem && !kept.size) return { failure: `no valid item in the batch; items.0: ${describeIssues(problem)}` };
-  return { items: [...kept.values()], notes: storable(notes ?? "", MAX_NOTES) };
+  if (items.length > MAX_JUDGED) {
+    const reason = `only the first ${MAX_JUDGED} of the batch's ${items.length} items were read`;
+    dropped.push({ index: MAX_JUDGED, skill_name: null, reason });
+  }
+  if (dropped[0] && !kept.size)
+    return { failure: `no valid item in the batch; ${describeDropped(dropped[0])}`, dropped };
+  return { items: [...kept.values()], notes: storable((notes ?? "").slice(0, MAX_NOTES)), dropped, byAgent };
 }

@@ -1,13 +1,13 @@
-import sql from "sql-template-tag";
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { plus, SECOND } from "../../runtime/time.ts";
 import { publishRuns } from "../outcomes/outbox.ts";
-import { costIn, judgeAnswer, whyNoBatch } from "./batch.ts";
+import { runsOf } from "../outcomes/runs.ts";
+import { costIn, type DroppedItem, describeDropped, judgeAnswer, whyNoBatch } from "./batch.ts";
 import { keepTrying } from "./keep-trying.ts";
 import type { Scanner } from "./scanner.ts";
-import { answerNoted, expireScans, finishScan, scanCredential } from "./scans.ts";
+import { answerNoted, finishScan, scanCredential } from "./scans.ts";
 
 /** Both the check of its token and the storing of a late result may wait this long for Postgres, within the API's 30 s. */
 const PATIENCE = 10 * SECOND;
@@ -17,17 +17,18 @@ export function resultCredential(host: Host, db: Postgres, id: string): Promise<
   return keepTrying(host, plus(host.now(), PATIENCE), () => scanCredential(db, id));
 }
 
-/**
- * Ends a scan with the batch or the error that its agent has posted. Its cost counts even if the rest is refused.
- * Gives the number of suggestions stored.
- */
+export interface Receipt {
+  suggestion_count: number;
+  dropped: DroppedItem[];
+}
+
+/** Ends a scan with the batch or the error that its agent has posted. Its cost counts even if the rest is refused. */
 export async function takeLateResult(
   { host, db, publish }: Omit<Scanner, "study">,
   id: string,
   answer: { error?: unknown },
-): Promise<number> {
-  const answeredAt = host.now();
-  const until = plus(answeredAt, PATIENCE);
+): Promise<Receipt> {
+  const until = plus(host.now(), PATIENCE);
   const isKnown = Boolean(await resultCredential(host, db, id));
   const [judged, cost_usd] = [judgeAnswer(answer), costIn(answer)];
   if (!judged) {
@@ -36,17 +37,17 @@ export async function takeLateResult(
   }
   if (!isKnown) throw new InputError("There is no such scan.", 404);
   const result = { ...judged, cost_usd };
-  const taken = await keepTrying(host, until, () => finishScan(host, db, id, result, answeredAt));
-  if (!taken) await expireScans(host, db, sql`id = ${id}`);
-  await publishRuns(db, publish, sql`id = ${id}`).catch((error) =>
+  const taken = await keepTrying(host, until, () => finishScan(host, db, id, result));
+  await publishRuns(db, publish, runsOf(id)).catch((error) =>
     host.log("warn", "event left for the sweep to publish", { scan: id, error: messageOf(error) }),
   );
   if (!taken)
     throw new InputError(
-      "The scan has its outcome already, or its deadline has passed. The batch was not stored, but its cost counts.",
+      "The scan has its outcome already, or a later scan of its project has started. This result was not stored, but its cost counts.",
       409,
     );
-  if ("items" in result) return result.items.length;
-  if (!answer.error) throw new InputError(result.failure, 422);
-  return 0;
+  if ("items" in result) return { suggestion_count: result.items.length, dropped: result.dropped };
+  if (result.dropped)
+    throw new InputError(`no valid item in the batch; ${result.dropped.map(describeDropped).join("; ")}`, 422);
+  return { suggestion_count: 0, dropped: [] };
 }

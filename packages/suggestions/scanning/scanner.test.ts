@@ -75,15 +75,61 @@ test.each([
   expect([await shown(), await outcomes(), agent.requests.length]).toEqual([["failed", "earlier"], ["failed"], 1]);
 });
 
-test("a scan whose agent is down is dead-lettered and counts as failed once, replayed or not", async () => {
+async function failByOutage() {
+  const id = await scan(() => Response.json({ cost_usd: 0.1 }, { status: 503 }));
+  expect(await world.held("scan-dlq")).toBe(1);
+  agent.requests.length = 0;
+  return id;
+}
+async function replay(answer: typeof agent.answer) {
+  agent.answer = answer;
+  await world.redrive("scan");
+  await world.drain();
+}
+
+test("a replay tries a scan again that the agent's outage has failed, as a second run with its own cost", async () => {
+  const id = await failByOutage();
+  world.advance(DAY);
+  await replay(() => Response.json({ ...batchOf("replayed"), cost_usd: 0.3 }));
+  expect(agent.requests.map(({ body }) => body.scan_id)).toEqual([id]);
+  expect(await shown()).toEqual(["fresh", "replayed"]);
+  const [, failed, completed] = world.published.map(({ detail }) => detail);
+  expect(failed).toMatchObject({ run_id: id, status: "failed", cost_usd: 0.5 });
+  expect(completed).toMatchObject({ run_id: expect.not.stringMatching(id), status: "completed", cost_usd: 0.3 });
+});
+
+test("a replay while the agent is still down counts as no further failure of the project", async () => {
   const gone = await listen(later);
   await gone.close();
   useAgent({ SCAN_URL: gone.url });
   await scan(later);
+  await replay(later);
+  expect(await outcomes()).toEqual(["failed", "failed"]);
   expect(await world.held("scan-dlq")).toBe(1);
+  expect((await world.standing("a")).scan_failures).toBe(1);
+});
+
+test("a tick between a replay's tries does not take the scan for lost", async () => {
+  await failByOutage();
+  world.advance(DAY);
   await world.redrive("scan");
+  await world.deliver("scan");
+  await world.fire("planner");
+  expect(await outcomes()).toEqual(["failed"]);
+});
+
+test("a replay does nothing for a project that has been scanned since", async () => {
+  await failByOutage();
+  await scan(() => Response.json(batchOf("newer")));
+  await replay(() => Response.json(batchOf("replayed")));
+  expect(await shown()).toEqual(["fresh", "newer"]);
+});
+
+test("a repeated message does not pay again for a scan that the agent has failed", async () => {
+  const request_id = await scan(() => Response.json({ error: "the model refused" }));
+  await world.stack.queues.call("SendMessage", "scan", { MessageBody: JSON.stringify({ request_id }) });
   await world.drain();
-  expect([await shown(), await outcomes(), world.published.length]).toEqual([["failed", "earlier"], ["failed"], 2]);
+  expect(agent.requests).toHaveLength(1);
 });
 
 test("an agent that answers 503 is tried five times under one id, each with its full time, and the run names the 503", async () => {
@@ -188,6 +234,45 @@ test("a late answer is taken once", async () => {
   expect([await shown(), await outcomes()]).toEqual([["fresh", "first"], ["completed"]]);
 });
 
+test.each([
+  ["before a tick has failed the scan", false, ["completed"]],
+  ["after a tick has failed the scan", true, ["failed", "completed"]],
+])("a batch that comes past its deadline, %s, is stored once", async (_, hasTick, runs) => {
+  const id = await scan(later);
+  world.advance(HOUR);
+  if (hasTick) await world.tick();
+  const post = (skill: string) => world.api("POST", `/scans/${id}/result`, batchOf(skill));
+  expect([(await post("late")).status, (await post("again")).status]).toEqual([200, 409]);
+  expect(await shown()).toEqual(["fresh", "late"]);
+  expect(await outcomes()).toEqual(runs);
+  expect(new Set(world.published.slice(1).map(({ detail }) => detail.run_id)).size).toBe(runs.length);
+});
+
+test("a batch for a failed scan is stored while the next scan is only queued, and is stale if marked so meanwhile", async () => {
+  const id = await scan(later);
+  world.advance(HOUR);
+  await world.api("POST", "/projects/a/suggestions/refresh");
+  await world.api("POST", "/projects/a/suggestions/stale");
+  await world.api("POST", `/scans/${id}/result`, batchOf("late"));
+  expect(await shown()).toEqual(["stale", "late"]);
+});
+
+test("an item that is dropped is listed with its reason in the reply, with the run and in the log", async () => {
+  const items = [suggestion("long", { title: "t".repeat(81) }), suggestion("odd", { confidence: "certain" })];
+  const { body } = await world.api("POST", `/scans/${await scan(later)}/result`, { items });
+  const dropped = [{ index: 1, skill_name: "odd", reason: expect.stringContaining("confidence") }];
+  expect(body).toEqual({ suggestion_count: 1, dropped });
+  expect((await world.standing("a")).runs[0].dropped).toEqual(dropped);
+  expect(world.logs.join()).toContain("items.1 (odd): confidence");
+});
+
+test("nothing of a batch is served while its owner's approval is withdrawn", async () => {
+  await world.addProjects({ id: "a", ai_approved: false });
+  expect((await world.api("GET", "/projects/a/suggestions")).body).toMatchObject({ items: [], notes: null });
+  await world.addProjects("a");
+  expect(await shown()).toEqual(["fresh", "earlier"]);
+});
+
 test("an answer after the claim has expired cannot overwrite a newer one", async () => {
   const old = await scan(later);
   world.advance(10 * MINUTE);
@@ -202,9 +287,9 @@ test("an answer after the claim has expired cannot overwrite a newer one", async
 test("a late answer with no valid item fails the scan and names the field", async () => {
   const id = await scan(later);
   const answer = await world.api("POST", `/scans/${id}/result`, {
-    items: [suggestion("x", { title: "t".repeat(81) })],
+    items: [suggestion("x", { title: " " }), suggestion("y", { kind: "other" })],
   });
-  expect(answer).toMatchObject({ status: 422, body: { error: expect.stringContaining("title") } });
+  expect(answer).toMatchObject({ status: 422, body: { error: expect.stringMatching(/\(x\): title.*\(y\): kind/) } });
   expect(await shown()).toEqual(["failed", "earlier"]);
 });
 

@@ -6,6 +6,7 @@ import type { Postgres } from "../../runtime/postgres.ts";
 import { plus, SECOND } from "../../runtime/time.ts";
 import type { Publish } from "../../runtime/transport.ts";
 import { publishRuns } from "../outcomes/outbox.ts";
+import { runsOf } from "../outcomes/runs.ts";
 import type { ScanSettings } from "../settings.ts";
 import { readScanSettings } from "../settings.ts";
 import type { ScanResult } from "./batch.ts";
@@ -30,10 +31,10 @@ export async function runScan(scanner: Scanner, id: string, delivery: Delivery):
   const { host, db, publish } = scanner;
   const settings = await readScanSettings(db);
   const callEndsAt = plus(host.now(), delivery.remainingMs() - TIME_TO_HAND_BACK);
-  const scan = await claimScan(db, id, settings, { now: host.now(), callEndsAt });
+  const scan = await claimScan(db, id, settings, { now: host.now(), callEndsAt, hasAgent: Boolean(host.env.SCAN_URL) });
   if (scan) await studyAndStore(scanner, scan, settings, { callEndsAt, isLast: delivery.isLast });
   else await expireScans(host, db, sql`id = ${id}`);
-  await publishRuns(db, publish, sql`id = ${id}`);
+  await publishRuns(db, publish, runsOf(id));
 }
 
 /** If the answer cannot be stored by `callEndsAt`, this throws, and the next delivery asks the agent again. */
@@ -48,8 +49,8 @@ async function studyAndStore(
 
   async function askForRetry(error: unknown, cost_usd?: ScanResult["cost_usd"]): Promise<never> {
     if (isLast) {
-      await store(() => finishScan(host, db, id, { failure: messageOf(error), cost_usd }, host.now()));
-      await publishRuns(db, publish, sql`id = ${id}`);
+      await store(() => finishScan(host, db, id, { failure: messageOf(error), kind: "retry", cost_usd }));
+      await publishRuns(db, publish, runsOf(id));
     } else await store(() => releaseScan(host, db, id, cost_usd));
     throw error;
   }
@@ -58,5 +59,5 @@ async function studyAndStore(
   if (result === "later") await store(() => awaitLateResult(db, id));
   else if ("failure" in result && result.kind === "retry")
     await askForRetry(new ServiceError("The agent", result.failure), result.cost_usd);
-  else await store(() => finishScan(host, db, id, result, host.now()));
+  else await store(() => finishScan(host, db, id, result));
 }

@@ -5,7 +5,6 @@ import * as z from "zod";
 import { InputError } from "../../runtime/errors.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, plus } from "../../runtime/time.ts";
-import { OPEN_STATES } from "../projects/eligibility.ts";
 import { rootOf, unknownProject } from "../projects/projects.ts";
 import type { ScanSettings } from "../settings.ts";
 import { item } from "./batch.ts";
@@ -38,10 +37,10 @@ export async function readSuggestions(
   const [found] = await db.rows(
     suggestions,
     sql`
-      select ${shownStatus(settings, now)} as status, p.generated_at, p.notes, (
+      select ${shownStatus(settings, now)} as status, p.generated_at, case when p.ai_approved then p.notes end as notes, (
         select coalesce(jsonb_agg(jsonb_build_object('id', skill_name) || item order by position), '[]')
         from suggestions s
-        where s.project_id = p.id and s.batch_id = p.batch_id and not s.hidden and p.status <> 'low_activity'
+        where s.project_id = p.id and s.batch_id = p.batch_id and not s.hidden and p.status <> 'low_activity' and p.ai_approved
       ) as items,
       exists (select from requests where project_id = p.id and state in ('queued', 'scanning')) as scanning
       from projects p where p.id = ${rootOf(id)}`,
@@ -74,8 +73,9 @@ export async function hideSuggestion(
 export async function markStale(db: Postgres, id: string): Promise<void> {
   const found = await db.inTurn(
     z.unknown(),
+    // Each scan that has started and can still give a batch.
     sql`update requests set outdated = true
-      where project_id = ${rootOf(id)} and state in ${OPEN_STATES} and claimed_at is not null`,
+      where project_id = ${rootOf(id)} and state in ('queued', 'scanning', 'failed') and claimed_at is not null`,
     // So that its next check scans it, also if a quiet spell comes between.
     sql`delete from event_counts where project_id = ${rootOf(id)}`,
     sql`update projects set status = case when status in ('fresh', 'empty') then 'stale' else status end
