@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { useWorld } from "../../test/support/use-world.ts";
 import { sqsClient } from "../runtime/queue.ts";
 
-const world = await useWorld();
+const world = await useWorld({ readsClickHouse: false });
 const send = (MessageBody: string, DelaySeconds = 0) =>
   sqsClient(world.host.env).send(
     new SendMessageBatchCommand({

@@ -40,6 +40,8 @@ export interface StackOptions extends Host {
   dir?: string;
   /** The embedded ClickHouse's database. Stacks in one process share the engine, so each needs its own. */
   database?: string;
+  /** False if the caller creates that database and its tables. The engine then boots only when it is first used. */
+  createsTables?: boolean;
   /** Servers to put behind the fronts, in place of the embedded engines. */
   engines?: { postgres?: PostgresEngine; redis?: RedisEngine };
   /** Sits between each client and its service, where a network would. */
@@ -66,7 +68,7 @@ export interface Stack {
 
 /** A connection that `options.env` already names is used in place of its embedded engine. */
 export async function startStack(options: StackOptions): Promise<Stack> {
-  const { dir, database = "forerunner", edge = (_, request, front) => front(request) } = options;
+  const { dir, database = "forerunner", createsTables = true, edge = (_, request, front) => front(request) } = options;
   const env: Env = { ...options.env };
   const host: Host = { env, now: options.now, sleep: options.sleep, log: options.log, count: options.count };
   const secret = (): string => randomBytes(16).toString("hex");
@@ -109,7 +111,7 @@ export async function startStack(options: StackOptions): Promise<Stack> {
 
   async function startClickHouse(queryLog: string): Promise<void> {
     if (dir) await restoreClickHouse(dir);
-    await createTables(database, queryLog);
+    if (createsTables) await createTables(database, queryLog);
     savers.set("clickhouse", saveClickHouse);
     const password = secret();
     const url = await serve(

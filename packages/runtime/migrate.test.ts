@@ -1,13 +1,13 @@
 import sql, { raw } from "sql-template-tag";
 import { expect, test } from "vitest";
-import { useWorld } from "../../test/support/use-world.ts";
+import { usePostgres } from "../../test/support/use-postgres.ts";
 import { readSettings } from "../settings/store.ts";
 import { readPasses } from "../warming/passes/totals.ts";
 import { digest } from "./hash.ts";
 import { MIGRATIONS, migrate, pendingMigrations } from "./migrate.ts";
 import { HOUR } from "./time.ts";
 
-const world = await useWorld();
+const postgres = await usePostgres();
 
 test("released migrations are never edited", () => {
   expect(
@@ -30,39 +30,39 @@ test("released migrations are never edited", () => {
 });
 
 test("a database that lacks a later release's column says to migrate", async () => {
-  await expect(world.db.run(sql`select a_later_column from projects`)).rejects.toThrow(/run `forerunner migrate`/);
+  await expect(postgres.db.run(sql`select a_later_column from projects`)).rejects.toThrow(/run `forerunner migrate`/);
 });
 
 test("an empty database says to migrate, and two migrations at once apply each step once", async () => {
-  await world.db.run(sql`drop schema public cascade`);
-  await world.db.run(sql`create schema public`);
-  await expect(readSettings(world.db)).rejects.toThrow(/run `forerunner migrate`/);
-  await Promise.all([migrate(world.db), migrate(world.db)]);
-  expect(await pendingMigrations(world.db)).toEqual([]);
-  await world.addProjects("kept");
-  expect(await migrate(world.db)).toEqual([]);
-  expect(await world.rows(sql`select id from projects`)).toEqual([{ id: "kept" }]);
+  await postgres.db.run(sql`drop schema public cascade`);
+  await postgres.db.run(sql`create schema public`);
+  await expect(readSettings(postgres.db)).rejects.toThrow(/run `forerunner migrate`/);
+  await Promise.all([migrate(postgres.db), migrate(postgres.db)]);
+  expect(await pendingMigrations(postgres.db)).toEqual([]);
+  await postgres.addProjects("kept");
+  expect(await migrate(postgres.db)).toEqual([]);
+  expect(await postgres.rows(sql`select id from projects`)).toEqual([{ id: "kept" }]);
 });
 
 test("passes, outcomes and back-offs of the first format are kept", async () => {
-  await world.db.run(sql`drop schema public cascade`);
-  await world.db.run(sql`create schema public`);
-  await world.db.run(
+  await postgres.db.run(sql`drop schema public cascade`);
+  await postgres.db.run(sql`create schema public`);
+  await postgres.db.run(
     sql`create table forerunner_migrations as select unnest(array['001-suggestions', '002-warming']) as name`,
   );
-  await world.db.run(raw(`do $old$ begin ${MIGRATIONS["001-suggestions"]} ${MIGRATIONS["002-warming"]} end $old$`));
-  await world.db.run(
-    sql`insert into warm_passes (id, started_at, ends_at, shapes, warmed, failed) values ('old', ${world.time}, ${world.time}, 9, 5, 1)`,
+  await postgres.db.run(raw(`do $old$ begin ${MIGRATIONS["001-suggestions"]} ${MIGRATIONS["002-warming"]} end $old$`));
+  await postgres.db.run(
+    sql`insert into warm_passes (id, started_at, ends_at, shapes, warmed, failed) values ('old', ${postgres.time}, ${postgres.time}, 9, 5, 1)`,
   );
-  await world.db.run(
-    sql`insert into warm_projects values ('7', 'old', null, ${world.time}, ${JSON.stringify({ shape: "failed" })}, ${JSON.stringify({ shape: { failures: 3, until: world.ago(-4 * HOUR) } })})`,
+  await postgres.db.run(
+    sql`insert into warm_projects values ('7', 'old', null, ${postgres.time}, ${JSON.stringify({ shape: "failed" })}, ${JSON.stringify({ shape: { failures: 3, until: postgres.ago(-4 * HOUR) } })})`,
   );
 
-  expect(await migrate(world.db)).toEqual(Object.keys(MIGRATIONS).slice(2));
-  expect(await readPasses(world.db, world.time, { limit: 2 })).toMatchObject([
+  expect(await migrate(postgres.db)).toEqual(Object.keys(MIGRATIONS).slice(2));
+  expect(await readPasses(postgres.db, postgres.time, { limit: 2 })).toMatchObject([
     { id: "old", warmed: 5, failed: 1, dropped: 3 },
   ]);
-  expect(await world.rows(sql`select outcome, failures from warm_variants`)).toEqual([
+  expect(await postgres.rows(sql`select outcome, failures from warm_variants`)).toEqual([
     { outcome: "failed", failures: 3 },
   ]);
 });

@@ -1,12 +1,12 @@
 import * as fc from "fast-check";
 import sql from "sql-template-tag";
 import { expect, test } from "vitest";
-import { useWorld } from "../../test/support/use-world.ts";
+import { usePostgres } from "../../test/support/use-postgres.ts";
 import { withUserNames } from "../warming/settings.ts";
 import { checkChanges, mendSettings } from "./settings.ts";
 import { importSettings, readSettings } from "./store.ts";
 
-const world = await useWorld();
+const postgres = await usePostgres();
 const DEFAULTS = mendSettings({}).settings;
 
 test.each([
@@ -19,17 +19,17 @@ test.each([
   [{ activity_window_days: 1 }, /min_active_days_in_window must be from 0 to 2/],
   [{ WEB_ANALYTICS_WARMING_MAX_SHAPES: 1_000_001 }, /from 1 to 1000000/],
 ])("a write of %j is refused, and nothing changes", async (bad, message) => {
-  await expect(world.set({ audit_share: 0.5, ...bad })).rejects.toThrow(message);
-  expect(await readSettings(world.db)).toEqual(DEFAULTS);
+  await expect(postgres.set({ audit_share: 0.5, ...bad })).rejects.toThrow(message);
+  expect(await readSettings(postgres.db)).toEqual(DEFAULTS);
 });
 
 test("writes of different keys at once all land", async () => {
   await Promise.all([
-    world.set({ enabled: true }),
-    world.set({ refresh_days: 3 }),
-    world.set({ WEB_ANALYTICS_WARMING_DAYS: 2 }),
+    postgres.set({ enabled: true }),
+    postgres.set({ refresh_days: 3 }),
+    postgres.set({ WEB_ANALYTICS_WARMING_DAYS: 2 }),
   ]);
-  expect(await readSettings(world.db)).toEqual({
+  expect(await readSettings(postgres.db)).toEqual({
     ...DEFAULTS,
     enabled: true,
     refresh_days: 3,
@@ -44,9 +44,9 @@ test.each([
   ['{"team_blocklist": [7, "x", null]}', { team_blocklist: ["7", "x"] }],
   ['{"min_active_days_in_window": 50}', { min_active_days_in_window: 15 }],
 ])("a stored %s is read defensively", async (payload, expected) => {
-  await world.db.run(sql`insert into settings values ('signals-scout-suggestions', ${payload})`);
-  expect(await readSettings(world.db)).toEqual({ ...DEFAULTS, ...expected });
-  expect((await world.set({ enabled: true })).enabled).toBe(true);
+  await postgres.db.run(sql`insert into settings values ('signals-scout-suggestions', ${payload})`);
+  expect(await readSettings(postgres.db)).toEqual({ ...DEFAULTS, ...expected });
+  expect((await postgres.set({ enabled: true })).enabled).toBe(true);
 });
 
 test("whatever is stored, the read is a valid write", async () => {
@@ -67,8 +67,8 @@ const PAYLOAD = { enabled: true, team_allowlist: [2], refresh_days: 400, model: 
 test.each([PAYLOAD, JSON.stringify(PAYLOAD), { "signals-scout-suggestions": PAYLOAD }])(
   "an import replaces the payload and says what it mended: %#",
   async (input) => {
-    await world.set({ audit_share: 0.5, WEB_ANALYTICS_WARMING_DAYS: 2 });
-    const { settings, notes } = await importSettings(world.db, input);
+    await postgres.set({ audit_share: 0.5, WEB_ANALYTICS_WARMING_DAYS: 2 });
+    const { settings, notes } = await importSettings(postgres.db, input);
     expect(settings).toEqual({
       ...DEFAULTS,
       enabled: true,
@@ -84,12 +84,12 @@ test.each([PAYLOAD, JSON.stringify(PAYLOAD), { "signals-scout-suggestions": PAYL
 );
 
 test("an import of warming keys alone keeps the payload, and one that is no object only switches off", async () => {
-  await world.set({ enabled: true, team_blocklist: ["x"] });
-  expect((await importSettings(world.db, { WEB_ANALYTICS_WARMING_DAYS: 3 })).settings).toMatchObject({
+  await postgres.set({ enabled: true, team_blocklist: ["x"] });
+  expect((await importSettings(postgres.db, { WEB_ANALYTICS_WARMING_DAYS: 3 })).settings).toMatchObject({
     enabled: true,
     DAYS: 3,
   });
-  expect((await importSettings(world.db, [])).settings).toMatchObject({ enabled: false, team_blocklist: ["x"] });
+  expect((await importSettings(postgres.db, [])).settings).toMatchObject({ enabled: false, team_blocklist: ["x"] });
 });
 
 test.each([
@@ -103,14 +103,14 @@ test.each([
   { daily_budget_usd: "$50" },
   { daily_budget_usd: -1 },
 ])("an import of %j is refused, since mending it would allow more", async (bad) => {
-  const before = await world.set({ team_blocklist: ["7"] });
-  await expect(importSettings(world.db, { enabled: true, ...bad })).rejects.toThrow(Object.keys(bad)[0]);
-  expect(await readSettings(world.db)).toEqual(before);
+  const before = await postgres.set({ team_blocklist: ["7"] });
+  await expect(importSettings(postgres.db, { enabled: true, ...bad })).rejects.toThrow(Object.keys(bad)[0]);
+  expect(await readSettings(postgres.db)).toEqual(before);
 });
 
 test("a stored blocklist that cannot be read keeps scans off", async () => {
-  await world.db.run(
+  await postgres.db.run(
     sql`insert into settings values ('signals-scout-suggestions', '{"enabled": true, "team_blocklist": "7,8"}')`,
   );
-  expect((await readSettings(world.db)).enabled).toBe(false);
+  expect((await readSettings(postgres.db)).enabled).toBe(false);
 });

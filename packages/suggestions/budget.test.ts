@@ -7,7 +7,7 @@ import { postgresProbes } from "../doctor/postgres.ts";
 import { DAY, HOUR } from "../runtime/time.ts";
 import { readTick } from "./planning/decisions.ts";
 
-const world = await useWorld();
+const world = await useWorld({ readsClickHouse: false });
 const agent = await startAgent();
 afterAll(agent.close);
 const IDS = range(12).map((n) => `p${n}`);

@@ -10,9 +10,9 @@ import { percent } from "../../packages/runtime/words.ts";
 import { withChanges } from "../../packages/settings/settings.ts";
 import { play as rehearse } from "../../packages/warming/rehearsal/play.ts";
 import { HOURLY } from "../support/application.ts";
+import { START } from "../support/clock.ts";
 import { asLoggedVariants, fleetRequests, waitedFrom } from "../support/habits.ts";
 import type { World } from "../support/world.ts";
-import { START } from "../support/world.ts";
 import { clockRuleCost } from "./clock-rule.ts";
 import { row, timed } from "./measure.ts";
 

@@ -20,7 +20,7 @@ ENGINE_CONFIG.add(`
   <users><default><password/><profile>default</profile>${asGrants(["GRANT admin, documented, lacking"])}</default></users>`);
 
 test("they are enough for a selection on a cluster, and doctor names the one that is lacking", async () => {
-  const world = await startWorld(undefined, "granted");
+  const world = await startWorld({ database: "granted" });
   await world.addLog(world.runs(1, { kind: "WebQ" }, 2));
   await world.clickhouse(
     "CREATE TABLE system.query_log ENGINE = MergeTree ORDER BY event_time AS SELECT * FROM granted.query_log",

@@ -6,7 +6,7 @@ import { batchOf, SCAN_SECRET, type ScanRequest, startAgent } from "../support/a
 import { range, seeded } from "../support/random.ts";
 import { useWorld } from "../support/use-world.ts";
 
-const world = await useWorld();
+const world = await useWorld({ readsClickHouse: false });
 const agent = await startAgent();
 afterAll(agent.close);
 const [BUDGET, COST] = [4, 0.5];

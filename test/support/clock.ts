@@ -3,6 +3,9 @@
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { setImmediate as nextTurn, setTimeout as realSleep } from "node:timers/promises";
 
+/** Where each test's time starts. It is a Monday. */
+export const START = new Date("2026-03-16T12:00:00Z");
+
 /** A call that is not a `fetch` reaches its server on the loopback within this many turns of the event loop. */
 const QUIET_TURNS = 12;
 

@@ -1,12 +1,19 @@
 import { beforeEach } from "vitest";
+import { execute } from "../../packages/local/clickhouse-engine.ts";
+import { workerPostgres } from "./use-postgres.ts";
 import { startWorld, type World } from "./world.ts";
 
 let shared: Promise<World> | undefined;
 
-/** One world for all the files that a worker runs, emptied before each test. It ends with the worker. */
-export async function useWorld(): Promise<World> {
-  shared ??= startWorld();
-  const world = await shared;
+/**
+ * One world for all the files that a worker runs, emptied before each test. It ends with the worker.
+ *
+ * ClickHouse takes seconds to boot, which no test should pay for out of its own time. So it boots here, unless the file says
+ * that it reads no ClickHouse. If it then does, the engine boots on first use.
+ */
+export async function useWorld({ readsClickHouse = true } = {}): Promise<World> {
+  shared ??= workerPostgres().then((postgres) => startWorld({ postgres }));
+  const [world] = await Promise.all([shared, readsClickHouse && execute("SELECT 1")]);
   beforeEach(() => world.reset());
   return world;
 }

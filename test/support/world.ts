@@ -2,8 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
-import sql, { type Sql } from "sql-template-tag";
-import * as z from "zod";
+import sql from "sql-template-tag";
 import { type FunctionName, invoker } from "../../packages/invoker/invoker.ts";
 import type { DeliveredEvent } from "../../packages/local/bus.ts";
 import { execute } from "../../packages/local/clickhouse-engine.ts";
@@ -16,24 +15,23 @@ import {
 } from "../../packages/local/clickhouse-tables.ts";
 import type { Front } from "../../packages/local/front.ts";
 import { pollOnce } from "../../packages/local/functions.ts";
+import type { PostgresEngine } from "../../packages/local/postgres.ts";
 import { LOCAL_QUEUES } from "../../packages/local/queues.ts";
 import { embeddedRedis } from "../../packages/local/redis.ts";
 import { type Service, startStack } from "../../packages/local/stack.ts";
 import type { Host } from "../../packages/runtime/host.ts";
 import { DAY, HOUR, MINUTE, plus, SECOND } from "../../packages/runtime/time.ts";
 import type { QueueName } from "../../packages/runtime/topology.ts";
-import { changeSettings, readSettings } from "../../packages/settings/store.ts";
+import { readSettings } from "../../packages/settings/store.ts";
 import { readTickDecisions } from "../../packages/suggestions/planning/decisions.ts";
 import { scheduledTick } from "../../packages/suggestions/planning/planner.ts";
 import { readStanding } from "../../packages/suggestions/planning/standing.ts";
-import { type ProjectInput, upsertProjects } from "../../packages/suggestions/projects/upsert.ts";
 import { connectQueryLog } from "../../packages/warming/demand/query-log.ts";
 import { openReader } from "../../packages/warming/demand/reader.ts";
 import { readObservation, storeObservation } from "../../packages/warming/lives/observation.ts";
-import { startClock } from "./clock.ts";
-import { serverPostgres, serverRedis } from "./servers.ts";
-
-export const START = new Date("2026-03-16T12:00:00Z");
+import { START, startClock } from "./clock.ts";
+import { databaseHelpers, emptyTables, startPostgres } from "./database.ts";
+import { serverRedis } from "./servers.ts";
 
 export interface Call {
   service: Service;
@@ -71,10 +69,13 @@ function withUserProfile(address: URL | string, profile: string) {
 
 export type World = Awaited<ReturnType<typeof startWorld>>;
 
-export async function startWorld(
-  postgresUrl = process.env.TEST_POSTGRES_URL,
+export async function startWorld({
+  postgres,
   database = `test_${randomUUID().replaceAll("-", "")}`,
-) {
+}: {
+  postgres?: PostgresEngine;
+  database?: string;
+} = {}) {
   const redis = await (process.env.TEST_REDIS_URL ? serverRedis(process.env.TEST_REDIS_URL) : embeddedRedis());
   const fresh = () => ({
     time: START,
@@ -94,6 +95,18 @@ export async function startWorld(
   });
   const state = fresh();
   const clock = startClock(state);
+
+  /** ClickHouse's tables are made when a test first uses them, so that the other tests spend no time on them. */
+  let tables: Promise<void> | undefined;
+  async function withTables<Result>(work: () => Result | Promise<Result>) {
+    tables ??= createTables(database, "query_log");
+    await tables;
+    return work();
+  }
+  async function dropTables() {
+    if (tables) await withTables(() => execute(`DROP DATABASE ${database}`));
+    tables = undefined;
+  }
 
   async function edge(service: Service, request: Request, front: Front) {
     const body = await request.text();
@@ -130,14 +143,16 @@ export async function startWorld(
       record.summary = JSON.parse(answer.headers.get("x-clickhouse-summary") ?? "null");
       return answer;
     };
-    if (service === "clickhouse" && state.isClickHouseDown) return clickHouseOutage();
-    return (await state.fault?.({ service, url: new URL(request.url), body, pass })) ?? pass();
+    const answer = async () => (await state.fault?.({ service, url: new URL(request.url), body, pass })) ?? pass();
+    if (service !== "clickhouse") return answer();
+    return state.isClickHouseDown ? clickHouseOutage() : withTables(answer);
   }
 
   const stack = await startStack({
     env: { QUERY_LOG_TABLE: `${database}.query_log` },
     database,
-    engines: { redis, postgres: postgresUrl ? await serverPostgres(postgresUrl) : undefined },
+    createsTables: false,
+    engines: { redis, postgres: postgres ?? (await startPostgres()) },
     edge: (...call) => clock.standStill(() => edge(...call)),
     now: () => state.time,
     async sleep(ms, signal) {
@@ -152,10 +167,9 @@ export async function startWorld(
   });
   const { db, queues } = stack;
 
-  const world = Object.assign(state, {
+  const world = Object.assign(state, databaseHelpers(db, state), {
     stack,
     clock,
-    db,
     redis,
     database,
     host: stack.host as Host,
@@ -169,13 +183,10 @@ export async function startWorld(
       Object.assign(state, fresh());
       clock.reset();
       world.configure({});
-      await db.run(
-        sql`truncate settings, projects, ticks, staged_projects, scan_costs, leases, warm_passes, warm_variants, deletions, cache_observation, holdout_days, views cascade`,
-      );
+      await emptyTables(db);
       await redis.command("FLUSHDB");
       for (const queue of LOCAL_QUEUES) await queues.call("PurgeQueue", queue);
-      await execute(`DROP DATABASE ${database}`);
-      await createTables(database, "query_log");
+      await dropTables();
       state.calls.length = 0;
     },
     /** Variables for a command whose clock is to start at this world's time. */
@@ -183,26 +194,8 @@ export async function startWorld(
       ...world.host.env,
       FORERUNNER_CLOCK_OFFSET_MS: String(Number(state.time) - Date.now()),
     }),
-    advance(milliseconds: number) {
-      state.time = plus(state.time, milliseconds);
-    },
-    ago: (milliseconds: number) => state.time.getTime() - milliseconds,
-    clickhouse: async (statement: string) => (await execute(statement, { database })).text().trim(),
-    rows: (statement: Sql) => db.rows(z.record(z.string(), z.any()), statement),
-    set: (changes: Record<string, unknown>) => changeSettings(db, changes),
-    enable: (changes = {}) => world.set({ enabled: true, eligibility_tier: 4, ...changes }),
-    /** Approved, unless they say otherwise. */
-    addProjects: (...projects: (string | ProjectInput)[]) =>
-      upsertProjects(
-        db,
-        projects.map((project, place) => ({
-          place,
-          project: { ai_approved: true, ...(typeof project === "string" ? { id: project } : project) },
-        })),
-        "index",
-        state.time,
-      ),
-    addEvents: (...rows: EventRow[][]) => insertEvents(database, rows),
+    clickhouse: (statement: string) => withTables(async () => (await execute(statement, { database })).text().trim()),
+    addEvents: (...rows: EventRow[][]) => withTables(() => insertEvents(database, rows)),
     /** `count` events spread over the last `days` dates. */
     activity: (id: string, count: number, days: number, name = "event") =>
       Array.from({ length: count }, (_, n): EventRow => [id, world.ago((n % days) * DAY), name]),
@@ -210,7 +203,7 @@ export async function startWorld(
       await world.addProjects(...ids);
       await world.addEvents(...ids.map((id) => world.activity(id, 120, 4)));
     },
-    addLog: (...rows: LogRow[][]) => insertLog(database, "query_log", rows),
+    addLog: (...rows: LogRow[][]) => withTables(() => insertLog(database, "query_log", rows)),
     /** `count` requests for a query, an hour ago unless `at` is given. */
     runs: (
       project: unknown,
@@ -295,7 +288,7 @@ export async function startWorld(
     async close() {
       clock.close();
       await stack.close();
-      await execute(`DROP DATABASE ${database}`);
+      await dropTables();
     },
   });
   return world;

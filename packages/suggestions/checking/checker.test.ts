@@ -1,8 +1,9 @@
 import sql from "sql-template-tag";
 import { describe, expect, test } from "vitest";
+import { START } from "../../../test/support/clock.ts";
 import { range } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
-import { outage, START } from "../../../test/support/world.ts";
+import { outage } from "../../../test/support/world.ts";
 import { DAY, HOUR, MINUTE } from "../../runtime/time.ts";
 
 const world = await useWorld();

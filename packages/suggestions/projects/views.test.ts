@@ -1,8 +1,8 @@
 import sql from "sql-template-tag";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { batchOf, SCAN_SECRET, startAgent } from "../../../test/support/agent.ts";
+import { START } from "../../../test/support/clock.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
-import { START } from "../../../test/support/world.ts";
 import { postgresProbes } from "../../doctor/postgres.ts";
 import { DAY } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";

@@ -8,7 +8,7 @@ import { listen } from "../../local/front.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../runtime/time.ts";
 import { visibilitySeconds } from "../../runtime/topology.ts";
 
-const world = await useWorld();
+const world = await useWorld({ readsClickHouse: false });
 const agent = await startAgent();
 afterAll(agent.close);
 const useAgent = (env = {}) => world.configure({ SCAN_URL: agent.url, SCAN_SECRET, ...env });

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
+import { START } from "../../../test/support/clock.ts";
 import type { Request } from "../../../test/support/habits.ts";
 import { asLoggedVariants, fleetRequests, isOfPeople, waitedFrom, zoneOf } from "../../../test/support/habits.ts";
 import { range } from "../../../test/support/random.ts";
-import { START } from "../../../test/support/world.ts";
 import { epochSeconds } from "../../runtime/time.ts";
 import { mendSettings } from "../../settings/settings.ts";
 import { learn } from "../forecast/learn.ts";

@@ -1,0 +1,30 @@
+import { beforeEach } from "vitest";
+import { listen } from "../../packages/local/front.ts";
+import { type PostgresEngine, postgresFront } from "../../packages/local/postgres.ts";
+import { migrate } from "../../packages/runtime/migrate.ts";
+import { connectPostgres } from "../../packages/runtime/postgres.ts";
+import { START } from "./clock.ts";
+import { databaseHelpers, emptyTables, startPostgres } from "./database.ts";
+
+let engine: Promise<PostgresEngine> | undefined;
+
+/** One for all the files that a worker runs. It ends with the worker. */
+export function workerPostgres() {
+  engine ??= startPostgres();
+  return engine;
+}
+
+/** Postgres alone, migrated, and emptied before each test. */
+export async function usePostgres() {
+  const { url } = await listen(postgresFront(await workerPostgres(), "secret"), { unref: true });
+  const db = connectPostgres({
+    DATABASE_URL: `${url.replace("http://", "postgres://test:secret@")}/test?neon_proxy=http`,
+  });
+  await migrate(db);
+  const clock = { time: START };
+  beforeEach(async () => {
+    clock.time = START;
+    await emptyTables(db);
+  });
+  return Object.assign(clock, databaseHelpers(db, clock));
+}
