@@ -1,11 +1,12 @@
 // CSV, TSV, and the tables that psql prints.
 
 import { CsvError, parse } from "csv-parse";
-import { type Columns, hasRequired } from "./columns.ts";
+import { type Columns, hasRequired, locateColumns } from "./columns.ts";
 import { AS_CSV, type Dialect, findDialect, isDecoration, NULL_CELL } from "./dialect.ts";
 import { csvOptions, findHeader, type Header, linesIn } from "./header.ts";
+import { type Layout, STRAY_QUOTE, swallowsRows } from "./stray-quote.ts";
 import { atLine, type RawRow, type Table, wrongWidth } from "./table.ts";
-import { LINE_BREAK, type Line, linesOf, MAX_LINE_LENGTH, type TextFile, textOf } from "./text.ts";
+import { type Line, linesOf, MAX_LINE_LENGTH, type TextFile, textOf } from "./text.ts";
 
 /** All the cells of a row, as they are written. */
 interface WrittenRow extends RawRow {
@@ -13,9 +14,6 @@ interface WrittenRow extends RawRow {
 }
 
 const UNCLOSED_QUOTE = "a quote is never closed, or the row is over 16 MB";
-const SWALLOWS_ROW =
-  "a quote opens here and closes on a later line, which could also be a row of its own. " +
-  "If it is, some line of the file has too few or too many cells; mend that one. If not, save the file as CSV";
 
 /** Commas and semicolons mean CSV, whose quotes have one meaning. */
 const isCsv = ({ separator }: Header): boolean => separator === "," || separator === ";";
@@ -29,14 +27,17 @@ async function* rowsByLine(file: TextFile, header: Header): AsyncGenerator<Writt
     yield lines.map(({ place, text }) => ({ place, cells: text.split(header.separator) }));
 }
 
-/** Whether a quoted cell has taken in separators, and runs into a line that could be a row of its own. */
-function swallowsRow(cells: string[], { separator, names }: Header): boolean {
-  if (!cells.some((cell) => cell.includes(separator))) return false;
-  const laterLines = cells.join(separator).split(LINE_BREAK).slice(1);
-  return laterLines.some((line) => line.split(separator).length === names.length);
+function layoutOf({ names, separator }: Header, columns: Columns): Layout {
+  const located = locateColumns(names, columns);
+  return {
+    separator,
+    // A spreadsheet may pad the header, like any row, with empty cells.
+    width: names.findLastIndex((name) => name.trim()) + 1,
+    required: columns.required.flatMap((column) => located.get(column)?.index ?? []),
+  };
 }
 
-async function* rowsByQuotes(file: TextFile, header: Header): AsyncGenerator<WrittenRow[]> {
+async function* rowsByQuotes(file: TextFile, header: Header, layout: Layout): AsyncGenerator<WrittenRow[]> {
   const rows: WrittenRow[] = [];
   let place = header.firstRow;
   const parser = parse({
@@ -44,9 +45,10 @@ async function* rowsByQuotes(file: TextFile, header: Header): AsyncGenerator<Wri
     from_line: header.firstRow,
     max_record_size: MAX_LINE_LENGTH,
     on_record(cells: string[]) {
-      if (!isCsv(header) && swallowsRow(cells, header)) throw atLine(place, SWALLOWS_ROW);
+      const lines = linesIn(cells);
+      if (lines > 1 && swallowsRows(cells, layout)) throw atLine(place, STRAY_QUOTE);
       rows.push({ place, cells });
-      place += linesIn(cells);
+      place += lines;
       return null;
     },
   });
@@ -78,8 +80,7 @@ function whyOtherWidth(cells: string[], header: Header, columns: Columns): strin
 /** Gives a function that checks a row's width, and picks the wanted cells from it. */
 function cellPicker(header: Header, columns: Columns, wanted: number[]): (row: WrittenRow) => string[] {
   const { tuples = [] } = columns;
-  // A spreadsheet may pad the header, like any row, with empty cells.
-  const width = header.names.findLastIndex((name) => name.trim()) + 1;
+  const { width } = layoutOf(header, columns);
   // In ClickHouse's CSV a tuple takes a cell for each element, which moves the columns after it to the right. We can
   // tell by how much unless a wanted column stands among the tuples.
   const isTuple = header.types?.map((type) => type.startsWith("Tuple")) ?? header.names.map((n) => tuples.includes(n));
@@ -97,6 +98,8 @@ function cellPicker(header: Header, columns: Columns, wanted: number[]): (row: W
 
 export async function openDelimited(file: TextFile, head: string, columns: Columns): Promise<Table> {
   const header = findHeader(head, columns);
+  const layout = layoutOf(header, columns);
+  if (swallowsRows(header.names, layout)) throw atLine(header.line, STRAY_QUOTE);
   let dialect = AS_CSV;
   // Either way every line is seen now, so that one past the limit is refused before any work is done.
   if (isCsv(header)) for await (const _ of linesOf(file));
@@ -110,7 +113,7 @@ export async function openDelimited(file: TextFile, head: string, columns: Colum
       const pick = cellPicker(header, columns, wanted);
       const cellsOf = (row: WrittenRow): unknown[] =>
         pick(row).map((cell) => (cell === NULL_CELL ? null : unspell(cell)));
-      for await (const rows of linePerRow ? rowsByLine(file, header) : rowsByQuotes(file, header))
+      for await (const rows of linePerRow ? rowsByLine(file, header) : rowsByQuotes(file, header, layout))
         yield rows
           .filter(({ cells }) => !isNoRow(cells, header, dialect))
           .map((row) => ({ place: row.place, cells: cellsOf(row) }));

@@ -16,7 +16,8 @@ export interface Header {
   separator: string;
   /** Whether its first name stands in quotes, as when PowerShell or R has quoted every cell. */
   isQuoted: boolean;
-  /** The line on which the rows start. */
+  /** The line on which it starts, and that on which the rows do. */
+  line: number;
   firstRow: number;
 }
 
@@ -40,7 +41,7 @@ function headerAt(lines: string[], index: number, separator: string): Header {
   const [names = [], next] = parse(text, { ...csvOptions(separator), to: 2, skip_records_with_error: true });
   const types = isRowOfTypes(next) ? next : undefined;
   const firstRow = index + 1 + linesIn(names) + (types ? linesIn(types) : 0);
-  return { names, types, separator, isQuoted: text.startsWith('"'), firstRow };
+  return { names, types, separator, isQuoted: text.startsWith('"'), line: index + 1, firstRow };
 }
 
 /**
