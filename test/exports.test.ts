@@ -257,3 +257,24 @@ test.each(FORMATS)(
     expect((await read(postHogLog, rows, format)).map(({ comment }) => comment)).toEqual(comments);
   },
 );
+
+const parquetOf = async (rows: number, name = "view") =>
+  (
+    await execute(`SELECT number AS team_id, 0 AS timestamp, '${name}' AS event FROM numbers(${rows})`, {
+      format: "Parquet",
+      settings: [["output_format_parquet_compression_method", "none"]],
+    })
+  ).data;
+
+test.each([
+  [10, 10],
+  [10, 200_000],
+  [200_000, 10],
+])("Parquet files of %i and %i rows that were joined end to end are refused", async (first, second) => {
+  const joined = Buffer.concat([await parquetOf(first), await parquetOf(second)]);
+  await expect(readEvents(joined)).rejects.toThrow("several Parquet files joined end to end");
+});
+
+test("a Parquet cell that looks like the seam of two files is read", async () => {
+  expect(await readEvents(await parquetOf(1, "PAR1PAR1"))).toEqual([["0", 0, "PAR1PAR1"]]);
+});

@@ -5,7 +5,7 @@ import { type Columns, hasRequired, locateColumns } from "./columns.ts";
 import { AS_CSV, type Dialect, findDialect, isDecoration, NULL_CELL } from "./dialect.ts";
 import { csvOptions, findHeader, type Header, linesIn } from "./header.ts";
 import { type Layout, STRAY_QUOTE, swallowsRows } from "./stray-quote.ts";
-import { atLine, type RawRow, type Table, wrongWidth } from "./table.ts";
+import { atLine, isRepeatedHeader, type RawRow, type Table, wrongWidth } from "./table.ts";
 import { type Line, linesOf, MAX_LINE_LENGTH, type TextFile, textOf } from "./text.ts";
 
 /** All the cells of a row, as they are written. */
@@ -63,10 +63,17 @@ async function* rowsByQuotes(file: TextFile, header: Header, layout: Layout): As
   yield await parsed((done) => parser.end(done));
 }
 
-/** Empty, a repeat of the header, or what psql prints around the rows. */
-function isNoRow(cells: string[], { names }: Header, { unspell }: Dialect): boolean {
-  if (cells.length === 1 && isDecoration(cells[0] ?? "")) return true;
-  return cells.every((cell) => /^\s*("")?$/.test(cell)) || cells.every((cell, index) => unspell(cell) === names[index]);
+/** Gives a test for a row that is empty, a repeat of the header, or what psql prints around the rows. */
+function noRowTest({ names, types }: Header, { unspell }: Dialect): (row: WrittenRow) => boolean {
+  const startsOfHeader = new Set([...names, types?.[0]].map((name) => name?.trim()));
+  return ({ place, cells }) => {
+    if (cells.length === 1 && isDecoration(cells[0] ?? "")) return true;
+    if (cells.every((cell) => /^\s*("")?$/.test(cell))) return true;
+    // The first cell settles it for nearly every row. A second export may bring its byte-order mark, which `trim` drops.
+    const first = unspell((cells[0] ?? "").trim());
+    if (!startsOfHeader.has(first)) return false;
+    return isRepeatedHeader({ place, cells: [first, ...cells.slice(1).map(unspell)] }, names, types);
+  };
 }
 
 function whyOtherWidth(cells: string[], header: Header, columns: Columns): string {
@@ -105,6 +112,7 @@ export async function openDelimited(file: TextFile, head: string, columns: Colum
   if (isCsv(header)) for await (const _ of linesOf(file));
   else dialect = await findDialect(linesUnder(file, header), header);
   const { linePerRow, unspell } = dialect;
+  const isNoRow = noRowTest(header, dialect);
 
   return {
     headers: header.names,
@@ -114,9 +122,7 @@ export async function openDelimited(file: TextFile, head: string, columns: Colum
       const cellsOf = (row: WrittenRow): unknown[] =>
         pick(row).map((cell) => (cell === NULL_CELL ? null : unspell(cell)));
       for await (const rows of linePerRow ? rowsByLine(file, header) : rowsByQuotes(file, header, layout))
-        yield rows
-          .filter(({ cells }) => !isNoRow(cells, header, dialect))
-          .map((row) => ({ place: row.place, cells: cellsOf(row) }));
+        yield rows.filter((row) => !isNoRow(row)).map((row) => ({ place: row.place, cells: cellsOf(row) }));
     },
   };
 }

@@ -4,7 +4,7 @@ import { text } from "node:stream/consumers";
 import { messageOf } from "../runtime/errors.ts";
 import { isObject, jsonOrUndefined, parseExactly } from "../runtime/json.ts";
 import { type Columns, hasRequired } from "./columns.ts";
-import { atLine, isRowOfTypes, type Table, wrongWidth } from "./table.ts";
+import { atLine, isRepeatedHeader, isRowOfTypes, type Table, wrongWidth } from "./table.ts";
 import { LINE_BREAK, linesOf, type TextFile, textOf } from "./text.ts";
 
 const MAX_DOCUMENT_BYTES = 100_000_000;
@@ -24,8 +24,9 @@ export function isJson(head: string): boolean {
 }
 
 async function* entriesOfLines(file: TextFile): AsyncGenerator<Entry[]> {
+  // Where files were joined, a line may start with a byte-order mark, which `trim` drops.
   for await (const lines of linesOf(file))
-    yield lines.map(({ place, text }) => ({ place, value: jsonOrUndefined(text, parseExactly) }));
+    yield lines.map(({ place, text }) => ({ place, value: jsonOrUndefined(text.trim(), parseExactly) }));
 }
 
 function numbered(values: unknown[]): Entry[] {
@@ -96,6 +97,13 @@ export async function openJson(file: TextFile, head: string, columns: Columns): 
   const headers = names ?? [...keys];
   const headerPlaces = [names && first?.place, types && second?.place];
 
+  function isHeader({ place, value }: Entry): boolean {
+    if (headerPlaces.includes(place)) return true;
+    // As in text, the first cell settles it for nearly every row.
+    const mayRepeat = Array.isArray(value) && (headers.includes(value[0]) || value[0] === types?.[0]);
+    return mayRepeat && isRepeatedHeader({ place, cells: value }, headers, types);
+  }
+
   function cellsOf({ place, value }: Entry, wanted: number[]): unknown[] {
     if (!Array.isArray(value)) return wanted.map((index) => Object(value)[headers[index] ?? ""]);
     if (value.length !== headers.length) throw wrongWidth(place, value.length, headers.length);
@@ -107,7 +115,7 @@ export async function openJson(file: TextFile, head: string, columns: Columns): 
     types,
     async *batches(wanted) {
       for await (const batch of entries()) {
-        const rows = batch.filter(({ place }) => !headerPlaces.includes(place));
+        const rows = batch.filter((entry) => !isHeader(entry));
         yield rows.map((entry) => ({ place: entry.place, cells: cellsOf(entry, wanted) }));
       }
     },

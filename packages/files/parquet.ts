@@ -1,6 +1,7 @@
 import { asyncBufferFromFile, parquetMetadataAsync, parquetScan, parquetSchema } from "hyparquet";
 import { compressors } from "hyparquet-compressors";
 import { counted } from "../runtime/words.ts";
+import { refuseJoined } from "./parquet-joins.ts";
 import { exactValues, PARSERS, withoutDecimals } from "./parquet-values.ts";
 import type { Limits, RawRow, Table } from "./table.ts";
 
@@ -11,6 +12,7 @@ export async function openParquet(path: string, { maxRows }: Limits): Promise<Ta
   const metadata = await parquetMetadataAsync(file);
   if (metadata.num_rows > maxRows)
     throw new Error(`it has ${counted(Number(metadata.num_rows), "row")}, and the limit is ${counted(maxRows, "row")}`);
+  await refuseJoined(path, file);
   const { children } = parquetSchema(metadata);
 
   return {

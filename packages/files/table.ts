@@ -29,6 +29,19 @@ export function wrongWidth(line: number, cells: number, headers: number, hint = 
   return atLine(line, `has ${cells} cells, but the header has ${headers}${hint}`);
 }
 
+/**
+ * Exports that were joined repeat their header, and its row of types. That is no row, but if its columns are in another order, the cells under
+ * it would be read as each other's.
+ */
+export function isRepeatedHeader({ place, cells }: RawRow, headers: string[], types?: string[]): boolean {
+  if (types?.every((type, index) => cells[index] === type)) return true;
+  const names = headers.map((header) => header.trim()).filter(Boolean);
+  const found = cells.map((cell) => String(cell).trim()).filter(Boolean);
+  if (found.length !== names.length || !names.every((name) => found.includes(name))) return false;
+  if (names.every((name, index) => found[index] === name)) return true;
+  throw atLine(place, "is the header of a second export, whose columns are in another order. Give both the same order");
+}
+
 const CLICKHOUSE_TYPE =
   /^(U?Int|B?Float|Decimal|(Fixed)?String|UUID|Bool|Date(Time)?|Time|IPv|Enum|Nullable|LowCardinality|Array|Map|Tuple|Nested|JSON|Dynamic|Variant|\w*AggregateFunction)\d*(\(.*\))?$/s;
 
