@@ -23,6 +23,7 @@ import { DEFAULT_SAVINGS_DAYS } from "../../warming/rehearsal/savings.ts";
 import { measureCoverage } from "../../warming/selection/coverage.ts";
 import { collect, parseAssignments } from "../assignments.ts";
 import { nextStep } from "../command-line.ts";
+import { fileOption } from "../data/file-option.ts";
 import { dataCommand, hasFiles, inputsOf, UNTAGGED } from "../data/options.ts";
 import { checkOutputPath } from "../data/output-path.ts";
 import { readScans, scansFile } from "../data/scans-file.ts";
@@ -32,10 +33,10 @@ import { note, progress, table } from "../output.ts";
 import { showFromFiles } from "../program.ts";
 import { describeFunnel } from "../selection.ts";
 
-const SCANS = [
-  "--scans <FILE>",
+const SCANS = fileOption(
+  "--scans",
   "past scans that were made elsewhere: project_id, scanned_at, items, scouts_created",
-] as const;
+);
 
 function parseRule(text: string): Rule {
   const [, events, days] = /^\s*(\d+)\s*,\s*(\d+)\s*$/.exec(text)?.map(Number) ?? [];
@@ -99,7 +100,7 @@ dataCommand("coverage", "show what the selection covers, by lookback and by MAX_
   });
 
 dataCommand("report", "write the evidence as one HTML file")
-  .requiredOption("--out <FILE>", "where to write it")
+  .requiredOption(...fileOption("--out", "where to write it"))
   .option(...SCANS)
   .option(...SCAN_COST)
   .option(...UNTAGGED)

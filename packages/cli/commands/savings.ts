@@ -6,6 +6,7 @@ import type { WarmingQuestion } from "../../assessment/warming/findings.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import { parseExactly } from "../../runtime/json.ts";
 import { DEFAULT_SAVINGS_DAYS, MAX_SAVINGS_DAYS } from "../../warming/rehearsal/savings.ts";
+import { fileOption } from "../data/file-option.ts";
 import { dataCommand, inputsOf, UNTAGGED } from "../data/options.ts";
 import { checkOutputPath } from "../data/output-path.ts";
 import { dataOrStage } from "../data/subject.ts";
@@ -38,7 +39,7 @@ dataCommand("savings", "say what skipping scans and warming would save you; chan
       "unseen",
     ] as const),
   )
-  .option("--warms <FILE>", "write each warm that the settings would have made, as JSON Lines")
+  .option(...fileOption("--warms", "write each warm that the settings would have made, as JSON Lines"))
   .action(async (options) => {
     const days = parseNumber(
       "--days",

@@ -12,6 +12,7 @@ import { checkTenantName } from "../../warming/demand/untagged.ts";
 import { collect } from "../assignments.ts";
 import { program } from "../program.ts";
 import { type EventColumns, eventsFile } from "./events-file.ts";
+import { fileOption } from "./file-option.ts";
 import { queryLogFile, untaggedLogFile } from "./log-file.ts";
 import { projectsFile } from "./projects-file.ts";
 import { withinDateTime } from "./reading.ts";
@@ -30,10 +31,10 @@ export function dataCommand(name: string, description: string): Command<[], Data
   return program
     .command(name)
     .description(description)
-    .option("--events <FILE>", "events: CSV, TSV, JSON Lines or Parquet")
-    .option("--projects <FILE>", "projects; without it, every id in the events is an approved root")
-    .option("--query-log <FILE>", "an export of ClickHouse's query log")
-    .option("--application <FILE>", "your application's profile (default: PostHog's)")
+    .option(...fileOption("--events", "events: CSV, TSV, JSON Lines or Parquet"))
+    .option(...fileOption("--projects", "projects; without it, every id in the events is an approved root"))
+    .option(...fileOption("--query-log", "an export of ClickHouse's query log"))
+    .option(...fileOption("--application", "your application's profile (default: PostHog's)"))
     .option("--project-column <NAME>", "the events file's project column (default team_id)")
     .option("--time-column <NAME>", "the events file's time column (default timestamp)")
     .option("--name-column <NAME>", "the events file's name column (default event)")
