@@ -4,8 +4,17 @@ import type { Host } from "../runtime/host.ts";
 import type { LeftOut } from "../runtime/left-out.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import type { Settings } from "../settings/settings.ts";
+import type { Incomplete } from "./incomplete.ts";
 
-export interface Subject {
+/** What a figure that rests on files does not count. */
+export interface FileGaps {
+  /** The rows that we left out. */
+  leftOut: LeftOut[];
+  /** The files that lacked some to begin with. */
+  incomplete?: Incomplete[];
+}
+
+export interface Subject extends FileGaps {
   /** A `server` is a ClickHouse with no stage around it. The `sample` stands for a stage that has run for a month. */
   kind: "stage" | "sample" | "server" | "files";
   host: Host;
@@ -20,8 +29,6 @@ export interface Subject {
   logEnd?: Date;
   /** What gives the tenant, if the log has no tags. */
   untagged?: string;
-  /** The rows of its files that no figure counts. */
-  leftOut: LeftOut[];
 }
 
 /** Whether its settings are those of something deployed, and not the defaults. */

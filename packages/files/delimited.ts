@@ -1,12 +1,13 @@
 // CSV, TSV, and the tables that psql prints.
 
 import { CsvError, parse } from "csv-parse";
+import { counted } from "../runtime/words.ts";
 import { type Columns, hasRequired, locateColumns } from "./columns.ts";
 import { AS_CSV, type Dialect, findDialect, isDecoration, NULL_CELL } from "./dialect.ts";
 import { csvOptions, findHeader, type Header, linesIn } from "./header.ts";
 import { type Layout, STRAY_QUOTE, swallowsRows } from "./stray-quote.ts";
 import { atLine, isRepeatedHeader, type RawRow, type Table, wrongWidth } from "./table.ts";
-import { type Line, linesOf, MAX_LINE_LENGTH, type TextFile, textOf } from "./text.ts";
+import { LINE_BREAK, type Line, linesOf, MAX_LINE_LENGTH, type TextFile, textOf } from "./text.ts";
 
 /** All the cells of a row, as they are written. */
 interface WrittenRow extends RawRow {
@@ -103,6 +104,14 @@ function cellPicker(header: Header, columns: Columns, wanted: number[]): (row: W
   };
 }
 
+/** What stands above the header is passed over as a title, but it may be an earlier export with other names, or none. */
+function whyPartial(head: string, header: Header, { separator, width }: Layout): string | undefined {
+  const isFull = (line: string): boolean => line.split(separator).filter((cell) => cell.trim()).length >= width;
+  const above = width > 1 ? head.split(LINE_BREAK, header.line - 1).filter(isFull).length : 0;
+  if (!above) return undefined;
+  return `its header is on line ${header.line}, so ${counted(above, "line")} above it with as many cells went unread. Move any rows under the header`;
+}
+
 export async function openDelimited(file: TextFile, head: string, columns: Columns): Promise<Table> {
   const header = findHeader(head, columns);
   const layout = layoutOf(header, columns);
@@ -117,6 +126,7 @@ export async function openDelimited(file: TextFile, head: string, columns: Colum
   return {
     headers: header.names,
     types: header.types,
+    partial: whyPartial(head, header, layout),
     async *batches(wanted) {
       const pick = cellPicker(header, columns, wanted);
       const cellsOf = (row: WrittenRow): unknown[] =>

@@ -4,6 +4,7 @@ import { text } from "node:stream/consumers";
 import { messageOf } from "../runtime/errors.ts";
 import { isObject, jsonOrUndefined, parseExactly } from "../runtime/json.ts";
 import { type Columns, hasRequired } from "./columns.ts";
+import { whyPartial } from "./envelope.ts";
 import { atLine, isRepeatedHeader, isRowOfTypes, type Table, wrongWidth } from "./table.ts";
 import { LINE_BREAK, linesOf, type TextFile, textOf } from "./text.ts";
 
@@ -33,25 +34,36 @@ function numbered(values: unknown[]): Entry[] {
   return values.map((value, index) => ({ place: index + 1, value }));
 }
 
+interface JsonDocument {
+  entries: Entry[];
+  partial?: string;
+}
+
+/** Rows that stand in an object, under any rows of names and types. */
+function enveloped(envelope: Record<string, unknown>, rows: unknown[], ...header: unknown[][]): JsonDocument {
+  const above = header.map((value, index) => ({ place: -index, value }));
+  return { entries: [...above, ...numbered(rows)], partial: whyPartial(envelope, rows.length) };
+}
+
 /** ClickHouse's `meta`, and the `columns` of pandas' `split`, come first, as a row of names and one of types. */
-function entriesOfObject(document: Record<string, unknown>, wanted: Columns): Entry[] {
+function readObject(document: Record<string, unknown>, wanted: Columns): JsonDocument {
   const { meta, columns, data, exception } = document;
   if (Array.isArray(meta)) {
     if (exception) throw new Error("the export ended with an error, so rows are missing. Export it again");
     const [names, types] = [meta.map((column) => Object(column).name), meta.map((column) => Object(column).type)];
-    return [{ place: -1, value: names }, { place: 0, value: types }, ...numbered(Array.isArray(data) ? data : [])];
+    return enveloped(document, Array.isArray(data) ? data : [], names, types);
   }
-  if (Array.isArray(columns) && Array.isArray(data)) return [{ place: 0, value: columns }, ...numbered(data)];
+  if (Array.isArray(columns) && Array.isArray(data)) return enveloped(document, data, columns);
 
   const values = Object.values(document);
   if (values.length && values.every((value) => isObject(value) && Object.keys(value).every((key) => /^\d+$/.test(key))))
     throw new Error('it holds an object for each column, as pandas writes by default. Save it with orient="records"');
   const lists = values.filter((value) => Array.isArray(value) && value.every(isObject)) as unknown[][];
   const holdsRows = lists.length === 1 && !hasRequired(Object.keys(document), wanted);
-  return numbered(holdsRows ? (lists[0] as unknown[]) : [document]);
+  return holdsRows ? enveloped(document, lists[0] as unknown[]) : { entries: numbered([document]) };
 }
 
-async function entriesOfDocument(file: TextFile, columns: Columns): Promise<Entry[]> {
+async function readDocument(file: TextFile, columns: Columns): Promise<JsonDocument> {
   const json = await text(textOf({ ...file, maxBytes: Math.min(file.maxBytes, MAX_DOCUMENT_BYTES) }));
   let document: unknown;
   try {
@@ -61,7 +73,7 @@ async function entriesOfDocument(file: TextFile, columns: Columns): Promise<Entr
       `it is not one JSON document (${messageOf(error)}), nor JSON Lines, which has one whole object on each line`,
     );
   }
-  return Array.isArray(document) ? numbered(document) : entriesOfObject(Object(document), columns);
+  return Array.isArray(document) ? { entries: numbered(document) } : readObject(Object(document), columns);
 }
 
 /** A file that is one line is the same either way, unless that line holds the rows. */
@@ -76,8 +88,9 @@ async function isDocument(file: TextFile, head: string): Promise<boolean> {
 }
 
 export async function openJson(file: TextFile, head: string, columns: Columns): Promise<Table> {
-  const document = (await isDocument(file, head)) ? await entriesOfDocument(file, columns) : undefined;
-  const entries = (): Iterable<Entry[]> | AsyncIterable<Entry[]> => (document ? [document] : entriesOfLines(file));
+  const document = (await isDocument(file, head)) ? await readDocument(file, columns) : undefined;
+  const entries = (): Iterable<Entry[]> | AsyncIterable<Entry[]> =>
+    document ? [document.entries] : entriesOfLines(file);
 
   // Some exporters leave a null's key out, so it takes every row to know the columns.
   const keys = new Set<string>();
@@ -113,6 +126,7 @@ export async function openJson(file: TextFile, head: string, columns: Columns): 
   return {
     headers,
     types,
+    partial: document?.partial,
     async *batches(wanted) {
       for await (const batch of entries()) {
         const rows = batch.filter((entry) => !isHeader(entry));

@@ -16,6 +16,8 @@ import { AmbiguousDate, type DateOrder, orderShownBy } from "./times.ts";
 
 export interface FileKind<Item> extends Columns, Limits {
   convert(row: Row): Item;
+  /** Why the file lacks other rows, if this one shows that. */
+  whyPartial?(row: Row): string | undefined;
 }
 
 export interface OpenedFile<Item> {
@@ -28,6 +30,8 @@ export interface OpenedFile<Item> {
   doubled: { column: string; headers: string[] }[];
   /** How many rows of the last read had text that could not be decoded, in a column that is read. */
   undecodedRows: number;
+  /** Why its rows are not all that there are, if what has been read of it shows that. */
+  partial?: string;
   /** Reads the file from its start. */
   batches(): AsyncGenerator<Item[]>;
 }
@@ -72,7 +76,11 @@ function readAs<Item>(path: string, table: Table, kind: FileKind<Item>): OpenedF
 
   async function convert(rows: RawRow[]): Promise<Item[]> {
     try {
-      return rows.map((raw) => kind.convert(named(raw, order)));
+      return rows.map((raw) => {
+        const row = named(raw, order);
+        file.partial ??= kind.whyPartial?.(row);
+        return kind.convert(row);
+      });
     } catch (error) {
       if (!(error instanceof AmbiguousDate)) throw error;
       order = await findDateOrder(table.batches(wanted));
@@ -84,6 +92,7 @@ function readAs<Item>(path: string, table: Table, kind: FileKind<Item>): OpenedF
   const file: OpenedFile<Item> = {
     path,
     undecodedRows: 0,
+    partial: table.partial,
     has: (column) => located.has(column),
     ignored: headers.filter((header, index) => header.trim() && !wanted.includes(index)),
     doubled: Object.entries(kind.names)

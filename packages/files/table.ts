@@ -17,6 +17,8 @@ export interface Table {
   headers: string[];
   /** ClickHouse's name for each column's type, in the formats that have a row of them. */
   types?: string[];
+  /** Why the rows that are read are not all that there are, if the file shows that. */
+  partial?: string;
   /** Reads the file from its start, for the columns at these indexes of `headers`. */
   batches(wanted: number[]): AsyncGenerator<RawRow[]>;
 }

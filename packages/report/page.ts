@@ -25,7 +25,7 @@ dd b { display: block; color: var(--text); font-size: 1.375rem; line-height: 1.3
 .advice { margin-top: 16px; padding-left: 12px; border-left: 4px solid var(--violet); } .advice p { margin: 0; } .advice .soft { margin-top: 6px; }
 code { font-size: .9em; } p, dd { overflow-wrap: break-word; }
 code.command { display: block; margin-top: 4px; padding: 6px 8px; border: 1px solid var(--rule); border-radius: 4px; font-size: .8125rem; overflow-wrap: anywhere; user-select: all; }
-.simulated { padding: 8px 12px; border-left: 4px solid var(--amber); background: var(--card); }
+.incomplete, .simulated { padding: 8px 12px; border-left: 4px solid var(--amber); background: var(--card); }
 .cards { display: grid; gap: 12px; grid-template-columns: repeat(auto-fill, minmax(min(100%, 420px), 1fr)); }
 section { min-width: 0; padding: 14px; border: 1px solid var(--rule); border-radius: 8px; background: var(--card); }
 figure { margin: 0; } figure svg { width: 100%; font-size: 13px; }

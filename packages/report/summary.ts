@@ -2,6 +2,7 @@
 
 import { html } from "hono/html";
 import type { Assessment } from "../assessment/assess.ts";
+import { describeIncomplete } from "../assessment/incomplete.ts";
 import type { Figure, Verdict } from "../assessment/verdict.ts";
 import type { Advice } from "../runtime/advice.ts";
 import { describeLeftOut } from "../runtime/left-out.ts";
@@ -24,7 +25,8 @@ ${step && html`${soft(`${step.purpose}:`)}<code class="command">${step.command}<
 export function firstScreen(assessment: Assessment, nextStep: NextStep): Html {
   const { subject, order, change } = assessment;
   const leading = order.flatMap((half) => assessment[half].verdict.leading);
-  return html`<section class="summary"><dl>${leading.map(shown)}</dl>
+  const incomplete = subject.incomplete?.map((file) => html`<p class="incomplete">${describeIncomplete(file)}</p>`);
+  return html`${incomplete}<section class="summary"><dl>${leading.map(shown)}</dl>
 ${subject.leftOut.map((rows) => html`<p class="caveat">${describeLeftOut(rows)}</p>`)}
 ${advised("The change most worth making", change, nextStep)}</section>`;
 }

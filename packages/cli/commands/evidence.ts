@@ -1,11 +1,10 @@
 import { writeFile } from "node:fs/promises";
 import { assess } from "../../assessment/assess.ts";
-import type { Subject } from "../../assessment/subject.ts";
+import type { FileGaps, Subject } from "../../assessment/subject.ts";
 import { type OpenedFile, openFile } from "../../files/read.ts";
 import { loadSimulatedMonth } from "../../local/sample/month.ts";
 import { backtestTable, coverageTables, NO_DEMAND } from "../../report/tables.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
-import type { LeftOut } from "../../runtime/left-out.ts";
 import { epochSeconds } from "../../runtime/time.ts";
 import type { Rule } from "../../suggestions/checking/thresholds.ts";
 import { backtestNotes } from "../../suggestions/evidence/advice.ts";
@@ -23,14 +22,15 @@ import { DEFAULT_SAVINGS_DAYS } from "../../warming/rehearsal/savings.ts";
 import { measureCoverage } from "../../warming/selection/coverage.ts";
 import { collect, parseAssignments } from "../assignments.ts";
 import { nextStep } from "../command-line.ts";
+import { showAnswer } from "../data/answer.ts";
 import { fileOption } from "../data/file-option.ts";
 import { dataCommand, hasFiles, inputsOf, UNTAGGED } from "../data/options.ts";
 import { checkOutputPath } from "../data/output-path.ts";
+import { incompleteAmong } from "../data/reading.ts";
 import { readScans, scansFile } from "../data/scans-file.ts";
 import { dataOrStage, throwawayStack } from "../data/subject.ts";
 import { parseScanCost, SCAN_COST } from "../numbers.ts";
 import { note, progress, table } from "../output.ts";
-import { showFromFiles } from "../program.ts";
 import { describeFunnel } from "../selection.ts";
 
 const SCANS = fileOption(
@@ -48,14 +48,16 @@ function parseRule(text: string): Rule {
   return { min_events: events, min_active_days: days };
 }
 
-/** The scans of the file, or else the stage's own. `leftOut` covers the subject's other files too. */
+/** The scans of the file, or else the stage's own. `gaps` covers the subject's other files too. */
 async function readHistory(
-  { db, leftOut }: Subject,
+  { db, leftOut, incomplete = [] }: Subject,
   file: OpenedFile<ScanRecord | null> | undefined,
-): Promise<{ history: History; leftOut: LeftOut[] }> {
-  if (!file) return { history: await ownHistory(db), leftOut };
-  const read = await readScans(db, file);
-  return { history: read.history, leftOut: [...leftOut, ...read.leftOut] };
+): Promise<{ history: History; gaps: FileGaps }> {
+  const read = file ? await readScans(db, file) : { history: await ownHistory(db), leftOut: [] };
+  return {
+    history: read.history,
+    gaps: { leftOut: [...leftOut, ...read.leftOut], incomplete: [...incomplete, ...incompleteAmong(file)] },
+  };
 }
 
 dataCommand("backtest", "score skip rules by what they would have done to past scans")
@@ -65,7 +67,7 @@ dataCommand("backtest", "score skip rules by what they would have done to past s
     const rules = options.rule?.map(parseRule) ?? DEFAULT_RULES;
     const scans = options.scans ? await openFile(options.scans, scansFile) : undefined;
     const subject = await dataOrStage(options);
-    const { history, leftOut } = await readHistory(subject, scans);
+    const { history, gaps } = await readHistory(subject, scans);
     progress("Measuring each scan's activity");
     const result = await backtest(
       connectEventsTable(subject.host.env),
@@ -74,13 +76,14 @@ dataCommand("backtest", "score skip rules by what they would have done to past s
       subject.settings.activity_window_days,
     );
     const notes = backtestNotes(result);
-    showFromFiles(leftOut, { ...result, notes }, () => [result.scans > 0 && table(...backtestTable(result)), notes]);
+    showAnswer(gaps, { ...result, notes }, () => [result.scans > 0 && table(...backtestTable(result)), notes]);
   });
 
 dataCommand("coverage", "show what the selection covers, by lookback and by MAX_SHAPES")
   .option(...UNTAGGED)
   .action(async (options) => {
-    const { host, db, settings, leftOut } = await dataOrStage(options);
+    const subject = await dataOrStage(options);
+    const { host, db, settings } = subject;
     progress("Reading the query log");
     const reader = asUntagged(await openReader(connectQueryLog(host.env), db, settings), options.untagged);
     const coverage = await measureCoverage(reader, settings, host.now());
@@ -91,7 +94,7 @@ dataCommand("coverage", "show what the selection covers, by lookback and by MAX_
     const trace = options.untagged ? await readTrace(reader, span) : undefined;
     const untagged = trace?.untagged ?? null;
     const unrounded = trace && !funnel ? describeUnrounded(unroundedShare(trace)) : undefined;
-    showFromFiles(leftOut, { ...coverage, funnel, untagged, notes: unrounded ? [unrounded] : [] }, () => [
+    showAnswer(subject, { ...coverage, funnel, untagged, notes: unrounded ? [unrounded] : [] }, () => [
       untagged?.note,
       unrounded,
       ...(coverage.runs_in_longest_lookback ? coverageTables(coverage).map((rows) => table(...rows)) : [NO_DEMAND]),
@@ -121,9 +124,9 @@ dataCommand("report", "write the evidence as one HTML file")
           assignments: options.set ?? [],
         }
       : await dataOrStage(options);
-    const { history, leftOut } = await readHistory(subject, scans);
+    const { history, gaps } = await readHistory(subject, scans);
     const assessment = await assess(
-      { ...subject, leftOut },
+      { ...subject, ...gaps },
       { days: DEFAULT_SAVINGS_DAYS, history, costUsd, progress },
     );
     for (const { unjudged } of [assessment.scans, assessment.warming])
@@ -134,5 +137,5 @@ dataCommand("report", "write the evidence as one HTML file")
     await writeFile(out, await renderReport(assessment, (advice) => nextStep(advice, subject))).catch((error) => {
       throw new InputError(`--out: ${messageOf(error)}`);
     });
-    showFromFiles(leftOut, { out }, () => [`Wrote ${out}.`]);
+    showAnswer(gaps, { out }, () => [`Wrote ${out}.`]);
   });

@@ -17,12 +17,12 @@ import { manualTick, runTick } from "../../suggestions/planning/planner.ts";
 import { connectAgent } from "../../suggestions/scanning/agent.ts";
 import { connectApplication } from "../../warming/application/warm.ts";
 import { parseAssignments } from "../assignments.ts";
+import { showAnswer } from "../data/answer.ts";
 import { inheritedEnv } from "../data/environment.ts";
 import { loadData } from "../data/load.ts";
 import { clockOffset, dataCommand, openData } from "../data/options.ts";
 import { DEFAULT_DIR, dotenv, runningStack } from "../local-folder.ts";
 import { note, progress } from "../output.ts";
-import { showFromFiles } from "../program.ts";
 import { commandHost } from "../stage.ts";
 
 const CONNECTIONS =
@@ -114,13 +114,13 @@ dataCommand("local", "run the local stack until stopped")
       // The functions would find a missing secret too, but only once they have work.
       if (env.SCAN_URL) connectAgent(host);
       if (options.sample) await loadSampleFleet(stack);
-      const { leftOut } = await loadData(stack, files, signal);
+      const gaps = await loadData(stack, files, signal);
       const settings = await changeSettings(db, changes);
       await resumeWork(stack);
       await saveOr(stack, dir, "The folder keeps its earlier tables. Mend the cause, and start again.", true);
       stack.startPolling();
       await replaceFile(join(dir, "env"), dotenv(host.env));
-      showFromFiles(leftOut, { url: host.env.FORERUNNER_URL, env: join(dir, "env") }, () => [
+      showAnswer(gaps, { url: host.env.FORERUNNER_URL, env: join(dir, "env") }, () => [
         [
           `The API is at ${host.env.FORERUNNER_URL}; its token and the stores' addresses are in ${join(dir, "env")}.`,
           `Scans are ${settings.enabled ? "on" : "off"} and warming is ${settings.WARMING_ENABLED ? "on" : "off"}. Other commands find this stack with --local ${dir}.`,

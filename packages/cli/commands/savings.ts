@@ -6,13 +6,13 @@ import type { WarmingQuestion } from "../../assessment/warming/findings.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import { parseExactly } from "../../runtime/json.ts";
 import { DEFAULT_SAVINGS_DAYS, MAX_SAVINGS_DAYS } from "../../warming/rehearsal/savings.ts";
+import { showAnswer } from "../data/answer.ts";
 import { fileOption } from "../data/file-option.ts";
 import { dataCommand, inputsOf, UNTAGGED } from "../data/options.ts";
 import { checkOutputPath } from "../data/output-path.ts";
 import { dataOrStage } from "../data/subject.ts";
 import { parseNumber, parseScanCost, SCAN_COST } from "../numbers.ts";
 import { progress } from "../output.ts";
-import { showFromFiles } from "../program.ts";
 import { describeSavings, savingsJson } from "../savings.ts";
 
 /** Opened at once, so that a bad path is refused before the work. */
@@ -55,5 +55,5 @@ dataCommand("savings", "say what skipping scans and warming would save you; chan
     const subject = await dataOrStage(options);
     const assessment = await assess(subject, { days, costUsd, hits: options.hits, onWarm: file?.onWarm, progress });
     if (assessment.hasFailed) process.exitCode = 1;
-    showFromFiles(subject.leftOut, savingsJson(assessment), () => describeSavings(assessment));
+    showAnswer(subject, savingsJson(assessment), () => describeSavings(assessment));
   });

@@ -12,11 +12,11 @@ import { activeProjectIds, connectEventsTable } from "../../suggestions/projects
 import { addApprovedRoots } from "../../suggestions/projects/upsert.ts";
 import { readSuggestions } from "../../suggestions/scanning/suggestions.ts";
 import { DEFAULT_SAVINGS_DAYS } from "../../warming/rehearsal/savings.ts";
+import { showAnswer } from "../data/answer.ts";
 import { type DataOptions, dataCommand, hasFiles } from "../data/options.ts";
 import { throwawayStack } from "../data/subject.ts";
 import { awaitDecisions, describeDecisions, describeThresholds, reportDecisions } from "../decisions.ts";
 import { note, progress, table } from "../output.ts";
-import { showFromFiles } from "../program.ts";
 import { describeVerdicts, savingsJson } from "../savings.ts";
 import { describeSelection, fetchSelection, selectionJson } from "../selection.ts";
 
@@ -88,8 +88,8 @@ dataCommand("try", "run one tick and one selection on a throwaway local stack").
   const assessment = sample ? await assess(stack, { days: DEFAULT_SAVINGS_DAYS, progress }) : undefined;
   if (assessment?.hasFailed) process.exitCode = 1;
 
-  showFromFiles(
-    stack.leftOut,
+  showAnswer(
+    stack,
     {
       projects: reportDecisions(decisions),
       suggestions: scanned,

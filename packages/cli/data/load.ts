@@ -1,5 +1,6 @@
 // Putting a command's files into a local stack.
 
+import type { FileGaps } from "../../assessment/subject.ts";
 import type { OpenedFile } from "../../files/read.ts";
 import { emptyTables, insertLog, type LogRow } from "../../local/clickhouse-tables.ts";
 import type { Stack } from "../../local/stack.ts";
@@ -18,12 +19,11 @@ import { loadEvents } from "./events-file.ts";
 import { oneRowPerQuery } from "./log-starts.ts";
 import type { DataFiles } from "./options.ts";
 import { importProjects } from "./projects-file.ts";
-import { batchesOf, remarkOn } from "./reading.ts";
+import { batchesOf, incompleteAmong, remarkOn } from "./reading.ts";
 
 type Embedded = NonNullable<Stack["embedded"]>;
 
-export interface Loaded {
-  leftOut: LeftOut[];
+export interface Loaded extends FileGaps {
   /** The time of the query log's last row up to now, if one was loaded. */
   logEnd?: Date;
 }
@@ -125,5 +125,5 @@ export async function loadData(stack: Stack, files: DataFiles, signal?: AbortSig
     await forgetSelection(connectCache(host));
     await forgetObservation(db);
   }
-  return { leftOut, logEnd: log?.logEnd };
+  return { leftOut, incomplete: incompleteAmong(files.events, files.projects, files.queryLog), logEnd: log?.logEnd };
 }

@@ -9,6 +9,7 @@ import { UNDECODED } from "../../runtime/text-files.ts";
 import { valueAt } from "../../warming/application/paths.ts";
 import type { Profile } from "../../warming/application/profile.ts";
 import { TENANT_COLUMNS_OF_LOG } from "../../warming/demand/untagged.ts";
+import { whyFiltered } from "./log-filters.ts";
 import { MB, ownNames, withinDateTime } from "./reading.ts";
 
 const LOG_TYPES = ["QueryStart", "QueryFinish", "ExceptionBeforeStart", "ExceptionWhileProcessing"];
@@ -89,6 +90,7 @@ const OPTIONAL = [
   "query_kind",
   "query_duration_ms",
   "query_cache_usage",
+  "Settings",
 ];
 
 /** Where no column says otherwise, a row is a finished, initial SELECT. */
@@ -104,6 +106,7 @@ function logKind(needed: string[], convert: (row: Row) => LogRow): FileKind<LogR
     maxRows: 5_000_000,
     maxBytes: 2000 * MB,
     convert,
+    whyPartial: (row) => (row.has("Settings") ? row.read("Settings", whyFiltered) : undefined),
   };
 }
 

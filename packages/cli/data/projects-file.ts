@@ -1,4 +1,5 @@
 import type * as z from "zod";
+import { describeIncomplete } from "../../assessment/incomplete.ts";
 import { asBoolean, asId, asName, isBlank } from "../../files/cells.ts";
 import type { FileKind, OpenedFile } from "../../files/read.ts";
 import type { Row } from "../../files/row.ts";
@@ -7,8 +8,8 @@ import { newProjectId, storableText } from "../../runtime/ids.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { firstWithValue } from "../../suggestions/projects/projects.ts";
 import { type PlacedProject, type ProjectInput, upsertProjects } from "../../suggestions/projects/upsert.ts";
-import { progress } from "../output.ts";
-import { batchesOf, MB, ownNames, remarkOn } from "./reading.ts";
+import { note, progress } from "../output.ts";
+import { batchesOf, incompleteAmong, MB, ownNames, remarkOn } from "./reading.ts";
 
 const NAME = storableText.max(1000, "must be at most 1,000 characters");
 const FLAG_DEFAULTS = { ingested_event: true, ai_approved: false, set_up: false };
@@ -92,6 +93,8 @@ export function importProjects(
     }
     for (const omitted of omissions) await refuseOmissions(db, file.path, omitted);
     remarkOn(file, { onIgnored: true });
+    // `projects import` has no other place to say this.
+    for (const incomplete of incompleteAmong(file)) note(describeIncomplete(incomplete));
     progress("Storing the projects");
   }
   return upsertProjects(db, rows(), `${file.path}, line`, now);

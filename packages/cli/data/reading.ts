@@ -1,5 +1,6 @@
 // What the four kinds of file share: progress and notes while one is read, and the rows that are left out.
 
+import type { Incomplete } from "../../assessment/incomplete.ts";
 import { asId, isBlank } from "../../files/cells.ts";
 import type { OpenedFile } from "../../files/read.ts";
 import { UNDECODED } from "../../runtime/text-files.ts";
@@ -34,6 +35,11 @@ export async function* batchesOf<Item>(file: OpenedFile<Item>, signal?: AbortSig
     if (rows >= 5000) progress(`Reading ${file.path}: ${counted(rows, "row")}`);
     yield batch;
   }
+}
+
+/** Call this once the files have been read, since any row may show that one is incomplete. */
+export function incompleteAmong(...files: (OpenedFile<unknown> | undefined)[]): Incomplete[] {
+  return files.flatMap((file) => (file?.partial ? { file: file.path, reason: file.partial } : []));
 }
 
 export interface Remarks {

@@ -29,7 +29,7 @@ export async function throwawayStack(options: DataOptions, env = inheritedEnv(op
   const files = await openData(options, env);
   progress("Starting the local stack");
   const stack = await startStack(host);
-  const { leftOut, logEnd } = await loadData(stack, files);
+  const { logEnd, ...gaps } = await loadData(stack, files);
   // With no files at all, the tables are the sample's.
   const hasTables = !stack.embedded || !hasFiles(options);
   return {
@@ -46,7 +46,7 @@ export async function throwawayStack(options: DataOptions, env = inheritedEnv(op
     // --now says when the files end, so the log is then read as a live one is.
     logEnd: options.now ? undefined : logEnd,
     untagged: options.untagged,
-    leftOut,
+    ...gaps,
   };
 }
 
