@@ -5,8 +5,10 @@ import { messageOf } from "../runtime/errors.ts";
 import { isObject, jsonOrUndefined, parseExactly } from "../runtime/json.ts";
 import { type Columns, hasRequired } from "./columns.ts";
 import { whyPartial } from "./envelope.ts";
+import { refuseFailedExport } from "./failed-export.ts";
+import { refuseNonNumbers } from "./non-numbers.ts";
 import { atLine, isRepeatedHeader, isRowOfTypes, type Table, wrongWidth } from "./table.ts";
-import { LINE_BREAK, linesOf, type TextFile, textOf } from "./text.ts";
+import { LINE_BREAK, type Line, linesOf, type TextFile, textOf } from "./text.ts";
 
 const MAX_DOCUMENT_BYTES = 100_000_000;
 
@@ -24,10 +26,15 @@ export function isJson(head: string): boolean {
   return /^\s*(\{|\[\s*["{\]])/.test(head);
 }
 
-async function* entriesOfLines(file: TextFile): AsyncGenerator<Entry[]> {
+function entryOf({ place, text }: Line): Entry {
   // Where files were joined, a line may start with a byte-order mark, which `trim` drops.
-  for await (const lines of linesOf(file))
-    yield lines.map(({ place, text }) => ({ place, value: jsonOrUndefined(text.trim(), parseExactly) }));
+  const value = jsonOrUndefined(text.trim(), parseExactly);
+  if (value === undefined) refuseNonNumbers(text, place);
+  return { place, value };
+}
+
+async function* entriesOfLines(file: TextFile): AsyncGenerator<Entry[]> {
+  for await (const lines of linesOf(file)) yield lines.map(entryOf);
 }
 
 function numbered(values: unknown[]): Entry[] {
@@ -49,7 +56,10 @@ function enveloped(envelope: Record<string, unknown>, rows: unknown[], ...header
 function readObject(document: Record<string, unknown>, wanted: Columns): JsonDocument {
   const { meta, columns, data, exception } = document;
   if (Array.isArray(meta)) {
-    if (exception) throw new Error("the export ended with an error, so rows are missing. Export it again");
+    if (exception) {
+      refuseFailedExport(String(exception));
+      throw new Error("the export ended with an error, so rows are missing. Export it again");
+    }
     const [names, types] = [meta.map((column) => Object(column).name), meta.map((column) => Object(column).type)];
     return enveloped(document, Array.isArray(data) ? data : [], names, types);
   }
@@ -69,6 +79,7 @@ async function readDocument(file: TextFile, columns: Columns): Promise<JsonDocum
   try {
     document = parseExactly(json);
   } catch (error) {
+    refuseNonNumbers(json, 1);
     throw new Error(
       `it is not one JSON document (${messageOf(error)}), nor JSON Lines, which has one whole object on each line`,
     );

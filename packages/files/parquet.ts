@@ -1,6 +1,7 @@
 import { asyncBufferFromFile, parquetMetadataAsync, parquetScan, parquetSchema } from "hyparquet";
 import { compressors } from "hyparquet-compressors";
 import { counted } from "../runtime/words.ts";
+import { END_LENGTH, refuseFailedExport } from "./failed-export.ts";
 import { refuseJoined } from "./parquet-joins.ts";
 import { exactValues, PARSERS, withoutDecimals } from "./parquet-values.ts";
 import type { Limits, RawRow, Table } from "./table.ts";
@@ -9,6 +10,7 @@ const BATCH_ROWS = 2000;
 
 export async function openParquet(path: string, { maxRows }: Limits): Promise<Table> {
   const file = await asyncBufferFromFile(path);
+  refuseFailedExport(Buffer.from(await file.slice(Math.max(file.byteLength - END_LENGTH, 0))).toString("latin1"));
   const metadata = await parquetMetadataAsync(file);
   if (metadata.num_rows > maxRows)
     throw new Error(`it has ${counted(Number(metadata.num_rows), "row")}, and the limit is ${counted(maxRows, "row")}`);

@@ -3,6 +3,7 @@
 import { messageOf } from "../runtime/errors.ts";
 import { jsonOrUndefined, parseExactly } from "../runtime/json.ts";
 import type { Columns, Location } from "./columns.ts";
+import { refuseNonNumbers } from "./non-numbers.ts";
 import type { RawRow, Table } from "./table.ts";
 import { type DateOrder, parseTime } from "./times.ts";
 
@@ -19,7 +20,10 @@ export interface Row {
 }
 
 function fieldOf(value: unknown, key: string): unknown {
-  return Object(typeof value === "string" ? jsonOrUndefined(value, parseExactly) : value)[key] ?? null;
+  const object = typeof value === "string" ? jsonOrUndefined(value, parseExactly) : value;
+  // Otherwise a NaN in any field would have the row counted as one without this field.
+  if (object === undefined && typeof value === "string" && value.startsWith("{")) refuseNonNumbers(value, 1);
+  return Object(object)[key] ?? null;
 }
 
 /** The zone that a ClickHouse type names, unless it is UTC. The column's values do not repeat it. */

@@ -6,6 +6,7 @@ import { createGunzip } from "node:zlib";
 import { DecodeStream } from "encoding-sniffer";
 import { ENCODING } from "../runtime/text-files.ts";
 import { counted } from "../runtime/words.ts";
+import { refuseFailedExport } from "./failed-export.ts";
 import { atLine, type Limits } from "./table.ts";
 
 export const MAX_LINE_LENGTH = 16_000_000;
@@ -27,9 +28,16 @@ async function* bytesOf({ path, gzipped, maxBytes }: TextFile): AsyncGenerator<B
   }
 }
 
-/** A failure on the way is thrown at whoever iterates over this, so the pipeline's callback has nothing to do. */
-export function textOf(file: TextFile): AsyncIterable<string> {
-  return pipeline(bytesOf(file), new DecodeStream(ENCODING), () => {});
+/** Each piece waits for the next, so that an error at the file's end is found before it is taken for a bad row. */
+export async function* textOf(file: TextFile): AsyncGenerator<string> {
+  let [before, last] = ["", ""];
+  // A failure on the way is thrown at this loop, so the pipeline's callback has nothing to do.
+  for await (const piece of pipeline(bytesOf(file), new DecodeStream(ENCODING), () => {})) {
+    if (last) yield last;
+    [before, last] = [last, piece];
+  }
+  refuseFailedExport(before + last);
+  yield last;
 }
 
 /** Enough of the file's start to tell its format and find its header. */
