@@ -16,15 +16,26 @@ export function asText(value: unknown): string {
   return text === "ᴺᵁᴸᴸ" ? "" : text.toWellFormed();
 }
 
-/** Empty, or a database's way of writing that. */
+/**
+ * What databases, their clients, pandas, Go and Excel write for a missing value. `NA`, `None` and `nan` are not here,
+ * since each could be a tenant's slug.
+ */
+const BLANK = /^\s*(NULL|null|[[(<](NULL|Null|null)[\])>]|<nil>|<NA>|NaN|NaT|#N\/A)?\s*$/;
+
+/** Empty, or a program's way of writing that. */
 export function isBlank(value: unknown): boolean {
-  return /^\s*(NULL|null)?\s*$/.test(asText(value));
+  return BLANK.test(asText(value));
 }
 
 /** Without the spaces around it, or the NULs with which ClickHouse pads a FixedString. */
 export function asName(value: unknown): string {
   const text = asText(value);
   return (text.endsWith("\0") ? text.replace(/\0+$/, "") : text).trim();
+}
+
+/** For a name that tells rows apart, which a word for a missing value must not be taken for. */
+export function asNameOrEmpty(value: unknown): string {
+  return isBlank(value) ? "" : asName(value);
 }
 
 /** What exports do to ids. We cannot undo any of it with certainty, and two tenants may have become one. */

@@ -127,6 +127,20 @@ test.each([
   expect(await readEvents(table)).toEqual([null, null, null, ["7", 0, ""]]);
 });
 
+test.each(["[NULL]", "(null)", "<null>", "<nil>", "<NA>", "NaN", "#N/A"])("%s is no project", async (word) => {
+  expect(await readEvents(`team_id,timestamp\n${word},0\n`)).toEqual([null]);
+});
+
+test("[NULL] is no parent and no time in a projects file", async () => {
+  const [{ project }] = await read(projectsFile, "id,parent_id,last_engaged_at\n1,[NULL],[NULL]\n");
+  expect(project).toEqual({ id: "1", parent_id: null, last_engaged_at: null });
+});
+
+test("[NULL] is no tenant and no query's id in a log", async () => {
+  const log = "event_time,query,user,query_id,initial_query_id\n0,SELECT 1,[NULL],q,[NULL]\n";
+  expect(await read(untaggedLogFile("user"), log)).toMatchObject([{ isInitial: true, untagged: { user: "" } }]);
+});
+
 test.each([
   ["cut inside a character", Buffer.from("team_id,timestamp,event\n1,0,a\xf0\x9f\n", "latin1")],
   ["cut inside a pair", utf16("team_id,timestamp,event\n1,0,a\ud83d\n")],
@@ -159,9 +173,12 @@ test.each([
   );
 });
 
-test.each(["-Nq7x", "3M", "4k", "1e5", "12E4567", "o'brien", "007", "10.0.0.1"])("%s is an id", async (id) => {
-  expect(await readEvents(`team_id\ttimestamp\n${id}\t0\n`)).toEqual([[id, 0, ""]]);
-});
+test.each(["-Nq7x", "3M", "4k", "1e5", "12E4567", "o'brien", "007", "10.0.0.1", "NA", "nan", "None"])(
+  "%s is an id",
+  async (id) => {
+    expect(await readEvents(`team_id\ttimestamp\n${id}\t0\n`)).toEqual([[id, 0, ""]]);
+  },
+);
 
 test("quotes in psql's table are text", async () => {
   const table = ' team_id | timestamp | event\n---+---+---\n 1 | 0 | "a\n 2 | 0 | b"\n(2 rows)\n';

@@ -1,6 +1,6 @@
 // An export of ClickHouse's query log.
 
-import { asBoolean, asName, asText, isBlank } from "../../files/cells.ts";
+import { asBoolean, asName, asNameOrEmpty, asText, isBlank } from "../../files/cells.ts";
 import type { FileKind } from "../../files/read.ts";
 import type { Row } from "../../files/row.ts";
 import type { LogRow } from "../../local/clickhouse-tables.ts";
@@ -58,7 +58,7 @@ function typeOf(row: Row): string {
 /** The parts of a distributed query have ids of their own, and share its `initial_query_id`. */
 function isInitial(row: Row, id: string): boolean {
   if (row.has("is_initial_query")) return row.read("is_initial_query", asBoolean);
-  return [id, ""].includes(row.read("initial_query_id", asName));
+  return [id, ""].includes(row.read("initial_query_id", asNameOrEmpty));
 }
 
 /** Ids that differ only in characters that were lost would become one project. */
@@ -67,7 +67,7 @@ function refuseUndecoded(id: unknown): void {
 }
 
 function logRow(row: Row, comment: string, untagged?: Record<string, string>): LogRow {
-  const id = row.read("query_id", asName) || row.read("initial_query_id", asName);
+  const id = row.read("query_id", asNameOrEmpty) || row.read("initial_query_id", asNameOrEmpty);
   return {
     id: id || `row ${row.place}`,
     time: withinDateTime(row.time("event_time")),
@@ -126,7 +126,7 @@ export function untaggedLogFile(tenant: string): FileKind<LogRow> {
     const untagged: Record<string, string> = { query: row.read("query", asName) };
     if (isColumn) {
       row.read(tenant, refuseUndecoded);
-      untagged[tenant] = row.read(tenant, asName);
+      untagged[tenant] = row.read(tenant, asNameOrEmpty);
     }
     return logRow(row, "", untagged);
   });
