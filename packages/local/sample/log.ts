@@ -1,5 +1,6 @@
 // The sample's query log. The made-up application is a PostHog, so that the default profile reads it.
 
+import { literal } from "../../runtime/clickhouse.ts";
 import { stableFraction } from "../../runtime/hash.ts";
 import { DAY, floorTo, HOUR } from "../../runtime/time.ts";
 import type { LogRow } from "../clickhouse-tables.ts";
@@ -28,6 +29,11 @@ const HABITS: Habit[] = [
   [8, 10.6, [0], 1, [table("Page"), 15_000]],
 ];
 
+/** It is never run. --untagged needs only that it names the project, and differs from one query to another. */
+function sqlOf(project: string | number, query: object): string {
+  return `SELECT count() FROM events WHERE team_id = ${literal(String(project))} AND tile = ${literal(JSON.stringify(query))}`;
+}
+
 function sampleRequest(
   id: string,
   time: number,
@@ -36,7 +42,14 @@ function sampleRequest(
   ms: number,
   cache_hit?: true,
 ): LogRow {
-  return { id, time: Math.floor(time), comment: JSON.stringify({ team_id: project, query, cache_hit }), ms };
+  const comment = JSON.stringify({ team_id: project, query, cache_hit });
+  return {
+    id,
+    time: Math.floor(time),
+    comment,
+    ms,
+    untagged: { query: cache_hit ? "SELECT 1" : sqlOf(project, query) },
+  };
 }
 
 function sampleTable(n: number): object {

@@ -8,6 +8,7 @@ import { forerunner, scratchDir, scratchFile } from "../../../test/support/cli.t
 import { FIRST_DAY } from "../../../test/support/judged.ts";
 import { range } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
+import { sampleLog } from "../../local/sample/log.ts";
 import { describeDateBreaks } from "./date-breaks.ts";
 import { readTrace } from "./trace.ts";
 import { asUntagged } from "./untagged.ts";
@@ -37,6 +38,7 @@ const TENANTS = {
   "in((site_id AS x), tuple(7)) /* written out again */": "7",
   "Attributes['site_id'] = 'a' /* written out again */": "a",
   "site_id = 7 -- was site_id = 8": "7",
+  "site_id = 7 SETTINGS log_comment = 'was site_id = 8'": "7",
   "in(site_id, tuple(7, 8))": "",
   "notIn(site_id, tuple(7))": "",
   "page = 'site_id' AND n = 7": "",
@@ -67,6 +69,42 @@ test("the tenant is the one value that the SQL compares the column with", async 
     `SELECT query_id, JSONExtractString(log_comment, 'tenant') FROM ${source} FORMAT JSONCompactEachRow`,
   );
   expect(Object.fromEntries(found.split("\n").map((line) => JSON.parse(line)))).toEqual(TENANTS);
+});
+
+/** How many different queries these texts are taken for. */
+async function countQueries(texts: string[]) {
+  await world.addLog(texts.map((query, n) => ({ id: `q${n}`, time: world.ago(0), ms: 1, untagged: { query } })));
+  const { source } = asUntagged(await world.reader(), "site_id");
+  return Number(await world.clickhouse(`SELECT uniqExact(log_comment) FROM ${source}`));
+}
+
+const SELECT = "select count() from hits where site_id = 7";
+
+test.each([
+  ["alone", "", (comment) => ` SETTINGS log_comment = ${comment}`],
+  ["in lower case, on its own line", "", (comment) => `\nsettings log_comment=${comment}`],
+  ["first", " SETTINGS max_threads = 4", (comment) => ` SETTINGS log_comment = ${comment}, max_threads = 4`],
+  ["last", " SETTINGS max_threads = 4", (comment) => ` SETTINGS max_threads = 4, log_comment = ${comment}`],
+  ["between others", " SETTINGS a = 1, b = 2", (comment) => ` SETTINGS a = 1, log_comment = ${comment}, b = 2`],
+  ["before a format", " FORMAT JSON", (comment) => ` SETTINGS log_comment = ${comment} FORMAT JSON`],
+])("a log_comment in the SQL does not make another query: %s", async (_, without, withComment) => {
+  const comments = [`'{"user_id":1}'`, "'it\\'s, 2026-03-01'", "'it''s https://example.com'", "''"];
+  expect(await countQueries([without, ...comments.map(withComment)].map((end) => SELECT + end))).toBe(1);
+});
+
+test("another setting does, and so does a filter on a column called log_comment", async () => {
+  const ends = ["SETTINGS limit = 1", "SETTINGS limit = 2", "AND log_comment = 'a'", "AND log_comment = 'b'"];
+  expect(await countQueries(ends.map((end) => `${SELECT} ${end}`))).toBe(4);
+});
+
+test("the sample's log gives the same requests by its SQL as by its tags", async () => {
+  await world.addLog(sampleLog(new Date(world.ago(0))));
+  const span = [world.ago(0) / 1000 - 28 * 86_400, world.ago(0) / 1000];
+  const requestsOf = async (reader) =>
+    (await readTrace(reader, span)).variants.map(({ project_id, rows }) => `${project_id}: ${rows}`).sort();
+  const tagged = await requestsOf(await world.reader());
+  expect(tagged).not.toEqual([]);
+  expect(await requestsOf(asUntagged(await world.reader(), "team_id"))).toEqual(tagged);
 });
 
 const { log } = play(fleetAsks({ seed: "sql", projects: 25, start: FIRST_DAY + 10.5 * 86_400, days: 4, pollers: 0 }), {

@@ -14,13 +14,24 @@ export const TENANT_COLUMNS_OF_LOG = ["user", "quota_key", "current_database"];
 /** An export may lack `query_kind`, and each row then passes for a SELECT. */
 const IS_NO_SELECT = String.raw`(?i)^\s*(INSERT|ALTER|CREATE|DROP|DELETE|UPDATE|OPTIMIZE|TRUNCATE|SYSTEM|SHOW|DESC|EXPLAIN|SET)`;
 
+const LOG_COMMENT = String.raw`["\x60]?log_comment["\x60]?\s*=\s*'(?:[^'\\]|\\.|'')*'`;
+const BEFORE_OTHER_SETTINGS = String.raw`(?i)\b(SETTINGS\s+)${LOG_COMMENT}\s*,\s*`;
+const ALONE_OR_AFTER_OTHERS = String.raw`(?i)\s*(?:\bSETTINGS\s|,)\s*${LOG_COMMENT}`;
+
+/**
+ * `SETTINGS log_comment = '…'` often holds a user's or a request's id, and changes no result. It goes with its keyword or
+ * its comma, so that what is left is the query as it would be written without it.
+ */
+const WITHOUT_LOG_COMMENT = `
+  replaceRegexpAll(replaceRegexpAll(raw.query, ${literal(BEFORE_OTHER_SETTINGS)}, ${literal("\\1")}), ${literal(ALONE_OR_AFTER_OTHERS)}, '')`;
+
 /**
  * ClickHouse writes a query out again with every literal, but none of the comments in which tools put a user's or a
  * trace's id. That takes several times as long as the rest of the read, so it is done only where a comment may start. A
  * text that cannot be parsed, such as one that the log has cut short, is taken as it stands.
  */
 const WITHOUT_COMMENTS = `
-  if(multiSearchAny(raw.query, ['--', '/*', '//', '# ', '#!']), ifNull(formatQuerySingleLineOrNull(raw.query), raw.query), raw.query)`;
+  if(multiSearchAny(_text, ['--', '/*', '//', '# ', '#!']), ifNull(formatQuerySingleLineOrNull(_text), _text), _text)`;
 
 export function checkTenantName(name: string): string {
   if (!/^[a-z_]\w{0,127}$/i.test(name))
@@ -78,7 +89,7 @@ export function asUntagged(reader: Reader, name: string | undefined): Reader {
     `${comment} AS log_comment`,
   ];
   const sourceWhere = (condition: string): string =>
-    `(WITH ${WITHOUT_COMMENTS} AS _sql SELECT ${columns.flat().join(", ")} FROM ${reader.source} AS raw WHERE ${condition})`;
+    `(WITH ${WITHOUT_LOG_COMMENT} AS _text, ${WITHOUT_COMMENTS} AS _sql SELECT ${columns.flat().join(", ")} FROM ${reader.source} AS raw WHERE ${condition})`;
   return {
     ...reader,
     source: sourceWhere("1"),
