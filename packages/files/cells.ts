@@ -27,10 +27,15 @@ export function isBlank(value: unknown): boolean {
   return BLANK.test(asText(value));
 }
 
-/** Without the spaces around it, or the NULs with which ClickHouse pads a FixedString. */
-export function asName(value: unknown): string {
+/** Without the NULs with which ClickHouse pads a FixedString. */
+export function asUnpadded(value: unknown): string {
   const text = asText(value);
-  return (text.endsWith("\0") ? text.replace(/\0+$/, "") : text).trim();
+  return text.endsWith("\0") ? text.replace(/\0+$/, "") : text;
+}
+
+/** Without its padding, or the spaces around it. */
+export function asName(value: unknown): string {
+  return asUnpadded(value).trim();
 }
 
 /** For a name that tells rows apart, which a word for a missing value must not be taken for. */

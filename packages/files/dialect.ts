@@ -19,9 +19,9 @@ export const AS_CSV: Dialect = { linePerRow: false, unspell: (cell) => cell };
 /** ClickHouse and Postgres write a null so. */
 export const NULL_CELL = "\\N";
 
-/** The rules and the count that psql prints around the rows. */
+/** The rules and the count that psql prints around the rows, or the fence of a block that was copied from Markdown. */
 export function isDecoration(line: string): boolean {
-  return /^\s*([-+]{3,}|\(\d+ rows?\))\s*$/.test(line);
+  return /^\s*([-+`]{3,}|\(\d+ rows?\))\s*$/.test(line);
 }
 
 const ESCAPES: Record<string, string> = { t: "\t", n: "\n", r: "\r", b: "\b", f: "\f", v: "\v", 0: "\0" };

@@ -55,6 +55,7 @@ test.each([
     "psql's \\copy as text",
     `${HEADER.replaceAll(",", "\t")}\n1\tCafé; "Ltd"\t\\N\tt\t2026-12-30 14:00:00+00\n2\t\\N\t1\tf\t2026-01-02\n`,
   ],
+  ["a block of Markdown", `\`\`\`csv\n${HEADER}\n1,${NAME},,1,2026-12-30 14:00\n2,,1,0,2026-01-02\n\`\`\`\n`],
   ["flags with exponents", `${HEADER}\n1,${NAME},,1E+00,2026-12-30 14:00\n2,,1,0E+00,2026-01-02\n`],
   ["epoch times", `${HEADER}\n1,${NAME},,1,1798639200\n2,,1,0,1767312000000\n`],
   ["Go, and Kibana", `${HEADER}\n1,${NAME},,1,2026-12-30 15:00:00 +0100 CET\n2,,1,0,"Jan 2, 2026 @ 00:00:00.000"\n`],
@@ -213,6 +214,8 @@ test.each([
   ["team_id,when\n1,2026-01-01\n", /no column "timestamp" among: team_id, when/],
   ["Team-ID,Team ID,timestamp\n", /team_id stands twice/],
   ['{"team_id":1,"timestamp":0}\n{"team_id":\n', /line 2: is not a JSON object/],
+  ['// exported today\n{"team_id":1,"timestamp":0}\n', /line 1: is a comment or a Markdown fence/],
+  ['```json\n[{"team_id":1,"timestamp":0}]\n```\n', /line 1: is a comment or a Markdown fence/],
   ["", /empty/],
   ["PK\x03\x04", /workbook/],
   ["PAR1 and then nothing", /data: .*parquet/i],
@@ -286,6 +289,11 @@ test("a log's comment is refused only if its project could not be decoded", asyn
     '{"team_id":7,"query":"\ufffd"}',
   );
   await expect(read(postHogLog, log('{"team_id":"caf\xe9"}'))).rejects.toThrow(/line 2: log_comment: the project/);
+});
+
+test("a log's comment is read without the NULs that pad it, which would keep it from being JSON", async () => {
+  const [{ comment }] = await read(postHogLog, 'event_time\tlog_comment\n0\t{"team_id":7}\\0\\0\n');
+  expect(comment).toBe('{"team_id":7}');
 });
 
 test("no odd cell of a TSV changes how another row is read", async () => {

@@ -10,7 +10,7 @@ import { openDelimited } from "./delimited.ts";
 import { isJson, openJson } from "./json.ts";
 import { openParquet } from "./parquet.ts";
 import { type Row, rowNamer } from "./row.ts";
-import type { Limits, RawRow, Table } from "./table.ts";
+import { atLine, type Limits, type RawRow, type Table } from "./table.ts";
 import { headOf } from "./text.ts";
 import { AmbiguousDate, type DateOrder, orderShownBy } from "./times.ts";
 
@@ -52,6 +52,9 @@ async function openTable(path: string, kind: Columns & Limits): Promise<Table> {
   const file = { path, gzipped: magic.startsWith("\x1f\x8b"), maxRows: kind.maxRows, maxBytes: kind.maxBytes };
   const head = await headOf(file);
   if (!head.trim()) throw new Error("the file is empty");
+  const [, preamble] = /^((?:\s*(?:```|\/\/|#).*\r?\n)+)/.exec(head) ?? [];
+  if (preamble && isJson(head.slice(preamble.length)))
+    throw atLine(1, "is a comment or a Markdown fence, which JSON does not allow. Remove it");
   return isJson(head) ? openJson(file, head, kind) : openDelimited(file, head, kind);
 }
 

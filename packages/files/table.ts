@@ -1,5 +1,7 @@
 // What each format gives: a table's headers, and then its rows.
 
+import { counted } from "../runtime/words.ts";
+
 export interface Limits {
   maxRows: number;
   /** Of the file once it is unpacked. */
@@ -28,7 +30,7 @@ export function atLine(line: number, message: string): Error {
 }
 
 export function wrongWidth(line: number, cells: number, headers: number, hint = ""): Error {
-  return atLine(line, `has ${cells} cells, but the header has ${headers}${hint}`);
+  return atLine(line, `has ${counted(cells, "cell")}, but the header has ${headers}${hint}`);
 }
 
 /**

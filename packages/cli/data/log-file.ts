@@ -1,6 +1,6 @@
 // An export of ClickHouse's query log.
 
-import { asBoolean, asName, asNameOrEmpty, asText, isBlank } from "../../files/cells.ts";
+import { asBoolean, asName, asNameOrEmpty, asUnpadded, isBlank } from "../../files/cells.ts";
 import type { FileKind } from "../../files/read.ts";
 import type { Row } from "../../files/row.ts";
 import type { LogRow } from "../../local/clickhouse-tables.ts";
@@ -112,7 +112,7 @@ function logKind(needed: string[], convert: (row: Row) => LogRow): FileKind<LogR
 
 export function queryLogFile({ tag }: Profile): FileKind<LogRow> {
   function asComment(value: unknown): string {
-    const comment = asText(value);
+    const comment = asUnpadded(value);
     if (comment.includes(UNDECODED)) refuseUndecoded(valueAt(jsonOrUndefined(comment), tag.project));
     return comment;
   }
