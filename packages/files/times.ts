@@ -26,7 +26,14 @@ const SPELLINGS = [
 const COMPACT = /^((?:19|20)\d{6})T?(\d\d)(\d\d)(?:(\d\d)(\d{3})?)?(Z?)$/;
 
 type Fields = Record<string, string | undefined>;
-const fields = (text: string): Fields | undefined => SPELLINGS.find((one) => one.test(text))?.exec(text)?.groups;
+
+function fields(text: string): Fields | undefined {
+  for (const spelling of SPELLINGS) {
+    const found = spelling.exec(text);
+    if (found) return found.groups;
+  }
+  return undefined;
+}
 
 /** Some exports quote a time as SQL does, and a web page may keep it together with spaces that do not break. */
 function bare(text: string): string {
