@@ -55,6 +55,7 @@ test.each([
     "psql's \\copy as text",
     `${HEADER.replaceAll(",", "\t")}\n1\tCafé; "Ltd"\t\\N\tt\t2026-12-30 14:00:00+00\n2\t\\N\t1\tf\t2026-01-02\n`,
   ],
+  ["a block of Markdown", `\`\`\`csv\n${HEADER}\n1,${NAME},,1,2026-12-30 14:00\n2,,1,0,2026-01-02\n\`\`\`\n`],
   ["flags with exponents", `${HEADER}\n1,${NAME},,1E+00,2026-12-30 14:00\n2,,1,0E+00,2026-01-02\n`],
   ["epoch times", `${HEADER}\n1,${NAME},,1,1798639200\n2,,1,0,1767312000000\n`],
   ["Go, and Kibana", `${HEADER}\n1,${NAME},,1,2026-12-30 15:00:00 +0100 CET\n2,,1,0,"Jan 2, 2026 @ 00:00:00.000"\n`],
@@ -127,6 +128,20 @@ test.each([
   expect(await readEvents(table)).toEqual([null, null, null, ["7", 0, ""]]);
 });
 
+test.each(["[NULL]", "(null)", "<null>", "<nil>", "<NA>", "NaN", "#N/A"])("%s is no project", async (word) => {
+  expect(await readEvents(`team_id,timestamp\n${word},0\n`)).toEqual([null]);
+});
+
+test("[NULL] is no parent and no time in a projects file", async () => {
+  const [{ project }] = await read(projectsFile, "id,parent_id,last_engaged_at\n1,[NULL],[NULL]\n");
+  expect(project).toEqual({ id: "1", parent_id: null, last_engaged_at: null });
+});
+
+test("[NULL] is no tenant and no query's id in a log", async () => {
+  const log = "event_time,query,user,query_id,initial_query_id\n0,SELECT 1,[NULL],q,[NULL]\n";
+  expect(await read(untaggedLogFile("user"), log)).toMatchObject([{ isInitial: true, untagged: { user: "" } }]);
+});
+
 test.each([
   ["cut inside a character", Buffer.from("team_id,timestamp,event\n1,0,a\xf0\x9f\n", "latin1")],
   ["cut inside a pair", utf16("team_id,timestamp,event\n1,0,a\ud83d\n")],
@@ -159,9 +174,12 @@ test.each([
   );
 });
 
-test.each(["-Nq7x", "3M", "4k", "1e5", "12E4567", "o'brien", "007", "10.0.0.1"])("%s is an id", async (id) => {
-  expect(await readEvents(`team_id\ttimestamp\n${id}\t0\n`)).toEqual([[id, 0, ""]]);
-});
+test.each(["-Nq7x", "3M", "4k", "1e5", "12E4567", "o'brien", "007", "10.0.0.1", "NA", "nan", "None"])(
+  "%s is an id",
+  async (id) => {
+    expect(await readEvents(`team_id\ttimestamp\n${id}\t0\n`)).toEqual([[id, 0, ""]]);
+  },
+);
 
 test("quotes in psql's table are text", async () => {
   const table = ' team_id | timestamp | event\n---+---+---\n 1 | 0 | "a\n 2 | 0 | b"\n(2 rows)\n';
@@ -196,6 +214,8 @@ test.each([
   ["team_id,when\n1,2026-01-01\n", /no column "timestamp" among: team_id, when/],
   ["Team-ID,Team ID,timestamp\n", /team_id stands twice/],
   ['{"team_id":1,"timestamp":0}\n{"team_id":\n', /line 2: is not a JSON object/],
+  ['// exported today\n{"team_id":1,"timestamp":0}\n', /line 1: is a comment or a Markdown fence/],
+  ['```json\n[{"team_id":1,"timestamp":0}]\n```\n', /line 1: is a comment or a Markdown fence/],
   ["", /empty/],
   ["PK\x03\x04", /workbook/],
   ["PAR1 and then nothing", /data: .*parquet/i],
@@ -269,6 +289,11 @@ test("a log's comment is refused only if its project could not be decoded", asyn
     '{"team_id":7,"query":"\ufffd"}',
   );
   await expect(read(postHogLog, log('{"team_id":"caf\xe9"}'))).rejects.toThrow(/line 2: log_comment: the project/);
+});
+
+test("a log's comment is read without the NULs that pad it, which would keep it from being JSON", async () => {
+  const [{ comment }] = await read(postHogLog, 'event_time\tlog_comment\n0\t{"team_id":7}\\0\\0\n');
+  expect(comment).toBe('{"team_id":7}');
 });
 
 test("no odd cell of a TSV changes how another row is read", async () => {

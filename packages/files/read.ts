@@ -10,12 +10,14 @@ import { openDelimited } from "./delimited.ts";
 import { isJson, openJson } from "./json.ts";
 import { openParquet } from "./parquet.ts";
 import { type Row, rowNamer } from "./row.ts";
-import type { Limits, RawRow, Table } from "./table.ts";
+import { atLine, type Limits, type RawRow, type Table } from "./table.ts";
 import { headOf } from "./text.ts";
 import { AmbiguousDate, type DateOrder, orderShownBy } from "./times.ts";
 
 export interface FileKind<Item> extends Columns, Limits {
   convert(row: Row): Item;
+  /** Why the file lacks other rows, if this one shows that. */
+  whyPartial?(row: Row): string | undefined;
 }
 
 export interface OpenedFile<Item> {
@@ -28,6 +30,8 @@ export interface OpenedFile<Item> {
   doubled: { column: string; headers: string[] }[];
   /** How many rows of the last read had text that could not be decoded, in a column that is read. */
   undecodedRows: number;
+  /** Why its rows are not all that there are, if what has been read of it shows that. */
+  partial?: string;
   /** Reads the file from its start. */
   batches(): AsyncGenerator<Item[]>;
 }
@@ -48,6 +52,9 @@ async function openTable(path: string, kind: Columns & Limits): Promise<Table> {
   const file = { path, gzipped: magic.startsWith("\x1f\x8b"), maxRows: kind.maxRows, maxBytes: kind.maxBytes };
   const head = await headOf(file);
   if (!head.trim()) throw new Error("the file is empty");
+  const [, preamble] = /^((?:\s*(?:```|\/\/|#).*\r?\n)+)/.exec(head) ?? [];
+  if (preamble && isJson(head.slice(preamble.length)))
+    throw atLine(1, "is a comment or a Markdown fence, which JSON does not allow. Remove it");
   return isJson(head) ? openJson(file, head, kind) : openDelimited(file, head, kind);
 }
 
@@ -72,7 +79,11 @@ function readAs<Item>(path: string, table: Table, kind: FileKind<Item>): OpenedF
 
   async function convert(rows: RawRow[]): Promise<Item[]> {
     try {
-      return rows.map((raw) => kind.convert(named(raw, order)));
+      return rows.map((raw) => {
+        const row = named(raw, order);
+        file.partial ??= kind.whyPartial?.(row);
+        return kind.convert(row);
+      });
     } catch (error) {
       if (!(error instanceof AmbiguousDate)) throw error;
       order = await findDateOrder(table.batches(wanted));
@@ -84,6 +95,7 @@ function readAs<Item>(path: string, table: Table, kind: FileKind<Item>): OpenedF
   const file: OpenedFile<Item> = {
     path,
     undecodedRows: 0,
+    partial: table.partial,
     has: (column) => located.has(column),
     ignored: headers.filter((header, index) => header.trim() && !wanted.includes(index)),
     doubled: Object.entries(kind.names)

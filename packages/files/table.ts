@@ -1,5 +1,7 @@
 // What each format gives: a table's headers, and then its rows.
 
+import { counted } from "../runtime/words.ts";
+
 export interface Limits {
   maxRows: number;
   /** Of the file once it is unpacked. */
@@ -17,6 +19,8 @@ export interface Table {
   headers: string[];
   /** ClickHouse's name for each column's type, in the formats that have a row of them. */
   types?: string[];
+  /** Why the rows that are read are not all that there are, if the file shows that. */
+  partial?: string;
   /** Reads the file from its start, for the columns at these indexes of `headers`. */
   batches(wanted: number[]): AsyncGenerator<RawRow[]>;
 }
@@ -26,7 +30,20 @@ export function atLine(line: number, message: string): Error {
 }
 
 export function wrongWidth(line: number, cells: number, headers: number, hint = ""): Error {
-  return atLine(line, `has ${cells} cells, but the header has ${headers}${hint}`);
+  return atLine(line, `has ${counted(cells, "cell")}, but the header has ${headers}${hint}`);
+}
+
+/**
+ * Exports that were joined repeat their header, and its row of types. That is no row, but if its columns are in another order, the cells under
+ * it would be read as each other's.
+ */
+export function isRepeatedHeader({ place, cells }: RawRow, headers: string[], types?: string[]): boolean {
+  if (types?.every((type, index) => cells[index] === type)) return true;
+  const names = headers.map((header) => header.trim()).filter(Boolean);
+  const found = cells.map((cell) => String(cell).trim()).filter(Boolean);
+  if (found.length !== names.length || !names.every((name) => found.includes(name))) return false;
+  if (names.every((name, index) => found[index] === name)) return true;
+  throw atLine(place, "is the header of a second export, whose columns are in another order. Give both the same order");
 }
 
 const CLICKHOUSE_TYPE =
