@@ -1,3 +1,4 @@
+import { identifier, literal } from "../runtime/clickhouse.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { eachBlock, execute, insertData } from "./clickhouse-engine.ts";
 import type { Front } from "./front.ts";
@@ -24,11 +25,20 @@ function isLongRead(sql: string, params: URLSearchParams): boolean {
   );
 }
 
+/** A server logs a query with the values of its parameters, which is where --untagged finds the tenant. */
+function withParameters(sql: string, params: URLSearchParams): string {
+  return sql.replace(/\{\s*(\w+)\s*:\s*([^{}]+?)\s*\}/g, (placeholder, name: string, type: string) => {
+    const value = params.get(`param_${name}`);
+    if (value === null) return placeholder;
+    return type === "Identifier" ? identifier(value) : `_CAST(${literal(value)}, ${literal(type)})`;
+  });
+}
+
 export interface Hearing {
   /** A statement that may have changed a table. */
   onWrite(): void;
   /** A finished SELECT with a `log_comment`. The engine keeps no query log of its own. */
-  onTagged(comment: string, ms: number): Promise<void>;
+  onTagged(query: { sql: string; comment: string; ms: number }): Promise<void>;
 }
 
 /** ClickHouse's HTTP interface. */
@@ -67,7 +77,11 @@ export function clickHouseFront(password: string, database: string, { onWrite, o
           : await execute(text.toString(), execution);
       if (!/^\s*(SELECT|WITH|SHOW|DESC|EXPLAIN)/i.test(start)) onWrite();
       else if (params.get("log_comment"))
-        await onTagged(params.get("log_comment") ?? "", Math.ceil(performance.now() - startedAt));
+        await onTagged({
+          sql: withParameters(text.toString(), params),
+          comment: params.get("log_comment") ?? "",
+          ms: Math.ceil(performance.now() - startedAt),
+        });
       const summary = JSON.stringify({
         read_rows: String(result.scannedRows),
         read_bytes: String(result.scannedBytes),

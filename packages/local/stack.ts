@@ -118,8 +118,9 @@ export async function startStack(options: StackOptions): Promise<Stack> {
       "clickhouse",
       clickHouseFront(password, database, {
         onWrite: () => changed.add("clickhouse"),
-        async onTagged(comment, ms) {
-          await insertLog(database, queryLog, [[{ id: randomUUID(), time: host.now().getTime(), comment, ms }]]);
+        async onTagged({ sql, comment, ms }) {
+          const row = { id: randomUUID(), time: host.now().getTime(), comment, ms, untagged: { query: sql } };
+          await insertLog(database, queryLog, [[row]]);
           changed.add("clickhouse");
         },
       }),
