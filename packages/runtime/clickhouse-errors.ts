@@ -1,7 +1,7 @@
 // ClickHouse's errors: telling them apart, and what a user is told of each.
 
 import { ClickHouseError } from "@clickhouse/client";
-import { networkProblem, ServiceError } from "./errors.ts";
+import { networkProblem, OverLimitError, ServiceError } from "./errors.ts";
 
 /** The oldest release that has every setting and function that we use. */
 export const LEAST_VERSION = "24.3";
@@ -12,16 +12,19 @@ export const ERROR_CODES = {
   ATTEMPT_TO_READ_AFTER_EOF: "32",
   UNKNOWN_TABLE: "60",
   TOO_MANY_ROWS: "158",
+  TIMEOUT_EXCEEDED: "159",
   READONLY: "164",
   DNS_ERROR: "198",
   SOCKET_TIMEOUT: "209",
   NETWORK_ERROR: "210",
+  MEMORY_LIMIT_EXCEEDED: "241",
   ALL_CONNECTION_TRIES_FAILED: "279",
   REPLICA_IS_NOT_IN_QUORUM: "289",
   ALL_REPLICAS_ARE_STALE: "369",
   QUERY_WAS_CANCELLED: "394",
   FUNCTION_THROW_IF_VALUE_IS_NON_ZERO: "395",
   TOO_MANY_ROWS_OR_BYTES: "396",
+  SETTING_CONSTRAINT_VIOLATION: "452",
   ACCESS_DENIED: "497",
   NO_REMOTE_SHARD_AVAILABLE: "519",
   CANNOT_EXTRACT_TABLE_STRUCTURE: "636",
@@ -75,12 +78,22 @@ const FIXES: Record<string, string> = {
   CANNOT_PARSE_UUID: "a project's id is not a UUID, as the project column is",
 };
 
+function fixFor({ code, type = "", message }: ClickHouseError): string | undefined {
+  if (code !== ERROR_CODES.SETTING_CONSTRAINT_VIOLATION) return FIXES[type];
+  // The server says "Setting NAME shouldn't be greater than …", "… less than …" or "… should not be changed".
+  const setting = /^Setting (\w+) should/.exec(message)?.[1] ?? "one of its settings";
+  return `the user or its settings profile has a MIN, MAX or CONST constraint that forbids our value for ${setting}. Remove that constraint for Forerunner's user`;
+}
+
+const OVER_LIMIT = [ERROR_CODES.TIMEOUT_EXCEEDED, ERROR_CODES.MEMORY_LIMIT_EXCEEDED];
+
 /** The server's own message can quote tenants' data, so only its code and name are passed on. */
 export function explain(error: unknown): never {
   if (error instanceof ServiceError) throw error;
   if (!(error instanceof ClickHouseError)) {
     throw new ServiceError("ClickHouse", `${networkProblem(error)}; check CLICKHOUSE_URL and the server`);
   }
-  const fix = FIXES[error.type ?? ""];
-  throw new ServiceError("ClickHouse", `error ${error.code} (${error.type})${fix ? `; ${fix}` : ""}`, error.code);
+  const fix = fixFor(error);
+  const Failure = OVER_LIMIT.includes(error.code) ? OverLimitError : ServiceError;
+  throw new Failure("ClickHouse", `error ${error.code} (${error.type})${fix ? `; ${fix}` : ""}`, error.code);
 }

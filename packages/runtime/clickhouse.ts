@@ -1,10 +1,18 @@
-import { ClickHouseLogLevel, type ClickHouseSettings, createClient, parseError } from "@clickhouse/client";
+import {
+  ClickHouseLogLevel,
+  type ClickHouseSettings,
+  createClient,
+  type ExecParams,
+  type Row as Line,
+  parseError,
+} from "@clickhouse/client";
 import * as z from "zod";
 import { explain, isError } from "./clickhouse-errors.ts";
 import { type Env, readConfig, urlOf } from "./config.ts";
 import { ConfigError, describeIssues, messageOf, ServiceError } from "./errors.ts";
 import { isObject, jsonOrUndefined } from "./json.ts";
 import { SECOND } from "./time.ts";
+import { chunksInTime } from "./time-limit.ts";
 
 export interface Statement {
   sql: string;
@@ -71,8 +79,9 @@ export function connectClickHouse(env: Env, { isInHurry }: Patience = {}): Click
     request_timeout: 900 * SECOND,
     log: { level: ClickHouseLogLevel.OFF },
   });
-  const givingUp = (seconds: number): AbortSignal =>
-    AbortSignal.timeout(Math.max(seconds + 5, isInHurry ? 0 : WAKING_SECONDS) * SECOND);
+  // The client heeds its signal only until the headers have come, so each chunk of the answer gets the same limit.
+  const limitMs = (seconds: number): number => Math.max(seconds + 5, isInHurry ? 0 : WAKING_SECONDS) * SECOND;
+  const givingUp = (seconds: number): AbortSignal => AbortSignal.timeout(limitMs(seconds));
   const request = ({ sql, params, seconds, settings }: Statement) => ({
     query: sql,
     query_params: params,
@@ -90,11 +99,20 @@ export function connectClickHouse(env: Env, { isInHurry }: Patience = {}): Click
   async function* stream<Row>(row: z.ZodType<Row>, statement: Statement): AsyncGenerator<Row> {
     try {
       const result = await client.query({ ...request(statement), format: "JSONEachRow" });
-      for await (const lines of result.stream()) {
+      for await (const lines of chunksInTime<Line[]>(result.stream(), limitMs(statement.seconds))) {
         for (const { text } of lines) yield parseLine(row, text);
       }
     } catch (error) {
       explain(error);
+    }
+  }
+
+  async function textOf(params: ExecParams, seconds: number): Promise<string> {
+    try {
+      const answer = await client.exec(params);
+      return Buffer.concat(await Array.fromAsync(chunksInTime<Buffer>(answer.stream, limitMs(seconds)))).toString();
+    } catch (error) {
+      return explain(error);
     }
   }
 
@@ -106,12 +124,9 @@ export function connectClickHouse(env: Env, { isInHurry }: Patience = {}): Click
       if (only === undefined || more.length) throw new ServiceError("ClickHouse", "the answer was not one row");
       return only;
     },
-    run: async (statement) => void (await client.command(request(statement)).catch(explain)),
-    version: () =>
-      client
-        .query({ query: "SELECT version()", format: "TabSeparated", abort_signal: givingUp(10) })
-        .then(async (result) => (await result.text()).trim())
-        .catch(explain),
+    run: async (statement) => void (await textOf(request(statement), statement.seconds)),
+    version: async () =>
+      (await textOf({ query: "SELECT version() FORMAT TabSeparated", abort_signal: givingUp(10) }, 10)).trim(),
   };
 }
 

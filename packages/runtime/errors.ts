@@ -29,6 +29,9 @@ export class ServiceError extends Error {
   }
 }
 
+/** A read reached ClickHouse's limit on time or memory. A second try would cost as much, and end the same way. */
+export class OverLimitError extends ServiceError {}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
