@@ -6,7 +6,7 @@ import { runTick, scheduledTick } from "../packages/suggestions/planning/planner
 
 export function createPlanner(host: Host): Handler {
   const planner = connectDecider(host);
-  return onSchedule(host, (time) => runTick(planner, scheduledTick(time)));
+  return onSchedule(host, "planner", (time) => runTick(planner, scheduledTick(time)));
 }
 
 export const handler = lambda(createPlanner);

@@ -6,7 +6,7 @@ import { runSelector } from "../packages/warming/selection/selector.ts";
 
 export function createSelector(host: Host): Handler {
   const selecting = connectSelecting(host);
-  return onSchedule(host, (time, invocation) => runSelector(selecting, time, invocation));
+  return onSchedule(host, "selector", (time, invocation) => runSelector(selecting, time, invocation));
 }
 
 export const handler = lambda(createSelector);

@@ -5,7 +5,7 @@ import { connectWarmPlanner, runWarmPlanner } from "../packages/warming/passes/w
 
 export function createWarmPlanner(host: Host): Handler {
   const planner = connectWarmPlanner(host);
-  return onSchedule(host, (time, invocation) =>
+  return onSchedule(host, "warmPlanner", (time, invocation) =>
     runWarmPlanner(planner, time, () => invocation.getRemainingTimeInMillis()),
   );
 }

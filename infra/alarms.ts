@@ -4,7 +4,9 @@ import { service } from "./options.ts";
 
 export const topic = new aws.sns.Topic("Alarms");
 
-type Condition = Omit<aws.cloudwatch.MetricAlarmArgs, "comparisonOperator" | "evaluationPeriods">;
+type Condition = Omit<aws.cloudwatch.MetricAlarmArgs, "comparisonOperator" | "evaluationPeriods"> & {
+  evaluationPeriods?: number;
+};
 
 /** Fires when the value is above the threshold, which is 0 unless given. `impact` is what the reader is told. */
 export function alarm(name: string, impact: string, condition: Condition): void {
@@ -19,25 +21,29 @@ export function alarm(name: string, impact: string, condition: Condition): void 
   });
 }
 
-export function sumOf(
-  namespace: string,
-  metricName: string,
-  dimensions: Record<string, $util.Input<string>>,
-): Condition {
+interface Sum {
+  namespace: string;
+  metricName: string;
+  dimensions: Record<string, $util.Input<string>>;
+  statistic: "Sum";
+  period: number;
+}
+
+export function sumOf(namespace: string, metricName: string, dimensions: Record<string, $util.Input<string>>): Sum {
   return { namespace, metricName, dimensions, statistic: "Sum", period: 300 };
 }
 
-function counted(metric: Metric): Condition {
+export function counted(metric: Metric): Sum {
   return sumOf("Forerunner", metric, { service });
 }
 
-/** True of an hour in which `expression`, over the sums of the metrics `a` and `b`, is positive. */
-function hourly(expression: string, metrics: { a: Metric; b: Metric }): Condition {
-  const sums = Object.entries(metrics).map(([id, metricName]) => ({
+/** True of a period of these seconds in which `expression`, over the sums that it names, is positive. */
+export function calculated(expression: string, sums: Record<string, Sum>, period: number): Condition {
+  const terms = Object.entries(sums).map(([id, { namespace, metricName, dimensions, statistic }]) => ({
     id,
-    metric: { namespace: "Forerunner", metricName, dimensions: { service }, stat: "Sum", period: 3600 },
+    metric: { namespace, metricName, dimensions, stat: statistic, period },
   }));
-  return { metricQueries: [{ id: "excess", expression, returnData: true }, ...sums] };
+  return { metricQueries: [{ id: "excess", expression, returnData: true }, ...terms] };
 }
 
 function conditionOf(trigger: Trigger): Condition {
@@ -46,7 +52,8 @@ function conditionOf(trigger: Trigger): Condition {
   if (trigger.kind === "stays over")
     return { ...counted(metric), statistic: "Minimum", period: 3600, threshold: trigger.threshold };
   const weight = trigger.times > 1 ? `${trigger.times} * ` : "";
-  return hourly(`${weight}FILL(a, 0) - FILL(b, 0)`, { a: metric, b: trigger.other });
+  const sums = { a: counted(metric), b: counted(trigger.other) };
+  return calculated(`${weight}FILL(a, 0) - FILL(b, 0)`, sums, trigger.seconds);
 }
 
 for (const { name, impact, trigger } of ALARMS) alarm(name, impact, conditionOf(trigger));

@@ -6,7 +6,7 @@ import { service } from "./options.ts";
 
 export type FunctionName = keyof typeof TIMEOUT_SECONDS;
 
-/** The Lambda for a file of `functions/`, with an alarm on its errors. */
+/** The Lambda for a file of `functions/`, with alarms on its errors and its throttles. */
 export function lambda(name: FunctionName, args: Partial<sst.aws.FunctionArgs>): sst.aws.Function {
   const fn = new sst.aws.Function(capitalized(name), {
     handler: `functions/${name.replace(/[A-Z]/g, "-$&").toLowerCase()}.handler`,
@@ -17,7 +17,13 @@ export function lambda(name: FunctionName, args: Partial<sst.aws.FunctionArgs>):
     environment: { POWERTOOLS_SERVICE_NAME: service },
     ...args,
   });
-  alarm(`${capitalized(name)}Errors`, FUNCTION_IMPACTS[name], sumOf("AWS/Lambda", "Errors", { FunctionName: fn.name }));
+  // An invocation that Lambda throttles never starts, and does not count among the errors.
+  for (const metric of ["Errors", "Throttles"])
+    alarm(
+      `${capitalized(name)}${metric}`,
+      FUNCTION_IMPACTS[name],
+      sumOf("AWS/Lambda", metric, { FunctionName: fn.name }),
+    );
   return fn;
 }
 

@@ -1,12 +1,13 @@
-import { FUNCTION_IMPACTS } from "../packages/alarms/alarms.ts";
-import { SCHEDULE_MINUTES } from "../packages/runtime/topology.ts";
+import { FUNCTION_IMPACTS, UNFINISHED_PERIODS } from "../packages/alarms/alarms.ts";
+import { FINISHED } from "../packages/runtime/host.ts";
+import { periodSeconds, SCHEDULE_MINUTES, SCHEDULE_RETRIES, type ScheduleName } from "../packages/runtime/topology.ts";
 import { capitalized } from "../packages/runtime/words.ts";
-import { alarm, sumOf } from "./alarms.ts";
+import { alarm, calculated, counted, sumOf } from "./alarms.ts";
 import { lambda } from "./function.ts";
 
 /** A function and its EventBridge rule. The target has no input of its own, so the function gets the event's `time`. */
-export function scheduled(name: keyof typeof SCHEDULE_MINUTES, args: Partial<sst.aws.FunctionArgs>): void {
-  const fn = lambda(name, args);
+export function scheduled(name: ScheduleName, args: Partial<sst.aws.FunctionArgs>): void {
+  const fn = lambda(name, { ...args, retries: SCHEDULE_RETRIES });
   const id = capitalized(name);
   const rule = new aws.cloudwatch.EventRule(`${id}Rule`, {
     scheduleExpression: `cron(${SCHEDULE_MINUTES[name]} * * * ? *)`,
@@ -19,4 +20,14 @@ export function scheduled(name: keyof typeof SCHEDULE_MINUTES, args: Partial<sst
     sourceArn: rule.arn,
   });
   alarm(`${id}NotInvoked`, FUNCTION_IMPACTS[name], sumOf("AWS/Events", "FailedInvocations", { RuleName: rule.name }));
+
+  // It goes by the rule's own count. If missing data were enough, it would fire on every new stage.
+  const sums = {
+    fired: sumOf("AWS/Events", "TriggeredRules", { RuleName: rule.name }),
+    finished: counted(FINISHED[name]),
+  };
+  alarm(`${id}NotFinished`, FUNCTION_IMPACTS[name], {
+    ...calculated("IF(FILL(finished, 0) > 0, 0, FILL(fired, 0))", sums, periodSeconds(name)),
+    evaluationPeriods: UNFINISHED_PERIODS,
+  });
 }

@@ -6,8 +6,8 @@ import { scheduled } from "./schedule.ts";
 
 const warm = workQueue("warm");
 
-// A failed read of the query log is too costly to repeat at once; the next hour tries again. A selection is kept on disk.
-const reading = { vpc, retries: 0, memory: "1024 MB", storage: "2 GB" } as const;
+// A selection is kept on disk.
+const reading = { vpc, memory: "1024 MB", storage: "2 GB" } as const;
 const selecting = [...postgres, ...queryLog, ...profile, ...cache];
 scheduled("selector", { ...reading, link: selecting });
 scheduled("warmPlanner", {

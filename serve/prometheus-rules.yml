@@ -3,18 +3,37 @@ groups:
   - name: forerunner
     rules:
       - alert: NotRunning
-        expr: 'max by (job) (forerunner_healthy) == 0 or absent(forerunner_healthy)'
+        expr: '(max by (job) (present_over_time(forerunner_healthy[7d])) unless on (job) forerunner_healthy == 1) or absent_over_time(forerunner_healthy[7d])'
         for: 5m
         annotations:
           summary: "No process is healthy, so nothing is scanned or warmed. See docs/operations.md."
+      - alert: PlannerNotFinished
+        expr: 'sum by (job) (increase(forerunner_planner_finished_total[30m])) == 0'
+        for: 60m
+        annotations:
+          summary: "A tick failed, so no new project is being scanned. See docs/operations.md."
+      - alert: SelectorNotFinished
+        expr: 'sum by (job) (increase(forerunner_selector_finished_total[60m])) == 0'
+        for: 120m
+        annotations:
+          summary: "The selection is not being refreshed. See docs/operations.md."
+      - alert: WarmPlannerNotFinished
+        expr: 'sum by (job) (increase(forerunner_warm_planner_finished_total[60m])) == 0'
+        for: 120m
+        annotations:
+          summary: "A warm pass did not start, so users wait for cold queries. See docs/operations.md."
       - alert: GuardTrips
         expr: '2 * sum by (job) (increase(forerunner_guard_trips_total[60m])) > sum by (job) (increase(forerunner_activity_reads_total[60m]))'
         annotations:
           summary: "Most activity reads trip the row guard, so quiet projects are being scanned. See docs/operations.md."
       - alert: ScansFailing
-        expr: '1 * sum by (job) (increase(forerunner_scans_failed_total[60m])) > sum by (job) (increase(forerunner_scans_completed_total[60m]))'
+        expr: '1 * sum by (job) (increase(forerunner_scans_failed_total[30m])) > sum by (job) (increase(forerunner_scans_completed_total[30m]))'
         annotations:
           summary: "Most scans fail, so suggestions are going stale. See docs/operations.md."
+      - alert: MessagesFailing
+        expr: 'sum by (job) (increase(forerunner_messages_failed_repeatedly_total[5m])) > 0'
+        annotations:
+          summary: "A check, a scan or a warm message has failed three times, so a store or the agent is probably down. See docs/operations.md."
       - alert: ScanBacklog
         expr: 'min by (job) (min_over_time(forerunner_hours_overdue[60m])) > 24'
         annotations:

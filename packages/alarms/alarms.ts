@@ -1,14 +1,14 @@
 // What an operator is told of, and when. CloudWatch's alarms and the rules for Prometheus are both made from here.
 
 import type { Metric } from "../runtime/host.ts";
-import type { QueueName } from "../runtime/topology.ts";
+import { periodSeconds, type QueueName } from "../runtime/topology.ts";
 import { USUAL_CAUSES } from "../warming/passes/missed.ts";
 
 export type Trigger =
   /** It was counted at all in these seconds. */
   | { kind: "any"; metric: Metric; seconds: number }
-  /** In an hour, `times` its sum was more than the sum of `other`. */
-  | { kind: "outweighs"; metric: Metric; times: number; other: Metric }
+  /** In these seconds, `times` its sum was more than the sum of `other`. */
+  | { kind: "outweighs"; metric: Metric; times: number; other: Metric; seconds: number }
   /** For an hour, its value was never at or under `threshold`. */
   | { kind: "stays over"; metric: Metric; threshold: number };
 
@@ -23,8 +23,8 @@ function any(metric: Metric, seconds = 300): Trigger {
   return { kind: "any", metric, seconds };
 }
 
-function outweighs(metric: Metric, other: Metric, times = 1): Trigger {
-  return { kind: "outweighs", metric, times, other };
+function outweighs(metric: Metric, other: Metric, { times = 1, seconds = 3600 } = {}): Trigger {
+  return { kind: "outweighs", metric, times, other, seconds };
 }
 
 const API_IMPACT = "The API is failing, so the application cannot show suggestions.";
@@ -33,12 +33,18 @@ export const ALARMS: Alarm[] = [
   {
     name: "GuardTrips",
     impact: "Most activity reads trip the row guard, so quiet projects are being scanned.",
-    trigger: outweighs("GuardTrips", "ActivityReads", 2),
+    trigger: outweighs("GuardTrips", "ActivityReads", { times: 2 }),
   },
   {
     name: "ScansFailing",
     impact: "Most scans fail, so suggestions are going stale.",
-    trigger: outweighs("ScansFailed", "ScansCompleted"),
+    // Over one tick, or the scans of the tick before an outage would hide those of the first tick in it.
+    trigger: outweighs("ScansFailed", "ScansCompleted", { seconds: periodSeconds("planner") }),
+  },
+  {
+    name: "MessagesFailing",
+    impact: "A check, a scan or a warm message has failed three times, so a store or the agent is probably down.",
+    trigger: any("MessagesFailedRepeatedly"),
   },
   {
     name: "ScanBacklog",
@@ -53,7 +59,7 @@ export const ALARMS: Alarm[] = [
   {
     name: "WarmsDropped",
     impact: "Passes run out of time, and over a tenth of their warms are dropped.",
-    trigger: outweighs("WarmsDropped", "ShapesSucceeded", 10),
+    trigger: outweighs("WarmsDropped", "ShapesSucceeded", { times: 10 }),
   },
   {
     name: "WarmsThrottled",
@@ -90,7 +96,10 @@ export const QUEUE_IMPACTS: Record<QueueName, string> = {
   warm: "Warm messages are failing, so those projects' queries stay cold.",
 };
 
-/** Each function has an alarm on its errors. */
+/** Each schedule has an alarm for when none of its runs has finished in this many of its periods. */
+export const UNFINISHED_PERIODS = 3;
+
+/** Each function has an alarm on its errors, and on AWS one on its throttles. */
 export const FUNCTION_IMPACTS = {
   planner: "A tick failed, so no new project is being scanned.",
   checker: QUEUE_IMPACTS.check,

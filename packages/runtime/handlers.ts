@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { describeIssues, InputError, messageOf } from "./errors.ts";
-import type { Host } from "./host.ts";
+import { FINISHED, type Host } from "./host.ts";
 import { jsonOrUndefined } from "./json.ts";
-import { MAX_RECEIVES } from "./topology.ts";
+import { MAX_RECEIVES, type ScheduleName } from "./topology.ts";
 
 export interface Invocation {
   getRemainingTimeInMillis(): number;
@@ -25,10 +25,16 @@ function parse<Value>(what: string, schema: z.ZodType<Value>, value: unknown): V
 const scheduledEvent = z.object({ time: z.iso.datetime({ offset: true }).optional() });
 
 /** Takes a rule's event, Scheduler's `{time}`, or a bare `{}`, which means now. */
-export function onSchedule(host: Host, work: (time: Date, invocation: Invocation) => Promise<unknown>): Handler {
+export function onSchedule(
+  host: Host,
+  name: ScheduleName,
+  work: (time: Date, invocation: Invocation) => Promise<unknown>,
+): Handler {
   return async (event, invocation) => {
     const { time } = parse("The scheduled event", scheduledEvent, event);
-    return work(time ? new Date(time) : host.now(), invocation);
+    const result = await work(time ? new Date(time) : host.now(), invocation);
+    host.count(FINISHED[name]);
+    return result;
   };
 }
 
@@ -41,6 +47,9 @@ const queueEvent = z.object({
     }),
   ),
 });
+
+/** One or two failures of a message are usual. A check's third comes 9 minutes after its first, and a scan's 12. */
+const RECEIVES_TO_ALARM = 3;
 
 /** Works on a batch's messages side by side, and hands only the failed ones back to SQS. */
 export function onMessages<Message>(
@@ -61,6 +70,7 @@ export function onMessages<Message>(
         } catch (error) {
           // A partial response is no error to Lambda, so we count it ourselves.
           host.count("MessagesFailed");
+          if (receives >= RECEIVES_TO_ALARM) host.count("MessagesFailedRepeatedly");
           host.log("error", "message failed", { message_id: messageId, receives, error: messageOf(error) });
           return [{ itemIdentifier: messageId }];
         }

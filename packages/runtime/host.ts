@@ -1,5 +1,6 @@
 import { setTimeout } from "node:timers/promises";
 import type { Env } from "./config.ts";
+import type { ScheduleName } from "./topology.ts";
 import type { Transport } from "./transport.ts";
 
 export const METRICS = [
@@ -12,6 +13,7 @@ export const METRICS = [
   "ScansCompleted",
   "ScansFailed",
   "MessagesFailed",
+  "MessagesFailedRepeatedly",
   "RequestsFailed",
   "SelectionScans",
   "SelectionFailures",
@@ -22,8 +24,18 @@ export const METRICS = [
   "WarmsDropped",
   "WarmsThrottled",
   "WarmTokenRejected",
+  "PlannerFinished",
+  "SelectorFinished",
+  "WarmPlannerFinished",
 ] as const;
 export type Metric = (typeof METRICS)[number];
+
+/** Counted when a scheduled run ends well, also one that finds its work switched off. */
+export const FINISHED: Record<ScheduleName, Metric> = {
+  planner: "PlannerFinished",
+  selector: "SelectorFinished",
+  warmPlanner: "WarmPlannerFinished",
+};
 
 /** What the surroundings supply: Lambda, `serve`, the local stack or the command line. */
 export interface Host {

@@ -4,7 +4,7 @@ import { Metrics, MetricUnit } from "@aws-lambda-powertools/metrics";
 import middy from "@middy/core";
 import type { Context } from "aws-lambda";
 import { stageEnv } from "./config.ts";
-import { messageOf } from "./errors.ts";
+import { messageOf, OverLimitError } from "./errors.ts";
 import type { Handler } from "./handlers.ts";
 import { type Host, sleep } from "./host.ts";
 import { closeConnections } from "./stores/connections.ts";
@@ -34,6 +34,10 @@ export function lambda(create: (host: Host) => Handler): (event: unknown, contex
       });
       try {
         return await handler(event, context);
+      } catch (error) {
+        // Lambda repeats a scheduled run that throws. This one waits for the next period, and does not count as finished.
+        if (!(error instanceof OverLimitError)) throw error;
+        return logger.error("invocation failed", { error: messageOf(error) });
       } finally {
         await closeConnections();
       }

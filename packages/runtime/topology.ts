@@ -37,9 +37,18 @@ export const QUEUE_NAMES = Object.keys(QUEUES) as QueueName[];
 
 /** The minute field of each hourly cron schedule. The warm planner follows the selector, to find its work done. */
 export const SCHEDULE_MINUTES = { planner: `0/${TICK_MINUTES}`, selector: "0", warmPlanner: "5" } as const;
+export type ScheduleName = keyof typeof SCHEDULE_MINUTES;
+export const SCHEDULE_NAMES = Object.keys(SCHEDULE_MINUTES) as ScheduleName[];
+
+/** How often a scheduled run that failed or was cut off is tried again. Lambda allows no more. */
+export const SCHEDULE_RETRIES = 2;
+
+export function periodSeconds(name: ScheduleName): number {
+  return 60 * (name === "planner" ? TICK_MINUTES : 60);
+}
 
 /** The schedule as a five-field cron expression, in UTC. EventBridge spells a step as 0/30, where cron has a star. */
-export function cronOf(name: keyof typeof SCHEDULE_MINUTES): string {
+export function cronOf(name: ScheduleName): string {
   return `${SCHEDULE_MINUTES[name].replace("0/", "*/")} * * * *`;
 }
 

@@ -1,8 +1,9 @@
 // The alarms as a file of Prometheus rules. `serve/prometheus-rules.yml` is written from here by its test.
 
 import type { Trigger } from "../alarms/alarms.ts";
-import { ALARMS, FUNCTION_IMPACTS, QUEUE_IMPACTS } from "../alarms/alarms.ts";
-import type { Metric } from "../runtime/host.ts";
+import { ALARMS, FUNCTION_IMPACTS, QUEUE_IMPACTS, UNFINISHED_PERIODS } from "../alarms/alarms.ts";
+import { FINISHED, type Metric } from "../runtime/host.ts";
+import { periodSeconds, SCHEDULE_NAMES, type ScheduleName } from "../runtime/topology.ts";
 import { capitalized } from "../runtime/words.ts";
 import { DEAD_LETTERS, ERRORS, HEALTHY, prometheusName } from "./metric-names.ts";
 
@@ -23,20 +24,41 @@ function expressionOf(trigger: Trigger): string {
   const series = prometheusName(trigger.metric);
   if (trigger.kind === "any") return `${increase(series, trigger.seconds)} > 0`;
   if (trigger.kind === "stays over") return `min by (job) (min_over_time(${series}[60m])) > ${trigger.threshold}`;
-  const hourly = (metric: Metric): string => increase(prometheusName(metric), 3600);
-  return `${trigger.times} * ${hourly(trigger.metric)} > ${hourly(trigger.other)}`;
+  const sum = (metric: Metric): string => increase(prometheusName(metric), trigger.seconds);
+  return `${trigger.times} * ${sum(trigger.metric)} > ${sum(trigger.other)}`;
+}
+
+/**
+ * The series of a dead stage vanish, and `absent` cannot tell while another stage has them. So a stage is known by its
+ * series of the last week. When no stage is known at all, the alert has no `job`.
+ */
+function notRunning(): Rule {
+  const lately = `${HEALTHY}[7d]`;
+  return {
+    name: "NotRunning",
+    impact: "No process is healthy, so nothing is scanned or warmed.",
+    expression: `(max by (job) (present_over_time(${lately})) unless on (job) ${HEALTHY} == 1) or absent_over_time(${lately})`,
+    lasting: "5m",
+  };
+}
+
+/** One period with no run must hold for the other periods. A window of all of them would fire on every new stage. */
+function notFinished(name: ScheduleName): Rule {
+  const seconds = periodSeconds(name);
+  return {
+    name: `${capitalized(name)}NotFinished`,
+    impact: FUNCTION_IMPACTS[name],
+    expression: `${increase(prometheusName(FINISHED[name]), seconds)} == 0`,
+    lasting: `${((UNFINISHED_PERIODS - 1) * seconds) / 60}m`,
+  };
 }
 
 function rules(): Rule[] {
   // The API never throws. Its failures are those of RequestsFailing.
   const { api: _, ...functions } = FUNCTION_IMPACTS;
   return [
-    {
-      name: "NotRunning",
-      impact: "No process is healthy, so nothing is scanned or warmed.",
-      expression: `max by (job) (${HEALTHY}) == 0 or absent(${HEALTHY})`,
-      lasting: "5m",
-    },
+    notRunning(),
+    ...SCHEDULE_NAMES.map(notFinished),
     ...ALARMS.map(({ name, impact, trigger }) => ({ name, impact, expression: expressionOf(trigger) })),
     ...Object.entries(QUEUE_IMPACTS).map(([queue, impact]) => ({
       name: `${capitalized(queue)}DeadLetters`,

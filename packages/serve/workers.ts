@@ -3,11 +3,10 @@
 import { once } from "node:events";
 import type { Job, PgBoss } from "pg-boss";
 import type { FunctionName, Invoke } from "../invoker/invoker.ts";
-import { messageOf } from "../runtime/errors.ts";
+import { messageOf, OverLimitError } from "../runtime/errors.ts";
 import type { QueueHandler } from "../runtime/handlers.ts";
 import type { Host } from "../runtime/host.ts";
-import { QUEUE_NAMES, QUEUES, type QueueName } from "../runtime/topology.ts";
-import { SCHEDULE_NAMES } from "./job-queue.ts";
+import { QUEUE_NAMES, QUEUES, type QueueName, SCHEDULE_NAMES } from "../runtime/topology.ts";
 import type { Envelope } from "./transport.ts";
 
 export interface Working {
@@ -33,6 +32,8 @@ async function invokeFor(
   } catch (error) {
     onFailure(name);
     host.log("error", "invocation failed", { function: name, error: messageOf(error) });
+    // Only a scheduled run throws this. It is not tried again before its next period.
+    if (error instanceof OverLimitError) return undefined;
     throw new Error("the invocation failed");
   }
 }

@@ -62,19 +62,42 @@ test.each([
   },
 );
 
-test("the functions that feed their own queue may recurse, and the reads of the log are not retried", () => {
+test("the functions that feed their own queue may recurse", () => {
   const named = (type: string, key: string) =>
     Object.fromEntries(all(type).map(({ inputs }) => [inputs.functionName, inputs[key]]));
   expect(named("FunctionRecursionConfig", "recursiveLoop")).toEqual({
     [fn("Checker").inputs.name]: "Allow",
     [fn("Warmer").inputs.name]: "Allow",
   });
-  expect(named("FunctionEventInvokeConfig", "maximumRetryAttempts")).toEqual({
-    [fn("Selector").inputs.name]: 0,
-    [fn("WarmPlanner").inputs.name]: 0,
-  });
   for (const { inputs } of all("Function"))
     expect([inputs.runtime, inputs.timeout <= 900]).toEqual(["nodejs24.x", true]);
+});
+
+test.each(["Planner", "Selector", "WarmPlanner"])("a run of %s that is cut off is tried twice more", (name) => {
+  const config = all("FunctionEventInvokeConfig").find(({ inputs }) => inputs.functionName === fn(name).inputs.name);
+  expect(config?.inputs.maximumRetryAttempts).toBe(2);
+});
+
+test.each([
+  ["Planner", 1800],
+  ["Selector", 3600],
+  ["WarmPlanner", 3600],
+])("%s is alarmed if its rule has fired in three periods of %i s in which no run finished", (name, period) => {
+  const { rule } = all("EventTarget").find(({ inputs }) => inputs.arn === fn(name).arn).inputs;
+  expect(alarmsOn(`${name}Finished`)[0]?.inputs).toMatchObject({
+    evaluationPeriods: 3,
+    metricQueries: [
+      { expression: "IF(FILL(finished, 0) > 0, 0, FILL(fired, 0))" },
+      { id: "fired", metric: { metricName: "TriggeredRules", dimensions: { RuleName: rule }, period } },
+      { id: "finished", metric: { metricName: `${name}Finished`, period } },
+    ],
+  });
+});
+
+test("every function is alarmed if Lambda throttles it", () => {
+  expect(new Set(alarmsOn("Throttles").map(({ inputs }) => inputs.dimensions.FunctionName))).toEqual(
+    new Set(all("Function").map(({ inputs }) => inputs.name)),
+  );
 });
 
 const REDIS = "REDIS_URL UPSTASH_REDIS_REST_TOKEN UPSTASH_REDIS_REST_URL";
@@ -133,7 +156,9 @@ test("every alarm goes to the topic and is explained in the docs", () => {
   const docs = readFileSync("docs/operations.md", "utf8");
   for (const { name, inputs } of all("MetricAlarm")) {
     expect(inputs.alarmActions).toEqual([all("Topic")[0].arn]);
-    expect(docs).toContain(`${name.replace(/Alarm$/, "").replace(/^.*(Errors|NotInvoked)$/, "…$1")}\``);
+    expect(docs).toContain(
+      `${name.replace(/Alarm$/, "").replace(/^.*(Errors|Throttles|NotInvoked|NotFinished)$/, "…$1")}\``,
+    );
   }
   expect(
     ["GuardTrips", "SelectionFailures", "WarmTokenRejected", "WarmsDropped", "WarmsThrottled"].map(

@@ -90,6 +90,7 @@ test("a check that fails five times is a dead letter, the metrics and commands s
     async () => (await stage.hurry()) && (await metrics()).includes('forerunner_dead_letters{queue="check"} 1'),
   );
   expect(await metrics()).toContain("forerunner_messages_failed_total 5");
+  expect(await metrics()).toContain("forerunner_messages_failed_repeatedly_total 3");
   expect((await stage.api("/metrics", { headers: {} })).status).toBe(401);
   expect((await stage.json("status")).queues.check).toEqual({ waiting: 0, in_flight: 0, dead_letters: 1 });
 
