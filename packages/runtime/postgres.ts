@@ -24,6 +24,8 @@ interface Terms {
   /** Which lock `inTurn` takes. Scans and warming share no rows, so neither need wait for the other. */
   lock?: "scans" | "warming";
   extraSeconds?: number;
+  /** For a caller that cannot wait as long as the others. */
+  mostSeconds?: number;
   /** Every write does no harm if it runs twice, so one whose connection drops is tried again, as any read is. */
   repeatable?: boolean;
 }
@@ -52,16 +54,20 @@ const FIXES: Record<string, string> = {
   "42501": "The user of DATABASE_URL should own its database and tables: ALTER DATABASE … OWNER TO …",
 };
 
-export function connectPostgres(env: Env, terms: Terms = {}): Postgres {
-  const { lock = "scans", extraSeconds = 0, repeatable = false } = terms;
-  const { DATABASE_URL, FORERUNNER_DATABASE_SECONDS } = readConfig(env, {
-    DATABASE_URL: databaseUrl,
+/** How long a call to Postgres may take. */
+export function postgresLimitMs(env: Env, { extraSeconds = 0, mostSeconds = Infinity }: Terms = {}): number {
+  const { FORERUNNER_DATABASE_SECONDS } = readConfig(env, {
     // Under the API's own 30 s, so that a stall is answered with a 503.
     FORERUNNER_DATABASE_SECONDS: z.coerce.number().positive().default(20),
   });
-  const url = new URL(DATABASE_URL);
-  const driver = isNeon(url) ? neonDriver(url) : pgDriver(url, env, lock);
-  const limitMs = Math.ceil((FORERUNNER_DATABASE_SECONDS + extraSeconds) * SECOND);
+  return Math.ceil(Math.min(FORERUNNER_DATABASE_SECONDS + extraSeconds, mostSeconds) * SECOND);
+}
+
+export function connectPostgres(env: Env, terms: Terms = {}): Postgres {
+  const { lock = "scans", repeatable = false } = terms;
+  const url = new URL(readConfig(env, { DATABASE_URL: databaseUrl }).DATABASE_URL);
+  const driver = isNeon(url) ? neonDriver(url) : pgDriver(url, env, lock, postgresLimitMs(env));
+  const limitMs = postgresLimitMs(env, terms);
   const query = (statement: Sql): Promise<unknown[]> =>
     attempt(() => driver.query(statement, limitMs), repeatable || /^\s*select\b/.test(statement.text));
   return {

@@ -5,14 +5,15 @@ import { connectPostgres } from "../runtime/postgres.ts";
 import { SCHEMA } from "./job-queue.ts";
 
 /** Under what a load balancer or Prometheus usually waits. */
-const ANSWER_SECONDS = "4";
+const ANSWER_SECONDS = 4;
 
 /** Whether Postgres answers, and some `serve` has looked at the schedules lately. pg-boss does that twice a minute. */
 export function healthCheck(env: Env): () => Promise<boolean> {
-  // On warming's connections, which no import can hold up.
-  const db = connectPostgres({ ...env, FORERUNNER_DATABASE_SECONDS: ANSWER_SECONDS }, { lock: "warming" });
+  // On the API's own connections, so that it fails while they do.
+  const db = connectPostgres(env, { mostSeconds: ANSWER_SECONDS });
   return async () => {
-    const statement = sql`select from ${raw(SCHEMA)}.version where cron_on > now() - interval '3 minutes'`;
+    const statement = sql`select from ${raw(SCHEMA)}.version
+      where cron_on between now() - interval '3 minutes' and now() + interval '3 minutes'`;
     return (await db.rows(z.unknown(), statement).catch(() => [])).length > 0;
   };
 }

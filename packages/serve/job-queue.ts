@@ -1,10 +1,11 @@
 // pg-boss, which keeps the queues and the schedules in the stage's Postgres: its connection, its queues and their tables.
 
-import type { ConstructorOptions, PgBoss, Queue } from "pg-boss";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Clock, ConstructorOptions, PgBoss, Queue } from "pg-boss";
 import * as z from "zod";
 import { type Env, readConfig } from "../runtime/config.ts";
-import { ConfigError, messageOf } from "../runtime/errors.ts";
-import { databaseUrl, explain } from "../runtime/postgres.ts";
+import { ConfigError, messageOf, ServiceError } from "../runtime/errors.ts";
+import { databaseUrl, explain, postgresLimitMs } from "../runtime/postgres.ts";
 import { failureOf, poolConfig } from "../runtime/stores/pg.ts";
 import { SECOND } from "../runtime/time.ts";
 import type { QueueName } from "../runtime/topology.ts";
@@ -14,7 +15,8 @@ import {
   MAX_RECEIVES,
   QUEUE_NAMES,
   QUEUES,
-  SCHEDULE_MINUTES,
+  SCHEDULE_NAMES,
+  SCHEDULE_RETRIES,
   TIMEOUT_SECONDS,
   visibilitySeconds,
 } from "../runtime/topology.ts";
@@ -22,8 +24,17 @@ import {
 export const SCHEMA = "forerunner_queue";
 const QUEUE_CONNECTIONS = 4;
 
-export type ScheduleName = keyof typeof SCHEDULE_MINUTES;
-export const SCHEDULE_NAMES = Object.keys(SCHEDULE_MINUTES) as ScheduleName[];
+/** For an upgrade of pg-boss's tables, as for one of ours. */
+const MIGRATION_SECONDS = 600;
+
+/** It never goes back. If pg-boss went by this machine's clock and that were set back, its timers would wait for it to catch up. */
+const STEADY_CLOCK: Clock = {
+  now: () => Math.floor(performance.timeOrigin + performance.now()),
+  setTimeout,
+  clearTimeout: (timer) => clearTimeout(timer as NodeJS.Timeout),
+  setInterval,
+  clearInterval: (timer) => clearInterval(timer as NodeJS.Timeout),
+};
 
 export const NOT_MIGRATED = "The database is not up to date. Run `forerunner migrate`, with FORERUNNER_QUEUE=postgres.";
 
@@ -57,7 +68,8 @@ export async function startJobQueue(
   onError: (error: unknown) => void = () => {},
 ): Promise<PgBoss> {
   const { DATABASE_URL } = readConfig(env, { DATABASE_URL: databaseUrl });
-  const pool = { ...poolConfig(new URL(DATABASE_URL), env), max: QUEUE_CONNECTIONS, query_timeout: 60 * SECOND };
+  const limitMs = postgresLimitMs(env, { extraSeconds: options.migrate ? MIGRATION_SECONDS : 0 });
+  const pool = { ...poolConfig(new URL(DATABASE_URL), env, limitMs), max: QUEUE_CONNECTIONS };
   // Loaded only now, so that no other command waits for it.
   const { PgBoss } = await import("pg-boss");
   const boss = new PgBoss({
@@ -67,6 +79,9 @@ export async function startJobQueue(
     supervise: false,
     schedule: false,
     registerInstance: false,
+    clock: STEADY_CLOCK,
+    // The schedules go by Postgres's clock, so a change of it is to be noticed soon.
+    clockMonitorIntervalSeconds: 10,
     ...options,
   });
   boss.on("error", onError);
@@ -96,20 +111,35 @@ function queuesAsDeployed(): Queue[] {
       },
     ];
   });
-  // A failed read of the query log is too costly to repeat at once, so only a tick is tried again.
   const ofSchedules = SCHEDULE_NAMES.map((name) => ({
     ...KEPT,
     name,
     expireInSeconds: TIMEOUT_SECONDS[name],
-    retryLimit: name === "planner" ? 2 : 0,
+    retryLimit: SCHEDULE_RETRIES,
     retryDelay: 60,
   }));
   return [...ofMessages, ...ofSchedules];
 }
 
+/**
+ * pg-boss leaves the new indexes of an upgrade to be built in the background, and only an instance that may migrate builds
+ * them. No `serve` may, so they are finished here. `failures` has what this instance has reported.
+ */
+async function finishBackgroundMigrations(boss: PgBoss, failures: unknown[]): Promise<void> {
+  const deadline = performance.now() + MIGRATION_SECONDS * SECOND;
+  while ((await boss.getBamStatus().catch(failedInQueue)).some(({ status }) => status !== "completed")) {
+    if (failures.length) failedInQueue(failures[0]);
+    if (performance.now() > deadline)
+      throw new ServiceError("Postgres", "the queues' indexes are still being built. Run `forerunner migrate` again");
+    await sleep(SECOND / 4);
+  }
+}
+
 /** Creates or upgrades the queues' tables, the queues and the schedules. Safe to repeat. */
 export async function migrateJobQueue(env: Env): Promise<void> {
-  const boss = await startJobQueue(env, { migrate: true });
+  const failures: unknown[] = [];
+  // A `migrate` that follows another waits this long for its turn at the background migrations. pg-boss allows no less.
+  const boss = await startJobQueue(env, { migrate: true, bamIntervalSeconds: 10 }, (error) => failures.push(error));
   try {
     for (const { name, ...options } of queuesAsDeployed()) {
       await boss.createQueue(name, options);
@@ -121,7 +151,9 @@ export async function migrateJobQueue(env: Env): Promise<void> {
         tz: "UTC",
         missed: "once",
       });
+    await finishBackgroundMigrations(boss, failures);
   } catch (error) {
+    if (error instanceof ServiceError) throw error;
     failedInQueue(error);
   } finally {
     await boss.stop();

@@ -2,11 +2,11 @@
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { connect, createServer, type Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { listen } from "../../packages/local/front.ts";
+import { startWire } from "./wire.ts";
 import type { World } from "./world.ts";
 
 const BIN = new URL("../../bin/forerunner.js", import.meta.url).pathname;
@@ -16,34 +16,6 @@ export async function freePort() {
   const free = await listen(() => new Response());
   await free.close();
   return new URL(free.url).port;
-}
-
-/** Passes TCP on to the server at `address`. While it is cut, every connection is dropped. */
-async function startWire(address: string) {
-  const [target, sockets] = [new URL(address), new Set<Socket>()];
-  let isCut = false;
-  const server = createServer({ noDelay: true }, (near) => {
-    if (isCut) return near.destroy();
-    const far = connect({ port: Number(target.port), host: target.hostname, noDelay: true });
-    for (const [socket, other] of [
-      [near, far],
-      [far, near],
-    ]) {
-      sockets.add(socket.on("error", () => {}).on("close", () => sockets.delete(socket) && other.destroy()));
-      socket.pipe(other);
-    }
-  });
-  await once(server.listen(0, "127.0.0.1").unref(), "listening");
-  return {
-    url: Object.assign(new URL(address), { port: server.address().port }).href,
-    connections: () => sockets.size / 2,
-    async cutFor(seconds: number) {
-      isCut = true;
-      for (const socket of sockets) socket.destroy();
-      await sleep(seconds * 1000);
-      isCut = false;
-    },
-  };
 }
 
 export type Served = Awaited<ReturnType<typeof createServed>>;
@@ -99,7 +71,7 @@ export async function createServed(world: World, more = {}) {
       if (child.exitCode !== null) throw new Error("serve did not start");
       await sleep(20);
     }
-    return { lines, stop, pid: child.pid, url: `http://127.0.0.1:${onPort}` };
+    return { lines, stop, exited, stdout: child.stdout, pid: child.pid, url: `http://127.0.0.1:${onPort}` };
   }
 
   return {

@@ -22,10 +22,12 @@ export function connectionTo<Connection>(
   return opened;
 }
 
-export async function closeConnection(address: string): Promise<void> {
+/** Takes what `connectionTo` gave, so that a caller who fails late does not close the connection that has replaced it. */
+export async function closeConnection(address: string, opened: Promise<unknown>): Promise<void> {
   const entry = shared.get(address);
+  if (entry?.opened !== opened) return;
   shared.delete(address);
-  await entry?.close();
+  await entry.close();
 }
 
 /**
@@ -33,5 +35,5 @@ export async function closeConnection(address: string): Promise<void> {
  * server's connections, and be stale when thawed.
  */
 export async function closeConnections(): Promise<void> {
-  await Promise.all([...shared.keys()].map(closeConnection));
+  await Promise.all([...shared].map(([address, { opened }]) => closeConnection(address, opened)));
 }

@@ -1,22 +1,24 @@
 // Any Redis, over its own protocol.
 
-import { once } from "node:events";
 import { isIP } from "node:net";
 import pMap from "p-map";
 import { type Env, readConfig, urlOf } from "../config.ts";
 import { ConfigError, messageOf, networkProblem, ServiceError } from "../errors.ts";
 import type { Redis } from "../redis.ts";
+import { inTime, isTimeout } from "../time-limit.ts";
 import { closeConnection, connectionTo } from "./connections.ts";
 import { certificateProblem, verifiedTls } from "./tls.ts";
 
 interface Connection {
-  isReady: boolean;
   sendCommand(command: string[]): Promise<unknown>;
   destroy(): void;
 }
 
 /** A refusal starts with its kind, such as OOM or WRONGPASS. Past a quote it may repeat the command. */
-const REFUSAL = /^[A-Z]{3,} [^'"`]{1,200}/;
+const REFUSAL = /^[A-Z]{3,} (n't|[^'"`]){1,200}/;
+
+/** Any other refusal, such as READONLY after a failover, may mean that the address leads to another server by now. */
+const OF_THE_COMMAND = /^(ERR|OOM|NOPERM|WRONGTYPE) /;
 
 export function ordinaryRedis(env: Env, limitMs: number): Redis {
   const { REDIS_URL: url } = readConfig(env, { REDIS_URL: urlOf(/^rediss?$/, "rediss://:password@host:6379") });
@@ -33,7 +35,7 @@ export function ordinaryRedis(env: Env, limitMs: number): Redis {
     // A connection that breaks fails its commands. Unheard, it would end the process.
     const client = createClient({ url, RESP: 2, socket }).on("error", () => {});
     try {
-      await inTime(client.connect());
+      await inTime(client.connect(), limitMs);
     } catch (error) {
       if (client.isOpen) client.destroy();
       throw error;
@@ -42,23 +44,27 @@ export function ordinaryRedis(env: Env, limitMs: number): Redis {
     return client;
   }
 
-  async function inTime<Result>(work: Promise<Result>): Promise<Result> {
-    const limit = new AbortController();
-    // Unlike that of `AbortSignal.timeout`, this timer keeps the process alive, which the socket does not.
-    const timer = setTimeout(() => limit.abort(), limitMs);
-    const late = once(limit.signal, "abort").then(() => Promise.reject(new DOMException("", "TimeoutError")));
-    return Promise.race([work, late]).finally(() => clearTimeout(timer));
+  /** After a failure that is not the command's own, the connection is discarded. */
+  async function sendOnce(command: string[]): Promise<unknown> {
+    const opened = connectionTo(url, open, (client) => client.destroy());
+    try {
+      return await inTime((await opened).sendCommand(command), limitMs);
+    } catch (error) {
+      if (!OF_THE_COMMAND.test(messageOf(error))) await closeConnection(url, opened);
+      throw error;
+    }
   }
 
-  const connect = (): Promise<Connection> => connectionTo(url, open, (client) => client.destroy());
-
-  async function send<Result>(...command: (string | number)[]): Promise<Result> {
+  /** Each of our commands can be repeated, so one that met a stale connection is sent again on a new one. */
+  async function send<Result>(...words: (string | number)[]): Promise<Result> {
+    const command = words.map(String);
     try {
-      if (!(await connect()).isReady) await closeConnection(url);
-      return (await inTime((await connect()).sendCommand(command.map(String)))) as Result;
+      return (await sendOnce(command).catch((error) => {
+        if (isTimeout(error) || OF_THE_COMMAND.test(messageOf(error))) throw error;
+        return sendOnce(command);
+      })) as Result;
     } catch (error) {
       const refusal = REFUSAL.exec(messageOf(error))?.[0];
-      if (!refusal) await closeConnection(url);
       throw new ServiceError("Redis", refusal ?? certificateProblem(error) ?? networkProblem(error));
     }
   }

@@ -1,17 +1,20 @@
 // Any PostgreSQL, over its own protocol.
 
 import type { ConnectionOptions } from "node:tls";
-import type { ClientBase, Pool, PoolConfig } from "pg";
+import type { ClientBase, Pool, PoolClient, PoolConfig } from "pg";
 import sql, { type Sql } from "sql-template-tag";
 import type { Env } from "../config.ts";
 import { ConfigError, messageOf, networkProblem } from "../errors.ts";
 import { SECOND } from "../time.ts";
+import { inTime } from "../time-limit.ts";
 import { connectionTo } from "./connections.ts";
 import { type PostgresDriver, PostgresFailure } from "./postgres-driver.ts";
 import { certificateProblem, readCertificates, verifiedTls } from "./tls.ts";
 
 /** For a Lambda or a command. With two, a lease can be renewed while another statement waits for its turn. */
 const MOST_CONNECTIONS = 2;
+/** For the login, and again for the statements that prepare a new connection. */
+const CONNECT_LIMIT = 20 * SECOND;
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/i;
 /** The server is shutting down or starting, or has ended this connection. */
 const CONNECTION_ENDED = /^(57P0[123]|08)/;
@@ -37,18 +40,25 @@ async function useIsoDates(client: ClientBase): Promise<void> {
   if (!rows[0].DateStyle.startsWith("ISO")) await client.query("set datestyle = iso");
 }
 
-/** For any pool of connections to `url`. */
-export function poolConfig(url: URL, env: Env): PoolConfig {
+/** For any pool of connections to `url`. A statement that sets no time limit of its own has `limitMs`. */
+export function poolConfig(url: URL, env: Env, limitMs: number): PoolConfig {
+  const connectMs = Math.min(limitMs, CONNECT_LIMIT);
   // The driver would let these replace the options for TLS.
   const address = new URL(url);
   for (const name of ["ssl", "sslmode", "sslrootcert", "uselibpqcompat"]) address.searchParams.delete(name);
   return {
     connectionString: address.href,
     ssl: tlsFor(url, env),
-    connectionTimeoutMillis: 20 * SECOND,
+    connectionTimeoutMillis: connectMs,
+    query_timeout: limitMs,
     allowExitOnIdle: true,
     application_name: "forerunner",
-    onConnect: useIsoDates,
+    // Not `onConnect`, which pg-boss replaces with its own. The pool discards a connection that fails here.
+    verify(client, done) {
+      // A connection that breaks fails its statement. Unheard, it would also end the process.
+      client.on("error", () => {});
+      inTime(useIsoDates(client), connectMs).then(() => done(), done);
+    },
   };
 }
 
@@ -62,23 +72,34 @@ export function poolByLock(connections: number): void {
   connectionsForEachLock = connections;
 }
 
-export function pgDriver(url: URL, env: Env, lock: string): PostgresDriver {
-  const config = { ...poolConfig(url, env), max: connectionsForEachLock ?? MOST_CONNECTIONS };
+/** Waits for a free connection or a new one. One that comes too late goes back to the pool. */
+async function checkOut(pool: Pool, limitMs: number): Promise<PoolClient> {
+  const connecting = pool.connect();
+  try {
+    return await inTime(connecting, limitMs);
+  } catch (error) {
+    connecting.then((client) => client.release()).catch(() => {});
+    return explain(error);
+  }
+}
+
+/** `usualLimitMs` is the pool's own, which callers with more time and with less all share. */
+export function pgDriver(url: URL, env: Env, lock: string, usualLimitMs: number): PostgresDriver {
+  const config = { ...poolConfig(url, env, usualLimitMs), max: connectionsForEachLock ?? MOST_CONNECTIONS };
   const poolName = connectionsForEachLock ? `${lock} ${url.href}` : url.href;
 
   async function openPool(): Promise<Pool> {
     // Loaded only now, so that a stage on Neon does not wait for it.
     const { Pool } = await import("pg");
-    const pool = new Pool(config);
-    // A connection that breaks fails its statement, or is dropped from the pool. Unheard, it would end the process.
-    return pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
+    // An idle connection that breaks is dropped from the pool. Unheard, it would end the process.
+    return new Pool(config).on("error", () => {});
   }
 
   /** Gives each statement's rows. After a failure the connection is closed, which rolls back what it had begun. */
   async function send(statements: Sql[], limitMs: number): Promise<unknown[][]> {
     const deadline = performance.now() + limitMs;
     const pool = await connectionTo(poolName, openPool, (opened) => opened.end());
-    const client = await pool.connect().catch(explain);
+    const client = await checkOut(pool, limitMs);
     try {
       const results = await Array.fromAsync(statements, async ({ text, values }) => {
         const query = { text, values, query_timeout: Math.max(deadline - performance.now(), 1) };
