@@ -14,6 +14,7 @@ import { connectPostgres } from "../runtime/postgres.ts";
 import { failureOf, poolByLock } from "../runtime/stores/pg.ts";
 import { SECOND } from "../runtime/time.ts";
 import { WARM_TIMEOUT } from "../warming/application/warm.ts";
+import { followClock } from "./clock-changes.ts";
 import { healthCheck } from "./health.ts";
 import { hasEveryQueue, hasPostgresQueues, NOT_MIGRATED, startJobQueue } from "./job-queue.ts";
 import { type Address, listenOn } from "./listen.ts";
@@ -84,12 +85,10 @@ export async function serve({ env, now, sleep }: Host, address: Address, stoppin
   });
 
   const supervising = { superviseIntervalSeconds: SUPERVISE_SECONDS, monitorIntervalSeconds: SUPERVISE_SECONDS };
-  const boss = await startJobQueue(
-    env,
-    { supervise: true, schedule: true, ...supervising },
-    queueErrorLogger(host.log),
-  );
+  const logQueueError = queueErrorLogger(host.log);
+  const boss = await startJobQueue(env, { supervise: true, schedule: true, ...supervising }, logQueueError);
   if (!(await hasEveryQueue(boss))) throw new ConfigError(NOT_MIGRATED);
+  void followClock(host, boss, stopping, logQueueError);
   started.resolve(boss);
   await startWorkers({ host, boss, invoke: invoker(host, stopping), onFailure: metrics.countFailure }, concurrency);
   host.log("info", "serving", { ...address });
@@ -97,7 +96,7 @@ export async function serve({ env, now, sleep }: Host, address: Address, stoppin
   if (!stopping.aborted) await once(stopping, "abort");
   host.log("info", "stopping");
   // The API answers until the end, since an agent may be posting a result, and its connections must stay open for that.
-  await boss.stop({ graceful: true, timeout: TIME_TO_STOP, close: false }).catch(queueErrorLogger(host.log));
+  await boss.stop({ graceful: true, timeout: TIME_TO_STOP, close: false }).catch(logQueueError);
   await Promise.race([once(server.close(), "close"), sleep(5 * SECOND)]);
   host.log("info", "stopped");
 }

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { InputError } from "../../runtime/errors.ts";
 import { parseNumber } from "../numbers.ts";
+import { note } from "../output.ts";
 import { program } from "../program.ts";
 import { stageHost } from "../stage.ts";
 
@@ -15,6 +16,11 @@ program
     const port = parseNumber("--port", options.port, z.int().min(1).max(65_535), "a whole number from 1 to 65535");
     const stopping = new AbortController();
     for (const name of ["SIGINT", "SIGTERM"]) process.on(name, () => stopping.abort());
+    // Any command ends once it cannot write its output. For this one, whose events go there, that is a failure.
+    process.stdout.prependListener("error", ({ code }: NodeJS.ErrnoException) => {
+      note(`error: standard output cannot be written (${code}), and logs and events go there.`);
+      process.exitCode = 1;
+    });
     const { serve } = await import("../../serve/serve.ts");
     await serve(stageHost(), { host, port }, stopping.signal);
   });
