@@ -13,6 +13,18 @@ interface Message {
   visibleAt: number;
 }
 
+interface Invocation {
+  crashed: boolean;
+  /** The time limits that it has set for its calls, latest last. */
+  limits: { ms: number; reached: AbortController }[];
+  /** Lets go of the calls that got no answer. */
+  ended: PromiseWithResolvers<void>;
+}
+
+const STORES = ["postgres", "redis", "clickhouse"];
+/** In real time. An invocation whose time limits have all been reached ends long before this. */
+const STUCK_AFTER = 20 * SECOND;
+
 /** What a service says when it answers, but wrongly. */
 const WRONG: Partial<Record<Call["service"], string[]>> = {
   clickhouse: [
@@ -29,8 +41,8 @@ export function createNetwork(world: World, random: Random, poison: string, othe
   let messages: Message[] = [];
   const deadLetters: Message[] = [];
   /** The invocations under way, innermost last. */
-  const running: { crashed: boolean }[] = [];
-  let weather = { faultRate: 0, down: "" };
+  const running: Invocation[] = [];
+  let weather = { faultRate: 0, down: "", isSilent: false };
   let postgresBackAt = 0;
   const note = (text: string) =>
     network.trace.push(`${world.time.toISOString()} ${"  ".repeat(running.length)}${text}`);
@@ -53,6 +65,27 @@ export function createNetwork(world: World, random: Random, poison: string, othe
     });
   }
 
+  const stuck = Promise.withResolvers<never>();
+  const realTimeout = AbortSignal.timeout;
+
+  /** The clients' time limits run on the real clock, so this notes each, and lets the simulation reach it early. */
+  function notedTimeout(ms: number) {
+    const reached = new AbortController();
+    running.at(-1)?.limits.push({ ms, reached });
+    return AbortSignal.any([realTimeout(ms), reached.signal]);
+  }
+
+  /** The store never answers, and the caller waits for as long as its own limit says. With none, the seed fails. */
+  async function keepSilent(caller: Invocation, service: string) {
+    const limits = caller.limits.splice(0);
+    world.advance(limits.at(-1)?.ms ?? 0);
+    for (const { reached } of limits) reached.abort(new DOMException("", "TimeoutError"));
+    const watch = setTimeout(() => stuck.reject(new Error(`a call to a silent ${service} never ended`)), STUCK_AFTER);
+    await caller.ended.promise;
+    clearTimeout(watch);
+    return outage();
+  }
+
   world.fault = async (call) => {
     const { service } = call;
     const perform = async (partly = false) => (service === "sqs" ? acceptMessages(call, partly) : call.pass());
@@ -60,15 +93,26 @@ export function createNetwork(world: World, random: Random, poison: string, othe
     if (service === "api") return undefined;
     if (caller?.crashed || (service === "clickhouse" && call.url.search.includes(poison))) return outage();
     if (!caller || !network.faulty) return perform();
+    const isStore = STORES.includes(service);
+    if (service === weather.down && weather.isSilent && isStore) return keepSilent(caller, service);
     if (service === weather.down || (service === "postgres" && Number(world.time) < postgresBackAt)) return outage();
 
     await network.maybeOverlap();
     if (!random.chance(weather.faultRate)) return perform();
-    const fault = random.pick(["refused", "answer lost", "crash after", "wrong", "slow"] as const);
+    const fault = random.pick([
+      "refused",
+      "answer lost",
+      "crash after",
+      "wrong",
+      "slow",
+      ...(isStore ? ["silent", "silent after"] : []),
+    ]);
     note(`${service}: ${fault}`);
     if (fault === "refused") return outage();
+    if (fault === "silent") return keepSilent(caller, service);
     if (fault === "wrong") return service === "sqs" ? perform(true) : new Response(random.pick(WRONG[service] ?? []));
     const answer = await perform();
+    if (fault === "silent after") return keepSilent(caller, service);
     if (fault === "slow") {
       world.advance(random.int(20 * SECOND));
       await network.maybeOverlap(1);
@@ -87,7 +131,7 @@ export function createNetwork(world: World, random: Random, poison: string, othe
       const down = random.chance(0.25)
         ? random.pick(["clickhouse", "clickhouse", "postgres", "redis", "sqs", "eventbridge"])
         : "";
-      weather = { faultRate: random.pick([0, 0.05, 0.15]), down };
+      weather = { faultRate: random.pick([0, 0.05, 0.15]), down, isSilent: down !== "" && random.chance(0.4) };
       note(`weather ${JSON.stringify(weather)}`);
     },
     stopPostgres(ms: number) {
@@ -100,11 +144,17 @@ export function createNetwork(world: World, random: Random, poison: string, othe
     /** Gives undefined if it failed or crashed. */
     async invocation<Result>(name: string, work: () => Promise<Result>) {
       note(name);
-      const self = { crashed: false };
+      const self: Invocation = { crashed: false, limits: [], ended: Promise.withResolvers() };
       running.push(self);
-      const result = await work().catch(() => undefined);
-      running.pop();
-      return self.crashed ? undefined : result;
+      AbortSignal.timeout = notedTimeout;
+      try {
+        const result = await Promise.race([work().catch(() => undefined), stuck.promise]);
+        return self.crashed ? undefined : result;
+      } finally {
+        running.pop();
+        self.ended.resolve();
+        if (!running.length) AbortSignal.timeout = realTimeout;
+      }
     },
     /** For the operator's and the observer's own calls. */
     async undisturbed(work: () => Promise<unknown>) {

@@ -1,6 +1,7 @@
 // One seed: the real handlers and SQL through simulated weeks, with every fault injected at the network edge.
 // Ticks repeat, come late and overlap. Messages repeat, reorder and are redriven. Sends are partial, answers are lost,
 // and invocations crash after a side effect. Postgres goes away as the agent answers, for seconds or for an hour.
+// A store goes silent, for one call or for a whole round: it takes the call, may act on it, and never answers.
 // Settings change and projects are deleted in mid-tick.
 //
 // Throughout (observer.ts), no tick passes its cap, the agent is asked again only after a call was cut off, no active project or failed read is
