@@ -51,7 +51,7 @@ test.each([
   ["rows that are pending", METABASE, () => json({ status: "completed", rows: [{ status: "pending" }] })],
   ["a 202 that meets `done`", METABASE, () => json({ status: "completed" }, 202)],
   ["any JSON, under a `done` that asks for nothing", { done: {} }, () => json([])],
-  ["a result too long to keep", undefined, () => json({ results: "x".repeat(20_000_000) })],
+  ["a result too long to keep", undefined, () => json({ results: "x".repeat(20_000_000), is_cached: false })],
 ])("%s is a success", async (_, warm, answer) => {
   expect(await ask(warm, [answer])).toEqual({ kind: "warmed" });
 });
@@ -70,7 +70,7 @@ test.each([
 
 test("an answer that stays pending fails after 60 seconds, or when no more requests are allowed", async () => {
   const start = Number(world.time);
-  expect([(await ask(undefined, [running])).kind, world.ago(0) - start]).toEqual(["failed", 60 * SECOND]);
+  expect([(await ask(undefined, [running])).kind, world.ago(0) - start]).toEqual(["timed_out", 60 * SECOND]);
   expect(application.requests).toHaveLength(60);
   application.reset();
   expect([(await ask(CUBE, [wait], () => false)).kind, application.requests.length]).toEqual(["failed", 1]);

@@ -6,13 +6,14 @@ import { DAY, SECOND } from "../../runtime/time.ts";
 import { MAX_LIFE_SECONDS } from "../settings.ts";
 import { meetsAll, valueAt } from "./paths.ts";
 import type { WarmProfile } from "./profile.ts";
+import { startSkimming } from "./skim.ts";
 
 /** `expires` is when the application says that the result goes stale. */
 export type Success = { kind: "warmed" | "already_fresh"; expires?: Date };
 
 /** `waitMs` is what the `Retry-After` of a 429 or a 503 asks for. */
 export type Failure = {
-  kind: "failed" | "unauthorized" | "not_found" | "rate_limited" | "unavailable";
+  kind: "failed" | "unauthorized" | "not_found" | "rate_limited" | "unavailable" | "timed_out" | "unsendable";
   problem: string;
   waitMs?: number;
 };
@@ -22,8 +23,8 @@ export type Answer = Success | Failure;
 /** One HTTP response: the answer, or word that it is not ready. */
 export type Reply = Answer | { kind: "pending" };
 
-/** No notice of failure is this long, so a longer answer is a result, and is not kept. */
-const MAX_KEPT_BYTES = 4_000_000;
+/** An answer of up to this many characters is parsed whole, which is faster. A longer one is skimmed as it arrives. */
+const LONGEST_PARSED = 4_000_000;
 const REFUSALS: Record<number, Failure["kind"]> = {
   401: "unauthorized",
   403: "unauthorized",
@@ -34,6 +35,8 @@ const REFUSALS: Record<number, Failure["kind"]> = {
 
 /** As epoch seconds this is in 2001. A smaller number is no expiry, and one that is a thousand times larger is in milliseconds. */
 const LEAST_EPOCH = 1e9;
+/** After the time of day: Z, an offset, or a name such as GMT or EST. */
+const NAMES_ZONE = /:\d\d.*(z|[+-]\d|[a-z]{3})/i;
 
 export function isFailure(answer: Answer): answer is Failure {
   return "problem" in answer;
@@ -50,17 +53,25 @@ export async function readReply(profile: WarmProfile, response: Response, host: 
     const failure: Failure = { kind: REFUSALS[status] ?? "failed", problem: `HTTP ${status}` };
     return isThrottle(failure) ? { ...failure, waitMs: retryAfter(headers.get("retry-after"), host.now()) } : failure;
   }
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
+  return judgeDocument(profile, status, await readDocument(profile, body), host.now());
+}
+
+/** It has at least the fields that the profile names. Undefined if the body is not JSON. */
+async function readDocument(profile: WarmProfile, body: Response["body"]): Promise<unknown> {
+  const { pending, failed, done, cached, expires } = profile;
+  const paths = [...Object.keys({ ...pending, ...done }), ...failed, cached, expires];
+  const skimmer = startSkimming(paths.filter((path) => path !== undefined));
+  const decoder = new TextDecoder();
+  let unread = "";
+  let isLong = false;
   for await (const chunk of body ?? []) {
-    bytes += chunk.length;
-    // Of a long answer, only the start is kept, to see whether it is JSON.
-    if (bytes <= MAX_KEPT_BYTES || !chunks.length) chunks.push(chunk);
-    else chunks.length = 1;
+    unread += decoder.decode(chunk, { stream: true });
+    isLong ||= unread.length > LONGEST_PARSED;
+    if (!isLong) continue;
+    skimmer.write(unread);
+    unread = "";
   }
-  const text = Buffer.concat(chunks).toString();
-  if (bytes > MAX_KEPT_BYTES && /^\s*[{[]/.test(text)) return { kind: "warmed" };
-  return judgeDocument(profile, status, jsonOrUndefined(text), host.now());
+  return isLong ? skimmer.end() : jsonOrUndefined(unread);
 }
 
 function isSet(value: unknown): boolean {
@@ -91,15 +102,20 @@ function judgeDocument(profile: WarmProfile, status: number, document: unknown, 
 /** Reads epoch seconds, epoch milliseconds or an ISO time. Anything else is taken for no expiry. */
 function expiryOf(value: unknown, now: Date): Date | undefined {
   const number = Number(String(value));
-  let time = /^\d{4}-\d\d-\d\d/.test(String(value)) ? Date.parse(String(value)) : Number.NaN;
+  let time = /^\d{4}-\d\d-\d\d/.test(String(value)) ? parseAsUtc(String(value)) : Number.NaN;
   if (Number.isFinite(number)) time = number < LEAST_EPOCH * SECOND ? number * SECOND : number;
   if (!(time >= LEAST_EPOCH * SECOND)) return undefined;
   return new Date(Math.min(time, now.getTime() + MAX_LIFE_SECONDS * SECOND));
 }
 
+/** `Date.parse` would read a time that names no zone as this machine's local time. */
+function parseAsUtc(text: string): number {
+  return Date.parse(NAMES_ZONE.test(text) ? text : `${text.replace(/(?<=\d)T/i, " ")} UTC`);
+}
+
 /** The header holds seconds, or a date. */
 function retryAfter(header: string | null, now: Date): number | undefined {
   if (!header) return undefined;
-  const waitMs = /^\d+(\.\d+)?$/.test(header) ? Number(header) * SECOND : Date.parse(header) - now.getTime();
+  const waitMs = /^\d+(\.\d+)?$/.test(header) ? Number(header) * SECOND : parseAsUtc(header) - now.getTime();
   return Number.isNaN(waitMs) ? undefined : Math.min(Math.max(waitMs, SECOND), DAY);
 }

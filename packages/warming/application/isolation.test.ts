@@ -52,7 +52,7 @@ test.each([
 test("a text that is not one JSON value is never sent, wherever it was stored", async () => {
   useProfile({});
   const answer = await connectApplication(world.host)({ project_id: "7", query: BREAKS_OUT, force: false }, () => true);
-  expect([answer.kind, application.requests]).toEqual(["failed", []]);
+  expect([answer.kind, application.requests]).toEqual(["unsendable", []]);
 });
 
 test("a string that the rollup holds without its quotes gets them back", async () => {

@@ -6,9 +6,11 @@ import { keysOf } from "./paths.ts";
 /** Whatever looks like one, known or not. */
 export const PLACEHOLDER = /\{[a-z_]+(?:\.[^{}]*)?\}/gi;
 
-export const IN_HEADERS = ["{token}", "{project_id}", "{force}"];
+/** The project's id as text, and as a JSON number. */
+export const OF_PROJECT = ["{project_id}", "{project_number}"];
+export const IN_HEADERS = ["{token}", ...OF_PROJECT, "{force}"];
 /** For the body, the claims and WARM_URL. */
-export const ELSEWHERE = "{query}, {query.FIELD}, {project_id}, {force}";
+export const ELSEWHERE = "{query}, {query.FIELD}, {project_id}, {project_number}, {force}";
 
 export function placeholdersIn(text: string): string[] {
   return text.match(PLACEHOLDER) ?? [];
@@ -26,7 +28,7 @@ export function isOfQuery(text: string): boolean {
 
 /** Whether it stands for a JSON value. */
 export function isValue(text: string): boolean {
-  return isOfQuery(text) || text === "{project_id}" || text === "{force}";
+  return isOfQuery(text) || OF_PROJECT.includes(text) || text === "{force}";
 }
 
 /** Each string of a JSON value, with the keys that lead to it. */

@@ -33,11 +33,37 @@ const header = z
     `may hold only the placeholders ${IN_HEADERS.join(", ")}`,
   );
 
+/** `fetch` replaces these with its own, or fails the request that has one. */
+const RESERVED_HEADERS = [
+  "host",
+  "content-length",
+  "transfer-encoding",
+  "keep-alive",
+  "upgrade",
+  "expect",
+  "sec-fetch-mode",
+];
+
+function checkHeaderNames(headers: Record<string, string>, context: z.RefinementCtx): void {
+  for (const name of Object.keys(headers)) {
+    if (!RESERVED_HEADERS.includes(name.toLowerCase())) continue;
+    const advice = name.toLowerCase() === "host" ? "Put the host in WARM_URL, or use x-forwarded-host" : "Remove it";
+    context.addIssue({
+      code: "custom",
+      path: [name],
+      message: `cannot be set, since the HTTP client owns it. ${advice}`,
+    });
+  }
+}
+
 const someConditions = conditions.refine((some) => Object.keys(some).length, "must name at least one path");
 
 const warm = z
   .strictObject({
-    headers: z.record(z.string().regex(/^[\w-]+$/), header).default({ authorization: "Bearer {token}" }),
+    headers: z
+      .record(z.string().regex(/^[\w-]+$/), header)
+      .superRefine(checkHeaderNames)
+      .default({ authorization: "Bearer {token}" }),
     method: z.enum(["POST", "PUT", "GET"], 'must be "POST", "PUT" or "GET"').default("POST"),
     jwt: jwt.optional(),
     body: z.json().superRefine(checkPlaceholders).optional(),

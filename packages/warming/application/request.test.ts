@@ -6,7 +6,7 @@ import * as fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
 import { sleep } from "../../runtime/host.ts";
 import { configuredEndpoint } from "./request.ts";
-import { connectApplication } from "./warm.ts";
+import { connectApplication, namesProject } from "./warm.ts";
 
 const SECRET = "the-signing-secret";
 let [received, answer] = [[], {}];
@@ -83,7 +83,7 @@ test("no logged text changes a warm's method, host, shape of path, other fields 
       const [card, page] = [asText(query.card), asText(query.filter.page)];
       const canBeSent =
         "role" in query && !["", ".", ".."].includes(card) && card.isWellFormed() && page.isWellFormed();
-      expect([outcome.kind, Boolean(request)]).toEqual(canBeSent ? ["warmed", true] : ["failed", false]);
+      expect([outcome.kind, Boolean(request)]).toEqual(canBeSent ? ["warmed", true] : ["unsendable", false]);
       // A failure's text goes to the log, and names only the profile's placeholders.
       if (!canBeSent) return void expect(outcome.problem).toMatch(/^[\w ]*\{query[\w.]*\}[\w ,."]+$/);
 
@@ -128,9 +128,45 @@ test("a field keeps its exact text, in the body, a claim and the URL, and a GET 
 
 test("two fields cannot make a step of the path between them", async () => {
   expect(await send("/a/{query.0}{query.1}/b", {}, '[".","."]')).toMatchObject({
-    outcome: { kind: "failed" },
+    outcome: { kind: "unsendable" },
     request: undefined,
   });
+});
+
+test("a JWT is good for an application whose clock is a minute behind ours", async () => {
+  const { request } = await send("/", { body: "{query}", jwt: { claims: {} } }, "1");
+  const { iat } = JSON.parse(verified(request.headers.authorization));
+  expect(iat).toBeLessThanOrEqual(Date.now() / 1000 - 60);
+});
+
+const BY_NUMBER = { body: ["{query}", "{project_number}"], jwt: { claims: { tenant: "{project_number}" } } };
+
+test("{project_number} is the project's id as a number, with all its digits", async () => {
+  const { request } = await send("/", BY_NUMBER, "1", "9007199254740993");
+  expect(request.body).toBe("[1,9007199254740993]");
+  expect(verified(request.headers.authorization)).toContain('{"tenant":9007199254740993,');
+  expect(namesProject(envOf("https://app.example/", BY_NUMBER))).toBe(true);
+});
+
+test.each(["acme", "007", "1e3", '1,"admin":true'])("the project %s is not sent as a number", async (project) => {
+  const { outcome, request } = await send("/", BY_NUMBER, "1", project);
+  expect(outcome.problem).toContain("needs a project whose id is an integer");
+  expect(request).toBeUndefined();
+});
+
+test.each(["host", "Host", "content-length", "transfer-encoding", "expect"])("the header %s is refused", (name) => {
+  const env = envOf("https://app.example/{query}", { headers: { [name]: "1" } });
+  expect(() => configuredEndpoint(env)).toThrow(`warm.headers.${name}: cannot be set`);
+});
+
+test.each([
+  ["/q?filter={query.filter}&id={query.id}&mode=warm", "/q?id=1&mode=warm"],
+  ["/q?id={query.id}&range={query.id}-{query.to}", "/q?id=1"],
+  ["/q?filter={query.a&b?}", "/q"],
+  ["/q?empty={query.empty}&flag", "/q?empty=&flag"],
+])("a parameter whose field is absent is left out: %s", async (template, url) => {
+  const { request } = await send(template, { method: "GET" }, '{"id": 1, "empty": ""}');
+  expect(request?.url).toBe(url);
 });
 
 test("an answer whose `cached` is null suggests `done`", async () => {

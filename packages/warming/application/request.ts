@@ -5,7 +5,6 @@ import { type Env, httpUrl, readConfig } from "../../runtime/config.ts";
 import { ConfigError } from "../../runtime/errors.ts";
 import { jsonOrUndefined } from "../../runtime/json.ts";
 import { epochSeconds } from "../../runtime/time.ts";
-import type { Failure } from "./answer.ts";
 import { configuredProfile } from "./configured.ts";
 import { textOfField } from "./fields.ts";
 import {
@@ -21,6 +20,10 @@ import {
 import type { WarmProfile } from "./profile.ts";
 
 const TOKEN_SECONDS = 300;
+/** A JWT is dated this far back, since an application whose clock is behind ours rejects one that was issued in its future. */
+const CLOCK_SKEW_SECONDS = 60;
+/** With no leading zero, since "007" and "7" are two projects. */
+const INTEGER = /^(0|-?[1-9]\d*)$/;
 
 export interface WarmRequest {
   project_id: string;
@@ -37,11 +40,8 @@ export interface Endpoint {
 
 /** This warm cannot be put into a request. Its message holds none of the tenant's text. */
 export class Unsendable extends Error {
-  readonly kind: Failure["kind"];
-
-  constructor(problem: string, kind: Failure["kind"] = "failed") {
+  constructor(problem: string) {
     super(`${problem}, so it was not sent`);
-    this.kind = kind;
   }
 }
 
@@ -76,6 +76,10 @@ export function configuredEndpoint(env: Env): Endpoint {
 
 function jsonFor({ project_id, query, force }: WarmRequest, placeholder: string): string {
   if (placeholder === "{project_id}") return JSON.stringify(project_id);
+  if (placeholder === "{project_number}") {
+    if (!INTEGER.test(project_id)) throw new Unsendable("{project_number} needs a project whose id is an integer");
+    return project_id;
+  }
   if (placeholder === "{force}") return String(force);
   const field = fieldOf(placeholder);
   const text = field === undefined ? query : textOfField(query, field);
@@ -94,26 +98,36 @@ function encodedFor(request: WarmRequest, placeholder: string): string {
 /** No escape keeps "." and ".." from being read as steps of the path, and many servers drop a step that is empty. */
 const NO_NAME = /^(\.|%2e){0,2}$/i;
 
+function lacksField({ query }: WarmRequest, placeholder: string): boolean {
+  const field = fieldOf(placeholder);
+  return field !== undefined && textOfField(query, field) === undefined;
+}
+
+/** A parameter of the query string is left out if the query lacks a field that it holds. */
 function urlFor(template: string, request: WarmRequest): string {
-  const fill = (text: string): string => text.replace(PLACEHOLDER, (name) => encodedFor(request, name));
-  // A field's name may hold a slash or a question mark, so the path is split with each placeholder as a number.
+  // A field's name may hold a slash or a question mark, so the URL is split with each placeholder as a number.
   const names = placeholdersIn(template);
   let count = 0;
-  const [path = ""] = template.replace(PLACEHOLDER, () => `{${count++}}`).split(/[?#]/);
-  for (const numbered of path.split(/[/\\]/)) {
-    const step = numbered.replace(/\{(\d+)\}/g, (whole, place) => names[place] ?? whole);
-    if (step === numbered || !NO_NAME.test(fill(step))) continue;
-    throw new Unsendable(
-      `${step} would be empty, "." or ".." in the path`,
-      step === "{project_id}" ? "not_found" : "failed",
-    );
+  const numbered = template.replace(PLACEHOLDER, () => `{${count++}}`);
+  const named = (part: string): string => part.replace(/\{(\d+)\}/g, (whole, place) => names[place] ?? whole);
+  const fill = (part: string): string => named(part).replace(PLACEHOLDER, (name) => encodedFor(request, name));
+  const [, path = "", search = ""] = /^([^?#]*)\??([^#]*)/.exec(numbered) ?? [];
+
+  for (const step of path.split(/[/\\]/)) {
+    if (named(step) !== step && NO_NAME.test(fill(step)))
+      throw new Unsendable(`${named(step)} would be empty, "." or ".." in the path`);
   }
-  return fill(template);
+  const parameters = search
+    .split("&")
+    .filter((parameter) => !placeholdersIn(named(parameter)).some((name) => lacksField(request, name)))
+    .map(fill)
+    .join("&");
+  return parameters ? `${fill(path)}?${parameters}` : fill(path);
 }
 
 function signedFor(request: WarmRequest, claims: object, secret: string): Promise<string> {
   // By the real clock, which is the one that the application checks it against.
-  const iat = epochSeconds(new Date());
+  const iat = epochSeconds(new Date()) - CLOCK_SKEW_SECONDS;
   const payload = fillJson({ ...claims, iat, exp: iat + TOKEN_SECONDS }, (name) => jsonFor(request, name));
   return new CompactSign(Buffer.from(payload))
     .setProtectedHeader({ alg: "HS256", typ: "JWT" })

@@ -8,6 +8,7 @@ import { MINUTE, SECOND } from "../../runtime/time.ts";
 import type { Answer, Reply } from "./answer.ts";
 import { readReply } from "./answer.ts";
 import { configuredProfile } from "./configured.ts";
+import { OF_PROJECT } from "./placeholders.ts";
 import type { WarmRequest } from "./request.ts";
 import { configuredEndpoint, requestFor, Unsendable } from "./request.ts";
 
@@ -21,7 +22,8 @@ export type Application = (request: WarmRequest, mayRepeat: () => boolean) => Pr
 
 /** Whether the request tells the application which project it is for. */
 export function namesProject(env: Env): boolean {
-  return `${env.WARM_URL} ${JSON.stringify(configuredProfile(env).warm)}`.includes("{project_id}");
+  const templates = `${env.WARM_URL} ${JSON.stringify(configuredProfile(env).warm)}`;
+  return OF_PROJECT.some((placeholder) => templates.includes(placeholder));
 }
 
 export function connectApplication(host: Host): Application {
@@ -42,7 +44,8 @@ export function connectApplication(host: Host): Application {
     const wasPending = reply.kind === "pending";
     while (reply.kind === "pending") {
       await host.sleep(ASK_AGAIN_AFTER, signal);
-      if (signal.aborted || !mayRepeat()) return { kind: "failed", problem: "the result was still pending" };
+      if (signal.aborted || !mayRepeat())
+        return { kind: signal.aborted ? "timed_out" : "failed", problem: "the result was still pending" };
       // Force would start the work again.
       reply = await send({ ...request, force: false });
     }
@@ -56,8 +59,9 @@ export function connectApplication(host: Host): Application {
     try {
       return await ask(request, mayRepeat, deadline.signal);
     } catch (error) {
-      if (error instanceof Unsendable) return { kind: error.kind, problem: error.message };
-      return { kind: "failed", problem: deadline.signal.aborted ? "no answer in time" : networkProblem(error) };
+      if (error instanceof Unsendable) return { kind: "unsendable", problem: error.message };
+      if (deadline.signal.aborted) return { kind: "timed_out", problem: "no answer in time" };
+      return { kind: "failed", problem: networkProblem(error) };
     } finally {
       deadline.abort();
     }
