@@ -5,7 +5,7 @@ import { connectPostgres } from "../runtime/postgres.ts";
 import { when } from "../runtime/words.ts";
 import { connectApplication, namesProject } from "../warming/application/warm.ts";
 import { describeMissed, readLatelyMissed, USUAL_CAUSES } from "../warming/passes/missed.ts";
-import { readPasses, whyAllFailed } from "../warming/passes/totals.ts";
+import { describeFailures, readPasses, whyAllFailed } from "../warming/passes/totals.ts";
 import { readWarmingSettings } from "../warming/settings.ts";
 import { type Finding, fail, ok, type Probe, warn } from "./finding.ts";
 
@@ -23,10 +23,16 @@ async function checkWarmer(host: Host): Promise<Finding> {
       `the pass of ${when(pass.started_at)} was the last to send anything. ${cause}`,
       "Mend the cause, and try it with `forerunner warm --wait`.",
     );
+  const failures = pass ? describeFailures(pass) : [];
+  if (pass && failures.length)
+    return warn(
+      `the pass of ${when(pass.started_at)} had failures. ${failures.join(" ")}`,
+      "The warmer's `warm failed` log lines name the projects, and `forerunner explain ID` shows their queries. `forerunner warm --wait` tries them again.",
+    );
   if (!namesProject(env))
     return warn(
       "Neither WARM_URL nor the profile has {project_id}, so the application cannot tell the project",
-      "Put {project_id} in WARM_URL, or in the profile's warm.body or warm.jwt.claims. With only one tenant, this needs no change.",
+      "Put {project_id} or {project_number} in WARM_URL, or in the profile's warm.body or warm.jwt.claims. With only one tenant, this needs no change.",
     );
   return ok(pass ? `configured; last called by the pass of ${when(pass.started_at)}` : "configured; not called");
 }

@@ -16,7 +16,7 @@ import { describeLives } from "../../warming/lives/describe.ts";
 import { cacheLife, readLives } from "../../warming/lives/lives.ts";
 import { payoffNote, readMisses, readPayoff } from "../../warming/passes/payoff.ts";
 import { adviseOnRequests } from "../../warming/passes/rate-limit.ts";
-import { readPasses } from "../../warming/passes/totals.ts";
+import { describeFailures, readPasses } from "../../warming/passes/totals.ts";
 import { connectCache, fetchManifest } from "../../warming/selection/cache.ts";
 import { describeHeldBack } from "../../warming/selection/memory.ts";
 import { userName } from "../../warming/settings.ts";
@@ -107,6 +107,7 @@ program
             ["last pass", pass ? describePass(pass) : "none"],
           ],
         ),
+        pass !== null && describeFailures(pass).join(" "),
         table(
           ["queue", "waiting", "in flight", "dead letters"],
           queues.map(([name, depth]) => [name, depth.waiting, depth.in_flight, depth.dead_letters]),

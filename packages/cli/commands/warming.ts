@@ -6,7 +6,7 @@ import { MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
 import { cacheLife } from "../../warming/lives/lives.ts";
 import { manualPass } from "../../warming/passes/passes.ts";
-import { type Pass, readPasses, troubleOf } from "../../warming/passes/totals.ts";
+import { describeFailures, type Pass, readPasses, troubleOf } from "../../warming/passes/totals.ts";
 import { connectWarmPlanner, planPass, previewPass } from "../../warming/passes/warm-planner.ts";
 import { connectSelecting } from "../../warming/selection/make-selection.ts";
 import { note, progress } from "../output.ts";
@@ -82,5 +82,9 @@ program
       note(`error: ${trouble}`);
       process.exitCode = 1;
     }
-    show({ pass }, () => [pass && describePass(pass), pass && aboutWarmed(pass, planner.log.profile)]);
+    show({ pass }, () => [
+      pass && describePass(pass),
+      pass && describeFailures(pass).join(" "),
+      pass && aboutWarmed(pass, planner.log.profile),
+    ]);
   });

@@ -3,12 +3,12 @@
 // A failure is first only noted. When a warm that was sent after it succeeds, the application works, so the failure was
 // its variant's own. After several failures in a row the sender is in doubt, and sends probes: one warm at a time, each
 // to a project drawn from the whole pass. If those fail too, it is an outage or a bad token, and no variant is blamed.
+// If one succeeds, an outage may have just ended, so each of those several warms gets a second try.
 
 import { MINUTE, SECOND } from "../../runtime/time.ts";
 import type { Answer, Failure, Success } from "../application/answer.ts";
 import { isFailure, isThrottle } from "../application/answer.ts";
 import type { OpenPass, Pauses } from "./passes.ts";
-import type { Outcome } from "./totals.ts";
 import type { EndedWarm, Warm } from "./warms.ts";
 
 /** This many failures in a row raise the doubt. As many of one project's open its breaker. */
@@ -19,12 +19,12 @@ const PROBES = { toPause: 5, toStop: 20 };
 const LEAST_FLEET = 3;
 /** A warm that is throttled this often, while others are not, has failed. */
 const MOST_THROTTLES = 3;
-/** For an answer that names no wait. It doubles each time. */
+/** For an answer that names no wait, and before a second try. It doubles with each throttle or pause. */
 const FIRST_WAIT = 30 * SECOND;
 /** A longer Retry-After holds only the project that got it: the projects that have not been tried may have no limit. */
 const LONGEST_PAUSE = 5 * MINUTE;
 
-/** What each of these answers means if every project gets it. Waiting would not mend that, so the pass is stopped. */
+/** What each of these answers means if every project gets it, and no warm of the pass has worked. The pass is then stopped. */
 const REFUSALS: Partial<Record<Failure["kind"], string>> = {
   unauthorized: "the application rejected WARM_TOKEN",
   not_found: "every project that was tried got a 404, so WARM_URL is probably wrong",
@@ -38,6 +38,9 @@ export interface Attempt<Some extends Answer = Answer> {
   isProbe: boolean;
 }
 
+/** What a warm that fails is counted as, and why. */
+type Cause = Required<Pick<EndedWarm, "outcome" | "problem">>;
+
 export interface Blame {
   isManual: boolean;
   /** Some warm of this pass has succeeded. */
@@ -45,10 +48,14 @@ export interface Blame {
   /** Failures whose fault is not known yet, and how many of those have come since the last success. */
   unexplained: Attempt<Failure>[];
   failuresInARow: number;
-  /** Each project's explained failures since its last success, and the outcome of the latest. */
-  breakers: Map<string, { failures: number; outcome: Outcome }>;
+  /** Each project's explained failures since its last success, and the cause of the latest. */
+  breakers: Map<string, { failures: number; cause: Cause }>;
+  /** Projects that get no further warm in this pass, and why. */
+  givenUp: Map<string, string>;
   waits: Map<string, number>;
   throttles: Map<number, number>;
+  /** Projects whose failed warms were put back for a second try, and that have had no success since. */
+  onSecondTry: Set<string>;
   outages: number;
 }
 
@@ -67,15 +74,37 @@ export function startBlame({ is_manual, last_success, pauses }: OpenPass): Blame
     unexplained: [],
     failuresInARow: 0,
     breakers: new Map(),
+    givenUp: new Map(pauses.given_up),
     waits: new Map(pauses.waits),
     throttles: new Map(pauses.throttles),
+    onSecondTry: new Set(),
     outages: pauses.outages,
   };
 }
 
 /** What the next sender must know. Its `waits` are the projects that must still wait. */
-export function pausesOf({ waits, throttles, outages }: Blame, now: number): Pauses {
-  return { waits: [...waits].filter(([, until]) => until > now), throttles: [...throttles], outages };
+export function pausesOf(blame: Blame, now: number): Omit<Pauses, "causes"> {
+  return {
+    waits: [...blame.waits].filter(([, until]) => until > now),
+    given_up: [...blame.givenUp],
+    throttles: [...blame.throttles],
+    outages: blame.outages,
+  };
+}
+
+/** The projects that must wait for their next warm, and until when. */
+export function waitingProjects({ waits, givenUp }: Blame, now: number): [project: string, until: number][] {
+  return [...waits].filter(([project, until]) => until > now && !givenUp.has(project));
+}
+
+/**
+ * For when all that is left are projects that must wait until after the pass. More time would not have helped their warms,
+ * so those fail. False if the wait is the whole fleet's, behind a rate limit: then the pass is cut short.
+ */
+export function giveUpWaiting(blame: Blame, projects: string[], isRateLimited: boolean): boolean {
+  if (isRateLimited && projects.length >= LEAST_FLEET) return false;
+  for (const project of projects) blame.givenUp.set(project, "the project was asked to wait until after the pass");
+  return true;
 }
 
 export function isInDoubt({ failuresInARow, outages }: Blame): boolean {
@@ -89,10 +118,12 @@ export function failingProjects(blame: Blame): string[] {
   return [...byProject].filter(([, failures]) => failures.length >= least).map(([project]) => project);
 }
 
-/** If a project's breaker is open, the outcome that its remaining warms get without being sent. */
-export function outcomeUnsent({ breakers }: Blame, project: string): Outcome | undefined {
+/** If a project is given up or its breaker is open, how its remaining warms end without being sent. */
+export function causeUnsent({ givenUp, breakers }: Blame, project: string): Cause | undefined {
+  const problem = givenUp.get(project);
+  if (problem) return { outcome: "failed", problem };
   const breaker = breakers.get(project);
-  return breaker && breaker.failures >= SEVERAL_FAILURES ? breaker.outcome : undefined;
+  return breaker && breaker.failures >= SEVERAL_FAILURES ? breaker.cause : undefined;
 }
 
 export function noteAttempt(blame: Blame, attempt: Attempt): Ruling {
@@ -101,14 +132,17 @@ export function noteAttempt(blame: Blame, attempt: Attempt): Ruling {
 }
 
 function noteFailure(blame: Blame, attempt: Attempt<Failure>): Ruling {
-  const { warm, answer, answeredAt, isProbe } = attempt;
-  if (isThrottle(answer)) {
-    const waitMs = answer.waitMs ?? FIRST_WAIT * 2 ** (blame.throttles.get(warm.position) ?? 0);
-    blame.waits.set(warm.project_id, Math.max(answeredAt.getTime() + waitMs, blame.waits.get(warm.project_id) ?? 0));
-  }
-  // Once the token and the address are known to work, a 401, a 404, or a failure of what failed before is no sign of an outage.
-  const isNoSurprise = answer.kind in REFUSALS || warm.variant_failed || warm.project_failed;
-  if (blame.hasWorked && isNoSurprise && !isProbe) return endFailures(blame, [attempt], true);
+  const { warm, answer, isProbe } = attempt;
+  // It never reached the application, so it says nothing of that, nor of its project's other queries.
+  if (answer.kind === "unsendable") return { ended: [failed(attempt, true)], again: [] };
+  // Each further warm could hold a request open for as long, and the application may still be working on this one.
+  if (answer.kind === "timed_out") blame.givenUp.set(warm.project_id, answer.problem);
+  if (isThrottle(answer))
+    holdProject(blame, attempt, answer.waitMs ?? FIRST_WAIT * 2 ** (blame.throttles.get(warm.position) ?? 0));
+
+  // Once the application is known to work, a failure of what failed before is no sign of an outage.
+  const hasFailedBefore = warm.variant_failed || warm.project_failed || blame.onSecondTry.has(warm.project_id);
+  if (blame.hasWorked && hasFailedBefore && !isProbe) return endFailures(blame, [attempt], true);
 
   blame.unexplained.push(attempt);
   blame.failuresInARow++;
@@ -116,6 +150,10 @@ function noteFailure(blame: Blame, attempt: Attempt<Failure>): Ruling {
   return probes >= (reasonToStop(blame) ? PROBES.toStop : PROBES.toPause)
     ? blameOutage(blame)
     : { ended: [], again: [] };
+}
+
+function holdProject({ waits }: Blame, { warm, answeredAt }: Attempt, waitMs: number): void {
+  waits.set(warm.project_id, Math.max(answeredAt.getTime() + waitMs, waits.get(warm.project_id) ?? 0));
 }
 
 /** The application works, so the failures that came before are their variants' own. */
@@ -131,6 +169,7 @@ function noteSuccess(blame: Blame, attempt: Attempt<Success>): Ruling {
   blame.unexplained = later;
   const ruling = endFailures(blame, earlier, true);
   blame.breakers.delete(warm.project_id);
+  blame.onSecondTry.delete(warm.project_id);
 
   const { kind, expires } = answer;
   // Only a result that has just been computed shows a whole life.
@@ -142,7 +181,9 @@ function noteSuccess(blame: Blame, attempt: Attempt<Success>): Ruling {
 
 /** For when nothing is left to send that could explain the failures. */
 export function concludeUnexplained(blame: Blame): Ruling {
-  if (failingProjects(blame).length >= LEAST_FLEET) return blameOutage(blame);
+  // A pause would gain nothing for a project that is given up.
+  const failing = failingProjects(blame).filter((project) => !blame.givenUp.has(project));
+  if (failing.length >= LEAST_FLEET) return blameOutage(blame);
   const ruling = concludeAtEnd(blame);
   blame.outages = 0;
   return ruling;
@@ -159,14 +200,27 @@ function timesOf({ warm, sentAt, answeredAt }: Attempt): Pick<EndedWarm, "positi
   return { position: warm.position, sent_at: sentAt, ms: answeredAt.getTime() - sentAt.getTime() };
 }
 
+/** Whether a 404 means that the project is gone depends on its other warms, so totals.ts has the last word on that. */
+function causeOf({ kind, problem }: Failure): Cause {
+  return { outcome: kind === "not_found" ? "project_gone" : "failed", problem };
+}
+
 /** A failure that `isOwn` counts toward its variant's back-off. */
 function failed(attempt: Attempt<Failure>, isOwn: boolean): EndedWarm {
-  const outcome = attempt.answer.kind === "not_found" ? "project_gone" : "failed";
-  return { ...timesOf(attempt), outcome, failures: attempt.warm.failures + Number(isOwn) };
+  return { ...timesOf(attempt), ...causeOf(attempt.answer), failures: attempt.warm.failures + Number(isOwn) };
+}
+
+/** The failure is stored all the same, so that the next draw and the next pass begin with other projects. */
+function putBack(ruling: Ruling, attempt: Attempt<Failure>): void {
+  ruling.ended.push({ ...failed(attempt, false), is_put_back: true });
+  ruling.again.push(attempt.warm);
 }
 
 function endFailures(blame: Blame, failures: Attempt<Failure>[], isOwn: boolean): Ruling {
   const ruling: Ruling = { ended: [], again: [] };
+  // Probes miss an outage that ends before they start, or that finds too few projects left to draw.
+  const mayBeOutage = blame.hasWorked && failures.length >= SEVERAL_FAILURES;
+  const hadTheirChance = new Set([...blame.onSecondTry, ...blame.givenUp.keys()]);
   for (const attempt of failures) {
     const { warm, answer } = attempt;
     if (isThrottle(answer)) {
@@ -176,13 +230,17 @@ function endFailures(blame: Blame, failures: Attempt<Failure>[], isOwn: boolean)
         ruling.again.push(warm);
         continue;
       }
+    } else if (mayBeOutage && !hadTheirChance.has(warm.project_id)) {
+      blame.onSecondTry.add(warm.project_id);
+      holdProject(blame, attempt, FIRST_WAIT);
+      putBack(ruling, attempt);
+      continue;
     }
-    const ended = failed(attempt, isOwn);
-    ruling.ended.push(ended);
+    ruling.ended.push(failed(attempt, isOwn));
     // A query that is known to be broken must not keep its project's other queries from being tried.
     if (warm.variant_failed) continue;
     const before = blame.breakers.get(warm.project_id)?.failures ?? 0;
-    blame.breakers.set(warm.project_id, { failures: before + 1, outcome: ended.outcome });
+    blame.breakers.set(warm.project_id, { failures: before + 1, cause: causeOf(answer) });
   }
   return ruling;
 }
@@ -195,18 +253,18 @@ function reasonToStop({ unexplained, hasWorked, isManual }: Blame): string | und
   return isManual && !isThrottle(last) ? `one project after another failed (${last.problem})` : undefined;
 }
 
-/** The failures are stored all the same, so that the next draw and the next pass begin with other projects. */
 function blameOutage(blame: Blame): Ruling {
   const stop = reasonToStop(blame);
   const failures = blame.unexplained.splice(0);
   const { answer: failure } = failures.at(-1) as Attempt<Failure>;
   const waitMs = Math.min(failure.waitMs ?? FIRST_WAIT * 2 ** blame.outages, LONGEST_PAUSE);
   blame.outages++;
-  // A rate limit that our own requests have used up says nothing of the projects that happened to meet it.
-  const telling = failures.filter(({ answer }) => answer.kind !== "rate_limited" || !blame.hasWorked);
-  return {
-    ended: telling.map((attempt) => ({ ...failed(attempt, false), is_put_back: true })),
-    again: failures.map(({ warm }) => warm),
-    outage: { failure, waitMs, stop },
-  };
+  const ruling: Ruling = { ended: [], again: [], outage: { failure, waitMs, stop } };
+  for (const attempt of failures) {
+    if (blame.givenUp.has(attempt.warm.project_id)) ruling.ended.push(failed(attempt, false));
+    // A rate limit that our own requests have used up says nothing of the projects that happened to meet it.
+    else if (attempt.answer.kind === "rate_limited" && blame.hasWorked) ruling.again.push(attempt.warm);
+    else putBack(ruling, attempt);
+  }
+  return ruling;
 }

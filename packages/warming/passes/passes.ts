@@ -96,8 +96,12 @@ export async function markPlanned(db: Postgres, { id }: NewPass, payoffBy: Payof
 const pauses = z.object({
   /** Projects that were asked to wait, and until when, in epoch milliseconds. */
   waits: z.array(z.tuple([z.string(), z.number()])).default([]),
+  /** Projects that get no further warm, and why. */
+  given_up: z.array(z.tuple([z.string(), z.string()])).default([]),
   /** Warms that were throttled, by position, and how often. */
   throttles: z.array(z.tuple([z.number(), z.number()])).default([]),
+  /** Why warms have failed, and how many for each cause. */
+  causes: z.array(z.tuple([z.string(), z.number()])).default([]),
   /** Pauses of the whole pass since the last success. */
   outages: z.number().default(0),
 });

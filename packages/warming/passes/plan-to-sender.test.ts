@@ -150,7 +150,7 @@ test("a project whose warms all timed out goes after the others, and is back in 
   await addShapes("hangs", 4, { ms: SECOND, more: 5 });
   await addShapes(ids(5), 2, { ms: SECOND });
   application.msOf = (project) => (project === "hangs" ? 10 * MINUTE : SECOND);
-  expect([await pass(), await pass()]).toMatchObject([{ warmed: 0 }, { warmed: 10 }]);
+  expect(await pass()).toMatchObject({ warmed: 10, failed: 4 });
 
   application.msOf = () => SECOND;
   const firstAndCount = async () => {

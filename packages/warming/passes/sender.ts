@@ -13,14 +13,16 @@ import { needsForce } from "../forecast/plan.ts";
 import { readWarmingSettings } from "../settings.ts";
 import type { Blame, Ruling } from "./blame.ts";
 import {
+  causeUnsent,
   concludeAtEnd,
   concludeUnexplained,
   failingProjects,
+  giveUpWaiting,
   isInDoubt,
   noteAttempt,
-  outcomeUnsent,
   pausesOf,
   startBlame,
+  waitingProjects,
 } from "./blame.ts";
 import type { Lineup } from "./lineup.ts";
 import { openLineup } from "./lineup.ts";
@@ -59,6 +61,8 @@ interface Sending extends Sender, Shift {
   progress: Omit<Progress, "pauses">;
   inFlight: Set<Warm>;
   unsaved: EndedWarm[];
+  /** How many warms have failed for each cause. */
+  causes: Map<string, number>;
   /** Deleted or blocklisted, as of `savedAt`. */
   barred: Set<string>;
   savedAt: number;
@@ -79,6 +83,7 @@ export async function sendPass(sender: Sender, shift: Shift): Promise<void> {
     progress: { spent_ms, requests, last_success, throttled, problem, rate_limited, paused_until },
     inFlight: new Set(),
     unsaved: [],
+    causes: new Map(shift.pass.pauses.causes),
     barred: new Set(),
     savedAt: -Infinity,
     ending: undefined,
@@ -104,18 +109,18 @@ export async function sendPass(sender: Sender, shift: Shift): Promise<void> {
 async function startAllThatCan(sending: Sending): Promise<void> {
   const { host, lineup, blame, inFlight } = sending;
   while (mayStart(sending)) {
-    const { waits } = pausesOf(blame, host.now().getTime());
+    const waits = waitingProjects(blame, host.now().getTime());
     const paused = waits.map(([project]) => project);
     const busy = [...failingProjects(blame), ...fullProjects(inFlight)];
     if (isInDoubt(blame)) {
-      const probe = await lineup.draw([...busy, ...paused], blame.outages);
+      const probe = await lineup.draw([...busy, ...paused, ...blame.givenUp.keys()], blame.outages);
       if (!probe) apply(sending, concludeUnexplained(blame));
       else if (mayStart(sending)) take(sending, probe);
       continue;
     }
 
     const blocked = new Set([...busy, ...paused]);
-    const warm = lineup.waiting().find(({ project_id }) => !blocked.has(project_id));
+    const warm = lineup.waiting().find((one) => !blocked.has(one.project_id) && !wouldCrowdOut(one, inFlight));
     if (warm) {
       take(sending, warm);
       continue;
@@ -125,9 +130,25 @@ async function startAllThatCan(sending: Sending): Promise<void> {
 
     // Nothing can be sent, and no answer is on its way.
     if (blame.unexplained.length) apply(sending, concludeUnexplained(blame));
-    else if (waits.length) sending.progress.paused_until = new Date(Math.min(...waits.map(([, until]) => until)));
+    else if (waits.length) waitForProjects(sending, waits);
     else sending.ending = {};
   }
+}
+
+/**
+ * A project has only one query in flight that failed before. Otherwise two that always time out would be all that it
+ * ever gets, since a timeout is the end of its warms.
+ */
+function wouldCrowdOut(warm: Warm, inFlight: Set<Warm>): boolean {
+  if (!warm.variant_failed) return false;
+  return [...inFlight].some((other) => other.variant_failed && other.project_id === warm.project_id);
+}
+
+function waitForProjects({ pass, progress, blame }: Sending, waits: [project: string, until: number][]): void {
+  const resumeAt = new Date(Math.min(...waits.map(([, until]) => until)));
+  const projects = waits.map(([project]) => project);
+  if (resumeAt >= pass.ends_at && giveUpWaiting(blame, projects, progress.rate_limited)) return;
+  progress.paused_until = resumeAt;
 }
 
 function mayStart(sending: Sending): boolean {
@@ -135,13 +156,20 @@ function mayStart(sending: Sending): boolean {
   return !sending.ending && hasRoom(sending);
 }
 
-/** Sends a warm, unless its project is barred or its breaker is open. */
+/** Sends a warm, unless its project is to get no more. */
 function take(sending: Sending, warm: Warm): void {
-  const { lineup, blame, barred, unsaved } = sending;
+  const { lineup, blame, barred } = sending;
+  const { position, project_id } = warm;
   lineup.take(warm);
-  const outcome = barred.has(warm.project_id) ? "project_gone" : outcomeUnsent(blame, warm.project_id);
-  if (outcome) unsaved.push({ position: warm.position, outcome });
+  const cause = causeUnsent(blame, project_id);
+  if (barred.has(project_id)) record(sending, { position, outcome: "project_gone" });
+  else if (cause) record(sending, { position, ...cause });
   else start(sending, warm);
+}
+
+function record({ unsaved, causes }: Sending, ended: EndedWarm): void {
+  unsaved.push(ended);
+  if (ended.problem && !ended.is_put_back) causes.set(ended.problem, (causes.get(ended.problem) ?? 0) + 1);
 }
 
 function fullProjects(inFlight: Set<Warm>): string[] {
@@ -181,7 +209,9 @@ function start(sending: Sending, warm: Warm): void {
   void ask(sending, warm).then((answer) => {
     const answeredAt = host.now();
     inFlight.delete(warm);
-    progress.spent_ms += answeredAt.getTime() - sentAt.getTime();
+    const ms = answeredAt.getTime() - sentAt.getTime();
+    // A failure is charged no more than its estimate, or tenants that hang would use up the others' budget.
+    progress.spent_ms += isFailure(answer) ? Math.min(ms, warm.cost_ms) : ms;
     if (isFailure(answer)) noteFailure(sending, warm, answer);
     else noteSuccess(sending, number);
     apply(sending, noteAttempt(blame, { warm, answer, sentAt, answeredAt, isProbe }));
@@ -197,6 +227,7 @@ function noteSuccess({ host, progress }: Sending, requestNumber: number): void {
 function noteFailure({ host, progress }: Sending, { project_id, variant_id }: Warm, failure: Failure): void {
   progress.problem = failure.problem;
   if (isThrottle(failure)) progress.throttled++;
+  if (failure.kind === "unsendable") progress.requests--;
   host.count(isThrottle(failure) ? "WarmsThrottled" : "ShapesFailed");
   host.log("warn", "warm failed", { project: project_id, variant: variant_id, problem: failure.problem });
 }
@@ -222,7 +253,7 @@ async function ask(sending: Sending, warm: Warm): Promise<Answer> {
 
 function apply(sending: Sending, { ended, again, outage }: Ruling): void {
   const { host, pass, progress } = sending;
-  sending.unsaved.push(...ended);
+  for (const warm of ended) record(sending, warm);
   for (const warm of again) sending.lineup.putBack(warm);
   if (!outage) return;
 
@@ -262,7 +293,7 @@ async function save(sending: Sending): Promise<void> {
   const count = unsaved.length;
   // A warm that was put back may have been tried again since, and only its latest try counts.
   const ended = [...new Map(unsaved.map((warm) => [warm.position, warm])).values()];
-  const pauses = pausesOf(blame, now.getTime());
+  const pauses = { ...pausesOf(blame, now.getTime()), causes: [...sending.causes] };
   const { is_open, deleted } = await saveProgress(db, pass, { ...progress, pauses }, ended, now);
   unsaved.splice(0, count);
   lineup.forget(ended.filter(({ is_put_back }) => !is_put_back).map(({ position }) => position));

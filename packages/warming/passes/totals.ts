@@ -23,11 +23,22 @@ const CLOSE_AFTER = 3 * WARM_TIMEOUT;
 
 const COLUMNS = raw(OUTCOMES.join(", "));
 
+/** The projects that answered a 404 in the row `pass`, though another of their queries has lately worked. They are not gone. */
+const STILL_THERE = sql`
+  select project_id from warms not_found
+  where pass_id = pass.id and outcome = 'project_gone' and sent_at is not null and exists (
+    select from warm_variants v
+    where v.project_id = not_found.project_id and v.outcome in ('warmed', 'already_fresh')
+      and v.tried_at > pass.started_at - interval '24 hours')`;
+
 /** A column for each outcome, counted over the warms of the row `pass`. */
 const COUNTED = sql`
   select ${join(OUTCOMES.map((outcome) => sql`count(*) filter (where outcome = ${outcome})::int as ${raw(outcome)}`))}
   from (
-    select coalesce(outcome, case when pass.limit_reached then 'over_budget' end) as outcome
+    select case
+      when outcome is null and pass.limit_reached then 'over_budget'
+      when outcome = 'project_gone' and project_id in (${STILL_THERE}) then 'failed'
+      else outcome end as outcome
     from warms where pass_id = pass.id and not pass.closed
   ) each_warm`;
 
@@ -66,13 +77,15 @@ const pass = z.object({
   spent_ms: z.number(),
   /** The last failure. */
   problem: z.string().nullable(),
+  /** Why warms failed or got a 404, the most common cause first. */
+  causes: z.array(z.object({ problem: z.string(), warms: z.number() })),
   stopped: z.string().nullable(),
 });
 export type Pass = z.infer<typeof pass>;
 
 /**
- * Passes, latest first: one by its `id`, or with `hasSent` only those that sent a request. A warm with no outcome is
- * pending until its pass ends, and dropped from then on.
+ * Passes, latest first: one by its `id`, or with `hasSent` only those that tried to send a request. A warm with no
+ * outcome is pending until its pass ends, and dropped from then on.
  */
 export function readPasses(
   db: Postgres,
@@ -83,10 +96,12 @@ export function readPasses(
     pass,
     sql`
       select id, started_at, shapes, requests, throttled, spent_ms, problem, stopped, totals.*,
-        case when has_ended then rest else 0 end as dropped, case when has_ended then 0 else rest end as pending
+        case when has_ended then rest else 0 end as dropped, case when has_ended then 0 else rest end as pending,
+        (select coalesce(jsonb_agg(jsonb_build_object('problem', cause -> 0, 'warms', cause -> 1) order by cause -> 1 desc, cause -> 0), '[]')
+          from jsonb_array_elements(pauses -> 'causes') cause) as causes
       from (
         select *, closed or ends_at <= ${now} as has_ended from warm_passes
-        where ${which.id ? sql`id = ${which.id}` : sql`true`} and ${which.hasSent ? sql`requests > 0` : sql`true`}
+        where ${which.id ? sql`id = ${which.id}` : sql`true`} and ${which.hasSent ? sql`(requests > 0 or problem is not null)` : sql`true`}
         order by seq desc limit ${which.limit}
       ) pass,
       lateral (select ${COLUMNS} where pass.closed union all select * from (${COUNTED}) counted where not pass.closed) totals,
@@ -106,6 +121,17 @@ const HINTS: Record<string, string> = {
 export function whyAllFailed({ warmed, already_fresh, problem }: Pass): string | undefined {
   if (warmed || already_fresh || !problem) return undefined;
   return `No warm succeeded; the last failure was "${problem}"${HINTS[problem] ? `, so ${HINTS[problem]}` : ""}.`;
+}
+
+/** A sentence for each reason why warms of a pass have failed, or are held up by failures. */
+export function describeFailures({ causes, problem, failed, backed_off, dropped, pending }: Pass): string[] {
+  const sentences = causes.map((cause) => `${counted(cause.warms, "warm")} failed: ${cause.problem}.`);
+  // The warms that an outage holds up have not failed, so no cause is counted for them.
+  const isListed = causes.some((cause) => cause.problem === problem);
+  if (problem && !isListed && (dropped || pending || (failed && !causes.length)))
+    sentences.push(`The last request that failed: ${problem}.`);
+  if (backed_off) sentences.push(`The pass left out ${counted(backed_off, "warm")} that failed in earlier passes.`);
+  return sentences;
 }
 
 /** For someone who has waited for a pass: why it did not do what they asked, or undefined if it did. */

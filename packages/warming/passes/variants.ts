@@ -47,14 +47,15 @@ export async function readLastWarms(
  */
 export async function forgetProject(db: Postgres, project: string): Promise<void> {
   const isIt = sql`project_id = ${project} and exists (select from deleted_projects where project_id = ${project})`;
-  await db
-    .with(WARMING_TERMS)
-    .inTurn(
-      z.unknown(),
-      sql`delete from warm_variants where ${isIt}`,
-      sql`update warm_passes set pauses = ${withoutDeleted(sql`pauses`)} where pauses -> 'waits' @> ${JSON.stringify([[project]])}`,
-      sql`update warms set project_id = '', variant_id = '', query = null, outcome = coalesce(outcome, 'project_gone') where ${isIt}`,
-    );
+  const entry = JSON.stringify([[project]]);
+  await db.with(WARMING_TERMS).inTurn(
+    z.unknown(),
+    sql`delete from warm_variants where ${isIt}`,
+    sql`
+        update warm_passes set pauses = ${withoutDeleted(sql`pauses`)}
+        where pauses -> 'waits' @> ${entry} or pauses -> 'given_up' @> ${entry}`,
+    sql`update warms set project_id = '', variant_id = '', query = null, outcome = coalesce(outcome, 'project_gone') where ${isIt}`,
+  );
 }
 
 /** When the latest pass that tried a warm for the project began. */

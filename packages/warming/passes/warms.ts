@@ -131,7 +131,9 @@ export async function drawWaiting(
 export interface EndedWarm {
   position: number;
   outcome: Outcome;
-  /** It failed in an outage, and will be sent again. Only its variant's row is to show the failure. */
+  /** Why it failed. */
+  problem?: string;
+  /** It failed in what may be an outage, and will be sent again. Only its variant's row is to show the failure. */
   is_put_back?: boolean;
   /** These are absent if it ended with no request. */
   sent_at?: Date;
@@ -148,11 +150,12 @@ export type Progress = Pick<
   "spent_ms" | "requests" | "last_success" | "throttled" | "problem" | "rate_limited" | "paused_until" | "pauses"
 >;
 
-/** A pass's `pauses`, without the waits of deleted projects. */
+/** A pass's `pauses`, without the names of deleted projects. */
 export function withoutDeleted(pauses: Sql): Sql {
-  return sql`jsonb_set(${pauses}, '{waits}', (
-    select coalesce(jsonb_agg(wait), '[]') from jsonb_array_elements(${pauses} -> 'waits') wait
-    where wait ->> 0 not in (select project_id from deleted_projects)))`;
+  const kept = (key: "waits" | "given_up"): Sql => sql`(
+    select coalesce(jsonb_agg(entry), '[]') from jsonb_array_elements(${pauses} -> ${key}::text) entry
+    where entry ->> 0 not in (select project_id from deleted_projects))`;
+  return sql`${pauses} || jsonb_build_object('waits', ${kept("waits")}, 'given_up', ${kept("given_up")})`;
 }
 
 const standing = z.object({ is_open: z.boolean(), deleted: z.array(z.string()) });
@@ -177,7 +180,8 @@ export async function saveProgress(
         returning w.project_id, w.variant_id, e.*
       )
       insert into warm_variants as v (project_id, variant_id, outcome, planned_at, tried_at, failures, fresh_until, life_seconds, ms)
-      select project_id, variant_id, outcome, ${pass.started_at}, sent_at + ms * interval '1 millisecond', failures, expires, life_seconds,
+      select project_id, variant_id, case when outcome = 'project_gone' then 'failed' else outcome end,
+        ${pass.started_at}, sent_at + ms * interval '1 millisecond', failures, expires, life_seconds,
         case when outcome = 'warmed' then ms end
       from stored where sent_at is not null
       on conflict (project_id, variant_id) do update set outcome = excluded.outcome, planned_at = excluded.planned_at,
