@@ -12,6 +12,8 @@ export interface Sent {
   answeredAt?: number;
   /** The application answered with a result. */
   computed?: boolean;
+  /** The sender gave up waiting for the answer. */
+  timedOut?: boolean;
 }
 
 export interface Evidence {
@@ -58,11 +60,16 @@ export function brokenBy(request: Sent, evidence: Evidence): string | undefined 
 
   const counted = sent.filter((one) => one.pass === request.pass && (one.from === from || !mayBeLost(evidence, one)));
   if (counted.length >= limits.requests) return "a pass sent more than MAX_REQUESTS";
-  const spentMs = counted.reduce((sum, one) => sum + ((one.answeredAt ?? one.at) - one.at), 0);
+  // A failure is charged its estimate at most, which the wire does not know.
+  const charged = counted.filter(({ computed }) => computed);
+  const spentMs = charged.reduce((sum, one) => sum + ((one.answeredAt ?? one.at) - one.at), 0);
   const isRepeat = sent.some((one) => one.from === from && same(one, request));
   // Requests that end in the same instant may be known to the wire before they are to the sender.
-  const justNow = counted.filter((one) => one.answeredAt === at).reduce((sum, one) => sum + at - one.at, 0);
+  const justNow = charged.filter((one) => one.answeredAt === at).reduce((sum, one) => sum + at - one.at, 0);
   if (!isRepeat && spentMs - justNow >= limits.budgetMs) return "a warm started after the budget was spent";
+
+  if (!isRepeat && counted.some((one) => one.project === project && one.timedOut && one.answeredAt < at))
+    return `${project} got a further warm in the pass in which it timed out`;
 
   const earlier = counted.find((one) => one.from !== from && same(one, request) && one.computed);
   if (earlier) return `${project} ${request.n} was warmed again, though its outcome had had time to be stored`;

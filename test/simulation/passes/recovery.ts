@@ -1,4 +1,4 @@
-// The second half of a seed of warm passes: once faults stop, every healthy tenant is warmed again within a day.
+// The last part of a seed of warm passes: once faults stop, every healthy tenant is warmed again within a day.
 //
 // The fleet has over 500 warms in its morning pass. On the first day one tenant forces refreshes, answers give expiries of
 // seconds, and any share of the tenants fails, at any place in the list. On the second day some of those go on failing.
@@ -12,14 +12,14 @@ import { START, type World } from "../../support/world.ts";
 import type { TestApplication } from "./simulate.ts";
 
 /** The earlier a tenant stands here, the more queries it has, and the earlier its warms are in the list. */
-const TENANTS = range(60).map((n) => ({ id: `t${n}`, queries: n < 20 ? 22 : 2 }));
+export const TENANTS = range(60).map((n) => ({ id: `t${n}`, queries: n < 20 ? 22 : 2 }));
 /** They come in each of these hours after the start, at half past. */
-const BUSY_HOURS = [1, 2, 3];
+export const BUSY_HOURS = [1, 2, 3];
 const TROUBLES = [401, 403, 404, 429, 500, 503, "timeout"] as const;
 
 /** It states no life, but reads an expiry in each answer. */
 const silent = JSON.parse(SILENT_PROFILE.APPLICATION_JSON);
-const PROFILE = {
+export const PROFILE = {
   APPLICATION_JSON: JSON.stringify({ ...silent, warm: { ...silent.warm, expires: "cache_target_age" } }),
 };
 
@@ -44,7 +44,7 @@ function addLog(world: World, isImpatient: boolean) {
 /** What the first selection stored, with and without the forced refreshes. Making it takes longer than all the rest of a seed. */
 const stored = new Map<boolean, () => Promise<void>>();
 
-async function loadFleet(world: World, isImpatient: boolean) {
+export async function loadLargeFleet(world: World, isImpatient: boolean) {
   await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true, WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 604_800 });
   if (!stored.has(isImpatient)) {
     await addLog(world, isImpatient);
@@ -55,11 +55,23 @@ async function loadFleet(world: World, isImpatient: boolean) {
   world.isClickHouseDown = true;
 }
 
-function chooseFailing(random: Random) {
-  const count = Math.round(random.pick([0.1, 0.3, 0.5, 0.8, 0.95, 1]) * TENANTS.length);
+export function chooseFailing(random: Random, shares: number[]) {
+  const count = Math.round(random.pick(shares) * TENANTS.length);
   const ids = TENANTS.map(({ id }) => id);
   const shuffled = ids.map((id) => ({ id, draw: random.next() })).sort((a, b) => a.draw - b.draw);
   return random.pick([ids, ids.toReversed(), shuffled.map(({ id }) => id)]).slice(0, count);
+}
+
+/** A whole pass, in this hour of this day after the start. */
+export async function runPass(world: World, day: number, hour: number, note: (text: string) => void) {
+  const start = Number(START) + day * DAY + hour * HOUR;
+  world.time = new Date(start + 5 * MINUTE);
+  await world.fire("warmPlanner");
+  await world.runUntil(start + HOUR - MINUTE);
+  world.delayed.length = 0;
+  const [last] = await readPasses(world.db, world.time, { limit: 1 });
+  note(JSON.stringify(last));
+  return last;
 }
 
 /** Gives the promise that is broken, if any. */
@@ -73,9 +85,9 @@ export async function simulateRecovery(
   application.reset();
   world.configure({ ...application.env, ...PROFILE, WARM_CONCURRENCY: String(random.pick([2, 10])) });
   const [isImpatient, hasShortExpiries] = [random.chance(0.5), random.chance(0.5)];
-  await loadFleet(world, isImpatient);
+  await loadLargeFleet(world, isImpatient);
 
-  const failing = chooseFailing(random);
+  const failing = chooseFailing(random, [0.1, 0.3, 0.5, 0.8, 0.95, 1]);
   const troubles = random.pick([TROUBLES, ...TROUBLES.map((one) => [one])]);
   const troubleOf = new Map(failing.map((id) => [id, random.pick(troubles)]));
   const retryAfter = random.pick([undefined, "120", "3000", "80000"]);
@@ -105,16 +117,7 @@ export async function simulateRecovery(
   const unwarmed = () =>
     TENANTS.map(({ id }) => id).filter((id) => (!troubleOf.has(id) || recovering.has(id)) && !warmed.has(id));
 
-  async function pass(day: number, hour: number) {
-    const start = Number(START) + day * DAY + hour * HOUR;
-    world.time = new Date(start + 5 * MINUTE);
-    await world.fire("warmPlanner");
-    await world.runUntil(start + HOUR - MINUTE);
-    world.delayed.length = 0;
-    const [last] = await readPasses(world.db, world.time, { limit: 1 });
-    note(JSON.stringify(last));
-    return last;
-  }
+  const pass = (day: number, hour: number) => runPass(world, day, hour, note);
 
   const { shapes } = await pass(0, BUSY_HOURS[0]);
   if (shapes <= 500) return `only ${shapes} warms were due in the morning`;

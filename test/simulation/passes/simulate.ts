@@ -2,11 +2,11 @@
 //
 // For two hours the rule fires twice, messages are repeated, senders are killed, manual passes cut in, projects are
 // deleted and blocklisted, and Postgres, SQS and the application go down. Throughout, one tenant costs more than the
-// budget, answers give odd expiries, and the busiest tenants fail, throttle, stall or say "ask again".
+// budget, answers give odd expiries, and the busiest tenants fail, throttle, hang or say "ask again".
 //
 // promises.ts has what must hold of every request and every pass. In the third hour only the tenants' own troubles
 // remain, and the sender is killed once: every healthy tenant must then get all its due warms. The seed then goes on
-// with a larger fleet, in recovery.ts.
+// with a larger fleet, in one-fault.ts and recovery.ts.
 import { setTimeout } from "node:timers/promises";
 import sql from "sql-template-tag";
 import { DAY, floorTo, HOUR, MINUTE, plus, SECOND } from "../../../packages/runtime/time.ts";
@@ -20,12 +20,13 @@ import { outage, type World } from "../../support/world.ts";
 import { seedFailure } from "../network.ts";
 import { COSTLY, HEALTHY, loadFleet, QUERIES, TROUBLED } from "./fleet.ts";
 import { startLambda, type Wire } from "./lambda.ts";
+import { simulateDeploy, simulateHangs } from "./one-fault.ts";
 import { brokenBy, brokenIn, type Evidence, type Sent, wasReplacedLate } from "./promises.ts";
 import { simulateRecovery } from "./recovery.ts";
 
 export type TestApplication = Awaited<ReturnType<typeof startApplication>>;
 
-const TROUBLES = [401, 403, 404, 429, 500, 503, 202, "pending", "one bad query", "none", "none"] as const;
+const TROUBLES = [401, 403, 404, 429, 500, 503, 202, "hangs", "pending", "one bad query", "none", "none"] as const;
 const EXPIRIES: ((now: number) => unknown)[] = [
   () => undefined,
   (now) => now + HOUR,
@@ -77,13 +78,17 @@ export async function simulatePasses(world: World, application: TestApplication,
   const costlyMs = random.pick([9, 9, 14, 70]) * SECOND;
   const retryAfter = random.pick([undefined, "5", "400", "86400"]);
   const down = { postgres: 0, sqs: 0, application: 0 };
-  const outageStatus = random.pick([502, 503, 429, 401]);
+  const outageStatus = random.pick([502, 503, 429, 401, 404]);
   application.misbehave = async (project, text) => {
     const { n } = JSON.parse(text).query;
     const trouble = troubles.get(project);
     if (now() < down.application) return new Response("", { status: outageStatus });
     if (typeof trouble === "number")
       return new Response("{}", { status: trouble, headers: retryAfter ? { "retry-after": retryAfter } : {} });
+    if (trouble === "hangs") {
+      await world.clock.keepWaiting(MINUTE + 1);
+      return new Response("", { status: 504 });
+    }
     if (trouble === "one bad query" && n === 0) return new Response("", { status: 500 });
     const asked = evidence.sent.filter((one) => one.project === project && one.n === n).length;
     if (trouble === "pending" && asked % 3) return Response.json({ query_status: { complete: false } });
@@ -127,6 +132,7 @@ export async function simulatePasses(world: World, application: TestApplication,
       return new Response(body, answer);
     } finally {
       request.answeredAt = now();
+      request.timedOut = status === "no answer" && init.signal.aborted;
       note(`${project} ${n}: ${status} after ${now() - request.at} ms`);
     }
   };
@@ -228,8 +234,11 @@ export async function simulatePasses(world: World, application: TestApplication,
   }
   const passes = await readPasses(world.db, world.time, { limit: 100 });
 
-  trace.length = 0;
-  const problem = await simulateRecovery(world, application, seeded(`recovery ${seed}`), note);
-  if (problem) throw seedFailure(seed, "--passes", new Error(problem), trace, world);
+  const parts = { deploy: simulateDeploy, hangs: simulateHangs, recovery: simulateRecovery };
+  for (const [name, simulatePart] of Object.entries(parts)) {
+    trace.length = 0;
+    const problem = await simulatePart(world, application, seeded(`${name} ${seed}`), note);
+    if (problem) throw seedFailure(seed, "--passes", new Error(problem), trace, world);
+  }
   return { passes };
 }
