@@ -43,7 +43,7 @@ test.each([
 
 test.each([404, 502])("an outage of %is that ends before a slow warm does costs no warm", async (code) => {
   await addShapes("slow", 1, { more: 5 });
-  await addShapes(ids(12), 10);
+  await addShapes(ids(40), 3);
   application.msOf = (project) => (project === "slow" ? 20 * SECOND : SECOND);
   expect(await passWithOutage(code, 10 * SECOND)).toMatchObject({ warmed: 121 });
 });
