@@ -35,6 +35,8 @@ export interface Attempt<Some extends Answer = Answer> {
   answer: Some;
   sentAt: Date;
   answeredAt: Date;
+  /** How many answers the sender had got when it sent this warm, and before this answer. Many share a millisecond. */
+  answersBefore: { sending: number; answer: number };
   isProbe: boolean;
 }
 
@@ -158,13 +160,13 @@ function holdProject({ waits }: Blame, { warm, answeredAt }: Attempt, waitMs: nu
 
 /** The application works, so the failures that came before are their variants' own. */
 function noteSuccess(blame: Blame, attempt: Attempt<Success>): Ruling {
-  const { warm, answer, sentAt, answeredAt } = attempt;
+  const { warm, answer, answersBefore, answeredAt } = attempt;
   blame.hasWorked = true;
   blame.outages = 0;
   blame.failuresInARow = 0;
   // A warm that was already on its way says nothing about a failure: an outage may have begun in between.
   const { earlier = [], later = [] } = Object.groupBy(blame.unexplained, (failure) =>
-    failure.answeredAt <= sentAt ? "earlier" : "later",
+    failure.answersBefore.answer < answersBefore.sending ? "earlier" : "later",
   );
   blame.unexplained = later;
   const ruling = endFailures(blame, earlier, true);

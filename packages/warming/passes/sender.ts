@@ -60,6 +60,8 @@ interface Sending extends Sender, Shift {
   blame: Blame;
   progress: Omit<Progress, "pauses">;
   inFlight: Set<Warm>;
+  /** How many warms have been answered in this shift. */
+  answers: number;
   unsaved: EndedWarm[];
   /** How many warms have failed for each cause. */
   causes: Map<string, number>;
@@ -82,6 +84,7 @@ export async function sendPass(sender: Sender, shift: Shift): Promise<void> {
     blame: startBlame(shift.pass),
     progress: { spent_ms, requests, last_success, throttled, problem, rate_limited, paused_until },
     inFlight: new Set(),
+    answers: 0,
     unsaved: [],
     causes: new Map(shift.pass.pauses.causes),
     barred: new Set(),
@@ -204,6 +207,7 @@ function start(sending: Sending, warm: Warm): void {
   const { host, progress, blame, inFlight } = sending;
   const isProbe = isInDoubt(blame);
   const sentAt = host.now();
+  const answersAtSending = sending.answers;
   inFlight.add(warm);
   const number = ++progress.requests;
   void ask(sending, warm).then((answer) => {
@@ -214,7 +218,8 @@ function start(sending: Sending, warm: Warm): void {
     progress.spent_ms += isFailure(answer) ? Math.min(ms, warm.cost_ms) : ms;
     if (isFailure(answer)) noteFailure(sending, warm, answer);
     else noteSuccess(sending, number);
-    apply(sending, noteAttempt(blame, { warm, answer, sentAt, answeredAt, isProbe }));
+    const answersBefore = { sending: answersAtSending, answer: sending.answers++ };
+    apply(sending, noteAttempt(blame, { warm, answer, sentAt, answeredAt, answersBefore, isProbe }));
     sending.change.resolve();
   });
 }
