@@ -18,7 +18,7 @@ function packagedNode() {
 
 if (Number.parseInt(process.versions.node, 10) >= 24) {
   // A checkout runs its source. An installed package has only JavaScript.
-  const source = new URL("../packages/cli/main.ts", import.meta.url);
+  const source = new URL("../packages/cli/executable.ts", import.meta.url);
   await import(existsSync(source) ? source : new URL("../dist/main.js", import.meta.url));
 } else {
   // The channel closes if this process is killed outright, and the child then ends too.

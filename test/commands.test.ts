@@ -1,13 +1,14 @@
-// Commands against a running stage, through the executable.
+// Commands against a running stage.
 import sql from "sql-template-tag";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { serviceProbes } from "../packages/doctor/services.ts";
 import { listen } from "../packages/local/front.ts";
 import { HOURLY, startApplication } from "./support/application.ts";
-import { forerunner, scratchDir, scratchFile, startLocal } from "./support/cli.ts";
+import { forerunner, startLocal } from "./support/cli.ts";
 import { selectionScans } from "./support/demand.ts";
 import { utf16 } from "./support/files.ts";
 import { range } from "./support/random.ts";
+import { scratchDir, scratchFile } from "./support/scratch.ts";
 import { useWorld } from "./support/use-world.ts";
 
 const world = await useWorld();
@@ -327,7 +328,7 @@ test("doctor passes a sound stage with a read-only user, and says how to mend ea
     "query log": expect.stringMatching(/14.5 days, shorter than the lookback of 30/),
     "tagged queries": expect.stringMatching(/0 that meet tag.only.*query.kind.*"Other"/),
     Redis: expect.stringMatching(/^fail: .*WRONGPASS/),
-    "check queue": expect.stringMatching(/^fail: .* -> Run `sst deploy`/),
+    "check queue": expect.stringMatching(/^fail: .* -> Deploy, and run this/),
     "event bus": expect.stringMatching(/^fail/),
   });
   expect((await troubles({ EVENTS_TIME_COLUMN: "at" }))["events table"]).toMatch(

@@ -6,9 +6,10 @@ import sql from "sql-template-tag";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { DAY, epochSeconds, HOUR, MINUTE } from "../packages/runtime/time.ts";
 import { HOURLY, startApplication } from "./support/application.ts";
-import { forerunner, scratchDir } from "./support/cli.ts";
+import { forerunner } from "./support/cli.ts";
 import { asLogRows, fleetRequests } from "./support/habits.ts";
 import { range } from "./support/random.ts";
+import { scratchDir } from "./support/scratch.ts";
 import { useWorld } from "./support/use-world.ts";
 
 const world = await useWorld();

@@ -4,33 +4,33 @@ import { basename, extname, relative } from "node:path";
 import type { Subject } from "../assessment/subject.ts";
 import { type Advice, assignmentsOf } from "../runtime/advice.ts";
 import { jsonOrUndefined } from "../runtime/json.ts";
+import type { Cli } from "./cli.ts";
 import { DEFAULT_DIR } from "./local-folder.ts";
-import { program } from "./program.ts";
+import type { Shell } from "./shell.ts";
 
 function quoted(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
-function executable(): string[] {
-  const { npm_lifecycle_event, npm_command } = process.env;
-  const script = process.argv[1] ?? "";
+function executable({ env, script }: Shell): string[] {
+  const { npm_lifecycle_event, npm_command } = env;
   if (npm_lifecycle_event === "forerunner") return ["npm", "run", "-s", "forerunner", "--"];
   if (basename(script) !== "forerunner") return ["node", relative(".", script)];
   return npm_command === "exec" ? ["npx", "forerunner"] : ["forerunner"];
 }
 
-function commandLine(args: string[]): string {
+function commandLine(shell: Shell, args: string[]): string {
   // `sst shell` names the stage that it has linked.
-  const { stage } = Object(jsonOrUndefined(process.env.SST_RESOURCE_App ?? ""));
-  const shell = stage ? ["npm", "run", "-s", "sst", "--", "shell", "--stage", String(stage), "--"] : [];
-  return [...shell, ...executable(), ...args].map(quoted).join(" ");
+  const { stage } = Object(jsonOrUndefined(shell.env.SST_RESOURCE_App ?? ""));
+  const sst = stage ? ["npm", "run", "-s", "sst", "--", "shell", "--stage", String(stage), "--"] : [];
+  return [...sst, ...executable(shell), ...args].map(quoted).join(" ");
 }
 
 /** Changes these settings on the stage that this command looks at. `given` are this command's own --set values. */
-export function setCommand(changes: NonNullable<Advice["set"]>, given: string[] = []): string {
-  const { local } = program.opts();
+export function setCommand(cli: Cli, changes: NonNullable<Advice["set"]>, given: string[] = []): string {
+  const { local } = cli.program.opts();
   const stack = local ? ["--local", local === true ? DEFAULT_DIR : local] : [];
-  return commandLine(["settings", "set", ...given, ...assignmentsOf(changes), ...stack]);
+  return commandLine(cli.shell, ["settings", "set", ...given, ...assignmentsOf(changes), ...stack]);
 }
 
 /** `report.html` becomes `report-next.html`. */
@@ -40,11 +40,11 @@ function nextName(path: string): string {
 }
 
 /** This command again, with more options. A report goes to another file, so that the one which is being read stays. */
-function sameCommandWith(options: string[]): string {
-  const args = process.argv
-    .slice(2)
-    .map((word, place, words) => (words[place - 1] === "--out" || word.startsWith("--out=") ? nextName(word) : word));
-  return commandLine([...args, ...options]);
+function sameCommandWith(cli: Cli, options: string[]): string {
+  const args = cli.args.map((word, place, words) =>
+    words[place - 1] === "--out" || word.startsWith("--out=") ? nextName(word) : word,
+  );
+  return commandLine(cli.shell, [...args, ...options]);
 }
 
 export interface NextStep {
@@ -54,12 +54,15 @@ export interface NextStep {
 }
 
 /** How to follow advice. With no stage to change, a setting can only be tried. */
-export function nextStep({ set, rerunWith }: Advice, { kind, assignments }: Subject): NextStep | undefined {
-  if (rerunWith) return { purpose: "To do so, run", command: sameCommandWith(rerunWith) };
+export function nextStep(cli: Cli, { set, rerunWith }: Advice, { kind, assignments }: Subject): NextStep | undefined {
+  if (rerunWith) return { purpose: "To do so, run", command: sameCommandWith(cli, rerunWith) };
   if (!set) return undefined;
-  if (kind === "stage") return { purpose: "To do so, run", command: setCommand(set, assignments) };
+  if (kind === "stage") return { purpose: "To do so, run", command: setCommand(cli, set, assignments) };
   return {
     purpose: "On a stage, give the same values to `settings set`. To see here what they would do, run",
-    command: sameCommandWith(assignmentsOf(set).flatMap((assignment) => ["--set", assignment])),
+    command: sameCommandWith(
+      cli,
+      assignmentsOf(set).flatMap((assignment) => ["--set", assignment]),
+    ),
   };
 }

@@ -4,10 +4,16 @@ import type { Postgres } from "../runtime/postgres.ts";
 import { counted } from "../runtime/words.ts";
 import type { Settings } from "../settings/settings.ts";
 import { type Decision, readTick, readTickDecisions } from "../suggestions/planning/decisions.ts";
-import { type Block, progress, table } from "./output.ts";
+import type { Cli } from "./cli.ts";
+import { type Block, table } from "./output.ts";
 import { waitUntil } from "./wait.ts";
 
-export async function awaitDecisions(db: Postgres, tickId: string, andScans = false): Promise<Decision[]> {
+export async function awaitDecisions(
+  { progress }: Cli,
+  db: Postgres,
+  tickId: string,
+  andScans = false,
+): Promise<Decision[]> {
   await waitUntil("the tick", async () => {
     const tick = await readTick(db, tickId);
     if (!tick) return true;
@@ -18,8 +24,8 @@ export async function awaitDecisions(db: Postgres, tickId: string, andScans = fa
 }
 
 /** The JSON form. A check that failed also makes the exit status 1. */
-export function reportDecisions(decisions: Decision[]): Omit<Decision, "name">[] {
-  if (decisions.some(({ decision }) => decision === "check_failed")) process.exitCode = 1;
+export function reportDecisions(cli: Cli, decisions: Decision[]): Omit<Decision, "name">[] {
+  if (decisions.some(({ decision }) => decision === "check_failed")) cli.hasFailed = true;
   return decisions.map(({ name: _, ...rest }) => rest);
 }
 

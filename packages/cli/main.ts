@@ -1,31 +1,57 @@
 import { CommanderError } from "@commander-js/extra-typings";
 import { ConfigError, InputError, messageOf } from "../runtime/errors.ts";
-// In the order that the help lists them.
-import "./commands/try.ts";
-import "./commands/savings.ts";
-import "./commands/local.ts";
-import "./commands/serve.ts";
-import "./commands/setup.ts";
-import "./commands/doctor.ts";
-import "./commands/ticks.ts";
-import "./commands/explain.ts";
-import "./commands/status.ts";
-import "./commands/warming.ts";
-import "./commands/evidence.ts";
-import { note } from "./output.ts";
-import { program } from "./program.ts";
+import { type Cli, createCli } from "./cli.ts";
+import { addDoctor } from "./commands/doctor.ts";
+import { addBacktest, addCoverage, addReport } from "./commands/evidence.ts";
+import { addExplain } from "./commands/explain.ts";
+import { addLocal } from "./commands/local.ts";
+import { addSavings } from "./commands/savings.ts";
+import { addServe } from "./commands/serve.ts";
+import { addMigrate, addProjects, addSettings } from "./commands/setup.ts";
+import { addStatus } from "./commands/status.ts";
+import { addPlan, addReplay, addScan, addTick } from "./commands/ticks.ts";
+import { addTry } from "./commands/try.ts";
+import { addSelection, addWarm } from "./commands/warming.ts";
+import type { Shell } from "./shell.ts";
 
-function exitStatus(error: unknown): number {
+/** In the order that the help lists them. */
+const COMMANDS = [
+  addTry,
+  addSavings,
+  addLocal,
+  addServe,
+  addMigrate,
+  addProjects,
+  addSettings,
+  addDoctor,
+  addPlan,
+  addTick,
+  addReplay,
+  addScan,
+  addExplain,
+  addStatus,
+  addSelection,
+  addWarm,
+  addBacktest,
+  addCoverage,
+  addReport,
+];
+
+function exitStatus({ note }: Cli, error: unknown): number {
   // Commander has printed its own message, or the help.
   if (error instanceof CommanderError) return error.exitCode && 2;
   note(`error: ${messageOf(error)}`);
   return error instanceof ConfigError || (error instanceof InputError && [400, 404].includes(error.status)) ? 2 : 1;
 }
 
-// The reader has gone, as `head` does.
-process.stdout.on("error", () => process.exit());
-await program.parseAsync().catch((error) => {
-  process.exitCode = exitStatus(error);
-});
-// A throwaway stack's engines end with the process.
-process.stdout.write("", () => process.exit());
+/** Runs one command, and gives its exit status. */
+export async function main(args: string[], shell: Shell): Promise<number> {
+  const cli = createCli(args, shell);
+  for (const add of COMMANDS) add(cli);
+  try {
+    await cli.program.parseAsync(args, { from: "user" });
+    return cli.hasFailed ? 1 : 0;
+  } catch (error) {
+    return exitStatus(cli, error);
+  }
+}

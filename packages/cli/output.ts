@@ -1,6 +1,8 @@
 // Results go to standard output; progress and notes go to standard error.
+import { Console } from "node:console";
 import Table from "cli-table3";
 import ora from "ora";
+import type { Shell } from "./shell.ts";
 
 /** Users' text must not steer the terminal, so control and direction characters show as escapes. */
 export function printable(text: string): string {
@@ -10,38 +12,49 @@ export function printable(text: string): string {
   );
 }
 
-const spinner = ora({ discardStdin: false });
-let lastProgress = { at: 0, step: "" };
-
-/** A spinner on a terminal. Elsewhere, a line for each step (the text before a colon) and then one every 2 s. */
-export function progress(text: string): void {
-  if (process.stderr.isTTY) {
-    spinner.start(printable(text)).render();
-    return;
-  }
-  const [step = ""] = text.split(":");
-  if (step === lastProgress.step && performance.now() - lastProgress.at < 2000) return;
-  lastProgress = { at: performance.now(), step };
-  note(text);
-}
-
-export function note(text: string): void {
-  spinner.stop();
-  console.error(printable(text));
-}
-
 /** A paragraph, or the lines of a table. */
 export type Block = string | string[] | false | undefined;
 
-export function print(blocks: Block[]): void {
-  spinner.stop();
-  const paragraphs = blocks.filter((block): block is string | string[] => Boolean(block));
-  console.log(paragraphs.map((block) => [block].flat().map(printable).join("\n")).join("\n\n"));
+export interface Output {
+  /** A spinner on a terminal. Elsewhere, a line for each step (the text before a colon) and then one every 2 s. */
+  progress(text: string): void;
+  note(text: string): void;
+  print(blocks: Block[]): void;
+  printJson(value: unknown): void;
 }
 
-export function printJson(value: unknown): void {
-  spinner.stop();
-  console.log(printable(JSON.stringify(value)));
+export function createOutput({ stdout, stderr }: Pick<Shell, "stdout" | "stderr">): Output {
+  const terminal = new Console(stdout, stderr);
+  const spinner = ora({ stream: stderr, discardStdin: false });
+  let lastProgress = { at: 0, step: "" };
+
+  function note(text: string): void {
+    spinner.stop();
+    terminal.error(printable(text));
+  }
+
+  return {
+    note,
+    progress(text) {
+      if (stderr.isTTY) {
+        spinner.start(printable(text)).render();
+        return;
+      }
+      const [step = ""] = text.split(":");
+      if (step === lastProgress.step && performance.now() - lastProgress.at < 2000) return;
+      lastProgress = { at: performance.now(), step };
+      note(text);
+    },
+    print(blocks) {
+      spinner.stop();
+      const paragraphs = blocks.filter((block): block is string | string[] => Boolean(block));
+      terminal.log(paragraphs.map((block) => [block].flat().map(printable).join("\n")).join("\n\n"));
+    },
+    printJson(value) {
+      spinner.stop();
+      terminal.log(printable(JSON.stringify(value)));
+    },
+  };
 }
 
 type Cell = string | number | null | undefined;

@@ -9,6 +9,7 @@ import type { ScanSavings } from "../suggestions/evidence/savings.ts";
 import { describeLives } from "../warming/lives/describe.ts";
 import { payoffNote } from "../warming/passes/payoff.ts";
 import type { WarmingSavings } from "../warming/rehearsal/savings.ts";
+import type { Cli } from "./cli.ts";
 import { nextStep } from "./command-line.ts";
 import type { Block } from "./output.ts";
 import { table } from "./output.ts";
@@ -49,12 +50,12 @@ function describeChanged({ newly_skipped, newly_scanned }: NonNullable<ScanSavin
   return `With --set, ${some(newly_skipped)} would no longer be scanned, and ${some(newly_scanned)} would start to be.`;
 }
 
-function describeCurve(savings: WarmingSavings, { warming, subject }: Assessment): Block[] {
+function describeCurve(cli: Cli, savings: WarmingSavings, { warming, subject }: Assessment): Block[] {
   const { policies, from, to, requests } = savings;
   const { advice, label } = warming.verdict;
   const judged = inChanceOrder(policies).findIndex(({ in_force }) => in_force);
   const [head, rows] = policiesTable(savings);
-  const step = nextStep(advice, subject);
+  const step = nextStep(cli, advice, subject);
   return [
     table(
       head,
@@ -69,7 +70,7 @@ function describeCurve(savings: WarmingSavings, { warming, subject }: Assessment
   ];
 }
 
-export function describeSavings(assessment: Assessment): Block[] {
+export function describeSavings(cli: Cli, assessment: Assessment): Block[] {
   const { savings: scans } = assessment.scans;
   const { rehearsed, funnel } = assessment.warming;
   const warming = rehearsed?.savings;
@@ -79,7 +80,7 @@ export function describeSavings(assessment: Assessment): Block[] {
     caveats.length > 0 && caveats,
     scans?.changed ? describeChanged(scans.changed) : undefined,
     ...(scans?.projects ? scans.offers.map((offer) => describeOffer(offer, scans.bill.after)) : []),
-    ...(warming?.cache.life_seconds && !funnel ? describeCurve(warming, assessment) : []),
+    ...(warming?.cache.life_seconds && !funnel ? describeCurve(cli, warming, assessment) : []),
     ...(warming && !funnel ? [table(...livesTable(warming.lives)), aboutLives(warming.lives)] : []),
     warming && describeUnseenHits(warming),
     notes.length > 0 && notes,

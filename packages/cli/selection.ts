@@ -19,8 +19,9 @@ import type { Selection } from "../warming/selection/selection.ts";
 import { listSelection } from "../warming/selection/selection.ts";
 import type { ListedShape } from "../warming/selection/shape.ts";
 import { abridged } from "./abridge.ts";
+import type { Cli } from "./cli.ts";
 import type { Block } from "./output.ts";
-import { progress, table } from "./output.ts";
+import { table } from "./output.ts";
 
 const SHOWN = 50;
 
@@ -32,7 +33,12 @@ export interface WholeSelection {
   funnel?: Funnel;
 }
 
-export async function fetchSelection(host: Host, settings: Settings, refresh = false): Promise<WholeSelection> {
+export async function fetchSelection(
+  { progress }: Cli,
+  host: Host,
+  settings: Settings,
+  refresh = false,
+): Promise<WholeSelection> {
   progress("Selecting the queries to warm");
   const selecting = connectSelecting(host);
   const { source, manifest, entries } = await listSelection(selecting, {

@@ -15,7 +15,7 @@ import { connectAgent } from "../suggestions/scanning/agent.ts";
 import { connectCache } from "../warming/selection/cache.ts";
 import { fail, ok, type Probe, warn } from "./finding.ts";
 
-const REDEPLOY = "Run `sst deploy`, and run this under `sst shell`.";
+const REDEPLOY = "Deploy, and run this under `sst shell`, as docs/deploy.md shows.";
 
 /** What is wrong with the way that an SQS queue is set up, if anything. */
 async function faultOfSqs(env: Env, queue: QueueName): Promise<string | undefined> {

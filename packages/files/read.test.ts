@@ -1,8 +1,8 @@
 import { truncate } from "node:fs/promises";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { scratchFile } from "../../test/support/cli.ts";
 import { open, postHogLog, read, readEvents, utf16 } from "../../test/support/files.ts";
+import { scratchFile } from "../../test/support/scratch.ts";
 import { eventsFile } from "../cli/data/events-file.ts";
 import { untaggedLogFile } from "../cli/data/log-file.ts";
 import { projectsFile } from "../cli/data/projects-file.ts";

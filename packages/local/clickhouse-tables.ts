@@ -90,3 +90,9 @@ export function insertLog(database: string, table: string, batches: Batches<LogR
 export async function emptyTables(database: string, ...tables: string[]): Promise<void> {
   for (const table of tables) await execute(`TRUNCATE TABLE IF EXISTS ${table}`, { database });
 }
+
+/** The engine outlives a stack, and the next one in this process must not find its rows. */
+export async function dropTables(database: string, queryLog: string): Promise<void> {
+  await execute(`DROP TABLE IF EXISTS ${queryLog}`, { database });
+  await execute(`DROP DATABASE ${database}`);
+}

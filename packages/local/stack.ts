@@ -16,7 +16,7 @@ import { connectQueryLog } from "../warming/demand/query-log.ts";
 import { findRollup, migrateRollup } from "../warming/demand/rollup-table.ts";
 import { BUS_NAME, busFront, type DeliveredEvent } from "./bus.ts";
 import { clickHouseFront } from "./clickhouse-front.ts";
-import { createTables, insertLog } from "./clickhouse-tables.ts";
+import { createTables, dropTables, insertLog } from "./clickhouse-tables.ts";
 import { type Front, listen } from "./front.ts";
 import { pollOnce } from "./functions.ts";
 import { embeddedPostgres, type PostgresEngine, postgresFront } from "./postgres.ts";
@@ -111,7 +111,10 @@ export async function startStack(options: StackOptions): Promise<Stack> {
 
   async function startClickHouse(queryLog: string): Promise<void> {
     if (dir) await restoreClickHouse(dir);
-    if (createsTables) await createTables(database, queryLog);
+    if (createsTables) {
+      await createTables(database, queryLog);
+      closers.push(() => dropTables(database, queryLog));
+    }
     savers.set("clickhouse", saveClickHouse);
     const password = secret();
     const url = await serve(

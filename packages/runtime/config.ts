@@ -5,17 +5,17 @@ import { ConfigError, describeIssues } from "./errors.ts";
 export type Env = Record<string, string | undefined>;
 
 /** SST's links and the process's variables. Each link in `infra/` is named after the variable that it supplies. */
-export function stageEnv(): Env {
+export function stageEnv(variables: Env = process.env): Env {
   const links = Object.entries(Resource as object).filter(([, link]) => link?.value !== undefined);
   const strays = links
-    .filter(([name, { value }]) => process.env[name] && process.env[name] !== value)
+    .filter(([name, { value }]) => variables[name] && variables[name] !== value)
     .map(([name]) => name);
   if (strays.length) {
     throw new ConfigError(
       `${strays.join(", ")}: the shell or a .env file has one value, and the stage another. Unset it there, or run this outside \`sst shell\`.`,
     );
   }
-  return { ...process.env, ...Object.fromEntries(links.map(([name, { value }]) => [name, value])) };
+  return { ...variables, ...Object.fromEntries(links.map(([name, { value }]) => [name, value])) };
 }
 
 /** Reads the given variables. An empty one counts as not set. */

@@ -9,8 +9,8 @@ import { connectDecider, sendOwed } from "../../packages/suggestions/outcomes/ou
 import { manualPass } from "../../packages/warming/passes/passes.ts";
 import { connectWarmPlanner, planPass } from "../../packages/warming/passes/warm-planner.ts";
 import { HOURLY, startApplication } from "../support/application.ts";
-import { forerunner } from "../support/cli.ts";
 import { select } from "../support/demand.ts";
+import { spawnForerunner } from "../support/processes.ts";
 import { range } from "../support/random.ts";
 import type { World } from "../support/world.ts";
 import { row, timed } from "./measure.ts";
@@ -57,7 +57,7 @@ export async function importing(world: World) {
       return longest;
     };
     const [{ result, ms }, ...delays] = await Promise.all([
-      timed(() => forerunner(["projects", "import", join(dir, "projects.csv")], world.host.env)).finally(
+      timed(() => spawnForerunner(["projects", "import", join(dir, "projects.csv")], world.host.env)).finally(
         () => (done = true),
       ),
       keepDoing(

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { parseArgs } from "node:util";
 import pMap from "p-map";
-import { print, printJson, progress, table } from "../../packages/cli/output.ts";
+import { createOutput, table } from "../../packages/cli/output.ts";
 import { duration } from "../../packages/runtime/words.ts";
 import { startWorld } from "../support/world.ts";
 import { activity } from "./activity.ts";
@@ -53,6 +53,7 @@ const TIMED = {
   bundles,
 };
 
+const { print, printJson, progress } = createOutput(process);
 const BENCHMARKS = { ...COUNTING, ...TIMED };
 const { values, positionals } = parseArgs({ options: { json: { type: "boolean" } }, allowPositionals: true });
 const unknown = positionals.find((name) => !(name in BENCHMARKS));

@@ -1,7 +1,8 @@
 // The grants of docs/deploy.md, as they are written, for a role on two nodes inside the embedded engine.
 import { expect, test } from "vitest";
 import { ENGINE_CONFIG } from "../../packages/local/clickhouse-engine.ts";
-import { codeBlocks, forerunner } from "../support/cli.ts";
+import { forerunner } from "../support/cli.ts";
+import { codeBlocks } from "../support/docs.ts";
 import { startWorld } from "../support/world.ts";
 
 const grants = codeBlocks("docs/deploy.md", "sql")[0]

@@ -5,7 +5,9 @@ import { cpSync, readFileSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { SignJWT } from "jose";
 import { expect, onTestFinished, test } from "vitest";
-import { forerunner, scratchDir, until } from "../support/cli.ts";
+import { forerunner } from "../support/cli.ts";
+import { until } from "../support/processes.ts";
+import { scratchDir } from "../support/scratch.ts";
 import { freePort } from "../support/served.ts";
 import { useWorld } from "../support/use-world.ts";
 

@@ -3,7 +3,10 @@ import { symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { listen } from "../../packages/local/front.ts";
-import { BIN, codeBlocks, forerunner, outcome, scratchDir, scratchFile, startLocal, until } from "../support/cli.ts";
+import { forerunner, startLocal } from "../support/cli.ts";
+import { codeBlocks } from "../support/docs.ts";
+import { BIN, outcome, until } from "../support/processes.ts";
+import { scratchDir, scratchFile } from "../support/scratch.ts";
 
 const PAGE = "docs/application.md";
 

@@ -2,7 +2,9 @@ import { spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { BIN, codeBlocks, NODE_COMPILE_CACHE, outcome, scratchDir } from "../support/cli.ts";
+import { codeBlocks } from "../support/docs.ts";
+import { BIN, NODE_COMPILE_CACHE, outcome } from "../support/processes.ts";
+import { scratchDir } from "../support/scratch.ts";
 
 const PAGE = "docs/example.md";
 

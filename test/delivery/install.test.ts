@@ -2,8 +2,10 @@ import { execFileSync, spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect, test } from "vitest";
-import { codeBlocks, outcome, scratchDir, scratchFile } from "../support/cli.ts";
+import { codeBlocks } from "../support/docs.ts";
+import { outcome } from "../support/processes.ts";
 import { range } from "../support/random.ts";
+import { scratchDir, scratchFile } from "../support/scratch.ts";
 
 const NOW = "2020-05-20T12:00:00Z";
 

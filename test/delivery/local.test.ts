@@ -5,8 +5,11 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { listen } from "../../packages/local/front.ts";
 import { SCAN_SECRET, startAgent } from "../support/agent.ts";
-import { BIN, codeBlocks, forerunner, outcome, scratchDir, scratchFile, startLocal, until } from "../support/cli.ts";
+import { forerunner, startLocal } from "../support/cli.ts";
+import { codeBlocks } from "../support/docs.ts";
+import { BIN, outcome, until } from "../support/processes.ts";
 import { range } from "../support/random.ts";
+import { scratchDir, scratchFile } from "../support/scratch.ts";
 
 const NOW = "2020-05-20T12:00:00Z";
 const EVENTS = [

@@ -3,8 +3,10 @@ import { delimiter, dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { chromium, type Locator, type Page } from "playwright-core";
 import { afterAll, expect, test } from "vitest";
-import { forerunner, NODE_COMPILE_CACHE, outcome, scratchDir, scratchFile, startLocal } from "../support/cli.ts";
+import { forerunner, startLocal } from "../support/cli.ts";
+import { NODE_COMPILE_CACHE, outcome } from "../support/processes.ts";
 import { range } from "../support/random.ts";
+import { scratchDir, scratchFile } from "../support/scratch.ts";
 
 const browser = await chromium.launch({
   executablePath: process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),

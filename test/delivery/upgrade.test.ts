@@ -22,7 +22,9 @@ import v3 from "../fixtures/database-v3.json" with { type: "json" };
 import v1 from "../fixtures/local-v1.json" with { type: "json" };
 import v2 from "../fixtures/local-v2.json" with { type: "json" };
 import { startApplication } from "../support/application.ts";
-import { scratchDir, startLocal, until } from "../support/cli.ts";
+import { startLocal } from "../support/cli.ts";
+import { until } from "../support/processes.ts";
+import { scratchDir } from "../support/scratch.ts";
 import { useWorld } from "../support/use-world.ts";
 
 const world = await useWorld();

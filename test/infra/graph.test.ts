@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { rootCertificates } from "node:tls";
 import { expect, test } from "vitest";
-import { scratchFile } from "../support/cli.ts";
 import { range } from "../support/random.ts";
+import { scratchFile } from "../support/scratch.ts";
 import { synthesize } from "./synthesis.ts";
 
 const graph = await synthesize();

@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { resolve } from "node:path";
 import { expect, test } from "vitest";
-import { scratchFile } from "../support/cli.ts";
+import { scratchFile } from "../support/scratch.ts";
 
 /**
  * `series` have a value a minute, in promtool's notation: `1x9` is ten ones, `0+2x9` rises by 2, and `_x9` is a gap.

@@ -35,10 +35,13 @@ export function createObserver(world: World, active: Set<string>, poison: string
         expect(forwarded.get(tick_id).size <= cap, `tick ${tick_id} forwarded more than its cap of ${cap}`);
         expect(project_id === null || active.has(project_id), `${project_id} was forwarded though it is not active`);
       }
-      const ended = ["skipped", "completed", "failed"].includes(state);
+      // Only a scan that has failed can end again.
+      const statuses = runs.filter((run) => run.scan_id === id).map((run) => run.status);
+      const hasEnded = ["skipped", "completed", "failed"].includes(state);
+      expect(!hasEnded || statuses.pop() === state, `a ${state} request lacks its run`);
       expect(
-        runs.filter((run) => run.id === id && run.status === state).length === Number(ended),
-        `a ${state} request has the wrong runs`,
+        statuses.every((status) => status === "failed"),
+        `a ${state} request has a run too many`,
       );
     }
     for (const { id, project_id, status, skip_reason, seq } of runs) {
@@ -60,7 +63,7 @@ export function createObserver(world: World, active: Set<string>, poison: string
       expect(id !== poison || (!status && !last_requested_at), "a failed read stamped its project");
       const latest = runs.findLast((run) => run.project_id === id && run.status === "completed");
       expect(
-        latest ? offers.get(latest.id)?.includes(items.join()) : !items.length,
+        latest ? offers.get(latest.scan_id)?.includes(items.join()) : !items.length,
         `${id} does not hold its latest batch`,
       );
       for (const key of dismissals)
@@ -72,8 +75,9 @@ export function createObserver(world: World, active: Set<string>, poison: string
   /** The operator can call a scan off before its agent is asked again, and after six calls it is given up with its cause. */
   async function checkPaidScans() {
     const scans = await world.rows(sql`
-      select r.id, r.state, r.reason, r.project_id, r.tries, runs.error, (select sum(cost_usd)::float8 from scan_costs where scan_id = r.id) as cost
-      from requests r left join runs using (id) where r.id = any(${[...paid.keys()]}::uuid[])`);
+      select r.id, r.state, r.reason, r.project_id, r.tries, (select error from runs where scan_id = r.id order by seq desc limit 1),
+        (select sum(cost_usd)::float8 from scan_costs where scan_id = r.id) as cost
+      from requests r where r.id = any(${[...paid.keys()]}::uuid[])`);
     for (const { id, state, reason, project_id, tries, error, cost } of scans) {
       const isCalledOff =
         project_id === null || (state === "closed" && ["switched_off", "blocklisted"].includes(reason));

@@ -7,8 +7,9 @@ import { serviceProbes } from "../../packages/doctor/services.ts";
 import { connectPostgres } from "../../packages/runtime/postgres.ts";
 import { connectRedis } from "../../packages/runtime/redis.ts";
 import { closeConnections } from "../../packages/runtime/stores/connections.ts";
-import { scratchDir, until } from "../support/cli.ts";
+import { until } from "../support/processes.ts";
 import { range } from "../support/random.ts";
+import { scratchDir } from "../support/scratch.ts";
 import { freePort } from "../support/served.ts";
 import { isStatement, startWire } from "../support/wire.ts";
 

@@ -19,8 +19,9 @@ import { readSuggestions } from "../../packages/suggestions/scanning/suggestions
 import { noteDeletion, unerasedDeletions } from "../../packages/warming/demand/deleted.ts";
 import { readPasses } from "../../packages/warming/passes/totals.ts";
 import { HOURLY, startApplication } from "../support/application.ts";
-import { scratchDir, until } from "../support/cli.ts";
+import { until } from "../support/processes.ts";
 import { range } from "../support/random.ts";
+import { scratchDir } from "../support/scratch.ts";
 import { freePort } from "../support/served.ts";
 import { useWorld } from "../support/use-world.ts";
 

@@ -1,73 +1,67 @@
-import { type ChildProcess, spawn } from "node:child_process";
-import { once } from "node:events";
-import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
-import { text } from "node:stream/consumers";
-import { setTimeout as sleep } from "node:timers/promises";
+// The command line, called as a function. It shares this process's ClickHouse, so no engine boots for it.
+import { EventEmitter } from "node:events";
+import { existsSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { Writable } from "node:stream";
 import { parseEnv } from "node:util";
 import { onTestFinished } from "vitest";
+import { main } from "../../packages/cli/main.ts";
+import { BIN, until } from "./processes.ts";
 
-export const BIN = resolve("bin/forerunner.js");
+type Env = Record<string, string | undefined>;
 
-/** Removed when the test ends. */
-export function scratchDir() {
-  const dir = mkdtempSync(join(tmpdir(), "forerunner-"));
-  onTestFinished(() => rmSync(dir, { recursive: true, force: true }));
-  return dir;
-}
-
-export async function scratchFile(name: string, content: string | Uint8Array) {
-  const path = join(scratchDir(), name);
-  await writeFile(path, content);
-  return path;
-}
-
-export async function outcome(child: ChildProcess) {
-  const [stdout, stderr, [status]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "exit")]);
-  return { status, stdout, stderr, json: () => JSON.parse(stdout) };
-}
-
-/** Each process then finds the source compiled by an earlier one. */
-export const NODE_COMPILE_CACHE = resolve("node_modules/.cache/node");
-
-/** Runs the executable with only the given variables. */
-export function forerunner(args: string[], env: Record<string, string | undefined> = {}) {
-  return outcome(spawn(process.execPath, [BIN, ...args], { env: { NODE_COMPILE_CACHE, ...env } }));
-}
-
-export async function until(isDone: () => unknown) {
-  while (!(await isDone())) await sleep(100);
-}
-
-/** `forerunner local`, once it is ready. */
-export async function startLocal(dir: string, args: string[], env = {}) {
-  rmSync(join(dir, "env"), { force: true });
-  const child = spawn(process.execPath, [BIN, "local", "--dir", dir, ...args], { env: { NODE_COMPILE_CACHE, ...env } });
-  const ended = outcome(child);
-  let stderr = "";
-  child.stderr.on("data", (text) => {
-    stderr += text;
+function start(args: string[], env: Env) {
+  const written = { stdout: "", stderr: "" };
+  const stream = (name: keyof typeof written) =>
+    new Writable({
+      write(chunk, _, done) {
+        written[name] += chunk;
+        done();
+      },
+    });
+  const signals = new EventEmitter();
+  const releases: (() => Promise<void>)[] = [];
+  const running = main(args, {
+    env,
+    script: BIN,
+    stdout: stream("stdout"),
+    stderr: stream("stderr"),
+    onSignal: (name, listener) => signals.on(name, listener),
+    afterwards: (release) => releases.push(release),
   });
-  const stop = (signal: NodeJS.Signals = "SIGTERM") => {
-    child.kill(signal);
+  const ended = running.then(async (status) => {
+    for (const release of releases) await release();
+    return { status, ...written, json: () => JSON.parse(written.stdout) };
+  });
+  return { ended, written, signals };
+}
+
+/** Runs a command with only the given variables. */
+export function forerunner(args: string[], env: Env = {}) {
+  return start(args, env).ended;
+}
+
+/** `forerunner local`, once it is ready. One runs at a time. A test that kills it needs `spawnLocal`. */
+export async function startLocal(dir: string, args: string[], env: Env = {}) {
+  rmSync(join(dir, "env"), { force: true });
+  const { ended, written, signals } = start(["local", "--dir", dir, ...args], env);
+  const stop = () => {
+    signals.emit("SIGTERM");
     return ended;
   };
   onTestFinished(async () => void (await stop()));
-  await until(() => existsSync(join(dir, "env")) || child.exitCode !== null);
-  if (child.exitCode !== null) throw new Error((await ended).stderr);
+  const failure = ended.then(({ stderr }) => Promise.reject(new Error(stderr)));
+  let hasEnded = false;
+  failure.catch(() => {
+    hasEnded = true;
+  });
+  await Promise.race([failure, until(() => hasEnded || existsSync(join(dir, "env")))]);
+  const stackEnv = parseEnv(readFileSync(join(dir, "env"), "utf8"));
   return {
     stop,
-    stderrSoFar: () => stderr,
-    env: parseEnv(readFileSync(join(dir, "env"), "utf8")),
-    run: (...command: string[]) => forerunner([...command, "--local", dir]),
+    stderrSoFar: () => written.stderr,
+    env: stackEnv,
+    // With its variables, since --local looks for another process.
+    run: (...command: string[]) => forerunner(command, stackEnv),
   };
-}
-
-/** The fenced blocks of a docs page in one language. */
-export function codeBlocks(page: string, language: string) {
-  return [...readFileSync(page, "utf8").matchAll(/^```(\w*)\n(.*?)^```/gms)]
-    .filter((match) => match[1] === language)
-    .map((match) => match[2] ?? "");
 }

@@ -2,7 +2,7 @@ import { eventsFile } from "../../packages/cli/data/events-file.ts";
 import { queryLogFile } from "../../packages/cli/data/log-file.ts";
 import { type FileKind, openFile } from "../../packages/files/read.ts";
 import { postHogProfile } from "../../packages/warming/application/posthog.ts";
-import { scratchFile } from "./cli.ts";
+import { scratchFile } from "./scratch.ts";
 
 export const postHogLog = queryLogFile(postHogProfile());
 

@@ -6,11 +6,9 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { listen } from "../../packages/local/front.ts";
+import { BIN, NODE_COMPILE_CACHE } from "./processes.ts";
 import { startWire } from "./wire.ts";
 import type { World } from "./world.ts";
-
-const BIN = new URL("../../bin/forerunner.js", import.meta.url).pathname;
-const NODE_COMPILE_CACHE = new URL("../../node_modules/.cache/node", import.meta.url).pathname;
 
 export async function freePort() {
   const free = await listen(() => new Response());

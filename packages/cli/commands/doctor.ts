@@ -1,22 +1,24 @@
 import { examine } from "../../doctor/examine.ts";
-import { progress, table } from "../output.ts";
-import { program, show } from "../program.ts";
+import type { Cli } from "../cli.ts";
+import { table } from "../output.ts";
 import { stageHost } from "../stage.ts";
 
-program
-  .command("doctor")
-  .description("check every connection, table, grant and setting, and say how to mend it")
-  .action(async () => {
-    const findings = await examine(stageHost(), (name) => progress(`Checking: ${name}`));
-    const healthy = findings.every(({ status }) => status !== "fail");
-    if (!healthy) process.exitCode = 1;
-    show({ ok: healthy, findings }, () => [
-      table(
-        [],
-        findings.flatMap(({ status, check, detail, fix }) => [
-          [status, check, detail],
-          ...(fix ? [["", "", `-> ${fix}`]] : []),
-        ]),
-      ),
-    ]);
-  });
+export function addDoctor(cli: Cli): void {
+  cli.program
+    .command("doctor")
+    .description("check every connection, table, grant and setting, and say how to mend it")
+    .action(async () => {
+      const findings = await examine(stageHost(cli), (name) => cli.progress(`Checking: ${name}`));
+      const healthy = findings.every(({ status }) => status !== "fail");
+      if (!healthy) cli.hasFailed = true;
+      cli.show({ ok: healthy, findings }, () => [
+        table(
+          [],
+          findings.flatMap(({ status, check, detail, fix }) => [
+            [status, check, detail],
+            ...(fix ? [["", "", `-> ${fix}`]] : []),
+          ]),
+        ),
+      ]);
+    });
+}

@@ -21,6 +21,7 @@ import { asUntagged } from "../../warming/demand/untagged.ts";
 import { DEFAULT_SAVINGS_DAYS } from "../../warming/rehearsal/savings.ts";
 import { measureCoverage } from "../../warming/selection/coverage.ts";
 import { collect, parseAssignments } from "../assignments.ts";
+import type { Cli } from "../cli.ts";
 import { nextStep } from "../command-line.ts";
 import { showAnswer } from "../data/answer.ts";
 import { fileOption } from "../data/file-option.ts";
@@ -30,7 +31,7 @@ import { incompleteAmong } from "../data/reading.ts";
 import { readScans, scansFile } from "../data/scans-file.ts";
 import { dataOrStage, throwawayStack } from "../data/subject.ts";
 import { parseScanCost, SCAN_COST } from "../numbers.ts";
-import { note, progress, table } from "../output.ts";
+import { table } from "../output.ts";
 import { describeFunnel } from "../selection.ts";
 
 const SCANS = fileOption(
@@ -50,92 +51,101 @@ function parseRule(text: string): Rule {
 
 /** The scans of the file, or else the stage's own. `gaps` covers the subject's other files too. */
 async function readHistory(
+  cli: Cli,
   { db, leftOut, incomplete = [] }: Subject,
   file: OpenedFile<ScanRecord | null> | undefined,
 ): Promise<{ history: History; gaps: FileGaps }> {
-  const read = file ? await readScans(db, file) : { history: await ownHistory(db), leftOut: [] };
+  const read = file ? await readScans(cli, db, file) : { history: await ownHistory(db), leftOut: [] };
   return {
     history: read.history,
     gaps: { leftOut: [...leftOut, ...read.leftOut], incomplete: [...incomplete, ...incompleteAmong(file)] },
   };
 }
 
-dataCommand("backtest", "score skip rules by what they would have done to past scans")
-  .option(...SCANS)
-  .option("--rule <EVENTS,DAYS>", "a rule to score in place of the usual six; may be repeated", collect)
-  .action(async (options) => {
-    const rules = options.rule?.map(parseRule) ?? DEFAULT_RULES;
-    const scans = options.scans ? await openFile(options.scans, scansFile) : undefined;
-    const subject = await dataOrStage(options);
-    const { history, gaps } = await readHistory(subject, scans);
-    progress("Measuring each scan's activity");
-    const result = await backtest(
-      connectEventsTable(subject.host.env),
-      history,
-      rules,
-      subject.settings.activity_window_days,
-    );
-    const notes = backtestNotes(result);
-    showAnswer(gaps, { ...result, notes }, () => [result.scans > 0 && table(...backtestTable(result)), notes]);
-  });
-
-dataCommand("coverage", "show what the selection covers, by lookback and by MAX_SHAPES")
-  .option(...UNTAGGED)
-  .action(async (options) => {
-    const subject = await dataOrStage(options);
-    const { host, db, settings } = subject;
-    progress("Reading the query log");
-    const reader = asUntagged(await openReader(connectQueryLog(host.env), db, settings), options.untagged);
-    const coverage = await measureCoverage(reader, settings, host.now());
-    const funnel = coverage.by_max_shapes.some(({ shapes }) => shapes)
-      ? undefined
-      : await traceFunnel(reader, settings, host.now());
-    const span: Span = [lookbackStart(coverage.lookback_days, host.now()), epochSeconds(host.now())];
-    const trace = options.untagged ? await readTrace(reader, span) : undefined;
-    const untagged = trace?.untagged ?? null;
-    const unrounded = trace && !funnel ? describeUnrounded(unroundedShare(trace)) : undefined;
-    showAnswer(subject, { ...coverage, funnel, untagged, notes: unrounded ? [unrounded] : [] }, () => [
-      untagged?.note,
-      unrounded,
-      ...(coverage.runs_in_longest_lookback ? coverageTables(coverage).map((rows) => table(...rows)) : [NO_DEMAND]),
-      ...(funnel ? describeFunnel(funnel) : []),
-    ]);
-  });
-
-dataCommand("report", "write the evidence as one HTML file")
-  .requiredOption(...fileOption("--out", "where to write it"))
-  .option(...SCANS)
-  .option(...SCAN_COST)
-  .option(...UNTAGGED)
-  .option("--sample", "draw a simulated month")
-  .action(async (options) => {
-    const { out, sample = false } = options;
-    if (sample && (hasFiles(options) || options.scans || options.untagged))
-      throw new InputError("--sample brings its own data; leave out the files.");
-    checkOutputPath("--out", out, [...inputsOf(options), options.scans]);
-    const costUsd = parseScanCost(options.scanCost);
-    const scans = options.scans ? await openFile(options.scans, scansFile) : undefined;
-    const stack = sample ? await throwawayStack({ ...options, set: [] }, {}) : undefined;
-    const subject: Subject = stack
-      ? {
-          ...stack,
-          ...(await loadSimulatedMonth(stack, parseAssignments(options.set))),
-          kind: "sample",
-          assignments: options.set ?? [],
-        }
-      : await dataOrStage(options);
-    const { history, gaps } = await readHistory(subject, scans);
-    const assessment = await assess(
-      { ...subject, ...gaps },
-      { days: DEFAULT_SAVINGS_DAYS, history, costUsd, progress },
-    );
-    for (const { unjudged } of [assessment.scans, assessment.warming])
-      if (unjudged?.isFailure) note(`error: ${unjudged.reason}`);
-    if (assessment.hasFailed) process.exitCode = 1;
-    // The plotting library is slow to load, and no other command needs it.
-    const { renderReport } = await import("../../report/page.ts");
-    await writeFile(out, await renderReport(assessment, (advice) => nextStep(advice, subject))).catch((error) => {
-      throw new InputError(`--out: ${messageOf(error)}`);
+export function addBacktest(cli: Cli): void {
+  dataCommand(cli, "backtest", "score skip rules by what they would have done to past scans")
+    .option(...SCANS)
+    .option("--rule <EVENTS,DAYS>", "a rule to score in place of the usual six; may be repeated", collect)
+    .action(async (options) => {
+      const rules = options.rule?.map(parseRule) ?? DEFAULT_RULES;
+      const scans = options.scans ? await openFile(options.scans, scansFile) : undefined;
+      const subject = await dataOrStage(cli, options);
+      const { history, gaps } = await readHistory(cli, subject, scans);
+      cli.progress("Measuring each scan's activity");
+      const result = await backtest(
+        connectEventsTable(subject.host.env),
+        history,
+        rules,
+        subject.settings.activity_window_days,
+      );
+      const notes = backtestNotes(result);
+      showAnswer(cli, gaps, { ...result, notes }, () => [result.scans > 0 && table(...backtestTable(result)), notes]);
     });
-    showAnswer(gaps, { out }, () => [`Wrote ${out}.`]);
-  });
+}
+
+export function addCoverage(cli: Cli): void {
+  dataCommand(cli, "coverage", "show what the selection covers, by lookback and by MAX_SHAPES")
+    .option(...UNTAGGED)
+    .action(async (options) => {
+      const subject = await dataOrStage(cli, options);
+      const { host, db, settings } = subject;
+      cli.progress("Reading the query log");
+      const reader = asUntagged(await openReader(connectQueryLog(host.env), db, settings), options.untagged);
+      const coverage = await measureCoverage(reader, settings, host.now());
+      const funnel = coverage.by_max_shapes.some(({ shapes }) => shapes)
+        ? undefined
+        : await traceFunnel(reader, settings, host.now());
+      const span: Span = [lookbackStart(coverage.lookback_days, host.now()), epochSeconds(host.now())];
+      const trace = options.untagged ? await readTrace(reader, span) : undefined;
+      const untagged = trace?.untagged ?? null;
+      const unrounded = trace && !funnel ? describeUnrounded(unroundedShare(trace)) : undefined;
+      showAnswer(cli, subject, { ...coverage, funnel, untagged, notes: unrounded ? [unrounded] : [] }, () => [
+        untagged?.note,
+        unrounded,
+        ...(coverage.runs_in_longest_lookback ? coverageTables(coverage).map((rows) => table(...rows)) : [NO_DEMAND]),
+        ...(funnel ? describeFunnel(funnel) : []),
+      ]);
+    });
+}
+
+export function addReport(cli: Cli): void {
+  dataCommand(cli, "report", "write the evidence as one HTML file")
+    .requiredOption(...fileOption("--out", "where to write it"))
+    .option(...SCANS)
+    .option(...SCAN_COST)
+    .option(...UNTAGGED)
+    .option("--sample", "draw a simulated month")
+    .action(async (options) => {
+      const { out, sample = false } = options;
+      if (sample && (hasFiles(options) || options.scans || options.untagged))
+        throw new InputError("--sample brings its own data; leave out the files.");
+      checkOutputPath("--out", out, [...inputsOf(options), options.scans]);
+      const costUsd = parseScanCost(options.scanCost);
+      const scans = options.scans ? await openFile(options.scans, scansFile) : undefined;
+      const stack = sample ? await throwawayStack(cli, { ...options, set: [] }, {}) : undefined;
+      const subject: Subject = stack
+        ? {
+            ...stack,
+            ...(await loadSimulatedMonth(stack, parseAssignments(options.set))),
+            kind: "sample",
+            assignments: options.set ?? [],
+          }
+        : await dataOrStage(cli, options);
+      const { history, gaps } = await readHistory(cli, subject, scans);
+      const assessment = await assess(
+        { ...subject, ...gaps },
+        { days: DEFAULT_SAVINGS_DAYS, history, costUsd, progress: cli.progress },
+      );
+      for (const { unjudged } of [assessment.scans, assessment.warming])
+        if (unjudged?.isFailure) cli.note(`error: ${unjudged.reason}`);
+      if (assessment.hasFailed) cli.hasFailed = true;
+      // The plotting library is slow to load, and no other command needs it.
+      const { renderReport } = await import("../../report/page.ts");
+      await writeFile(out, await renderReport(assessment, (advice) => nextStep(cli, advice, subject))).catch(
+        (error) => {
+          throw new InputError(`--out: ${messageOf(error)}`);
+        },
+      );
+      showAnswer(cli, gaps, { out }, () => [`Wrote ${out}.`]);
+    });
+}

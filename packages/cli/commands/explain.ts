@@ -11,9 +11,9 @@ import { lifeInWords } from "../../warming/lives/describe.ts";
 import type { ExplainedVariant, WarmingExplained } from "../../warming/passes/explain.ts";
 import { explainWarming } from "../../warming/passes/explain.ts";
 import { abridged } from "../abridge.ts";
+import type { Cli } from "../cli.ts";
 import { measured } from "../decisions.ts";
 import { type Block, table } from "../output.ts";
-import { program, show } from "../program.ts";
 import { describeFunnel } from "../selection.ts";
 import { stageHost } from "../stage.ts";
 
@@ -130,22 +130,24 @@ function describeWarming({ cut, shapes, cache_error, reason, funnel }: WarmingEx
   ];
 }
 
-program
-  .command("explain <ID>")
-  .description("say why a project was scanned or not, and what is warmed for it")
-  .action(async (id) => {
-    const host = stageHost();
-    const db = connectPostgres(host.env);
-    const settings = await readSettings(db);
-    const standing = await readStanding(db, id, settings, host.now());
-    const warming = await explainWarming(host, db, settings, id);
-    if (!standing && !warming.has_requests) throw unknownProject(id);
-    const parsed = (some: { query: string }): object => ({ ...some, query: parseExactly(some.query) });
-    const shapes = warming.shapes.map((shape) => ({ ...parsed(shape), variants: shape.variants.map(parsed) }));
-    show({ id, status: null, last_requested_at: null, ...standing, warming: { ...warming, shapes } }, () => [
-      !standing && `"${id}" is not a registered project, so it is never scanned.`,
-      standing && standing.id !== id && `"${id}" is a child; scans go by its root.`,
-      ...(standing ? describeStanding(standing, host.now()) : []),
-      ...describeWarming(warming, settings),
-    ]);
-  });
+export function addExplain(cli: Cli): void {
+  cli.program
+    .command("explain <ID>")
+    .description("say why a project was scanned or not, and what is warmed for it")
+    .action(async (id) => {
+      const host = stageHost(cli);
+      const db = connectPostgres(host.env);
+      const settings = await readSettings(db);
+      const standing = await readStanding(db, id, settings, host.now());
+      const warming = await explainWarming(host, db, settings, id);
+      if (!standing && !warming.has_requests) throw unknownProject(id);
+      const parsed = (some: { query: string }): object => ({ ...some, query: parseExactly(some.query) });
+      const shapes = warming.shapes.map((shape) => ({ ...parsed(shape), variants: shape.variants.map(parsed) }));
+      cli.show({ id, status: null, last_requested_at: null, ...standing, warming: { ...warming, shapes } }, () => [
+        !standing && `"${id}" is not a registered project, so it is never scanned.`,
+        standing && standing.id !== id && `"${id}" is a child; scans go by its root.`,
+        ...(standing ? describeStanding(standing, host.now()) : []),
+        ...describeWarming(warming, settings),
+      ]);
+    });
+}

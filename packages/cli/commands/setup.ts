@@ -10,40 +10,47 @@ import { ROLLUP_TABLE } from "../../warming/demand/rollup-format.ts";
 import { connectAsAdmin, migrateRollup } from "../../warming/demand/rollup-table.ts";
 import { withUserNames } from "../../warming/settings.ts";
 import { parseAssignments } from "../assignments.ts";
+import type { Cli } from "../cli.ts";
 import { importProjects, projectsFile } from "../data/projects-file.ts";
 import { type Block, table } from "../output.ts";
-import { program, show } from "../program.ts";
 import { stageHost } from "../stage.ts";
 
-program
-  .command("migrate")
-  .description("create or upgrade the tables in Postgres")
-  .option("--rollup", "also create or upgrade the rollup table in ClickHouse, as CLICKHOUSE_ADMIN_URL if that is set")
-  .action(async ({ rollup = false }) => {
-    const { env } = stageHost();
-    const applied = await migrate(connectPostgres(env));
-    const hasQueues = hasPostgresQueues(env);
-    if (hasQueues) await migrateJobQueue(env);
-    if (rollup) await migrateRollup(await connectAsAdmin(env));
-    show({ applied, rollup }, () => [
-      applied.length ? `Applied ${applied.join(", ")}.` : "Postgres is up to date.",
-      hasQueues && "It has the queues and the schedules for `forerunner serve`.",
-      rollup && `ClickHouse has the table ${ROLLUP_TABLE}. The selector fills it from its next run.`,
-    ]);
-  });
+export function addMigrate(cli: Cli): void {
+  cli.program
+    .command("migrate")
+    .description("create or upgrade the tables in Postgres")
+    .option("--rollup", "also create or upgrade the rollup table in ClickHouse, as CLICKHOUSE_ADMIN_URL if that is set")
+    .action(async ({ rollup = false }) => {
+      const { env } = stageHost(cli);
+      const applied = await migrate(connectPostgres(env));
+      const hasQueues = hasPostgresQueues(env);
+      if (hasQueues) await migrateJobQueue(env);
+      if (rollup) await migrateRollup(await connectAsAdmin(env));
+      cli.show({ applied, rollup }, () => [
+        applied.length ? `Applied ${applied.join(", ")}.` : "Postgres is up to date.",
+        hasQueues && "It has the queues and the schedules for `forerunner serve`.",
+        rollup && `ClickHouse has the table ${ROLLUP_TABLE}. The selector fills it from its next run.`,
+      ]);
+    });
+}
 
-program
-  .command("projects")
-  .description("manage projects")
-  .command("import <FILE>")
-  .description("upsert projects from CSV, TSV, JSON Lines or Parquet, all or nothing")
-  .action(async (path) => {
-    const host = stageHost();
-    const imported = await importProjects(connectPostgres(host.env), await openFile(path, projectsFile), host.now());
-    show({ imported }, () => [`Imported ${counted(imported, "project")}.`]);
-  });
-
-const settings = program.command("settings").description("show or change the settings");
+export function addProjects(cli: Cli): void {
+  cli.program
+    .command("projects")
+    .description("manage projects")
+    .command("import <FILE>")
+    .description("upsert projects from CSV, TSV, JSON Lines or Parquet, all or nothing")
+    .action(async (path) => {
+      const host = stageHost(cli);
+      const imported = await importProjects(
+        cli,
+        connectPostgres(host.env),
+        await openFile(path, projectsFile),
+        host.now(),
+      );
+      cli.show({ imported }, () => [`Imported ${counted(imported, "project")}.`]);
+    });
+}
 
 function changesBetween(before: Settings, after: Settings): { key: string; from: unknown; to: unknown }[] {
   const earlier = withUserNames<unknown>(before);
@@ -58,29 +65,6 @@ function describeChanges(changes: ReturnType<typeof changesBetween>): Block {
     : "Nothing changed.";
 }
 
-settings
-  .command("get")
-  .description("show every setting in force")
-  .action(async () => {
-    const values = withUserNames<unknown>(await readSettings(connectPostgres(stageHost().env)));
-    show(values, () => [
-      table(
-        ["key", "value", "allowed"],
-        Object.entries(values).map(([key, value]) => [key, JSON.stringify(value), rangeOf(key)]),
-      ),
-    ]);
-  });
-
-settings
-  .command("set <KEY=VALUE...>")
-  .description("change settings, all or none; KEY+=ID and KEY-=ID change one id of a list")
-  .action(async (assignments) => {
-    const db = connectPostgres(stageHost().env);
-    const { before, after } = await editSettings(db, (current) => parseAssignments(assignments, current));
-    const changed = changesBetween(before, after);
-    show({ changed }, () => [describeChanges(changed)]);
-  });
-
 function readPayload(path: string): unknown {
   try {
     return readJsonFile(path, 10_000_000);
@@ -89,14 +73,41 @@ function readPayload(path: string): unknown {
   }
 }
 
-settings
-  .command("import <FILE>")
-  .description("load settings from JSON: the output of `settings get --json`, or PostHog's feature flag payload")
-  .action(async (path) => {
-    const payload = readPayload(path);
-    const db = connectPostgres(stageHost().env);
-    const before = await readSettings(db);
-    const { settings: after, notes } = await importSettings(db, payload);
-    const changed = changesBetween(before, after);
-    show({ changed, notes }, () => [describeChanges(changed), notes.length > 0 && notes]);
-  });
+export function addSettings(cli: Cli): void {
+  const settings = cli.program.command("settings").description("show or change the settings");
+
+  settings
+    .command("get")
+    .description("show every setting in force")
+    .action(async () => {
+      const values = withUserNames<unknown>(await readSettings(connectPostgres(stageHost(cli).env)));
+      cli.show(values, () => [
+        table(
+          ["key", "value", "allowed"],
+          Object.entries(values).map(([key, value]) => [key, JSON.stringify(value), rangeOf(key)]),
+        ),
+      ]);
+    });
+
+  settings
+    .command("set <KEY=VALUE...>")
+    .description("change settings, all or none; KEY+=ID and KEY-=ID change one id of a list")
+    .action(async (assignments) => {
+      const db = connectPostgres(stageHost(cli).env);
+      const { before, after } = await editSettings(db, (stored) => parseAssignments(assignments, stored));
+      const changed = changesBetween(before, after);
+      cli.show({ changed }, () => [describeChanges(changed)]);
+    });
+
+  settings
+    .command("import <FILE>")
+    .description("load settings from JSON: the output of `settings get --json`, or PostHog's feature flag payload")
+    .action(async (path) => {
+      const payload = readPayload(path);
+      const db = connectPostgres(stageHost(cli).env);
+      const before = await readSettings(db);
+      const { settings: after, notes } = await importSettings(db, payload);
+      const changed = changesBetween(before, after);
+      cli.show({ changed, notes }, () => [describeChanges(changed), notes.length > 0 && notes]);
+    });
+}

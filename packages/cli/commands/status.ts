@@ -20,9 +20,9 @@ import { describeFailures, readPasses } from "../../warming/passes/totals.ts";
 import { connectCache, fetchManifest } from "../../warming/selection/cache.ts";
 import { describeHeldBack } from "../../warming/selection/memory.ts";
 import { userName } from "../../warming/settings.ts";
+import type { Cli } from "../cli.ts";
 import { setCommand } from "../command-line.ts";
 import { table } from "../output.ts";
-import { program, show } from "../program.ts";
 import { aboutWarmed, describePass } from "../selection.ts";
 import { stageHost } from "../stage.ts";
 
@@ -42,90 +42,92 @@ function describeSpending({ today_usd, yesterday_usd }: Spending, budget: number
   return `${yesterday} yesterday, ${today} today (UTC); ${budget ? `the budget is ${dollars(budget)} a day` : "no budget"}`;
 }
 
-program
-  .command("status")
-  .description("show the queues, last tick, backlog, scan cost, selection, last warm pass and payoff")
-  .action(async () => {
-    const host = stageHost();
-    const db = connectPostgres(host.env);
-    const settings = await readSettings(db);
-    const { enabled, WARMING_ENABLED: warming } = settings;
-    const { backlog, shortfall, advice } = await judgeBacklog(db, settings, host.now());
-    const spending = await readSpending(db, settings, host.now());
-    const tick = (await readTick(db)) ?? null;
-    const [pass = null] = await readPasses(db, host.now(), { limit: 1 });
-    const rateLimit = await adviseOnRequests(db, settings, host.now());
-    const payoff = await readPayoff(db, PAYOFF_DAYS, host.now());
-    const misses = await readMisses(db, PAYOFF_DAYS, host.now());
-    const lives = await readLives(db, configuredProfile(host.env), settings);
-    const queues = await Promise.all(QUEUE_NAMES.map(async (name) => [name, await queueDepth(host, name)] as const));
-    let cacheError: string | null = null;
-    const cache = connectCache(host);
-    const manifest = await fetchManifest(cache).catch((error) => {
-      cacheError = messageOf(error);
-    });
-    const selection = manifest && {
-      selected_at: manifest.selected_at,
-      expires_at: manifest.expires_at,
-      age_s: Math.round((host.now().getTime() - Date.parse(manifest.selected_at)) / SECOND),
-      shapes: manifest.shapes,
-      projects: manifest.projects,
-      memory: manifest.memory,
-    };
+export function addStatus(cli: Cli): void {
+  cli.program
+    .command("status")
+    .description("show the queues, last tick, backlog, scan cost, selection, last warm pass and payoff")
+    .action(async () => {
+      const host = stageHost(cli);
+      const db = connectPostgres(host.env);
+      const settings = await readSettings(db);
+      const { enabled, WARMING_ENABLED: warming } = settings;
+      const { backlog, shortfall, advice } = await judgeBacklog(db, settings, host.now());
+      const spending = await readSpending(db, settings, host.now());
+      const tick = (await readTick(db)) ?? null;
+      const [pass = null] = await readPasses(db, host.now(), { limit: 1 });
+      const rateLimit = await adviseOnRequests(db, settings, host.now());
+      const payoff = await readPayoff(db, PAYOFF_DAYS, host.now());
+      const misses = await readMisses(db, PAYOFF_DAYS, host.now());
+      const lives = await readLives(db, configuredProfile(host.env), settings);
+      const queues = await Promise.all(QUEUE_NAMES.map(async (name) => [name, await queueDepth(host, name)] as const));
+      let cacheError: string | null = null;
+      const cache = connectCache(host);
+      const manifest = await fetchManifest(cache).catch((error) => {
+        cacheError = messageOf(error);
+      });
+      const selection = manifest && {
+        selected_at: manifest.selected_at,
+        expires_at: manifest.expires_at,
+        age_s: Math.round((host.now().getTime() - Date.parse(manifest.selected_at)) / SECOND),
+        shapes: manifest.shapes,
+        projects: manifest.projects,
+        memory: manifest.memory,
+      };
 
-    show(
-      {
-        enabled,
-        warming_enabled: warming,
-        queues: Object.fromEntries(queues),
-        last_tick: tick,
-        backlog: { ...backlog, shortfall: shortfall ?? null },
-        scan_cost: { ...spending, daily_budget_usd: settings.daily_budget_usd },
-        selection: selection ?? null,
-        cache_error: cacheError,
-        last_pass: pass,
-        advised_max_requests: rateLimit?.set?.[userName("MAX_REQUESTS")] ?? null,
-        cache: cacheLife(lives),
-        payoff,
-        missed: misses.missed,
-      },
-      () => [
-        table(
-          [],
-          [
-            ["scans", enabled ? "on" : "off"],
-            ["last tick", tick ? describeTick(tick) : "none"],
-            ["backlog", describeBacklog(backlog)],
-            ["scan cost", describeSpending(spending, settings.daily_budget_usd)],
-            ["warming", warming ? "on" : "off"],
+      cli.show(
+        {
+          enabled,
+          warming_enabled: warming,
+          queues: Object.fromEntries(queues),
+          last_tick: tick,
+          backlog: { ...backlog, shortfall: shortfall ?? null },
+          scan_cost: { ...spending, daily_budget_usd: settings.daily_budget_usd },
+          selection: selection ?? null,
+          cache_error: cacheError,
+          last_pass: pass,
+          advised_max_requests: rateLimit?.set?.[userName("MAX_REQUESTS")] ?? null,
+          cache: cacheLife(lives),
+          payoff,
+          missed: misses.missed,
+        },
+        () => [
+          table(
+            [],
             [
-              "selection",
-              selection
-                ? `${counted(selection.shapes, "shape")} of ${counted(selection.projects, "project")}, ${Math.round(selection.age_s / 60)} min old, fresh until ${when(selection.expires_at)}`
-                : (cacheError ?? "none cached"),
+              ["scans", enabled ? "on" : "off"],
+              ["last tick", tick ? describeTick(tick) : "none"],
+              ["backlog", describeBacklog(backlog)],
+              ["scan cost", describeSpending(spending, settings.daily_budget_usd)],
+              ["warming", warming ? "on" : "off"],
+              [
+                "selection",
+                selection
+                  ? `${counted(selection.shapes, "shape")} of ${counted(selection.projects, "project")}, ${Math.round(selection.age_s / 60)} min old, fresh until ${when(selection.expires_at)}`
+                  : (cacheError ?? "none cached"),
+              ],
+              ["last pass", pass ? describePass(pass) : "none"],
             ],
-            ["last pass", pass ? describePass(pass) : "none"],
-          ],
-        ),
-        pass !== null && describeFailures(pass).join(" "),
-        table(
-          ["queue", "waiting", "in flight", "dead letters"],
-          queues.map(([name, depth]) => [name, depth.waiting, depth.in_flight, depth.dead_letters]),
-        ),
-        advice && [advice.text, ...(advice.set ? [`To keep up: ${setCommand(advice.set)}`] : [])],
-        spending.at_budget && AT_BUDGET,
-        rateLimit?.set && [rateLimit.text, `To tell it: ${setCommand(rateLimit.set)}`],
-        payoff.days.length > 0 && table(...payoffTable(payoff)),
-        Boolean(pass) && payoffNote(payoff, settings),
-        misses.note,
-        describeHeldBack(selection?.memory, settings),
-        pass !== null && aboutWarmed(pass, lives.profile),
-        (warming || Boolean(selection ?? pass)) && describeLives(lives),
-        !pass?.pending && queues.some(([name, depth]) => name === "warm" && depth.waiting) && ABOUT_STANDBYS,
-        Boolean(tick?.guard_tripped) &&
-          `The row guard tripped on ${tick?.guard_tripped} of the last tick's checks: they would have read more than ACTIVITY_GUARD_ROWS rows. Those projects were scanned, though they may be quiet. \`forerunner doctor\` checks the table's primary key, which is the usual cause.`,
-        queues.some(([, depth]) => depth.dead_letters) &&
-          "A dead letter is a message that failed five times. `forerunner doctor` looks for the cause. Once that is mended, `forerunner replay` tries them again.",
-      ],
-    );
-  });
+          ),
+          pass !== null && describeFailures(pass).join(" "),
+          table(
+            ["queue", "waiting", "in flight", "dead letters"],
+            queues.map(([name, depth]) => [name, depth.waiting, depth.in_flight, depth.dead_letters]),
+          ),
+          advice && [advice.text, ...(advice.set ? [`To keep up: ${setCommand(cli, advice.set)}`] : [])],
+          spending.at_budget && AT_BUDGET,
+          rateLimit?.set && [rateLimit.text, `To tell it: ${setCommand(cli, rateLimit.set)}`],
+          payoff.days.length > 0 && table(...payoffTable(payoff)),
+          Boolean(pass) && payoffNote(payoff, settings),
+          misses.note,
+          describeHeldBack(selection?.memory, settings),
+          pass !== null && aboutWarmed(pass, lives.profile),
+          (warming || Boolean(selection ?? pass)) && describeLives(lives),
+          !pass?.pending && queues.some(([name, depth]) => name === "warm" && depth.waiting) && ABOUT_STANDBYS,
+          Boolean(tick?.guard_tripped) &&
+            `The row guard tripped on ${tick?.guard_tripped} of the last tick's checks: they would have read more than ACTIVITY_GUARD_ROWS rows. Those projects were scanned, though they may be quiet. \`forerunner doctor\` checks the table's primary key, which is the usual cause.`,
+          queues.some(([, depth]) => depth.dead_letters) &&
+            "A dead letter is a message that failed five times. `forerunner doctor` looks for the cause. Once that is mended, `forerunner replay` tries them again.",
+        ],
+      );
+    });
+}

@@ -12,30 +12,36 @@ import { activeProjectIds, connectEventsTable } from "../../suggestions/projects
 import { addApprovedRoots } from "../../suggestions/projects/upsert.ts";
 import { readSuggestions } from "../../suggestions/scanning/suggestions.ts";
 import { DEFAULT_SAVINGS_DAYS } from "../../warming/rehearsal/savings.ts";
+import type { Cli } from "../cli.ts";
 import { showAnswer } from "../data/answer.ts";
 import { type DataOptions, dataCommand, hasFiles } from "../data/options.ts";
 import { throwawayStack } from "../data/subject.ts";
 import { awaitDecisions, describeDecisions, describeThresholds, reportDecisions } from "../decisions.ts";
-import { note, progress, table } from "../output.ts";
+import { table } from "../output.ts";
 import { describeVerdicts, savingsJson } from "../savings.ts";
 import { describeSelection, fetchSelection, selectionJson } from "../selection.ts";
 
 const SHOWN_SUGGESTIONS = 30;
 
 /** Readies a stack that reads the user's own ClickHouse. */
-async function useOwnClickHouse({ host, db }: Stack, settings: Settings, options: DataOptions): Promise<void> {
+async function useOwnClickHouse(
+  cli: Cli,
+  { host, db }: Stack,
+  settings: Settings,
+  options: DataOptions,
+): Promise<void> {
   const events = connectEventsTable(host.env);
   await refuseStrictReadOnly(events.clickhouse);
   if (options.projects) return;
   const days = Math.max(30, 2 * settings.activity_window_days);
-  progress("Finding projects in CLICKHOUSE_URL");
+  cli.progress("Finding projects in CLICKHOUSE_URL");
   const ids = await activeProjectIds(events, days, host.now());
   const count = await addApprovedRoots(db, ids);
   if (count < ids.length)
-    note(
+    cli.note(
       `Left out ${counted(ids.length - count, "id")} that no project can have: over 128 characters, not text, "." or "..".`,
     );
-  note(
+  cli.note(
     `No projects file: taking the ${counted(count, "project")} with an event in the last ${days} days as approved roots.`,
   );
 }
@@ -50,67 +56,72 @@ function describeStop(unreached: number, forwarded: number, settings: Settings):
   return `${counted(unreached, "project")} not checked: ${why}. \`forerunner savings\` judges the whole fleet.`;
 }
 
-dataCommand("try", "run one tick and one selection on a throwaway local stack").action(async (options) => {
-  const stack = await throwawayStack(options);
-  const { host, db, settings } = stack;
-  const sample = Boolean(stack.embedded) && !hasFiles(options);
-  if (sample) {
-    note("No data was given, so this is a made-up sample fleet. Bring your own with --events FILE or CLICKHOUSE_URL.");
-    await loadSampleFleet(stack);
-  }
-  if (!stack.embedded) await useOwnClickHouse(stack, settings, options);
+export function addTry(cli: Cli): void {
+  dataCommand(cli, "try", "run one tick and one selection on a throwaway local stack").action(async (options) => {
+    const stack = await throwawayStack(cli, options);
+    const { host, db, settings } = stack;
+    const sample = Boolean(stack.embedded) && !hasFiles(options);
+    if (sample) {
+      cli.note(
+        "No data was given, so this is a made-up sample fleet. Bring your own with --events FILE or CLICKHOUSE_URL.",
+      );
+      await loadSampleFleet(stack);
+    }
+    if (!stack.embedded) await useOwnClickHouse(cli, stack, settings, options);
 
-  stack.startPolling();
-  const time = host.now();
-  await stack.invoke("planner", { time: time.toISOString() });
-  const decisions = await awaitDecisions(db, scheduledTick(time).id, true);
-  const scanned = await pMap(
-    decisions.filter(({ decision }) => decision === "scan"),
-    async ({ id }) => ({ project_id: id, ...(await readSuggestions(db, id, settings, host.now())) }),
-    { concurrency: 4 },
-  );
-  const items = scanned.flatMap(({ project_id, items }) =>
-    items.map((item) => [project_id, item.title, item.why_here]),
-  );
-  const empty = scanned.filter(({ status }) => status === "empty").length;
-  const failed = scanned.filter(({ status }) => status === "failed").length;
-  const { all, eligible } = await countRoots(db, settings, time);
-  const ineligible = all - eligible;
+    stack.startPolling();
+    const time = host.now();
+    await stack.invoke("planner", { time: time.toISOString() });
+    const decisions = await awaitDecisions(cli, db, scheduledTick(time).id, true);
+    const scanned = await pMap(
+      decisions.filter(({ decision }) => decision === "scan"),
+      async ({ id }) => ({ project_id: id, ...(await readSuggestions(db, id, settings, host.now())) }),
+      { concurrency: 4 },
+    );
+    const items = scanned.flatMap(({ project_id, items }) =>
+      items.map((item) => [project_id, item.title, item.why_here]),
+    );
+    const empty = scanned.filter(({ status }) => status === "empty").length;
+    const failed = scanned.filter(({ status }) => status === "failed").length;
+    const { all, eligible } = await countRoots(db, settings, time);
+    const ineligible = all - eligible;
 
-  const selection = settings.WARMING_ENABLED
-    ? await fetchSelection(host, settings).catch((error) => {
-        note(`error: there is no selection. ${messageOf(error)}`);
-        process.exitCode = 1;
-        return null;
-      })
-    : undefined;
+    const selection = settings.WARMING_ENABLED
+      ? await fetchSelection(cli, host, settings).catch((error) => {
+          cli.note(`error: there is no selection. ${messageOf(error)}`);
+          cli.hasFailed = true;
+          return null;
+        })
+      : undefined;
 
-  const assessment = sample ? await assess(stack, { days: DEFAULT_SAVINGS_DAYS, progress }) : undefined;
-  if (assessment?.hasFailed) process.exitCode = 1;
+    const assessment = sample ? await assess(stack, { days: DEFAULT_SAVINGS_DAYS, progress: cli.progress }) : undefined;
+    if (assessment?.hasFailed) cli.hasFailed = true;
 
-  showAnswer(
-    stack,
-    {
-      projects: reportDecisions(decisions),
-      suggestions: scanned,
-      selection: selection === null ? null : selectionJson(selection?.entries ?? []),
-      funnel: selection?.funnel,
-      savings: assessment && savingsJson(assessment),
-    },
-    () => [
-      describeThresholds(settings),
-      ...(decisions.length ? describeDecisions(decisions) : []),
-      eligible > decisions.length && describeStop(eligible - decisions.length, scanned.length, settings),
-      ineligible > 0 &&
-        `${counted(ineligible, "project")} not checked, as not eligible. A projects file must set ai_approved.`,
-      items.length > 0 && table(["project", "suggestion", "why"], items.slice(0, SHOWN_SUGGESTIONS)),
-      scanned.length > 0 &&
-        `The built-in scanner (rules, no model) made ${counted(items.length, "suggestion")}; ${empty} of ${counted(scanned.length, "scan")} came back empty` +
-          `${failed ? ` and ${failed} failed` : ""}.${items.length > SHOWN_SUGGESTIONS ? " --json has them all." : ""}`,
-      ...(selection ? describeSelection(selection, settings) : []),
-      assessment
-        ? describeVerdicts(assessment)
-        : "`forerunner savings` takes the same data, and says what this would save over the whole fleet.",
-    ],
-  );
-});
+    showAnswer(
+      cli,
+      stack,
+      {
+        projects: reportDecisions(cli, decisions),
+        suggestions: scanned,
+        selection: selection === null ? null : selectionJson(selection?.entries ?? []),
+        funnel: selection?.funnel,
+        savings: assessment && savingsJson(assessment),
+      },
+      () => [
+        describeThresholds(settings),
+        ...(decisions.length ? describeDecisions(decisions) : []),
+        eligible > decisions.length && describeStop(eligible - decisions.length, scanned.length, settings),
+        ineligible > 0 &&
+          `${counted(ineligible, "project")} not checked, as not eligible. A projects file must set ai_approved.`,
+        items.length > 0 && table(["project", "suggestion", "why"], items.slice(0, SHOWN_SUGGESTIONS)),
+        scanned.length > 0 &&
+          `The built-in scanner (rules, no model) made ${counted(items.length, "suggestion")}; ${empty} of ${counted(scanned.length, "scan")} came back empty` +
+            `${failed ? ` and ${failed} failed` : ""}.${items.length > SHOWN_SUGGESTIONS ? " --json has them all." : ""}`,
+        ...(selection ? describeSelection(selection, settings) : []),
+        assessment
+          ? describeVerdicts(assessment)
+          : "`forerunner savings` takes the same data, and says what this would save over the whole fleet.",
+      ],
+    );
+  });
+}

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { forerunner, scratchDir, scratchFile } from "../../../test/support/cli.ts";
+import { forerunner } from "../../../test/support/cli.ts";
+import { scratchDir, scratchFile } from "../../../test/support/scratch.ts";
 
-// Only the executable joins the files to the answer, so one run covers the three kinds that `report` takes.
 test("the answer and the report name each file that is incomplete", async () => {
   const time = "2026-12-19 10:00:00";
   const firstPage = (row: object) => JSON.stringify({ next: "/2", results: [row] });

@@ -1,10 +1,21 @@
 import { describeIncomplete } from "../../assessment/incomplete.ts";
 import type { FileGaps } from "../../assessment/subject.ts";
+import { describeLeftOut } from "../../runtime/left-out.ts";
+import type { Cli } from "../cli.ts";
 import type { Block } from "../output.ts";
-import { showFromFiles } from "../program.ts";
 
-/** Prints a result that rests on files. That one is incomplete comes first, since it puts every figure in doubt. */
-export function showAnswer({ leftOut, incomplete = [] }: FileGaps, json: object, text: () => Block[]): void {
-  if (!incomplete.length) showFromFiles(leftOut, json, text);
-  else showFromFiles(leftOut, { ...json, incomplete }, () => [incomplete.map(describeIncomplete), ...text()]);
+/**
+ * Prints a result that rests on files, with what it does not count. That a file is incomplete comes first, since it puts
+ * every figure in doubt.
+ */
+export function showAnswer(cli: Cli, { leftOut, incomplete = [] }: FileGaps, json: object, text: () => Block[]): void {
+  const leftOutKey = "left_out" in json ? "left_out_of_files" : "left_out";
+  cli.show(
+    { ...json, ...(leftOut.length && { [leftOutKey]: leftOut }), ...(incomplete.length && { incomplete }) },
+    () => [
+      incomplete.length > 0 && incomplete.map(describeIncomplete),
+      ...text(),
+      leftOut.length > 0 && leftOut.map(describeLeftOut),
+    ],
+  );
 }

@@ -1,14 +1,15 @@
 import type { Env } from "../../runtime/config.ts";
 import { stageEnv } from "../../runtime/config.ts";
 import { configuredProfile, readProfileFile } from "../../warming/application/configured.ts";
+import type { Cli } from "../cli.ts";
 import type { DataOptions } from "./options.ts";
 
 const WHERE_IN_CLICKHOUSE = /^(CLICKHOUSE_URL|EVENTS_(TABLE|\w+_COLUMN)|QUERY_LOG_(TABLE|CLUSTER)|ROLLUP)$/;
 const HOW_TO_READ = /^(QUERY_KIND_PREFIX|ACTIVITY_GUARD_ROWS)$/;
 
 /** What a local stack takes from the environment: how to read ClickHouse, and the variables that `also` matches. */
-export function inheritedEnv(options: DataOptions, also?: RegExp): Env {
-  const env = stageEnv();
+export function inheritedEnv({ shell }: Cli, options: DataOptions, also?: RegExp): Env {
+  const env = stageEnv(shell.env);
   const wanted = [HOW_TO_READ, also, env.CLICKHOUSE_URL ? WHERE_IN_CLICKHOUSE : undefined];
   const inherited = Object.entries(env).filter(
     ([name, value]) => value && wanted.some((pattern) => pattern?.test(name)),

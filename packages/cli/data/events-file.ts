@@ -4,9 +4,8 @@ import { type EventRow, insertEvents } from "../../local/clickhouse-tables.ts";
 import { newProjectId } from "../../runtime/ids.ts";
 import { type LeftOut, leftOutOf } from "../../runtime/left-out.ts";
 import { counted, when } from "../../runtime/words.ts";
-import { note } from "../output.ts";
 import { projectsFile } from "./projects-file.ts";
-import { asIdOrNull, batchesOf, MB, remarkOn, withinDateTime } from "./reading.ts";
+import { asIdOrNull, batchesOf, MB, type Onlooker, remarkOn, withinDateTime } from "./reading.ts";
 
 export type EventColumns = Partial<Record<"projectColumn" | "timeColumn" | "nameColumn", string>>;
 
@@ -38,10 +37,10 @@ export interface LoadedEvents {
 }
 
 export async function loadEvents(
+  onlooker: Onlooker,
   database: string,
   file: OpenedFile<EventRow | null>,
   now: Date,
-  signal?: AbortSignal,
 ): Promise<LoadedEvents> {
   const projects = new Set<string>();
   const counts = { noProject: 0, unusableId: 0, future: 0, named: 0 };
@@ -61,7 +60,7 @@ export async function loadEvents(
   }
 
   async function* keptEvents(): AsyncGenerator<EventRow[]> {
-    for await (const batch of batchesOf(file, signal)) {
+    for await (const batch of batchesOf(onlooker, file)) {
       const kept: EventRow[] = [];
       for (const event of batch) {
         if (!event) counts.noProject++;
@@ -79,11 +78,13 @@ export async function loadEvents(
   }
   await insertEvents(database, keptEvents());
 
-  remarkOn(file, { options: { project: "--project-column", name: "--name-column" } });
+  remarkOn(onlooker, file, { options: { project: "--project-column", name: "--name-column" } });
   if (counts.future)
-    note(`${file.path} has ${counted(counts.future, "event")} dated after ${when(now)}, which no check counts.`);
+    onlooker.note(
+      `${file.path} has ${counted(counts.future, "event")} dated after ${when(now)}, which no check counts.`,
+    );
   if (projects.size && !counts.named)
-    note(
+    onlooker.note(
       `${file.path} has no event names, which the built-in scanner needs. If a column holds them, add --name-column NAME.`,
     );
   const leftOut = leftOutOf(file.path, {

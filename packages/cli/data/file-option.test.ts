@@ -1,33 +1,30 @@
-import { expect, onTestFinished, test } from "vitest";
-import "../commands/evidence.ts";
-import "../commands/local.ts";
-import "../commands/savings.ts";
-import "../commands/try.ts";
-import { program } from "../program.ts";
+import { expect, test } from "vitest";
+import { forerunner } from "../../../test/support/cli.ts";
 
-const FILE_OPTIONS = program.commands.flatMap((command) =>
-  command.options.filter(({ flags }) => flags.includes("<FILE>")).map(({ long }) => [command.name(), long]),
-);
+const help = async (...command: string[]) => (await forerunner([...command, "--help"])).stdout;
+const commands = (await help()).split("Commands:")[1].match(/(?<=^ {2})[a-z]+/gm);
+const FILE_OPTIONS = (
+  await Array.fromAsync(commands, async (name) =>
+    ((await help(name)).match(/--[a-z-]+(?= <FILE>)/g) ?? []).map((flag) => [name, flag]),
+  )
+).flat();
 
-/** Parses a command's options, and runs nothing. */
-function parse(name: string, args: string[]) {
-  const command = program.commands.find((one) => one.name() === name);
-  command.saveStateBeforeParse();
-  onTestFinished(() => command.restoreStateBeforeParse());
-  command.parseOptions(args);
-  return command.opts();
-}
-
-test.each(FILE_OPTIONS)("%s refuses %s twice", (name, flag) => {
-  expect(() => parse(name, [flag, "a.csv", `${flag}=b.csv`])).toThrow(
-    `${flag} takes one file, and was given both a.csv and b.csv`,
+test("the help shows the options that take a file", () => {
+  expect(FILE_OPTIONS).toEqual(
+    expect.arrayContaining([
+      ["try", "--events"],
+      ["report", "--out"],
+    ]),
   );
 });
 
-test("an empty path is not taken for no file", () => {
-  expect(() => parse("try", ["--events", ""])).toThrow("--events needs the path of a file");
+test.each(FILE_OPTIONS)("%s refuses %s twice", async (name, flag) => {
+  expect(await forerunner([name, flag, "a.csv", `${flag}=b.csv`])).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining(`${flag} takes one file, and was given both a.csv and b.csv`),
+  });
 });
 
-test("each option keeps its own file", () => {
-  expect(parse("try", ["--events", "a.csv", "--projects", "b.csv"])).toEqual({ events: "a.csv", projects: "b.csv" });
+test("an empty path is not taken for no file", async () => {
+  expect((await forerunner(["try", "--events", ""])).stderr).toContain("--events needs the path of a file");
 });

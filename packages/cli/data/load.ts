@@ -14,12 +14,11 @@ import { deletedProjects } from "../../warming/demand/deleted.ts";
 import { ROLLUP_TABLE } from "../../warming/demand/rollup-format.ts";
 import { forgetObservation } from "../../warming/lives/observation.ts";
 import { connectCache, forgetSelection } from "../../warming/selection/cache.ts";
-import { note } from "../output.ts";
 import { loadEvents } from "./events-file.ts";
 import { oneRowPerQuery } from "./log-starts.ts";
 import type { DataFiles } from "./options.ts";
 import { importProjects } from "./projects-file.ts";
-import { batchesOf, incompleteAmong, remarkOn } from "./reading.ts";
+import { batchesOf, incompleteAmong, type Onlooker, remarkOn } from "./reading.ts";
 
 type Embedded = NonNullable<Stack["embedded"]>;
 
@@ -29,33 +28,35 @@ export interface Loaded extends FileGaps {
 }
 
 async function replaceLog(
+  onlooker: Onlooker,
   { database, queryLog }: Embedded,
   file: OpenedFile<LogRow>,
   now: Date,
-  signal?: AbortSignal,
 ): Promise<Loaded> {
   await emptyTables(database, queryLog, ROLLUP_TABLE);
   let [repeats, latest] = [0, 0];
   async function* batches(): AsyncGenerator<LogRow[]> {
     for await (const rows of file.has("type")
-      ? batchesOf(file, signal)
-      : oneRowPerQuery(file, () => repeats++, signal)) {
+      ? batchesOf(onlooker, file)
+      : oneRowPerQuery(onlooker, file, () => repeats++)) {
       for (const { time } of rows) if (time <= now.getTime()) latest = Math.max(latest, time);
       yield rows;
     }
   }
   await insertLog(database, queryLog, batches());
-  remarkOn(file);
+  remarkOn(onlooker, file);
   return {
     leftOut: leftOutOf(file.path, { "for a query that another row also shows, such as its start": repeats }),
     logEnd: latest ? floorTo(new Date(latest), SECOND) : undefined,
   };
 }
 
-function noteOldEvents(latest: number, now: Date): void {
+function noteOldEvents(onlooker: Onlooker, latest: number, now: Date): void {
   if (!latest || latest >= now.getTime() - STALE_DAYS * DAY) return;
   const last = new Date(latest);
-  note(`The last event is from ${when(last)}. To judge the projects as of then, add --now ${last.toISOString()}`);
+  onlooker.note(
+    `The last event is from ${when(last)}. To judge the projects as of then, add --now ${last.toISOString()}`,
+  );
 }
 
 /**
@@ -63,15 +64,15 @@ function noteOldEvents(latest: number, now: Date): void {
  * start, so they never bring back a project that has been deleted.
  */
 async function registerProjects(
+  onlooker: Onlooker,
   { host, db }: Stack,
   file: DataFiles["projects"],
   withEvents: string[],
-  signal?: AbortSignal,
 ): Promise<LeftOut[]> {
   const deleted = new Set(await deletedProjects(db));
   const living = withEvents.filter((id) => !deleted.has(id));
   if (living.length < withEvents.length) {
-    note(
+    onlooker.note(
       `The events are also of ${counted(withEvents.length - living.length, "deleted project")}. ` +
         "A project stays deleted until you register it again, with `forerunner projects import` or PUT /projects.",
     );
@@ -87,10 +88,10 @@ async function registerProjects(
     if (isDeleted) refused++;
     return !isDeleted;
   }
-  await importProjects(db, file, host.now(), { accepts, signal });
+  await importProjects(onlooker, db, file, host.now(), { accepts });
   const strangers = await strangersAmong(db, living);
   if (strangers.length) {
-    note(
+    onlooker.note(
       `The events have ${counted(strangers.length, "id")} that the projects file lacks, such as "${strangers[0]}". ` +
         "Those are not checked or scanned.",
     );
@@ -102,24 +103,24 @@ async function registerProjects(
 
 /**
  * An events or query log file replaces its table's rows. The tables are only in memory until the stack is saved, and
- * Postgres is written last. So if this throws, as it does when `signal` aborts, a folder is as it was.
+ * Postgres is written last. So if this throws, as it does when the onlooker's `signal` aborts, a folder is as it was.
  */
-export async function loadData(stack: Stack, files: DataFiles, signal?: AbortSignal): Promise<Loaded> {
+export async function loadData(onlooker: Onlooker, stack: Stack, files: DataFiles): Promise<Loaded> {
   const { host, db, embedded } = stack;
   const leftOut: LeftOut[] = [];
   let withEvents: string[] = [];
   if (embedded && files.events) {
     await emptyTables(embedded.database, "events");
-    const events = await loadEvents(embedded.database, files.events, host.now(), signal);
-    if (!files.hasOwnClock) noteOldEvents(events.latest, host.now());
+    const events = await loadEvents(onlooker, embedded.database, files.events, host.now());
+    if (!files.hasOwnClock) noteOldEvents(onlooker, events.latest, host.now());
     leftOut.push(...events.leftOut);
     withEvents = events.projects;
   }
-  const log = embedded && files.queryLog && (await replaceLog(embedded, files.queryLog, host.now(), signal));
+  const log = embedded && files.queryLog && (await replaceLog(onlooker, embedded, files.queryLog, host.now()));
   leftOut.push(...(log?.leftOut ?? []));
-  signal?.throwIfAborted();
+  onlooker.signal?.throwIfAborted();
 
-  leftOut.push(...(await registerProjects(stack, files.projects, withEvents, signal)));
+  leftOut.push(...(await registerProjects(onlooker, stack, files.projects, withEvents)));
   if (files.queryLog) {
     // What was concluded from the old log no longer holds.
     await forgetSelection(connectCache(host));

@@ -8,7 +8,7 @@ const at = (second: number) => 1798639200 + second;
 async function kept(header: string, rows: unknown[][]) {
   const file = await open(postHogLog, [`event_time,log_comment,${header}`, ...rows].join("\n"));
   let repeats = 0;
-  const batches = await Array.fromAsync(oneRowPerQuery(file, () => repeats++));
+  const batches = await Array.fromAsync(oneRowPerQuery({ progress() {} }, file, () => repeats++));
   const seconds = batches.flat().map(({ time }) => time / 1000 - at(0));
   return [seconds.sort((a, b) => a - b), repeats];
 }

@@ -10,7 +10,7 @@ import type { PlacedProject } from "../../suggestions/projects/upsert.ts";
 import { configuredProfile } from "../../warming/application/configured.ts";
 import { checkTenantName } from "../../warming/demand/untagged.ts";
 import { collect } from "../assignments.ts";
-import { program } from "../program.ts";
+import type { Cli } from "../cli.ts";
 import { type EventColumns, eventsFile } from "./events-file.ts";
 import { fileOption } from "./file-option.ts";
 import { queryLogFile, untaggedLogFile } from "./log-file.ts";
@@ -27,7 +27,7 @@ export type DataOptions = EventColumns & {
   set?: string[];
 };
 
-export function dataCommand(name: string, description: string): Command<[], DataOptions> {
+export function dataCommand({ program }: Cli, name: string, description: string): Command<[], DataOptions> {
   return program
     .command(name)
     .description(description)
@@ -72,7 +72,7 @@ export interface DataFiles {
 }
 
 /** Call this before any engine starts, so that what is plainly wrong is refused at once. */
-export async function openData(options: DataOptions, env: Env): Promise<DataFiles> {
+export async function openData({ program }: Cli, options: DataOptions, env: Env): Promise<DataFiles> {
   if (program.opts().local) throw new InputError("--local names a running stack, and this command starts its own.");
   if (env.CLICKHOUSE_URL && (options.events || options.queryLog)) {
     throw new InputError(

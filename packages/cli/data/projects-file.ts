@@ -8,8 +8,7 @@ import { newProjectId, storableText } from "../../runtime/ids.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { firstWithValue } from "../../suggestions/projects/projects.ts";
 import { type PlacedProject, type ProjectInput, upsertProjects } from "../../suggestions/projects/upsert.ts";
-import { note, progress } from "../output.ts";
-import { batchesOf, incompleteAmong, MB, ownNames, remarkOn } from "./reading.ts";
+import { batchesOf, incompleteAmong, MB, type Onlooker, ownNames, remarkOn } from "./reading.ts";
 
 const NAME = storableText.max(1000, "must be at most 1,000 characters");
 const FLAG_DEFAULTS = { ingested_event: true, ai_approved: false, set_up: false };
@@ -77,25 +76,26 @@ export interface ImportOptions {
 
 /** All or nothing. Gives the number of projects. */
 export function importProjects(
+  onlooker: Onlooker,
   db: Postgres,
   file: OpenedFile<PlacedProject>,
   now: Date,
-  { accepts = () => true, signal }: ImportOptions = {},
+  { accepts = () => true }: ImportOptions = {},
 ): Promise<number> {
   const omissions = RESETTABLE.filter(file.has).map((column): Omissions => ({ column, lines: new Map() }));
 
   async function* rows(): AsyncGenerator<PlacedProject> {
-    for await (const batch of batchesOf(file, signal)) {
+    for await (const batch of batchesOf(onlooker, file)) {
       for (const { place, project } of batch.filter((row) => accepts(row.project))) {
         for (const { column, lines } of omissions) if (!(column in project)) lines.set(project.id, place);
         yield { place, project };
       }
     }
     for (const omitted of omissions) await refuseOmissions(db, file.path, omitted);
-    remarkOn(file, { onIgnored: true });
+    remarkOn(onlooker, file, { onIgnored: true });
     // `projects import` has no other place to say this.
-    for (const incomplete of incompleteAmong(file)) note(describeIncomplete(incomplete));
-    progress("Storing the projects");
+    for (const incomplete of incompleteAmong(file)) onlooker.note(describeIncomplete(incomplete));
+    onlooker.progress("Storing the projects");
   }
   return upsertProjects(db, rows(), `${file.path}, line`, now);
 }

@@ -5,7 +5,7 @@ import { asId, isBlank } from "../../files/cells.ts";
 import type { OpenedFile } from "../../files/read.ts";
 import { UNDECODED } from "../../runtime/text-files.ts";
 import { counted } from "../../runtime/words.ts";
-import { note, progress } from "../output.ts";
+import type { Output } from "../output.ts";
 
 export const MB = 1_000_000;
 
@@ -26,8 +26,13 @@ export function withinDateTime(time: number): number {
   return Math.min(Math.max(time, 0), LATEST);
 }
 
-/** A file's batches, with progress. Once `signal` has aborted, it throws that signal's reason. */
-export async function* batchesOf<Item>(file: OpenedFile<Item>, signal?: AbortSignal): AsyncGenerator<Item[]> {
+/** Whoever waits for a file to be read. Once `signal` has aborted, the read throws that signal's reason. */
+export interface Onlooker extends Pick<Output, "note" | "progress"> {
+  signal?: AbortSignal;
+}
+
+/** A file's batches, with progress. */
+export async function* batchesOf<Item>({ progress, signal }: Onlooker, file: OpenedFile<Item>): AsyncGenerator<Item[]> {
   let rows = 0;
   for await (const batch of file.batches()) {
     signal?.throwIfAborted();
@@ -50,7 +55,11 @@ export interface Remarks {
 }
 
 /** Says what a user may not expect of a file that has just been read. */
-export function remarkOn(file: OpenedFile<unknown>, { onIgnored, options = {} }: Remarks = {}): void {
+export function remarkOn(
+  { note }: Onlooker,
+  file: OpenedFile<unknown>,
+  { onIgnored, options = {} }: Remarks = {},
+): void {
   const { path, doubled, ignored, undecodedRows } = file;
   for (const { column, headers } of doubled) {
     const [read, other] = headers;

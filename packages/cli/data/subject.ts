@@ -7,7 +7,7 @@ import { checkChanges, mendSettings } from "../../settings/settings.ts";
 import { changeSettings, readSettings } from "../../settings/store.ts";
 import { withUserNames } from "../../warming/settings.ts";
 import { parseAssignments, settingsAsIf } from "../assignments.ts";
-import { progress } from "../output.ts";
+import type { Cli } from "../cli.ts";
 import { commandHost, stageHost } from "../stage.ts";
 import { inheritedEnv, profileEnv } from "./environment.ts";
 import { loadData } from "./load.ts";
@@ -23,13 +23,18 @@ const TRY_SETTINGS = withUserNames({
 });
 
 /** A stack with its own Postgres, Redis and queues. It only reads from CLICKHOUSE_URL, and calls no SCAN_URL or WARM_URL. */
-export async function throwawayStack(options: DataOptions, env = inheritedEnv(options)): Promise<Stack & Subject> {
+export async function throwawayStack(
+  cli: Cli,
+  options: DataOptions,
+  env = inheritedEnv(cli, options),
+): Promise<Stack & Subject> {
   const changes = checkChanges(mendSettings({}).settings, { ...TRY_SETTINGS, ...parseAssignments(options.set) });
-  const host = commandHost({ ...env, ROLLUP: env.ROLLUP === "off" ? "off" : "read_only" }, clockOffset(options));
-  const files = await openData(options, env);
-  progress("Starting the local stack");
+  const host = commandHost(cli, { ...env, ROLLUP: env.ROLLUP === "off" ? "off" : "read_only" }, clockOffset(options));
+  const files = await openData(cli, options, env);
+  cli.progress("Starting the local stack");
   const stack = await startStack(host);
-  const { logEnd, ...gaps } = await loadData(stack, files);
+  cli.shell.afterwards(() => stack.stopPolling().then(stack.close));
+  const { logEnd, ...gaps } = await loadData(cli, stack, files);
   // With no files at all, the tables are the sample's.
   const hasTables = !stack.embedded || !hasFiles(options);
   return {
@@ -51,17 +56,17 @@ export async function throwawayStack(options: DataOptions, env = inheritedEnv(op
 }
 
 /** What a read-only command looks at: DATA, or a ClickHouse with no stage around it, or else the stage. */
-export async function dataOrStage(options: DataOptions): Promise<Subject> {
+export async function dataOrStage(cli: Cli, options: DataOptions): Promise<Subject> {
   if (options.untagged && options.application)
     throw new InputError("--untagged reads no tags, so it takes no profile. Leave out --application.");
-  const stage = stageHost();
-  if (hasFiles(options) || (stage.env.CLICKHOUSE_URL && !stage.env.DATABASE_URL)) return throwawayStack(options);
+  const stage = stageHost(cli);
+  if (hasFiles(options) || (stage.env.CLICKHOUSE_URL && !stage.env.DATABASE_URL)) return throwawayStack(cli, options);
   if (!stage.env.DATABASE_URL)
     throw new InputError(
       "There is nothing to read. Give a file with --events or --query-log, name a running local stack with --local, or set CLICKHOUSE_URL or DATABASE_URL.",
     );
   const host = {
-    ...(options.now ? commandHost(stage.env, clockOffset(options)) : stage),
+    ...(options.now ? commandHost(cli, stage.env, clockOffset(options)) : stage),
     env: { ...stage.env, ...profileEnv(options, stage.env) },
   };
   const db = connectPostgres(host.env);

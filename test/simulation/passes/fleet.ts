@@ -1,8 +1,9 @@
 // The simulation's tenants, and their selection with its forecast, which all seeds share.
 import { DAY, HOUR, MINUTE, SECOND } from "../../../packages/runtime/time.ts";
+import { START } from "../../support/clock.ts";
 import { select } from "../../support/demand.ts";
 import { range, seeded } from "../../support/random.ts";
-import { START, type World } from "../../support/world.ts";
+import type { World } from "../../support/world.ts";
 
 export const HEALTHY = ["h0", "h1", "h2", "h3"];
 /** Each seed gives these a trouble, or none. They ask most regularly, so their warms go first. */

@@ -5,10 +5,11 @@
 // All the others must be warmed in time for their morning.
 import { DAY, HOUR, MINUTE, SECOND } from "../../../packages/runtime/time.ts";
 import { readPasses } from "../../../packages/warming/passes/totals.ts";
+import { START } from "../../support/clock.ts";
 import { select } from "../../support/demand.ts";
 import { SILENT_PROFILE } from "../../support/judged.ts";
 import { type Random, range } from "../../support/random.ts";
-import { START, type World } from "../../support/world.ts";
+import type { World } from "../../support/world.ts";
 import type { TestApplication } from "./simulate.ts";
 
 /** The earlier a tenant stands here, the more queries it has, and the earlier its warms are in the list. */

@@ -1,0 +1,16 @@
+// The command line as a process.
+
+import { main } from "./main.ts";
+
+// A reader that has gone, as `head` does, is no failure. A full disk is one.
+process.stdout.on("error", ({ code }: NodeJS.ErrnoException) => (code === "EPIPE" ? process.exit() : process.exit(1)));
+process.exitCode = await main(process.argv.slice(2), {
+  env: process.env,
+  script: process.argv[1] ?? "",
+  stdout: process.stdout,
+  stderr: process.stderr,
+  onSignal: (name, listener) => process.on(name, listener),
+  // A throwaway stack's engines end with the process, which is quicker than stopping them.
+  afterwards: () => {},
+});
+process.stdout.write("", () => process.exit());
