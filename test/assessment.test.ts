@@ -18,6 +18,8 @@ const FLEET = { seed: "assessment", projects: 8, start: FIRST_DAY, days: DAYS };
 
 async function addLog(asks, application) {
   world.configure(SILENT_PROFILE);
+  // Most of the work is to learn the forecast, which happens with each selection.
+  await world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: DAY });
   world.time = new Date((FIRST_DAY + DAYS * DAY) * 1000);
   await world.addLog(asRows(play(asks, application).log));
 }

@@ -1,12 +1,14 @@
 // Commands against a running stage.
 import sql from "sql-template-tag";
-import { afterAll, beforeEach, expect, test } from "vitest";
+import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { serviceProbes } from "../packages/doctor/services.ts";
 import { listen } from "../packages/local/front.ts";
+import { SCAN_SECRET, startAgent, suggestion } from "./support/agent.ts";
 import { HOURLY, startApplication } from "./support/application.ts";
 import { forerunner, startLocal } from "./support/cli.ts";
 import { selectionScans } from "./support/demand.ts";
 import { utf16 } from "./support/files.ts";
+import { spawnForerunner } from "./support/processes.ts";
 import { range } from "./support/random.ts";
 import { scratchDir, scratchFile } from "./support/scratch.ts";
 import { useWorld } from "./support/use-world.ts";
@@ -78,6 +80,15 @@ test("status shows a tripped guard", async () => {
     expect.stringContaining("guard tripped on 1"),
     1,
   ]);
+});
+
+test("warm and status name the cause of a few failed warms", async () => {
+  world.configure(application.env);
+  application.misbehave = (project) => (project === "8" ? new Response("", { status: 500 }) : undefined);
+  await world.addLog(world.runs(7, { kind: "WebQ" }, 2), world.runs(8, { kind: "WebQ" }, 2));
+  await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
+  expect((await whileDelivering("warm --wait")).stdout).toContain("HTTP 500");
+  expect((await run("status")).stdout).toContain("HTTP 500");
 });
 
 test("warm runs a pass at once, and status and explain show it from one selection", async () => {
@@ -237,12 +248,6 @@ test.each([
   ["try --events README.md", {}, 2, "CLICKHOUSE_URL is set"],
   ["local --sample --outside-stores", {}, 2, "the sample is never loaded into it"],
   ["local", { DATABASE_URL: "" }, 2, "sets UPSTASH_REDIS_REST_URL, which may be a live stage's"],
-  [
-    "status",
-    { SST_RESOURCE_DATABASE_URL: '{"value":"postgres://user:hunter2@stage/db"}' },
-    2,
-    "DATABASE_URL: the shell or a .env file has one value",
-  ],
   ["status --local nowhere", {}, 2, "No local stack"],
   ["status", { DATABASE_URL: "" }, 2, "DATABASE_URL: is not set"],
   ["plan", { CLICKHOUSE_URL: "tcp://user:hunter2@127.0.0.1" }, 2, "CLICKHOUSE_URL: must be a URL"],
@@ -263,6 +268,15 @@ test.each([
   expect(result.stderr).not.toMatch(/\n\s+at |hunter2/);
 });
 
+// SST reads its links from the process's variables, once.
+test("under sst shell, a variable that differs from the stage's is refused, with no secret shown", async () => {
+  const link = { SST_RESOURCE_DATABASE_URL: '{"value":"postgres://user:hunter2@stage/db"}' };
+  const { status, stderr } = await spawnForerunner(["status"], { ...world.commandEnv(), ...link });
+  expect(status).toBe(2);
+  expect(stderr).toContain("DATABASE_URL: the shell or a .env file has one value");
+  expect(stderr).not.toContain("hunter2");
+});
+
 test("local writes to an outside Postgres only when asked", async () => {
   const [args, env] = [["--no-schedule", "--set", "enabled=true"], { DATABASE_URL: world.host.env.DATABASE_URL }];
   world.calls.length = 0;
@@ -270,6 +284,35 @@ test("local writes to an outside Postgres only when asked", async () => {
   expect([result, world.calls]).toMatchObject([{ status: 2, stderr: expect.stringContaining("--outside-stores") }, []]);
   await startLocal(scratchDir(), [...args, "--outside-stores"], env);
   expect((await run("settings get --json")).json().enabled).toBe(true);
+});
+
+test("scan queues a scan, and explain names each item that it dropped", async () => {
+  const agent = await startAgent();
+  onTestFinished(agent.close);
+  agent.answer = () => Response.json({ items: [suggestion("kept"), suggestion("odd", { confidence: "certain" })] });
+  world.configure({ SCAN_URL: agent.url, SCAN_SECRET });
+  await world.addProjects("a");
+  await world.enable();
+  expect((await run("scan a")).stdout).toContain("is queued");
+  await world.drain();
+  expect((await run("explain a")).stdout).toMatch(/The scan of .* dropped items\.1 \(odd\): confidence/);
+});
+
+test("KEY+=ID leaves a stored list that cannot be read as it is", async () => {
+  const stored = { team_blocklist: [7, { id: 8 }] };
+  await world.db.run(sql`insert into settings values ('signals-scout-suggestions', ${JSON.stringify(stored)})`);
+  expect((await run("settings set team_blocklist+=9")).status).toBe(2);
+  expect(await world.rows(sql`select value from settings`)).toEqual([{ value: stored }]);
+});
+
+test("coverage keeps what its limits leave out apart from the rows that were left out of a file", async () => {
+  const log = await scratchFile(
+    "log.csv",
+    `event_time,query_id,log_comment\n${"2026-03-16 10:00:00,q,{}\n".repeat(2)}`,
+  );
+  const { json } = await forerunner(["coverage", "--json", "--query-log", log, "--now", "2026-03-16T12:00:00Z"]);
+  expect(json().left_out_of_files).toMatchObject([{ file: log, rows: 1 }]);
+  expect(json().left_out).toContainEqual(expect.objectContaining({ reason: "below_cut" }));
 });
 
 test("status says what scans cost yesterday, and with doctor what to raise to keep up", async () => {

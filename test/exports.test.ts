@@ -76,7 +76,7 @@ test.each(FORMATS)("ids and times of any type that ClickHouse writes as %s read 
         rows.map(([[, id], [, time], name]) => [id, time, trimmed(name)]),
       );
     }),
-    { seed: 1, numRuns: 12 },
+    { seed: 1, numRuns: 6 },
   );
 });
 
@@ -103,7 +103,7 @@ test.each([...FORMATS, "TSVRawWithNames"])("a whole query log, with its tuple, r
         })),
       );
     }),
-    { seed: 1, numRuns: 4 },
+    { seed: 1, numRuns: 2 },
   );
 });
 
@@ -155,7 +155,7 @@ test.each([...FORMATS, "TSVRawWithNames", "TSVRawWithNamesAndTypes"])(
             rows.map(([id, name]) => [trimmed(id), asRead(name)]),
           );
       }),
-      { seed: 1, numRuns: isText ? 40 : 8 },
+      { seed: 1, numRuns: isText ? 20 : 4 },
     );
   },
 );

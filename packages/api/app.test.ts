@@ -118,7 +118,7 @@ describe("projects", () => {
     expect(await world.rows(sql`select id from projects`)).toEqual([{ id: "a" }]);
   });
 
-  test("racing upserts neither deadlock nor make two levels", async () => {
+  test("racing upserts neither deadlock nor make two levels", { tags: "race" }, async () => {
     const ids = range(2000).map((id) => ({ id }));
     const answers = await Promise.all([ids, ids.toReversed(), ids].map((all) => api("PUT", "/projects", all)));
     expect(answers.map(({ status }) => status)).toEqual([200, 200, 200]);

@@ -33,7 +33,9 @@ test("a database that lacks a later release's column says to migrate", async () 
   await expect(postgres.db.run(sql`select a_later_column from projects`)).rejects.toThrow(/run `forerunner migrate`/);
 });
 
-test("an empty database says to migrate, and two migrations at once apply each step once", async () => {
+test("an empty database says to migrate, and two migrations at once apply each step once", {
+  tags: "race",
+}, async () => {
   await postgres.db.run(sql`drop schema public cascade`);
   await postgres.db.run(sql`create schema public`);
   await expect(readSettings(postgres.db)).rejects.toThrow(/run `forerunner migrate`/);

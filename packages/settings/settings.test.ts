@@ -23,7 +23,7 @@ test.each([
   expect(await readSettings(postgres.db)).toEqual(DEFAULTS);
 });
 
-test("writes of different keys at once all land", async () => {
+test("writes of different keys at once all land", { tags: "race" }, async () => {
   await Promise.all([
     postgres.set({ enabled: true }),
     postgres.set({ refresh_days: 3 }),

@@ -135,7 +135,7 @@ test("if the agent's answers carry no cost, scans go on, and doctor says that th
   expect(agent.requests).toHaveLength(11);
 });
 
-test("racing scanners start nothing once the budget is spent, manual scans included", async () => {
+test("racing scanners start nothing once the budget is spent, manual scans included", { tags: "race" }, async () => {
   await world.set({ daily_budget_usd: 1 });
   later();
   const first = await scan("p0");
@@ -146,7 +146,7 @@ test("racing scanners start nothing once the budget is spent, manual scans inclu
   expect([agent.requests.length, await touched(), world.metrics.ScansFailed]).toEqual([1, 1, undefined]);
 });
 
-test("racing scanners leave room for the scans under way, at their usual cost", async () => {
+test("racing scanners leave room for the scans under way, at their usual cost", { tags: "race" }, async () => {
   await world.set({ daily_budget_usd: 2 });
   costing(0.5);
   await scan("p0");
@@ -156,7 +156,9 @@ test("racing scanners leave room for the scans under way, at their usual cost", 
   expect([agent.requests.length, await touched()]).toEqual([4, 4]);
 });
 
-test("the fleet's refreshes are bounded for each UTC day, also when they race or their projects are deleted", async () => {
+test("the fleet's refreshes are bounded for each UTC day, also when they race or their projects are deleted", {
+  tags: "race",
+}, async () => {
   await world.set({ max_manual_scans_per_day: 3 });
   await refresh("p0");
   await world.api("DELETE", "/projects/p0");
@@ -168,7 +170,9 @@ test("the fleet's refreshes are bounded for each UTC day, also when they race or
   expect((await refresh("p11")).status).toBe(202);
 });
 
-test("refreshes at once are refused, or called off, once those under way will use the budget", async () => {
+test("refreshes at once are refused, or called off, once those under way will use the budget", {
+  tags: "race",
+}, async () => {
   await world.set({ daily_budget_usd: 1.5 });
   costing(0.5);
   await scan("p0");

@@ -21,6 +21,7 @@ import { answers, pass } from "./pass.ts";
 import { planning } from "./planning.ts";
 import { forecast, savings } from "./savings.ts";
 import { serve, serveTroubles } from "./serve.ts";
+import { studies } from "./studies.ts";
 import { tick } from "./tick.ts";
 import { rollup, selection, smallSelection, unmodelledRollup, withDates } from "./warming.ts";
 
@@ -51,6 +52,7 @@ const TIMED = {
   serve,
   savings,
   bundles,
+  studies,
 };
 
 const { print, printJson, progress } = createOutput(process);

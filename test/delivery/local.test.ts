@@ -7,7 +7,7 @@ import { listen } from "../../packages/local/front.ts";
 import { SCAN_SECRET, startAgent } from "../support/agent.ts";
 import { forerunner, startLocal } from "../support/cli.ts";
 import { codeBlocks } from "../support/docs.ts";
-import { BIN, outcome, until } from "../support/processes.ts";
+import { BIN, outcome, spawnLocal, until } from "../support/processes.ts";
 import { range } from "../support/random.ts";
 import { scratchDir, scratchFile } from "../support/scratch.ts";
 
@@ -90,7 +90,7 @@ test("backtest sizes a rule on two exports", async () => {
 
 test("local fires its schedule, keeps its state over a stop and a kill, and wants its credentials", async () => {
   const dir = scratchDir();
-  const first = await startLocal(dir, [...(await data()), "--set", "enabled=true", "--set", "eligibility_tier=4"]);
+  const first = await spawnLocal(dir, [...(await data()), "--set", "enabled=true", "--set", "eligibility_tier=4"]);
   await until(
     () =>
       existsSync(join(dir, "events.jsonl")) && readFileSync(join(dir, "events.jsonl"), "utf8").includes("completed"),
@@ -111,7 +111,7 @@ test("local fires its schedule, keeps its state over a stop and a kill, and want
   });
   expect([(await first.stop()).status, existsSync(join(dir, "env"))]).toEqual([0, false]);
 
-  const second = await startLocal(dir, ["--now", "2020-05-20T13:00:00Z", "--no-schedule"]);
+  const second = await spawnLocal(dir, ["--now", "2020-05-20T13:00:00Z", "--no-schedule"]);
   expect((await second.run("selection", "--json")).json().source).toBe("cache");
   await second.run("settings", "set", "refresh_days=1");
   await second.stop("SIGKILL");
@@ -142,7 +142,7 @@ test("what local had under way when it was killed finishes after a restart, howe
     "min_events_in_window=0",
     "min_active_days_in_window=0",
   ];
-  const first = await startLocal(
+  const first = await spawnLocal(
     dir,
     ["--now", NOW, "--projects", projects, ...settings.flatMap((one) => ["--set", one])],
     env,
@@ -205,7 +205,7 @@ test("a deletion outlasts a start with the same events, projects or sample, unti
     const { projects } = (await run("plan", "--json", "--set", "enabled=true", "--set", "eligibility_tier=4")).json();
     return projects.map(({ id }) => id).filter((id) => ["hub", "strip", "1"].includes(id));
   };
-  const first = await start("--sample");
+  const first = await spawnLocal(dir, ["--no-schedule", ...(await data()), "--sample"]);
   const headers = { authorization: `Bearer ${first.env.FORERUNNER_TOKEN}` };
   for (const id of ["hub", "1"])
     await fetch(`${first.env.FORERUNNER_URL}/projects/${id}`, { method: "DELETE", headers });

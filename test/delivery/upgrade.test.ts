@@ -121,7 +121,7 @@ test("a database of the second format opens whole, and its half-sent pass goes o
   await world.runUntil(world.ago(-30 * MINUTE));
   expect(application.requests.map(({ project }) => project)).toEqual(["8", "3"]);
   const ended = await readPasses(world.db, world.time, { limit: 10 });
-  expect(ended[0]).toMatchObject({ id, shapes: 7, warmed: 5, backed_off: 1, dropped: 1, pending: 0 });
+  expect(ended[0]).toMatchObject({ id, shapes: 7, warmed: 5, backed_off: 1, failed: 1, pending: 0 });
 
   world.configure({});
   world.advance(3 * HOUR);
@@ -140,7 +140,7 @@ test("a local folder of the second format opens whole, and its half-sent pass go
   );
   const lastPass = async () => (await local.run("status", "--json")).json().last_pass;
   await until(async () => !(await lastPass()).pending);
-  expect(await lastPass()).toMatchObject({ id: v2.passes[0].id, warmed: 5, backed_off: 1, dropped: 1 });
+  expect(await lastPass()).toMatchObject({ id: v2.passes[0].id, warmed: 5, backed_off: 1, failed: 1 });
 
   const { warm_passes, warms, warm_variants, ...unchanged } = v2.tables;
   await expectWhole(local.env, { ...v2, tables: unchanged });

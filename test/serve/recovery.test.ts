@@ -85,7 +85,8 @@ test("schedules and waiting jobs go on after Postgres's clock is set back a day"
     update forerunner_queue.job set ${ahead("created_on", "start_after")}`);
   await stage.start();
   await expect.poll(() => statesOf(stage, "selector"), SOON).toEqual(["completed"]);
-  await expect.poll(() => statesOf(stage, "planner"), SOON).toContain("completed");
+  // pg-boss's first look at the schedules may come before their times are moved back, and its next is 30 seconds later.
+  await expect.poll(() => statesOf(stage, "planner"), { ...SOON, timeout: 45_000 }).toContain("completed");
 });
 
 test("the schedules are still looked at after this machine's clock is set back a day", async () => {

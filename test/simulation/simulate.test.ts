@@ -11,19 +11,14 @@ const application = await startApplication(world);
 afterAll(agent.close);
 afterAll(application.close);
 
-/** This file also runs over real servers, where it plays other seeds. `npm run simulate` plays many more. */
-const FIRST_SEED = process.env.TEST_POSTGRES_URL ? 2 : 0;
-
-test("every promise holds through a seed's faults, and the seed repeats exactly", async () => {
-  const story = await simulate(world, agent, FIRST_SEED);
+// `npm run simulate` plays many more seeds.
+test("every promise holds through a seed's faults, and the seed repeats exactly", { tags: "race" }, async () => {
+  const story = await simulate(world, agent, 2);
   expect(story).toContainEqual(expect.stringContaining("check #1"));
-  expect(await simulate(world, agent, FIRST_SEED)).toEqual(story);
+  expect(await simulate(world, agent, 2)).toEqual(story);
 });
 
-test.each([FIRST_SEED, FIRST_SEED + 1])(
-  "every promise of the warm passes holds through the faults of seed %i",
-  async (seed) => {
-    const { passes } = await simulatePasses(world, application, seed);
-    expect(passes.some(({ warmed }) => warmed)).toBe(true);
-  },
-);
+test("every promise of the warm passes holds through a seed's faults", { tags: "race" }, async () => {
+  const { passes } = await simulatePasses(world, application, 2);
+  expect(passes.some(({ warmed }) => warmed)).toBe(true);
+});

@@ -11,7 +11,7 @@ const agent = await startAgent();
 afterAll(agent.close);
 const [BUDGET, COST] = [4, 0.5];
 
-test.each(range(6))("what the agent spends in a day stays within the budget and one scan: seed %i", async (seed) => {
+async function spendADay(seed: number) {
   const random = seeded(`spending ${seed}`);
   const ids = range(30).map((n) => `p${n}`);
   await world.addProjects(...ids);
@@ -61,4 +61,9 @@ test.each(range(6))("what the agent spends in a day stays within the budget and 
   expect(spent).toBeGreaterThanOrEqual(BUDGET);
   expect(spent).toBeLessThanOrEqual(BUDGET + COST);
   expect(cost_usd).toBe(spent);
-});
+}
+
+const PROMISE = "what the agent spends in a day stays within the budget and one scan: seed %i";
+test.each([0])(PROMISE, spendADay);
+test.each([1, 2])(PROMISE, { tags: "race" }, spendADay);
+test.each(range(20).slice(3))(PROMISE, { tags: "study" }, spendADay);

@@ -37,9 +37,9 @@ export async function startApplication(world: World) {
     misbehave: (_project: string, _text: string): Response | undefined | Promise<Response | undefined> => undefined,
   });
 
-  async function record(project: string, query: object, tags: object) {
+  function record(project: string, query: object, tags: object) {
     application.unwritten.push(...world.runs(project, query, 1, tags));
-    if (application.logsAtOnce) await application.flush();
+    if (application.logsAtOnce) world.unflushed.push(...application.unwritten.splice(0));
   }
 
   const server = await listen(async (request) => {
@@ -59,7 +59,7 @@ export async function startApplication(world: World) {
       const warm = { project, query, at: Number(world.time), ms, read: false };
       application.warms.push(warm);
       application.cache.set(key, { expires: warm.at + application.freshMs, warm });
-      await record(project, query, { at: warm.at, ms, request_name: name });
+      record(project, query, { at: warm.at, ms, request_name: name });
     }
     const cache_target_age = application.tellsExpiry ? new Date(application.cache.get(key).expires) : undefined;
     return Response.json({ results: [], error: null, is_cached, cache_target_age });
@@ -76,7 +76,7 @@ export async function startApplication(world: World) {
       const hit = (cached?.expires ?? 0) > at;
       if (!hit) application.cache.set(key, { expires: at + application.freshMs });
       else if (cached.warm) cached.warm.read = true;
-      if (!hit || application.logsHits) await record(project, query, hit ? { at, ms: 2, cache_hit: true } : { at, ms });
+      if (!hit || application.logsHits) record(project, query, hit ? { at, ms: 2, cache_hit: true } : { at, ms });
       return hit;
     },
     flush: () => world.addLog(application.unwritten.splice(0)),

@@ -87,6 +87,8 @@ export async function startWorld({
     calls: [] as { service: Service; body: string; summary?: { read_rows: string; read_bytes: string } }[],
     /** The ClickHouse user's own settings, as URL parameters. */
     userProfile: "",
+    /** Rows of the query log that go in, all at once, before ClickHouse is next used. */
+    unflushed: [] as LogRow[],
     published: [] as DeliveredEvent[],
     logs: [] as string[],
     metrics: {} as Record<string, number>,
@@ -100,6 +102,8 @@ export async function startWorld({
   let tables: Promise<void> | undefined;
   async function withTables<Result>(work: () => Result | Promise<Result>) {
     tables ??= createTables(database, "query_log");
+    const rows = state.unflushed.splice(0);
+    if (rows.length) tables = tables.then(() => insertLog(database, "query_log", [rows]));
     await tables;
     return work();
   }

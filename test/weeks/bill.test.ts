@@ -42,34 +42,34 @@ async function billFor(changes: object) {
 
 const expectWithinATenth = (found: number, wanted: number) => expect(Math.abs(found / wanted - 1)).toBeLessThan(0.1);
 
+async function expectBill(changes: object, settling: number, weeks: number, mostLeft: number) {
+  await addFleet();
+  await world.enable({ max_children_per_tick: 100 });
+  world.configure({ SCAN_URL: agent.url, SCAN_SECRET });
+  const watched = IDS.filter((_, n) => n % 2);
+  const view = (ago = 0) =>
+    world.addProjects(...watched.map((id) => ({ id, last_seen_at: new Date(world.ago(ago)).toISOString() })));
+  await view(60 * DAY);
+  await view();
+  const { before, after } = await billFor(changes);
+  expect([after.scans <= mostLeft * before.scans, after.usd]).toEqual([true, expect.closeTo(0.4 * after.scans)]);
+
+  await world.set(changes);
+  for (const week of range(settling + weeks)) {
+    if (week === settling) agent.requests.length = 0;
+    await view();
+    await world.tick(["check", "scan"]);
+    world.advance(7 * DAY);
+  }
+  expectWithinATenth((agent.requests.length * 30) / (7 * weeks), after.scans);
+}
+
+const PROMISE = "with %j in force for %i weeks, the scans of the next %i are within a tenth of the bill";
 test.each([
   [{}, 0, 2, 1],
-  [{ unchanged_refresh_days: 28 }, 4, 8, 0.55],
   [{ unseen_after_days: 14 }, 2, 2, 0.55],
-])(
-  "with %j in force for %i weeks, the scans of the next %i are within a tenth of the bill",
-  async (changes, settling, weeks, mostLeft) => {
-    await addFleet();
-    await world.enable({ max_children_per_tick: 100 });
-    world.configure({ SCAN_URL: agent.url, SCAN_SECRET });
-    const watched = IDS.filter((_, n) => n % 2);
-    const view = (ago = 0) =>
-      world.addProjects(...watched.map((id) => ({ id, last_seen_at: new Date(world.ago(ago)).toISOString() })));
-    await view(60 * DAY);
-    await view();
-    const { before, after } = await billFor(changes);
-    expect([after.scans <= mostLeft * before.scans, after.usd]).toEqual([true, expect.closeTo(0.4 * after.scans)]);
-
-    await world.set(changes);
-    for (const week of range(settling + weeks)) {
-      if (week === settling) agent.requests.length = 0;
-      await view();
-      await world.tick(["check", "scan"]);
-      world.advance(7 * DAY);
-    }
-    expectWithinATenth((agent.requests.length * 30) / (7 * weeks), after.scans);
-  },
-);
+])(PROMISE, expectBill);
+test.each([[{ unchanged_refresh_days: 28 }, 4, 8, 0.55]])(PROMISE, { tags: "study" }, expectBill);
 
 test("with a cap that binds, the scans of half a day are within a tenth of the bill", async () => {
   await world.db.run(sql`insert into projects (id, ai_approved) select n, true from generate_series(1, 200) n`);

@@ -143,7 +143,7 @@ test("with hits logged, two days come within 10% of the prediction, and their pa
 });
 
 // Whether the intervals hold the truth takes many draws, and is tested in payoff.test.ts.
-test("with hits unseen, the holdout's interval holds what the real handlers spared", async () => {
+test("with hits unseen, the holdout's interval holds what the real handlers spared", { tags: "study" }, async () => {
   const { savedSeconds, payoff } = await liveWeek(2, false, 0.5);
   const [low, high] = payoff.measured.waiting_saved_interval;
   expect([payoff.measured.by, payoff.holdout.days, low < savedSeconds, savedSeconds < high]).toEqual([

@@ -105,8 +105,9 @@ test("an accept counts for the scan that offered it, and manual scans are left o
   expect(await ownBacktest()).toMatchObject({ scans: 1, scouts_created: 1, rules: [{ scouts_lost: 1 }] });
 });
 
-test("audits recover the truth that the gate hides, and without them it says what it cannot see", async () => {
-  const fleet = range(200).map((n) => {
+/** Half of the fleet is quiet, and 60% of those are audited. Gives the quiet half's true share of the productive scans, or of the rest. */
+async function auditFleet(projects: number) {
+  const fleet = range(projects).map((n) => {
     const quiet = n % 2 === 0;
     return { id: `p${n}`, quiet, productive: stableFraction(`truth ${n}`) < (quiet ? 0.25 : 0.9) };
   });
@@ -122,14 +123,22 @@ test("audits recover the truth that the gate hides, and without them it says wha
   await world.enable({ max_children_per_tick: 200, audit_share: 0.6 });
   await world.tick(["check", "scan"], 4);
   await agent.close();
+  return share;
+}
 
-  const [estimate] = (await ownBacktest()).rules;
-  expect(estimate.scans_skipped).toBeCloseTo(0.5);
-  expect(Math.abs(estimate.empty_removed - share(false))).toBeLessThan(0.05);
-  expect(Math.abs(estimate.productive_lost - share(true))).toBeLessThan(0.07);
+test("audits stand for all the projects that the gate hides, and without them it says what it cannot see", async () => {
+  await auditFleet(20);
+  expect((await ownBacktest()).rules[0].scans_skipped).toBeCloseTo(0.5);
 
   await world.db.run(sql`update runs set status = 'skipped', triggered_by = 'schedule' where triggered_by = 'audit'`);
-  expect(await ownBacktest()).toMatchObject({ unseen: 100, audits: 0, rules: [{ scans_skipped: 0 }] });
+  expect(await ownBacktest()).toMatchObject({ unseen: 10, audits: 0, rules: [{ scans_skipped: 0 }] });
+});
+
+test("audits recover what the gate removes and loses, to a few points", { tags: "study" }, async () => {
+  const share = await auditFleet(200);
+  const [estimate] = (await ownBacktest()).rules;
+  expect(Math.abs(estimate.empty_removed - share(false))).toBeLessThan(0.05);
+  expect(Math.abs(estimate.productive_lost - share(true))).toBeLessThan(0.07);
 });
 
 test("scans that the events do not reach are left out and counted, and a project with no events is not one", async () => {

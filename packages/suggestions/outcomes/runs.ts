@@ -1,12 +1,12 @@
 import sql, { type Sql } from "sql-template-tag";
-import type { DroppedItem } from "../scanning/batch.ts";
 
 interface Outcome {
   status: "completed" | "failed" | "skipped";
   suggestions?: number;
   /** How many of those suggestions were not in the batch before. */
   news?: Sql;
-  dropped?: DroppedItem[];
+  /** The items of its batch that were not stored, each with its reason. */
+  dropped?: object[];
   byAgent?: boolean;
   error?: string;
 }

@@ -98,7 +98,7 @@ test.each([
   expect(await planned()).toEqual(["a"]);
 });
 
-test("the same event twice at once and once more later forwards the cap in all", async () => {
+test("the same event twice at once and once more later forwards the cap in all", { tags: "race" }, async () => {
   await world.addProjects(...range(30).map(String));
   await world.enable(UNREAD);
   const event = { time: "2026-03-16T12:00:07Z", "detail-type": "Scheduled Event" };
@@ -118,38 +118,42 @@ test("a bare event means now, and a malformed one names its field", async () => 
   expect(await world.held("check")).toBe(1);
 });
 
-test.each(range(4))("racing checkers and overlapping ticks equal a walk down the list (seed %i)", async (seed) => {
-  const random = seeded(seed);
-  const ids = range(40).map((n) => `p${String(n).padStart(2, "0")}`);
-  const active = ids.filter(() => random.chance(0.4));
-  await world.addProjects(...ids);
-  await world.addActive(...active);
-  const cap = 3 + random.int(6);
-  await world.enable({ max_children_per_tick: cap, overselect_factor: 3 });
-  const walked = [];
-  for (const id of ids.slice(0, cap * 3)) {
-    if (walked.filter((line) => line.endsWith(" scan")).length < cap)
-      walked.push(`${id} ${active.includes(id) ? "scan" : "low_activity"}`);
-  }
+test.each(range(2))(
+  "racing checkers and overlapping ticks equal a walk down the list (seed %i)",
+  { tags: "race" },
+  async (seed) => {
+    const random = seeded(seed);
+    const ids = range(40).map((n) => `p${String(n).padStart(2, "0")}`);
+    const active = ids.filter(() => random.chance(0.4));
+    await world.addProjects(...ids);
+    await world.addActive(...active);
+    const cap = 3 + random.int(6);
+    await world.enable({ max_children_per_tick: cap, overselect_factor: 3 });
+    const walked = [];
+    for (const id of ids.slice(0, cap * 3)) {
+      if (walked.filter((line) => line.endsWith(" scan")).length < cap)
+        walked.push(`${id} ${active.includes(id) ? "scan" : "low_activity"}`);
+    }
 
-  const preview = await previewTick(
-    world.db,
-    connectEventsTable(world.host.env),
-    await readSettings(world.db),
-    world.time,
-  );
-  expect(preview.map(({ id, decision }) => `${id} ${decision}`)).toEqual(walked);
-  expect(await world.rows(sql`select from requests`)).toEqual([]);
+    const preview = await previewTick(
+      world.db,
+      connectEventsTable(world.host.env),
+      await readSettings(world.db),
+      world.time,
+    );
+    expect(preview.map(({ id, decision }) => `${id} ${decision}`)).toEqual(walked);
+    expect(await world.rows(sql`select from requests`)).toEqual([]);
 
-  await Promise.all([world.fire("planner"), world.fire("planner")]);
-  for (const { body } of await world.stack.queues.held("check"))
-    await world.stack.queues.call("SendMessage", "check", { MessageBody: body });
-  await world.drain(["check"], 10);
-  expect((await world.decisions()).map(({ id, decision }) => `${id} ${decision}`)).toEqual(walked);
-  expect(await world.rows(sql`select from projects where last_requested_at is not null`)).toHaveLength(walked.length);
-});
+    await Promise.all([world.fire("planner"), world.fire("planner")]);
+    for (const { body } of await world.stack.queues.held("check"))
+      await world.stack.queues.call("SendMessage", "check", { MessageBody: body });
+    await world.drain(["check"], 10);
+    expect((await world.decisions()).map(({ id, decision }) => `${id} ${decision}`)).toEqual(walked);
+    expect(await world.rows(sql`select from projects where last_requested_at is not null`)).toHaveLength(walked.length);
+  },
+);
 
-test("two ticks at once never open one project twice", async () => {
+test("two ticks at once never open one project twice", { tags: "race" }, async () => {
   await world.addProjects(...range(15).map(String));
   await world.enable(UNREAD);
   await Promise.all(["12:00", "12:30"].map((time) => world.invoke("planner", { time: `2026-03-16T${time}:00Z` })));

@@ -98,6 +98,15 @@ test("a replay tries a scan again that the agent's outage has failed, as a secon
   expect(completed).toMatchObject({ run_id: expect.not.stringMatching(id), status: "completed", cost_usd: 0.3 });
 });
 
+test("a failure that the fourth format stored, with no scan_id, can still be followed by its batch", async () => {
+  const id = await scan(later);
+  world.advance(HOUR);
+  await world.tick();
+  await world.db.run(sql`update runs set scan_id = null`);
+  await world.api("POST", `/scans/${id}/result`, batchOf("late"));
+  expect(await outcomes()).toEqual(["failed", "completed"]);
+});
+
 test("a replay while the agent is still down counts as no further failure of the project", async () => {
   const gone = await listen(later);
   await gone.close();
@@ -347,7 +356,9 @@ test("a queued scan is called off when approval is withdrawn, and gives its stam
   expect(await world.standing("a")).toMatchObject({ last_requested_at, waiting: null });
 });
 
-test("a dismissal survives a batch that lands at the same time, and later batches that omit it", async () => {
+test("a dismissal survives a batch that lands at the same time, and later batches that omit it", {
+  tags: "race",
+}, async () => {
   const id = await scan(later);
   await Promise.all([
     world.api("POST", `/scans/${id}/result`, batchOf("other")),

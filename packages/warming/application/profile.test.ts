@@ -77,7 +77,7 @@ test("a key of the query's name that comes earlier in the comment is not taken f
   expect(await selected()).toEqual(['1 2 {"mine":1}']);
 });
 
-test.each(["a'b", "a`b) --", "\\", "{x:String}", "null", "1st", "é 😀", "a\nb", "http\\.route"])(
+test.each(["1st a'b a`b) -- {x:String} é 😀\n", "\\", "null", "http\\.route"])(
   "the name and value %j stay text in SQL",
   async (odd) => {
     const key = odd.replace("\\.", ".");

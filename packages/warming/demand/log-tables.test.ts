@@ -56,7 +56,7 @@ test("a log that lacks a column is refused by that column's name", async () => {
   await expect(demands()).rejects.toThrow("QUERY_LOG_TABLE: bare has no column query_id");
 });
 
-test("a user whose settings change what SQL means gets the same answers", async () => {
+test("a user whose settings change what SQL means gets the same answers", { tags: "slow" }, async () => {
   const profile =
     "join_use_nulls=1&aggregate_functions_null_for_empty=1&group_by_use_nulls=1&prefer_column_name_to_alias=1&limit=1&empty_result_for_aggregation_by_empty_set=1";
   await world.addLog(randomLog(seeded(3), 200, world.ago(2 * DAY), world.ago(0)));

@@ -24,7 +24,9 @@ const rollNow = async (days: number, now = world.time) =>
 const WEB = { kind: "WebOverviewQuery" };
 beforeEach(() => migrateRollup(log()));
 
-test("with late rows, repeated and interrupted rolls and an outage, it equals the direct read and a plain count", async () => {
+test("with late rows, repeated and interrupted rolls and an outage, it equals the direct read and a plain count", {
+  tags: "slow",
+}, async () => {
   const random = seeded(0);
   let days = 1;
   let written = world.ago(2 * DAY);
@@ -64,7 +66,9 @@ test("with late rows, repeated and interrupted rolls and an outage, it equals th
   expect(world.reads("the rollup is incomplete").length).toBeGreaterThan(2);
 });
 
-test("the lookback outlives the log, also for a variant whose text was stored weeks ago", async () => {
+test("the lookback outlives the log, also for a variant whose text was stored weeks ago", {
+  tags: "slow",
+}, async () => {
   await world.set({ WEB_ANALYTICS_WARMING_DAYS: 1 });
   for (const _ of range(4)) {
     world.advance(7 * DAY);
@@ -80,7 +84,9 @@ test("the lookback outlives the log, also for a variant whose text was stored we
   expect(await world.clickhouse(`SELECT count() FROM ${ROLLUP_TABLE} FINAL WHERE query != ''`)).toBe("1");
 });
 
-test("a replica that lacks a slice or a text fails the read, and does not shrink the selection", async () => {
+test("a replica that lacks a slice or a text fails the read, and does not shrink the selection", {
+  tags: "slow",
+}, async () => {
   await world.set({ WEB_ANALYTICS_WARMING_DAYS: 1 });
   await world.addLog(
     world.runs(1, WEB, 2, { at: world.ago(9 * HOUR) }),

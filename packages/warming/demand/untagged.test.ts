@@ -112,7 +112,9 @@ const { log } = play(fleetAsks({ seed: "sql", projects: 25, start: FIRST_DAY + 1
   life: 0,
 });
 
-test("from a live ClickHouse, coverage names times that are not rounded, and a wrong name; a tagged read points here", async () => {
+test("from a live ClickHouse, coverage names times that are not rounded, and a wrong name; a tagged read points here", {
+  tags: "slow",
+}, async () => {
   const [column, sqlOf] = STYLES.Langfuse;
   await world.addLog(
     log.map((row, n) => ({ id: `q${n}`, time: row.time * 1000, ms: row.ms, untagged: { query: sqlOf(row) } })),
@@ -127,7 +129,9 @@ test("from a live ClickHouse, coverage names times that are not rounded, and a w
   expect(unrounded + wrong + tagged).not.toContain("secret_column");
 });
 
-test("from a file with no comments, savings and the report give an estimate, and show no SQL", async () => {
+test("from a file with no comments, savings and the report give an estimate, and show no SQL", {
+  tags: "slow",
+}, async () => {
   const [, sqlOf] = STYLES.Plausible;
   const lines = log.map((row) => `${row.time},${row.ms},${row.tags.team_id},"${sqlOf(row)}"`);
   const file = await scratchFile(
@@ -135,10 +139,8 @@ test("from a file with no comments, savings and the report give an estimate, and
     ["event_time,query_duration_ms,quota_key,query", ...lines, `${log[9].time},5,a,INSERT INTO t SELECT 1`].join("\n"),
   );
   const page = join(scratchDir(), "report.html");
-  const [savings, report] = await Promise.all([
-    forerunner(["savings", "--json", "--query-log", file, "--untagged", "quota_key"]),
-    forerunner(["report", "--out", page, "--query-log", file, "--untagged", "site_id"]),
-  ]);
+  const savings = await forerunner(["savings", "--json", "--query-log", file, "--untagged", "quota_key"]);
+  const report = await forerunner(["report", "--out", page, "--query-log", file, "--untagged", "site_id"]);
   expect(savings.json().warming).toMatchObject({
     cache: { log_shows: 0 },
     untagged: { selects: log.length, with_tenant: 1 },

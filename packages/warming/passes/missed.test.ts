@@ -16,10 +16,7 @@ import { readPasses } from "./totals.ts";
 const world = await useWorld();
 const MORNING = FIRST_DAY + 14 * DAY + 8 * 3600;
 
-test.each([
-  ["one for each user", "tagged"],
-  ["emptied at a quarter past", "unlogged"],
-])("behind a cache that is %s, with hits %s, the alarm fires in a morning, and warming goes on", async (name, hits) => {
+async function expectAlarm(name: keyof typeof CACHES, hits: string) {
   const asks = asksBehind(CACHES[name], { seed: "missed", projects: 40, start: FIRST_DAY, days: 15, zones: [0] });
   await using live = await startLive(world, asks, { ...CACHES[name].application, hits }, MORNING, SILENT_PROFILE);
   await live.runUntil(MORNING + 8 * 3600, () => world.metrics.WarmsMissed > 0);
@@ -39,7 +36,11 @@ test.each([
   });
   if (hits === "tagged")
     expect(payoff.total.measured.waiting_saved_seconds).toBeLessThan(missed.forecast_seconds / 100);
-});
+}
+
+const ALARM = "behind a cache that is %s, with hits %s, the alarm fires in a morning, and warming goes on";
+test.each([["one for each user", "tagged"]])(ALARM, expectAlarm);
+test.each([["emptied at a quarter past", "unlogged"]])(ALARM, { tags: "slow" }, expectAlarm);
 
 const WARM = { outcome: "warmed", at: MORNING, planned_at: MORNING, life: null };
 

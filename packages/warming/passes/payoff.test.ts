@@ -22,29 +22,40 @@ import { payoffOf } from "./settle.ts";
 const { world, application, pass, addShapes } = await usePasses();
 const [FROM, UNTIL] = [FIRST_DAY + 14 * DAY, FIRST_DAY + 21 * DAY];
 
+/** What the holdout says was spared, and the truth, for each of `count` draws of the projects that are withheld. */
+async function holdoutDraws(count: number, life: number, zones?: number[]) {
+  const fleet = fleetAsks({ seed: "payoff", projects: 30, start: FIRST_DAY, days: 21, zones });
+  const due = await liveWarms(fleet, { from: FROM, until: UNTIL, life });
+  const asks = fleet.filter(({ at }) => at > FROM - 8 * DAY);
+  const cold = play(asks, { life }).waited(FROM, UNTIL).queries;
+  // The draw goes by a project's id, so new ids make a new draw.
+  return range(count).map((seed) => {
+    const made = due.filter(({ project, at }) => !isWithheld(`${project} ${seed}`, at, life, 0.25));
+    const { log, waited } = play(asks, { life }, made);
+    for (const { tags } of log) tags.team_id += ` ${seed}`;
+    const found = estimateSpared(range(7).map((day) => compareDay(projectDays(log, FROM + day * DAY, 0.25))));
+    return { ...found, truth: cold - waited(FROM, UNTIL).queries };
+  });
+}
+const holdsTruth = ({ interval, truth }) => interval[0] < truth && truth < interval[1];
+
+test("the holdout's interval holds the truth, and lies above zero", async () => {
+  const [draw] = await holdoutDraws(1, 3600);
+  expect(draw).toSatisfy(holdsTruth);
+  expect(draw.interval[0]).toBeGreaterThan(0);
+});
+
 test.each([
   [3600, undefined],
   // Their mornings are at UTC's midnight.
   [21_600, [8, 9]],
 ])(
   "with a life of %i s, the holdout's bias is under a tenth, and its interval holds the truth nine times in ten",
+  { tags: "study" },
   async (life, zones) => {
-    const fleet = fleetAsks({ seed: "payoff", projects: 30, start: FIRST_DAY, days: 21, zones });
-    const due = await liveWarms(fleet, { from: FROM, until: UNTIL, life });
-    const asks = fleet.filter(({ at }) => at > FROM - 8 * DAY);
-    const cold = play(asks, { life }).waited(FROM, UNTIL).queries;
-    // The draw goes by a project's id, so new ids make a new draw.
-    const draws = range(30).map((seed) => {
-      const made = due.filter(({ project, at }) => !isWithheld(`${project} ${seed}`, at, life, 0.25));
-      const { log, waited } = play(asks, { life }, made);
-      for (const { tags } of log) tags.team_id += ` ${seed}`;
-      const found = estimateSpared(range(7).map((day) => compareDay(projectDays(log, FROM + day * DAY, 0.25))));
-      return { ...found, truth: cold - waited(FROM, UNTIL).queries };
-    });
+    const draws = await holdoutDraws(30, life, zones);
     expect(Math.abs(draws.reduce((sum, { seconds, truth }) => sum + seconds / truth - 1, 0) / 30)).toBeLessThan(0.1);
-    expect(
-      draws.filter(({ interval, truth }) => interval[0] < truth && truth < interval[1]).length,
-    ).toBeGreaterThanOrEqual(27);
+    expect(draws.filter(holdsTruth).length).toBeGreaterThanOrEqual(27);
   },
 );
 

@@ -1,5 +1,5 @@
 import sql from "sql-template-tag";
-import { describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { selectionScans } from "../../../test/support/demand.ts";
 import { range } from "../../../test/support/random.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
@@ -12,6 +12,8 @@ import { previewPass } from "./warm-planner.ts";
 const { world, application, lastPass, planNext, pass, manual, addShapes } = await usePasses();
 const WEEK = { kind: "WebOverviewQuery", dateRange: { date_from: "-7d" } };
 const forced = () => application.requests.map(({ text }) => text.includes("force_blocking"));
+// A selection takes ClickHouse most of a second to plan, so a test makes another only if it is about that.
+beforeEach(() => world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 604_800 }));
 
 describe("against an application with a result cache", () => {
   test("after a pass, a user's repeat of the exact query is a hit", async () => {
@@ -44,14 +46,14 @@ describe("against an application with a result cache", () => {
   });
 
   test("a shape that users abandon drops out, though we kept warming it", async () => {
-    await world.set({ WEB_ANALYTICS_WARMING_DAYS: 2 });
+    await world.set({ WEB_ANALYTICS_WARMING_DAYS: 2, WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 21_600 });
     await world.addLog(world.runs(7, WEEK, 2));
     const warmed = [];
-    for (const _ of range(5)) {
+    for (const wait of [35, 11, 0]) {
       warmed.push((await pass())?.warmed);
-      world.advance(11 * HOUR);
+      world.advance(wait * HOUR);
     }
-    expect(warmed).toEqual([1, 1, 1, 1, 0]);
+    expect(warmed).toEqual([1, 1, 0]);
   });
 
   test("a result that the log does not show, but is cached, counts as already fresh", async () => {
@@ -111,12 +113,12 @@ describe("against an application with a result cache", () => {
 
 test.each([
   ["up", 2],
-  ["down", 4],
-])("with Redis %s, 4 hourly passes all warm, from %i selections", async (redis, selections) => {
-  await world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 3 * 3600 });
+  ["down", 3],
+])("with Redis %s, 3 hourly passes all warm, from %i selections", async (redis, selections) => {
+  await world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 2 * 3600 });
   await addShapes(1, 1);
   if (redis === "down") world.cut("redis");
-  for (const _ of range(4)) {
+  for (const _ of range(3)) {
     const time = plus(floorTo(world.time, HOUR), HOUR);
     world.time = plus(time, 20 * SECOND);
     await Promise.allSettled([world.invoke("selector", { time: time.toISOString() })]);
@@ -124,7 +126,7 @@ test.each([
     await world.fire("warmPlanner");
     await world.runUntil(world.ago(-15 * MINUTE));
   }
-  expect([application.requests.length, selectionScans(world)]).toEqual([4, selections]);
+  expect([application.requests.length, selectionScans(world)]).toEqual([3, selections]);
 });
 
 test("without WARM_URL nothing is read or sent", async () => {

@@ -42,7 +42,10 @@ test.each([true, false])(
     ];
     const [first, second] = await Array.fromAsync([requests, other], async (log) => {
       const warms: [number, string][] = [];
-      await play(log, hitsSeen, 18, { onWarm: (time, { variant_id }) => warms.push([time, variant_id]) });
+      await play(log, hitsSeen, 18, {
+        learnEvery: 86_400,
+        onWarm: (time, { variant_id }) => warms.push([time, variant_id]),
+      });
       return Object.groupBy(warms.sort(), ([time]) => (time <= cut ? "before" : "after"));
     });
     expect(first.before.length).toBeGreaterThan(100);
@@ -51,10 +54,10 @@ test.each([true, false])(
   },
 );
 
-test("chances are calibrated: of the variants given a chance, about that share is asked for", async () => {
-  const edges = [0.01, 0.03, 0.07, 0.15, 0.3, 1];
+/** For the chances up to each of `edges`: how many requests they foretold in all, and how many came. */
+async function calibration(projects: number, days: number, edges: number[]) {
   const bins = edges.map(() => ({ given: 0, asked: 0 }));
-  await play(fleetRequests("calibration", 250, FROM, 21), true, 21, {
+  await play(fleetRequests("calibration", projects, FROM, days), true, days, {
     forecastsReads: false,
     onJudged(time, { requests }, { chance }) {
       const bin = bins[edges.findIndex((edge) => chance <= edge)];
@@ -62,10 +65,22 @@ test("chances are calibrated: of the variants given a chance, about that share i
       bin.asked += Number(requests.some(({ time: asked }) => asked > time && asked <= time + 3600));
     },
   });
+  return bins;
+}
+
+function expectCalibrated(bins: { given: number; asked: number }[]) {
   for (const { given, asked } of bins) {
     expect(asked).toBeGreaterThan(100);
     expect(Math.abs(Math.log(asked / given))).toBeLessThan(Math.log(1.3));
   }
+}
+
+test("of the variants given a low or a high chance, about that share is asked for", async () => {
+  expectCalibrated(await calibration(100, 16, [0.07, 1]));
+});
+
+test("chances are calibrated in each of six bands", { tags: "study" }, async () => {
+  expectCalibrated(await calibration(250, 21, [0.01, 0.03, 0.07, 0.15, 0.3, 1]));
 });
 
 test("with hits unseen, a daily visitor stays warm for longer than the lookback", async () => {

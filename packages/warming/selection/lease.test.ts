@@ -9,7 +9,7 @@ const world = await useWorld();
 const ONE = [{ project_id: "1", demand: 2 }];
 beforeEach(() => world.addLog(world.runs(1, { kind: "WebQ" }, 2)));
 
-test("readers that miss together read the log once", async () => {
+test("readers that miss together read the log once", { tags: "race" }, async () => {
   expect(await Promise.all(range(4).map(() => select(world)))).toMatchObject(range(4).map(() => ONE));
   expect(selectionScans(world)).toBe(1);
 });

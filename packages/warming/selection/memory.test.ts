@@ -17,7 +17,9 @@ const selected = async () => (await select(world, { refresh: true })).map(({ pro
 const askedAgo = (project: string, days: number, count = 2, tags = {}) =>
   world.runs(project, WEB, count, { at: world.ago(days * DAY), ...tags });
 
-test("a daily visitor whose requests have been hidden for three weeks is still warmed, from the log, the rollup, and after Redis is emptied", async () => {
+test("a daily visitor whose requests have been hidden for three weeks is still warmed, from the log, the rollup, and after Redis is emptied", {
+  tags: "slow",
+}, async () => {
   const morning = (day: number, hour: number) => ({
     at: FIRST_DAY + day * 86_400 + hour * 3600,
     project: "daily",

@@ -63,7 +63,9 @@ test("a Redis that is full keeps the old selection, though it would let us delet
   expect([await keys(), await select(world), selectionScans(world)]).toMatchObject([before, ONE, 2]);
 });
 
-test("a ClickHouse that is waking from idle is waited for, past the first statement's own 10 seconds", async () => {
+test("a ClickHouse that is waking from idle is waited for, past the first statement's own 10 seconds", {
+  tags: "slow",
+}, async () => {
   const awake = setTimeout(16 * SECOND);
   world.fault = ({ service }) => (service === "clickhouse" ? awake : undefined);
   expect(await select(world)).toMatchObject(ONE);
@@ -71,7 +73,7 @@ test("a ClickHouse that is waking from idle is waited for, past the first statem
   expect(new Set(world.reads().map(({ body }) => body)).size).toBe(world.reads().length);
 });
 
-test("with Redis not answering there is still a selection", async () => {
+test("with Redis not answering there is still a selection", { tags: "slow" }, async () => {
   let hung = false;
   world.fault = ({ service }) => {
     if (service !== "redis" || hung) return;
@@ -94,7 +96,9 @@ test.each([
   expect([await select(world), selectionScans(world)]).toMatchObject([ONE, 2]);
 });
 
-test("poorly compressible shapes, more than one request to Upstash may hold, fit it; a lost or damaged piece is a miss; old pieces go", async () => {
+test("poorly compressible shapes, more than one request to Upstash may hold, fit it; a lost or damaged piece is a miss; old pieces go", {
+  tags: "slow",
+}, async () => {
   await world.set({ WEB_ANALYTICS_WARMING_MAX_SHAPES: 50_000, WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: 1 });
   await world.addLog(
     ...range(14_000).map((n) =>

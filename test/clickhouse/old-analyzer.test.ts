@@ -1,17 +1,17 @@
 // A ClickHouse user may have the analyzer that was the default before 24.3. Each of our reads is sent under both.
 import sql from "sql-template-tag";
 import { beforeEach, expect, test } from "vitest";
-import { assess } from "../packages/assessment/assess.ts";
-import { DAY, HOUR } from "../packages/runtime/time.ts";
-import { readSettings } from "../packages/settings/store.ts";
-import { traceFunnel } from "../packages/warming/demand/funnel.ts";
-import { connectQueryLog } from "../packages/warming/demand/query-log.ts";
-import { migrateRollup } from "../packages/warming/demand/rollup-table.ts";
-import { explainWarming } from "../packages/warming/passes/explain.ts";
-import { measureCoverage } from "../packages/warming/selection/coverage.ts";
-import { datedProfile } from "./support/judged.ts";
-import { range } from "./support/random.ts";
-import { usePasses } from "./support/use-passes.ts";
+import { assess } from "../../packages/assessment/assess.ts";
+import { DAY, HOUR } from "../../packages/runtime/time.ts";
+import { readSettings } from "../../packages/settings/store.ts";
+import { traceFunnel } from "../../packages/warming/demand/funnel.ts";
+import { connectQueryLog } from "../../packages/warming/demand/query-log.ts";
+import { migrateRollup } from "../../packages/warming/demand/rollup-table.ts";
+import { explainWarming } from "../../packages/warming/passes/explain.ts";
+import { measureCoverage } from "../../packages/warming/selection/coverage.ts";
+import { datedProfile } from "../support/judged.ts";
+import { range } from "../support/random.ts";
+import { usePasses } from "../support/use-passes.ts";
 
 const { world, application, pass } = await usePasses();
 
