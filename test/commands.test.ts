@@ -82,24 +82,18 @@ test("status shows a tripped guard", async () => {
   ]);
 });
 
-test("warm and status name the cause of a few failed warms", async () => {
+test("warm runs a pass at once, and status and explain show it from one selection, with the cause of a failure", async () => {
   world.configure(application.env);
   application.misbehave = (project) => (project === "8" ? new Response("", { status: 500 }) : undefined);
-  await world.addLog(world.runs(7, { kind: "WebQ" }, 2), world.runs(8, { kind: "WebQ" }, 2));
+  await world.addLog(world.runs(7, { kind: "WebQ" }, 3), world.runs(8, { kind: "WebQ" }, 2));
   await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
-  expect((await whileDelivering("warm --wait")).stdout).toContain("HTTP 500");
-  expect((await run("status")).stdout).toContain("HTTP 500");
-});
-
-test("warm runs a pass at once, and status and explain show it from one selection", async () => {
-  world.configure(application.env);
-  await world.addLog(world.runs(7, { kind: "WebQ" }, 2));
-  await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
-  expect((await whileDelivering("warm --wait --json")).json().pass).toMatchObject({ warmed: 1, pending: 0 });
+  const passAndCause = /2 warms: 1 warmed, 1 failed.*HTTP 500/s;
+  expect((await whileDelivering("warm --wait")).stdout).toMatch(passAndCause);
+  expect((await run("status")).stdout).toMatch(passAndCause);
   expect((await run("selection --json")).json().selection).toEqual([
-    { project_id: "7", demand: 2, query: { kind: "WebQ" } },
+    { project_id: "7", demand: 3, query: { kind: "WebQ" } },
+    { project_id: "8", demand: 2, query: { kind: "WebQ" } },
   ]);
-  expect((await run("status")).stdout).toContain("1 warm: 1 warmed");
   expect((await run("explain 7 --json")).json().warming.shapes).toMatchObject([{ rank: 1, outcome: "warmed" }]);
   expect(selectionScans(world)).toBe(1);
 });

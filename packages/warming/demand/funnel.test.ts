@@ -30,7 +30,7 @@ test.each([
   [() => world.runs(1, WEB, 2, { request_name: "forerunner" }), /our own warms/],
   [() => world.runs(1, WEB, 2, { kind: "temporal" }), /tag.ignore/],
   [() => world.runs(1, WEB, 1), /No shape was asked for 2 times/],
-])("an empty selection names its cause: %#", async (rows, advice) => {
+])("an empty selection names its cause: %#", { tags: "slow" }, async (rows, advice) => {
   await world.addLog(rows());
   expect([await select(world), (await funnel()).advice]).toEqual([[], expect.stringMatching(advice)]);
 });

@@ -18,7 +18,7 @@ const WEB = { kind: "WebOverviewQuery" };
 const demands = async () => (await select(world, { refresh: true })).map(({ demand }) => demand);
 const like = (columns: string) => `ENGINE = MergeTree ORDER BY event_time AS SELECT ${columns} FROM query_log`;
 
-describe.each(["enable_analyzer=1", "enable_analyzer=0"])("with %s", (analyzer) => {
+describe.each(["enable_analyzer=1", "enable_analyzer=0"])("with %s", { tags: "slow" }, (analyzer) => {
   test.each([
     ["an old table with no comments", `TABLE query_log_0 ${like("* EXCEPT log_comment")}`, "query_log", 2],
     [

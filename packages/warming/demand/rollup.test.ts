@@ -106,7 +106,9 @@ test("a replica that lacks a slice or a text fails the read, and does not shrink
   }
 });
 
-test("a read-only user still gets a selection, and coverage is the same from either source", async () => {
+test("a read-only user still gets a selection, and coverage is the same from either source", {
+  tags: "slow",
+}, async () => {
   await world.addLog(randomLog(seeded(9), 300, world.ago(31 * DAY), world.ago(0)));
   await rollNow(30, new Date(world.ago(29 * DAY)));
   world.fault = ({ service, url, pass }) =>
@@ -180,7 +182,7 @@ test("on a cluster the table is replicated to every node, and its DDL waits for 
   });
 });
 
-test("the selection's answer is read to its end before any text is fetched", async () => {
+test("the selection's answer is read to its end before any text is fetched", { tags: "slow" }, async () => {
   await world.set({ WEB_ANALYTICS_WARMING_DAYS: 1 });
   await world.addLog(...range(2500).map((n) => world.runs(n + 1, WEB, 2, { at: world.ago(3 * HOUR) })));
   await rollNow(1);

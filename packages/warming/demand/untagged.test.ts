@@ -98,7 +98,7 @@ test("another setting does, and so does a filter on a column called log_comment"
   expect(await countQueries(ends.map((end) => `${SELECT} ${end}`))).toBe(4);
 });
 
-test("the sample's log gives the same requests by its SQL as by its tags", async () => {
+test("the sample's log gives the same requests by its SQL as by its tags", { tags: "slow" }, async () => {
   await world.addLog(sampleLog(new Date(world.ago(0))));
   const span = [world.ago(0) / 1000 - 28 * 86_400, world.ago(0) / 1000];
   const requestsOf = async (reader) =>

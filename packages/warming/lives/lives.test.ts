@@ -11,13 +11,12 @@ import { usePasses } from "../../../test/support/use-passes.ts";
 import { checkCache, checkLogFilters } from "../../doctor/cache.ts";
 import { HOUR } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
-import { postHogProfile } from "../application/posthog.ts";
 import { connectQueryLog } from "../demand/query-log.ts";
 import { measuredCost } from "../forecast/history.ts";
 import { previewPass } from "../passes/warm-planner.ts";
 import { connectSelecting } from "../selection/make-selection.ts";
 import { describeLives } from "./describe.ts";
-import { cacheLife, livesOf, readLives } from "./lives.ts";
+import { cacheLife, readLives } from "./lives.ts";
 
 const { world, application, pass } = await usePasses();
 const asks = fleetAsks({ seed: "lives", projects: 25, start: FIRST_DAY, days: 14.5 });
@@ -154,6 +153,17 @@ test("doctor finds the settings that leave queries out of the log, in our user a
   expect(await check()).toMatch(/^log_queries_min_query_duration_ms is 100/);
 });
 
+/** Stores these lives as those that the answers to our latest warms gave. Null is an answer that gave none. */
+const answer = (...seconds: (number | null)[]) =>
+  world.db.run(sql`
+    insert into warm_variants (project_id, variant_id, outcome, tried_at, life_seconds)
+    select '1', n::text, 'warmed', ${world.time}, life from unnest(${seconds}::int[]) with ordinality answers(life, n)`);
+
+test("answers set the life only if most of them give one", async () => {
+  await answer(43_200, 43_200, null, null);
+  expect(cacheLife(await lives())).toMatchObject({ life_seconds: 21_600, from: "profile" });
+});
+
 test.each([
   [21_590, 21_590, "answer"],
   [43_200, 43_200, "answer"],
@@ -162,7 +172,8 @@ test.each([
   [86_400, 21_600, "profile"],
   [37, 21_600, "profile"],
 ])("under PostHog's profile, a median answer of %i s gives most requests %i", async (answered, life_seconds, from) => {
-  const found = livesOf(postHogProfile(), await readSettings(world.db), undefined, answered);
+  await answer(answered, 5, 600_000, null);
+  const found = await lives();
   expect(cacheLife(found)).toEqual({ life_seconds, from, log_shows: null });
   expect(describeLives(found).includes("answers gave only")).toBe(answered === 37);
 });

@@ -53,41 +53,48 @@ async function hours(count: number) {
   await pass(20);
 }
 
-async function deleteInMidPass(status: number) {
+async function warmBoth() {
   // Neither the selection's age nor the lookback would remove it.
   await world.set({ WEB_ANALYTICS_WARMING_DAYS: 1, WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 604_800 });
   await migrateRollup(connectQueryLog(world.host.env));
   await addDemand();
   await hours(1);
+}
+
+test("a deleted project is gone at once, even if it was never registered", async () => {
+  await warmBoth();
   await planNext();
   expect(await holding(SECRET)).toEqual(["postgres", "redis", "rollup", "api", "explain", "application"]);
 
-  expect((await world.api("DELETE", "/projects/gone")).status).toBe(status);
+  expect((await world.api("DELETE", "/projects/gone")).status).toBe(404);
   application.requests = [];
   await world.runUntil(world.ago(-20 * MINUTE));
-  expect([await holding(SECRET), await lastPass()]).toMatchObject([
-    ["redis", "rollup"],
-    { warmed: 3, project_gone: 3, pending: 0 },
-  ]);
-}
+  expect(await holding(SECRET)).toEqual(["redis", "rollup"]);
+  expect(await lastPass()).toMatchObject({ warmed: 3, project_gone: 3, pending: 0 });
+});
 
-test("a deleted project is gone at once, even if it was never registered", () => deleteInMidPass(404));
-
-test("a deleted project is erased within a day, and registering it brings it back", async () => {
+test("a deleted project is erased within a day, also with more of its requests in the log", {
+  tags: "slow",
+}, async () => {
   await world.addProjects("gone");
-  await deleteInMidPass(204);
+  await warmBoth();
+  expect((await world.api("DELETE", "/projects/gone")).status).toBe(204);
+  application.requests = [];
 
-  await hours(12);
+  await hours(13);
   await addDemand();
   await hours(2);
   await planNext();
   expect(await holding(SECRET)).toEqual([]);
   expect(await holding("text-of-the-kept")).toHaveLength(6);
   expect(await world.clickhouse(`SELECT count() FROM ${ROLLUP_TABLE} WHERE project_id = 'gone'`)).toBe("0");
+});
 
+test("registering a deleted project brings it back", async () => {
+  await world.api("DELETE", "/projects/gone");
   await world.addProjects("gone");
   await world.addLog(world.runs("gone", { kind: "WebQ" }, 2, { at: world.ago(0) }));
-  expect(await select(world, { refresh: true })).toContainEqual(expect.objectContaining({ project_id: "gone" }));
+  expect(await select(world)).toMatchObject([{ project_id: "gone" }]);
 });
 
 test("a deletion that is refused forgets nothing", async () => {

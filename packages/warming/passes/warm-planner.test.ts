@@ -3,8 +3,9 @@ import { beforeEach, describe, expect, test } from "vitest";
 import { selectionScans } from "../../../test/support/demand.ts";
 import { range } from "../../../test/support/random.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
-import { DAY, floorTo, HOUR, MINUTE, plus, SECOND } from "../../runtime/time.ts";
+import { DAY, epochSeconds, floorTo, HOUR, MINUTE, plus, SECOND } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
+import { isWithheld } from "../forecast/holdout.ts";
 import { connectSelecting } from "../selection/make-selection.ts";
 import { explainWarming } from "./explain.ts";
 import { previewPass } from "./warm-planner.ts";
@@ -12,6 +13,12 @@ import { previewPass } from "./warm-planner.ts";
 const { world, application, lastPass, planNext, pass, manual, addShapes } = await usePasses();
 const WEEK = { kind: "WebOverviewQuery", dateRange: { date_from: "-7d" } };
 const forced = () => application.requests.map(({ text }) => text.includes("force_blocking"));
+/** For many passes in a row. Only the first reads the log: what we warmed since is in Postgres too. */
+async function passes(count: number) {
+  const first = await pass();
+  world.isClickHouseDown = true;
+  return [first, ...(await Array.fromAsync(range(count - 1), () => pass()))];
+}
 // A selection takes ClickHouse most of a second to plan, so a test makes another only if it is about that.
 beforeEach(() => world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 604_800 }));
 
@@ -80,7 +87,7 @@ describe("against an application with a result cache", () => {
     Object.assign(application, { freshMs: 3 * HOUR, msOf: () => SECOND, ...behaviour });
     await world.set(settings);
     await world.addLog(world.runs(7, WEEK, 2, { at: world.ago(5 * HOUR) }));
-    expect(await Array.fromAsync(range(7), async () => (await pass()).warmed)).toEqual([1, 0, 0, 1, 0, 0, 1]);
+    expect((await passes(7)).map(({ warmed }) => warmed)).toEqual([1, 0, 0, 1, 0, 0, 1]);
     expect(forced()).toEqual([false, true, true]);
   });
 
@@ -91,7 +98,7 @@ describe("against an application with a result cache", () => {
     await world.addLog(
       ...intervals.map((interval) => world.runs(7, { ...WEEK, interval }, 2, { at: world.ago(2 * DAY) })),
     );
-    for (const _ of range(7)) await pass();
+    await passes(7);
     const warmsOf = (interval?: string) => application.warms.filter(({ query }) => query.interval === interval).length;
     expect(intervals.map(warmsOf)).toEqual([2, 7, 2, 1]);
   });
@@ -136,9 +143,9 @@ test("without WARM_URL nothing is read or sent", async () => {
 });
 
 test("lower limits and the blocklist hold at once, even while the log cannot be read", async () => {
-  for (const project of [1, 2]) await addShapes(project, 25);
-  expect(await pass()).toMatchObject({ warmed: 50 });
-  world.cut("clickhouse");
+  await addShapes([1, 2], 5);
+  expect(await pass()).toMatchObject({ warmed: 10 });
+  world.isClickHouseDown = true;
   await world.set({ WEB_ANALYTICS_WARMING_MAX_SHAPES: 5 });
   expect(await pass()).toMatchObject({ warmed: 5 });
   await planNext();
@@ -176,16 +183,29 @@ test("passes go on when the clock is set back a day, also in hours that have had
   expect([await pass(), application.warms.length]).toMatchObject([{ warmed: 2 }, 2]);
 });
 
-test("a pass's totals stay the same when it is closed, and again when it is settled", async () => {
+test("a pass's totals are what the application saw, also once it is closed, and again when it is settled", async () => {
   await world.set({ WEB_ANALYTICS_WARMING_MAX_REQUESTS: 6, WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0.3 });
-  await addShapes(range(16).slice(1), 2);
+  const projects = range(16).slice(1);
+  await addShapes(projects, 2);
   application.misbehave = () => (application.requests.length === 1 ? new Response("", { status: 500 }) : undefined);
-  const first = await pass();
-  expect([first.warmed, first.withheld, first.over_budget]).not.toContain(0);
+  const { started_at } = await pass();
+  const withheld = 2 * projects.filter((id) => isWithheld(String(id), epochSeconds(started_at), 3600, 0.3)).length;
+  expect(withheld).toBeGreaterThan(0);
+  expect(application.warms).toHaveLength(5);
+  const totals = { shapes: 30, warmed: 5, failed: 1, withheld, over_budget: 30 - 6 - withheld, dropped: 0, pending: 0 };
+
+  const stage = async () =>
+    (await world.rows(sql`select closed, settled_at is not null as settled from warm_passes`))[0];
   world.configure({});
-  for (const _ of range(2)) {
-    await planNext();
-    expect(await lastPass()).toEqual(first);
+  for (const [closed, settled, minutes] of [
+    [false, false, 0],
+    [true, false, 48],
+    [true, true, 120],
+  ] as const) {
+    world.advance(minutes * MINUTE);
+    if (minutes) await world.fire("warmPlanner");
+    expect(await stage()).toEqual({ closed, settled });
+    expect(await lastPass()).toMatchObject(totals);
   }
   expect(await world.rows(sql`select from warms`)).toEqual([]);
 });

@@ -82,9 +82,13 @@ test("the modelled cut, histories and forecast are those that ClickHouse gives, 
       ]),
     ),
   );
-  expect([real.length >= 40, real.some(([, { history }]) => history.warmed.length), model.hits_seen]).not.toContain(
-    false,
-  );
+  // Each of these rules must have had something to do, or its two forms would agree by doing nothing.
+  const shapes = projects.flatMap((project) => project.shapes);
+  expect(shapes).toHaveLength(40);
+  expect(Math.max(...projects.map((project) => project.shapes.length))).toBe(5);
+  expect(shapes.filter(({ variants }) => variants.length > 1)).not.toEqual([]);
+  expect(real.filter(([, { history }]) => history.warmed.length)).not.toEqual([]);
+  expect(model.hits_seen).toBe(true);
   expect(Object.fromEntries(modelled)).toEqual(Object.fromEntries(real));
   const { weights } = learn({ sample: sampleModelled(cache.projects), hitsSeen: true }, now, 3600).learnt;
   expect(model.learnt.weights).toEqual(weights.map((weight) => expect.closeTo(weight, 6)));

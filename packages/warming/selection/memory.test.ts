@@ -53,7 +53,9 @@ test("a daily visitor whose requests have been hidden for three weeks is still w
   expect(await isWarmedNextMorning()).toBe(false);
 });
 
-test("it remembers for 8 weeks, but not before any warming, at MIN_CHANCE 0 or with logged hits", async () => {
+test("it remembers for 8 weeks, but not before any warming, at MIN_CHANCE 0 or with logged hits", {
+  tags: "slow",
+}, async () => {
   await world.addLog(
     askedAgo("new", 1),
     askedAgo("old", 55.9, 3),

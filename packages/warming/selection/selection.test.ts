@@ -46,12 +46,14 @@ test.each([
     service === "redis" && body.includes(commands) ? Response.json({ error: "ERR no" }, { status: 400 }) : undefined;
   expect(await select(world)).toMatchObject(ONE);
   expect(world.metrics.CacheFailures).toBeGreaterThan(0);
-  expect(
-    world.logs.filter((line) => line.includes("cache failed")).every((line) => line.endsWith('"Redis: ERR no"}]')),
-  ).toBe(true);
+  const failures = world.logs.map((line) => JSON.parse(line)).filter(([level]) => level === "warn");
+  expect(failures).toEqual(
+    Array(world.metrics.CacheFailures).fill(["warn", "selection cache failed", { error: "Redis: ERR no" }]),
+  );
+  expect(world.logs.join()).not.toContain("tenant-text");
 });
 
-test("a Redis that is full keeps the old selection, though it would let us delete it", async () => {
+test("a Redis that is full keeps the old selection, though it would let us delete it", { tags: "slow" }, async () => {
   await select(world);
   const before = await keys();
   // As Upstash does at its limit: writes are refused, and reads and deletes are not.
@@ -90,7 +92,7 @@ test.each([
   (manifest) => JSON.stringify({ ...manifest, selected_at: "yesterday" }),
   (manifest) => JSON.stringify({ ...manifest, selected_at: "2099-01-01T00:00:00Z" }),
   (manifest) => JSON.stringify({ ...manifest, pieces: [] }),
-])("a manifest of the wrong form is a miss: %#", async (spoil) => {
+])("a manifest of the wrong form is a miss: %#", { tags: "slow" }, async (spoil) => {
   await select(world);
   await world.redis.command("SET", MANIFEST, spoil(JSON.parse(await world.redis.command("GET", MANIFEST))));
   expect([await select(world), selectionScans(world)]).toMatchObject([ONE, 2]);
@@ -140,25 +142,29 @@ test.each([
     "a replica that is down",
     () => new Response("Code: 279. DB::NetException: down. (ALL_CONNECTION_TRIES_FAILED)", { status: 500 }),
   ],
-])("%s is a failed read that caches nothing, and warming goes on with the expired selection", async (_, answer) => {
-  await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
-  await select(world);
-  const before = [await world.redis.command("GET", MANIFEST), await keys()];
-  expect(await world.redis.command("TTL", MANIFEST)).toBeGreaterThan(29 * 3600);
-  world.advance(6 * HOUR);
-  failRead(answer);
-  await expect(world.fire("selector")).rejects.toThrow(/^ClickHouse/);
-  expect(await select(world, { orExpired: true })).toMatchObject(ONE);
-  expect([await world.redis.command("GET", MANIFEST), await keys()]).toEqual(before);
-  expect(world.metrics.SelectionFailures).toBe(2);
-  expect(world.logs.join()).not.toContain("tenant-text");
-});
+])(
+  "%s is a failed read that caches nothing, and warming goes on with the expired selection",
+  { tags: "slow" },
+  async (_, answer) => {
+    await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
+    await select(world);
+    const before = [await world.redis.command("GET", MANIFEST), await keys()];
+    expect(await world.redis.command("TTL", MANIFEST)).toBeGreaterThan(29 * 3600);
+    world.advance(6 * HOUR);
+    failRead(answer);
+    await expect(world.fire("selector")).rejects.toThrow(/^ClickHouse/);
+    expect(await select(world, { orExpired: true })).toMatchObject(ONE);
+    expect([await world.redis.command("GET", MANIFEST), await keys()]).toEqual(before);
+    expect(world.metrics.SelectionFailures).toBe(2);
+    expect(world.logs.join()).not.toContain("tenant-text");
+  },
+);
 
 test.each([
   ["a node that goes away", "Code: 210. DB::NetException: refused. (NETWORK_ERROR)", 2],
   ["a replica that is behind", "Code: 289. DB::Exception: behind. (REPLICA_IS_NOT_IN_QUORUM)", 2],
   ["a time limit", "Code: 159. DB::Exception: slow. (TIMEOUT_EXCEEDED)", 1],
-])("%s costs one more try only if it may pass", async (_, error, reads) => {
+])("%s costs one more try only if it may pass", { tags: "slow" }, async (_, error, reads) => {
   world.fault = ({ body }) =>
     body.includes("AS is_shape") && selectionScans(world) === 1 ? new Response(error, { status: 500 }) : undefined;
   const [{ status }] = await Promise.allSettled([select(world)]);
