@@ -8,10 +8,11 @@
 import { MINUTE, SECOND } from "../../runtime/time.ts";
 import type { Answer, Failure, Success } from "../application/answer.ts";
 import { isFailure, isThrottle } from "../application/answer.ts";
+import { type Cause, countFailure, FAILURES_TO_BREAK, type Holds, holdUntil, startHolds } from "./holds.ts";
 import type { OpenPass, Pauses } from "./passes.ts";
 import type { EndedWarm, Warm } from "./warms.ts";
 
-/** This many failures in a row raise the doubt. As many of one project's open its breaker. */
+/** This many failures in a row raise the doubt. */
 const SEVERAL_FAILURES = 4;
 /** How many probes must fail before the pass pauses, or stops. A stop is final, so it takes more. */
 const PROBES = { toPause: 5, toStop: 20 };
@@ -40,9 +41,6 @@ export interface Attempt<Some extends Answer = Answer> {
   isProbe: boolean;
 }
 
-/** What a warm that fails is counted as, and why. */
-type Cause = Required<Pick<EndedWarm, "outcome" | "problem">>;
-
 export interface Blame {
   isManual: boolean;
   /** Some warm of this pass has succeeded. */
@@ -50,11 +48,8 @@ export interface Blame {
   /** Failures whose fault is not known yet, and how many of those have come since the last success. */
   unexplained: Attempt<Failure>[];
   failuresInARow: number;
-  /** Each project's explained failures since its last success, and the cause of the latest. */
-  breakers: Map<string, { failures: number; cause: Cause }>;
-  /** Projects that get no further warm in this pass, and why. */
-  givenUp: Map<string, string>;
-  waits: Map<string, number>;
+  holds: Holds;
+  /** How often each warm has been throttled, by its position. */
   throttles: Map<number, number>;
   /** Projects whose failed warms were put back for a second try, and that have had no success since. */
   onSecondTry: Set<string>;
@@ -75,9 +70,7 @@ export function startBlame({ is_manual, last_success, pauses }: OpenPass): Blame
     hasWorked: last_success > 0,
     unexplained: [],
     failuresInARow: 0,
-    breakers: new Map(),
-    givenUp: new Map(pauses.given_up),
-    waits: new Map(pauses.waits),
+    holds: startHolds(pauses),
     throttles: new Map(pauses.throttles),
     onSecondTry: new Set(),
     outages: pauses.outages,
@@ -87,16 +80,11 @@ export function startBlame({ is_manual, last_success, pauses }: OpenPass): Blame
 /** What the next sender must know. Its `waits` are the projects that must still wait. */
 export function pausesOf(blame: Blame, now: number): Omit<Pauses, "causes"> {
   return {
-    waits: [...blame.waits].filter(([, until]) => until > now),
-    given_up: [...blame.givenUp],
+    waits: [...blame.holds.waits].filter(([, until]) => until > now),
+    given_up: [...blame.holds.givenUp],
     throttles: [...blame.throttles],
     outages: blame.outages,
   };
-}
-
-/** The projects that must wait for their next warm, and until when. */
-export function waitingProjects({ waits, givenUp }: Blame, now: number): [project: string, until: number][] {
-  return [...waits].filter(([project, until]) => until > now && !givenUp.has(project));
 }
 
 /**
@@ -105,7 +93,8 @@ export function waitingProjects({ waits, givenUp }: Blame, now: number): [projec
  */
 export function giveUpWaiting(blame: Blame, projects: string[], isRateLimited: boolean): boolean {
   if (isRateLimited && projects.length >= LEAST_FLEET) return false;
-  for (const project of projects) blame.givenUp.set(project, "the project was asked to wait until after the pass");
+  for (const project of projects)
+    blame.holds.givenUp.set(project, "the project was asked to wait until after the pass");
   return true;
 }
 
@@ -115,17 +104,9 @@ export function isInDoubt({ failuresInARow, outages }: Blame): boolean {
 
 /** Those that get no warm until their failures are explained: while in doubt all that have one, or else those with several. */
 export function failingProjects(blame: Blame): string[] {
-  const least = isInDoubt(blame) ? 1 : SEVERAL_FAILURES;
+  const least = isInDoubt(blame) ? 1 : FAILURES_TO_BREAK;
   const byProject = Map.groupBy(blame.unexplained, ({ warm }) => warm.project_id);
   return [...byProject].filter(([, failures]) => failures.length >= least).map(([project]) => project);
-}
-
-/** If a project is given up or its breaker is open, how its remaining warms end without being sent. */
-export function causeUnsent({ givenUp, breakers }: Blame, project: string): Cause | undefined {
-  const problem = givenUp.get(project);
-  if (problem) return { outcome: "failed", problem };
-  const breaker = breakers.get(project);
-  return breaker && breaker.failures >= SEVERAL_FAILURES ? breaker.cause : undefined;
 }
 
 export function noteAttempt(blame: Blame, attempt: Attempt): Ruling {
@@ -138,7 +119,7 @@ function noteFailure(blame: Blame, attempt: Attempt<Failure>): Ruling {
   // It never reached the application, so it says nothing of that, nor of its project's other queries.
   if (answer.kind === "unsendable") return { ended: [failed(attempt, true)], again: [] };
   // Each further warm could hold a request open for as long, and the application may still be working on this one.
-  if (answer.kind === "timed_out") blame.givenUp.set(warm.project_id, answer.problem);
+  if (answer.kind === "timed_out") blame.holds.givenUp.set(warm.project_id, answer.problem);
   if (isThrottle(answer))
     holdProject(blame, attempt, answer.waitMs ?? FIRST_WAIT * 2 ** (blame.throttles.get(warm.position) ?? 0));
 
@@ -154,8 +135,8 @@ function noteFailure(blame: Blame, attempt: Attempt<Failure>): Ruling {
     : { ended: [], again: [] };
 }
 
-function holdProject({ waits }: Blame, { warm, answeredAt }: Attempt, waitMs: number): void {
-  waits.set(warm.project_id, Math.max(answeredAt.getTime() + waitMs, waits.get(warm.project_id) ?? 0));
+function holdProject({ holds }: Blame, { warm, answeredAt }: Attempt, waitMs: number): void {
+  holdUntil(holds, warm.project_id, answeredAt.getTime() + waitMs);
 }
 
 /** The application works, so the failures that came before are their variants' own. */
@@ -170,7 +151,7 @@ function noteSuccess(blame: Blame, attempt: Attempt<Success>): Ruling {
   );
   blame.unexplained = later;
   const ruling = endFailures(blame, earlier, true);
-  blame.breakers.delete(warm.project_id);
+  blame.holds.breakers.delete(warm.project_id);
   blame.onSecondTry.delete(warm.project_id);
 
   const { kind, expires } = answer;
@@ -184,7 +165,7 @@ function noteSuccess(blame: Blame, attempt: Attempt<Success>): Ruling {
 /** For when nothing is left to send that could explain the failures. */
 export function concludeUnexplained(blame: Blame): Ruling {
   // A pause would gain nothing for a project that is given up.
-  const failing = failingProjects(blame).filter((project) => !blame.givenUp.has(project));
+  const failing = failingProjects(blame).filter((project) => !blame.holds.givenUp.has(project));
   if (failing.length >= LEAST_FLEET) return blameOutage(blame);
   const ruling = concludeAtEnd(blame);
   blame.outages = 0;
@@ -222,7 +203,7 @@ function endFailures(blame: Blame, failures: Attempt<Failure>[], isOwn: boolean)
   const ruling: Ruling = { ended: [], again: [] };
   // Probes miss an outage that ends before they start, or that finds too few projects left to draw.
   const mayBeOutage = blame.hasWorked && failures.length >= SEVERAL_FAILURES;
-  const hadTheirChance = new Set([...blame.onSecondTry, ...blame.givenUp.keys()]);
+  const hadTheirChance = new Set([...blame.onSecondTry, ...blame.holds.givenUp.keys()]);
   for (const attempt of failures) {
     const { warm, answer } = attempt;
     if (isThrottle(answer)) {
@@ -240,9 +221,7 @@ function endFailures(blame: Blame, failures: Attempt<Failure>[], isOwn: boolean)
     }
     ruling.ended.push(failed(attempt, isOwn));
     // A query that is known to be broken must not keep its project's other queries from being tried.
-    if (warm.variant_failed) continue;
-    const before = blame.breakers.get(warm.project_id)?.failures ?? 0;
-    blame.breakers.set(warm.project_id, { failures: before + 1, cause: causeOf(answer) });
+    if (!warm.variant_failed) countFailure(blame.holds, warm.project_id, causeOf(answer));
   }
   return ruling;
 }
@@ -263,7 +242,7 @@ function blameOutage(blame: Blame): Ruling {
   blame.outages++;
   const ruling: Ruling = { ended: [], again: [], outage: { failure, waitMs, stop } };
   for (const attempt of failures) {
-    if (blame.givenUp.has(attempt.warm.project_id)) ruling.ended.push(failed(attempt, false));
+    if (blame.holds.givenUp.has(attempt.warm.project_id)) ruling.ended.push(failed(attempt, false));
     // A rate limit that our own requests have used up says nothing of the projects that happened to meet it.
     else if (attempt.answer.kind === "rate_limited" && blame.hasWorked) ruling.again.push(attempt.warm);
     else putBack(ruling, attempt);

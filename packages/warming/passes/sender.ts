@@ -13,7 +13,6 @@ import { needsForce } from "../forecast/plan.ts";
 import { readWarmingSettings } from "../settings.ts";
 import type { Blame, Ruling } from "./blame.ts";
 import {
-  causeUnsent,
   concludeAtEnd,
   concludeUnexplained,
   failingProjects,
@@ -22,8 +21,8 @@ import {
   noteAttempt,
   pausesOf,
   startBlame,
-  waitingProjects,
 } from "./blame.ts";
+import { causeUnsent, waitingProjects } from "./holds.ts";
 import type { Lineup } from "./lineup.ts";
 import { openLineup } from "./lineup.ts";
 import type { OpenPass, PassEnd } from "./passes.ts";
@@ -112,11 +111,11 @@ export async function sendPass(sender: Sender, shift: Shift): Promise<void> {
 async function startAllThatCan(sending: Sending): Promise<void> {
   const { host, lineup, blame, inFlight } = sending;
   while (mayStart(sending)) {
-    const waits = waitingProjects(blame, host.now().getTime());
+    const waits = waitingProjects(blame.holds, host.now().getTime());
     const paused = waits.map(([project]) => project);
     const busy = [...failingProjects(blame), ...fullProjects(inFlight)];
     if (isInDoubt(blame)) {
-      const probe = await lineup.draw([...busy, ...paused, ...blame.givenUp.keys()], blame.outages);
+      const probe = await lineup.draw([...busy, ...paused, ...blame.holds.givenUp.keys()], blame.outages);
       if (!probe) apply(sending, concludeUnexplained(blame));
       else if (mayStart(sending)) take(sending, probe);
       continue;
@@ -164,7 +163,7 @@ function take(sending: Sending, warm: Warm): void {
   const { lineup, blame, barred } = sending;
   const { position, project_id } = warm;
   lineup.take(warm);
-  const cause = causeUnsent(blame, project_id);
+  const cause = causeUnsent(blame.holds, project_id);
   if (barred.has(project_id)) record(sending, { position, outcome: "project_gone" });
   else if (cause) record(sending, { position, ...cause });
   else start(sending, warm);
