@@ -336,7 +336,7 @@ const asUser = (readonly: number) => {
     service === "clickhouse" ? pass({ url: new URL(`${url}&readonly=${readonly}`) }) : undefined;
 };
 
-test("doctor passes a sound stage with a read-only user, and says how to mend each fault", async () => {
+async function makeSound() {
   await world.addActive("a");
   await world.enable();
   await world.addLog(
@@ -344,8 +344,15 @@ test("doctor passes a sound stage with a read-only user, and says how to mend ea
     world.runs(1, { kind: "WebQ" }, 1, { at: world.ago(14.5 * 86_400_000) }),
   );
   asUser(2);
-  expect(await troubles()).toEqual({});
+}
 
+test("doctor passes a sound stage with a read-only user", async () => {
+  await makeSound();
+  expect(await troubles()).toEqual({});
+});
+
+test("doctor says how to mend each fault", async () => {
+  await makeSound();
   await world.clickhouse(
     "CREATE TABLE by_time (team_id UInt32, timestamp DateTime, event String) ENGINE = MergeTree ORDER BY (timestamp, team_id)",
   );

@@ -9,8 +9,8 @@ import { range } from "./random.ts";
 import { useWorld } from "./use-world.ts";
 
 /** A world whose warms go to a test application, under the hourly policy. */
-export async function usePasses() {
-  const world = await useWorld();
+export async function usePasses(options?: Parameters<typeof useWorld>[0]) {
+  const world = await useWorld(options);
   const application = await startApplication(world);
   afterAll(application.close);
   beforeEach(async () => {

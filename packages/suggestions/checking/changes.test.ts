@@ -156,7 +156,9 @@ test("audits cover unchanged projects, and say how often they found something ne
   ]);
 });
 
-test("no name seems new or stopped for crossing a cut; what is stored is bounded, and goes with its project", async () => {
+test("no name seems new or stopped for crossing a cut; what is stored is bounded, and goes with its project", {
+  tags: "slow",
+}, async () => {
   await world.addProjects("wide", "huge");
   // 1,500 established names, whose order by size turns round each week, and many that come once, with bytes that are no text.
   await world.clickhouse(`

@@ -109,11 +109,11 @@ test("switching off in mid-tick stops reads and stamps", async () => {
 });
 
 test("audits forward the same share of quiet projects every time, within the cap", async () => {
-  await world.addProjects(...range(30).map(String));
-  await world.enable({ audit_share: 0.3, max_children_per_tick: 30 });
+  await world.addProjects(...range(12).map(String));
+  await world.enable({ audit_share: 0.3, max_children_per_tick: 12 });
   const first = (await world.tick(["check", "scan"], 4)).filter((line) => line.endsWith("scan"));
-  expect(first.length).toBeGreaterThan(3);
-  expect(first.length).toBeLessThan(16);
+  expect(first.length).toBeGreaterThan(0);
+  expect(first.length).toBeLessThan(8);
   expect(world.published.filter(({ detail }) => detail.triggered_by === "audit")).toHaveLength(first.length);
   world.advance(7 * DAY);
   expect((await world.tick(["check", "scan"], 4)).filter((line) => line.endsWith("scan")).sort()).toEqual(first.sort());

@@ -114,7 +114,9 @@ test("this week and the one before move, a fixed range stays, and so does a date
   expect([movingFields(trace), unroundedShare(trace)]).toEqual([["filters.0.between", "range", "today"], 0]);
 });
 
-test("a profile that gains dates keeps the rollup's history, also what the log has lost", async () => {
+test("a profile that gains dates keeps the rollup's history, also what the log has lost", {
+  tags: "slow",
+}, async () => {
   await world.addLog(
     daily("moves", (at) => ({ range: week(at) })),
     daily("stays", () => ({ range: "-7d" })),

@@ -53,22 +53,23 @@ test("another application is selected by its profile alone, whatever JSON its qu
   ]);
 });
 
-test.each([
-  String.raw`{"q":"{token} {query} {project_id} $& $' $1 😀 \u00e9 \u0000 \/ \\","n":9007199254740993, "x": 1.0,"e":1E2}`,
-  '"{token}"',
-  '["{force}"]',
-])("the query %s reaches the application as it was logged", async (query) => {
-  await world.addLog(logged(2, `{"org": {"id": "$&\\"😀"}, "request": ${query}}`));
+test("each query reaches the application as it was logged", async () => {
+  const queries = [
+    String.raw`{"q":"{token} {query} {project_id} $& $' $1 😀 \u00e9 \u0000 \/ \\","n":9007199254740993, "x": 1.0,"e":1E2}`,
+    '"{token}"',
+    '["{force}"]',
+  ];
+  await world.addLog(...queries.map((query) => logged(2, `{"org": {"id": "$&\\"😀"}, "request": ${query}}`)));
   use(PROFILE);
   application.misbehave = () => Response.json({ meta: { cached: false } });
-  expect(await manual()).toMatchObject({ warmed: 1 });
-  expect(application.requests).toEqual([
-    {
+  expect(await manual()).toMatchObject({ warmed: 3 });
+  for (const query of queries) {
+    expect(application.requests).toContainEqual({
       project: '$&"😀',
       authorization: null,
       text: `{"org":"$&\\"😀","request":${query},"source":"warmer","force":false}`,
-    },
-  ]);
+    });
+  }
 });
 
 test("a key of the query's name that comes earlier in the comment is not taken for it", async () => {

@@ -102,21 +102,23 @@ test("savings, status and doctor give the same life, in the same words", async (
 
 const WEB = { kind: "WebQ" };
 
-test.each([
-  ["rows of 2 ms with no flag", 2, false],
-  ["reads of ClickHouse's query cache", 40, true],
-])("%s are hits, with or without the rollup, and the query keeps its cost", async (_, ms, fromQueryCache) => {
+test("rows of 2 ms with no flag and reads of ClickHouse's query cache are hits, with or without the rollup, and the query keeps its cost", async () => {
   await world.set({ WEB_ANALYTICS_WARMING_DAYS: 2 });
-  const hits = range(8).flatMap((n) => world.runs(1, WEB, 1, { at: world.ago((8 - n) * HOUR - 60_000), ms }));
+  const hitsAt = (times: number[]) =>
+    times.flatMap((at) => [
+      ...world.runs(1, WEB, 1, { at, ms: 2 }),
+      ...world.runs(2, WEB, 1, { at, ms: 40 }).map((row) => ({ ...row, fromQueryCache: true })),
+    ]);
   await world.addLog(
-    world.runs(1, WEB, 1, { at: world.ago(8 * HOUR), ms: 3000 }),
-    hits.map((row) => ({ ...row, fromQueryCache })),
-    world.runs(2, WEB, 2, { ms: 2 }),
+    ...[1, 2].map((project) => world.runs(project, WEB, 1, { at: world.ago(8 * HOUR), ms: 3000 })),
+    hitsAt(range(8).map((n) => world.ago((8 - n) * HOUR - 60_000))),
+    world.runs(3, WEB, 2, { ms: 2 }),
   );
   const direct = await selectWhole(world);
   const histories = direct.projects.map(({ shapes }) => shapes[0].variants[0].history);
-  expect([histories.map(measuredCost), direct.model.hits_seen]).toEqual([[3000, 2], true]);
-  expect(histories[0].computed).toEqual([[world.ago(8 * HOUR) / 1000, 3000]]);
+  expect(histories.map(measuredCost)).toEqual([3000, 3000, 2]);
+  expect(direct.model.hits_seen).toBe(true);
+  for (const { computed } of histories.slice(0, 2)) expect(computed).toEqual([[world.ago(8 * HOUR) / 1000, 3000]]);
   await fillRollup(world, 2);
   expect(await selectWhole(world)).toEqual(direct);
 
@@ -124,10 +126,12 @@ test.each([
   await world.set({ WEB_ANALYTICS_WARMING_MIN_CHANCE: 0, WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600 });
   await select(world);
   world.advance(3 * HOUR);
-  const later = range(3).flatMap((n) => world.runs(1, WEB, 1, { at: world.ago(n * HOUR), ms }));
-  await world.addLog(later.map((row) => ({ ...row, fromQueryCache })));
+  await world.addLog(hitsAt(range(3).map((n) => world.ago(n * HOUR))));
   await pass();
-  expect(await world.rows(sql`select project_id, cost_ms from warms`)).toEqual([{ project_id: "1", cost_ms: 3000 }]);
+  expect(await world.rows(sql`select project_id, cost_ms from warms order by 1`)).toEqual([
+    { project_id: "1", cost_ms: 3000 },
+    { project_id: "2", cost_ms: 3000 },
+  ]);
 });
 
 test("neither one hit that survived a filter, nor one poller's hits, make the fleet one that logs them", async () => {

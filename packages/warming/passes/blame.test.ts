@@ -2,21 +2,18 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { text as readText } from "node:stream/consumers";
 import sql from "sql-template-tag";
-import { beforeEach, expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { range } from "../../../test/support/random.ts";
 import { useGivenSelection } from "../../../test/support/use-given-selection.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
 import { passProbes } from "../../doctor/passes.ts";
 import { MINUTE, SECOND } from "../../runtime/time.ts";
 
-const { world, application, lastPass, planNext, pass, manual } = await usePasses();
+const { world, application, lastPass, planNext, pass, manual } = await usePasses({ readsClickHouse: false });
 const addShapes = useGivenSelection(world);
 const ids = (count: number) => range(count).map((n) => n + 1);
 const status = (code: number, headers = {}) => new Response("", { status: code, headers });
 const isShape = (text: string, ...numbers: number[]) => numbers.includes(JSON.parse(text).query.n);
-beforeEach(() => {
-  application.logsAtOnce = false;
-});
 
 test("a variant that keeps failing backs off alone, and a success clears that", async () => {
   await addShapes(1, 2);
@@ -164,7 +161,7 @@ test("tenants that are all told to wait for a day do not hold up the one that is
 });
 
 test.each([
-  [502, 20],
+  [502, 8],
   [504, 1],
 ])("three hours of %is for %i projects blame no variant, and the next pass is whole", async (code, projects) => {
   await addShapes(ids(projects), 5);

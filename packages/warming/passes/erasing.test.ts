@@ -1,14 +1,12 @@
 import { gunzipSync } from "node:zlib";
 import sql, { raw } from "sql-template-tag";
 import { expect, test } from "vitest";
-import { select } from "../../../test/support/demand.ts";
+import { fillRollup, select } from "../../../test/support/demand.ts";
 import { range } from "../../../test/support/random.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
 import { HOUR, MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
-import { connectQueryLog } from "../demand/query-log.ts";
 import { ROLLUP_TABLE } from "../demand/rollup-format.ts";
-import { migrateRollup } from "../demand/rollup-table.ts";
 import { explainWarming } from "./explain.ts";
 
 const { world, application, pass, planNext, lastPass } = await usePasses();
@@ -25,7 +23,7 @@ const addDemand = () =>
   );
 
 /** Everything that Forerunner stores, serves or has sent, by where it is. */
-async function everywhere() {
+async function everywhere(project: string) {
   const tables = await world.rows(sql`select tablename from pg_tables where schemaname = 'public'`);
   const keys = (await world.redis.command("KEYS", "*")) as string[];
   const values = (await Array.fromAsync(keys, (key) => world.redis.command("GET", key))) as string[];
@@ -37,14 +35,14 @@ async function everywhere() {
     redis: values.map((value) => (value.startsWith("{") ? value : gunzipSync(Buffer.from(value, "base64")))).join(),
     rollup: await world.clickhouse(`SELECT * FROM ${ROLLUP_TABLE}`),
     api: JSON.stringify(await world.api("GET", "/warming/selection")),
-    explain: JSON.stringify(
-      await Array.fromAsync(["gone", "kept"], (id) => explainWarming(world.host, world.db, settings, id)),
-    ),
+    explain: JSON.stringify(await explainWarming(world.host, world.db, settings, project)),
     application: JSON.stringify(application.requests),
   };
 }
 const holding = async (text: string) =>
-  Object.entries(await everywhere()).flatMap(([place, all]) => (all.includes(text) ? place : []));
+  Object.entries(await everywhere(text === SECRET ? "gone" : "kept")).flatMap(([place, all]) =>
+    all.includes(text) ? place : [],
+  );
 
 /** The selector and a pass, in the last of these hours. */
 async function hours(count: number) {
@@ -56,9 +54,9 @@ async function hours(count: number) {
 async function warmBoth() {
   // Neither the selection's age nor the lookback would remove it.
   await world.set({ WEB_ANALYTICS_WARMING_DAYS: 1, WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 604_800 });
-  await migrateRollup(connectQueryLog(world.host.env));
   await addDemand();
-  await hours(1);
+  await fillRollup(world, 1);
+  await pass(20);
 }
 
 test("a deleted project is gone at once, even if it was never registered", async () => {
@@ -115,10 +113,7 @@ test("a deletion stops a warmer that is at work on the project", async () => {
 });
 
 test("erasing goes on while warming is off", async () => {
-  await migrateRollup(connectQueryLog(world.host.env));
-  await world.set({ WEB_ANALYTICS_WARMING_DAYS: 1 });
-  await addDemand();
-  await hours(1);
+  await warmBoth();
   await world.set({ WEB_ANALYTICS_WARMING_ENABLED: false });
   await world.api("DELETE", "/projects/gone");
   world.advance(13 * HOUR);

@@ -1,6 +1,6 @@
 // Troubles of the application or of some tenants: what they cost the healthy warms, and whether their cause shows.
 import sql from "sql-template-tag";
-import { beforeEach, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { range } from "../../../test/support/random.ts";
 import { useGivenSelection } from "../../../test/support/use-given-selection.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
@@ -8,16 +8,13 @@ import { passProbes } from "../../doctor/passes.ts";
 import { HOUR, MINUTE, SECOND } from "../../runtime/time.ts";
 import { describeFailures } from "./totals.ts";
 
-const { world, application, lastPass, planNext, pass, manual } = await usePasses();
+const { world, application, lastPass, planNext, pass, manual } = await usePasses({ readsClickHouse: false });
 const addShapes = useGivenSelection(world);
 const ids = (count: number) => range(count).map((n) => n + 1);
 const status = (code: number, headers = {}) => new Response("", { status: code, headers });
 const shapeOf = (text: string) => JSON.parse(text).query.n;
 const requestsOf = (id: string) => application.requests.filter(({ project }) => project === id);
 const doctor = () => passProbes(world.host)[0].run();
-beforeEach(() => {
-  application.logsAtOnce = false;
-});
 
 /** A pass in which everything is answered with `code` for a while, from its third second on. */
 async function passWithOutage(code: number, ms: number) {

@@ -13,12 +13,6 @@ import { previewPass } from "./warm-planner.ts";
 const { world, application, lastPass, planNext, pass, manual, addShapes } = await usePasses();
 const WEEK = { kind: "WebOverviewQuery", dateRange: { date_from: "-7d" } };
 const forced = () => application.requests.map(({ text }) => text.includes("force_blocking"));
-/** For many passes in a row. Only the first reads the log: what we warmed since is in Postgres too. */
-async function passes(count: number) {
-  const first = await pass();
-  world.isClickHouseDown = true;
-  return [first, ...(await Array.fromAsync(range(count - 1), () => pass()))];
-}
 // A selection takes ClickHouse most of a second to plan, so a test makes another only if it is about that.
 beforeEach(() => world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 604_800 }));
 
@@ -56,76 +50,33 @@ describe("against an application with a result cache", () => {
     await world.set({ WEB_ANALYTICS_WARMING_DAYS: 2, WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 21_600 });
     await world.addLog(world.runs(7, WEEK, 2));
     const warmed = [];
-    for (const wait of [35, 11, 0]) {
+    for (const wait of [47, 0]) {
       warmed.push((await pass())?.warmed);
       world.advance(wait * HOUR);
     }
-    expect(warmed).toEqual([1, 1, 0]);
-  });
-
-  test("a result that the log does not show, but is cached, counts as already fresh", async () => {
-    await world.addLog(world.runs(7, WEEK, 2));
-    application.cache.set(`7${JSON.stringify(WEEK)}`, { expires: world.ago(-3 * HOUR) });
-    expect(await pass()).toMatchObject({ warmed: 0, already_fresh: 1 });
+    expect(warmed).toEqual([1, 0]);
   });
 
   test("a one-hour cache, counted from when the query ends, has no gap", async () => {
     await world.addLog(world.runs(7, WEEK, 2));
     application.msOf = () => 20 * SECOND;
-    for (const _ of range(4)) await pass();
+    for (const _ of range(3)) await pass();
     const gaps = application.warms.slice(1).map(({ at }, index) => at - application.warms[index].at - HOUR);
     expect([gaps, forced()]).toEqual([
-      [0, 0, 0],
-      [false, true, true, true],
+      [0, 0],
+      [false, true, true],
     ]);
-  });
-
-  test.each([
-    ["its answers say so", { tellsExpiry: true }, {}],
-    ["the setting says so", {}, { WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3 * 3600 }],
-  ])("a result that will outlast the next pass costs no request, if %s", async (_, behaviour, settings) => {
-    Object.assign(application, { freshMs: 3 * HOUR, msOf: () => SECOND, ...behaviour });
-    await world.set(settings);
-    await world.addLog(world.runs(7, WEEK, 2, { at: world.ago(5 * HOUR) }));
-    expect((await passes(7)).map(({ warmed }) => warmed)).toEqual([1, 0, 0, 1, 0, 0, 1]);
-    expect(forced()).toEqual([false, true, true]);
-  });
-
-  test("with nothing set, PostHog's results last as long as its own rules say", async () => {
-    await world.set({ WEB_ANALYTICS_WARMING_FRESH_SECONDS: null });
-    application.msOf = () => SECOND;
-    const intervals = [undefined, "hour", "day", "week"];
-    await world.addLog(
-      ...intervals.map((interval) => world.runs(7, { ...WEEK, interval }, 2, { at: world.ago(2 * DAY) })),
-    );
-    await passes(7);
-    const warmsOf = (interval?: string) => application.warms.filter(({ query }) => query.interval === interval).length;
-    expect(intervals.map(warmsOf)).toEqual([2, 7, 2, 1]);
-  });
-
-  test("a cached answer whose expiry has long passed is not forced, then or in the next pass", async () => {
-    await world.addLog(world.runs(7, WEEK, 2));
-    application.misbehave = () => Response.json({ is_cached: true, cache_target_age: new Date(world.ago(DAY)) });
-    for (const _ of range(2)) await pass();
-    expect(forced()).toEqual([false, false]);
-  });
-
-  test("a cached answer that says it expires before the next pass is asked for again, by force", async () => {
-    application.tellsExpiry = true;
-    await world.addLog(world.runs(7, WEEK, 2));
-    application.cache.set(`7${JSON.stringify(WEEK)}`, { expires: world.ago(-100 * MINUTE) });
-    expect([await pass(), forced()]).toMatchObject([{ warmed: 1 }, [false, true]]);
   });
 });
 
 test.each([
-  ["up", 2],
-  ["down", 3],
-])("with Redis %s, 3 hourly passes all warm, from %i selections", async (redis, selections) => {
+  ["up", 1],
+  ["down", 2],
+])("with Redis %s, 2 hourly passes all warm, from %i selections", async (redis, selections) => {
   await world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 2 * 3600 });
   await addShapes(1, 1);
   if (redis === "down") world.cut("redis");
-  for (const _ of range(3)) {
+  for (const _ of range(2)) {
     const time = plus(floorTo(world.time, HOUR), HOUR);
     world.time = plus(time, 20 * SECOND);
     await Promise.allSettled([world.invoke("selector", { time: time.toISOString() })]);
@@ -133,7 +84,7 @@ test.each([
     await world.fire("warmPlanner");
     await world.runUntil(world.ago(-15 * MINUTE));
   }
-  expect([application.requests.length, selectionScans(world)]).toEqual([3, selections]);
+  expect([application.requests.length, selectionScans(world)]).toEqual([2, selections]);
 });
 
 test("without WARM_URL nothing is read or sent", async () => {

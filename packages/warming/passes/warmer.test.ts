@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import sql from "sql-template-tag";
-import { beforeEach, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { range } from "../../../test/support/random.ts";
 import { useGivenSelection } from "../../../test/support/use-given-selection.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
@@ -10,13 +10,10 @@ import { manualPass } from "./passes.ts";
 import { readPasses, troubleOf } from "./totals.ts";
 import { connectWarmPlanner, planPass } from "./warm-planner.ts";
 
-const { world, application, lastPass, planNext, pass } = await usePasses();
+const { world, application, lastPass, planNext, pass } = await usePasses({ readsClickHouse: false });
 const addShapes = useGivenSelection(world);
 const ids = (count: number) => range(count).map((n) => n + 1);
 const status = (code: number, headers = {}) => new Response("", { status: code, headers });
-beforeEach(() => {
-  application.logsAtOnce = false;
-});
 
 test("a project has at most two requests in flight and each warm is sent once, over repeated plans and messages", async () => {
   const project = "a/b?\uffff😀";

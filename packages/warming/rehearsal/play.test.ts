@@ -114,7 +114,7 @@ test("the longer that results last, the more a warm can save; long-lived ones ar
       forecastReads += read_chance;
     };
     const cold = await play(requests, true, 19, {}, { WARMING_ENABLED: false }, life);
-    const ours = await play(requests, true, 19, { onWarm }, {}, life);
+    const ours = await play(requests, true, 19, { onWarm, learnEvery: 86_400 }, {}, life);
     const night = hours.filter((hour) => hour >= 22 || hour < 6).length / hours.length;
     const [before, after] = [cold, ours].map((played) =>
       waitedFrom(asLoggedVariants(requests), played, FROM + 14 * 86_400),

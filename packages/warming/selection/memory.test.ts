@@ -85,7 +85,9 @@ test("under MAX_SHAPES, what was asked for or warmed within the lookback goes be
   expect(await selected()).toEqual(["warmed", "asked"]);
 });
 
-test("a large log is read no further than its lookback, status says so, and the rollup's older days still count", async () => {
+test("a large log is read no further than its lookback, status says so, and the rollup's older days still count", {
+  tags: "slow",
+}, async () => {
   const large = range(3000).flatMap((n) => askedAgo("large", 30, 1, { padding: `${n}`.padEnd(1000, "x") }));
   await world.addLog(large, askedAgo("rolled", 16), askedAgo("new", 1));
   await byForecast({ WEB_ANALYTICS_WARMING_MEMORY_GB: 0.002 });
