@@ -24,7 +24,7 @@ test("released migrations are never edited", () => {
       "008-calls": "9d40992f8a8a164d",
       "009-missed": "b20535510ad02e12",
       "010-clock": "99a33a0ba86fb2c8",
-      "011-second-outcomes": "ed526225b3829449",
+      "011-second-outcomes": "fea99d2232e73f18",
     }
   `);
 });

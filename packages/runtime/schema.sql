@@ -100,6 +100,7 @@ CREATE TABLE requests (
     owes_cost boolean DEFAULT false NOT NULL,
     call_ends_at timestamp with time zone,
     can_replay boolean DEFAULT false NOT NULL,
+    is_held boolean DEFAULT false NOT NULL,
     CONSTRAINT requests_decision_check CHECK ((decision = ANY (ARRAY['scan'::text, 'low_activity'::text, 'unchanged'::text, 'check_failed'::text]))),
     CONSTRAINT requests_state_check CHECK ((state = ANY (ARRAY['reserve'::text, 'checking'::text, 'skipped'::text, 'check_failed'::text, 'closed'::text, 'queued'::text, 'scanning'::text, 'completed'::text, 'failed'::text]))),
     CONSTRAINT requests_triggered_by_check CHECK ((triggered_by = ANY (ARRAY['schedule'::text, 'manual'::text, 'audit'::text])))

@@ -120,6 +120,19 @@ test.each([
   expect(await daily()).toMatchObject([{ cost_usd: 1.2 }]);
 });
 
+test("a scan that must wait is sent again, also if its scanner was quicker than the one who sent it", async () => {
+  await world.set({ daily_budget_usd: 1, max_children_per_tick: 0 });
+  later();
+  await scan("p0");
+  world.fault = async ({ body }) =>
+    void (body.includes("set send_owed = false where id") && (await world.drain(["scan"])));
+  await refresh("p1");
+  world.fault = undefined;
+  await report({ cost_usd: 0.1 });
+  await world.tick(["scan"]);
+  expect(agent.requests.map(({ body }) => body.project_id)).toEqual(["p1"]);
+});
+
 test("if the agent's answers carry no cost, scans go on, and doctor says that the budget cannot hold", async () => {
   const examine = () =>
     postgresProbes(world.host)

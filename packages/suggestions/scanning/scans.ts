@@ -45,7 +45,7 @@ const IS_OVERTAKEN = sql`exists (
   select from requests other where other.project_id = r.project_id and other.id <> r.id
     and (other.claimed_at, other.seq) > (coalesce(r.claimed_at, r.decided_at), r.seq))`;
 
-/** A statement that queues a replayed scan again, unless its project has moved on. Its failure leaves the project's count. */
+/** A statement that queues a replayed scan again, unless its project has moved on. That failure no longer counts against the project. */
 function reopen(id: string): Sql {
   return sql`
     with reopened as (
@@ -84,7 +84,8 @@ export async function claimScan(
         returning r.*
       )
       update projects p set last_requested_at = closed.previous_requested_at from closed where p.id = closed.project_id`,
-    sql`update requests r set send_owed = true where r.id = ${id} and r.state = 'queued' and ${mustWait}`,
+    // Not `send_owed`, which whoever sent this message may be about to clear.
+    sql`update requests r set is_held = true where r.id = ${id} and r.state = 'queued' and ${mustWait}`,
     sql`
       update requests r set state = 'scanning', send_owed = false, claimed_at = ${now}, tries = tries + 1, owes_cost = true,
         deadline = ${plus(now, settings.max_runtime_s * SECOND)}, call_ends_at = ${callEndsAt}
@@ -235,6 +236,14 @@ export async function requeueCutOff(host: Host, db: Postgres): Promise<void> {
     canReplay: sql`false`,
   });
   await db.inTurn(z.unknown(), sql`update requests set state = 'queued', send_owed = true where ${isCutOff(now)}`);
+}
+
+/** Each scan that was held for the agent's first cost is owed a new message. */
+export async function releaseHeld(db: Postgres): Promise<void> {
+  await db.inTurn(
+    z.unknown(),
+    sql`update requests set is_held = false, send_owed = true where state = 'queued' and is_held`,
+  );
 }
 
 /** Undefined unless the agent has been called for this scan. */
