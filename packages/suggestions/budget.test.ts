@@ -94,6 +94,13 @@ test("at the budget scans stop, nobody loses a turn, and the next UTC day goes o
   expect(await daily()).toMatchObject(Array(2).fill({ runs: 3, cost_usd: 1.2 }));
 });
 
+test("a budget that is spent to the cent starts no further scan", async () => {
+  await world.set({ daily_budget_usd: 1 });
+  costing(0.5);
+  for (const id of ["p0", "p1"]) await scan(id);
+  expect((await refresh("p2")).status).toBe(429);
+});
+
 /** Has the agent post a batch for each scan that it has been given since it last did. */
 async function report(answer: object) {
   for (const { body } of agent.requests.splice(0))

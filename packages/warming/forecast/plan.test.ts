@@ -93,6 +93,17 @@ test("a project that failed goes last and keeps the share of its best warm, whic
   expect(await plan(fleet(23 * HOUR), { BUDGET_SECONDS: 100 })).toEqual(["a0", "b", "c", "d", "a1"]);
 });
 
+test.each([
+  [2, 2],
+  [4, 8],
+  [6, 24],
+  [30, 24],
+])("after %i failures in a row, a variant is tried again in %i hours", async (failures, hours) => {
+  const failedAgo = (ago: number) => [variant("a", lastWarm("failed", ago * HOUR, { failures }))];
+  expect(await plan(failedAgo(hours - 1))).toEqual(["a backed_off"]);
+  expect(await plan(failedAgo(hours))).toEqual(["a"]);
+});
+
 test("a manual pass ignores back-off, and one of what is due keeps the holdout", async () => {
   const two = [variant("a", lastWarm("failed", HOUR, { failures: 3 })), variant("b", { demand: 1 })];
   expect(await Array.fromAsync(["scheduled", "due"], (kind) => plan(two, { HOLDOUT_SHARE: 1 }, kind))).toEqual([

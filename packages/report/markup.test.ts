@@ -1,0 +1,16 @@
+import { expect, test } from "vitest";
+import { card, figure, prose, table } from "./markup.ts";
+
+const TEXT = "<script>";
+
+test.each([
+  ["a table's head", table([[TEXT], []])],
+  ["a row's name", table([["a"], [[TEXT]]])],
+  ["a cell", table([["a", "b"], [["row", TEXT]]])],
+  ["a mark's label", table([["a"], [["row"]]], [{ kind: "judged", label: TEXT }])],
+  ["a card's title", card(TEXT)],
+  ["code in a sentence", prose(`run \`${TEXT}\``)],
+  ["a legend", figure({ svg: "", legend: { [TEXT]: "red" } })],
+])("a user's text stays text in %s", (_, markup) => {
+  expect(String(markup)).toContain("&lt;script&gt;");
+});
