@@ -2,8 +2,13 @@
 
 import { main } from "./main.ts";
 
-// A reader that has gone, as `head` does, is no failure. A full disk is one.
-process.stdout.on("error", ({ code }: NodeJS.ErrnoException) => (code === "EPIPE" ? process.exit() : process.exit(1)));
+/** A reader that has gone, as `head` does, is no failure. A full disk is one. */
+function exit(writeError?: NodeJS.ErrnoException | null): never {
+  if (writeError && writeError.code !== "EPIPE") process.exitCode = 1;
+  return process.exit();
+}
+
+process.stdout.on("error", exit);
 process.exitCode = await main(process.argv.slice(2), {
   env: process.env,
   script: process.argv[1] ?? "",
@@ -13,4 +18,4 @@ process.exitCode = await main(process.argv.slice(2), {
   // A throwaway stack's engines end with the process, which is quicker than stopping them.
   afterwards: () => {},
 });
-process.stdout.write("", () => process.exit());
+process.stdout.write("", exit);

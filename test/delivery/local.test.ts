@@ -1,5 +1,5 @@
 // The commands that start their own engines, and the docs that use them.
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -69,6 +69,11 @@ test("try takes any text for an id or a name, leaves out ids that cannot be proj
   expect(stdout).toMatch(
     /1 project not checked: one tick stops once it has sent 2 to be scanned.*savings.*made 2 suggestions/s,
   );
+});
+
+test("a command that cannot write its answer exits 1", () => {
+  const { status } = spawnSync("sh", ["-c", `"${process.execPath}" "${BIN}" --version > /dev/full`]);
+  expect(status).toBe(1);
 });
 
 test("a wrong column is refused before any engine starts", async () => {
