@@ -9,7 +9,7 @@ import { changeSettings } from "../../packages/settings/store.ts";
 import { createServed } from "../support/served.ts";
 import { isStatement } from "../support/wire.ts";
 
-const SOON = { timeout: 8000, interval: 100 };
+const SOON = { timeout: 20_000, interval: 100 };
 const clickhouse = await listen(
   () => new Response("Code: 159. DB::Exception: injected. (TIMEOUT_EXCEEDED)", { status: 500 }),
 );

@@ -86,7 +86,9 @@ test("behind a limit of 440 requests an hour, a pass with the MAX_REQUESTS that 
   expect(await shareOfNextPass()).toBeGreaterThan(0.98);
 });
 
-test("behind the same limit as 8 requests a minute, no MAX_REQUESTS is advised, since the 429s would use it up", async () => {
+test("behind the same limit as 8 requests a minute, no MAX_REQUESTS is advised, since the 429s would use it up", {
+  tags: "study",
+}, async () => {
   await addFleet(330);
   limitKey(8, MINUTE);
   expect([(await shareOfNextPass()) > 0.8, await advice()]).toEqual([true, undefined]);

@@ -79,7 +79,7 @@ test.each(["unlogged", "tagged"] as const)(
   },
 );
 
-test("four weeks of warming never move a life that was found", async () => {
+test("four weeks of warming never move a life that was found", { tags: "study" }, async () => {
   const life = 21_600;
   world.configure(SILENT_PROFILE);
   const asks = fleetAsks({ ...FLEET, projects: 20, days: 42 });

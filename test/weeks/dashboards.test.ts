@@ -52,25 +52,28 @@ async function estimate(style: string) {
   return found.savings;
 }
 
-test.each(["Plausible", "Umami", "OpenPanel"])(
-  "an untagged log like %s's gives what a cache would save to 3 points, and with warming to 7",
-  async (style) => {
-    const { from: since, lives, unrounded_share } = await estimate(style);
-    const from = since / 1000;
-    const waited = (life: number, warms = []) => play(inUtc, { life }, warms).waited(from, UNTIL).queries;
-    for (const { seconds: life, cache_alone, with_warming } of lives) {
-      const [alone, warmed] = [[], await liveWarms(inUtc, { from, until: UNTIL, life })].map(
-        (warms) => 1 - waited(life, warms) / waited(0),
-      );
-      console.log(style, life, cache_alone, alone, with_warming, warmed);
-      expect(Math.abs(cache_alone - alone)).toBeLessThan(0.03);
-      expect(Math.abs(with_warming - warmed)).toBeLessThan(0.07);
-    }
-    expect(describeUnrounded(unrounded_share)).toBeUndefined();
-  },
-);
+async function expectTrueEstimate(style: string) {
+  const { from: since, lives, unrounded_share } = await estimate(style);
+  const from = since / 1000;
+  const waited = (life: number, warms = []) => play(inUtc, { life }, warms).waited(from, UNTIL).queries;
+  for (const { seconds: life, cache_alone, with_warming } of lives) {
+    const [alone, warmed] = [[], await liveWarms(inUtc, { from, until: UNTIL, life })].map(
+      (warms) => 1 - waited(life, warms) / waited(0),
+    );
+    console.log(style, life, cache_alone, alone, with_warming, warmed);
+    expect(Math.abs(cache_alone - alone)).toBeLessThan(0.03);
+    expect(Math.abs(with_warming - warmed)).toBeLessThan(0.07);
+  }
+  expect(describeUnrounded(unrounded_share)).toBeUndefined();
+}
 
-test("one like Langfuse's names its unrounded times, and one like SigNoz's gives an estimate within its buckets", async () => {
+const ESTIMATE = "an untagged log like %s's gives what a cache would save to 3 points, and with warming to 7";
+test.each(["Plausible"])(ESTIMATE, expectTrueEstimate);
+test.each(["Umami", "OpenPanel"])(ESTIMATE, { tags: "study" }, expectTrueEstimate);
+
+test("one like Langfuse's names its unrounded times, and one like SigNoz's gives an estimate within its buckets", {
+  tags: "study",
+}, async () => {
   expect(describeQueryTexts(await estimate("Langfuse"))[0]).toMatch(
     /^9\d% of the requests hold a time that is not rounded/,
   );

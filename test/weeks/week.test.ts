@@ -121,7 +121,9 @@ async function liveWeek(days: number, logsHits: boolean, holdout: number) {
 const expectWithin = (share: number, found: number, wanted: number) =>
   expect(Math.abs(found / wanted - 1)).toBeLessThan(share);
 
-test("with hits logged, two days come within 10% of the prediction, and their payoff is counted rightly", async () => {
+test("with hits logged, two days come within 10% of the prediction, and their payoff is counted rightly", {
+  tags: "study",
+}, async () => {
   const { week, truth, savedSeconds, predicted, payoff, warmSeconds } = await liveWeek(2, true, 0);
   for (const figure of ["waiting_saved", "cost", "read"]) expectWithin(0.1, truth[figure], predicted[figure]);
 
