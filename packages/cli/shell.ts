@@ -9,6 +9,6 @@ export interface Shell {
   stderr: NodeJS.WritableStream & { isTTY?: boolean };
   /** From now on this signal calls `listener`, and no longer ends the process. */
   onSignal(name: NodeJS.Signals, listener: () => void): void;
-  /** Takes the way to stop something that a command leaves running. A process that is about to end need not call it. */
+  /** Registers a clean-up for when the command has ended, such as stopping its engines. A process that exits may skip it. */
   afterwards(release: () => Promise<void>): void;
 }

@@ -7,7 +7,7 @@ import { messageOf } from "../runtime/errors.ts";
 import type { QueueHandler } from "../runtime/handlers.ts";
 import type { Host } from "../runtime/host.ts";
 import { SECOND } from "../runtime/time.ts";
-import { BATCH_SIZE, cronOf, QUEUES, type QueueName, type SCHEDULE_MINUTES } from "../runtime/topology.ts";
+import { BATCH_SIZE, cronOf, QUEUES, type QueueName, type ScheduleName } from "../runtime/topology.ts";
 import type { Queues } from "./queues.ts";
 
 interface Received {
@@ -46,7 +46,7 @@ export async function pollOnce(
 
 /** Fires each schedule by the host's clock until `signal` aborts. The planner and the selector also run at once. */
 export async function runSchedules(host: Host, invoke: Invoke, signal: AbortSignal): Promise<void> {
-  const schedule = async (name: keyof typeof SCHEDULE_MINUTES): Promise<void> => {
+  const schedule = async (name: ScheduleName): Promise<void> => {
     const cron = new Cron(cronOf(name), { timezone: "UTC" });
     let due = name === "warmPlanner" ? cron.nextRun(host.now()) : host.now();
     for await (const _ of setInterval(SECOND / 4, null, { signal })) {

@@ -6,9 +6,8 @@ import { Writable } from "node:stream";
 import { parseEnv } from "node:util";
 import { onTestFinished } from "vitest";
 import { main } from "../../packages/cli/main.ts";
+import type { Env } from "../../packages/runtime/config.ts";
 import { BIN, until } from "./processes.ts";
-
-type Env = Record<string, string | undefined>;
 
 function start(args: string[], env: Env) {
   const written = { stdout: "", stderr: "" };
@@ -50,12 +49,12 @@ export async function startLocal(dir: string, args: string[], env: Env = {}) {
     return ended;
   };
   onTestFinished(async () => void (await stop()));
-  const failure = ended.then(({ stderr }) => Promise.reject(new Error(stderr)));
   let hasEnded = false;
-  failure.catch(() => {
+  void ended.finally(() => {
     hasEnded = true;
   });
-  await Promise.race([failure, until(() => hasEnded || existsSync(join(dir, "env")))]);
+  await until(() => hasEnded || existsSync(join(dir, "env")));
+  if (hasEnded) throw new Error((await ended).stderr);
   const stackEnv = parseEnv(readFileSync(join(dir, "env"), "utf8"));
   return {
     stop,

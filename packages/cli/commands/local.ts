@@ -10,8 +10,8 @@ import { type Stack, startStack } from "../../local/stack.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import { connectRedis } from "../../runtime/redis.ts";
 import { SECOND } from "../../runtime/time.ts";
-import { checkChanges } from "../../settings/settings.ts";
-import { changeSettings, readSettings, readStoredValues } from "../../settings/store.ts";
+import { checkChanges, mendSettings } from "../../settings/settings.ts";
+import { changeSettings, readStoredValues } from "../../settings/store.ts";
 import { connectDecider } from "../../suggestions/outcomes/outbox.ts";
 import { manualTick, runTick } from "../../suggestions/planning/planner.ts";
 import { connectAgent } from "../../suggestions/scanning/agent.ts";
@@ -111,7 +111,8 @@ export function addLocal(cli: Cli): void {
       });
       const { host, db } = stack;
       try {
-        const changes = checkChanges(await readSettings(db), parseAssignments(options.set, await readStoredValues(db)));
+        const stored = await readStoredValues(db);
+        const changes = checkChanges(mendSettings(stored).settings, parseAssignments(options.set, stored));
         // The functions would find a missing secret too, but only once they have work.
         if (env.SCAN_URL) connectAgent(host);
         if (options.sample) await loadSampleFleet(stack);

@@ -9,6 +9,7 @@ import type { Block } from "../output.ts";
  * every figure in doubt.
  */
 export function showAnswer(cli: Cli, { leftOut, incomplete = [] }: FileGaps, json: object, text: () => Block[]): void {
+  // `coverage` has a `left_out` of its own, for the shapes that the selection's limits exclude.
   const leftOutKey = "left_out" in json ? "left_out_of_files" : "left_out";
   cli.show(
     { ...json, ...(leftOut.length && { [leftOutKey]: leftOut }), ...(incomplete.length && { incomplete }) },

@@ -71,7 +71,6 @@ async function refuseOmissions(db: Postgres, path: string, { column, lines }: Om
 export interface ImportOptions {
   /** Whether a row is to be stored. By default all are. */
   accepts?(project: ProjectInput): boolean;
-  signal?: AbortSignal;
 }
 
 /** All or nothing. Gives the number of projects. */

@@ -15,7 +15,7 @@ interface Outcome {
  * Writes one run for each row of the enclosing statement's `ended`, which holds the requests that it just ended.
  *
  * A run is never changed, since its event may be out. So if a scan that has failed ends again, that is another run, with a new
- * id, and with only the cost that the earlier ones lack.
+ * id, and with only the cost that the earlier ones lack. That cost is null, and not 0, if nothing more has been reported.
  */
 export function recordRuns(outcome: Outcome, now: Date): Sql {
   const { status, suggestions = 0, news = sql`null::int`, dropped = [], byAgent = false, error } = outcome;
@@ -32,7 +32,7 @@ export function recordRuns(outcome: Outcome, now: Date): Sql {
       lateral (select count(*) as runs, sum(cost_usd::numeric) as cost from runs
         where project_id = r.project_id and r.id in (id, scan_id)) earlier
     order by r.seq
-    returning id, project_id`;
+    returning id`;
 }
 
 /** Matches the runs of this scan. */

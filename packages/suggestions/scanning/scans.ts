@@ -84,7 +84,7 @@ export async function claimScan(
         returning r.*
       )
       update projects p set last_requested_at = closed.previous_requested_at from closed where p.id = closed.project_id`,
-    // Not `send_owed`, which whoever sent this message may be about to clear.
+    // Setting `send_owed` here could be undone: `sendOwed` clears it just after sending, which may be later than this.
     sql`update requests r set is_held = true where r.id = ${id} and r.state = 'queued' and ${mustWait}`,
     sql`
       update requests r set state = 'scanning', send_owed = false, claimed_at = ${now}, tries = tries + 1, owes_cost = true,

@@ -183,7 +183,7 @@ function timesOf({ warm, sentAt, answeredAt }: Attempt): Pick<EndedWarm, "positi
   return { position: warm.position, sent_at: sentAt, ms: answeredAt.getTime() - sentAt.getTime() };
 }
 
-/** Whether a 404 means that the project is gone depends on its other warms, so totals.ts has the last word on that. */
+/** Whether a 404 means that the project is gone depends on its other warms, so totals.ts may count it as `failed` instead. */
 function causeOf({ kind, problem }: Failure): Cause {
   return { outcome: kind === "not_found" ? "project_gone" : "failed", problem };
 }
