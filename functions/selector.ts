@@ -1,8 +1,8 @@
 import { type Handler, onSchedule } from "../packages/runtime/handlers.ts";
 import type { Host } from "../packages/runtime/host.ts";
 import { lambda } from "../packages/runtime/lambda.ts";
-import { connectSelecting } from "../packages/warming/selection/make-selection.ts";
-import { runSelector } from "../packages/warming/selection/selector.ts";
+import { connectSelecting } from "../packages/warming/select/make-selection.ts";
+import { runSelector } from "../packages/warming/select/selector.ts";
 
 export function createSelector(host: Host): Handler {
   const selecting = connectSelecting(host);

@@ -1,7 +1,7 @@
 import { type Handler, onSchedule } from "../packages/runtime/handlers.ts";
 import type { Host } from "../packages/runtime/host.ts";
 import { lambda } from "../packages/runtime/lambda.ts";
-import { connectWarmPlanner, runWarmPlanner } from "../packages/warming/passes/warm-planner.ts";
+import { connectWarmPlanner, runWarmPlanner } from "../packages/warming/send/warm-planner.ts";
 
 export function createWarmPlanner(host: Host): Handler {
   const planner = connectWarmPlanner(host);

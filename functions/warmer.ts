@@ -1,8 +1,8 @@
 import { onMessages, type QueueHandler } from "../packages/runtime/handlers.ts";
 import type { Host } from "../packages/runtime/host.ts";
 import { lambda } from "../packages/runtime/lambda.ts";
-import { nudge } from "../packages/warming/passes/nudges.ts";
-import { connectWarmer, runWarmer } from "../packages/warming/passes/warmer.ts";
+import { nudge } from "../packages/warming/send/nudges.ts";
+import { connectWarmer, runWarmer } from "../packages/warming/send/warmer.ts";
 
 export function createWarmer(host: Host): QueueHandler {
   const warmer = connectWarmer(host);

@@ -1,6 +1,6 @@
 import { FUNCTION_IMPACTS } from "../packages/alarms/alarms.ts";
+import { capitalized } from "../packages/presentation/words.ts";
 import { TIMEOUT_SECONDS } from "../packages/runtime/topology.ts";
-import { capitalized } from "../packages/runtime/words.ts";
 import { alarm, sumOf } from "./alarms.ts";
 import { service } from "./options.ts";
 

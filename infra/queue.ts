@@ -1,4 +1,5 @@
 import { QUEUE_IMPACTS } from "../packages/alarms/alarms.ts";
+import { capitalized } from "../packages/presentation/words.ts";
 import {
   BATCH_SIZE,
   DEAD_LETTER_SECONDS,
@@ -8,7 +9,6 @@ import {
   type QueueName,
   visibilitySeconds,
 } from "../packages/runtime/topology.ts";
-import { capitalized } from "../packages/runtime/words.ts";
 import { alarm, sumOf } from "./alarms.ts";
 import { lambda } from "./function.ts";
 import { type Variable, variable } from "./links.ts";

@@ -1,7 +1,7 @@
 import { FUNCTION_IMPACTS, UNFINISHED_PERIODS } from "../packages/alarms/alarms.ts";
+import { capitalized } from "../packages/presentation/words.ts";
 import { FINISHED } from "../packages/runtime/host.ts";
 import { periodSeconds, SCHEDULE_MINUTES, SCHEDULE_RETRIES, type ScheduleName } from "../packages/runtime/topology.ts";
-import { capitalized } from "../packages/runtime/words.ts";
 import { alarm, calculated, counted, sumOf } from "./alarms.ts";
 import { lambda } from "./function.ts";
 

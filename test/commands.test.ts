@@ -2,7 +2,7 @@
 import sql from "sql-template-tag";
 import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { serviceProbes } from "../packages/doctor/services.ts";
-import { listen } from "../packages/local/front.ts";
+import { listen } from "../packages/hosts/local/front.ts";
 import { SCAN_SECRET, startAgent, suggestion } from "./support/agent.ts";
 import { HOURLY, startApplication } from "./support/application.ts";
 import { forerunner, startLocal } from "./support/cli.ts";

@@ -2,7 +2,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { eventsFile } from "../packages/cli/data/events-file.ts";
-import { execute } from "../packages/local/clickhouse-engine.ts";
+import { execute } from "../packages/hosts/local/clickhouse-engine.ts";
 import { postHogLog, readEvents, read as readFile } from "./support/files.ts";
 
 const withNames = ["CSV", "TSV", "CustomSeparated", "JSONCompactEachRow", "JSONCompactStringsEachRow"];

@@ -3,7 +3,7 @@ import { globSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 
-const BASE = ["runtime"];
+const BASE = ["runtime", "presentation"];
 const CAPABILITIES = [...BASE, "suggestions", "warming"];
 const PRODUCT = [...CAPABILITIES, "settings"];
 const SERVE_LIBRARIES = ["pg-boss", "prom-client"];
@@ -15,6 +15,7 @@ const ENGINES = ["chdb-wasm", "@electric-sql/pglite", "js-redis-server", "fauxqs
  */
 const LAYERS: Record<string, string[]> = {
   runtime: [],
+  presentation: ["runtime/time.ts"],
   files: BASE,
   "suggestions/settings.ts": BASE,
   "suggestions/budget.ts": [...BASE, "suggestions/settings.ts"],
@@ -31,11 +32,12 @@ const LAYERS: Record<string, string[]> = {
   "warming/forecast": ["runtime/time.ts", "runtime/hash.ts", "runtime/topology.ts", "warming/settings.ts"],
   ...stacked("warming", ["settings.ts", "forecast"], {
     application: [],
-    demand: ["application"],
-    lives: ["application"],
-    selection: ["application", "demand", "lives"],
-    passes: ["application", "demand", "lives", "selection"],
-    rehearsal: ["application", "demand", "lives", "selection"],
+    ingest: ["application"],
+    "forecast/ttl": ["application"],
+    select: ["application", "ingest"],
+    payoff: ["application", "ingest", "select"],
+    send: ["application", "ingest", "select", "payoff"],
+    replay: ["application", "ingest", "select", "send/plan.ts"],
   }),
   settings: CAPABILITIES,
   api: PRODUCT,
@@ -43,16 +45,16 @@ const LAYERS: Record<string, string[]> = {
   assessment: PRODUCT,
   report: [...PRODUCT, "assessment"],
   functions: [...PRODUCT, "api"],
-  invoker: [...BASE, "functions"],
+  "hosts/invoker.ts": [...BASE, "functions"],
   alarms: PRODUCT,
-  serve: [...PRODUCT, "api", "invoker", "alarms", "sql-template-tag", ...SERVE_LIBRARIES],
-  local: [...PRODUCT, "api", "invoker", "sql-template-tag", ...ENGINES],
-  cli: [...PRODUCT, "doctor", "assessment", "report", "files", "invoker", "local", "serve", "package.json"],
+  "hosts/serve": [...PRODUCT, "api", "hosts/invoker.ts", "alarms", "sql-template-tag", ...SERVE_LIBRARIES],
+  "hosts/local": [...PRODUCT, "api", "hosts/invoker.ts", "sql-template-tag", ...ENGINES],
+  cli: [...PRODUCT, "doctor", "assessment", "report", "files", "hosts", "package.json"],
 };
 
 /** What a layer may not import, though the table above would let it. */
 const EXCEPT: Record<string, string[]> = {
-  cli: ["sql-template-tag", "local/clickhouse-engine.ts"],
+  cli: ["sql-template-tag", "hosts/local/clickhouse-engine.ts"],
   "warming/forecast": ["node:"],
 };
 
@@ -100,8 +102,8 @@ test("the judge shares no code with the product, nor with the other tests", () =
 
 test.each([
   ["packages/runtime/time.ts", "../warming/settings.ts"],
-  ["packages/warming/demand/roll.ts", "../selection/cut.ts"],
-  ["packages/warming/passes/passes.ts", "../../suggestions/budget.ts"],
+  ["packages/warming/ingest/store.ts", "../select/cut.ts"],
+  ["packages/warming/send/passes.ts", "../../suggestions/budget.ts"],
   ["packages/warming/forecast/learn.ts", "../../runtime/postgres.ts"],
   ["packages/warming/forecast/learn.ts", "node:fs"],
   ["functions/api.ts", "fauxqs"],

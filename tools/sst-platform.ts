@@ -3,7 +3,7 @@
 import { execFile, execFileSync } from "node:child_process";
 import { copyFileSync, existsSync, readFileSync } from "node:fs";
 import { promisify } from "node:util";
-import { listen } from "../packages/local/front.ts";
+import { listen } from "../packages/hosts/local/front.ts";
 
 const PLATFORM = ".sst/platform";
 const LOCK = "tools/sst-platform.lock.json";

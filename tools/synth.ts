@@ -3,7 +3,7 @@
 import { readFileSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import { build, type Plugin } from "esbuild";
-import { listen } from "../packages/local/front.ts";
+import { listen } from "../packages/hosts/local/front.ts";
 import { bundledPackages, bundleHandler, COMMONJS_GLOBALS } from "./bundle.ts";
 
 type Values = Record<string, unknown>;

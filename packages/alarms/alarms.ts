@@ -2,7 +2,7 @@
 
 import type { Metric } from "../runtime/host.ts";
 import { periodSeconds, type QueueName } from "../runtime/topology.ts";
-import { USUAL_CAUSES } from "../warming/passes/missed.ts";
+import { USUAL_CAUSES } from "../warming/payoff/missed.ts";
 
 export type Trigger =
   /** It was counted at all in these seconds. */

@@ -7,7 +7,7 @@ import type { Host } from "../runtime/host.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
 import { connectQueue } from "../runtime/queue.ts";
 import { MAX_BATCH_BYTES } from "../suggestions/scanning/batch.ts";
-import { connectCache } from "../warming/selection/cache.ts";
+import { connectCache } from "../warming/select/redis-copy.ts";
 import { requireToken } from "./auth.ts";
 import { projectRoutes } from "./projects.ts";
 import { scanRoutes } from "./scans.ts";

@@ -5,8 +5,8 @@ import type { Host } from "../runtime/host.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import { deleteProject } from "../suggestions/projects/projects.ts";
 import { projectInput, upsertProjects } from "../suggestions/projects/upsert.ts";
-import { noteDeletion } from "../warming/demand/deleted.ts";
-import { forgetProject } from "../warming/passes/variants.ts";
+import { noteDeletion } from "../warming/ingest/deleted.ts";
+import { forgetProject } from "../warming/send/variants.ts";
 import { json, NO_PROJECT, projectPath, refusals } from "./contract.ts";
 
 export function projectRoutes(app: OpenAPIHono, host: Host, db: Postgres): void {

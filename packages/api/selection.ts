@@ -4,8 +4,8 @@ import { InputError } from "../runtime/errors.ts";
 import { parseExactly } from "../runtime/json.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import { hasRedis } from "../runtime/redis.ts";
-import { readPage } from "../warming/selection/browse.ts";
-import { type Cache, fetchManifest } from "../warming/selection/cache.ts";
+import { readPage } from "../warming/select/browse.ts";
+import { type Cache, fetchManifest } from "../warming/select/redis-copy.ts";
 import { json, refusals } from "./contract.ts";
 
 const page = z.object({

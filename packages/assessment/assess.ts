@@ -1,7 +1,7 @@
 // The one value that `savings` and the report both show. Each half is read and judged by itself, and fails alone.
 
-import type { Advice } from "../runtime/advice.ts";
-import { mostPressing } from "../runtime/advice.ts";
+import type { Advice } from "../presentation/advice.ts";
+import { mostPressing } from "../presentation/advice.ts";
 import type { ScanFindings, ScanQuestion } from "./scans/findings.ts";
 import { findForScans } from "./scans/findings.ts";
 import { judgeScans } from "./scans/judge-scans.ts";

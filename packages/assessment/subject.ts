@@ -1,7 +1,7 @@
 // What a read-only command looks at.
 
+import type { LeftOut } from "../presentation/left-out.ts";
 import type { Host } from "../runtime/host.ts";
-import type { LeftOut } from "../runtime/left-out.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Incomplete } from "./incomplete.ts";

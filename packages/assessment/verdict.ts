@@ -1,6 +1,6 @@
 // What one half of an assessment, on scans or on warming, comes to.
 
-import type { Advice } from "../runtime/advice.ts";
+import type { Advice } from "../presentation/advice.ts";
 import { isError } from "../runtime/clickhouse-errors.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { DAY, floorTo, plus } from "../runtime/time.ts";

@@ -2,7 +2,7 @@
 
 import { basename, extname, relative } from "node:path";
 import type { Subject } from "../assessment/subject.ts";
-import { type Advice, assignmentsOf } from "../runtime/advice.ts";
+import { type Advice, assignmentsOf } from "../presentation/advice.ts";
 import { jsonOrUndefined } from "../runtime/json.ts";
 import type { Cli } from "./cli.ts";
 import { DEFAULT_DIR } from "./local-folder.ts";

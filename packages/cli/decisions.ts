@@ -1,7 +1,7 @@
 // Decisions, as the commands wait for them and print them.
 
+import { counted } from "../presentation/words.ts";
 import type { Postgres } from "../runtime/postgres.ts";
-import { counted } from "../runtime/words.ts";
 import type { Settings } from "../settings/settings.ts";
 import { type Decision, readTick, readTickDecisions } from "../suggestions/planning/decisions.ts";
 import type { Cli } from "./cli.ts";

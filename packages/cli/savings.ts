@@ -2,13 +2,13 @@
 
 import type { Assessment } from "../assessment/assess.ts";
 import { describeLargeProjects, describeMachines, describeUnseenHits } from "../assessment/warming/sentences.ts";
+import { counted, when } from "../presentation/words.ts";
 import { aboutLives, aboutPolicies, inChanceOrder, livesTable, policiesTable } from "../report/tables.ts";
-import { counted, when } from "../runtime/words.ts";
 import { describeOffer } from "../suggestions/evidence/describe-savings.ts";
 import type { ScanSavings } from "../suggestions/evidence/savings.ts";
-import { describeLives } from "../warming/lives/describe.ts";
-import { payoffNote } from "../warming/passes/payoff.ts";
-import type { WarmingSavings } from "../warming/rehearsal/savings.ts";
+import { describeLives } from "../warming/forecast/ttl/describe.ts";
+import { payoffNote } from "../warming/payoff/payoff.ts";
+import type { WarmingSavings } from "../warming/replay/savings.ts";
 import type { Cli } from "./cli.ts";
 import { nextStep } from "./command-line.ts";
 import type { Block } from "./output.ts";

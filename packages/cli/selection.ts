@@ -1,23 +1,23 @@
 // The selection and the passes, as the commands fetch and print them.
 
-import { timeLeft } from "../invoker/invoker.ts";
+import { timeLeft } from "../hosts/invoker.ts";
+import { counted, duration, percent, when } from "../presentation/words.ts";
 import { funnelTable } from "../report/tables.ts";
 import type { Host } from "../runtime/host.ts";
 import { parseExactly } from "../runtime/json.ts";
-import { counted, duration, percent, when } from "../runtime/words.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Profile } from "../warming/application/profile.ts";
-import type { Funnel } from "../warming/demand/funnel.ts";
-import { funnelNotes, traceFunnel } from "../warming/demand/funnel.ts";
-import { openReader } from "../warming/demand/reader.ts";
-import { describeLives } from "../warming/lives/describe.ts";
-import type { Pass } from "../warming/passes/totals.ts";
-import { OUTCOMES } from "../warming/passes/totals.ts";
-import type { Preview } from "../warming/passes/warm-planner.ts";
-import { connectSelecting } from "../warming/selection/make-selection.ts";
-import type { Selection } from "../warming/selection/selection.ts";
-import { listSelection } from "../warming/selection/selection.ts";
-import type { ListedShape } from "../warming/selection/shape.ts";
+import { describeLives } from "../warming/forecast/ttl/describe.ts";
+import type { Funnel } from "../warming/ingest/funnel.ts";
+import { funnelNotes, traceFunnel } from "../warming/ingest/funnel.ts";
+import { openReader } from "../warming/ingest/reader.ts";
+import type { Pass } from "../warming/payoff/totals.ts";
+import { OUTCOMES } from "../warming/payoff/totals.ts";
+import { connectSelecting } from "../warming/select/make-selection.ts";
+import type { Selection } from "../warming/select/selection.ts";
+import { listSelection } from "../warming/select/selection.ts";
+import type { ListedShape } from "../warming/select/shape.ts";
+import type { Preview } from "../warming/send/warm-planner.ts";
 import { abridged } from "./abridge.ts";
 import type { Cli } from "./cli.ts";
 import type { Block } from "./output.ts";

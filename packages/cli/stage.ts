@@ -1,7 +1,7 @@
+import { hasPostgresQueues } from "../hosts/serve/job-queue.ts";
+import { commandTransport } from "../hosts/serve/transport.ts";
 import { type Env, stageEnv } from "../runtime/config.ts";
 import { type Host, sleep } from "../runtime/host.ts";
-import { hasPostgresQueues } from "../serve/job-queue.ts";
-import { commandTransport } from "../serve/transport.ts";
 import type { Cli } from "./cli.ts";
 import { DEFAULT_DIR, localEnv } from "./local-folder.ts";
 

@@ -1,14 +1,14 @@
 import sql from "sql-template-tag";
 import * as z from "zod";
+import { counted } from "../presentation/words.ts";
 import { connectClickHouse, identifier, literal, type TableName } from "../runtime/clickhouse.ts";
 import { LEAST_VERSION } from "../runtime/clickhouse-errors.ts";
 import type { Host } from "../runtime/host.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
-import { counted } from "../runtime/words.ts";
 import { mendSettings } from "../settings/settings.ts";
 import { judgeActivity } from "../suggestions/checking/activity.ts";
 import { connectEventsTable, type EventsTable } from "../suggestions/projects/events-table.ts";
-import { LOG_READ_SETTINGS, MAX_READ_SECONDS } from "../warming/demand/query-log.ts";
+import { LOG_READ_SETTINGS, MAX_READ_SECONDS } from "../warming/ingest/query-log.ts";
 import { type Finding, fail, ok, type Probe, warn } from "./finding.ts";
 
 const databaseOf = ({ database }: TableName): string => (database ? literal(database) : "currentDatabase()");

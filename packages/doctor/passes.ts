@@ -1,11 +1,11 @@
 // Whether warms reach the application, and whether its users then find their results.
 
+import { when } from "../presentation/words.ts";
 import type { Host } from "../runtime/host.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
-import { when } from "../runtime/words.ts";
 import { connectApplication, namesProject } from "../warming/application/warm.ts";
-import { describeMissed, readLatelyMissed, USUAL_CAUSES } from "../warming/passes/missed.ts";
-import { describeFailures, readPasses, whyAllFailed } from "../warming/passes/totals.ts";
+import { describeMissed, readLatelyMissed, USUAL_CAUSES } from "../warming/payoff/missed.ts";
+import { describeFailures, readPasses, whyAllFailed } from "../warming/payoff/totals.ts";
 import { readWarmingSettings } from "../warming/settings.ts";
 import { type Finding, fail, ok, type Probe, warn } from "./finding.ts";
 

@@ -1,8 +1,8 @@
-import { assignmentsOf } from "../runtime/advice.ts";
+import { assignmentsOf } from "../presentation/advice.ts";
+import { counted, dollars, when } from "../presentation/words.ts";
 import type { Host } from "../runtime/host.ts";
 import { pendingMigrations } from "../runtime/migrate.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
-import { counted, dollars, when } from "../runtime/words.ts";
 import { readSettings } from "../settings/store.ts";
 import { countUnpriced } from "../suggestions/budget.ts";
 import { describeBacklog, judgeBacklog } from "../suggestions/planning/backlog.ts";

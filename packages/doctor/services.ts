@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { DescribeEventBusCommand } from "@aws-sdk/client-eventbridge";
+import { counted } from "../presentation/words.ts";
 import { failedIn } from "../runtime/aws.ts";
 import { busClient } from "../runtime/bus.ts";
 import { bearerToken, type Env, readConfig } from "../runtime/config.ts";
@@ -9,10 +10,9 @@ import { connectPostgres } from "../runtime/postgres.ts";
 import { queueAttributes, queueDepth } from "../runtime/queue-admin.ts";
 import { hasRedis } from "../runtime/redis.ts";
 import { MAX_RECEIVES, QUEUE_NAMES, QUEUES, type QueueName, visibilitySeconds } from "../runtime/topology.ts";
-import { counted } from "../runtime/words.ts";
 import { readSettings } from "../settings/store.ts";
 import { connectAgent } from "../suggestions/scanning/agent.ts";
-import { connectCache } from "../warming/selection/cache.ts";
+import { connectCache } from "../warming/select/redis-copy.ts";
 import { fail, ok, type Probe, warn } from "./finding.ts";
 
 const REDEPLOY = "Deploy, and run this under `sst shell`, as docs/deploy.md shows.";

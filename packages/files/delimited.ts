@@ -1,7 +1,7 @@
 // CSV, TSV, and the tables that psql prints.
 
 import { CsvError, parse } from "csv-parse";
-import { counted } from "../runtime/words.ts";
+import { counted } from "../presentation/words.ts";
 import { type Columns, hasRequired, locateColumns } from "./columns.ts";
 import { AS_CSV, type Dialect, findDialect, isDecoration, NULL_CELL } from "./dialect.ts";
 import { csvOptions, findHeader, type Header, linesIn } from "./header.ts";

@@ -1,7 +1,7 @@
 // The object around the rows of a JSON export may say that they are only some of all that there are.
 
+import { counted } from "../presentation/words.ts";
 import { isObject } from "../runtime/json.ts";
-import { counted } from "../runtime/words.ts";
 
 /** These match a key in lower case and without punctuation, so that `has_more` and `hasMore` are one. */
 const OTHER_PAGE = /^(next|prev|previous)(page)?(url|uri|link|token|cursor|offset)?$|^odatanextlink$/;

@@ -1,6 +1,6 @@
 import { asyncBufferFromFile, parquetMetadataAsync, parquetScan, parquetSchema } from "hyparquet";
 import { compressors } from "hyparquet-compressors";
-import { counted } from "../runtime/words.ts";
+import { counted } from "../presentation/words.ts";
 import { END_LENGTH, refuseFailedExport } from "./failed-export.ts";
 import { refuseJoined } from "./parquet-joins.ts";
 import { exactValues, PARSERS, withoutDecimals } from "./parquet-values.ts";

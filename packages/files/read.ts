@@ -2,9 +2,9 @@
 
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
+import { counted } from "../presentation/words.ts";
 import { InputError, messageOf } from "../runtime/errors.ts";
 import { checkSize, UNDECODED } from "../runtime/text-files.ts";
-import { counted } from "../runtime/words.ts";
 import { type Columns, candidatesFor, locateColumns } from "./columns.ts";
 import { openDelimited } from "./delimited.ts";
 import { isJson, openJson } from "./json.ts";

@@ -1,6 +1,6 @@
 // What each format gives: a table's headers, and then its rows.
 
-import { counted } from "../runtime/words.ts";
+import { counted } from "../presentation/words.ts";
 
 export interface Limits {
   maxRows: number;

@@ -4,8 +4,8 @@ import { createReadStream } from "node:fs";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { DecodeStream } from "encoding-sniffer";
+import { counted } from "../presentation/words.ts";
 import { ENCODING } from "../runtime/text-files.ts";
-import { counted } from "../runtime/words.ts";
 import { refuseFailedExport } from "./failed-export.ts";
 import { atLine, type Limits } from "./table.ts";
 

@@ -1,7 +1,7 @@
 import { html, raw } from "hono/html";
 import type { Assessment } from "../assessment/assess.ts";
 import { isDeployed } from "../assessment/subject.ts";
-import { when } from "../runtime/words.ts";
+import { when } from "../presentation/words.ts";
 import { scanCards } from "./scan-cards.ts";
 import { firstScreen, type NextStep, opening } from "./summary.ts";
 import { warmingCards } from "./warming-cards.ts";

@@ -1,6 +1,6 @@
 import * as Plot from "@observablehq/plot";
 import type { Assessment } from "../assessment/assess.ts";
-import { counted, dollars, wholePercent } from "../runtime/words.ts";
+import { counted, dollars, wholePercent } from "../presentation/words.ts";
 import { isSameRule, type Rule, ruleInForce, ruleName } from "../suggestions/checking/thresholds.ts";
 import { backtestNotes } from "../suggestions/evidence/advice.ts";
 import { describeBatchUse } from "../suggestions/evidence/batches.ts";

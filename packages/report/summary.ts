@@ -4,8 +4,8 @@ import { html } from "hono/html";
 import type { Assessment } from "../assessment/assess.ts";
 import { describeIncomplete } from "../assessment/incomplete.ts";
 import type { Figure, Verdict } from "../assessment/verdict.ts";
-import type { Advice } from "../runtime/advice.ts";
-import { describeLeftOut } from "../runtime/left-out.ts";
+import type { Advice } from "../presentation/advice.ts";
+import { describeLeftOut } from "../presentation/left-out.ts";
 import { type Html, type Part, prose, soft } from "./markup.ts";
 
 /** Gives the command that follows a piece of advice, if there is one, and the words that lead up to it. */

@@ -1,16 +1,16 @@
 // The tables that the terminal and the report share.
 
 import { isMisfit, ONLY_ONCE_MENDED } from "../assessment/warming/sentences.ts";
+import { duration, percent } from "../presentation/words.ts";
 import { HOUR, SECOND } from "../runtime/time.ts";
-import { duration, percent } from "../runtime/words.ts";
 import { ruleName } from "../suggestions/checking/thresholds.ts";
 import type { Backtest } from "../suggestions/evidence/backtest.ts";
-import type { Funnel } from "../warming/demand/funnel.ts";
-import { lifeInWords } from "../warming/lives/describe.ts";
-import type { DailyPayoff, Measured } from "../warming/passes/payoff.ts";
-import type { AtLife, Policy } from "../warming/rehearsal/policies.ts";
-import type { WarmingSavings } from "../warming/rehearsal/savings.ts";
-import type { Coverage, Covered } from "../warming/selection/coverage.ts";
+import { lifeInWords } from "../warming/forecast/ttl/describe.ts";
+import type { Funnel } from "../warming/ingest/funnel.ts";
+import type { DailyPayoff, Measured } from "../warming/payoff/payoff.ts";
+import type { AtLife, Policy } from "../warming/replay/policies.ts";
+import type { WarmingSavings } from "../warming/replay/savings.ts";
+import type { Coverage, Covered } from "../warming/select/coverage.ts";
 
 export type Table = [head: string[], rows: (string | number)[][]];
 

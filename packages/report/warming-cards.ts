@@ -12,15 +12,15 @@ import {
   WHY_A_FLOOR,
 } from "../assessment/warming/sentences.ts";
 import { WEEK_HOURS, type Week } from "../assessment/warming/week.ts";
+import { percent } from "../presentation/words.ts";
 import { DAY, plus } from "../runtime/time.ts";
-import { percent } from "../runtime/words.ts";
-import { funnelNotes } from "../warming/demand/funnel.ts";
-import { describeLives } from "../warming/lives/describe.ts";
-import type { Lives } from "../warming/lives/lives.ts";
-import { payoffNote } from "../warming/passes/payoff.ts";
-import type { Policy } from "../warming/rehearsal/policies.ts";
-import type { LeftOutByLimits } from "../warming/rehearsal/rank-shapes.ts";
-import type { WarmingSavings } from "../warming/rehearsal/savings.ts";
+import { describeLives } from "../warming/forecast/ttl/describe.ts";
+import type { Lives } from "../warming/forecast/ttl/lives.ts";
+import { funnelNotes } from "../warming/ingest/funnel.ts";
+import { payoffNote } from "../warming/payoff/payoff.ts";
+import type { Policy } from "../warming/replay/policies.ts";
+import type { LeftOutByLimits } from "../warming/replay/rank-shapes.ts";
+import type { WarmingSavings } from "../warming/replay/savings.ts";
 import { userName } from "../warming/settings.ts";
 import { COLOR, compact, DASHED, dailyBars, draw, month, SHARE } from "./chart.ts";
 import { ADVISED, card, figure, type Mark, type Part, soft, table } from "./markup.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { execute } from "../local/clickhouse-engine.ts";
+import { execute } from "../hosts/local/clickhouse-engine.ts";
 import { ERROR_CODES } from "./clickhouse-errors.ts";
 
 test("each error has the name that ClickHouse gives its code", async () => {

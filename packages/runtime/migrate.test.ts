@@ -2,7 +2,7 @@ import sql, { raw } from "sql-template-tag";
 import { expect, test } from "vitest";
 import { usePostgres } from "../../test/support/use-postgres.ts";
 import { readSettings } from "../settings/store.ts";
-import { readPasses } from "../warming/passes/totals.ts";
+import { readPasses } from "../warming/payoff/totals.ts";
 import { digest } from "./hash.ts";
 import { MIGRATIONS, migrate, pendingMigrations } from "./migrate.ts";
 import { HOUR } from "./time.ts";

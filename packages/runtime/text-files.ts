@@ -3,7 +3,6 @@
 import { readFileSync, statSync } from "node:fs";
 import { decodeBuffer } from "encoding-sniffer";
 import { messageOf } from "./errors.ts";
-import { counted } from "./words.ts";
 
 /** Text is UTF-8, unless it starts with a byte-order mark that says otherwise. */
 export const ENCODING = { transportLayerEncodingLabel: "utf-8" };
@@ -16,7 +15,9 @@ export function checkSize(path: string, maxBytes: number): void {
   if (!found) throw new Error("there is no such file");
   if (!found.isFile()) throw new Error("this is not a file");
   if (found.size > maxBytes)
-    throw new Error(`it has ${counted(found.size, "byte")}, and the limit is ${counted(maxBytes, "byte")}`);
+    throw new Error(
+      `it has ${found.size.toLocaleString("en-US")} bytes, and the limit is ${maxBytes.toLocaleString("en-US")} bytes`,
+    );
 }
 
 /** For a file of settings, in which one lost character could change what a value means. */

@@ -4,7 +4,7 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { execute } from "../../packages/local/clickhouse-engine.ts";
+import { execute } from "../../packages/hosts/local/clickhouse-engine.ts";
 import { DAY } from "../../packages/runtime/time.ts";
 import { DEFAULT_RULES, backtest as runBacktest } from "../../packages/suggestions/evidence/backtest.ts";
 import { connectEventsTable } from "../../packages/suggestions/projects/events-table.ts";

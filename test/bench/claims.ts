@@ -1,6 +1,6 @@
 // How true our figures are, against the judge, on seeds that were not used in developing them.
-import { percent, wholePercent } from "../../packages/runtime/words.ts";
-import { compareDay, estimateSpared } from "../../packages/warming/passes/comparison.ts";
+import { percent, wholePercent } from "../../packages/presentation/words.ts";
+import { compareDay, estimateSpared } from "../../packages/warming/payoff/comparison.ts";
 import { play, truthOf } from "../judge/cache.ts";
 import { asksBehind, CACHES, type RealCache } from "../judge/caches.ts";
 import { DAY, fleetAsks } from "../judge/fleet.ts";

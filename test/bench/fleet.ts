@@ -1,8 +1,8 @@
 import { deepStrictEqual, equal } from "node:assert";
 import sql from "sql-template-tag";
-import { listen } from "../../packages/local/front.ts";
+import { listen } from "../../packages/hosts/local/front.ts";
 import { epochSeconds, MINUTE } from "../../packages/runtime/time.ts";
-import { readPasses } from "../../packages/warming/passes/totals.ts";
+import { readPasses } from "../../packages/warming/payoff/totals.ts";
 import { HOURLY } from "../support/application.ts";
 import { haveWarmed, selectionScans } from "../support/demand.ts";
 import { range } from "../support/random.ts";

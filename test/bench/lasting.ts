@@ -1,6 +1,6 @@
 // Whether warming lasts where hits are not logged: twelve weeks of the real plan, scored by the judge.
 import { ok } from "node:assert";
-import { percent } from "../../packages/runtime/words.ts";
+import { percent } from "../../packages/presentation/words.ts";
 import { play } from "../judge/cache.ts";
 import { dice } from "../judge/dice.ts";
 import { type Ask, DAY, fleetAsks } from "../judge/fleet.ts";

@@ -6,7 +6,7 @@ import { text } from "node:stream/consumers";
 import { parseArgs } from "node:util";
 import pMap from "p-map";
 import { createOutput, table } from "../../packages/cli/output.ts";
-import { duration } from "../../packages/runtime/words.ts";
+import { duration } from "../../packages/presentation/words.ts";
 import { startWorld } from "../support/world.ts";
 import { activity } from "./activity.ts";
 import { backtest } from "./backtest.ts";

@@ -1,5 +1,5 @@
 // Whether missed warms tell a cache that warming cannot use from one that it can, with the real handlers.
-import { readMisses, readPayoff } from "../../packages/warming/passes/payoff.ts";
+import { readMisses, readPayoff } from "../../packages/warming/payoff/payoff.ts";
 import { asksBehind, CACHES } from "../judge/caches.ts";
 import { DAY } from "../judge/fleet.ts";
 import { FIRST_DAY, SILENT_PROFILE } from "../support/judged.ts";

@@ -1,10 +1,10 @@
 // The sender, in real time.
 import { deepStrictEqual, ok } from "node:assert";
 import { setTimeout as sleep } from "node:timers/promises";
-import { listen } from "../../packages/local/front.ts";
+import { listen } from "../../packages/hosts/local/front.ts";
 import { MINUTE, SECOND } from "../../packages/runtime/time.ts";
 import { DEFAULT_CONCURRENCY } from "../../packages/runtime/topology.ts";
-import { readPasses } from "../../packages/warming/passes/totals.ts";
+import { readPasses } from "../../packages/warming/payoff/totals.ts";
 import { HOURLY } from "../support/application.ts";
 import { range } from "../support/random.ts";
 import type { World } from "../support/world.ts";

@@ -2,9 +2,9 @@
 import { equal } from "node:assert";
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { listen } from "../../packages/local/front.ts";
+import { listen } from "../../packages/hosts/local/front.ts";
+import { startJobQueue } from "../../packages/hosts/serve/job-queue.ts";
 import { DEFAULT_CONCURRENCY } from "../../packages/runtime/topology.ts";
-import { startJobQueue } from "../../packages/serve/job-queue.ts";
 import { goThroughTroubles } from "../serve/troubles.ts";
 import { SCAN_SECRET, startAgent } from "../support/agent.ts";
 import { HOURLY } from "../support/application.ts";

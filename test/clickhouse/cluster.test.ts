@@ -1,10 +1,10 @@
 // A cluster of two nodes. Both addresses are the engine's own, so it runs each node's part of a query in this process
 // and opens no connection. It takes an engine of its own, since with a cluster in it a log of one node is refused.
 import { beforeEach, expect, test } from "vitest";
-import { ENGINE_CONFIG } from "../../packages/local/clickhouse-engine.ts";
-import { connectQueryLog } from "../../packages/warming/demand/query-log.ts";
-import { loggedVariants } from "../../packages/warming/demand/requests.ts";
-import { asUntagged } from "../../packages/warming/demand/untagged.ts";
+import { ENGINE_CONFIG } from "../../packages/hosts/local/clickhouse-engine.ts";
+import { connectQueryLog } from "../../packages/warming/ingest/query-log.ts";
+import { loggedVariants } from "../../packages/warming/ingest/requests.ts";
+import { asUntagged } from "../../packages/warming/ingest/untagged.ts";
 import { forerunner } from "../support/cli.ts";
 import { select } from "../support/demand.ts";
 import { useWorld } from "../support/use-world.ts";

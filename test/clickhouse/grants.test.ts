@@ -1,6 +1,6 @@
 // The grants of docs/deploy.md, as they are written, for a role on two nodes inside the embedded engine.
 import { expect, test } from "vitest";
-import { ENGINE_CONFIG } from "../../packages/local/clickhouse-engine.ts";
+import { ENGINE_CONFIG } from "../../packages/hosts/local/clickhouse-engine.ts";
 import { forerunner } from "../support/cli.ts";
 import { codeBlocks } from "../support/docs.ts";
 import { startWorld } from "../support/world.ts";

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { listen } from "../../packages/local/front.ts";
+import { listen } from "../../packages/hosts/local/front.ts";
 import { forerunner, startLocal } from "../support/cli.ts";
 import { codeBlocks } from "../support/docs.ts";
 import { BIN, outcome, until } from "../support/processes.ts";

@@ -3,7 +3,7 @@ import { spawn, spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { listen } from "../../packages/local/front.ts";
+import { listen } from "../../packages/hosts/local/front.ts";
 import { SCAN_SECRET, startAgent } from "../support/agent.ts";
 import { forerunner, startLocal } from "../support/cli.ts";
 import { codeBlocks } from "../support/docs.ts";

@@ -3,7 +3,7 @@
 import { spawn } from "node:child_process";
 import { text } from "node:stream/consumers";
 import { afterAll, expect, test } from "vitest";
-import { listen } from "../../packages/local/front.ts";
+import { listen } from "../../packages/hosts/local/front.ts";
 import type { QueueName } from "../../packages/runtime/topology.ts";
 import { HOURLY, startApplication } from "../support/application.ts";
 import { startingAt } from "../support/shifted-clock.ts";

@@ -1,10 +1,10 @@
 // What would leave `serve` stuck. These need no ClickHouse, so a server that fails every read stands in for it.
 import { afterAll, afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { listen } from "../../packages/local/front.ts";
+import { listen } from "../../packages/hosts/local/front.ts";
+import { migrateJobQueue, startJobQueue } from "../../packages/hosts/serve/job-queue.ts";
 import { migrate } from "../../packages/runtime/migrate.ts";
 import { connectPostgres } from "../../packages/runtime/postgres.ts";
 import { closeConnections } from "../../packages/runtime/stores/connections.ts";
-import { migrateJobQueue, startJobQueue } from "../../packages/serve/job-queue.ts";
 import { changeSettings } from "../../packages/settings/store.ts";
 import { createServed } from "../support/served.ts";
 import { isStatement } from "../support/wire.ts";

@@ -1,7 +1,7 @@
 // One tick and one pass under `serve`, through a kill and an outage of each store. The test hurries it; the benchmark does not.
 import { deepStrictEqual, equal, ok } from "node:assert";
 import { setTimeout as sleep } from "node:timers/promises";
-import { listen } from "../../packages/local/front.ts";
+import { listen } from "../../packages/hosts/local/front.ts";
 import { SCAN_SECRET, startAgent } from "../support/agent.ts";
 import { range } from "../support/random.ts";
 import { createServed } from "../support/served.ts";

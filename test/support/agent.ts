@@ -1,4 +1,4 @@
-import { listen } from "../../packages/local/front.ts";
+import { listen } from "../../packages/hosts/local/front.ts";
 
 export const SCAN_SECRET = `whsec_${Buffer.alloc(32, 7).toString("base64")}`;
 

@@ -1,5 +1,5 @@
-import type { LogRow } from "../../packages/local/clickhouse-tables.ts";
-import { listen } from "../../packages/local/front.ts";
+import type { LogRow } from "../../packages/hosts/local/clickhouse-tables.ts";
+import { listen } from "../../packages/hosts/local/front.ts";
 import { HOUR } from "../../packages/runtime/time.ts";
 import { WARM_TIMEOUT } from "../../packages/warming/application/warm.ts";
 import type { World } from "./world.ts";

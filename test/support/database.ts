@@ -2,7 +2,7 @@
 
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
-import { embeddedPostgres } from "../../packages/local/postgres.ts";
+import { embeddedPostgres } from "../../packages/hosts/local/postgres.ts";
 import type { Postgres } from "../../packages/runtime/postgres.ts";
 import { plus } from "../../packages/runtime/time.ts";
 import { changeSettings } from "../../packages/settings/store.ts";

@@ -1,15 +1,15 @@
 // The selection counted plainly, with no ClickHouse, and random logs to hold the real one against it.
 
 import sql from "sql-template-tag";
-import type { LogRow } from "../../packages/local/clickhouse-tables.ts";
+import type { LogRow } from "../../packages/hosts/local/clickhouse-tables.ts";
 import { DAY, floorTo, HOUR } from "../../packages/runtime/time.ts";
 import { readSettings } from "../../packages/settings/store.ts";
-import { connectQueryLog } from "../../packages/warming/demand/query-log.ts";
-import { rollStep } from "../../packages/warming/demand/roll.ts";
-import { migrateRollup } from "../../packages/warming/demand/rollup-table.ts";
-import { lookbackStart, sealedSlices, spansOf } from "../../packages/warming/demand/spans.ts";
-import { connectSelecting } from "../../packages/warming/selection/make-selection.ts";
-import { listSelection, obtainSelection } from "../../packages/warming/selection/selection.ts";
+import { connectQueryLog } from "../../packages/warming/ingest/query-log.ts";
+import { rollStep } from "../../packages/warming/ingest/roll.ts";
+import { migrateRollup } from "../../packages/warming/ingest/rollup-table.ts";
+import { lookbackStart, sealedSlices, spansOf } from "../../packages/warming/ingest/spans.ts";
+import { connectSelecting } from "../../packages/warming/select/make-selection.ts";
+import { listSelection, obtainSelection } from "../../packages/warming/select/selection.ts";
 import { type Random, range } from "./random.ts";
 import type { World } from "./world.ts";
 

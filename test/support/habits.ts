@@ -1,5 +1,5 @@
 // A made-up fleet whose habits are known: offices in several time zones, and all that makes a real log untidy.
-import type { LogRow } from "../../packages/local/clickhouse-tables.ts";
+import type { LogRow } from "../../packages/hosts/local/clickhouse-tables.ts";
 import { stableFraction } from "../../packages/runtime/hash.ts";
 import { range, seeded } from "./random.ts";
 

@@ -2,7 +2,7 @@
 import { UNSEEN_REQUEST } from "../../packages/warming/forecast/chance.ts";
 import { dayOf } from "../../packages/warming/forecast/history.ts";
 import { isWithheldOn } from "../../packages/warming/forecast/holdout.ts";
-import type { ProjectDay } from "../../packages/warming/passes/comparison.ts";
+import type { ProjectDay } from "../../packages/warming/payoff/comparison.ts";
 import type { Logged } from "../judge/cache.ts";
 import { DAY } from "../judge/fleet.ts";
 

@@ -1,16 +1,16 @@
 // Between the judge and the product: the judge's log as the product reads it, and the product's warms for the judge.
 
 import { findForWarming } from "../../packages/assessment/warming/findings.ts";
-import type { LogRow } from "../../packages/local/clickhouse-tables.ts";
+import type { LogRow } from "../../packages/hosts/local/clickhouse-tables.ts";
 import { stableFraction } from "../../packages/runtime/hash.ts";
 import { mendSettings } from "../../packages/settings/settings.ts";
 import { readSettings } from "../../packages/settings/store.ts";
 import { checkProfile } from "../../packages/warming/application/profile.ts";
-import { KIND } from "../../packages/warming/demand/entries.ts";
-import { findCache, type Hits } from "../../packages/warming/rehearsal/find-cache.ts";
-import { play as rehearse } from "../../packages/warming/rehearsal/play.ts";
-import { rehearsalOf } from "../../packages/warming/rehearsal/rehearsal.ts";
-import { measureShares } from "../../packages/warming/rehearsal/savings.ts";
+import { KIND } from "../../packages/warming/ingest/entries.ts";
+import { findCache, type Hits } from "../../packages/warming/replay/find-cache.ts";
+import { play as rehearse } from "../../packages/warming/replay/play.ts";
+import { rehearsalOf } from "../../packages/warming/replay/rehearsal.ts";
+import { measureShares } from "../../packages/warming/replay/savings.ts";
 import type { Application, Logged, Warm } from "../judge/cache.ts";
 import { play, truthOf } from "../judge/cache.ts";
 import { type Ask, DAY } from "../judge/fleet.ts";

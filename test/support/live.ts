@@ -1,5 +1,5 @@
 // The real selector, planner and sender in front of the judge's cache, hour after hour.
-import { listen } from "../../packages/local/front.ts";
+import { listen } from "../../packages/hosts/local/front.ts";
 import type { Application } from "../judge/cache.ts";
 import { play, runApplication } from "../judge/cache.ts";
 import type { Ask } from "../judge/fleet.ts";

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
-import { listen } from "../../packages/local/front.ts";
+import { listen } from "../../packages/hosts/local/front.ts";
 import { BIN, NODE_COMPILE_CACHE } from "./processes.ts";
 import { startWire } from "./wire.ts";
 import type { World } from "./world.ts";

@@ -2,8 +2,8 @@
 import { randomUUID } from "node:crypto";
 import pg from "pg";
 import { createClient } from "redis";
-import type { PostgresEngine } from "../../packages/local/postgres.ts";
-import type { RedisEngine } from "../../packages/local/redis.ts";
+import type { PostgresEngine } from "../../packages/hosts/local/postgres.ts";
+import type { RedisEngine } from "../../packages/hosts/local/redis.ts";
 
 /** A database of its own on the server at `url`, dropped on close. */
 export async function serverPostgres(url: string): Promise<PostgresEngine> {

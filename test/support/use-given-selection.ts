@@ -3,9 +3,9 @@ import { beforeEach } from "vitest";
 import { epochSeconds, plus, SECOND } from "../../packages/runtime/time.ts";
 import { readSettings } from "../../packages/settings/store.ts";
 import { learn } from "../../packages/warming/forecast/learn.ts";
-import { publishSelection } from "../../packages/warming/selection/cache.ts";
-import { connectSelecting, fingerprint } from "../../packages/warming/selection/make-selection.ts";
-import { packShapes, spooled } from "../../packages/warming/selection/pieces.ts";
+import { connectSelecting, fingerprint } from "../../packages/warming/select/make-selection.ts";
+import { packShapes, spooled } from "../../packages/warming/select/pieces.ts";
+import { publishSelection } from "../../packages/warming/select/redis-copy.ts";
 import { range } from "./random.ts";
 import type { World } from "./world.ts";
 

@@ -1,9 +1,9 @@
 import { afterAll, beforeEach } from "vitest";
 import { floorTo, HOUR, MINUTE, plus } from "../../packages/runtime/time.ts";
 import type { PassKind } from "../../packages/warming/forecast/due.ts";
-import { manualPass } from "../../packages/warming/passes/passes.ts";
-import { readPasses } from "../../packages/warming/passes/totals.ts";
-import { connectWarmPlanner, planPass } from "../../packages/warming/passes/warm-planner.ts";
+import { readPasses } from "../../packages/warming/payoff/totals.ts";
+import { manualPass } from "../../packages/warming/send/passes.ts";
+import { connectWarmPlanner, planPass } from "../../packages/warming/send/warm-planner.ts";
 import { HOURLY, startApplication } from "./application.ts";
 import { range } from "./random.ts";
 import { useWorld } from "./use-world.ts";

@@ -1,6 +1,6 @@
 import { beforeEach } from "vitest";
-import { listen } from "../../packages/local/front.ts";
-import { type PostgresEngine, postgresFront } from "../../packages/local/postgres.ts";
+import { listen } from "../../packages/hosts/local/front.ts";
+import { type PostgresEngine, postgresFront } from "../../packages/hosts/local/postgres.ts";
 import { migrate } from "../../packages/runtime/migrate.ts";
 import { connectPostgres } from "../../packages/runtime/postgres.ts";
 import { START } from "./clock.ts";

@@ -1,5 +1,5 @@
 import { beforeEach } from "vitest";
-import { execute } from "../../packages/local/clickhouse-engine.ts";
+import { execute } from "../../packages/hosts/local/clickhouse-engine.ts";
 import { workerPostgres } from "./use-postgres.ts";
 import { startWorld, type World } from "./world.ts";
 

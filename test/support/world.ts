@@ -3,22 +3,22 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import sql from "sql-template-tag";
-import { type FunctionName, invoker } from "../../packages/invoker/invoker.ts";
-import type { DeliveredEvent } from "../../packages/local/bus.ts";
-import { execute } from "../../packages/local/clickhouse-engine.ts";
+import { type FunctionName, invoker } from "../../packages/hosts/invoker.ts";
+import type { DeliveredEvent } from "../../packages/hosts/local/bus.ts";
+import { execute } from "../../packages/hosts/local/clickhouse-engine.ts";
 import {
   createTables,
   type EventRow,
   insertEvents,
   insertLog,
   type LogRow,
-} from "../../packages/local/clickhouse-tables.ts";
-import type { Front } from "../../packages/local/front.ts";
-import { pollOnce } from "../../packages/local/functions.ts";
-import type { PostgresEngine } from "../../packages/local/postgres.ts";
-import { LOCAL_QUEUES } from "../../packages/local/queues.ts";
-import { embeddedRedis } from "../../packages/local/redis.ts";
-import { type Service, startStack } from "../../packages/local/stack.ts";
+} from "../../packages/hosts/local/clickhouse-tables.ts";
+import type { Front } from "../../packages/hosts/local/front.ts";
+import { pollOnce } from "../../packages/hosts/local/functions.ts";
+import type { PostgresEngine } from "../../packages/hosts/local/postgres.ts";
+import { LOCAL_QUEUES } from "../../packages/hosts/local/queues.ts";
+import { embeddedRedis } from "../../packages/hosts/local/redis.ts";
+import { type Service, startStack } from "../../packages/hosts/local/stack.ts";
 import type { Host } from "../../packages/runtime/host.ts";
 import { DAY, HOUR, MINUTE, plus, SECOND } from "../../packages/runtime/time.ts";
 import type { QueueName } from "../../packages/runtime/topology.ts";
@@ -26,9 +26,9 @@ import { readSettings } from "../../packages/settings/store.ts";
 import { readTickDecisions } from "../../packages/suggestions/planning/decisions.ts";
 import { scheduledTick } from "../../packages/suggestions/planning/planner.ts";
 import { readStanding } from "../../packages/suggestions/planning/standing.ts";
-import { connectQueryLog } from "../../packages/warming/demand/query-log.ts";
-import { openReader } from "../../packages/warming/demand/reader.ts";
-import { readObservation, storeObservation } from "../../packages/warming/lives/observation.ts";
+import { readObservation, storeObservation } from "../../packages/warming/forecast/ttl/observation.ts";
+import { connectQueryLog } from "../../packages/warming/ingest/query-log.ts";
+import { openReader } from "../../packages/warming/ingest/reader.ts";
 import { START, startClock } from "./clock.ts";
 import { databaseHelpers, emptyTables, startPostgres } from "./database.ts";
 import { serverRedis } from "./servers.ts";

@@ -3,7 +3,7 @@ import sql from "sql-template-tag";
 import { expect, test } from "vitest";
 import { epochSeconds, floorTo, HOUR, MINUTE, SECOND } from "../../packages/runtime/time.ts";
 import { readSettings } from "../../packages/settings/store.ts";
-import { adviseOnRequests } from "../../packages/warming/passes/rate-limit.ts";
+import { adviseOnRequests } from "../../packages/warming/send/rate-limit.ts";
 import { asLogRows, fleetRequests } from "../support/habits.ts";
 import { usePasses } from "../support/use-passes.ts";
 

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { adviseOnWarming } from "../../packages/assessment/warming/advice.ts";
 import { describeWarmingSavings } from "../../packages/assessment/warming/sentences.ts";
 import { readSettings } from "../../packages/settings/store.ts";
-import { readLives } from "../../packages/warming/lives/lives.ts";
+import { readLives } from "../../packages/warming/forecast/ttl/lives.ts";
 import { play } from "../judge/cache.ts";
 import { DAY, fleetAsks, inOrder, machine } from "../judge/fleet.ts";
 import { select } from "../support/demand.ts";

@@ -1,7 +1,7 @@
 // Dashboards as people really run them, held against the judge: dates that move, and logs with no tags.
 import { expect, test } from "vitest";
 import { describeQueryTexts } from "../../packages/assessment/warming/sentences.ts";
-import { describeUnrounded } from "../../packages/warming/demand/date-fields.ts";
+import { describeUnrounded } from "../../packages/warming/ingest/date-fields.ts";
 import { play } from "../judge/cache.ts";
 import { DAY, fleetAsks } from "../judge/fleet.ts";
 import { withRanges } from "../judge/ranges.ts";

@@ -2,8 +2,8 @@
 
 import { afterAll, expect, test } from "vitest";
 import { HOUR } from "../../packages/runtime/time.ts";
-import { readPayoff } from "../../packages/warming/passes/payoff.ts";
-import { readPasses } from "../../packages/warming/passes/totals.ts";
+import { readPayoff } from "../../packages/warming/payoff/payoff.ts";
+import { readPasses } from "../../packages/warming/payoff/totals.ts";
 import { startApplication } from "../support/application.ts";
 import type { Request } from "../support/habits.ts";
 import { asLogRows, fleetRequests } from "../support/habits.ts";

@@ -1,7 +1,7 @@
 // All that is read to judge scans.
 
-import type { Advice } from "../../runtime/advice.ts";
-import { when } from "../../runtime/words.ts";
+import type { Advice } from "../../presentation/advice.ts";
+import { when } from "../../presentation/words.ts";
 import { rulesToWeigh } from "../../suggestions/evidence/advice.ts";
 import type { Backtest } from "../../suggestions/evidence/backtest.ts";
 import { backtest } from "../../suggestions/evidence/backtest.ts";

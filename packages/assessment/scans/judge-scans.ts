@@ -1,8 +1,8 @@
 // What scans have spent and saved, or would, and what to change.
 
-import { type Advice, mostPressing } from "../../runtime/advice.ts";
+import { type Advice, mostPressing } from "../../presentation/advice.ts";
+import { counted, dollars, wholePercent } from "../../presentation/words.ts";
 import { DAY, plus } from "../../runtime/time.ts";
-import { counted, dollars, wholePercent } from "../../runtime/words.ts";
 import {
   adviseOnOffers,
   adviseOnThresholds,

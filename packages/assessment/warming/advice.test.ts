@@ -2,9 +2,9 @@ import { expect, test } from "vitest";
 import { asLoggedVariants } from "../../../test/support/habits.ts";
 import { range } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
-import { readTrace } from "../../warming/demand/trace.ts";
-import { causeOfNoSaving } from "../../warming/rehearsal/cause.ts";
-import { leftOutByLimits } from "../../warming/rehearsal/rank-shapes.ts";
+import { readTrace } from "../../warming/ingest/trace.ts";
+import { causeOfNoSaving } from "../../warming/replay/cause.ts";
+import { leftOutByLimits } from "../../warming/replay/rank-shapes.ts";
 import { adviseOnWarming } from "./advice.ts";
 
 const world = await useWorld();

@@ -1,12 +1,12 @@
 // Which of warming's settings is most worth changing.
 
-import type { Advice } from "../../runtime/advice.ts";
-import { counted, wholePercent } from "../../runtime/words.ts";
+import type { Advice } from "../../presentation/advice.ts";
+import { counted, wholePercent } from "../../presentation/words.ts";
 import { PASS_PERIOD } from "../../warming/forecast/timing.ts";
-import { lifeInWords } from "../../warming/lives/describe.ts";
-import type { Policy } from "../../warming/rehearsal/policies.ts";
-import { inForceAmong } from "../../warming/rehearsal/policies.ts";
-import type { LeftOutByLimits } from "../../warming/rehearsal/rank-shapes.ts";
+import { lifeInWords } from "../../warming/forecast/ttl/describe.ts";
+import type { Policy } from "../../warming/replay/policies.ts";
+import { inForceAmong } from "../../warming/replay/policies.ts";
+import type { LeftOutByLimits } from "../../warming/replay/rank-shapes.ts";
 import { WARMING_SETTINGS, type WarmingSettings, withUserNames } from "../../warming/settings.ts";
 import type { LogSavings } from "./findings.ts";
 import { describeCaches, describeQueryTexts, describeSpared, isMisfit, WHY_A_FLOOR } from "./sentences.ts";

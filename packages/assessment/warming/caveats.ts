@@ -1,14 +1,14 @@
 // What makes a rehearsal's figures less sure than they look.
 
+import { counted, duration, percent, when } from "../../presentation/words.ts";
 import { DAY, SECOND } from "../../runtime/time.ts";
-import { counted, duration, percent, when } from "../../runtime/words.ts";
-import { describeDateBreaks } from "../../warming/demand/date-breaks.ts";
-import type { Trace } from "../../warming/demand/trace.ts";
-import { isSameLife } from "../../warming/lives/lives.ts";
-import { inForceAmong } from "../../warming/rehearsal/policies.ts";
-import type { Rehearsal } from "../../warming/rehearsal/rehearsal.ts";
-import type { WarmingSavings } from "../../warming/rehearsal/savings.ts";
-import { countUntimed } from "../../warming/rehearsal/savings.ts";
+import { isSameLife } from "../../warming/forecast/ttl/lives.ts";
+import { describeDateBreaks } from "../../warming/ingest/date-breaks.ts";
+import type { Trace } from "../../warming/ingest/trace.ts";
+import { inForceAmong } from "../../warming/replay/policies.ts";
+import type { Rehearsal } from "../../warming/replay/rehearsal.ts";
+import type { WarmingSavings } from "../../warming/replay/savings.ts";
+import { countUntimed } from "../../warming/replay/savings.ts";
 import type { WarmingSettings } from "../../warming/settings.ts";
 
 interface Grounds {

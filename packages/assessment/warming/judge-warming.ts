@@ -1,14 +1,14 @@
 // What warming has spent and saved, or would, and what to change.
 
-import type { Advice } from "../../runtime/advice.ts";
+import type { Advice } from "../../presentation/advice.ts";
+import { counted, duration, when, wholePercent } from "../../presentation/words.ts";
 import { SECOND } from "../../runtime/time.ts";
-import { counted, duration, when, wholePercent } from "../../runtime/words.ts";
-import { describeUnrounded } from "../../warming/demand/date-fields.ts";
-import { describeLives, describeSource, lifeInWords } from "../../warming/lives/describe.ts";
-import type { Lives } from "../../warming/lives/lives.ts";
-import type { Payoff } from "../../warming/passes/payoff.ts";
-import { describeMethod, payoffNote } from "../../warming/passes/payoff.ts";
-import { inForceAmong } from "../../warming/rehearsal/policies.ts";
+import { describeLives, describeSource, lifeInWords } from "../../warming/forecast/ttl/describe.ts";
+import type { Lives } from "../../warming/forecast/ttl/lives.ts";
+import { describeUnrounded } from "../../warming/ingest/date-fields.ts";
+import type { Payoff } from "../../warming/payoff/payoff.ts";
+import { describeMethod, payoffNote } from "../../warming/payoff/payoff.ts";
+import { inForceAmong } from "../../warming/replay/policies.ts";
 import type { WarmingSettings } from "../../warming/settings.ts";
 import { userName } from "../../warming/settings.ts";
 import type { Subject } from "../subject.ts";

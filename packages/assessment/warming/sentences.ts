@@ -1,13 +1,13 @@
 // The savings in words, for someone who will read nothing else. The terminal and the report share them.
 
+import { counted, duration, wholePercent } from "../../presentation/words.ts";
 import { HOUR, HOUR_SECONDS } from "../../runtime/time.ts";
-import { counted, duration, wholePercent } from "../../runtime/words.ts";
-import { describeUnrounded } from "../../warming/demand/date-fields.ts";
-import { lifeInWords } from "../../warming/lives/describe.ts";
-import { USUAL_CAUSES } from "../../warming/passes/missed.ts";
-import type { Policy } from "../../warming/rehearsal/policies.ts";
-import { inForceAmong } from "../../warming/rehearsal/policies.ts";
-import type { WarmingSavings } from "../../warming/rehearsal/savings.ts";
+import { lifeInWords } from "../../warming/forecast/ttl/describe.ts";
+import { describeUnrounded } from "../../warming/ingest/date-fields.ts";
+import { USUAL_CAUSES } from "../../warming/payoff/missed.ts";
+import type { Policy } from "../../warming/replay/policies.ts";
+import { inForceAmong } from "../../warming/replay/policies.ts";
+import type { WarmingSavings } from "../../warming/replay/savings.ts";
 import type { LogSavings } from "./findings.ts";
 
 export const WHY_A_FLOOR =

@@ -1,7 +1,7 @@
 // When in the week users come, and when we warm.
 
 import { DAY, epochSeconds, plus } from "../../runtime/time.ts";
-import type { Pass } from "../../warming/passes/totals.ts";
+import type { Pass } from "../../warming/payoff/totals.ts";
 
 export const WEEK_HOURS = 168;
 

@@ -5,7 +5,7 @@ import { assess } from "../../assessment/assess.ts";
 import type { WarmingQuestion } from "../../assessment/warming/findings.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import { parseExactly } from "../../runtime/json.ts";
-import { DEFAULT_SAVINGS_DAYS, MAX_SAVINGS_DAYS } from "../../warming/rehearsal/savings.ts";
+import { DEFAULT_SAVINGS_DAYS, MAX_SAVINGS_DAYS } from "../../warming/replay/savings.ts";
 import type { Cli } from "../cli.ts";
 import { showAnswer } from "../data/answer.ts";
 import { fileOption } from "../data/file-option.ts";

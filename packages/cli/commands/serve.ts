@@ -22,7 +22,7 @@ export function addServe(cli: Cli): void {
         cli.note(`error: standard output cannot be written (${code}), and logs and events go there.`);
         process.exitCode = 1;
       });
-      const { serve } = await import("../../serve/serve.ts");
+      const { serve } = await import("../../hosts/serve/serve.ts");
       await serve(stageHost(cli), { host, port }, stopping.signal);
     });
 }

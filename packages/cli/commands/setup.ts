@@ -1,13 +1,13 @@
 import { fileError, openFile } from "../../files/read.ts";
+import { hasPostgresQueues, migrateJobQueue } from "../../hosts/serve/job-queue.ts";
+import { counted } from "../../presentation/words.ts";
 import { migrate } from "../../runtime/migrate.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
 import { readJsonFile } from "../../runtime/text-files.ts";
-import { counted } from "../../runtime/words.ts";
-import { hasPostgresQueues, migrateJobQueue } from "../../serve/job-queue.ts";
 import { rangeOf, type Settings } from "../../settings/settings.ts";
 import { editSettings, importSettings, readSettings } from "../../settings/store.ts";
-import { ROLLUP_TABLE } from "../../warming/demand/rollup-format.ts";
-import { connectAsAdmin, migrateRollup } from "../../warming/demand/rollup-table.ts";
+import { ROLLUP_TABLE } from "../../warming/ingest/rollup-format.ts";
+import { connectAsAdmin, migrateRollup } from "../../warming/ingest/rollup-table.ts";
 import { withUserNames } from "../../warming/settings.ts";
 import { parseAssignments } from "../assignments.ts";
 import type { Cli } from "../cli.ts";

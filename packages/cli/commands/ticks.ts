@@ -1,8 +1,8 @@
+import { counted } from "../../presentation/words.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
 import { connectQueue } from "../../runtime/queue.ts";
 import { isDrained, moveDeadLetters, queueDepth } from "../../runtime/queue-admin.ts";
 import { QUEUE_NAMES } from "../../runtime/topology.ts";
-import { counted } from "../../runtime/words.ts";
 import { AT_BUDGET, readSpending } from "../../suggestions/budget.ts";
 import { connectDecider } from "../../suggestions/outcomes/outbox.ts";
 import { watchReplays } from "../../suggestions/planning/decisions.ts";

@@ -1,14 +1,14 @@
-import { timeLeft } from "../../invoker/invoker.ts";
+import { timeLeft } from "../../hosts/invoker.ts";
 import { parseExactly } from "../../runtime/json.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
 import { isDrained } from "../../runtime/queue-admin.ts";
 import { MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
-import { cacheLife } from "../../warming/lives/lives.ts";
-import { manualPass } from "../../warming/passes/passes.ts";
-import { describeFailures, type Pass, readPasses, troubleOf } from "../../warming/passes/totals.ts";
-import { connectWarmPlanner, planPass, previewPass } from "../../warming/passes/warm-planner.ts";
-import { connectSelecting } from "../../warming/selection/make-selection.ts";
+import { cacheLife } from "../../warming/forecast/ttl/lives.ts";
+import { describeFailures, type Pass, readPasses, troubleOf } from "../../warming/payoff/totals.ts";
+import { connectSelecting } from "../../warming/select/make-selection.ts";
+import { manualPass } from "../../warming/send/passes.ts";
+import { connectWarmPlanner, planPass, previewPass } from "../../warming/send/warm-planner.ts";
 import type { Cli } from "../cli.ts";
 import {
   aboutWarmed,

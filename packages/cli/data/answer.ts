@@ -1,6 +1,6 @@
 import { describeIncomplete } from "../../assessment/incomplete.ts";
 import type { FileGaps } from "../../assessment/subject.ts";
-import { describeLeftOut } from "../../runtime/left-out.ts";
+import { describeLeftOut } from "../../presentation/left-out.ts";
 import type { Cli } from "../cli.ts";
 import type { Block } from "../output.ts";
 

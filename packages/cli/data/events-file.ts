@@ -1,9 +1,9 @@
 import { asName } from "../../files/cells.ts";
 import { type FileKind, fileError, type OpenedFile } from "../../files/read.ts";
-import { type EventRow, insertEvents } from "../../local/clickhouse-tables.ts";
+import { type EventRow, insertEvents } from "../../hosts/local/clickhouse-tables.ts";
+import { type LeftOut, leftOutOf } from "../../presentation/left-out.ts";
+import { counted, when } from "../../presentation/words.ts";
 import { newProjectId } from "../../runtime/ids.ts";
-import { type LeftOut, leftOutOf } from "../../runtime/left-out.ts";
-import { counted, when } from "../../runtime/words.ts";
 import { projectsFile } from "./projects-file.ts";
 import { asIdOrNull, batchesOf, MB, type Onlooker, remarkOn, withinDateTime } from "./reading.ts";
 

@@ -2,18 +2,18 @@
 
 import type { FileGaps } from "../../assessment/subject.ts";
 import type { OpenedFile } from "../../files/read.ts";
-import { emptyTables, insertLog, type LogRow } from "../../local/clickhouse-tables.ts";
-import type { Stack } from "../../local/stack.ts";
-import { type LeftOut, leftOutOf } from "../../runtime/left-out.ts";
+import { emptyTables, insertLog, type LogRow } from "../../hosts/local/clickhouse-tables.ts";
+import type { Stack } from "../../hosts/local/stack.ts";
+import { type LeftOut, leftOutOf } from "../../presentation/left-out.ts";
+import { counted, when } from "../../presentation/words.ts";
 import { DAY, floorTo, SECOND } from "../../runtime/time.ts";
-import { counted, when } from "../../runtime/words.ts";
 import { STALE_DAYS } from "../../suggestions/projects/events-table.ts";
 import { strangersAmong } from "../../suggestions/projects/projects.ts";
 import { addApprovedRoots, type ProjectInput } from "../../suggestions/projects/upsert.ts";
-import { deletedProjects } from "../../warming/demand/deleted.ts";
-import { ROLLUP_TABLE } from "../../warming/demand/rollup-format.ts";
-import { forgetObservation } from "../../warming/lives/observation.ts";
-import { connectCache, forgetSelection } from "../../warming/selection/cache.ts";
+import { forgetObservation } from "../../warming/forecast/ttl/observation.ts";
+import { deletedProjects } from "../../warming/ingest/deleted.ts";
+import { ROLLUP_TABLE } from "../../warming/ingest/rollup-format.ts";
+import { connectCache, forgetSelection } from "../../warming/select/redis-copy.ts";
 import { loadEvents } from "./events-file.ts";
 import { oneRowPerQuery } from "./log-starts.ts";
 import type { DataFiles } from "./options.ts";

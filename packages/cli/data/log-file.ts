@@ -3,12 +3,12 @@
 import { asBoolean, asName, asNameOrEmpty, asUnpadded, isBlank } from "../../files/cells.ts";
 import type { FileKind } from "../../files/read.ts";
 import type { Row } from "../../files/row.ts";
-import type { LogRow } from "../../local/clickhouse-tables.ts";
+import type { LogRow } from "../../hosts/local/clickhouse-tables.ts";
 import { jsonOrUndefined } from "../../runtime/json.ts";
 import { UNDECODED } from "../../runtime/text-files.ts";
 import { valueAt } from "../../warming/application/paths.ts";
 import type { Profile } from "../../warming/application/profile.ts";
-import { TENANT_COLUMNS_OF_LOG } from "../../warming/demand/untagged.ts";
+import { TENANT_COLUMNS_OF_LOG } from "../../warming/ingest/untagged.ts";
 import { whyFiltered } from "./log-filters.ts";
 import { MB, ownNames, withinDateTime } from "./reading.ts";
 

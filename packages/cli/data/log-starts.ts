@@ -2,7 +2,7 @@
 // `type` does not say which row is which, so every request would count twice.
 
 import type { OpenedFile } from "../../files/read.ts";
-import type { LogRow } from "../../local/clickhouse-tables.ts";
+import type { LogRow } from "../../hosts/local/clickhouse-tables.ts";
 import { digest } from "../../runtime/hash.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { batchesOf, type Onlooker } from "./reading.ts";

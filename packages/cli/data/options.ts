@@ -3,12 +3,12 @@
 import type { Command } from "@commander-js/extra-typings";
 import { type OpenedFile, openFile } from "../../files/read.ts";
 import { parseTime } from "../../files/times.ts";
-import type { EventRow, LogRow } from "../../local/clickhouse-tables.ts";
+import type { EventRow, LogRow } from "../../hosts/local/clickhouse-tables.ts";
 import type { Env } from "../../runtime/config.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import type { PlacedProject } from "../../suggestions/projects/upsert.ts";
 import { configuredProfile } from "../../warming/application/configured.ts";
-import { checkTenantName } from "../../warming/demand/untagged.ts";
+import { checkTenantName } from "../../warming/ingest/untagged.ts";
 import { collect } from "../assignments.ts";
 import type { Cli } from "../cli.ts";
 import { type EventColumns, eventsFile } from "./events-file.ts";

@@ -3,8 +3,8 @@
 import type { Incomplete } from "../../assessment/incomplete.ts";
 import { asId, isBlank } from "../../files/cells.ts";
 import type { OpenedFile } from "../../files/read.ts";
+import { counted } from "../../presentation/words.ts";
 import { UNDECODED } from "../../runtime/text-files.ts";
-import { counted } from "../../runtime/words.ts";
 import type { Output } from "../output.ts";
 
 export const MB = 1_000_000;

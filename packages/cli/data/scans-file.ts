@@ -1,6 +1,6 @@
 import { asCount, isBlank } from "../../files/cells.ts";
 import type { FileKind, OpenedFile } from "../../files/read.ts";
-import { type LeftOut, leftOutOf } from "../../runtime/left-out.ts";
+import { type LeftOut, leftOutOf } from "../../presentation/left-out.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { type History, importedHistory, type ScanRecord } from "../../suggestions/evidence/history.ts";
 import { asIdOrNull, batchesOf, MB, type Onlooker, ownNames, remarkOn, withinDateTime } from "./reading.ts";

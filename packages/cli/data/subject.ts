@@ -1,6 +1,6 @@
 import type { Subject } from "../../assessment/subject.ts";
-import type { Stack } from "../../local/stack.ts";
-import { startStack } from "../../local/stack.ts";
+import type { Stack } from "../../hosts/local/stack.ts";
+import { startStack } from "../../hosts/local/stack.ts";
 import { InputError } from "../../runtime/errors.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
 import { checkChanges, mendSettings } from "../../settings/settings.ts";

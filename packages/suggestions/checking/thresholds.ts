@@ -1,7 +1,7 @@
 // The two thresholds that make a project quiet. Together they are a rule.
 
+import { counted } from "../../presentation/words.ts";
 import { stableFraction } from "../../runtime/hash.ts";
-import { counted } from "../../runtime/words.ts";
 import type { ScanSettings } from "../settings.ts";
 
 /** This many events are activity, whatever their dates. */

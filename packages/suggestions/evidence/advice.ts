@@ -1,7 +1,7 @@
 // Which of the settings for scans is worth changing, and what the backtest can and cannot show.
 
-import type { Advice } from "../../runtime/advice.ts";
-import { counted, percent, wholePercent } from "../../runtime/words.ts";
+import type { Advice } from "../../presentation/advice.ts";
+import { counted, percent, wholePercent } from "../../presentation/words.ts";
 import type { Rule } from "../checking/thresholds.ts";
 import { isSameRule, ruleInForce, ruleName } from "../checking/thresholds.ts";
 import type { ScanSettings } from "../settings.ts";

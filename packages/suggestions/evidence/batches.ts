@@ -2,8 +2,8 @@
 
 import sql from "sql-template-tag";
 import * as z from "zod";
+import { counted, dollars, wholePercent } from "../../presentation/words.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
-import { counted, dollars, wholePercent } from "../../runtime/words.ts";
 import { isBatchSeen } from "../projects/views.ts";
 
 const batchUse = z.object({

@@ -1,6 +1,6 @@
 // What the scheduled scans of 30 days come to, once the settings have been in force for a while.
 
-import { counted, dollars } from "../../runtime/words.ts";
+import { counted, dollars } from "../../presentation/words.ts";
 import { daysFor } from "../planning/backlog.ts";
 import type { ScanSettings } from "../settings.ts";
 

@@ -1,6 +1,6 @@
 // What scans would save, in words.
 
-import { counted, dollars, wholePercent } from "../../runtime/words.ts";
+import { counted, dollars, wholePercent } from "../../presentation/words.ts";
 import type { Bill } from "./bill.ts";
 import { describeBill, MONTH_DAYS } from "./bill.ts";
 import { ADVISED_DAYS } from "./fleet.ts";

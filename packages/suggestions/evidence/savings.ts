@@ -1,9 +1,9 @@
 // What the settings for scans save and cost over the whole fleet, from its events and with no queue.
 
+import { counted } from "../../presentation/words.ts";
 import { ServiceError } from "../../runtime/errors.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, plus } from "../../runtime/time.ts";
-import { counted } from "../../runtime/words.ts";
 import { readUsualCost } from "../budget.ts";
 import { isAudited } from "../checking/thresholds.ts";
 import type { EventsTable } from "../projects/events-table.ts";

@@ -2,11 +2,11 @@
 
 import sql from "sql-template-tag";
 import * as z from "zod";
-import type { Advice } from "../../runtime/advice.ts";
+import type { Advice } from "../../presentation/advice.ts";
+import { counted, duration, wholePercent } from "../../presentation/words.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, HOUR, MINUTE } from "../../runtime/time.ts";
 import { TICK_MINUTES } from "../../runtime/topology.ts";
-import { counted, duration, wholePercent } from "../../runtime/words.ts";
 import { USUAL_COST } from "../budget.ts";
 import { dueAt, isEligible, isUnseen, OPEN_STATES, roots } from "../projects/eligibility.ts";
 import { SCAN_SETTINGS, type ScanSettings } from "../settings.ts";

@@ -1,7 +1,8 @@
 // The default scanner: fixed rules over a project's event names and counts. It uses no model.
+
+import { counted } from "../../presentation/words.ts";
 import { digest } from "../../runtime/hash.ts";
 import type { Host } from "../../runtime/host.ts";
-import { counted } from "../../runtime/words.ts";
 import type { EventsTable } from "../projects/events-table.ts";
 import { type Item, judgeBatch } from "./batch.ts";
 import { type EventCounts, type NamedCount, readEventCounts } from "./event-counts.ts";

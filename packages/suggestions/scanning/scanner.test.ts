@@ -4,7 +4,7 @@ import { afterAll, beforeEach, expect, test } from "vitest";
 import { batchOf, SCAN_SECRET, startAgent, suggestion } from "../../../test/support/agent.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
 import { outage } from "../../../test/support/world.ts";
-import { listen } from "../../local/front.ts";
+import { listen } from "../../hosts/local/front.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../runtime/time.ts";
 import { visibilitySeconds } from "../../runtime/topology.ts";
 

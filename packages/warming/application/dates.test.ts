@@ -8,11 +8,11 @@ import { range } from "../../../test/support/random.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
 import { DAY, HOUR, MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
-import { movingFields, unroundedShare } from "../demand/date-fields.ts";
-import { readTrace } from "../demand/trace.ts";
 import { dayOf } from "../forecast/history.ts";
-import { explainWarming } from "../passes/explain.ts";
-import { readPayoff } from "../passes/payoff.ts";
+import { movingFields, unroundedShare } from "../ingest/date-fields.ts";
+import { readTrace } from "../ingest/trace.ts";
+import { readPayoff } from "../payoff/payoff.ts";
+import { explainWarming } from "../send/explain.ts";
 import { moveDates } from "./dates.ts";
 
 const { world, application, pass, manual } = await usePasses();

@@ -5,9 +5,9 @@ import { select } from "../../../test/support/demand.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
 import { literal } from "../../runtime/clickhouse.ts";
 import { HOUR } from "../../runtime/time.ts";
-import { connectQueryLog } from "../demand/query-log.ts";
-import { ROLLUP_TABLE } from "../demand/rollup-format.ts";
-import { migrateRollup } from "../demand/rollup-table.ts";
+import { connectQueryLog } from "../ingest/query-log.ts";
+import { ROLLUP_TABLE } from "../ingest/rollup-format.ts";
+import { migrateRollup } from "../ingest/rollup-table.ts";
 import { connectApplication } from "./warm.ts";
 
 const { world, application, manual } = await usePasses();

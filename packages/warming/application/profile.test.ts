@@ -3,9 +3,9 @@ import { expect, test } from "vitest";
 import { select } from "../../../test/support/demand.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
 import { readSettings } from "../../settings/store.ts";
-import { traceFunnel } from "../demand/funnel.ts";
-import { connectQueryLog } from "../demand/query-log.ts";
-import { lifeOf, livesOf } from "../lives/lives.ts";
+import { lifeOf, livesOf } from "../forecast/ttl/lives.ts";
+import { traceFunnel } from "../ingest/funnel.ts";
+import { connectQueryLog } from "../ingest/query-log.ts";
 import { checkProfile } from "./profile.ts";
 
 const { world, application, manual } = await usePasses();

@@ -1,6 +1,6 @@
 // What must hold of warm passes, judged by the requests that left the warmers, not by what the warmers recorded.
 import { MINUTE, SECOND } from "../../../packages/runtime/time.ts";
-import type { Pass } from "../../../packages/warming/passes/totals.ts";
+import type { Pass } from "../../../packages/warming/payoff/totals.ts";
 import type { Invocation } from "./lambda.ts";
 
 export interface Sent {

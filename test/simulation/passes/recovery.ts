@@ -4,7 +4,7 @@
 // seconds, and any share of the tenants fails, at any place in the list. On the second day some of those go on failing.
 // All the others must be warmed in time for their morning.
 import { DAY, HOUR, MINUTE, SECOND } from "../../../packages/runtime/time.ts";
-import { readPasses } from "../../../packages/warming/passes/totals.ts";
+import { readPasses } from "../../../packages/warming/payoff/totals.ts";
 import { START } from "../../support/clock.ts";
 import { select } from "../../support/demand.ts";
 import { SILENT_PROFILE } from "../../support/judged.ts";

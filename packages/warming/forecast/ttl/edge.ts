@@ -1,0 +1,114 @@
+// What a list of gaps shows of the cache. Its life is an edge among them: many are just longer, and few are shorter.
+// A false life would hold good warms back, so every doubt ends in "cannot tell".
+
+import { DAY_SECONDS, HOUR_SECONDS, MINUTE_SECONDS } from "../../../runtime/time.ts";
+import type { Gap, WeighedGap } from "./gaps.ts";
+import { afterSlowQueries, weighGaps } from "./gaps.ts";
+
+/** People seldom reload within a minute or two, so a cache of under 5 minutes looks like none. No warm could use it. */
+export const SHORTEST_SHOWN_LIFE = 5 * MINUTE_SECONDS;
+const LONGEST_SHOWN_LIFE = 7 * DAY_SECONDS;
+/** Nights make edges of their own, so a life is looked for only up to this long after a whole number of days. */
+export const WORKING_DAY = 8 * HOUR_SECONDS;
+/** A life is given as a multiple of the first of these that is close enough, since people choose round numbers. */
+const ROUND_STEPS = [DAY_SECONDS, HOUR_SECONDS, 15 * MINUTE_SECONDS, 5 * MINUTE_SECONDS, MINUTE_SECONDS];
+
+/** Forced refreshes make some gaps that are shorter than the life, but not more than this share. */
+const MOST_FORCED = 0.25;
+/** An edge must also show without the projects that give it the most gaps, so that no one tenant's habit is a life. */
+const PROJECTS_LEFT_OUT = 2;
+const FEW_GAPS = 100;
+/** Where a smaller share of the gaps is within a working day, people do not come back soon enough to meet the cache. */
+const FEW_RELOADS = 0.05;
+
+/** Why the log cannot tell. */
+export const DOUBTS = ["few_requests", "no_reloads", "no_clear_edge"] as const;
+export type Doubt = (typeof DOUBTS)[number];
+
+/** `shows` is a life in seconds. */
+export type Sighting = { shows: number; doubt: null } | { shows: null; doubt: Doubt };
+
+/** Gives the weight of the gaps that are shorter than so many seconds. */
+type Under = (seconds: number) => number;
+
+function counterOf(gaps: WeighedGap[]): Under {
+  const sorted = gaps.toSorted((a, b) => a.seconds - b.seconds);
+  const totals = [0];
+  for (const { weight } of sorted) totals.push((totals.at(-1) as number) + weight);
+  return (seconds) => {
+    let [low, high] = [0, sorted.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if ((sorted[middle] as WeighedGap).seconds < seconds) low = middle + 1;
+      else high = middle;
+    }
+    return totals[low] as number;
+  };
+}
+
+/** Distances from a life are shares of this. Habits repeat daily, so past a day they stay those of a day. */
+function scaleOf(life: number): number {
+  return Math.min(life, DAY_SECONDS);
+}
+
+function countAround(under: Under, life: number, from: number, to: number): number {
+  return under(life + to * scaleOf(life)) - under(life + from * scaleOf(life));
+}
+
+/** A gap within 1% of the life counts on neither side: it is probably the period of a job. */
+function sharpnessAt(under: Under, life: number): number {
+  return countAround(under, life, 0.01, 0.125) - 3 * countAround(under, life, -0.125, -0.01);
+}
+
+function hasEdgeAt(under: Under, life: number): boolean {
+  const [shorter, longer] = [countAround(under, life, -0.5, -0.01), countAround(under, life, 0.01, 0.25)];
+  const isLarge = longer >= 2 * shorter + 8;
+  // People who come in the morning and the afternoon make a slope, which starts gently and goes on rising. An edge does neither.
+  const isSharp = sharpnessAt(under, life) >= 3;
+  const levelsOff = longer >= 0.6 * countAround(under, life, 0.25, 0.5);
+  return isLarge && isSharp && levelsOff;
+}
+
+function livesToTry(): number[] {
+  const lives: number[] = [];
+  for (let life = SHORTEST_SHOWN_LIFE; life < WORKING_DAY; life *= 1.02) lives.push(life);
+  for (let life = WORKING_DAY; life <= LONGEST_SHOWN_LIFE; life += HOUR_SECONDS)
+    if (life % DAY_SECONDS <= WORKING_DAY) lives.push(life);
+  return lives;
+}
+
+/** The life that these gaps show, if any. */
+function edgeOf(byProject: Gap[][]): number | undefined {
+  const weighed = byProject.map(weighGaps);
+  const [under, ofProjects] = [counterOf(weighed.flat()), weighed.map(counterOf)];
+  function isEdgeOfSeveral(life: number): boolean {
+    if (!hasEdgeAt(under, life)) return false;
+    const support = (own: Under): number => countAround(own, life, 0.01, 0.25);
+    const leftOut = ofProjects.toSorted((a, b) => support(b) - support(a)).slice(0, PROJECTS_LEFT_OUT);
+    return hasEdgeAt((seconds) => leftOut.reduce((rest, own) => rest - own(seconds), under(seconds)), life);
+  }
+
+  const edges = livesToTry().filter(isEdgeOfSeveral);
+  const [sharpest] = edges
+    .filter((life) => under(life - 0.01 * scaleOf(life)) <= MOST_FORCED * under(Infinity))
+    .sort((a, b) => sharpnessAt(under, b) - sharpnessAt(under, a));
+  if (sharpest === undefined) return undefined;
+  // Another edge well above it means that some results last longer than the rest, so no one life holds. An edge past a day
+  // is not counted, since people who come back on a later morning make one behind any cache.
+  if (edges.some((life) => life > 2 * sharpest && life <= DAY_SECONDS)) return undefined;
+  const rounded = ROUND_STEPS.map((step) => step * Math.round(sharpest / step));
+  const isClose = (life: number): boolean => Math.abs(life - sharpest) <= 0.06 * scaleOf(sharpest);
+  return rounded.find((life) => isClose(life) && hasEdgeAt(under, life)) ?? rounded.at(-1);
+}
+
+/** Takes each project's gaps. */
+export function lifeShownBy(byProject: Gap[][]): Sighting {
+  // A cache may keep only the results of slow queries.
+  const edge = edgeOf(byProject) ?? edgeOf(afterSlowQueries(byProject));
+  if (edge !== undefined) return { shows: edge, doubt: null };
+
+  const under = counterOf(byProject.flatMap(weighGaps));
+  const all = under(Infinity);
+  if (all < FEW_GAPS) return { shows: null, doubt: "few_requests" };
+  return { shows: null, doubt: under(0.99 * WORKING_DAY) < FEW_RELOADS * all ? "no_reloads" : "no_clear_edge" };
+}

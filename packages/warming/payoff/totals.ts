@@ -1,0 +1,146 @@
+// What became of a pass's warms. The totals are counted from `warms` until the pass is closed, and stored from then on.
+
+import sql, { join, raw, type Sql } from "sql-template-tag";
+import * as z from "zod";
+import { counted } from "../../presentation/words.ts";
+import type { Postgres } from "../../runtime/postgres.ts";
+import { plus } from "../../runtime/time.ts";
+import { WARM_TIMEOUT } from "../application/warm.ts";
+
+export const OUTCOMES = [
+  "warmed",
+  "already_fresh",
+  "failed",
+  "backed_off",
+  "project_gone",
+  "over_budget",
+  "withheld",
+] as const;
+export type Outcome = (typeof OUTCOMES)[number];
+
+/** By then, the last requests of a pass that has ended have their outcomes. */
+const CLOSE_AFTER = 3 * WARM_TIMEOUT;
+
+const COLUMNS = raw(OUTCOMES.join(", "));
+
+/** The projects that answered a 404 in the row `pass`, though another of their queries has lately worked. They are not gone. */
+const STILL_THERE = sql`
+  select project_id from warms not_found
+  where pass_id = pass.id and outcome = 'project_gone' and sent_at is not null and exists (
+    select from warm_variants v
+    where v.project_id = not_found.project_id and v.outcome in ('warmed', 'already_fresh')
+      and v.tried_at > pass.started_at - interval '24 hours')`;
+
+/** A column for each outcome, counted over the warms of the row `pass`. */
+const COUNTED = sql`
+  select ${join(OUTCOMES.map((outcome) => sql`count(*) filter (where outcome = ${outcome})::int as ${raw(outcome)}`))}
+  from (
+    select case
+      when outcome is null and pass.limit_reached then 'over_budget'
+      when outcome = 'project_gone' and project_id in (${STILL_THERE}) then 'failed'
+      else outcome end as outcome
+    from warms where pass_id = pass.id and not pass.closed
+  ) each_warm`;
+
+function withoutOutcome(totals: string): Sql {
+  return raw(`greatest(pass.shapes - ${OUTCOMES.map((outcome) => `${totals}.${outcome}`).join(" - ")}, 0)`);
+}
+
+/** Freezes the totals of passes that have ended, and gives those passes. */
+export async function closePasses(db: Postgres, now: Date): Promise<Pass[]> {
+  const closed = await db.rows(
+    z.object({ id: z.string() }),
+    sql`
+      update warm_passes pass set closed = true, (${COLUMNS}) = (${COUNTED})
+      where not closed and ends_at <= ${plus(now, -CLOSE_AFTER)} returning id`,
+  );
+  return (await Array.fromAsync(closed, ({ id }) => readPasses(db, now, { id, limit: 1 }))).flat();
+}
+
+const pass = z.object({
+  id: z.string(),
+  started_at: z.date(),
+  /** The warms that were due. Null until the pass is planned. */
+  shapes: z.number().nullable(),
+  warmed: z.number(),
+  already_fresh: z.number(),
+  failed: z.number(),
+  backed_off: z.number(),
+  project_gone: z.number(),
+  over_budget: z.number(),
+  withheld: z.number(),
+  dropped: z.number(),
+  pending: z.number(),
+  /** HTTP requests, and how many of them got a 429 or a 503. A warm may take several. */
+  requests: z.number(),
+  throttled: z.number(),
+  spent_ms: z.number(),
+  /** The last failure. */
+  problem: z.string().nullable(),
+  /** Why warms failed or got a 404, the most common cause first. */
+  causes: z.array(z.object({ problem: z.string(), warms: z.number() })),
+  stopped: z.string().nullable(),
+});
+export type Pass = z.infer<typeof pass>;
+
+/**
+ * Passes, latest first: one by its `id`, or with `hasSent` only those that tried to send a request. A warm with no
+ * outcome is pending until its pass ends, and dropped from then on.
+ */
+export function readPasses(
+  db: Postgres,
+  now: Date,
+  which: { id?: string; hasSent?: true; limit: number },
+): Promise<Pass[]> {
+  return db.rows(
+    pass,
+    sql`
+      select id, started_at, shapes, requests, throttled, spent_ms, problem, stopped, totals.*,
+        case when has_ended then rest else 0 end as dropped, case when has_ended then 0 else rest end as pending,
+        (select coalesce(jsonb_agg(jsonb_build_object('problem', cause -> 0, 'warms', cause -> 1) order by cause -> 1 desc, cause -> 0), '[]')
+          from jsonb_array_elements(pauses -> 'causes') cause) as causes
+      from (
+        select *, closed or ends_at <= ${now} as has_ended from warm_passes
+        where ${which.id ? sql`id = ${which.id}` : sql`true`} and ${which.hasSent ? sql`(requests > 0 or problem is not null)` : sql`true`}
+        order by seq desc limit ${which.limit}
+      ) pass,
+      lateral (select ${COLUMNS} where pass.closed union all select * from (${COUNTED}) counted where not pass.closed) totals,
+      ${withoutOutcome("totals")} as rest
+      order by seq desc`,
+  );
+}
+
+const HINTS: Record<string, string> = {
+  "HTTP 401": "WARM_TOKEN is probably wrong",
+  "HTTP 403": "WARM_TOKEN is probably wrong, or it or the profile's warm.jwt.claims lack a permission",
+  "HTTP 404": "WARM_URL is probably wrong",
+  "HTTP 405": "the profile's warm.method is probably wrong",
+};
+
+/** Why a pass did no good, or undefined if it did some, or had no failure. */
+export function whyAllFailed({ warmed, already_fresh, problem }: Pass): string | undefined {
+  if (warmed || already_fresh || !problem) return undefined;
+  return `No warm succeeded; the last failure was "${problem}"${HINTS[problem] ? `, so ${HINTS[problem]}` : ""}.`;
+}
+
+/** A sentence for each reason why warms of a pass have failed, or are held up by failures. */
+export function describeFailures({ causes, problem, failed, backed_off, dropped, pending }: Pass): string[] {
+  const sentences = causes.map((cause) => `${counted(cause.warms, "warm")} failed: ${cause.problem}.`);
+  // The warms that an outage holds up have not failed, so no cause is counted for them.
+  const isListed = causes.some((cause) => cause.problem === problem);
+  if (problem && !isListed && (dropped || pending || (failed && !causes.length)))
+    sentences.push(`The last request that failed: ${problem}.`);
+  if (backed_off) sentences.push(`The pass left out ${counted(backed_off, "warm")} that failed in earlier passes.`);
+  return sentences;
+}
+
+/** For someone who has waited for a pass: why it did not do what they asked, or undefined if it did. */
+export function troubleOf(pass: Pass): string | undefined {
+  const { stopped, dropped, pending } = pass;
+  if (stopped)
+    return `The pass was stopped: ${stopped}.${dropped ? ` That left ${counted(dropped, "warm")} unsent.` : ""}`;
+  if (pending) return `${counted(pending, "warm")} found no sender. \`forerunner doctor\` checks the warm queue.`;
+  return (
+    whyAllFailed(pass) ?? (dropped ? `The pass's time ran out, with ${counted(dropped, "warm")} unsent.` : undefined)
+  );
+}

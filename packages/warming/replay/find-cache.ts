@@ -1,0 +1,76 @@
+// What a trace shows of the application's cache, by the rules that a stage applies to its own read.
+
+import { SECOND } from "../../runtime/time.ts";
+import type { Computed } from "../forecast/ttl/gaps.ts";
+import type { Life, Lives } from "../forecast/ttl/lives.ts";
+import { livesOf } from "../forecast/ttl/lives.ts";
+import type { Observation } from "../forecast/ttl/observation.ts";
+import { conclude, noSigns, noteComputations, noteHits } from "../forecast/ttl/observation.ts";
+import { KIND } from "../ingest/entries.ts";
+import { lookbackStart } from "../ingest/spans.ts";
+import type { Trace } from "../ingest/trace.ts";
+import { isOfUser } from "../ingest/trace.ts";
+import type { WarmingSettings } from "../settings.ts";
+import type { Fit } from "./fit.ts";
+import { looksUncached, measureFit, peoplesComputations, unkeptUpTo } from "./fit.ts";
+
+/** What a stage has stored. Elsewhere there is neither. */
+export interface KnownOfCache {
+  stored?: Observation;
+  /** The median life in the application's answers. */
+  answered?: number | null;
+}
+
+/** `--hits`: whether the forecast is to see cache hits, whatever the log has. */
+export type Hits = "seen" | "unseen";
+
+export interface FoundCache {
+  lives: Lives;
+  /** Null if there is nothing to judge, or if the log is taken to hold every request. */
+  fit: Fit | null;
+  /** The log is taken to hold every request that a cache which fits would miss, and to hide none. */
+  isWhole: boolean;
+  /** The cache keeps no result that took up to this many milliseconds. */
+  unkeptMs: number;
+}
+
+/** With nothing stored to go on, it takes the whole trace. Otherwise it takes the lookback, as the stage does. */
+function findLives(trace: Trace, settings: WarmingSettings, { stored, answered = null }: KnownOfCache): Lives {
+  const now = new Date(trace.until * SECOND);
+  const from = stored ? lookbackStart(settings.DAYS, now) : 0;
+  const signs = noSigns(trace.profile);
+  for (const variant of trace.variants) {
+    const rows = variant.rows.filter(([time]) => time >= from);
+    const demand = rows.filter(isOfUser).length;
+    const computations = rows
+      .filter(([, kind]) => kind !== KIND.hit)
+      .map(([time, kind, ms]): Computed => [kind === KIND.warm, time, time, ms]);
+    noteHits(signs, rows.length - computations.length, demand);
+    if (demand > 1) noteComputations(signs, variant.project_id, { ...variant, demand }, computations);
+  }
+  return livesOf(trace.profile, settings, conclude(signs, now, stored), answered);
+}
+
+/** FRESH_SECONDS still gives the life to rehearse. */
+function withNoCache(lives: Lives): Lives {
+  const uncached = (life: Life): Life => ({
+    ...life,
+    ...(life.from !== "setting" && { life_seconds: 0, from: "log" }),
+    log_shows: 0,
+    doubt: null,
+  });
+  return { ...lives, entries: lives.entries.map(uncached), usual: uncached(lives.usual) };
+}
+
+export function findCache(trace: Trace, settings: WarmingSettings, known: KnownOfCache = {}, hits?: Hits): FoundCache {
+  const lives = findLives(trace, settings, known);
+  if (hits === "seen" && !lives.logs_hits) return { lives, fit: null, isWhole: true, unkeptMs: 0 };
+
+  const computations = peoplesComputations(trace, lives);
+  const fit = measureFit(computations, lives.usual);
+  if (fit?.fits !== false) return { lives, fit, isWhole: false, unkeptMs: unkeptUpTo(computations) };
+  const { from, log_shows } = lives.usual;
+  const showsSomeCache = lives.logs_hits || from === "answer" || log_shows !== null;
+  const hasNone = !showsSomeCache && looksUncached(computations);
+  return { lives: hasNone ? withNoCache(lives) : lives, fit, isWhole: true, unkeptMs: 0 };
+}

@@ -1,0 +1,141 @@
+// Plays a log against a model of the cache, with a pass each hour that knows only its own past.
+
+import { DAY_SECONDS, HOUR_SECONDS } from "../../runtime/time.ts";
+import type { Model } from "../forecast/chance.ts";
+import type { Judgement, KnownVariant } from "../forecast/due.ts";
+import { hourOf } from "../forecast/history.ts";
+import { holdoutShare } from "../forecast/holdout.ts";
+import { learn } from "../forecast/learn.ts";
+import { memoryDays } from "../forecast/memory.ts";
+import type { SampledProject } from "../forecast/sample.ts";
+import { SAMPLED_PROJECTS, sampleProject } from "../forecast/sample.ts";
+import { PASS_PERIOD, passAfter } from "../forecast/timing.ts";
+import type { KnownProject, PlannedWarm } from "../send/plan.ts";
+import { planWarms } from "../send/plan.ts";
+import type { WarmingSettings } from "../settings.ts";
+import type { LoggedVariant, ModelledProject, ModelledVariant, OnRequest, Played } from "./cache-model.ts";
+import { forgetBefore, modelCache } from "./cache-model.ts";
+import { rankShapes, scaledTo } from "./rank-shapes.ts";
+import type { Rehearsal } from "./rehearsal.ts";
+
+export interface Playing {
+  /** With hits seen, the history does not depend on the policy, so policies can share what is learnt. */
+  models?: Map<number, Model>;
+  /** A stage learns with each selection. To be quicker, a rehearsal may wait this many seconds. */
+  learnEvery?: number;
+  /** Whether each warm is to have its `read_chance`. */
+  forecastsReads?: boolean;
+  onRequest?: OnRequest;
+  onJudged?(time: number, variant: LoggedVariant, judgement: Judgement): void;
+  onWarm?(time: number, variant: LoggedVariant, warm: PlannedWarm): void;
+}
+
+type SelectedVariant = KnownVariant & { modelled: ModelledVariant };
+type Selected = (Omit<KnownProject, "variants"> & { variants: SelectedVariant[] })[];
+
+/** `lookback` is when the last DAYS began. */
+export function selectModelled(projects: ModelledProject[], settings: WarmingSettings, lookback: number): Selected {
+  const demanded = projects.flatMap(({ variants }) =>
+    variants
+      .filter(({ requests }) => requests.length)
+      .map((modelled) => {
+        const { project_id, shape_id, variant_id } = modelled.logged;
+        const { requests, history } = modelled;
+        const lastAsked = requests.at(-1) ?? 0;
+        const isRecent = Math.max(lastAsked, history.warmed.at(-1) ?? 0) >= lookback;
+        return { project_id, shape_id, variant_id, demand: requests.length, lastAsked, isRecent, modelled };
+      }),
+  );
+  const kept = rankShapes(demanded, settings)
+    .filter(({ fate }) => fate === "selected")
+    .flatMap((shape) =>
+      shape.kept.map(({ modelled, variant_id, demand }, place) => ({
+        modelled,
+        variant_id,
+        life: modelled.logged.life,
+        moves: modelled.logged.moves,
+        clock: modelled.logged.clock,
+        history: modelled.history,
+        demand,
+        is_top: place === 0,
+      })),
+    );
+  return [...Map.groupBy(kept, ({ modelled }) => modelled.project)].map(([{ project_id, asked }, variants]) => ({
+    project_id,
+    asked,
+    variants,
+  }));
+}
+
+/** The projects and their variants are in the order of their draws, as a stage's read of the log gives them. */
+export function sampleModelled(projects: ModelledProject[]): SampledProject[] {
+  return projects
+    .filter(({ asked }) => asked.length)
+    .slice(0, SAMPLED_PROJECTS)
+    .map(({ asked, variants }) =>
+      sampleProject(
+        asked,
+        variants
+          .filter(({ history }) => history.asked.length)
+          .map(({ history, logged }) => ({ asked: history.asked, warmed: history.warmed, draw: logged.draw })),
+      ),
+    );
+}
+
+/**
+ * Plays the log hour by hour through a modelled cache, and plans each hour's warms as a stage would. With warming off
+ * in the settings nothing is warmed, which gives what the cache achieves alone.
+ */
+export async function play(
+  { log, share, hitsSeen, life, from, until }: Rehearsal,
+  ofFleet: WarmingSettings,
+  { models, learnEvery = 0, forecastsReads = false, onRequest, onJudged, onWarm }: Playing = {},
+): Promise<Played & { over_budget: number }> {
+  const settings = scaledTo(share, ofFleet);
+  const cache = modelCache(log, hitsSeen, onRequest);
+  let selected: Selected = [];
+  let variants: SelectedVariant[] = [];
+  let model = learn({ sample: [], hitsSeen }, from, life);
+  let [selectedAt, learntAt, overBudget] = [-Infinity, -Infinity, 0];
+
+  function select(hour: number): void {
+    cache.advance(hour);
+    forgetBefore(cache.projects, hour - memoryDays(settings, hitsSeen) * DAY_SECONDS);
+    selected = selectModelled(cache.projects, settings, hour - settings.DAYS * DAY_SECONDS);
+    selectedAt = hour;
+    variants = selected.flatMap((project) => project.variants);
+    if (!settings.MIN_CHANCE || hour - learntAt < learnEvery) return;
+    model = models?.get(hour) ?? learn({ sample: sampleModelled(cache.projects), hitsSeen }, hour, life, model);
+    if (hitsSeen) models?.set(hour, model);
+    learntAt = hour;
+  }
+
+  const isWarming = settings.WARMING_ENABLED && life > 0;
+  for (let now = passAfter(from); isWarming && now < until; now += PASS_PERIOD) {
+    const hour = hourOf(now) * HOUR_SECONDS;
+    if (hour - selectedAt >= settings.SELECTION_TTL_SECONDS) select(hour);
+    cache.advance(now);
+
+    const plan = await planWarms([selected], {
+      kind: "scheduled",
+      now,
+      model,
+      settings,
+      holdoutShare: holdoutShare({ projects: selected.length / share, hitsSeen, life }, settings),
+      forecastsReads,
+      onJudged:
+        onJudged && ((known, judgement) => onJudged(now, (known as SelectedVariant).modelled.logged, judgement)),
+    });
+    // Just after the plan, so that a request in the very second of planning is still served by the last pass's result.
+    const sentAt = now + 1;
+    for (const warm of plan) {
+      const variant = variants[warm.index] as SelectedVariant;
+      if (warm.fate === "over_budget") overBudget++;
+      if (warm.fate === "fits") {
+        cache.warm(variant.modelled, sentAt);
+        onWarm?.(sentAt, variant.modelled.logged, warm);
+      }
+    }
+  }
+  return { ...cache.finish(until), over_budget: overBudget };
+}

@@ -1,0 +1,98 @@
+// From a trace to what can be played: users' requests, each variant's life, and the stretch that is scored.
+
+import { DAY_SECONDS, SECOND } from "../../runtime/time.ts";
+import type { Cutoffs } from "../forecast/history.ts";
+import { UNKNOWN_COST_MS } from "../forecast/history.ts";
+import type { Life } from "../forecast/ttl/lives.ts";
+import { KIND } from "../ingest/entries.ts";
+import type { Trace, TraceRow } from "../ingest/trace.ts";
+import type { WarmingSettings } from "../settings.ts";
+import type { LoggedRequest, LoggedVariant } from "./cache-model.ts";
+import type { FoundCache, Hits } from "./find-cache.ts";
+import { cutoffsOf, isEarly, lifeOfVariant } from "./fit.ts";
+
+/** A query that starts this soon after the same query has ended is part of the same request. The log has whole seconds. */
+const TWIN_SECONDS = 2;
+/** Without this limit, a poller whose queries run back to back would be merged into one request a day. */
+const LONGEST_REQUEST_MS = 60_000;
+
+export interface Rehearsal {
+  log: LoggedVariant[];
+  /** The share of the fleet that `log` is. */
+  share: number;
+  hitsSeen: boolean;
+  /** How many seconds most results last. */
+  life: number;
+  /** The life of the cache that the log was written behind. It cannot show the misses of a shorter one. */
+  logLife: number;
+  /** Passes are made and scored between these. */
+  from: number;
+  until: number;
+  /** The log's length in seconds, if it was too short to start a lookback in. */
+  shortSpan?: number;
+}
+
+/** A variant's rows, with each computation of several queries made one. */
+function joinTwins(rows: TraceRow[]): TraceRow[] {
+  const joined: TraceRow[] = [];
+  for (const [time, kind, ms] of rows) {
+    const [lastTime, lastKind, lastMs] = joined.at(-1) ?? [-Infinity, kind, 0];
+    const pause = time - ms / SECOND - lastTime;
+    // Further back than the log's rounding explains, the two ran side by side, and are two people's.
+    const isTwin = kind === lastKind && kind !== KIND.hit && ms > 0 && pause > -1 && pause < TWIN_SECONDS;
+    if (isTwin && lastMs + ms <= LONGEST_REQUEST_MS) joined[joined.length - 1] = [time, kind, lastMs + ms];
+    else joined.push([time, kind, ms]);
+  }
+  return joined;
+}
+
+/** `logLife` is the life of the cache that the log was written behind. */
+function requestsOf(rows: TraceRow[], logLife: number, cutoffs: Cutoffs, unkeptMs: number): LoggedRequest[] {
+  const requests: LoggedRequest[] = [];
+  const joined = joinTwins(rows);
+  // A hit would have cost what the last computation did, ours included, or else the first.
+  let cost = joined.find(([, kind, ms]) => kind !== KIND.hit && ms)?.[2] ?? UNKNOWN_COST_MS;
+  let computedAt = -Infinity;
+  for (const [time, kind, ms] of joined) {
+    const wasComputed = kind !== KIND.hit;
+    if (wasComputed) cost = ms || cost;
+    const isForced = wasComputed && (isEarly(time, computedAt, logLife, cutoffs) || cost <= unkeptMs);
+    if (kind !== KIND.warm) requests.push({ time, ms: cost, wasComputed, isForced });
+    if (wasComputed) computedAt = time;
+  }
+  return requests;
+}
+
+/** The trace must have a request. */
+export function rehearsalOf(trace: Trace, found: FoundCache, settings: WarmingSettings, hits?: Hits): Rehearsal {
+  const { until, share } = trace;
+  const { lives, isWhole, unkeptMs } = found;
+  const logLifeOf = ({ log_shows, life_seconds }: Life): number => log_shows ?? (isWhole ? 0 : life_seconds);
+
+  const log = trace.variants.map((traced): LoggedVariant => {
+    const { rows, ...variant } = traced;
+    const life = lifeOfVariant(lives, traced);
+    const cutoffs = cutoffsOf(life, traced);
+    return {
+      ...variant,
+      ...cutoffs,
+      life: life.life_seconds,
+      hides: lives.logs_hits ? 0 : logLifeOf(life),
+      requests: requestsOf(rows, logLifeOf(life), cutoffs, unkeptMs),
+    };
+  });
+
+  const first = log.reduce((least, { requests }) => Math.min(least, requests[0]?.time ?? until), until);
+  const afterLookback = first + settings.DAYS * DAY_SECONDS;
+  const isShort = until - afterLookback < DAY_SECONDS;
+  return {
+    log,
+    share,
+    hitsSeen: hits ? hits === "seen" : lives.logs_hits,
+    life: lives.usual.life_seconds,
+    logLife: logLifeOf(lives.usual),
+    from: isShort ? Math.floor((first + until) / 2) : afterLookback,
+    until,
+    shortSpan: isShort ? until - first : undefined,
+  };
+}

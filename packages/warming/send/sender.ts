@@ -1,0 +1,310 @@
+// Works through a pass's list. One sender runs at a time, and it has many requests in flight: a warm is only waiting.
+
+import { messageOf } from "../../runtime/errors.ts";
+import type { Host } from "../../runtime/host.ts";
+import { LEASE } from "../../runtime/lease.ts";
+import type { Postgres } from "../../runtime/postgres.ts";
+import { epochSeconds, MINUTE, plus, SECOND } from "../../runtime/time.ts";
+import type { Answer, Failure } from "../application/answer.ts";
+import { isFailure, isThrottle } from "../application/answer.ts";
+import type { Application } from "../application/warm.ts";
+import { WARM_TIMEOUT } from "../application/warm.ts";
+import { readWarmingSettings } from "../settings.ts";
+import type { Blame, Ruling } from "./blame.ts";
+import {
+  concludeAtEnd,
+  concludeUnexplained,
+  failingProjects,
+  giveUpWaiting,
+  isInDoubt,
+  noteAttempt,
+  pausesOf,
+  startBlame,
+} from "./blame.ts";
+import { causeUnsent, waitingProjects } from "./holds.ts";
+import type { Lineup } from "./lineup.ts";
+import { openLineup } from "./lineup.ts";
+import type { OpenPass, PassEnd } from "./passes.ts";
+import { endPass } from "./passes.ts";
+import { needsForce } from "./plan.ts";
+import type { EndedWarm, Progress, Warm } from "./warms.ts";
+import { saveProgress } from "./warms.ts";
+
+const IN_FLIGHT_A_PROJECT = 2;
+const SAVE_EVERY = 3 * SECOND;
+/** No warm starts if the last save is older than this. That bounds how long a deletion or the switch can go unnoticed. */
+const OLDEST_NEWS = 5 * SECOND;
+/** A shorter pause is slept through. For a longer one, the sender hands on. */
+const LONG_PAUSE = MINUTE;
+/** A warm may be asked for twice, and its outcome must then be stored. */
+const TIME_FOR_A_WARM = 2 * WARM_TIMEOUT + 30 * SECOND;
+
+export interface Sender {
+  host: Host;
+  db: Postgres;
+  application: Application;
+  mostInFlight: number;
+}
+
+/** One sender's time with a pass. */
+export interface Shift {
+  pass: OpenPass;
+  remainingMs(): number;
+  /** Called with each save. False if another sender has taken over. */
+  keepAlive(): Promise<boolean>;
+}
+
+interface Sending extends Sender, Shift {
+  lineup: Lineup;
+  blame: Blame;
+  progress: Omit<Progress, "pauses">;
+  inFlight: Set<Warm>;
+  /** How many warms have been answered in this shift. */
+  answers: number;
+  unsaved: EndedWarm[];
+  /** How many warms have failed for each cause. */
+  causes: Map<string, number>;
+  /** Deleted or blocklisted, as of `savedAt`. */
+  barred: Set<string>;
+  savedAt: number;
+  /** Once this is set, no more warms start. With `hand_on`, the pass is left as it is, for another sender. */
+  ending: PassEnd | "hand_on" | undefined;
+  /** Resolved when an answer or a save may have let something start. */
+  change: PromiseWithResolvers<void>;
+}
+
+/** Sends until the pass is done, stopped or paused for long, or the sender's time is nearly up. */
+export async function sendPass(sender: Sender, shift: Shift): Promise<void> {
+  const { spent_ms, requests, last_success, throttled, problem, rate_limited, paused_until, id } = shift.pass;
+  const sending: Sending = {
+    ...sender,
+    ...shift,
+    lineup: openLineup(sender.db, shift.pass),
+    blame: startBlame(shift.pass),
+    progress: { spent_ms, requests, last_success, throttled, problem, rate_limited, paused_until },
+    inFlight: new Set(),
+    answers: 0,
+    unsaved: [],
+    causes: new Map(shift.pass.pauses.causes),
+    barred: new Set(),
+    savedAt: -Infinity,
+    ending: undefined,
+    change: Promise.withResolvers(),
+  };
+  await save(sending);
+
+  const finished = new AbortController();
+  const saving = keepSaving(sending, finished.signal);
+  while (!sending.ending || sending.inFlight.size) {
+    sending.change = Promise.withResolvers();
+    await startAllThatCan(sending).catch((error) => noteStoreFailure(sending, error));
+    if (!sending.ending || sending.inFlight.size) await sending.change.promise;
+  }
+  finished.abort();
+  await saving;
+
+  apply(sending, concludeAtEnd(sending.blame));
+  await save(sending);
+  if (sending.ending !== "hand_on") await endPass(sender.db, id, sending.ending, sender.host.now());
+}
+
+async function startAllThatCan(sending: Sending): Promise<void> {
+  const { host, lineup, blame, inFlight } = sending;
+  while (mayStart(sending)) {
+    const waits = waitingProjects(blame.holds, host.now().getTime());
+    const paused = waits.map(([project]) => project);
+    const busy = [...failingProjects(blame), ...fullProjects(inFlight)];
+    if (isInDoubt(blame)) {
+      const probe = await lineup.draw([...busy, ...paused, ...blame.holds.givenUp.keys()], blame.outages);
+      if (!probe) apply(sending, concludeUnexplained(blame));
+      else if (mayStart(sending)) take(sending, probe);
+      continue;
+    }
+
+    const blocked = new Set([...busy, ...paused]);
+    const warm = lineup.waiting().find((one) => !blocked.has(one.project_id) && !wouldCrowdOut(one, inFlight));
+    if (warm) {
+      take(sending, warm);
+      continue;
+    }
+    if (await lineup.readMore(busy, paused)) continue;
+    if (inFlight.size) return;
+
+    // Nothing can be sent, and no answer is on its way.
+    if (blame.unexplained.length) apply(sending, concludeUnexplained(blame));
+    else if (waits.length) waitForProjects(sending, waits);
+    else sending.ending = {};
+  }
+}
+
+/**
+ * A project has only one query in flight that failed before. Otherwise two that always time out would be all that it
+ * ever gets, since a timeout is the end of its warms.
+ */
+function wouldCrowdOut(warm: Warm, inFlight: Set<Warm>): boolean {
+  if (!warm.variant_failed) return false;
+  return [...inFlight].some((other) => other.variant_failed && other.project_id === warm.project_id);
+}
+
+function waitForProjects({ pass, progress, blame }: Sending, waits: [project: string, until: number][]): void {
+  const resumeAt = new Date(Math.min(...waits.map(([, until]) => until)));
+  const projects = waits.map(([project]) => project);
+  if (resumeAt >= pass.ends_at && giveUpWaiting(blame, projects, progress.rate_limited)) return;
+  progress.paused_until = resumeAt;
+}
+
+function mayStart(sending: Sending): boolean {
+  sending.ending ??= reasonToEnd(sending);
+  return !sending.ending && hasRoom(sending);
+}
+
+/** Sends a warm, unless its project is to get no more. */
+function take(sending: Sending, warm: Warm): void {
+  const { lineup, blame, barred } = sending;
+  const { position, project_id } = warm;
+  lineup.take(warm);
+  const cause = causeUnsent(blame.holds, project_id);
+  if (barred.has(project_id)) record(sending, { position, outcome: "project_gone" });
+  else if (cause) record(sending, { position, ...cause });
+  else start(sending, warm);
+}
+
+function record({ unsaved, causes }: Sending, ended: EndedWarm): void {
+  unsaved.push(ended);
+  if (ended.problem && !ended.is_put_back) causes.set(ended.problem, (causes.get(ended.problem) ?? 0) + 1);
+}
+
+function fullProjects(inFlight: Set<Warm>): string[] {
+  const byProject = Map.groupBy(inFlight, ({ project_id }) => project_id);
+  return [...byProject].filter(([, warms]) => warms.length >= IN_FLIGHT_A_PROJECT).map(([project]) => project);
+}
+
+function hasRequestsLeft({ pass, progress }: Sending): boolean {
+  return !pass.max_requests || progress.requests < pass.max_requests;
+}
+
+function reasonToEnd(sending: Sending): Sending["ending"] {
+  const { host, pass, progress, remainingMs } = sending;
+  const resumeAt = new Date(Math.max(host.now().getTime(), progress.paused_until?.getTime() ?? 0));
+  if (progress.spent_ms >= pass.budget_ms || !hasRequestsLeft(sending)) return { limit_reached: true };
+  if (resumeAt >= pass.ends_at) return {};
+  if (resumeAt > plus(host.now(), LONG_PAUSE) || remainingMs() < TIME_FOR_A_WARM) return "hand_on";
+  return undefined;
+}
+
+function hasRoom({ host, pass, progress, blame, inFlight, mostInFlight, savedAt }: Sending): boolean {
+  const now = host.now();
+  if (now.getTime() - savedAt > OLDEST_NEWS) return false;
+  if (progress.paused_until && progress.paused_until > now) return false;
+  if (inFlight.size >= (isInDoubt(blame) ? 1 : mostInFlight)) return false;
+  // Until a warm's time has been measured, its estimate counts against the budget.
+  const expectedMs = [...inFlight].reduce((sum, { cost_ms }) => sum + Math.min(cost_ms, WARM_TIMEOUT), 0);
+  return progress.spent_ms + expectedMs < pass.budget_ms;
+}
+
+function start(sending: Sending, warm: Warm): void {
+  const { host, progress, blame, inFlight } = sending;
+  const isProbe = isInDoubt(blame);
+  const sentAt = host.now();
+  const answersAtSending = sending.answers;
+  inFlight.add(warm);
+  const number = ++progress.requests;
+  void ask(sending, warm).then((answer) => {
+    const answeredAt = host.now();
+    inFlight.delete(warm);
+    const ms = answeredAt.getTime() - sentAt.getTime();
+    // A failure is charged no more than its estimate, or tenants that hang would use up the others' budget.
+    progress.spent_ms += isFailure(answer) ? Math.min(ms, warm.cost_ms) : ms;
+    if (isFailure(answer)) noteFailure(sending, warm, answer);
+    else noteSuccess(sending, number);
+    const answersBefore = { sending: answersAtSending, answer: sending.answers++ };
+    apply(sending, noteAttempt(blame, { warm, answer, sentAt, answeredAt, answersBefore, isProbe }));
+    sending.change.resolve();
+  });
+}
+
+function noteSuccess({ host, progress }: Sending, requestNumber: number): void {
+  progress.last_success = Math.max(progress.last_success, requestNumber);
+  host.count("ShapesSucceeded");
+}
+
+function noteFailure({ host, progress }: Sending, { project_id, variant_id }: Warm, failure: Failure): void {
+  progress.problem = failure.problem;
+  if (isThrottle(failure)) progress.throttled++;
+  if (failure.kind === "unsendable") progress.requests--;
+  host.count(isThrottle(failure) ? "WarmsThrottled" : "ShapesFailed");
+  host.log("warn", "warm failed", { project: project_id, variant: variant_id, problem: failure.problem });
+}
+
+/**
+ * A result that turns out to be cached, but says that it expires before the pass ends, is asked for again by force.
+ * One that is still served well after its expiry is not: PostHog, for one, keeps a closed range of dates for good.
+ */
+async function ask(sending: Sending, warm: Warm): Promise<Answer> {
+  const { application, pass, progress } = sending;
+  const mayRepeat = (): boolean => {
+    if (!hasRequestsLeft(sending) || sending.barred.has(warm.project_id)) return false;
+    progress.requests++;
+    return true;
+  };
+  const answer = await application(warm, mayRepeat);
+  const expires = answer.kind === "already_fresh" ? answer.expires : undefined;
+  const leavesGap =
+    expires && expires < pass.ends_at && needsForce(epochSeconds(expires), epochSeconds(sending.host.now()));
+  if (!leavesGap || warm.force || pass.whole || !mayRepeat()) return answer;
+  return application({ ...warm, force: true }, mayRepeat);
+}
+
+function apply(sending: Sending, { ended, again, outage }: Ruling): void {
+  const { host, pass, progress } = sending;
+  for (const warm of ended) record(sending, warm);
+  for (const warm of again) sending.lineup.putBack(warm);
+  if (!outage) return;
+
+  const { failure, waitMs, stop: stopped } = outage;
+  if (stopped) {
+    if (failure.kind === "unauthorized") host.count("WarmTokenRejected");
+    host.log("error", "the pass is stopped", { pass: pass.id, reason: stopped });
+    sending.ending = { stopped };
+    return;
+  }
+  host.log("warn", "the pass is paused", { pass: pass.id, seconds: waitMs / SECOND, problem: failure.problem });
+  progress.paused_until = plus(host.now(), waitMs);
+  progress.rate_limited ||= failure.kind === "rate_limited";
+}
+
+async function keepSaving(sending: Sending, finished: AbortSignal): Promise<void> {
+  for (;;) {
+    await sending.host.sleep(SAVE_EVERY, finished);
+    if (finished.aborted) return;
+    await save(sending).catch((error) => {
+      noteStoreFailure(sending, error);
+      // By now the lease has run out, and another sender may be at work.
+      if (sending.host.now().getTime() - sending.savedAt > LEASE) sending.ending ??= "hand_on";
+    });
+    sending.change.resolve();
+  }
+}
+
+function noteStoreFailure({ host }: Sending, error: unknown): void {
+  host.log("warn", "the sender could not reach Postgres, and will try again", { error: messageOf(error) });
+}
+
+/** Stores the outcomes so far, and hears what has changed meanwhile. If it fails, they are kept for the next time. */
+async function save(sending: Sending): Promise<void> {
+  const { host, db, pass, progress, blame, unsaved, lineup } = sending;
+  const now = host.now();
+  const count = unsaved.length;
+  // A warm that was put back may have been tried again since, and only its latest try counts.
+  const ended = [...new Map(unsaved.map((warm) => [warm.position, warm])).values()];
+  const pauses = { ...pausesOf(blame, now.getTime()), causes: [...sending.causes] };
+  const { is_open, deleted } = await saveProgress(db, pass, { ...progress, pauses }, ended, now);
+  unsaved.splice(0, count);
+  lineup.forget(ended.filter(({ is_put_back }) => !is_put_back).map(({ position }) => position));
+
+  const [isOurs, settings] = await Promise.all([sending.keepAlive(), readWarmingSettings(db)]);
+  sending.barred = new Set([...deleted, ...settings.BLOCKLIST]);
+  sending.savedAt = host.now().getTime();
+  if (!is_open || !isOurs) sending.ending = "hand_on";
+  else if (!settings.WARMING_ENABLED) sending.ending ??= { stopped: "warming was switched off" };
+}
