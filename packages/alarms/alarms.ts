@@ -68,7 +68,7 @@ export const ALARMS: Alarm[] = [
   },
   {
     name: "SelectionFailed",
-    impact: "The query log could not be read; warming uses the old selection for a day at most.",
+    impact: "The query log could not be read; warming goes on from the stored demand for a day at most.",
     trigger: any("SelectionFailures"),
   },
   {
@@ -78,7 +78,7 @@ export const ALARMS: Alarm[] = [
   },
   {
     name: "CacheFailing",
-    impact: "Redis is failing, so every warm pass reads the query log.",
+    impact: "Redis is failing, so every warm pass makes a selection of its own.",
     trigger: any("CacheFailures"),
   },
   {

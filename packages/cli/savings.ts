@@ -27,7 +27,7 @@ export function savingsJson(assessment: Assessment): object {
       ...rehearsed.savings,
       assumes: describeLives(lives),
       payoff: recentPayoff.total,
-      payoff_note: recentPayoff.total && payoffNote(recentPayoff, assessment.subject.settings),
+      payoff_note: recentPayoff.total && payoffNote(recentPayoff),
       advice: verdict.advice,
     };
   return {

@@ -1,19 +1,19 @@
 // The selection and the passes, as the commands fetch and print them.
 
-import { timeLeft } from "../hosts/invoker.ts";
 import { counted, duration, percent, when } from "../presentation/words.ts";
 import { funnelTable } from "../report/tables.ts";
-import type { Host } from "../runtime/host.ts";
 import { parseExactly } from "../runtime/json.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Profile } from "../warming/application/profile.ts";
 import { describeLives } from "../warming/forecast/ttl/describe.ts";
+import type { FlawCounts } from "../warming/ingest/flaws.ts";
+import { describeFlaws } from "../warming/ingest/flaws.ts";
 import type { Funnel } from "../warming/ingest/funnel.ts";
 import { funnelNotes, traceFunnel } from "../warming/ingest/funnel.ts";
 import { openReader } from "../warming/ingest/reader.ts";
 import type { Pass } from "../warming/payoff/totals.ts";
 import { OUTCOMES } from "../warming/payoff/totals.ts";
-import { connectSelecting } from "../warming/select/make-selection.ts";
+import type { Selecting } from "../warming/select/make-selection.ts";
 import type { Selection } from "../warming/select/selection.ts";
 import { listSelection } from "../warming/select/selection.ts";
 import type { ListedShape } from "../warming/select/shape.ts";
@@ -29,25 +29,28 @@ export interface WholeSelection {
   source: Selection["source"];
   selected_at: string;
   entries: ListedShape[];
+  /** Logged requests that cannot be warmed, by cause. */
+  unusable: FlawCounts;
   /** Where the log's rows went, if nothing was selected. */
   funnel?: Funnel;
 }
 
 export async function fetchSelection(
   { progress }: Cli,
-  host: Host,
+  selecting: Selecting,
   settings: Settings,
   refresh = false,
 ): Promise<WholeSelection> {
   progress("Selecting the queries to warm");
-  const selecting = connectSelecting(host);
+  const { host } = selecting;
   const { source, manifest, entries } = await listSelection(selecting, {
     settings,
     refresh,
     asOf: host.now(),
-    remainingMs: timeLeft(host, "selector"),
+    remainingMs: () => Infinity,
+    progress,
   });
-  const selection = { source, selected_at: manifest.selected_at, entries };
+  const selection = { source, selected_at: manifest.selected_at, entries, unusable: manifest.flaws };
   if (entries.length) return selection;
   progress("Finding out why nothing was selected");
   return {
@@ -65,7 +68,7 @@ export function describeFunnel(funnel: Funnel): Block[] {
 }
 
 export function describeSelection(
-  { entries, source, selected_at, funnel }: WholeSelection,
+  { entries, source, selected_at, unusable, funnel }: WholeSelection,
   settings: Settings,
 ): Block[] {
   const { MIN_QUERY_COUNT: minimum, DAYS: days } = settings;
@@ -75,6 +78,7 @@ export function describeSelection(
     return [
       `Nothing to warm: no tagged query ran ${counted(minimum, "time")} in the last ${counted(days, "day")}.${stale}`,
       ...describeFunnel(funnel),
+      ...describeFlaws(unusable),
     ];
   }
   const shown = entries.slice(0, SHOWN);
@@ -86,6 +90,7 @@ export function describeSelection(
       shown.map((entry, index) => [entry.project_id, entry.demand, queries[index]]),
     ),
     `${counted(entries.length, "shape")} of ${projects} selected${from}.${entries.length > SHOWN ? ` These are the top ${SHOWN}; --json has all.` : ""}`,
+    ...describeFlaws(unusable),
   ];
 }
 
@@ -107,13 +112,11 @@ export function aboutWarmed({ warmed, already_fresh }: Pass, { warm }: Profile):
 export function describePreview({ warms, over_budget, backed_off, lives }: Preview): Block[] {
   const shown = warms.slice(0, SHOWN);
   const queries = abridged(shown.map(({ query }) => query));
-  const withheld = warms.filter(({ fate }) => fate === "withheld").length;
   const sentences = [
     warms.length
       ? `${counted(warms.length, "warm")} due, for about ${duration(warms.reduce((sum, warm) => sum + warm.cost_ms, 0))} of query time.`
       : !over_budget && !backed_off && "Nothing is due. `forerunner explain ID` says why not, and when it will be.",
     warms.length > SHOWN && `These are the first ${SHOWN}; --json has all.`,
-    withheld && `The holdout would withhold ${withheld.toLocaleString("en-US")} of them.`,
     over_budget && `${counted(over_budget, "due warm")} would not fit in the pass's limits.`,
     backed_off &&
       `The schedule would pass over ${counted(backed_off, "warm")} that failed lately; \`warm --due\` would try again.`,

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { counted } from "../presentation/words.ts";
+import { counted, when } from "../presentation/words.ts";
 import type { Host } from "../runtime/host.ts";
 import { wholeNumber } from "../runtime/json.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
@@ -7,22 +7,22 @@ import { DAY, epochSeconds, SECOND } from "../runtime/time.ts";
 import { mendSettings } from "../settings/settings.ts";
 import { configuredProfile } from "../warming/application/configured.ts";
 import { postHogPrefix } from "../warming/application/posthog.ts";
-import { ENTRY, KIND } from "../warming/ingest/entries.ts";
+import { KIND } from "../warming/ingest/demand.ts";
 import { funnelNotes, traceFunnel } from "../warming/ingest/funnel.ts";
+import { describeBinding, readBinding } from "../warming/ingest/limits.ts";
 import { findLogTables, refuseOneOfSeveral } from "../warming/ingest/log-tables.ts";
 import { largerCluster, listClusters, nodesOf } from "../warming/ingest/other-nodes.ts";
 import { connectQueryLog, LOG_READ_SETTINGS } from "../warming/ingest/query-log.ts";
 import type { Reader } from "../warming/ingest/reader.ts";
-import { loggedVariants } from "../warming/ingest/requests.ts";
-import { rolledSlices } from "../warming/ingest/roll.ts";
-import { ROLLUP_TABLE } from "../warming/ingest/rollup-format.ts";
-import { findRollup } from "../warming/ingest/rollup-table.ts";
-import { lookbackStart, SLICE, sealedSlices } from "../warming/ingest/spans.ts";
+import { ENTRY, loggedQueries } from "../warming/ingest/requests.ts";
+import { readExtent } from "../warming/ingest/slices.ts";
+import { lookbackStart } from "../warming/ingest/spans.ts";
+import { connectStore } from "../warming/ingest/store.ts";
 import type { WarmingSettings } from "../warming/settings.ts";
 import { readWarmingSettings } from "../warming/settings.ts";
 import { checkCache, checkLogFilters } from "./cache.ts";
 import type { Finding, Probe } from "./finding.ts";
-import { fail, ok, warn } from "./finding.ts";
+import { ok, warn } from "./finding.ts";
 
 const GRANTS =
   "Check QUERY_LOG_TABLE, and GRANT SELECT ON system.query_log* (before ClickHouse 24.10, on each such table by name). " +
@@ -43,7 +43,7 @@ async function open({ env, now }: Host): Promise<Opened> {
     // Postgres has a probe of its own; these can go on with the defaults.
   }
   return {
-    reader: { ...log, ...(await findLogTables(log)), stored: await findRollup(log), deleted: [], blocklisted: [] },
+    reader: { ...log, ...(await findLogTables(log)), barred: [] },
     settings,
     now: now(),
   };
@@ -78,13 +78,17 @@ async function checkReach({ reader, settings, now }: Opened): Promise<Finding> {
     settings: LOG_READ_SETTINGS,
   });
   const days = oldest ? (now.getTime() - oldest * SECOND) / DAY : 0;
-  if (days < lookback)
+  if (days < 1)
     return warn(
-      `it reaches back ${days.toFixed(1)} days, shorter than the lookback of ${lookback}`,
-      "Lengthen the log's TTL, or keep the counts with `forerunner migrate --rollup`.",
+      `it reaches back only ${days.toFixed(1)} days, so an outage of a day would leave a gap in the demand`,
+      "If the log is not simply new, lengthen its TTL.",
     );
+  const reach =
+    days < lookback
+      ? `reaches back ${days.toFixed(1)} days. Demand is kept in Postgres once it has been read, so the lookback of ${lookback} fills up from there`
+      : `reaches back the whole lookback of ${counted(lookback, "day")}`;
   return reader.hasDurations
-    ? ok(`reaches back the whole lookback of ${counted(lookback, "day")}`)
+    ? ok(reach)
     : warn(
         "it has no query_duration_ms, so a query's cost is unknown until it has been warmed",
         "Add that column to QUERY_LOG_TABLE.",
@@ -93,8 +97,9 @@ async function checkReach({ reader, settings, now }: Opened): Promise<Finding> {
 
 async function checkTags({ reader, settings, now }: Opened): Promise<Finding> {
   for (const hours of [1, 24]) {
+    const queries = loggedQueries(reader, [[epochSeconds(now) - hours * 3600, epochSeconds(now)]], "request");
     const { total } = await reader.clickhouse.one(z.object({ total: wholeNumber }), {
-      sql: `SELECT sum(arrayCount(entry -> ${ENTRY.kind} != ${KIND.warm}, entries)) AS total FROM (${loggedVariants(reader, [[epochSeconds(now) - hours * 3600, epochSeconds(now)]])})`,
+      sql: `SELECT sumIf(arrayCount(entry -> ${ENTRY.kind} != ${KIND.warm}, entries), flaw = '') AS total FROM (${queries})`,
       seconds: 120,
       settings: LOG_READ_SETTINGS,
     });
@@ -105,26 +110,16 @@ async function checkTags({ reader, settings, now }: Opened): Promise<Finding> {
   return warn(`none in the last 24 hours. Rows: ${steps}`, funnelNotes(funnel).join(" "));
 }
 
-async function checkRollup({ reader, settings, now }: Opened): Promise<Finding> {
-  if (reader.stored === "none") return ok("none, so each selection reads the whole lookback");
-  if (reader.stored === "outdated")
-    return fail(
-      "it is in an old format, so it is neither read nor filled",
-      "Run `forerunner migrate --rollup`; CHANGELOG.md has the grant.",
-    );
-  const { readonly } = await reader.clickhouse.one(z.object({ readonly: wholeNumber }), {
-    sql: "SELECT getSetting('readonly') AS readonly",
-    seconds: 10,
-  });
-  if (readonly && reader.rollup === "on")
-    return fail(
-      "the user is read-only and cannot fill it",
-      `Give the user readonly = 0, and INSERT and ALTER DELETE on ${ROLLUP_TABLE}.`,
-    );
-  const from = lookbackStart(settings.DAYS, now);
-  const hours = (slices: number): number => Math.floor((slices * SLICE) / 3600);
+async function checkStore({ env, now }: Host): Promise<Finding> {
+  const store = connectStore(env);
+  const binding = describeBinding(await readBinding(store.db, now()));
+  if (binding) return warn(binding, "Leave one-off queries out with the profile's tag.only or tag.ignore.");
+  const from = lookbackStart((await readWarmingSettings(store.db)).DAYS, now());
+  const { completeUntil } = await readExtent(store, from, now());
   return ok(
-    `holds ${hours((await rolledSlices(reader, from)).size)} of the lookback's ${hours(sealedSlices(from, now).length)} finished hours`,
+    completeUntil > from
+      ? `complete up to ${when(new Date(completeUntil * SECOND))}`
+      : "not filled yet; the next selection does that",
   );
 }
 
@@ -156,11 +151,6 @@ export function queryLogProbes(host: Host): Probe[] {
       run: () =>
         open(host).then(({ reader, settings, now }) => checkCache(reader, connectPostgres(host.env), settings, now)),
     },
-    {
-      name: "rollup",
-      needs: "query log",
-      fix: `GRANT SELECT, INSERT, ALTER DELETE on ${ROLLUP_TABLE}.`,
-      run: () => open(host).then(checkRollup),
-    },
+    { name: "demand store", needs: "Postgres", fix: "Run `forerunner migrate`.", run: () => checkStore(host) },
   ];
 }

@@ -18,8 +18,8 @@ import { describeLives } from "../warming/forecast/ttl/describe.ts";
 import type { Lives } from "../warming/forecast/ttl/lives.ts";
 import { funnelNotes } from "../warming/ingest/funnel.ts";
 import { payoffNote } from "../warming/payoff/payoff.ts";
+import type { LeftOutByLimits } from "../warming/replay/left-out.ts";
 import type { Policy } from "../warming/replay/policies.ts";
-import type { LeftOutByLimits } from "../warming/replay/rank-shapes.ts";
 import type { WarmingSavings } from "../warming/replay/savings.ts";
 import { userName } from "../warming/settings.ts";
 import { COLOR, compact, DASHED, dailyBars, draw, month, SHARE } from "./chart.ts";
@@ -105,7 +105,7 @@ function cacheCard(lives: Lives, savings: LogSavings): Part {
   );
 }
 
-function payoffCard({ warming: { payoff, misses }, subject: { settings }, now }: Assessment): Part {
+function payoffCard({ warming: { payoff, misses }, now }: Assessment): Part {
   const days = payoff.days.map(({ day, forecast, measured }) => ({
     day: new Date(day),
     noon: plus(new Date(day), DAY / 2),
@@ -135,7 +135,7 @@ function payoffCard({ warming: { payoff, misses }, subject: { settings }, now }:
     card(
       "Forecast against measured payoff",
       figure(chart),
-      soft(payoffNote(payoff, settings)),
+      soft(payoffNote(payoff)),
       misses.note !== undefined && soft(misses.note),
     )
   );

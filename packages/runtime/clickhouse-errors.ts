@@ -22,7 +22,6 @@ export const ERROR_CODES = {
   REPLICA_IS_NOT_IN_QUORUM: "289",
   ALL_REPLICAS_ARE_STALE: "369",
   QUERY_WAS_CANCELLED: "394",
-  FUNCTION_THROW_IF_VALUE_IS_NON_ZERO: "395",
   TOO_MANY_ROWS_OR_BYTES: "396",
   SETTING_CONSTRAINT_VIOLATION: "452",
   ACCESS_DENIED: "497",
@@ -34,9 +33,6 @@ export const ERROR_CODES = {
 export function isError(error: unknown, ...names: (keyof typeof ERROR_CODES)[]): boolean {
   return error instanceof ServiceError && names.some((name) => ERROR_CODES[name] === error.code);
 }
-
-/** What our own `throwIf` gives when a replica lacks a part of the rollup. */
-export const ROLLUP_INCOMPLETE = ERROR_CODES.FUNCTION_THROW_IF_VALUE_IS_NON_ZERO;
 
 /** A lost connection, a node that comes or goes, or a replica that lags. A time or memory limit would only be met again. */
 export function mayPassOnRetry(error: unknown): boolean {
@@ -52,15 +48,13 @@ export function mayPassOnRetry(error: unknown): boolean {
     "REPLICA_IS_NOT_IN_QUORUM",
     "ALL_REPLICAS_ARE_STALE",
     "QUERY_WAS_CANCELLED",
-    "FUNCTION_THROW_IF_VALUE_IS_NON_ZERO",
     "NO_REMOTE_SHARD_AVAILABLE",
     "KEEPER_EXCEPTION",
   );
 }
 
 const FIXES: Record<string, string> = {
-  READONLY:
-    "the user must be allowed to set limits: ALTER USER … SETTINGS readonly = 2 (the rollup needs readonly = 0)",
+  READONLY: "the user must be allowed to set limits: ALTER USER … SETTINGS readonly = 2",
   CANNOT_ALLOCATE_MEMORY: "the server is out of memory (the embedded one has 2 GB)",
   AUTHENTICATION_FAILED: "check the user and password in CLICKHOUSE_URL",
   ACCESS_DENIED: "the user lacks a grant; `forerunner doctor` says which",

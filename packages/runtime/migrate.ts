@@ -11,6 +11,7 @@ import calls from "./migrations/008-calls.ts";
 import missed from "./migrations/009-missed.ts";
 import clock from "./migrations/010-clock.ts";
 import secondOutcomes from "./migrations/011-second-outcomes.ts";
+import demand from "./migrations/012-demand.ts";
 import type { Postgres } from "./postgres.ts";
 
 /** Append only: a migration that has been released is never edited. */
@@ -26,6 +27,7 @@ export const MIGRATIONS: Record<string, string> = {
   "009-missed": missed,
   "010-clock": clock,
   "011-second-outcomes": secondOutcomes,
+  "012-demand": demand,
 };
 
 export async function pendingMigrations(db: Postgres): Promise<string[]> {

@@ -20,7 +20,6 @@ export const MIN_LIFE_SECONDS = 60;
 export const WARMING_SETTINGS = {
   WARMING_ENABLED: flag,
   DAYS: bounded(14, 1, MAX_LOOKBACK_DAYS),
-  MEMORY_GB: bounded(10, 0, 1_000_000, "number"),
   SELECTION_TTL_SECONDS: bounded(21_600, 1, 604_800),
   MAX_SHAPES: bounded(20_000, 1, 1_000_000),
   MIN_QUERY_COUNT: bounded(2, 1, 1_000_000),
@@ -30,7 +29,6 @@ export const WARMING_SETTINGS = {
   FRESH_SECONDS: optional(bounded(3600, MIN_LIFE_SECONDS, MAX_LIFE_SECONDS)),
   BUDGET_SECONDS: limit("up", bounded(3600, 0, 1_000_000_000)),
   MAX_REQUESTS: ceiling(bounded(0, 0, 1_000_000_000)),
-  HOLDOUT_SHARE: bounded(0.05, 0, 1, "number"),
   BLOCKLIST: blocklist,
 };
 

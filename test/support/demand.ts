@@ -4,10 +4,6 @@ import sql from "sql-template-tag";
 import type { LogRow } from "../../packages/hosts/local/clickhouse-tables.ts";
 import { DAY, floorTo, HOUR } from "../../packages/runtime/time.ts";
 import { readSettings } from "../../packages/settings/store.ts";
-import { connectQueryLog } from "../../packages/warming/ingest/query-log.ts";
-import { rollStep } from "../../packages/warming/ingest/roll.ts";
-import { migrateRollup } from "../../packages/warming/ingest/rollup-table.ts";
-import { lookbackStart, sealedSlices, spansOf } from "../../packages/warming/ingest/spans.ts";
 import { connectSelecting } from "../../packages/warming/select/make-selection.ts";
 import { listSelection, obtainSelection } from "../../packages/warming/select/selection.ts";
 import { type Random, range } from "./random.ts";
@@ -75,16 +71,12 @@ export function randomLog(random: Random, count: number, from: number, to: numbe
 }
 
 /** The selection as a command gets it, in rank order. */
-export async function select(
-  world: World,
-  options: { refresh?: boolean; orExpired?: boolean } = {},
-  host = world.host,
-) {
+export async function select(world: World, options: { refresh?: boolean; mayLag?: boolean } = {}, host = world.host) {
   const wanted = { settings: await readSettings(world.db), asOf: world.time, remainingMs: () => 900_000, ...options };
   return (await listSelection(connectSelecting(host), wanted)).entries;
 }
 
-export const selectionScans = (world: World) => world.reads("forerunner: selection").length;
+export const selectionScans = (world: World) => world.metrics.SelectionScans ?? 0;
 
 /** All that a new selection holds: variants, histories and the forecast. */
 export async function selectWhole(world: World, env = {}) {
@@ -99,13 +91,6 @@ export async function selectWhole(world: World, env = {}) {
     wanted,
   );
   return { projects: (await Array.fromAsync(selection.pieces())).flat(), model: selection.manifest.model };
-}
-
-/** Creates the rollup, and fills it in one statement where the selector would send four for each day. */
-export async function fillRollup(world: World, days = 14) {
-  await migrateRollup(connectQueryLog(world.host.env));
-  const [span] = spansOf(sealedSlices(lookbackStart(days, world.time), world.time));
-  await rollStep(await world.reader(), span, 60);
 }
 
 /** Records an earlier pass that warmed by the forecast, after which a selection remembers. */

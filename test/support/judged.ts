@@ -6,7 +6,7 @@ import { stableFraction } from "../../packages/runtime/hash.ts";
 import { mendSettings } from "../../packages/settings/settings.ts";
 import { readSettings } from "../../packages/settings/store.ts";
 import { checkProfile } from "../../packages/warming/application/profile.ts";
-import { KIND } from "../../packages/warming/ingest/entries.ts";
+import { KIND } from "../../packages/warming/ingest/demand.ts";
 import { findCache, type Hits } from "../../packages/warming/replay/find-cache.ts";
 import { play as rehearse } from "../../packages/warming/replay/play.ts";
 import { rehearsalOf } from "../../packages/warming/replay/rehearsal.ts";
@@ -74,7 +74,7 @@ export async function liveWarms(
   const warms: (Warm & { variant_id: string; cost_ms: number; covered_until: number })[] = [];
   await rehearse(
     { log, hitsSeen, life, from, until, share: 1 },
-    mendSettings({ WEB_ANALYTICS_WARMING_ENABLED: true, WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0, ...settings }).settings,
+    mendSettings({ WEB_ANALYTICS_WARMING_ENABLED: true, ...settings }).settings,
     {
       learnEvery: 86_400,
       onWarm: (at, { project_id, query, variant_id }, { cost_ms, fresh_until }) =>
@@ -145,7 +145,7 @@ export function traceOf(log: Logged[], days: number, fresh: number | object[] = 
     ]),
   }));
   const profile = checkProfile("the test", { ...JSON.parse(SILENT_PROFILE.APPLICATION_JSON), fresh });
-  return { profile, variants, until: FIRST_DAY + days * DAY, share: 1, warmed_days: 0, untagged: null };
+  return { profile, variants, until: FIRST_DAY + days * DAY, share: 1, warmed_days: 0, flaws: {}, untagged: null };
 }
 
 export const DEFAULT_SETTINGS = mendSettings({}).settings;

@@ -4,6 +4,7 @@ import { counted, duration, percent, when } from "../../presentation/words.ts";
 import { DAY, SECOND } from "../../runtime/time.ts";
 import { isSameLife } from "../../warming/forecast/ttl/lives.ts";
 import { describeDateBreaks } from "../../warming/ingest/date-breaks.ts";
+import { describeFlaws } from "../../warming/ingest/flaws.ts";
 import type { Trace } from "../../warming/ingest/trace.ts";
 import { inForceAmong } from "../../warming/replay/policies.ts";
 import type { Rehearsal } from "../../warming/replay/rehearsal.ts";
@@ -47,6 +48,7 @@ export function caveatsOf(savings: WarmingSavings, grounds: Grounds): string[] {
     savings.has_durations &&
       untimed > 0 &&
       `${counted(untimed, "variant")} of ${variants.length.toLocaleString("en-US")} had no duration in the log. Each counts as one second.`,
+    ...describeFlaws(trace.flaws),
     aboutItsEnd(grounds),
     ...describeDateBreaks(trace),
     log_shows !== null &&

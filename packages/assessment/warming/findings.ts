@@ -5,7 +5,6 @@ import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import { moveDates } from "../../warming/application/dates.ts";
 import { isWithin } from "../../warming/application/paths.ts";
 import { dayOf } from "../../warming/forecast/history.ts";
-import { PAYOFF_DAYS } from "../../warming/forecast/holdout.ts";
 import { readAnsweredLife } from "../../warming/forecast/ttl/answers.ts";
 import type { Lives } from "../../warming/forecast/ttl/lives.ts";
 import { readObservation } from "../../warming/forecast/ttl/observation.ts";
@@ -20,14 +19,14 @@ import { readTrace } from "../../warming/ingest/trace.ts";
 import type { Tenancy } from "../../warming/ingest/untagged.ts";
 import { asUntagged } from "../../warming/ingest/untagged.ts";
 import type { DailyPayoff, Misses } from "../../warming/payoff/payoff.ts";
-import { readMisses, readPayoff } from "../../warming/payoff/payoff.ts";
+import { PAYOFF_DAYS, readMisses, readPayoff } from "../../warming/payoff/payoff.ts";
 import type { Pass } from "../../warming/payoff/totals.ts";
 import { readPasses } from "../../warming/payoff/totals.ts";
 import type { LoggedVariant } from "../../warming/replay/cache-model.ts";
 import type { Hits } from "../../warming/replay/find-cache.ts";
 import { findCache } from "../../warming/replay/find-cache.ts";
-import type { LeftOutByLimits } from "../../warming/replay/rank-shapes.ts";
-import { leftOutByLimits } from "../../warming/replay/rank-shapes.ts";
+import type { LeftOutByLimits } from "../../warming/replay/left-out.ts";
+import { leftOutByLimits } from "../../warming/replay/left-out.ts";
 import { rehearsalOf } from "../../warming/replay/rehearsal.ts";
 import type { Shares, WarmingSavings } from "../../warming/replay/savings.ts";
 import { measureSavings, measureShares } from "../../warming/replay/savings.ts";
@@ -125,7 +124,7 @@ async function readLog(subject: Subject, question: WarmingQuestion, now: Date): 
     with_dates = await measureShares(rehearsalOf(dated, found, settings, hits), settings, { progress });
   }
 
-  const limits = leftOutByLimits(trace, settings);
+  const limits = await leftOutByLimits(trace, settings);
   const notes = caveatsOf(measured, { trace, rehearsal, settings, now });
   const savings = {
     ...measured,

@@ -137,7 +137,7 @@ export function judgeWarming(findings: WarmingFindings, subject: Subject): Verdi
 
   const { savings, limits } = rehearsed;
   const { from, to, cache, is_floor } = savings;
-  const earned = recentPayoff.total ? [payoffNote(recentPayoff, settings)] : [];
+  const earned = recentPayoff.total ? [payoffNote(recentPayoff)] : [];
   const ofLog = [describeWarmingSavings(savings), ...describeQueryTexts(savings), describeLives(lives)];
   const misfit = isMisfit(savings) && {
     label: "The log and the cache",

@@ -13,13 +13,13 @@ import { type History, ownHistory, type ScanRecord } from "../../suggestions/evi
 import { connectEventsTable } from "../../suggestions/projects/events-table.ts";
 import { describeUnrounded, unroundedShare } from "../../warming/ingest/date-fields.ts";
 import { traceFunnel } from "../../warming/ingest/funnel.ts";
-import { connectQueryLog } from "../../warming/ingest/query-log.ts";
+import { connectIngesting } from "../../warming/ingest/ingest.ts";
 import { openReader } from "../../warming/ingest/reader.ts";
 import { lookbackStart, type Span } from "../../warming/ingest/spans.ts";
 import { readTrace } from "../../warming/ingest/trace.ts";
 import { asUntagged } from "../../warming/ingest/untagged.ts";
 import { DEFAULT_SAVINGS_DAYS } from "../../warming/replay/savings.ts";
-import { measureCoverage } from "../../warming/select/coverage.ts";
+import { coverageOfLog, coverageOfStore } from "../../warming/select/read-coverage.ts";
 import { collect, parseAssignments } from "../assignments.ts";
 import type { Cli } from "../cli.ts";
 import { nextStep } from "../command-line.ts";
@@ -90,8 +90,12 @@ export function addCoverage(cli: Cli): void {
       const subject = await dataOrStage(cli, options);
       const { host, db, settings } = subject;
       cli.progress("Reading the query log");
-      const reader = asUntagged(await openReader(connectQueryLog(host.env), db, settings), options.untagged);
-      const coverage = await measureCoverage(reader, settings, host.now());
+      const ingesting = connectIngesting(host);
+      const reader = asUntagged(await openReader(ingesting.log, db, settings), options.untagged);
+      const isWhatIf = subject.kind !== "stage" || options.application || options.untagged || options.now;
+      const coverage = await (isWhatIf
+        ? coverageOfLog(reader, settings, host.now())
+        : coverageOfStore(ingesting, settings, cli.progress));
       const funnel = coverage.by_max_shapes.some(({ shapes }) => shapes)
         ? undefined
         : await traceFunnel(reader, settings, host.now());

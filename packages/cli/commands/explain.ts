@@ -92,7 +92,6 @@ function describeStanding(standing: Standing, now: Date): Block[] {
 
 const REASONS: Record<ExplainedVariant["reason"], string> = {
   due: "due",
-  withheld: "withheld for the day",
   unlikely: "under MIN_CHANCE",
   still_fresh: "still fresh",
   too_fast: "under MIN_WAIT_MS",

@@ -23,6 +23,7 @@ import { inheritedEnv } from "../data/environment.ts";
 import { loadData } from "../data/load.ts";
 import { clockOffset, dataCommand, openData } from "../data/options.ts";
 import { DEFAULT_DIR, dotenv, runningStack } from "../local-folder.ts";
+import { describeRollups, mergeRollups } from "../rollups.ts";
 import { commandHost } from "../stage.ts";
 
 const CONNECTIONS =
@@ -115,6 +116,7 @@ export function addLocal(cli: Cli): void {
         const changes = checkChanges(mendSettings(stored).settings, parseAssignments(options.set, stored));
         // The functions would find a missing secret too, but only once they have work.
         if (env.SCAN_URL) connectAgent(host);
+        for (const text of describeRollups(await mergeRollups(cli, host))) cli.note(text);
         if (options.sample) await loadSampleFleet(stack);
         const gaps = await loadData({ ...cli, signal }, stack, files);
         const settings = await changeSettings(db, changes);

@@ -6,30 +6,29 @@ import { connectPostgres } from "../../runtime/postgres.ts";
 import { readJsonFile } from "../../runtime/text-files.ts";
 import { rangeOf, type Settings } from "../../settings/settings.ts";
 import { editSettings, importSettings, readSettings } from "../../settings/store.ts";
-import { ROLLUP_TABLE } from "../../warming/ingest/rollup-format.ts";
-import { connectAsAdmin, migrateRollup } from "../../warming/ingest/rollup-table.ts";
 import { withUserNames } from "../../warming/settings.ts";
 import { parseAssignments } from "../assignments.ts";
 import type { Cli } from "../cli.ts";
 import { importProjects, projectsFile } from "../data/projects-file.ts";
 import { type Block, table } from "../output.ts";
+import { describeRollups, mergeRollups } from "../rollups.ts";
 import { stageHost } from "../stage.ts";
 
 export function addMigrate(cli: Cli): void {
   cli.program
     .command("migrate")
     .description("create or upgrade the tables in Postgres")
-    .option("--rollup", "also create or upgrade the rollup table in ClickHouse, as CLICKHOUSE_ADMIN_URL if that is set")
-    .action(async ({ rollup = false }) => {
-      const { env } = stageHost(cli);
+    .action(async () => {
+      const host = stageHost(cli);
+      const { env } = host;
       const applied = await migrate(connectPostgres(env));
       const hasQueues = hasPostgresQueues(env);
       if (hasQueues) await migrateJobQueue(env);
-      if (rollup) await migrateRollup(await connectAsAdmin(env));
+      const rollup = await mergeRollups(cli, host);
       cli.show({ applied, rollup }, () => [
         applied.length ? `Applied ${applied.join(", ")}.` : "Postgres is up to date.",
         hasQueues && "It has the queues and the schedules for `forerunner serve`.",
-        rollup && `ClickHouse has the table ${ROLLUP_TABLE}. The selector fills it from its next run.`,
+        ...describeRollups(rollup),
       ]);
     });
 }

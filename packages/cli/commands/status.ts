@@ -1,4 +1,4 @@
-import { counted, dollars, when } from "../../presentation/words.ts";
+import { counted, dollars, duration, when } from "../../presentation/words.ts";
 import { payoffTable } from "../../report/tables.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
@@ -11,12 +11,12 @@ import { AT_BUDGET, readSpending } from "../../suggestions/budget.ts";
 import { describeBacklog, judgeBacklog } from "../../suggestions/planning/backlog.ts";
 import { readTick, type TickProgress } from "../../suggestions/planning/decisions.ts";
 import { configuredProfile } from "../../warming/application/configured.ts";
-import { PAYOFF_DAYS } from "../../warming/forecast/holdout.ts";
 import { describeLives } from "../../warming/forecast/ttl/describe.ts";
 import { cacheLife, readLives } from "../../warming/forecast/ttl/lives.ts";
-import { payoffNote, readMisses, readPayoff } from "../../warming/payoff/payoff.ts";
+import { describeFlaws } from "../../warming/ingest/flaws.ts";
+import { describeBinding, readBinding } from "../../warming/ingest/limits.ts";
+import { PAYOFF_DAYS, payoffNote, readMisses, readPayoff } from "../../warming/payoff/payoff.ts";
 import { describeFailures, readPasses } from "../../warming/payoff/totals.ts";
-import { describeHeldBack } from "../../warming/select/memory.ts";
 import { connectCache, fetchManifest } from "../../warming/select/redis-copy.ts";
 import { adviseOnRequests } from "../../warming/send/rate-limit.ts";
 import { userName } from "../../warming/settings.ts";
@@ -59,6 +59,7 @@ export function addStatus(cli: Cli): void {
       const payoff = await readPayoff(db, PAYOFF_DAYS, host.now());
       const misses = await readMisses(db, PAYOFF_DAYS, host.now());
       const lives = await readLives(db, configuredProfile(host.env), settings);
+      const binding = await readBinding(db, host.now());
       const queues = await Promise.all(QUEUE_NAMES.map(async (name) => [name, await queueDepth(host, name)] as const));
       let cacheError: string | null = null;
       const cache = connectCache(host);
@@ -72,6 +73,8 @@ export function addStatus(cli: Cli): void {
         shapes: manifest.shapes,
         projects: manifest.projects,
         memory: manifest.memory,
+        unread_seconds: manifest.unread_seconds,
+        unusable: manifest.flaws,
       };
 
       cli.show(
@@ -84,6 +87,7 @@ export function addStatus(cli: Cli): void {
           scan_cost: { ...spending, daily_budget_usd: settings.daily_budget_usd },
           selection: selection ?? null,
           cache_error: cacheError,
+          demand_store: binding,
           last_pass: pass,
           advised_max_requests: rateLimit?.set?.[userName("MAX_REQUESTS")] ?? null,
           cache: cacheLife(lives),
@@ -117,9 +121,13 @@ export function addStatus(cli: Cli): void {
           spending.at_budget && AT_BUDGET,
           rateLimit?.set && [rateLimit.text, `To tell it: ${setCommand(cli, rateLimit.set)}`],
           payoff.days.length > 0 && table(...payoffTable(payoff)),
-          Boolean(pass) && payoffNote(payoff, settings),
+          Boolean(pass) && payoffNote(payoff),
           misses.note,
-          describeHeldBack(selection?.memory, settings),
+          selection?.unread_seconds
+            ? `The selection covers only part of its lookback, since ${duration(selection.unread_seconds * SECOND)} of the query log had not been read when it was made. It is made again in the next hour.`
+            : undefined,
+          ...describeFlaws(selection?.unusable ?? {}),
+          describeBinding(binding),
           pass !== null && aboutWarmed(pass, lives.profile),
           (warming || Boolean(selection ?? pass)) && describeLives(lives),
           !pass?.pending && queues.some(([name, depth]) => name === "warm" && depth.waiting) && ABOUT_STANDBYS,

@@ -2,16 +2,22 @@ import pMap from "p-map";
 import { assess } from "../../assessment/assess.ts";
 import { loadSampleFleet } from "../../hosts/local/sample/fleet.ts";
 import type { Stack } from "../../hosts/local/stack.ts";
-import { counted } from "../../presentation/words.ts";
+import { counted, percent } from "../../presentation/words.ts";
 import { refuseStrictReadOnly } from "../../runtime/clickhouse.ts";
 import { messageOf } from "../../runtime/errors.ts";
+import { epochSeconds } from "../../runtime/time.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { scheduledTick } from "../../suggestions/planning/planner.ts";
 import { countRoots } from "../../suggestions/projects/eligibility.ts";
 import { activeProjectIds, connectEventsTable } from "../../suggestions/projects/events-table.ts";
 import { addApprovedRoots } from "../../suggestions/projects/upsert.ts";
 import { readSuggestions } from "../../suggestions/scanning/suggestions.ts";
+import { shareToTry } from "../../warming/ingest/ingest.ts";
+import { openReader } from "../../warming/ingest/reader.ts";
+import { lookbackStart } from "../../warming/ingest/spans.ts";
 import { DEFAULT_SAVINGS_DAYS } from "../../warming/replay/savings.ts";
+import { scaledTo } from "../../warming/select/cut.ts";
+import { connectSelecting } from "../../warming/select/make-selection.ts";
 import type { Cli } from "../cli.ts";
 import { showAnswer } from "../data/answer.ts";
 import { type DataOptions, dataCommand, hasFiles } from "../data/options.ts";
@@ -19,6 +25,7 @@ import { throwawayStack } from "../data/subject.ts";
 import { awaitDecisions, describeDecisions, describeThresholds, reportDecisions } from "../decisions.ts";
 import { table } from "../output.ts";
 import { describeVerdicts, savingsJson } from "../savings.ts";
+import type { WholeSelection } from "../selection.ts";
 import { describeSelection, fetchSelection, selectionJson } from "../selection.ts";
 
 const SHOWN_SUGGESTIONS = 30;
@@ -44,6 +51,17 @@ async function useOwnClickHouse(
   cli.note(
     `No projects file: taking the ${counted(count, "project")} with an event in the last ${days} days as approved roots.`,
   );
+}
+
+/** A server's log may be very large. `share` is that of the projects which were read. */
+async function trySelection(cli: Cli, stack: Stack, settings: Settings): Promise<WholeSelection & { share: number }> {
+  const { host, db, embedded } = stack;
+  const { log, ...selecting } = connectSelecting(host);
+  const lookback = lookbackStart(settings.DAYS, host.now());
+  const share = embedded
+    ? 1
+    : await shareToTry(await openReader(log, db, settings), [lookback, epochSeconds(host.now())]);
+  return { ...(await fetchSelection(cli, { ...selecting, log: { ...log, share } }, scaledTo(share, settings))), share };
 }
 
 function describeStop(unreached: number, forwarded: number, settings: Settings): string {
@@ -87,7 +105,7 @@ export function addTry(cli: Cli): void {
     const ineligible = all - eligible;
 
     const selection = settings.WARMING_ENABLED
-      ? await fetchSelection(cli, host, settings).catch((error) => {
+      ? await trySelection(cli, stack, settings).catch((error) => {
           cli.note(`error: there is no selection. ${messageOf(error)}`);
           cli.hasFailed = true;
           return null;
@@ -105,6 +123,8 @@ export function addTry(cli: Cli): void {
         suggestions: scanned,
         selection: selection === null ? null : selectionJson(selection?.entries ?? []),
         funnel: selection?.funnel,
+        unusable: selection?.unusable,
+        sampled_share: selection?.share,
         savings: assessment && savingsJson(assessment),
       },
       () => [
@@ -118,6 +138,9 @@ export function addTry(cli: Cli): void {
           `The built-in scanner (rules, no model) made ${counted(items.length, "suggestion")}; ${empty} of ${counted(scanned.length, "scan")} came back empty` +
             `${failed ? ` and ${failed} failed` : ""}.${items.length > SHOWN_SUGGESTIONS ? " --json has them all." : ""}`,
         ...(selection ? describeSelection(selection, settings) : []),
+        selection?.share !== undefined &&
+          selection.share < 1 &&
+          `The query log is very large, so this selection is from a sample: ${percent(selection.share)} of the projects, with the same share of MAX_SHAPES. A stage reads them all.`,
         assessment
           ? describeVerdicts(assessment)
           : "`forerunner savings` takes the same data, and says what this would save over the whole fleet.",

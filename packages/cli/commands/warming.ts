@@ -25,11 +25,11 @@ export function addSelection(cli: Cli): void {
   cli.program
     .command("selection")
     .description("show the queries that are worth warming")
-    .option("--refresh", "read the log again, even if the cached selection is fresh")
+    .option("--refresh", "make a new selection, even if the cached one is fresh")
     .action(async ({ refresh }) => {
       const host = stageHost(cli);
       const settings = await readSettings(connectPostgres(host.env));
-      const selection = await fetchSelection(cli, host, settings, refresh);
+      const selection = await fetchSelection(cli, connectSelecting(host), settings, refresh);
       const { entries, ...about } = selection;
       cli.show({ ...about, selection: selectionJson(entries) }, () => describeSelection(selection, settings));
     });
@@ -46,20 +46,16 @@ export function addWarm(cli: Cli): void {
       const host = stageHost(cli);
       if (dryRun) {
         cli.progress("Forecasting");
-        const preview = await previewPass(
-          connectSelecting(host),
-          due ? "due" : "scheduled",
-          timeLeft(host, "warmPlanner"),
-        );
+        const preview = await previewPass(connectSelecting(host), due ? "due" : "scheduled", cli.progress);
         const { over_budget, backed_off, lives } = preview;
-        const warms = preview.warms.map(({ project_id, query, chance, cost_ms, force, life, fate }) => ({
+        const warms = preview.warms.map(({ project_id, query, chance, cost_ms, force, life }) => ({
           project_id,
           query: parseExactly(query),
           chance,
           cost_ms,
           force,
           life_seconds: life,
-          withheld: fate === "withheld",
+          withheld: false,
         }));
         return cli.show({ warms, over_budget, backed_off, cache: cacheLife(lives) }, () => describePreview(preview));
       }

@@ -4,7 +4,7 @@ import { configuredProfile, readProfileFile } from "../../warming/application/co
 import type { Cli } from "../cli.ts";
 import type { DataOptions } from "./options.ts";
 
-const WHERE_IN_CLICKHOUSE = /^(CLICKHOUSE_URL|EVENTS_(TABLE|\w+_COLUMN)|QUERY_LOG_(TABLE|CLUSTER)|ROLLUP)$/;
+const WHERE_IN_CLICKHOUSE = /^(CLICKHOUSE_URL|EVENTS_(TABLE|\w+_COLUMN)|QUERY_LOG_(TABLE|CLUSTER))$/;
 const HOW_TO_READ = /^(QUERY_KIND_PREFIX|ACTIVITY_GUARD_ROWS)$/;
 
 /** What a local stack takes from the environment: how to read ClickHouse, and the variables that `also` matches. */

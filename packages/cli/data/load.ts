@@ -12,7 +12,8 @@ import { strangersAmong } from "../../suggestions/projects/projects.ts";
 import { addApprovedRoots, type ProjectInput } from "../../suggestions/projects/upsert.ts";
 import { forgetObservation } from "../../warming/forecast/ttl/observation.ts";
 import { deletedProjects } from "../../warming/ingest/deleted.ts";
-import { ROLLUP_TABLE } from "../../warming/ingest/rollup-format.ts";
+import { ROLLUP_TABLES } from "../../warming/ingest/old-rollup.ts";
+import { forgetDemand } from "../../warming/ingest/store.ts";
 import { connectCache, forgetSelection } from "../../warming/select/redis-copy.ts";
 import { loadEvents } from "./events-file.ts";
 import { oneRowPerQuery } from "./log-starts.ts";
@@ -33,7 +34,8 @@ async function replaceLog(
   file: OpenedFile<LogRow>,
   now: Date,
 ): Promise<Loaded> {
-  await emptyTables(database, queryLog, ROLLUP_TABLE);
+  // The next start would merge an old rollup again, and with it the demand of the log that is replaced here.
+  await emptyTables(database, queryLog, ...ROLLUP_TABLES);
   let [repeats, latest] = [0, 0];
   async function* batches(): AsyncGenerator<LogRow[]> {
     for await (const rows of file.has("type")
@@ -125,6 +127,7 @@ export async function loadData(onlooker: Onlooker, stack: Stack, files: DataFile
     // What was concluded from the old log no longer holds.
     await forgetSelection(connectCache(host));
     await forgetObservation(db);
+    await forgetDemand(db);
   }
   return { leftOut, incomplete: incompleteAmong(files.events, files.projects, files.queryLog), logEnd: log?.logEnd };
 }

@@ -29,7 +29,7 @@ export async function throwawayStack(
   env = inheritedEnv(cli, options),
 ): Promise<Stack & Subject> {
   const changes = checkChanges(mendSettings({}).settings, { ...TRY_SETTINGS, ...parseAssignments(options.set) });
-  const host = commandHost(cli, { ...env, ROLLUP: env.ROLLUP === "off" ? "off" : "read_only" }, clockOffset(options));
+  const host = commandHost(cli, env, clockOffset(options));
   const files = await openData(cli, options, env);
   cli.progress("Starting the local stack");
   const stack = await startStack(host);

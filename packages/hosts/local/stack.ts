@@ -11,8 +11,6 @@ import { connectPostgres, type Postgres } from "../../runtime/postgres.ts";
 import { hasRedis } from "../../runtime/redis.ts";
 import { NEON_PROXY } from "../../runtime/stores/neon.ts";
 import { DEFAULT_CONCURRENCY, QUEUE_NAMES, QUEUES } from "../../runtime/topology.ts";
-import { connectQueryLog } from "../../warming/ingest/query-log.ts";
-import { findRollup, migrateRollup } from "../../warming/ingest/rollup-table.ts";
 import { type Invoke, invoker } from "../invoker.ts";
 import { BUS_NAME, busFront, type DeliveredEvent } from "./bus.ts";
 import { clickHouseFront } from "./clickhouse-front.ts";
@@ -189,8 +187,6 @@ export async function startStack(options: StackOptions): Promise<Stack> {
   ]);
   const db = connectPostgres(env);
   await migrate(db);
-  const log = connectQueryLog(env);
-  if (embedded && dir && (await findRollup(log)) === "outdated") await migrateRollup(log);
   env.FORERUNNER_TOKEN ||= secret();
   env.FORERUNNER_URL = await serveApi();
 

@@ -15,7 +15,7 @@ export const variantHistory = z.object({
 });
 export type VariantHistory = z.infer<typeof variantHistory>;
 
-export const COMPUTED_HOURS = 5;
+const COMPUTED_HOURS = 5;
 export const UNKNOWN_COST_MS = 1000;
 /** A logged query that takes under `QUICK_MS` is a cache hit, flagged or not, if its variant has taken `SLOW_MS` before. */
 export const QUICK_MS = 10;
@@ -28,6 +28,22 @@ export function hourOf(time: number): number {
 /** The UTC day, counted from the epoch. */
 export function dayOf(time: number): number {
   return Math.floor(time / DAY_SECONDS);
+}
+
+/** This and the two that follow add a time to a history, and must be called in order of time. */
+export function noteRequest(asked: number[], time: number): void {
+  if (hourOf(asked.at(-2) ?? 0) === hourOf(time)) asked.pop();
+  if (asked.at(-1) !== time) asked.push(time);
+}
+
+export function noteWarm({ warmed }: VariantHistory, time: number): void {
+  if (hourOf(warmed.at(-1) ?? 0) === hourOf(time)) warmed.pop();
+  warmed.push(time);
+}
+
+export function noteComputed({ computed }: VariantHistory, time: number, ms: number): void {
+  const sameHour = hourOf(computed.at(-1)?.[0] ?? 0) === hourOf(time) ? computed.pop() : undefined;
+  if (computed.push([time, Math.max(ms, sameHour?.[1] ?? 0)]) > COMPUTED_HOURS) computed.shift();
 }
 
 /** A cache that is emptied at every `every` seconds from the epoch, and `offset` more. */

@@ -3,9 +3,9 @@
 
 import type { WarmingSettings } from "../settings.ts";
 
-const MEMORY_DAYS = 56;
+export const MEMORY_DAYS = 56;
 
 /** For how many days the selection and the forecast remember requests, once warming has begun. */
-export function memoryDays({ DAYS, MIN_CHANCE, MEMORY_GB }: WarmingSettings, hitsSeen: boolean): number {
-  return hitsSeen || !MIN_CHANCE || !MEMORY_GB ? DAYS : Math.max(DAYS, MEMORY_DAYS);
+export function memoryDays({ DAYS, MIN_CHANCE }: WarmingSettings, hitsSeen: boolean): number {
+  return hitsSeen || !MIN_CHANCE ? DAYS : Math.max(DAYS, MEMORY_DAYS);
 }

@@ -1,10 +1,9 @@
 // What the forecast learns from. A stage and a rehearsal both take their sample here.
 
+import { stableFraction } from "../../runtime/hash.ts";
 import type { VariantHistory } from "./history.ts";
 
-export const SAMPLED_PROJECTS = 500;
-/** Only this many of a project's variants are considered, which bounds what is read from ClickHouse. */
-export const CONSIDERED_VARIANTS = 5000;
+const SAMPLED_PROJECTS = 500;
 /** A project's sample holds about this many of its variants. */
 const SAMPLED_VARIANTS = 400;
 /** No project weighs more than this many typical ones. */
@@ -21,14 +20,24 @@ export interface SampledProject {
   variants: (Times & { weight: number })[];
 }
 
+/** The projects to learn from. The same ones are taken for as long as they have requests. */
+export function sampledAmong(projects: string[]): Set<string> {
+  const drawn = projects.map((id) => ({ id, draw: stableFraction(id) })).sort((a, b) => a.draw - b.draw);
+  return new Set(drawn.slice(0, SAMPLED_PROJECTS).map(({ id }) => id));
+}
+
+/** A variant's id is a 64-bit hash, so its remainder is spread evenly. */
+export function variantDraw(id: string): number {
+  return Number(BigInt(id) % 1_000_003n) / 1_000_003;
+}
+
 /** A variant that was asked for more often is likelier to be taken. One that is taken stands for those left out. */
 export function sampleProject(asked: number[], variants: DrawnVariant[]): SampledProject {
-  const considered = variants.slice(0, CONSIDERED_VARIANTS);
-  const allTimes = considered.reduce((sum, variant) => sum + variant.asked.length, 0);
+  const allTimes = variants.reduce((sum, variant) => sum + variant.asked.length, 0);
   const chanceOf = (variant: DrawnVariant): number => Math.min((SAMPLED_VARIANTS * variant.asked.length) / allTimes, 1);
   return {
     asked,
-    variants: considered
+    variants: variants
       .filter((variant) => variant.draw < chanceOf(variant))
       .map((variant) => ({ asked: variant.asked, warmed: variant.warmed, weight: 1 / chanceOf(variant) })),
   };

@@ -35,6 +35,6 @@ export function noteErased(db: Postgres, ids: string[], before: Date): Promise<v
 }
 
 /** Those that are never selected, shown or warmed. */
-export async function barredProjects(db: Postgres, settings: WarmingSettings): Promise<Set<string>> {
+export async function barredProjects(db: Postgres, settings: Pick<WarmingSettings, "BLOCKLIST">): Promise<Set<string>> {
   return new Set([...(await deletedProjects(db)), ...settings.BLOCKLIST]);
 }

@@ -10,7 +10,6 @@ import type { WarmingSettings } from "../settings.ts";
 import { describeUnrounded, unroundedShare } from "./date-fields.ts";
 import { LOG_READ_SETTINGS, MAX_READ_SECONDS } from "./query-log.ts";
 import type { Reader } from "./reader.ts";
-import { isAmong } from "./reader.ts";
 import type { Filter, FilterName } from "./requests.ts";
 import { IS_FINISHED, IS_SELECT, loggedIn, requestFilters } from "./requests.ts";
 import { lookbackStart } from "./spans.ts";
@@ -74,7 +73,7 @@ function stepsOf(reader: Reader, project: string | undefined): Step[] {
     SELECTS,
     {
       step: "with a JSON comment",
-      test: "JSONType(log_comment) = 'Object'",
+      test: "JSONType(_comment) = 'Object'",
       advice: `No query has a JSON log_comment. Have your application tag its queries. ${SEE_DOCS} ${OR_UNTAGGED}`,
     },
     {
@@ -109,7 +108,7 @@ function stepsOf(reader: Reader, project: string | undefined): Step[] {
     },
     {
       step: "not blocklisted or deleted",
-      test: `${passes("deleted")} AND NOT ${isAmong(reader.blocklisted)}`,
+      test: passes("barred"),
       advice: "Every request is of a project that was deleted or is on WEB_ANALYTICS_WARMING_BLOCKLIST.",
     },
   ];
@@ -133,7 +132,7 @@ export async function traceFunnel(
   const steps = reader.untagged ? untaggedSteps(reader, reader.untagged) : stepsOf(reader, project);
   const tags = tagSql(reader.profile);
   const { name, value } = tupleFields("field", ["name", "value"]);
-  const names = `arrayFlatten(arrayMap(field -> arrayPushFront(arrayMap(key -> concat(${name}, '.', key), JSONExtractKeys(${value})), ${name}), JSONExtractKeysAndValuesRaw(log_comment)))`;
+  const names = `arrayFlatten(arrayMap(field -> arrayPushFront(arrayMap(key -> concat(${name}, '.', key), JSONExtractKeys(${value})), ${name}), JSONExtractKeysAndValuesRaw(_comment)))`;
   const { passed, fields } = await reader.clickhouse.one(counts, {
     sql: `
       SELECT [${[-1, ...steps.keys()].map((index) => `countIf(reached > ${index})`).join(", ")}] AS passed, topKArray(${MAX_FIELDS})(names) AS fields

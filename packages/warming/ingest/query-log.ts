@@ -11,45 +11,40 @@ import type { Profile } from "../application/profile.ts";
 import { NO_CLUSTER } from "./other-nodes.ts";
 
 /** The operator's query log, as configured. */
-export interface QueryLog {
-  clickhouse: ClickHouse;
+export interface ConfiguredLog {
   table: TableName;
   cluster: string | undefined;
   /** The operator has said that the log of the node that answers is the whole log. */
   isOneNode: boolean;
   profile: Profile;
-  rollup: "on" | "read_only" | "off";
   /** Changes with what is counted, so that stored counts are never mixed with others. */
   scope: string;
 }
 
-export function connectQueryLog(env: Env): QueryLog {
-  const {
-    QUERY_LOG_TABLE: table,
-    QUERY_LOG_CLUSTER,
-    ROLLUP: rollup,
-  } = readConfig(env, {
+export interface QueryLog extends ConfiguredLog {
+  clickhouse: ClickHouse;
+  /** The share of the projects to read. Only a throwaway stack takes less than all. */
+  share: number;
+}
+
+export function configuredLog(env: Env): ConfiguredLog {
+  const { QUERY_LOG_TABLE: table, QUERY_LOG_CLUSTER } = readConfig(env, {
     QUERY_LOG_TABLE: tableName.prefault("system.query_log"),
     QUERY_LOG_CLUSTER: z.string().optional(),
-    ROLLUP: z.enum(["on", "read_only", "off"]).default("on"),
   });
   const isOneNode = QUERY_LOG_CLUSTER === NO_CLUSTER;
   const cluster = isOneNode ? undefined : QUERY_LOG_CLUSTER;
   const profile = configuredProfile(env);
-  // Stored rollups know the default profile by its prefix alone. The order of another's keys makes no difference.
+  // Stored demand knows the default profile by its prefix alone. The order of another's keys makes no difference.
   const counted = postHogPrefix(profile) ?? [
     Object.values(profile.tag).map((part) => (isObject(part) ? Object.entries(part).sort() : part)),
     profile.shape_ignores.toSorted(),
   ];
-  return {
-    clickhouse: connectClickHouse(env),
-    table,
-    cluster,
-    isOneNode,
-    profile,
-    rollup,
-    scope: digest(JSON.stringify([table.text, cluster, counted])),
-  };
+  return { table, cluster, isOneNode, profile, scope: digest(JSON.stringify([table.text, cluster, counted])) };
+}
+
+export function connectQueryLog(env: Env): QueryLog {
+  return { ...configuredLog(env), clickhouse: connectClickHouse(env), share: 1 };
 }
 
 export const MAX_READ_SECONDS = 780;
@@ -63,6 +58,6 @@ export const LOG_READ_SETTINGS = {
   // The profile's values and the projects to leave out travel in the statement's text.
   max_query_size: "8000000",
   output_format_json_named_tuples_as_objects: 0,
-  // On Cloud, a read may follow a roll that another replica made.
+  // On Cloud, a log in an ordinary table may have been written by another replica.
   select_sequential_consistency: "1",
 } as const;

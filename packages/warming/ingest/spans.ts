@@ -4,34 +4,30 @@ import { DAY, epochSeconds, floorTo, HOUR, plus } from "../../runtime/time.ts";
 /** Both ends included. */
 export type Span = [from: number, to: number];
 
-/** The rollup's unit of time. At a quarter of an hour, an hourly pass finds all but 20 minutes rolled. */
+/** The store's unit of time. It keeps the first and the last request of each slice, and how many there were. */
 export const SLICE = 900;
-/** A slice is sealed this long after it ends: the log is then taken to hold all of it. */
-export const SEAL_SECONDS = 900;
 
-export function inSpans(time: string, spans: Span[]): string {
-  return `(${spans.map(([from, to]) => `${time} BETWEEN ${from} AND ${to}`).join(" OR ")})`;
+/** The start of the slice that holds this time. */
+export function sliceOf(time: number): number {
+  return Math.floor(time / SLICE) * SLICE;
 }
 
 export function lookbackStart(days: number, now: Date): number {
   return epochSeconds(plus(floorTo(now, HOUR), -days * DAY));
 }
 
-/** The start of each sealed slice from `from` on. */
-export function sealedSlices(from: number, now: Date): number[] {
-  return Array.from(
-    { length: Math.floor((epochSeconds(now) - SEAL_SECONDS - from) / SLICE) },
-    (_, index) => from + index * SLICE,
-  );
+/** The start of each slice that the span touches. */
+export function slicesIn([from, to]: Span): number[] {
+  return Array.from({ length: (sliceOf(to) - sliceOf(from)) / SLICE + 1 }, (_, index) => sliceOf(from) + index * SLICE);
 }
 
-/** Joins rising slices into unbroken spans of at most `maxSeconds`. */
-export function spansOf(slices: number[], maxSeconds = Infinity): Span[] {
+/** Joins slices into unbroken spans, in rising order. None goes past `until`. */
+export function spansOf(slices: number[], until: number): Span[] {
   const spans: Span[] = [];
-  for (const slice of slices) {
-    const last = spans.at(-1);
-    if (last?.[1] === slice - 1 && slice - last[0] < maxSeconds) last[1] += SLICE;
-    else spans.push([slice, slice + SLICE - 1]);
+  for (const slice of slices.toSorted((a, b) => a - b)) {
+    const [last, end] = [spans.at(-1), Math.min(slice + SLICE - 1, until)];
+    if (last?.[1] === slice - 1) last[1] = end;
+    else spans.push([slice, end]);
   }
   return spans;
 }

@@ -4,15 +4,18 @@ import { identifier, literal, tupleFields } from "../../runtime/clickhouse.ts";
 import type { Conditions, Pattern } from "../application/paths.ts";
 import { isWithin, keysOf, meetsAll, valueAt } from "../application/paths.ts";
 import type { Profile } from "../application/profile.ts";
+import { parsable, withBigIntegers } from "./unparsable.ts";
 
 export interface TagSql {
-  /** Parses `log_comment` once. It must be selected beside the expressions that follow. */
+  /** Parses `log_comment` once, and names its parsable form `_comment`. It must be selected beside the expressions that follow. */
   parsed: string;
   project: string;
   /** The query's JSON as ClickHouse writes it out again, which is the same for every spelling. */
   variant: string;
   /** The query's text as it stands in the comment, if a quick search finds it. It may be something else. */
   spelling: string;
+  /** The comment starts as JSON does, but cannot be parsed. */
+  isBroken: string;
   isHit: string;
   isOurs: string;
   /** `ofRow` looks at the comment. `ofVariant` looks only at `variant`, and so can wait until rows are grouped. */
@@ -63,7 +66,7 @@ export function tagSql({ tag }: Profile): TagSql {
     const [first = "", ...rest] = keysOf(path);
     return elements.includes(first)
       ? textAt(`tupleElement(_tags, ${elements.indexOf(first) + 1})`, rest)
-      : textAt("log_comment", keysOf(path));
+      : textAt("_comment", keysOf(path));
   };
   const tests = (some: Conditions, join: typeof all): TagSql["meetsOnly"] => {
     const { ofRow = [], ofVariant = [] } = Object.groupBy(Object.entries(some), ([path]) =>
@@ -90,17 +93,20 @@ export function tagSql({ tag }: Profile): TagSql {
   const ours = Object.entries(tag.ours).map(([path, patterns]) => fits(field(path), patterns));
 
   // The quick search takes an escaped backslash before a quote for an escaped quote, so it is shown none.
-  const masked = `replaceAll(log_comment, ${BACKSLASH}, char(1))`;
+  const masked = `replaceAll(_comment, ${BACKSLASH}, char(1))`;
+
+  const tags = elements.length
+    ? `JSONExtract(_comment, ${literal(`Tuple(${elements.map((key) => `${identifier(key)} String`).join(", ")})`)})`
+    : "0";
 
   return {
-    parsed: elements.length
-      ? `JSONExtract(log_comment, ${literal(`Tuple(${elements.map((key) => `${identifier(key)} String`).join(", ")})`)}) AS _tags`
-      : "0 AS _tags",
-    project: field(tag.project),
+    parsed: `${parsable("log_comment")} AS _comment, ${tags} AS _tags`,
+    project: withBigIntegers(field(tag.project)),
     // Taking the query from `parsed` saves a second parse, but drops a string's quotes, so that a tenant's text would
     // become JSON of their own making. That is safe only where no string can count.
-    variant: isAlwaysObject ? field(tag.query) : `JSONExtractRaw(log_comment, ${queryKeys.map(literal).join(", ")})`,
+    variant: isAlwaysObject ? field(tag.query) : `JSONExtractRaw(_comment, ${queryKeys.map(literal).join(", ")})`,
     spelling: `replaceAll(trimBoth(${queryKeys.reduce((json, key) => `simpleJSONExtractRaw(${json}, ${literal(key)})`, masked)}), char(1), ${BACKSLASH})`,
+    isBroken: "startsWith(_comment, '{') AND NOT isValidJSON(_comment)",
     isHit: tag.cache_hit ? fits(field(tag.cache_hit), [true, 1]) : "0",
     isOurs: ours.length ? all(ours) : "0",
     meetsOnly: tests(tag.only, all),

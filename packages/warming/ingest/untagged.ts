@@ -97,7 +97,6 @@ export function asUntagged(reader: Reader, name: string | undefined): Reader {
     profile: PROFILE,
     takesPrewhere: false,
     hasSettings: false,
-    stored: "none",
     untagged: name,
   };
 }

@@ -4,7 +4,7 @@ import { SECOND } from "../../runtime/time.ts";
 import type { CacheClock } from "../forecast/history.ts";
 import { servesUntil } from "../forecast/history.ts";
 import { PASS_PERIOD } from "../forecast/timing.ts";
-import { KIND } from "../ingest/entries.ts";
+import { KIND } from "../ingest/demand.ts";
 
 /** Times are in epoch seconds. */
 export interface SentWarm {

@@ -1,15 +1,14 @@
 // Did users still wait for a result that should have been there? A warm is missed if a user had its text computed again
-// while its result should have lasted. This needs no model of the cache, and no read of its own: the planner has each
-// variant's last warm and its later computations at hand.
+// while its result should have lasted. This needs no model of the cache.
 
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
 import { duration, wholePercent } from "../../presentation/words.ts";
-import { inBatches } from "../../runtime/batches.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, plus, SECOND } from "../../runtime/time.ts";
-import type { KnownVariant } from "../forecast/due.ts";
-import { measuredCost, SURE_SHARE_OF_LIFE, servesUntil } from "../forecast/history.ts";
+import { SURE_SHARE_OF_LIFE, servesUntil } from "../forecast/history.ts";
+import { KIND } from "../ingest/demand.ts";
+import type { Logged, SentWarm } from "./hits.ts";
 
 /** With fewer expected reads than this, the share is mostly chance. */
 const LEAST_READS = 30;
@@ -23,37 +22,18 @@ const BEYOND_CHANCE = { standardErrors: 2, share: 0.3 };
 export const USUAL_CAUSES =
   "The usual causes are no cache, a cache for each server or each user, a shorter life, a cache that is emptied on the clock, one that is too small, or many forced refreshes.";
 
-export interface MissedWarm {
-  variant_id: string;
-  /** When it was answered, in epoch seconds. */
-  at: number;
-}
+/** Our clock and the log's may disagree by this many seconds, so a warm that is logged this soon after ours is ours. */
+const CLOCK_SLACK = 300;
 
-/** The variant's last warm, if that was missed. */
-export function missedWarm(known: KnownVariant, hitsSeen: boolean): MissedWarm | undefined {
-  const { variant_id, history, last_warm: warm } = known;
-  if (warm?.outcome !== "warmed") return undefined;
+/** `ms` is how long the application took to answer it. */
+export function wasMissed(warm: SentWarm & { ms: number }, { rows, moves }: Logged): boolean {
+  const { planned, sent, ms, cost_ms, life, clock } = warm;
+  const answered = sent + ms / SECOND;
   // The log has the time at which a computation ended. One that began before the warm was answered could not have hit.
-  const from = warm.at + (measuredCost(history) ?? 0) / SECOND;
-  const until = servesUntil(warm.at, SURE_SHARE_OF_LIFE * (warm.life ?? known.life), known, warm.planned_at);
-  // Where hits are not logged, every request in the log is a computation.
-  const byUsers = hitsSeen
-    ? history.computed.map(([time]) => time).filter((time) => !history.warmed.includes(time))
-    : history.asked;
-  return byUsers.some((time) => time > from && time < until) ? { variant_id, at: warm.at } : undefined;
-}
-
-/** A mark is a flag, so a warm counts once, however many users missed it and however often that is found. */
-export async function markMissed(db: Postgres, missed: MissedWarm[]): Promise<void> {
-  for await (const batch of inBatches(missed, { count: 50_000 })) {
-    await db.inTurn(
-      z.unknown(),
-      sql`
-        update warms w set missed = true from json_to_recordset(${JSON.stringify(batch)}) as m(variant_id text, at float8)
-        where w.variant_id = m.variant_id and w.outcome = 'warmed' and not w.missed
-          and abs(date_part('epoch', w.sent_at) + w.ms / 1000.0 - m.at) < 0.01`,
-    );
-  }
+  const from = answered + cost_ms / SECOND;
+  const [replaced = Infinity] = rows.find(([time, kind]) => kind === KIND.warm && time > from + CLOCK_SLACK) ?? [];
+  const until = Math.min(servesUntil(answered, SURE_SHARE_OF_LIFE * life, { moves, clock }, planned), replaced);
+  return rows.some(([time, kind]) => kind === KIND.computed && time > from && time < until);
 }
 
 /** What a settled pass keeps of its missed warms. */
@@ -63,13 +43,8 @@ export const passMisses = z.object({
   squares: z.number(),
 });
 
-export function missesAmong(
-  warms: { project_id: string; cost_ms: number; missed: boolean }[],
-): z.infer<typeof passMisses> {
-  const byProject = Map.groupBy(
-    warms.filter(({ missed }) => missed),
-    ({ project_id }) => project_id,
-  );
+export function missesAmong(missed: { project_id: string; cost_ms: number }[]): z.infer<typeof passMisses> {
+  const byProject = Map.groupBy(missed, ({ project_id }) => project_id);
   const parts = [...byProject.values()].map((some) => some.reduce((sum, { cost_ms }) => sum + cost_ms, 0));
   return { ms: parts.reduce((sum, ms) => sum + ms, 0), squares: parts.reduce((sum, ms) => sum + ms ** 2, 0) };
 }

@@ -10,7 +10,7 @@ import { usePasses } from "../../../test/support/use-passes.ts";
 import { HOUR, MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
 import { holdoutShare, isWithheld } from "../forecast/holdout.ts";
-import { KIND } from "../ingest/entries.ts";
+import { KIND } from "../ingest/demand.ts";
 import { connectQueryLog } from "../ingest/query-log.ts";
 import { migrateRollup } from "../ingest/rollup-table.ts";
 import { connectSelecting } from "../select/make-selection.ts";

@@ -2,43 +2,43 @@
 
 import sql from "sql-template-tag";
 import * as z from "zod";
-import { counted, duration, percent } from "../../presentation/words.ts";
+import { counted, duration } from "../../presentation/words.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
-import { DAY, floorTo, HOUR_SECONDS, plus, SECOND } from "../../runtime/time.ts";
-import { LEAST_WITHHELD, LONGEST_WITHHELD_LIFE, leastProjects } from "../forecast/holdout.ts";
-import type { WarmingSettings } from "../settings.ts";
-import type { Comparison } from "./comparison.ts";
-import { estimateSpared } from "./comparison.ts";
-import { readHoldoutDays } from "./holdout-days.ts";
+import { DAY, floorTo, plus, SECOND } from "../../runtime/time.ts";
 import type { Missed } from "./missed.ts";
 import { describeMissed, readLatelyMissed, readMissed, USUAL_CAUSES } from "./missed.ts";
 import { passPayoff } from "./settle.ts";
 
-/** `waiting_saved_seconds` is the query time that users were spared: the durations of the misses that were prevented. */
+/** `status` looks back this far. */
+export const PAYOFF_DAYS = 7;
+
+/**
+ * `waiting_saved_seconds` is the query time that users were spared: the durations of the misses that were prevented.
+ * Only days from before release 0.9 have a figure by `holdout`.
+ */
 export type Measured =
-  | { by: "hits"; read: number; waiting_saved_seconds: number; waiting_saved_interval: null }
+  | { by: "hits"; read: number; waiting_saved_seconds: number; waiting_saved_interval: null; is_approximate: boolean }
   | { by: "holdout"; read: null; waiting_saved_seconds: number; waiting_saved_interval: [number, number] };
 
 export interface Payoff {
   warms: number;
   query_seconds: number;
   forecast: { read: number; waiting_saved_seconds: number };
-  /** Null when hits are not logged and too little was withheld to tell. */
+  /** Null when hits are not logged. */
   measured: Measured | null;
-  /** Warms that were withheld. */
+  /** These two are of the days with a holdout: the warms that it withheld, and the projects, added up over those days. */
   withheld: number;
-  /** The whole days that had a holdout, and the projects that were withheld on them, added up. */
   holdout: { days: number; project_days: number };
 }
 
 const settledPass = z.object({ started_at: z.date(), withheld: z.number(), payoff: passPayoff });
 type SettledPass = z.infer<typeof settledPass>;
 
-function sumPayoff(passes: SettledPass[], comparisons: Comparison[]): Payoff {
+function sumPayoff(passes: SettledPass[]): Payoff {
   const sum = (amount: (pass: SettledPass) => number | undefined): number =>
     passes.reduce((total, pass) => total + (amount(pass) ?? 0), 0);
   const warms = sum(({ payoff }) => payoff.warms);
-  const spared = estimateSpared(comparisons);
+  const holdoutDays = passes.filter(({ payoff }) => payoff.holdout).length;
 
   let measured: Measured | null = null;
   if (passes.every(({ payoff }) => payoff.counted)) {
@@ -47,10 +47,18 @@ function sumPayoff(passes: SettledPass[], comparisons: Comparison[]): Payoff {
       read: sum(({ payoff }) => payoff.counted?.read) / (warms || 1),
       waiting_saved_seconds: sum(({ payoff }) => payoff.counted?.saved_ms) / SECOND,
       waiting_saved_interval: null,
+      is_approximate: passes.some(({ payoff }) => payoff.counted?.is_approximate),
     };
-  } else if (spared) {
-    const { seconds, interval } = spared;
-    measured = { by: "holdout", read: null, waiting_saved_seconds: seconds, waiting_saved_interval: interval };
+  } else if (holdoutDays) {
+    measured = {
+      by: "holdout",
+      read: null,
+      waiting_saved_seconds: sum(({ payoff }) => payoff.holdout?.spared_seconds),
+      waiting_saved_interval: [
+        sum(({ payoff }) => payoff.holdout?.low_seconds),
+        sum(({ payoff }) => payoff.holdout?.high_seconds),
+      ],
+    };
   }
   return {
     warms,
@@ -61,10 +69,7 @@ function sumPayoff(passes: SettledPass[], comparisons: Comparison[]): Payoff {
     },
     measured,
     withheld: sum(({ withheld }) => withheld),
-    holdout: {
-      days: comparisons.length,
-      project_days: comparisons.reduce((total, { withheld }) => total + withheld.count, 0),
-    },
+    holdout: { days: holdoutDays, project_days: sum(({ payoff }) => payoff.holdout?.project_days) },
   };
 }
 
@@ -90,47 +95,33 @@ export async function readPayoff(db: Postgres, days: number, now: Date): Promise
     settledPass,
     sql`select started_at, withheld, payoff from warm_passes where payoff is not null and started_at >= ${since} order by 1`,
   );
-  const compared = await readHoldoutDays(db, since);
-  const comparisons = (date?: string): Comparison[] =>
-    compared.filter(({ day }) => !date || dateOf(day) === date).map(({ comparison }) => comparison);
   return {
     days: [...Map.groupBy(passes, ({ started_at }) => dateOf(started_at))].map(([day, some]) => ({
       day,
-      ...sumPayoff(some, comparisons(day)),
+      ...sumPayoff(some),
     })),
-    total: passes.length ? sumPayoff(passes, comparisons()) : null,
+    total: passes.length ? sumPayoff(passes) : null,
   };
 }
 
 /** How the figure was measured. */
 export function describeMethod({ measured, holdout }: Payoff): string {
-  if (!measured?.waiting_saved_interval) return "counted from the cache hits in the log";
+  if (measured?.by !== "holdout") {
+    const caveat = ", and only approximately, since some results last under 15 minutes";
+    return `counted from the cache hits in the log${measured?.is_approximate ? caveat : ""}`;
+  }
   const [low, high] = measured.waiting_saved_interval.map((seconds) => duration(seconds * SECOND));
   return `estimated from the projects that went without warming on ${counted(holdout.days, "whole day")} (95% interval: ${low} to ${high})`;
 }
 
-/** Undefined if nothing has been measured. */
-function describeMeasured({ days, total }: DailyPayoff): string | undefined {
-  if (!total?.measured) return undefined;
-  const [spared, spent] = [total.measured.waiting_saved_seconds, total.query_seconds].map((s) => duration(s * SECOND));
-  return `Warming has spared users ${spared} of query time, ${describeMethod(total)}. Its warms took ${spent} on ${counted(days.length, "day")}.`;
-}
-
-/** Why there is no measured figure, and what it would take. */
-function describeUnmeasured({ total }: DailyPayoff, settings: WarmingSettings): string {
+export function payoffNote({ days, total }: DailyPayoff): string {
   if (!total) return "No pass has a payoff yet. It is known once the pass's results have expired.";
-  const share = settings.HOLDOUT_SHARE;
-  if (!share)
-    return "The payoff is not measured, since hits are not logged and there is no holdout. Log hits, or set WEB_ANALYTICS_WARMING_HOLDOUT_SHARE.";
-  return (
-    `The payoff is not measured. Hits are not logged, so it takes ${LEAST_WITHHELD} cases of a project going without warming for a day, and there have been ${total.holdout.project_days}. ` +
-    `A share of ${percent(share)} is withheld only in a fleet of ${counted(leastProjects(share), "project")} or more with selected queries, whose results last ${LONGEST_WITHHELD_LIFE / HOUR_SECONDS} hours at most. ` +
-    "Log hits, or raise WEB_ANALYTICS_WARMING_HOLDOUT_SHARE."
-  );
-}
-
-export function payoffNote(payoff: DailyPayoff, settings: WarmingSettings): string {
-  return describeMeasured(payoff) ?? describeUnmeasured(payoff, settings);
+  const { measured, forecast, query_seconds } = total;
+  const spared = duration((measured ?? forecast).waiting_saved_seconds * SECOND);
+  const spent = `Its warms took ${duration(query_seconds * SECOND)} on ${counted(days.length, "day")}.`;
+  return measured
+    ? `Warming has spared users ${spared} of query time, ${describeMethod(total)}. ${spent}`
+    : `Warming was forecast to spare users ${spared} of query time. That is not measured, since the application does not log cache hits. ${spent}`;
 }
 
 export interface Misses {

@@ -1,24 +1,28 @@
-// Once a pass's results have all expired, its payoff is known. The sums go into the pass's row, and its warms are
-// removed. Where hits are logged, hits.ts counts what each warm spared; elsewhere holdout-days.ts measures whole days.
+// Once a pass's results have all expired, and the demand store is complete up to then, its payoff is known. The sums go
+// into the pass's row, and its warms are removed.
 
 import sql from "sql-template-tag";
 import * as z from "zod";
-import { epochSeconds, HOUR_SECONDS, plus, SECOND } from "../../runtime/time.ts";
+import { inBatches } from "../../runtime/batches.ts";
+import type { Host } from "../../runtime/host.ts";
+import { inPages } from "../../runtime/pages.ts";
+import type { Postgres } from "../../runtime/postgres.ts";
+import { epochSeconds, HOUR_SECONDS } from "../../runtime/time.ts";
 import { cacheClock, hourOf } from "../forecast/history.ts";
 import { PASS_PERIOD } from "../forecast/timing.ts";
-import { variantsSince } from "../ingest/counts.ts";
-import { streamWhole } from "../ingest/end-mark.ts";
-import { ENTRY } from "../ingest/entries.ts";
-import type { Reader } from "../ingest/reader.ts";
-import { openReader } from "../ingest/reader.ts";
-import { SEAL_SECONDS, SLICE } from "../ingest/spans.ts";
-import type { Selecting } from "../select/make-selection.ts";
+import { readExtent } from "../ingest/slices.ts";
+import type { Span } from "../ingest/spans.ts";
+import { lookbackStart, SLICE } from "../ingest/spans.ts";
+import type { DemandStore } from "../ingest/store.ts";
+import { readDemand } from "../ingest/store.ts";
+import type { AskedVariant } from "../ingest/variants.ts";
+import { possibleVariantsOf } from "../ingest/variants.ts";
 import { readWarmingSettings } from "../settings.ts";
 import type { Logged } from "./hits.ts";
 import { followedUntil, missesSpared, wasRead } from "./hits.ts";
-import { missesAmong, passMisses } from "./missed.ts";
+import { missesAmong, passMisses, wasMissed } from "./missed.ts";
 
-/** Each takes a short read of the log. More than one lets a backlog clear. */
+/** More than one lets a backlog clear. */
 const PASSES_AT_ONCE = 6;
 
 /** Of the warms that were made. */
@@ -27,20 +31,22 @@ export const passPayoff = z.object({
   spent_ms: z.number(),
   forecast_read: z.number(),
   forecast_saved_ms: z.number(),
-  /** Null where the application logs no hits. */
-  counted: z.object({ read: z.number(), saved_ms: z.number() }).nullable(),
-  /** Null unless the pass went by the forecast, and the log was read for its misses. */
+  /** Null where the application logs no hits. It is approximate if a result could fall between the times that the store keeps. */
+  counted: z.object({ read: z.number(), saved_ms: z.number(), is_approximate: z.boolean().default(false) }).nullable(),
+  /** Null unless the pass went by the forecast. */
   missed: passMisses.nullable().default(null),
+  /** What a release before 0.9 measured for the pass's whole day, by leaving some projects unwarmed. */
+  holdout: z
+    .object({ project_days: z.number(), spared_seconds: z.number(), low_seconds: z.number(), high_seconds: z.number() })
+    .optional(),
 });
 export type PassPayoff = z.infer<typeof passPayoff>;
 
-const pastPass = z.object({
-  id: z.string(),
-  started_at: z.date(),
-  hits_seen: z.boolean(),
-  has_misses_counted: z.boolean(),
-});
+const pastPass = z.object({ id: z.string(), started_at: z.date(), hits_seen: z.boolean(), by_forecast: z.boolean() });
+type PastPass = z.infer<typeof pastPass>;
+
 const pastWarm = z.object({
+  position: z.number(),
   project_id: z.string(),
   variant_id: z.string(),
   chance: z.number(),
@@ -51,95 +57,98 @@ const pastWarm = z.object({
   life: z.number(),
   clock: cacheClock.nullable(),
   covered_until: z.number(),
-  missed: z.boolean(),
 });
-export type PastWarm = z.infer<typeof pastWarm>;
+export type PastWarm = Omit<z.infer<typeof pastWarm>, "position">;
 
-/** By variant. */
-type Asked = Map<string, Logged>;
 const NEVER_ASKED: Logged = { rows: [], moves: false };
 
-/** `asked` is undefined where hits are not logged. */
-export function payoffOf(warms: PastWarm[], asked: Asked | undefined, hasMissesCounted = false): PassPayoff {
+/** `logged` is by variant. */
+export function payoffOf(
+  warms: PastWarm[],
+  logged: Map<string, Logged>,
+  { hits_seen, by_forecast }: Pick<PastPass, "hits_seen" | "by_forecast">,
+): PassPayoff {
   const sum = (amount: (warm: PastWarm) => number | boolean): number =>
     warms.reduce((total, warm) => total + Number(amount(warm)), 0);
-  const requests = (warm: PastWarm): Logged => asked?.get(warm.variant_id) ?? NEVER_ASKED;
+  const around = (warm: PastWarm): Logged => logged.get(warm.variant_id) ?? NEVER_ASKED;
   return {
     warms: warms.length,
     spent_ms: sum(({ ms }) => ms),
     forecast_read: sum(({ chance }) => chance),
     forecast_saved_ms: sum(({ chance, cost_ms }) => chance * cost_ms),
-    counted: asked
+    counted: hits_seen
       ? {
-          read: sum((warm) => wasRead(warm, requests(warm))),
-          saved_ms: sum((warm) => missesSpared(warm, requests(warm)) * warm.cost_ms),
+          read: sum((warm) => wasRead(warm, around(warm))),
+          saved_ms: sum((warm) => missesSpared(warm, around(warm)) * warm.cost_ms),
+          is_approximate: warms.some(({ life }) => life < SLICE),
         }
       : null,
-    missed: hasMissesCounted ? missesAmong(warms) : null,
+    missed: by_forecast ? missesAmong(warms.filter((warm) => wasMissed(warm, around(warm)))) : null,
   };
 }
 
-async function readAsked(reader: Reader, startedAt: Date, warms: PastWarm[], now: Date): Promise<Asked> {
-  const asked: Asked = new Map(warms.map(({ variant_id }) => [variant_id, NEVER_ASKED]));
-  const longestLife = warms.reduce((longest, { life }) => Math.max(longest, life), 0);
-  const end = warms.reduce((latest, warm) => Math.max(latest, followedUntil(warm)), 0);
-  // Whether a request would have missed depends on those before it.
-  const from = hourOf(epochSeconds(startedAt) - 3 * longestLife) * HOUR_SECONDS;
-  const until = Math.ceil(end / SLICE) * SLICE;
-  // The rollup keeps the first and last request of each slice, and a result that is shorter could fall between them.
-  const exact = warms.some(({ life }) => life < SLICE) ? { ...reader, stored: "none" as const } : reader;
-  const rows = streamWhole(
-    reader.clickhouse,
-    z.object({
-      project_id: z.string(),
-      id: z.string(),
-      dated_on: z.int(),
-      logged: z.array(z.tuple([z.int(), z.int()])),
-    }),
-    {
-      name: "hits",
-      sql: `
-      SELECT project_id, toString(variant_id) AS id, dated_on,
-        arraySort(arrayDistinct(arrayFlatten(arrayMap(entry -> [(${ENTRY.first}, ${ENTRY.kind}), (${ENTRY.last}, ${ENTRY.kind})], entries)))) AS logged
-      FROM (${await variantsSince(exact, from, now, { until, identity: "either" })})`,
-      empty: "'', 0, []",
-      seconds: 180,
-    },
+function loggedOf({ entries, dated_on }: AskedVariant): Logged {
+  const rows = entries.flatMap(({ first, last, kind }) =>
+    [...new Set([first, last])].map((time): [number, number] => [time, kind]),
   );
-  for await (const row of rows) if (asked.has(row.id)) asked.set(row.id, { rows: row.logged, moves: row.dated_on > 0 });
-  return asked;
+  return { rows: rows.sort((a, b) => a[0] - b[0] || a[1] - b[1]), moves: dated_on > 0 };
 }
 
-export async function settlePasses({ host, db, log }: Selecting): Promise<void> {
+async function readLogged(
+  store: DemandStore,
+  { started_at }: PastPass,
+  warms: PastWarm[],
+): Promise<Map<string, Logged>> {
+  const longestLife = warms.reduce((longest, { life }) => Math.max(longest, life), 0);
+  // Whether a request would have missed depends on those before it.
+  const span: Span = [
+    hourOf(epochSeconds(started_at) - 3 * longestLife) * HOUR_SECONDS,
+    warms.reduce((latest, warm) => Math.max(latest, followedUntil(warm)), 0),
+  ];
+  const warmed = new Set(warms.map(({ variant_id }) => variant_id));
+  const logged = new Map<string, Logged>();
+  for await (const projects of inBatches(new Set(warms.map(({ project_id }) => project_id)), { count: 1000 })) {
+    for await (const project of readDemand(store, span, projects)) {
+      for (const [id, variant] of possibleVariantsOf(project, store.dates))
+        if (warmed.has(id)) logged.set(id, loggedOf(variant));
+    }
+  }
+  return logged;
+}
+
+async function readWarmed(db: Postgres, { id, started_at }: PastPass): Promise<PastWarm[]> {
+  const pages = inPages(
+    db,
+    pastWarm,
+    (last) => sql`
+      select position, project_id, variant_id, chance, cost_ms, coalesce(ms, 0) as ms, floor(date_part('epoch', sent_at)) as sent,
+        life_seconds as life, clock, coalesce(date_part('epoch', covered_until), 0) as covered_until,
+        ${epochSeconds(started_at)}::float8 as planned, 0 as bytes
+      from warms where pass_id = ${id} and outcome = 'warmed' and variant_id <> '' and position > ${last?.position ?? -1}
+      order by position`,
+  );
+  return (await Array.fromAsync(pages)).flat();
+}
+
+export async function settlePasses({ host, store }: { host: Host; store: DemandStore }): Promise<void> {
+  const { db } = store;
   const settings = await readWarmingSettings(db);
   if (!settings.WARMING_ENABLED) return;
+  const { completeUntil } = await readExtent(store, lookbackStart(settings.DAYS, host.now()), host.now());
   const passes = await db.rows(
     pastPass,
     sql`
-      select id, started_at, hits_seen,
-        by_forecast and exists (select from warm_passes where counted_misses and started_at >= last.expiry) as has_misses_counted
+      select id, started_at, hits_seen, by_forecast
       from warm_passes pass, lateral (
         select max(sent_at + make_interval(secs => greatest(life_seconds, ${PASS_PERIOD}))) as expiry from warms
         where pass_id = pass.id and outcome = 'warmed'
       ) last
-      where payoff is null and closed and last.expiry <= ${plus(host.now(), -SEAL_SECONDS * SECOND)}
+      where payoff is null and closed and last.expiry <= to_timestamp(${completeUntil})
       order by started_at limit ${PASSES_AT_ONCE}`,
   );
-  let reader: Reader | undefined;
   for (const pass of passes) {
-    const warms = await db.rows(
-      pastWarm,
-      sql`
-        select project_id, variant_id, chance, cost_ms, coalesce(ms, 0) as ms, floor(date_part('epoch', sent_at)) as sent, life_seconds as life, clock,
-          coalesce(date_part('epoch', covered_until), 0) as covered_until, missed, ${epochSeconds(pass.started_at)}::float8 as planned
-        from warms where pass_id = ${pass.id} and outcome = 'warmed' and variant_id <> ''`,
-    );
-    let asked: Asked | undefined = pass.hits_seen ? new Map() : undefined;
-    if (asked && warms.length) {
-      reader ??= await openReader(log, db, settings);
-      asked = await readAsked(reader, pass.started_at, warms, host.now());
-    }
-    const payoff = JSON.stringify(payoffOf(warms, asked, pass.has_misses_counted));
+    const warms = await readWarmed(db, pass);
+    const payoff = JSON.stringify(payoffOf(warms, await readLogged(store, pass, warms), pass));
     await db.run(sql`
       with settled as (update warm_passes set payoff = ${payoff}, settled_at = ${host.now()} where id = ${pass.id} and payoff is null)
       delete from warms where pass_id = ${pass.id}`);

@@ -14,6 +14,7 @@ export const OUTCOMES = [
   "backed_off",
   "project_gone",
   "over_budget",
+  // Only in passes from before release 0.9, which left a share of the projects unwarmed for comparison.
   "withheld",
 ] as const;
 export type Outcome = (typeof OUTCOMES)[number];

@@ -1,7 +1,7 @@
 // A model of the application's cache and of the log that it would write, as users' requests and our warms reach it.
 import { DAY_SECONDS } from "../../runtime/time.ts";
 import type { Cutoffs, VariantHistory } from "../forecast/history.ts";
-import { COMPUTED_HOURS, hourOf, servesUntil } from "../forecast/history.ts";
+import { noteComputed, noteRequest, noteWarm, servesUntil } from "../forecast/history.ts";
 import { WORKING_DAY } from "../forecast/ttl/edge.ts";
 
 /** A user's request. */
@@ -74,18 +74,6 @@ export interface CacheModel {
   finish(time: number): Played;
 }
 
-/** Of each hour's requests, a history keeps only the first and the last. */
-function noteRequest(asked: number[], time: number): void {
-  if (hourOf(asked.at(-2) ?? 0) === hourOf(time)) asked.pop();
-  if (asked.at(-1) !== time) asked.push(time);
-}
-
-/** A history keeps one entry an hour for its latest hours: the last time of computing, and the longest duration. */
-function noteComputed({ computed }: VariantHistory, time: number, ms: number): void {
-  const sameHour = hourOf(computed.at(-1)?.[0] ?? 0) === hourOf(time) ? computed.pop() : undefined;
-  if (computed.push([time, Math.max(ms, sameHour?.[1] ?? 0)]) > COMPUTED_HOURS) computed.shift();
-}
-
 /** Forgets what a selection's lookback no longer includes. */
 export function forgetBefore(projects: ModelledProject[], from: number): void {
   const trim = (times: number[]): unknown =>
@@ -139,7 +127,7 @@ export function modelCache(log: LoggedVariant[], hitsSeen: boolean, onRequest?: 
     chargeForHidden(variant, time);
     compute(variant, time);
     variant.unread = true;
-    variant.history.warmed.push(time);
+    noteWarm(variant.history, time);
     played.warms++;
     played.warm_ms += variant.ms;
   }

@@ -6,7 +6,7 @@ import type { Life, Lives } from "../forecast/ttl/lives.ts";
 import { livesOf } from "../forecast/ttl/lives.ts";
 import type { Observation } from "../forecast/ttl/observation.ts";
 import { conclude, noSigns, noteComputations, noteHits } from "../forecast/ttl/observation.ts";
-import { KIND } from "../ingest/entries.ts";
+import { KIND } from "../ingest/demand.ts";
 import { lookbackStart } from "../ingest/spans.ts";
 import type { Trace } from "../ingest/trace.ts";
 import { isOfUser } from "../ingest/trace.ts";

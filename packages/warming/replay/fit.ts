@@ -7,7 +7,7 @@ import { SHORTEST_SHOWN_LIFE } from "../forecast/ttl/edge.ts";
 import type { Life, Lives } from "../forecast/ttl/lives.ts";
 import { isSameLife, lifeOf } from "../forecast/ttl/lives.ts";
 import { LEAST_PAUSE, machineOf } from "../forecast/ttl/machines.ts";
-import { KIND } from "../ingest/entries.ts";
+import { KIND } from "../ingest/demand.ts";
 import type { Trace, TracedVariant, TraceRow } from "../ingest/trace.ts";
 
 /** From this share of the median project's query time, the log does not fit. */
@@ -28,12 +28,6 @@ export interface Computation {
   after?: { seconds: number; ms: number };
   /** The cache should still have had its result. */
   isEarly: boolean;
-}
-
-/** The entry of `lives` that a variant falls under. */
-export function lifeOfVariant(lives: Lives, { project_id, query }: TracedVariant): Life {
-  const ofEntry = lifeOf(lives, project_id, query);
-  return ofEntry.entry === lives.usual.entry ? lives.usual : ofEntry;
 }
 
 export function cutoffsOf({ entry }: Life, { dated_on }: TracedVariant): Cutoffs {
@@ -69,7 +63,7 @@ export function peoplesComputations({ variants }: Trace, lives: Lives): Computat
     .filter((own) => own.some(({ rows }) => rows.length > 1))
     .map((own) =>
       own.flatMap(({ variant, rows }) => {
-        const life = lifeOfVariant(lives, variant);
+        const life = lifeOf(lives, variant.project_id, variant.query);
         return computationsOf(rows, life.life_seconds, cutoffsOf(life, variant));
       }),
     );

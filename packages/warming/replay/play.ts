@@ -4,18 +4,17 @@ import { DAY_SECONDS, HOUR_SECONDS } from "../../runtime/time.ts";
 import type { Model } from "../forecast/chance.ts";
 import type { Judgement, KnownVariant } from "../forecast/due.ts";
 import { hourOf } from "../forecast/history.ts";
-import { holdoutShare } from "../forecast/holdout.ts";
 import { learn } from "../forecast/learn.ts";
 import { memoryDays } from "../forecast/memory.ts";
 import type { SampledProject } from "../forecast/sample.ts";
-import { SAMPLED_PROJECTS, sampleProject } from "../forecast/sample.ts";
+import { sampledAmong, sampleProject } from "../forecast/sample.ts";
 import { PASS_PERIOD, passAfter } from "../forecast/timing.ts";
+import { candidatesOf, ranksOf, scaledTo } from "../select/cut.ts";
 import type { KnownProject, PlannedWarm } from "../send/plan.ts";
 import { planWarms } from "../send/plan.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { LoggedVariant, ModelledProject, ModelledVariant, OnRequest, Played } from "./cache-model.ts";
 import { forgetBefore, modelCache } from "./cache-model.ts";
-import { rankShapes, scaledTo } from "./rank-shapes.ts";
 import type { Rehearsal } from "./rehearsal.ts";
 
 export interface Playing {
@@ -35,19 +34,19 @@ type Selected = (Omit<KnownProject, "variants"> & { variants: SelectedVariant[] 
 
 /** `lookback` is when the last DAYS began. */
 export function selectModelled(projects: ModelledProject[], settings: WarmingSettings, lookback: number): Selected {
-  const demanded = projects.flatMap(({ variants }) =>
-    variants
-      .filter(({ requests }) => requests.length)
-      .map((modelled) => {
-        const { project_id, shape_id, variant_id } = modelled.logged;
-        const { requests, history } = modelled;
-        const lastAsked = requests.at(-1) ?? 0;
-        const isRecent = Math.max(lastAsked, history.warmed.at(-1) ?? 0) >= lookback;
-        return { project_id, shape_id, variant_id, demand: requests.length, lastAsked, isRecent, modelled };
-      }),
-  );
-  const kept = rankShapes(demanded, settings)
-    .filter(({ fate }) => fate === "selected")
+  const candidates = projects.flatMap(({ variants }) => {
+    const demanded = variants.map((modelled) => {
+      const { requests, history, logged } = modelled;
+      const lastAsked = requests.at(-1) ?? 0;
+      const isRecent = Math.max(lastAsked, history.warmed.at(-1) ?? 0) >= lookback;
+      const { shape_id, variant_id } = logged;
+      return { shape_id, variant_id, demand: requests.length, lastAsked, isRecent, modelled };
+    });
+    return candidatesOf(demanded, settings);
+  });
+  const ranks = ranksOf(candidates);
+  const kept = candidates
+    .filter((_, index) => (ranks[index] as number) <= settings.MAX_SHAPES)
     .flatMap((shape) =>
       shape.kept.map(({ modelled, variant_id, demand }, place) => ({
         modelled,
@@ -67,11 +66,10 @@ export function selectModelled(projects: ModelledProject[], settings: WarmingSet
   }));
 }
 
-/** The projects and their variants are in the order of their draws, as a stage's read of the log gives them. */
 export function sampleModelled(projects: ModelledProject[]): SampledProject[] {
+  const inSample = sampledAmong(projects.filter(({ asked }) => asked.length).map(({ project_id }) => project_id));
   return projects
-    .filter(({ asked }) => asked.length)
-    .slice(0, SAMPLED_PROJECTS)
+    .filter(({ project_id }) => inSample.has(project_id))
     .map(({ asked, variants }) =>
       sampleProject(
         asked,
@@ -121,7 +119,6 @@ export async function play(
       now,
       model,
       settings,
-      holdoutShare: holdoutShare({ projects: selected.length / share, hitsSeen, life }, settings),
       forecastsReads,
       onJudged:
         onJudged && ((known, judgement) => onJudged(now, (known as SelectedVariant).modelled.logged, judgement)),

@@ -4,12 +4,13 @@ import { DAY_SECONDS, SECOND } from "../../runtime/time.ts";
 import type { Cutoffs } from "../forecast/history.ts";
 import { UNKNOWN_COST_MS } from "../forecast/history.ts";
 import type { Life } from "../forecast/ttl/lives.ts";
-import { KIND } from "../ingest/entries.ts";
+import { lifeOf } from "../forecast/ttl/lives.ts";
+import { KIND } from "../ingest/demand.ts";
 import type { Trace, TraceRow } from "../ingest/trace.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { LoggedRequest, LoggedVariant } from "./cache-model.ts";
 import type { FoundCache, Hits } from "./find-cache.ts";
-import { cutoffsOf, isEarly, lifeOfVariant } from "./fit.ts";
+import { cutoffsOf, isEarly } from "./fit.ts";
 
 /** A query that starts this soon after the same query has ended is part of the same request. The log has whole seconds. */
 const TWIN_SECONDS = 2;
@@ -71,7 +72,7 @@ export function rehearsalOf(trace: Trace, found: FoundCache, settings: WarmingSe
 
   const log = trace.variants.map((traced): LoggedVariant => {
     const { rows, ...variant } = traced;
-    const life = lifeOfVariant(lives, traced);
+    const life = lifeOf(lives, traced.project_id, traced.query);
     const cutoffs = cutoffsOf(life, traced);
     return {
       ...variant,

@@ -3,7 +3,7 @@
 import { HOUR, SECOND } from "../../runtime/time.ts";
 import type { CacheLife } from "../forecast/ttl/lives.ts";
 import { cacheLife } from "../forecast/ttl/lives.ts";
-import { KIND } from "../ingest/entries.ts";
+import { KIND } from "../ingest/demand.ts";
 import type { Trace } from "../ingest/trace.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { LoggedVariant } from "./cache-model.ts";

@@ -36,7 +36,7 @@ export async function readPage(
 }
 
 export async function readProject(cache: Cache, selection: Manifest, id: string): Promise<SelectedProject> {
-  // ClickHouse ordered the projects by their bytes.
+  // The projects are in the order of their bytes.
   const compare = (other: string): number => Buffer.compare(Buffer.from(id), Buffer.from(other));
   const parts: SelectedProject[] = [];
   for (const [index, piece] of selection.pieces.entries()) {

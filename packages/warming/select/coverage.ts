@@ -1,13 +1,11 @@
-import * as z from "zod";
-import { tupleFields } from "../../runtime/clickhouse.ts";
-import { wholeNumber } from "../../runtime/json.ts";
-import { SHAPE_ID, variantsSince } from "../ingest/counts.ts";
-import { ENTRY } from "../ingest/entries.ts";
-import { LOG_READ_SETTINGS, MAX_READ_SECONDS } from "../ingest/query-log.ts";
-import type { Reader } from "../ingest/reader.ts";
+// What the selection would cover under other lookbacks and cuts.
+
+import type { Entry } from "../ingest/demand.ts";
+import { requestsIn } from "../ingest/demand.ts";
 import { lookbackStart } from "../ingest/spans.ts";
 import type { WarmingSettings } from "../settings.ts";
-import { cutParams, FATES, type Fate, keptVariants, withFate } from "./cut.ts";
+import type { Fate, Priority } from "./cut.ts";
+import { byPriority, fateOf, shapesOf } from "./cut.ts";
 
 const LOOKBACKS = [1, 2, 3, 7, 14, 30];
 const CUTS = [10, 30, 100, 300, 1000, 3000, 10_000, 20_000, 50_000, 100_000, 200_000, 400_000, 1_000_000];
@@ -35,82 +33,111 @@ export interface Coverage {
   left_out: ({ reason: Exclude<Fate, "selected"> } & Covered)[];
 }
 
-const group = z.object({
-  days: wholeNumber,
-  fate: z.enum(FATES),
-  /** For ranked shapes, the smallest cut that takes them in; 0 past every cut. */
-  cut: wholeNumber,
-  projects: wholeNumber,
-  shapes: wholeNumber,
-  last_place: wholeNumber,
-  /** Requests in this lookback: all, and those for a variant that its shape would keep. */
-  requests: wholeNumber,
-  warmable: wholeNumber,
-  /** Requests for such a variant in the longest lookback. */
-  longest_warmable: wholeNumber,
-});
-type Group = z.infer<typeof group>;
+/** One project's variants, with their entries from `coverageStart` on. */
+export type CoveredProject = { shape_id: string; variant_id: string; entries: Entry[] }[];
 
-/** A variant's requests in one lookback, and in the longest. */
-const ONE = tupleFields("one", ["requests", "longestRequests"]);
+/** One shape under one lookback, or several of a project's shapes that were left out for the same reason. */
+interface Tally extends Priority {
+  fate: Fate;
+  shapes: number;
+  /** It holds its project's first shape, so it decides whether the project has any. */
+  isFirst: boolean;
+  /** The requests for the variants that it keeps: in this lookback, and in the longest. */
+  warmable: number;
+  longestWarmable: number;
+}
 
-/** What the selection would cover under other lookbacks and cuts, from one pass over the log or the rollup. */
-export async function measureCoverage(reader: Reader, settings: WarmingSettings, now: Date): Promise<Coverage> {
+function including(value: number, values: number[]): number[] {
+  return [...new Set([...values, value])].sort((a, b) => a - b);
+}
+
+export function coverageStart({ DAYS }: WarmingSettings, now: Date): number {
+  return lookbackStart(Math.max(DAYS, ...LOOKBACKS), now);
+}
+
+function sum<Item>(items: Item[], amount: (item: Item) => number | boolean): number {
+  return items.reduce((total, item) => total + Number(amount(item)), 0);
+}
+
+/** A project's candidates one by one. The rest, which may be many one-offs, are added up for each reason. */
+function talliesOf(project: CoveredProject, from: number, settings: WarmingSettings, longestFrom: number): Tally[] {
+  const variants = project.map(({ shape_id, variant_id, entries }) => {
+    const longest = requestsIn(entries, longestFrom);
+    // Among variants of equal demand, the one that covers more is kept.
+    return { shape_id, variant_id, demand: requestsIn(entries, from), isRecent: true, lastAsked: longest, longest };
+  });
+  const byFate = Map.groupBy(shapesOf(variants, settings), (shape) => fateOf(shape, settings));
+  return [...byFate].flatMap(([fate, shapes]) =>
+    (fate === "selected" ? shapes.map((shape) => [shape]) : [shapes]).map((some) => ({
+      fate,
+      shapes: some.length,
+      isFirst: some[0]?.place === 1,
+      isRecent: true,
+      demand: sum(some, ({ demand }) => demand),
+      warmable: sum(some, ({ kept }) => sum(kept, ({ demand }) => demand)),
+      longestWarmable: sum(some, ({ kept }) => sum(kept, ({ longest }) => longest)),
+    })),
+  );
+}
+
+function covered(tallies: Tally[], requestsOf: (tally: Tally) => number, all: number): Covered {
+  return {
+    projects: sum(tallies, ({ isFirst }) => isFirst),
+    shapes: sum(tallies, ({ shapes }) => shapes),
+    demand_share: sum(tallies, requestsOf) / (all || 1),
+  };
+}
+
+export async function measureCoverage(
+  projects: Iterable<CoveredProject> | AsyncIterable<CoveredProject>,
+  settings: WarmingSettings,
+  now: Date,
+): Promise<Coverage> {
   const { DAYS: lookback, MAX_SHAPES: maxShapes } = settings;
-  const including = (value: number, values: number[]): number[] =>
-    [...new Set([...values, value])].sort((a, b) => a - b);
-  const [lookbacks, cuts] = [including(lookback, LOOKBACKS), including(maxShapes, CUTS)];
-  const longest = Math.max(...lookbacks);
-  const variants = `
-    SELECT days, project_id, shape_hash, requests AS longest_requests,
-      arraySum(entry -> if(${ENTRY.last} >= {this_hour:UInt32} - days * 86400, ${ENTRY.count}, 0), by_users) AS in_lookback
-    FROM (${await variantsSince(reader, lookbackStart(longest, now), now)}) ARRAY JOIN {lookbacks:Array(UInt32)} AS days`;
-  const shapes = `
-    SELECT days, project_id, ${SHAPE_ID} AS shape_id, sum(in_lookback) AS demand,
-      arrayReverseSort(groupArrayIf((in_lookback, longest_requests), in_lookback > 0)) AS sorted
-    FROM (${variants}) GROUP BY days, project_id, shape_id HAVING demand > 0`;
-  const groups = await reader.clickhouse.rows(group, {
-    sql: `
-      SELECT days, fate, if(fate IN ('selected', 'below_cut'), arrayFirst(size -> rank <= size, {cuts:Array(UInt32)}), 0) AS cut,
-        countIf(place_in_project = 1) AS projects, count() AS shapes, max(place_in_project) AS last_place, sum(demand) AS requests,
-        sum(arraySum(one -> ${ONE.requests}, kept_variants)) AS warmable, sum(arraySum(one -> ${ONE.longestRequests}, kept_variants)) AS longest_warmable
-      FROM (SELECT *, ${keptVariants("sorted")} AS kept_variants FROM (${withFate(shapes, "days")}))
-      GROUP BY days, fate, cut`,
-    params: { ...cutParams(settings), this_hour: lookbackStart(0, now), lookbacks, cuts },
-    seconds: MAX_READ_SECONDS,
-    settings: LOG_READ_SETTINGS,
-  });
+  const lookbacks = including(lookback, LOOKBACKS);
+  const tallies = new Map(lookbacks.map((days) => [days, [] as Tally[]]));
+  let most_shapes_a_project = 0;
+  for await (const project of projects) {
+    for (const [days, all] of tallies) {
+      const own = talliesOf(project, lookbackStart(days, now), settings, coverageStart(settings, now));
+      for (const tally of own) all.push(tally);
+      const enough = sum(own, ({ fate, shapes }) => fate !== "below_min_demand" && shapes);
+      if (days === lookback) most_shapes_a_project = Math.max(most_shapes_a_project, enough);
+    }
+  }
 
-  const sum = (rows: Group[], key: Exclude<keyof Group, "fate">): number =>
-    rows.reduce((total, row) => total + row[key], 0);
-  const at = (days: number): Group[] => groups.filter((row) => row.days === days);
-  const within = (rows: Group[], cut: number): Group[] => rows.filter((row) => row.cut > 0 && row.cut <= cut);
-  const present = at(lookback);
-  const [total, longestTotal] = [sum(present, "requests"), sum(at(longest), "requests")];
-  const covered = (rows: Group[], of: "requests" | "warmable" | "longest_warmable"): Covered => ({
-    projects: sum(rows, "projects"),
-    shapes: sum(rows, "shapes"),
-    demand_share: sum(rows, of) / ((of === "longest_warmable" ? longestTotal : total) || 1),
-  });
-  const selected = present.filter((row) => row.fate === "selected");
-  const lastUsefulCut = Math.max(...present.map((row) => row.cut));
+  const withFate = (days: number, wanted: Fate): Tally[] =>
+    (tallies.get(days) ?? []).filter(({ fate }) => fate === wanted).sort(byPriority);
+  const runsIn = (days: number): number => sum(tallies.get(days) ?? [], ({ demand }) => demand);
+  const [runs, longestRuns] = [runsIn(lookback), runsIn(Math.max(...lookbacks))];
+  const candidates = withFate(lookback, "selected");
+  const leftOut = {
+    below_min_demand: withFate(lookback, "below_min_demand"),
+    over_project_limit: withFate(lookback, "over_project_limit"),
+    below_cut: candidates.slice(maxShapes),
+  };
+  // A cut is of interest if the one before it leaves some candidate out.
+  const cuts = including(maxShapes, CUTS).filter(
+    (cut, index, all) => (all[index - 1] ?? 0) < candidates.length || cut === maxShapes,
+  );
   return {
     lookback_days: lookback,
     max_shapes: maxShapes,
-    runs_in_longest_lookback: longestTotal,
-    runs: total,
-    by_lookback: lookbacks.map((days) => ({ days, ...covered(within(at(days), maxShapes), "longest_warmable") })),
-    by_max_shapes: cuts
-      .filter((cut) => cut <= lastUsefulCut || cut === maxShapes)
-      .map((cut) => ({ max_shapes: cut, ...covered(within(present, cut), "warmable") })),
-    rare_variants_share: (sum(selected, "requests") - sum(selected, "warmable")) / (total || 1),
-    most_shapes_a_project: Math.max(0, ...present.map((row) => (row.fate === "below_min_demand" ? 0 : row.last_place))),
-    left_out: FATES.filter((fate) => fate !== "selected").map((reason) => ({
+    runs_in_longest_lookback: longestRuns,
+    runs,
+    by_lookback: lookbacks.map((days) => ({
+      days,
+      ...covered(withFate(days, "selected").slice(0, maxShapes), ({ longestWarmable }) => longestWarmable, longestRuns),
+    })),
+    by_max_shapes: cuts.map((cut) => ({
+      max_shapes: cut,
+      ...covered(candidates.slice(0, cut), ({ warmable }) => warmable, runs),
+    })),
+    rare_variants_share: sum(candidates.slice(0, maxShapes), ({ demand, warmable }) => demand - warmable) / (runs || 1),
+    most_shapes_a_project,
+    left_out: (Object.keys(leftOut) as (keyof typeof leftOut)[]).map((reason) => ({
       reason,
-      ...covered(
-        present.filter((row) => row.fate === reason),
-        "requests",
-      ),
+      ...covered(leftOut[reason], ({ demand }) => demand, runs),
     })),
   };
 }

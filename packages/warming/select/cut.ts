@@ -1,57 +1,87 @@
-// Which shapes make the selection. The rule stands in SQL for the log, and in TypeScript for shapes that are in memory,
-// such as a rehearsal's. rehearsal/twin.test.ts holds the two together.
+// Which shapes make the selection. A stage, `coverage` and a rehearsal all go by these rules.
 
-import { tupleFields } from "../../runtime/clickhouse.ts";
 import type { WarmingSettings } from "../settings.ts";
-import type { SelectedProject } from "./shape.ts";
 
 const VARIANTS_PER_SHAPE = 5;
 
-/** The order of a selection, among shapes that are equally recent. */
-export const BY_DEMAND = "demand DESC, project_id, shape_id";
-
-export function cutParams(settings: WarmingSettings): Record<"min_demand" | "per_project" | "max_shapes", number> {
-  return {
-    min_demand: settings.MIN_QUERY_COUNT,
-    per_project: settings.MAX_SHAPES_PER_PROJECT,
-    max_shapes: settings.MAX_SHAPES,
-  };
+/** What a variant or a shape is ranked by. */
+export interface Priority {
+  /** Its requests, as far back as the selection remembers. */
+  demand: number;
+  /** It was asked for or warmed within the lookback. What is only remembered goes after all else. */
+  isRecent: boolean;
 }
 
-/**
- * Adds `place_in_project`, `fate` and `rank` to rows of `project_id`, `shape_id` and `demand`, separately for each
- * value of the column `within`. It takes the parameters of `cutParams`.
- */
-export function withFate(shapes: string, within: string, order = BY_DEMAND): string {
-  return `
-    SELECT *, row_number() OVER (PARTITION BY ${within}, standing ORDER BY ${order}) AS rank,
-      if(standing = 'ranked', if(rank <= {max_shapes:UInt32}, 'selected', 'below_cut'), standing) AS fate
-    FROM (
-      SELECT *, row_number() OVER (PARTITION BY ${within}, project_id ORDER BY ${order}) AS place_in_project,
-        multiIf(demand < {min_demand:UInt32}, 'below_min_demand', place_in_project > {per_project:UInt32}, 'over_project_limit', 'ranked') AS standing
-      FROM (${shapes})
-    )`;
+export interface Demanded extends Priority {
+  shape_id: string;
+  variant_id: string;
+  lastAsked: number;
 }
 
-const KEPT = tupleFields("kept", ["demand"]);
-
-/** Of an array of variants whose first element is their demand, most requested first: those that a shape keeps. */
-export function keptVariants(sorted: string): string {
-  const top = `arraySlice(${sorted}, 1, ${VARIANTS_PER_SHAPE})`;
-  return `arrayFilter((kept, place) -> place = 1 OR ${KEPT.demand} >= {min_demand:UInt32}, ${top}, arrayEnumerate(${top}))`;
+export interface PlacedShape<Variant> extends Priority {
+  shape_id: string;
+  /** Among its project's, from 1. */
+  place: number;
+  /** The variants that it keeps if it is selected, most requested first. */
+  kept: Variant[];
 }
 
-export const FATES = ["below_min_demand", "over_project_limit", "below_cut", "selected"] as const;
-export type Fate = (typeof FATES)[number];
+export function byPriority(a: Priority, b: Priority): number {
+  return Number(b.isRecent) - Number(a.isRecent) || b.demand - a.demand;
+}
 
-/** `place` is a shape's among its project's, and `rank` among all that are within the first two limits. Both are from 1. */
+function byText(a: string, b: string): number {
+  return Number(a > b) - Number(a < b);
+}
+
+/** One project's shapes that have a request, in the selection's order. Those under MIN_QUERY_COUNT come last. */
+export function shapesOf<Variant extends Demanded>(
+  variants: Variant[],
+  settings: WarmingSettings,
+): PlacedShape<Variant>[] {
+  const byShape = Map.groupBy(
+    variants.filter(({ demand }) => demand > 0),
+    ({ shape_id }) => shape_id,
+  );
+  const shapes = Array.from(byShape, ([shape_id, own]) => {
+    own.sort((a, b) => byPriority(a, b) || b.lastAsked - a.lastAsked || byText(b.variant_id, a.variant_id));
+    const demand = own.reduce((sum, variant) => sum + variant.demand, 0);
+    return { shape_id, demand, isRecent: own.some(({ isRecent }) => isRecent), kept: keptOf(own, settings) };
+  });
+  const isRare = ({ demand }: Priority): number => Number(demand < settings.MIN_QUERY_COUNT);
+  return shapes
+    .sort((a, b) => isRare(a) - isRare(b) || byPriority(a, b) || byText(a.shape_id, b.shape_id))
+    .map((shape, index) => ({ ...shape, place: index + 1 }));
+}
+
+/** Takes the whole fleet's candidates, and gives each one's rank, from 1. Among equals the earlier wins. */
+export function ranksOf(candidates: Priority[]): Int32Array {
+  const inOrder = [...candidates.keys()].sort((a, b) =>
+    byPriority(candidates[a] as Priority, candidates[b] as Priority),
+  );
+  const ranks = new Int32Array(candidates.length);
+  for (const [place, index] of inOrder.entries()) ranks[index] = place + 1;
+  return ranks;
+}
+
+export type Fate = "below_min_demand" | "over_project_limit" | "below_cut" | "selected";
+
+/** A shape with no `rank` yet is taken to be first. So "selected" then says that it is a candidate. */
 export function fateOf(
-  { demand, place, rank }: Record<"demand" | "place" | "rank", number>,
+  { demand, place, rank = 1 }: { demand: number; place: number; rank?: number },
   settings: WarmingSettings,
 ): Fate {
   if (demand < settings.MIN_QUERY_COUNT) return "below_min_demand";
   if (place > settings.MAX_SHAPES_PER_PROJECT) return "over_project_limit";
   return rank > settings.MAX_SHAPES ? "below_cut" : "selected";
+}
+
+/** One project's shapes that only the fleet's MAX_SHAPES can still leave out. */
+export function candidatesOf<Variant extends Demanded>(
+  variants: Variant[],
+  settings: WarmingSettings,
+): PlacedShape<Variant>[] {
+  return shapesOf(variants, settings).filter((shape) => fateOf(shape, settings) === "selected");
 }
 
 /** Of a shape's variants, most requested first: those that it keeps. */
@@ -61,10 +91,12 @@ export function keptOf<Variant extends { demand: number }>(sorted: Variant[], se
     .filter(({ demand }, place) => place === 0 || demand >= settings.MIN_QUERY_COUNT);
 }
 
-/** Applies today's limits to a project of a selection that may have been made under others. */
-export function withinLimits(project: SelectedProject, settings: WarmingSettings): SelectedProject {
-  const shapes = project.shapes
-    .filter((shape) => fateOf(shape, settings) === "selected")
-    .map((shape) => ({ ...shape, variants: keptOf(shape.variants, settings) }));
-  return { ...project, shapes };
+/** A sample of the projects is given its share of the limits that hold for the whole fleet. */
+export function scaledTo<Settings extends WarmingSettings>(share: number, settings: Settings): Settings {
+  return {
+    ...settings,
+    MAX_SHAPES: Math.ceil(settings.MAX_SHAPES * share),
+    BUDGET_SECONDS: settings.BUDGET_SECONDS * share,
+    MAX_REQUESTS: Math.ceil(settings.MAX_REQUESTS * share),
+  };
 }

@@ -8,6 +8,7 @@ import type { Spool } from "../../runtime/spool.ts";
 import { openSpool } from "../../runtime/spool.ts";
 import { epochSeconds } from "../../runtime/time.ts";
 import { WEIGHT_COUNT } from "../forecast/chance.ts";
+import { flawCounts } from "../ingest/flaws.ts";
 import type { ChosenShape, SelectedProject } from "./shape.ts";
 import { asOf, selectedProject } from "./shape.ts";
 
@@ -15,16 +16,6 @@ import { asOf, selectedProject } from "./shape.ts";
 const PIECE_BYTES = 2_000_000;
 
 const numbers = z.array(z.number());
-
-/** How far past the lookback the selection read. */
-const memory = z.object({
-  days: z.number(),
-  /** Of the days before the lookback, only those that the rollup holds were read. */
-  held_back: z.boolean(),
-  /** What reading the rest from the log takes. Null if that could not be estimated. */
-  estimated_gb: z.number().nullable(),
-});
-export type Memory = z.infer<typeof memory>;
 
 export const manifest = z
   .object({
@@ -38,7 +29,11 @@ export const manifest = z
     read_at: z.iso.datetime(),
     /** The profile's, when it was made. */
     dates: z.array(z.string()).default([]),
-    memory: memory.nullable().default(null),
+    /** Null unless it counted more days than DAYS. */
+    memory: z.object({ days: z.number() }).nullable().default(null),
+    /** How much of those days the store lacked. If any, the selection expires with its hour. */
+    unread_seconds: z.number().default(0),
+    flaws: flawCounts.default({}),
     model: z.object({
       learnt: z.object({ weights: numbers.length(WEIGHT_COUNT), calibration: numbers }).nullable(),
       since: z.number(),

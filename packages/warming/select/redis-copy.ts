@@ -14,7 +14,7 @@ import { DAY_SECONDS, SECOND } from "../../runtime/time.ts";
 import type { Manifest } from "./pieces.ts";
 import { manifest } from "./pieces.ts";
 
-/** How long a selection is kept after it has expired, for warming to use when the log cannot be read. */
+/** How long a selection is kept after it has expired, for the API to show and a pass to use until the next one is ready. */
 const GRACE_SECONDS = DAY_SECONDS;
 /** How long pieces stay if their writer dies before the switch. */
 const UNSWITCHED_SECONDS = 1800;

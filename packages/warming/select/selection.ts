@@ -1,4 +1,4 @@
-// Gets a whole selection: from the cache, or else by reading the log, which one caller does at a time.
+// Gets a whole selection: from the cache, or else by making one, which one caller does at a time.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { ServiceError } from "../../runtime/errors.ts";
@@ -6,7 +6,6 @@ import { HOUR, MINUTE, SECOND } from "../../runtime/time.ts";
 import { memoryDays } from "../forecast/memory.ts";
 import { barredProjects } from "../ingest/deleted.ts";
 import type { WarmingSettings } from "../settings.ts";
-import { withinLimits } from "./cut.ts";
 import { takeLogLease } from "./lease.ts";
 import type { Selecting, Wanted } from "./make-selection.ts";
 import { fingerprint, makeSelection } from "./make-selection.ts";
@@ -15,7 +14,7 @@ import { spooled, unpack } from "./pieces.ts";
 import type { Cache } from "./redis-copy.ts";
 import { fetchManifest, fetchPiece, noteCacheFailure } from "./redis-copy.ts";
 import type { ListedShape, SelectedProject } from "./shape.ts";
-import { listShapes } from "./shape.ts";
+import { listShapes, withinLimits } from "./shape.ts";
 
 export interface Selection extends AsyncDisposable {
   source: Spooled["source"];
@@ -27,10 +26,11 @@ export interface Selection extends AsyncDisposable {
 export function isFresh({ host, log }: Selecting, manifest: Manifest, settings: WarmingSettings): boolean {
   // Lambda's clock may be a little behind the schedule's, but a selection from the far future is nonsense.
   const age = host.now().getTime() - Date.parse(manifest.selected_at);
-  const ttl = settings.SELECTION_TTL_SECONDS * SECOND;
   // At MIN_CHANCE 0, say, every selected shape is warmed each hour, which those that are only remembered must not be.
   if (manifest.memory && memoryDays(settings, false) === settings.DAYS) return false;
-  return manifest.fingerprint === fingerprint(log, settings) && age > -HOUR && age < ttl;
+  return (
+    manifest.fingerprint === fingerprint(log, settings) && age > -HOUR && host.now() < new Date(manifest.expires_at)
+  );
 }
 
 export async function obtainSelection(selecting: Selecting, wanted: Wanted): Promise<Selection> {
@@ -58,8 +58,6 @@ async function findOrMake(selecting: Selecting, wanted: Wanted): Promise<Spooled
     : undefined;
   const fresh = (): Promise<Spooled | undefined> =>
     download(cache, "cache", (found) => found.id !== refused?.id && isFresh(selecting, found, wanted.settings));
-  const expired = async (): Promise<Spooled | undefined> =>
-    wanted.orExpired ? download(cache, "expired", (found) => found.scope === log.scope) : undefined;
 
   for (let waits = 0; ; waits++) {
     const cached = await fresh();
@@ -67,15 +65,11 @@ async function findOrMake(selecting: Selecting, wanted: Wanted): Promise<Spooled
 
     await using lease = await takeLogLease(host, db);
     // The lease's last holder may just have filled the cache.
-    if (lease)
-      return (
-        (await fresh()) ??
-        (await makeSelection(selecting, wanted).catch(async (error) => (await expired()) ?? Promise.reject(error)))
-      );
+    if (lease) return (await fresh()) ?? (await makeSelection(selecting, wanted));
 
     if (!waits)
       host.log("warn", "another read of the query log is running; if it has died, its turn ends within 20 seconds");
-    const old = await expired();
+    const old = wanted.mayLag && (await download(cache, "expired", (found) => found.scope === log.scope));
     if (old) return old;
     if (wanted.remainingMs() <= 2 * MINUTE)
       throw new ServiceError("The selection", "another read of the query log is still running");

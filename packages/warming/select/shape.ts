@@ -1,7 +1,10 @@
 // What a selection holds.
+
 import * as z from "zod";
 import { moveDates } from "../application/dates.ts";
 import { dayOf, times, variantHistory } from "../forecast/history.ts";
+import type { WarmingSettings } from "../settings.ts";
+import { fateOf, keptOf } from "./cut.ts";
 
 const variant = z.object({
   variant_id: z.string(),
@@ -35,6 +38,14 @@ export function asOf(project: SelectedProject, dates: string[], time: number): S
   const move = (one: Variant): Variant =>
     one.dated_on ? { ...one, query: moveDates(one.query, dates, one.dated_on, today), dated_on: today } : one;
   return { ...project, shapes: project.shapes.map((one) => ({ ...one, variants: one.variants.map(move) })) };
+}
+
+/** Applies today's limits to a project of a selection that may have been made under others. */
+export function withinLimits(project: SelectedProject, settings: WarmingSettings): SelectedProject {
+  const shapes = project.shapes
+    .filter((one) => fateOf(one, settings) === "selected")
+    .map((one) => ({ ...one, variants: keptOf(one.variants, settings) }));
+  return { ...project, shapes };
 }
 
 /** A shape as users see it listed, with its most requested variant. */

@@ -1,34 +1,32 @@
 // Why a project's queries are warmed, or not.
 
-import * as z from "zod";
 import { counted, when } from "../../presentation/words.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
-import { wholeNumber } from "../../runtime/json.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import { configuredProfile } from "../application/configured.ts";
 import type { Judgement, KnownVariant } from "../forecast/due.ts";
-import { holdoutShare, isWithheld } from "../forecast/holdout.ts";
 import { PASS_PERIOD, passAfter } from "../forecast/timing.ts";
 import { readLives } from "../forecast/ttl/lives.ts";
-import { variantsSince } from "../ingest/counts.ts";
 import { deletedProjects } from "../ingest/deleted.ts";
 import type { Funnel } from "../ingest/funnel.ts";
 import { OF_PROJECT, traceFunnel } from "../ingest/funnel.ts";
-import { connectQueryLog, LOG_READ_SETTINGS } from "../ingest/query-log.ts";
-import type { Reader } from "../ingest/reader.ts";
+import { connectIngesting, ingestLatest } from "../ingest/ingest.ts";
+import { connectQueryLog } from "../ingest/query-log.ts";
 import { openReader } from "../ingest/reader.ts";
 import { lookbackStart } from "../ingest/spans.ts";
+import { connectStore, readDemand } from "../ingest/store.ts";
 import { readProject } from "../select/browse.ts";
-import { cutParams, withinLimits } from "../select/cut.ts";
+import { shapesOf } from "../select/cut.ts";
+import { demandedVariants } from "../select/demanded.ts";
 import type { Manifest } from "../select/pieces.ts";
 import { connectCache, fetchManifest } from "../select/redis-copy.ts";
 import type { ListedShape, SelectedProject, Variant } from "../select/shape.ts";
-import { listShapes } from "../select/shape.ts";
+import { listShapes, withinLimits } from "../select/shape.ts";
 import type { WarmingSettings } from "../settings.ts";
 import { planWarms } from "./plan.ts";
-import { fleetOf, readRecent, withAllKnown } from "./plan-inputs.ts";
+import { withAllKnown } from "./plan-inputs.ts";
 import { lastPassAt } from "./variants.ts";
 
 /** A user is waiting, and a project that is not selected is not worth a long read. */
@@ -44,7 +42,7 @@ export interface ExplainedVariant {
   chance: number;
   cost_ms: number;
   due: boolean;
-  reason: Judgement["reason"] | "withheld";
+  reason: Judgement["reason"];
   /** The first pass in the coming week that would warm it, if nobody asks for it meanwhile. */
   next_due_at: Date | null;
   outcome: string | null;
@@ -93,6 +91,7 @@ export async function explainWarming(
     return { ...none, cache_error: messageOf(error) };
   }
   const { manifest, project } = cached;
+  if (host.env.CLICKHOUSE_URL) await ingestLatest(connectIngesting(host));
   const about = { ...none, cut: { shapes: manifest.shapes, lowest_demand: manifest.lowest_demand } };
   if (project.shapes.length)
     return {
@@ -113,16 +112,11 @@ async function explainShapes(
   project: SelectedProject,
   settings: WarmingSettings,
 ): Promise<WarmingExplained["shapes"]> {
-  const recent = await readRecent(host, () => readerOf(project.project_id, host, db, settings), manifest);
   const lives = await readLives(db, configuredProfile(host.env), settings);
-  const known = await withAllKnown({ host, db, lives, recent }, [project]);
-  const share = holdoutShare(fleetOf(manifest, lives), settings);
+  const known = await withAllKnown({ store: connectStore(host.env), lives, manifest, now: host.now() }, [project]);
 
   const nextPass = passAfter(epochSeconds(host.now()));
-  const inNextPass = new Map<
-    string,
-    Pick<KnownVariant, "last_warm"> & Omit<Judgement, "reason"> & Pick<ExplainedVariant, "reason">
-  >();
+  const inNextPass = new Map<string, Pick<KnownVariant, "last_warm"> & Judgement>();
   const firstDue = new Map<string, Date>();
   for (let now = nextPass; now < nextPass + PASSES_AHEAD * PASS_PERIOD; now += PASS_PERIOD) {
     await planWarms([known], {
@@ -130,13 +124,10 @@ async function explainShapes(
       now,
       model: manifest.model,
       settings,
-      holdoutShare: share,
       forecastsReads: false,
       onJudged({ variant_id, last_warm }, judgement) {
-        const isKeptBack = judgement.reason === "due" && isWithheld(project.project_id, now, judgement.life, share);
-        const reason = isKeptBack ? "withheld" : judgement.reason;
-        if (now === nextPass) inNextPass.set(variant_id, { ...judgement, reason, last_warm });
-        if (reason === "due" && !firstDue.has(variant_id)) firstDue.set(variant_id, new Date(now * SECOND));
+        if (now === nextPass) inNextPass.set(variant_id, { ...judgement, last_warm });
+        if (judgement.reason === "due" && !firstDue.has(variant_id)) firstDue.set(variant_id, new Date(now * SECOND));
       },
     });
   }
@@ -166,10 +157,6 @@ async function explainShapes(
   });
 }
 
-async function readerOf(only: string, host: Host, db: Postgres, settings: WarmingSettings): Promise<Reader> {
-  return { ...(await openReader(connectQueryLog(host.env), db, settings)), only };
-}
-
 async function whyNotSelected(
   host: Host,
   db: Postgres,
@@ -177,18 +164,13 @@ async function whyNotSelected(
   id: string,
   settings: WarmingSettings,
 ): Promise<Partial<WarmingExplained>> {
-  const reader = await readerOf(id, host, db, settings);
-  const { min_demand, max_shapes } = cutParams(settings);
-  const { DAYS: days } = settings;
-  const { total, best } = await reader.clickhouse.one(z.object({ total: wholeNumber, best: wholeNumber }), {
-    sql: `
-      SELECT sum(demand) AS total, max(demand) AS best FROM (
-        SELECT sum(requests) AS demand FROM (${await variantsSince(reader, lookbackStart(days, host.now()), host.now())})
-        GROUP BY shape_hash)`,
-    seconds: READ_SECONDS,
-    settings: LOG_READ_SETTINGS,
-  });
+  const { DAYS: days, MIN_QUERY_COUNT: min_demand, MAX_SHAPES: max_shapes } = settings;
+  const [store, lookback] = [connectStore(host.env), lookbackStart(days, host.now())];
+  const [project] = await Array.fromAsync(readDemand(store, [lookback, epochSeconds(host.now())], [id]));
+  const shapes = shapesOf(project ? demandedVariants(project, store.dates, lookback) : [], settings);
+  const [total, best] = [shapes.reduce((sum, { demand }) => sum + demand, 0), shapes[0]?.demand ?? 0];
   if (!total) {
+    const reader = await openReader(connectQueryLog(host.env), db, settings);
     const funnel = await traceFunnel(reader, settings, host.now(), { project: id, seconds: READ_SECONDS });
     return {
       reason: funnel.advice,

@@ -66,11 +66,8 @@ export async function startPass(db: Postgres, pass: NewPass, settings: WarmingSe
 /** How the payoff will be measured. */
 export interface PayoffBy {
   hitsSeen: boolean;
-  holdoutShare: number;
   /** The pass's warms were chosen by their chances. */
   byForecast: boolean;
-  /** Its planner has marked the warms of earlier passes that were missed. */
-  countedMisses: boolean;
 }
 
 /**
@@ -81,8 +78,7 @@ export async function markPlanned(db: Postgres, { id }: NewPass, payoffBy: Payof
   await db.inTurn(
     z.unknown(),
     sql`
-      update warm_passes pass set hits_seen = ${payoffBy.hitsSeen}, holdout_share = ${payoffBy.holdoutShare},
-        by_forecast = ${payoffBy.byForecast}, counted_misses = ${payoffBy.countedMisses},
+      update warm_passes pass set hits_seen = ${payoffBy.hitsSeen}, by_forecast = ${payoffBy.byForecast},
         shapes = (select count(*) from warms where pass_id = pass.id),
         ends_at = case when exists (select from warms where pass_id = pass.id and outcome is null) then ends_at else ${now} end,
         pauses = jsonb_strip_nulls(jsonb_build_object('waits', (
@@ -162,5 +158,4 @@ export async function sweepPasses(db: Postgres, now: Date): Promise<void> {
   );
   await deleteInBatches(db, "warm_variants", sql`tried_at < ${old}`);
   await deleteInBatches(db, "warm_passes", sql`started_at < ${plus(now, -PASS_RETENTION)}`);
-  await deleteInBatches(db, "holdout_days", sql`day < ${plus(now, -PASS_RETENTION)}`);
 }

@@ -1,63 +1,59 @@
 // What the plan is told: the selection, the requests since it was made, and our own last warms.
 
-import { messageOf } from "../../runtime/errors.ts";
-import type { Host } from "../../runtime/host.ts";
-import type { Postgres } from "../../runtime/postgres.ts";
 import { epochSeconds, HOUR_SECONDS } from "../../runtime/time.ts";
 import type { LastWarm } from "../forecast/due.ts";
 import { hasFailed } from "../forecast/due.ts";
+import type { VariantHistory } from "../forecast/history.ts";
 import { hourOf, joinHistories, joinTimes } from "../forecast/history.ts";
-import type { Fleet } from "../forecast/holdout.ts";
 import type { Lives } from "../forecast/ttl/lives.ts";
 import { lifeOf } from "../forecast/ttl/lives.ts";
-import type { ProjectHistory } from "../ingest/histories.ts";
-import { readHistories } from "../ingest/histories.ts";
-import type { Reader } from "../ingest/reader.ts";
-import { SEAL_SECONDS } from "../ingest/spans.ts";
+import { askedTimes, historyOf } from "../ingest/histories.ts";
+import { SEAL_SECONDS } from "../ingest/slices.ts";
+import type { Span } from "../ingest/spans.ts";
+import type { DemandStore } from "../ingest/store.ts";
+import { readDemand } from "../ingest/store.ts";
+import { possibleVariantsOf } from "../ingest/variants.ts";
 import type { Manifest } from "../select/pieces.ts";
 import type { SelectedProject } from "../select/shape.ts";
 import type { KnownProject } from "./plan.ts";
 import { readLastWarms } from "./variants.ts";
 
-/** Requests and warms since the selection was made, which matter more than any others. */
-export interface Recent {
-  /** A whole hour. From here on, these replace the selection's histories. Infinity if the log could not be read. */
-  from: number;
-  /** Each project's history as JSON, which takes a fraction of the memory. */
-  projects: Map<string, string>;
-}
-
-/** If the log cannot be read, the pass goes on with what the selection knew. */
-export async function readRecent(host: Host, open: () => Promise<Reader>, manifest: Manifest): Promise<Recent> {
-  const from = hourOf(epochSeconds(new Date(manifest.read_at)) - SEAL_SECONDS) * HOUR_SECONDS;
-  const projects = new Map<string, string>();
-  try {
-    for await (const project of readHistories(await open(), from, host.now()))
-      projects.set(project.project_id, JSON.stringify(project));
-    return { from, projects };
-  } catch (error) {
-    host.log("warn", "the hours since the selection could not be read; forecasting without them", {
-      error: messageOf(error),
-    });
-    return { from: Infinity, projects: new Map() };
-  }
-}
-
 export interface Sources {
-  host: Host;
-  db: Postgres;
+  store: DemandStore;
   lives: Lives;
-  recent: Recent;
+  manifest: Manifest;
+  now: Date;
+}
+
+/** A project's requests and warms since the selection was made, which matter more than any others. */
+interface Recent {
+  asked: number[];
+  /** Of the selected variants, by their ids. */
+  histories: Map<string, VariantHistory>;
+}
+
+async function readRecent(store: DemandStore, span: Span, projects: SelectedProject[]): Promise<Map<string, Recent>> {
+  const ids = projects.map(({ project_id }) => project_id);
+  const shapes = projects.flatMap((project) => project.shapes);
+  const selected = new Set(shapes.flatMap(({ variants }) => variants.map(({ variant_id }) => variant_id)));
+  const recent = new Map<string, Recent>();
+  for await (const project of readDemand(store, span, ids)) {
+    const variants = [...possibleVariantsOf(project, store.dates)].filter(([id]) => selected.has(id));
+    const histories = new Map(variants.map(([id, { entries }]) => [id, historyOf(entries)]));
+    recent.set(project.project_id, { asked: askedTimes(project.queries), histories });
+  }
+  return recent;
 }
 
 export async function withAllKnown(sources: Sources, projects: SelectedProject[]): Promise<KnownProject[]> {
-  const { host, db, lives, recent } = sources;
+  const { store, lives, manifest, now } = sources;
+  // From this whole hour on, the store replaces what the selection knew.
+  const from = hourOf(epochSeconds(new Date(manifest.read_at)) - SEAL_SECONDS) * HOUR_SECONDS;
+  const recent = await readRecent(store, [from, epochSeconds(now)], projects);
   const ids = projects.map(({ project_id }) => project_id);
-  const lastWarms = await readLastWarms(db, ids, host.now());
+  const lastWarms = await readLastWarms(store.db, ids, now);
   return projects.map(({ project_id, asked, shapes }) => {
-    const since: Partial<ProjectHistory> = JSON.parse(recent.projects.get(project_id) ?? "{}");
-    const histories = new Map(since.variants);
-    const ofProject = lastWarms.get(project_id);
+    const [since, ofProject] = [recent.get(project_id), lastWarms.get(project_id)];
     const variants = shapes.flatMap((shape) =>
       shape.variants.map(({ variant_id, demand, query, dated_on, history }, place) => {
         const { life_seconds, entry } = lifeOf(lives, project_id, query);
@@ -65,7 +61,7 @@ export async function withAllKnown(sources: Sources, projects: SelectedProject[]
           variant_id,
           demand,
           is_top: place === 0,
-          history: joinHistories(history, recent.from, histories.get(variant_id)),
+          history: joinHistories(history, from, since?.histories.get(variant_id)),
           life: life_seconds,
           moves: dated_on > 0,
           clock: entry.clock,
@@ -74,7 +70,7 @@ export async function withAllKnown(sources: Sources, projects: SelectedProject[]
       }),
     );
     const failed_at = failedAt([...(ofProject?.values() ?? [])]);
-    return { project_id, asked: joinTimes(asked, recent.from, since.asked), variants, failed_at };
+    return { project_id, asked: joinTimes(asked, from, since?.asked), variants, failed_at };
   });
 }
 
@@ -83,8 +79,4 @@ function failedAt(lastWarms: LastWarm[]): number | undefined {
   const latest = lastWarms.reduce((time, { planned_at }) => Math.max(time, planned_at), 0);
   const ofLastPass = lastWarms.filter(({ planned_at }) => planned_at === latest);
   return ofLastPass.length && ofLastPass.every(hasFailed) ? latest : undefined;
-}
-
-export function fleetOf({ projects, model }: Manifest, { usual }: Lives): Fleet {
-  return { projects, hitsSeen: model.hits_seen, life: usual.life_seconds };
 }

@@ -8,7 +8,6 @@ import type { Judgement, KnownVariant, PassTime } from "../forecast/due.ts";
 import { judge } from "../forecast/due.ts";
 import type { CacheClock } from "../forecast/history.ts";
 import { servesUntil } from "../forecast/history.ts";
-import { isWithheld } from "../forecast/holdout.ts";
 import type { WarmingSettings } from "../settings.ts";
 
 /** In each round, a project may take this share of the limit that binds. */
@@ -30,8 +29,6 @@ export interface KnownProject {
 export interface Planning extends PassTime {
   model: Model;
   settings: WarmingSettings;
-  /** The share of projects to withhold, as holdout.ts gives it. */
-  holdoutShare: number;
   /** Whether to work out `read_chance`, which takes time and changes no decision. */
   forecastsReads: boolean;
   /** Hears of every variant, due or not. */
@@ -49,9 +46,9 @@ export interface PlannedWarm extends Omit<Judgement, "reason"> {
   project_failed_at: number;
   /**
    * By the estimates, a warm `fits` the limits or is `over_budget`. The latter is still sent if the others prove cheaper.
-   * The holdout keeps a `withheld` one back, and a `backed_off` one has failed too often lately.
+   * A `backed_off` one has failed too often lately.
    */
-  fate: "fits" | "over_budget" | "withheld" | "backed_off";
+  fate: "fits" | "over_budget" | "backed_off";
 }
 
 interface Limits {
@@ -83,8 +80,8 @@ export async function planWarms(
 
         const { chance, cost_ms, worth, life, fresh_until, is_retry } = judgement;
         const read_chance = forecastsReads ? readChanceOf(known.history, servesUntil(now, life, known) - now) : 0;
-        const fate = fateBeforeLimits(project_id, judgement, planning);
-        const warm = {
+        const fate = judgement.reason === "due" ? "fits" : judgement.reason;
+        const warm: PlannedWarm = {
           project_id,
           index,
           fate,
@@ -142,11 +139,6 @@ export function needsForce(freshUntil: number, now: number): boolean {
   return freshUntil > now - CLOCK_SLACK;
 }
 
-function fateBeforeLimits(project: string, { reason, life }: Judgement, planning: Planning): PlannedWarm["fate"] {
-  if (reason === "backed_off") return reason;
-  return isWithheld(project, planning.now, life, planning.holdoutShare) ? "withheld" : "fits";
-}
-
 /**
  * First come each project's best warms, up to a tenth of the limit that binds and at least one; then each project's
  * next tenth, and so on. Within a round they go by worth. So a costly tenant gets all that the others leave, and no more.
@@ -174,14 +166,10 @@ function inFairOrder(due: PlannedWarm[], limits: Limits): PlannedWarm[] {
   return rounds.flat();
 }
 
-/**
- * Goes down the list, and marks each warm that does not fit in what is left. A withheld warm takes nothing, and is never
- * marked, since one that is over budget may yet be sent.
- */
+/** Goes down the list, and marks each warm that does not fit in what is left. */
 function markOverBudget(ordered: PlannedWarm[], limits: Limits): void {
   const left = { ...limits };
   for (const warm of ordered) {
-    if (warm.fate === "withheld") continue;
     if (warm.cost_ms > left.ms || left.requests < 1) {
       warm.fate = "over_budget";
       continue;

@@ -6,6 +6,7 @@ import type { Postgres } from "../../runtime/postgres.ts";
 import { WARMING_TERMS } from "../../runtime/postgres.ts";
 import { MINUTE, plus } from "../../runtime/time.ts";
 import type { LastWarm } from "../forecast/due.ts";
+import { erasingDemand } from "../ingest/store.ts";
 import { withoutDeleted } from "./warms.ts";
 
 const lastWarm = z.object({
@@ -42,7 +43,7 @@ export async function readLastWarms(
 }
 
 /**
- * Removes all that the passes hold of a project that is no longer registered. Its warms keep a row with no names, so
+ * Removes all that warming holds in Postgres of a project that is no longer registered. Its warms keep a row with no names, so
  * that their passes still add up, and those that were waiting count as `project_gone`.
  */
 export async function forgetProject(db: Postgres, project: string): Promise<void> {
@@ -50,6 +51,7 @@ export async function forgetProject(db: Postgres, project: string): Promise<void
   const entry = JSON.stringify([[project]]);
   await db.with(WARMING_TERMS).inTurn(
     z.unknown(),
+    ...erasingDemand(isIt),
     sql`delete from warm_variants where ${isIt}`,
     sql`
         update warm_passes set pauses = ${withoutDeleted(sql`pauses`)}

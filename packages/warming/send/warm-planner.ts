@@ -6,13 +6,10 @@ import { connectQueue } from "../../runtime/queue.ts";
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import { configuredEndpoint } from "../application/request.ts";
 import type { PassKind } from "../forecast/due.ts";
-import { holdoutShare } from "../forecast/holdout.ts";
 import type { Lives } from "../forecast/ttl/lives.ts";
 import { readLives } from "../forecast/ttl/lives.ts";
-import { openReader } from "../ingest/reader.ts";
-import { settleHoldoutDays } from "../payoff/holdout-days.ts";
-import type { MissedWarm } from "../payoff/missed.ts";
-import { describeMissed, markMissed, missedWarm, readLatelyMissed, USUAL_CAUSES } from "../payoff/missed.ts";
+import { ingestLatest } from "../ingest/ingest.ts";
+import { describeMissed, readLatelyMissed, USUAL_CAUSES } from "../payoff/missed.ts";
 import { settlePasses } from "../payoff/settle.ts";
 import { closePasses } from "../payoff/totals.ts";
 import type { Selecting } from "../select/make-selection.ts";
@@ -27,7 +24,7 @@ import type { NewPass } from "./passes.ts";
 import { endPass, markPlanned, readOpenPass, scheduledPass, startPass, sweepPasses } from "./passes.ts";
 import type { KnownProject, PlannedWarm } from "./plan.ts";
 import { needsForce, planWarms } from "./plan.ts";
-import { fleetOf, readRecent, withAllKnown } from "./plan-inputs.ts";
+import { withAllKnown } from "./plan-inputs.ts";
 import type { NewWarm } from "./warms.ts";
 import { storeWarms } from "./warms.ts";
 
@@ -45,10 +42,9 @@ export async function runWarmPlanner(planner: WarmPlanner, time: Date, remaining
     () => closeAndReport(planner),
     () => sweepPasses(db, host.now()),
     () =>
-      attemptAll(
-        () => settlePasses(planner),
-        () => settleHoldoutDays(planner),
-      ).catch((error) => host.log("warn", "the payoff of past passes is left for later", { error: messageOf(error) })),
+      settlePasses(planner).catch((error) =>
+        host.log("warn", "the payoff of past passes is left for later", { error: messageOf(error) }),
+      ),
     () => warnOfMisses(planner),
   );
 }
@@ -80,6 +76,8 @@ export async function planPass(
   const { host, db } = planner;
   const settings = await readWarmingSettings(db);
   if (!settings.WARMING_ENABLED) return "WEB_ANALYTICS_WARMING_ENABLED is off";
+  // Also for an application that takes the selection from the API, and does its own warming.
+  await ingestLatest(planner);
   if (!host.env.WARM_URL) return "WARM_URL is not set";
   // A mistake here would otherwise show only as the sender's dead letters, hours later.
   configuredEndpoint(host.env);
@@ -103,14 +101,14 @@ async function storePlan(
   remainingMs: () => number,
 ): Promise<void> {
   const { host, db } = planner;
-  await using selection = await obtainSelection(planner, { settings, asOf: pass.time, remainingMs, orExpired: true });
-  const { plan, share, missed } = await planSelection(planner, selection, settings, pass.kind);
+  await using selection = await obtainSelection(planner, { settings, asOf: pass.time, remainingMs, mayLag: true });
+  const { plan } = await planSelection(planner, selection, settings, pass.kind);
   const now = host.now();
 
   async function* rows(): AsyncGenerator<NewWarm> {
     for await (const warm of withQueries(selection, plan, now)) {
       const { position, project_id, variant_id, cost_ms, force, fate } = warm;
-      const outcome = fate === "withheld" || fate === "backed_off" ? fate : null;
+      const outcome = fate === "backed_off" ? fate : null;
       yield {
         position,
         project_id,
@@ -128,12 +126,9 @@ async function storePlan(
     }
   }
   await storeWarms(db, pass.id, rows());
-  await markMissed(db, missed ?? []);
   const payoffBy = {
     hitsSeen: selection.manifest.model.hits_seen,
-    holdoutShare: share,
     byForecast: pass.kind !== "whole" && settings.MIN_CHANCE > 0,
-    countedMisses: missed !== undefined,
   };
   await markPlanned(db, pass, payoffBy, host.now());
   host.log("info", "warm pass planned", { pass: pass.id, warms: plan.length, selection: selection.source });
@@ -142,38 +137,20 @@ async function storePlan(
 interface Planned {
   plan: PlannedWarm[];
   lives: Lives;
-  /** The holdout's. */
-  share: number;
-  /** Among the warms of earlier passes. Undefined if the latest requests could not be read. */
-  missed: MissedWarm[] | undefined;
 }
 
 async function planSelection(
-  { host, db, log }: Selecting,
-  selection: Selection,
+  { host, db, log, store }: Selecting,
+  { manifest, pieces }: Selection,
   settings: WarmingSettings,
   kind: PassKind,
 ): Promise<Planned> {
-  const lives = await readLives(db, log.profile, settings);
-  const recent = await readRecent(host, () => openReader(log, db, settings), selection.manifest);
+  const [lives, now] = [await readLives(db, log.profile, settings), host.now()];
   async function* known(): AsyncGenerator<KnownProject[]> {
-    for await (const projects of selection.pieces()) yield await withAllKnown({ host, db, lives, recent }, projects);
+    for await (const projects of pieces()) yield await withAllKnown({ store, lives, manifest, now }, projects);
   }
-  const share = kind === "whole" ? 0 : holdoutShare(fleetOf(selection.manifest, lives), settings);
-  const missed: MissedWarm[] = [];
-  const plan = await planWarms(known(), {
-    kind,
-    now: epochSeconds(host.now()),
-    settings,
-    model: selection.manifest.model,
-    holdoutShare: share,
-    forecastsReads: true,
-    onJudged(variant) {
-      const warm = missedWarm(variant, selection.manifest.model.hits_seen);
-      if (warm) missed.push(warm);
-    },
-  });
-  return { plan, lives, share, missed: Number.isFinite(recent.from) ? missed : undefined };
+  const planning = { kind, now: epochSeconds(now), settings, model: manifest.model, forecastsReads: true };
+  return { plan: await planWarms(known(), planning), lives };
 }
 
 export type ListedWarm = PlannedWarm & { position: number; variant_id: string; query: string; force: boolean };
@@ -201,17 +178,18 @@ export interface Preview {
 }
 
 /** What a pass would warm now. It records no pass and sends no warm, but with no fresh selection it makes and caches one. */
-export async function previewPass(selecting: Selecting, kind: PassKind, remainingMs: () => number): Promise<Preview> {
+export async function previewPass(
+  selecting: Selecting,
+  kind: PassKind,
+  progress?: (text: string) => void,
+): Promise<Preview> {
   const { host, db } = selecting;
   const settings = await readWarmingSettings(db);
-  await using selection = await obtainSelection(selecting, {
-    settings,
-    asOf: host.now(),
-    remainingMs,
-    orExpired: true,
-  });
+  await ingestLatest(selecting);
+  const wanted = { settings, asOf: host.now(), remainingMs: () => Infinity, mayLag: true, progress };
+  await using selection = await obtainSelection(selecting, wanted);
   const { plan, lives } = await planSelection(selecting, selection, settings, kind);
-  const fitting = plan.filter(({ fate }) => fate === "fits" || fate === "withheld");
+  const fitting = plan.filter(({ fate }) => fate === "fits");
   const warms = await Array.fromAsync(withQueries(selection, fitting, host.now()));
   return {
     warms: warms.sort((a, b) => a.position - b.position),

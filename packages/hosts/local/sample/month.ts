@@ -46,7 +46,6 @@ export async function loadSimulatedMonth(
       audit_share: AUDIT_SHARE,
       min_events_in_window: 0,
       MAX_SHAPES: 400,
-      HOLDOUT_SHARE: 0,
     }),
   );
   const now = host.now().getTime();

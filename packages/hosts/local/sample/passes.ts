@@ -4,7 +4,7 @@ import sql from "sql-template-tag";
 import type { Host } from "../../../runtime/host.ts";
 import type { Postgres } from "../../../runtime/postgres.ts";
 import { DAY_SECONDS, epochSeconds, SECOND } from "../../../runtime/time.ts";
-import { KIND } from "../../../warming/ingest/entries.ts";
+import { KIND } from "../../../warming/ingest/demand.ts";
 import { connectQueryLog } from "../../../warming/ingest/query-log.ts";
 import { openReader } from "../../../warming/ingest/reader.ts";
 import type { Span } from "../../../warming/ingest/spans.ts";
@@ -44,14 +44,13 @@ export async function loadRehearsedPasses(host: Host, db: Postgres, settings: Wa
         life,
         clock: null,
         covered_until: fresh_until,
-        missed: false,
       });
     },
   });
   const passes = [...Map.groupBy(warms, ({ sent }) => sent)].map(([sent, made]) => ({
     at: new Date(sent * SECOND),
     warmed: made.length,
-    payoff: payoffOf(made, logged),
+    payoff: payoffOf(made, logged, { hits_seen: true, by_forecast: false }),
   }));
   await db.run(sql`
     insert into warm_passes (id, started_at, ends_at, shapes, warmed, payoff, closed)

@@ -9,7 +9,7 @@ import { describeMisfit } from "../../../assessment/warming/sentences.ts";
 import { HOUR, MINUTE } from "../../../runtime/time.ts";
 import { readSettings } from "../../../settings/store.ts";
 import { checkProfile } from "../../application/profile.ts";
-import { KIND } from "../../ingest/entries.ts";
+import { KIND } from "../../ingest/demand.ts";
 import { missesSpared, wasRead } from "../../payoff/hits.ts";
 import { describeLives } from "./describe.ts";
 import { cacheLife, livesOf } from "./lives.ts";

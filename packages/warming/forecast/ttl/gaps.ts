@@ -5,7 +5,7 @@ import { dayOf } from "../history.ts";
 import { areRegular, LEAST_PAUSE } from "./machines.ts";
 import { pageLoadsOf } from "./page-loads.ts";
 
-/** One computation, or from the rollup the first and last of a quarter of an hour. `ms` is the slowest. */
+/** One computation, or from the store the first and last of a quarter of an hour. `ms` is the slowest. */
 export type Computed = [isOurs: boolean, first: number, last: number, ms: number];
 
 export interface Gap {

@@ -41,7 +41,7 @@ export interface Lives {
   profile: Profile;
   /** One for each of `freshEntries`. */
   entries: Life[];
-  /** That of the entry that most requests fall under, or what the application's answers say in its place. */
+  /** That of the entry that most requests fall under. Only this one can come from the application's answers. */
   usual: Life;
   /** What most answers give, if that is shorter than the life in use. */
   shorter_answer: number | null;
@@ -92,7 +92,8 @@ export function livesOf(
   if (fitting.length && !fitting.includes(commonest)) return lives;
   // A shorter life would hold warms back, and then no answer could show that it has grown again.
   if (!fitting.length && answered < commonest.life_seconds) return { ...lives, shorter_answer: answered };
-  return { ...lives, usual: { ...commonest, life_seconds: answered, from: "answer" } };
+  const usual: Life = { ...commonest, life_seconds: answered, from: "answer" };
+  return { ...lives, usual, entries: entries.map((life) => (life === commonest ? usual : life)) };
 }
 
 /** As a stage's planner sees them now. */
