@@ -78,7 +78,9 @@ export const eventsTable = [
   clickhouse,
   ...ifSet("EVENTS_TABLE", "EVENTS_PROJECT_COLUMN", "EVENTS_TIME_COLUMN", "EVENTS_NAME_COLUMN", "ACTIVITY_GUARD_ROWS"),
 ];
-export const queryLog = [clickhouse, ...ifSet("QUERY_LOG_TABLE", "QUERY_LOG_CLUSTER")];
+/** With the profile, these say whose stored demand to use. */
+export const logName = ifSet("QUERY_LOG_TABLE", "QUERY_LOG_CLUSTER");
+export const queryLog = [clickhouse, ...logName];
 
 const { APPLICATION } = process.env;
 export const profile = APPLICATION

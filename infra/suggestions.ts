@@ -3,6 +3,7 @@ import { agent, apiToken, cache, eventsTable, postgres, variable } from "./links
 import { apiConcurrency, storesVpc, vpc } from "./options.ts";
 import { workQueue } from "./queue.ts";
 import { scheduled } from "./schedule.ts";
+import { warm } from "./warming.ts";
 
 export const bus = new sst.aws.Bus("Bus");
 const publisher = variable("EVENT_BUS_NAME", bus.name, ["events:PutEvents", bus.arn]);
@@ -13,7 +14,7 @@ export const api = lambda("api", {
   url: { cors: false },
   vpc: storesVpc,
   concurrency: apiConcurrency ? { reserved: apiConcurrency } : undefined,
-  link: [...postgres, apiToken, scans.sender, publisher, ...cache],
+  link: [...postgres, apiToken, scans.sender, warm.sender, publisher, ...cache],
 });
 
 const deciding = [...postgres, checks.sender, scans.sender, publisher];

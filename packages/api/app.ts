@@ -2,7 +2,7 @@ import { OpenAPIHono } from "@hono/zod-openapi";
 import { bodyLimit } from "hono/body-limit";
 import { HTTPException } from "hono/http-exception";
 import { connectBus } from "../runtime/bus.ts";
-import { describeIssues, InputError, messageOf, ServiceError } from "../runtime/errors.ts";
+import { describeIssues, InputError, LimitError, messageOf, ServiceError } from "../runtime/errors.ts";
 import type { Host } from "../runtime/host.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
 import { connectQueue } from "../runtime/queue.ts";
@@ -13,6 +13,7 @@ import { projectRoutes } from "./projects.ts";
 import { scanRoutes } from "./scans.ts";
 import { selectionRoutes } from "./selection.ts";
 import { suggestionRoutes } from "./suggestions.ts";
+import { warmRoutes } from "./warms.ts";
 
 /** Lambda takes 6 MB a request, with its envelope. */
 const MAX_BODY_BYTES = 4_000_000;
@@ -39,6 +40,7 @@ export function createApi(host: Host): OpenAPIHono {
   suggestionRoutes(app, { host, db, scans: connectQueue(host, "scan") });
   scanRoutes(app, host, db, connectBus(host));
   selectionRoutes(app, db, connectCache(host));
+  warmRoutes(app, host);
 
   app.openAPIRegistry.registerComponent("securitySchemes", "bearer", { type: "http", scheme: "bearer" });
   app.doc31("/openapi.json", {
@@ -49,6 +51,7 @@ export function createApi(host: Host): OpenAPIHono {
 
   app.notFound((c) => c.json({ error: "There is no such route. GET /openapi.json lists them." }, 404));
   app.onError((error, c) => {
+    if (error instanceof LimitError) c.header("Retry-After", String(error.retryAfterSeconds));
     if (error instanceof InputError) return c.json({ error: error.message }, error.status);
     if (error instanceof HTTPException) {
       const problem = error.status === 415 ? "content-type: must be application/json" : `body: ${error.message}`;

@@ -2,14 +2,59 @@ import { createRoute, type OpenAPIHono } from "@hono/zod-openapi";
 import * as z from "zod";
 import { attemptAll } from "../runtime/errors.ts";
 import type { Host } from "../runtime/host.ts";
+import { projectId } from "../runtime/ids.ts";
 import type { Postgres } from "../runtime/postgres.ts";
+import { readSettings } from "../settings/store.ts";
 import { deleteProject } from "../suggestions/projects/projects.ts";
 import { projectInput, upsertProjects } from "../suggestions/projects/upsert.ts";
+import { listedProject, listProjects } from "../suggestions/scanning/project-list.ts";
 import { noteDeletion } from "../warming/ingest/deleted.ts";
 import { forgetProject } from "../warming/send/variants.ts";
 import { json, NO_PROJECT, projectPath, refusals } from "./contract.ts";
 
+/** An id may hold any character, and a cursor must go into a URL as it is. */
+function cursorAfter(id: string): string {
+  return Buffer.from(id).toString("base64url");
+}
+
+function idIn(cursor: string): string {
+  return Buffer.from(cursor, "base64url").toString();
+}
+
+const listing = z.object({
+  limit: z.coerce.number().int().min(1).max(1000).default(100),
+  cursor: z
+    .string()
+    .refine(
+      (text) => cursorAfter(idIn(text)) === text && projectId.safeParse(idIn(text)).success,
+      "must be a `next_cursor`",
+    )
+    .optional(),
+  status: listedProject.shape.status.optional(),
+});
+
 export function projectRoutes(app: OpenAPIHono, host: Host, db: Postgres): void {
+  app.openapi(
+    createRoute({
+      method: "get",
+      path: "/projects",
+      summary: "The registered projects, by id. A child has its root's status.",
+      request: { query: listing },
+      responses: {
+        200: json("A page", z.object({ projects: z.array(listedProject), next_cursor: z.string().nullable() })),
+        ...refusals({}),
+      },
+    }),
+    async (c) => {
+      const { limit, cursor = "", status } = c.req.valid("query");
+      // One more than the page shows whether another follows.
+      const wanted = { after: idIn(cursor), limit: limit + 1, status };
+      const found = await listProjects(db, wanted, await readSettings(db), host.now());
+      const last = found.length > limit ? found[limit - 1] : undefined;
+      return c.json({ projects: found.slice(0, limit), next_cursor: last ? cursorAfter(last.id) : null }, 200);
+    },
+  );
+
   app.openapi(
     createRoute({
       method: "put",

@@ -1,6 +1,7 @@
 import { createRoute, type OpenAPIHono } from "@hono/zod-openapi";
 import * as z from "zod";
 import type { Host } from "../runtime/host.ts";
+import { parseExactly } from "../runtime/json.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import type { Publish } from "../runtime/transport.ts";
 import { droppedItem, offeredBatch } from "../suggestions/scanning/batch.ts";
@@ -36,7 +37,9 @@ export function scanRoutes(app: OpenAPIHono, host: Host, db: Postgres, publish: 
       },
     }),
     async (c) => {
-      const receipt = await takeLateResult({ host, db, publish }, c.req.valid("param").id, c.req.valid("json"));
+      // Parsed again, so that an item's `data` keeps the digits of its large integers.
+      const answer = lateAnswer.parse(parseExactly(await c.req.text()));
+      const receipt = await takeLateResult({ host, db, publish }, c.req.valid("param").id, answer);
       return c.json(receipt, 200);
     },
   );

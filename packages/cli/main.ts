@@ -6,12 +6,13 @@ import { addBacktest, addCoverage, addReport } from "./commands/evidence.ts";
 import { addExplain } from "./commands/explain.ts";
 import { addLocal } from "./commands/local.ts";
 import { addSavings } from "./commands/savings.ts";
+import { addSelection } from "./commands/selection.ts";
 import { addServe } from "./commands/serve.ts";
 import { addMigrate, addProjects, addSettings } from "./commands/setup.ts";
 import { addStatus } from "./commands/status.ts";
 import { addPlan, addReplay, addScan, addTick } from "./commands/ticks.ts";
 import { addTry } from "./commands/try.ts";
-import { addSelection, addWarm } from "./commands/warming.ts";
+import { addWarm } from "./commands/warm.ts";
 import type { Shell } from "./shell.ts";
 
 /** In the order that the help lists them. */

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { InputError } from "../runtime/errors.ts";
 
-export function parseNumber(option: string, text: string, allowed: z.ZodNumber, range: string): number {
+export function parseNumber(option: string, text: string, allowed: z.ZodType<number>, range: string): number {
   const { data } = allowed.safeParse(text.trim() ? Number(text) : undefined);
   if (data === undefined) throw new InputError(`${option} must be ${range}, not "${text}".`);
   return data;

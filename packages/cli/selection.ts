@@ -11,13 +11,13 @@ import { describeFlaws } from "../warming/ingest/flaws.ts";
 import type { Funnel } from "../warming/ingest/funnel.ts";
 import { funnelNotes, traceFunnel } from "../warming/ingest/funnel.ts";
 import { openReader } from "../warming/ingest/reader.ts";
-import type { Pass } from "../warming/payoff/totals.ts";
+import type { Outcome, Pass, RequestTotals } from "../warming/payoff/totals.ts";
 import { OUTCOMES } from "../warming/payoff/totals.ts";
 import type { Selecting } from "../warming/select/make-selection.ts";
 import type { Selection } from "../warming/select/selection.ts";
 import { listSelection } from "../warming/select/selection.ts";
 import type { ListedShape } from "../warming/select/shape.ts";
-import type { Preview } from "../warming/send/warm-planner.ts";
+import type { Preview } from "../warming/send/listing.ts";
 import { abridged } from "./abridge.ts";
 import type { Cli } from "./cli.ts";
 import type { Block } from "./output.ts";
@@ -94,13 +94,22 @@ export function describeSelection(
   ];
 }
 
+function describeOutcomes(totals: Partial<Record<Outcome | "dropped" | "pending", number | null>>): string {
+  return ([...OUTCOMES, "dropped", "pending"] as const)
+    .filter((outcome) => totals[outcome] || outcome === "warmed")
+    .map((outcome) => `${totals[outcome]?.toLocaleString("en-US")} ${outcome.replace("_", " ")}`)
+    .join(", ");
+}
+
+export function describeRequest(request: RequestTotals): string {
+  const state = request.pending === null ? "queued" : describeOutcomes(request);
+  return `Request ${request.id} for project ${request.project_id}: ${state}.`;
+}
+
 export function describePass(pass: Pass): string {
-  const outcomes = ([...OUTCOMES, "dropped", "pending"] as const)
-    .filter((outcome) => pass[outcome] || outcome === "warmed")
-    .map((outcome) => `${pass[outcome].toLocaleString("en-US")} ${outcome.replace("_", " ")}`);
   const size = pass.shapes === null ? "not planned" : counted(pass.shapes, "warm");
   const throttled = pass.throttled ? `; throttled ${counted(pass.throttled, "time")}` : "";
-  return `${when(pass.started_at)}, ${size}: ${outcomes.join(", ")}; ${duration(pass.spent_ms)} spent${throttled}${pass.stopped ? `. Stopped: ${pass.stopped}` : ""}`;
+  return `${when(pass.started_at)}, ${size}: ${describeOutcomes(pass)}; ${duration(pass.spent_ms)} spent${throttled}${pass.stopped ? `. Stopped: ${pass.stopped}` : ""}`;
 }
 
 /** Only `warm.done` takes an answer that has no flag at `warm.cached`. */
@@ -109,17 +118,15 @@ export function aboutWarmed({ warmed, already_fresh }: Pass, { warm }: Profile):
   return 'An answer that does not say whether it came from the cache counts as "warmed", so some of those may have been fresh already. To tell them apart, give the profile `warm.cached`, and have every answer set it.';
 }
 
-export function describePreview({ warms, over_budget, backed_off, lives }: Preview): Block[] {
+export function describePreview({ warms, over_budget, lives }: Preview): Block[] {
   const shown = warms.slice(0, SHOWN);
   const queries = abridged(shown.map(({ query }) => query));
   const sentences = [
     warms.length
       ? `${counted(warms.length, "warm")} due, for about ${duration(warms.reduce((sum, warm) => sum + warm.cost_ms, 0))} of query time.`
-      : !over_budget && !backed_off && "Nothing is due. `forerunner explain ID` says why not, and when it will be.",
+      : !over_budget && "Nothing is due. `forerunner explain ID` says why not, and when it will be.",
     warms.length > SHOWN && `These are the first ${SHOWN}; --json has all.`,
     over_budget && `${counted(over_budget, "due warm")} would not fit in the pass's limits.`,
-    backed_off &&
-      `The schedule would pass over ${counted(backed_off, "warm")} that failed lately; \`warm --due\` would try again.`,
   ];
   return [
     warms.length > 0 &&

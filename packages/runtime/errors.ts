@@ -11,6 +11,16 @@ export class InputError extends Error {
   }
 }
 
+/** The caller has used up a limit, and may try again after so many seconds. */
+export class LimitError extends InputError {
+  readonly retryAfterSeconds: number;
+
+  constructor(message: string, retryAfterSeconds: number) {
+    super(message, 429);
+    this.retryAfterSeconds = retryAfterSeconds;
+  }
+}
+
 /** A variable or secret is missing or malformed. */
 export class ConfigError extends Error {
   override name = "ConfigError";

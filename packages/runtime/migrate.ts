@@ -12,6 +12,7 @@ import missed from "./migrations/009-missed.ts";
 import clock from "./migrations/010-clock.ts";
 import secondOutcomes from "./migrations/011-second-outcomes.ts";
 import demand from "./migrations/012-demand.ts";
+import requestedWarms from "./migrations/013-requested-warms.ts";
 import type { Postgres } from "./postgres.ts";
 
 /** Append only: a migration that has been released is never edited. */
@@ -28,6 +29,7 @@ export const MIGRATIONS: Record<string, string> = {
   "010-clock": clock,
   "011-second-outcomes": secondOutcomes,
   "012-demand": demand,
+  "013-requested-warms": requestedWarms,
 };
 
 export async function pendingMigrations(db: Postgres): Promise<string[]> {

@@ -2,6 +2,7 @@
 
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
+import type { Host } from "../runtime/host.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import { DAY, floorTo, plus } from "../runtime/time.ts";
 import type { ScanSettings } from "./settings.ts";
@@ -19,6 +20,18 @@ export function recordAnswer(scan: string, cost: number | undefined, now: Date):
     insert into scan_costs (scan_id, try, reported_at, cost_usd)
     select ${scan}, coalesce((select tries from answered), 1), ${now}, cost from (select ${cost ?? null}::numeric) given(cost)
     where cost is not null on conflict do nothing`;
+}
+
+/** Adds the costs that were stored since the last call to the metric. An answer that is repeated has only one row, and so counts once. */
+export async function countCosts(host: Host, db: Postgres): Promise<void> {
+  const costs = await db.rows(
+    z.object({ usd: z.number() }),
+    sql`update scan_costs set is_counted = true where not is_counted returning cost_usd::float8 as usd`,
+  );
+  host.count(
+    "ScanCostDollars",
+    costs.reduce((sum, { usd }) => sum + usd, 0),
+  );
 }
 
 /** Null if no scan of that UTC day reported a cost. */

@@ -17,7 +17,7 @@ export function startPostgres(url = process.env.TEST_POSTGRES_URL) {
 /** Every other table refers to one of these. */
 export function emptyTables(db: Postgres) {
   return db.run(
-    sql`truncate settings, projects, ticks, staged_projects, scan_costs, leases, warm_passes, warm_variants, deletions, cache_observation, demand_days, demand_texts, demand_slices, views cascade`,
+    sql`truncate settings, projects, ticks, staged_projects, scan_costs, leases, warm_passes, warm_variants, deletions, cache_observation, demand_days, demand_texts, demand_slices, data_changes, forecasts, views cascade`,
   );
 }
 

@@ -99,7 +99,12 @@ const REASONS: Record<ExplainedVariant["reason"], string> = {
   backed_off: "backed off",
 };
 
-function describeWarming({ cut, shapes, cache_error, reason, funnel }: WarmingExplained, settings: Settings): Block[] {
+function describeLastWarm({ outcome, failures, requested }: ExplainedVariant): string | null {
+  return outcome && `${outcome}${failures > 1 ? `, ${failures} times` : ""}${requested ? " (on request)" : ""}`;
+}
+
+function describeWarming(explained: WarmingExplained, settings: Settings): Block[] {
+  const { cut, shapes, cache_error, reason, funnel, data_changed_at } = explained;
   if (!cut) return [`Warming: ${reason ?? `${cache_error ?? "no selection is cached"}.`}`];
   const { MAX_SHAPES: max, MIN_QUERY_COUNT: minimum } = settings;
   const needs =
@@ -116,13 +121,15 @@ function describeWarming({ cut, shapes, cache_error, reason, funnel }: WarmingEx
     lifeInWords(variant.life_seconds),
     REASONS[variant.reason],
     variant.next_due_at ? when(variant.next_due_at) : "not this week",
-    variant.failures > 1 ? `${variant.outcome}, ${variant.failures} times` : variant.outcome,
+    describeLastWarm(variant),
     queries[index],
   ]);
   return [
     `Warming: it has ${shapes.length} of the selection's ${counted(cut.shapes, "shape")}. ${needs}.`,
     rows.length > 0 &&
       table(["rank", "demand", "chance", "cost", "life", "next pass", "next likely due", "last warm", "query"], rows),
+    data_changed_at !== null &&
+      `The application last said that its data had changed at ${when(data_changed_at)}. Results from before then are recomputed by force.`,
     variants.some((variant) => variant.reason === "backed_off") &&
       "The schedule leaves out a query that keeps failing, for up to a day. `forerunner warm` tries it again at once.",
     ...(funnel ? describeFunnel(funnel) : [reason ?? undefined]),

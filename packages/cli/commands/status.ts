@@ -55,6 +55,7 @@ export function addStatus(cli: Cli): void {
       const spending = await readSpending(db, settings, host.now());
       const tick = (await readTick(db)) ?? null;
       const [pass = null] = await readPasses(db, host.now(), { limit: 1 });
+      const [requested = null] = await readPasses(db, host.now(), { requested: true, limit: 1 });
       const rateLimit = await adviseOnRequests(db, settings, host.now());
       const payoff = await readPayoff(db, PAYOFF_DAYS, host.now());
       const misses = await readMisses(db, PAYOFF_DAYS, host.now());
@@ -89,6 +90,7 @@ export function addStatus(cli: Cli): void {
           cache_error: cacheError,
           demand_store: binding,
           last_pass: pass,
+          last_requested_warms: requested,
           advised_max_requests: rateLimit?.set?.[userName("MAX_REQUESTS")] ?? null,
           cache: cacheLife(lives),
           payoff,
@@ -110,9 +112,14 @@ export function addStatus(cli: Cli): void {
                   : (cacheError ?? "none cached"),
               ],
               ["last pass", pass ? describePass(pass) : "none"],
+              ...(requested ? [["requested warms", `since ${describePass(requested)}`]] : []),
             ],
           ),
           pass !== null && describeFailures(pass).join(" "),
+          requested !== null &&
+            describeFailures(requested)
+              .map((text) => `On request: ${text}`)
+              .join(" "),
           table(
             ["queue", "waiting", "in flight", "dead letters"],
             queues.map(([name, depth]) => [name, depth.waiting, depth.in_flight, depth.dead_letters]),
@@ -121,7 +128,7 @@ export function addStatus(cli: Cli): void {
           spending.at_budget && AT_BUDGET,
           rateLimit?.set && [rateLimit.text, `To tell it: ${setCommand(cli, rateLimit.set)}`],
           payoff.days.length > 0 && table(...payoffTable(payoff)),
-          Boolean(pass) && payoffNote(payoff),
+          Boolean(pass ?? requested) && payoffNote(payoff),
           misses.note,
           selection?.unread_seconds
             ? `The selection covers only part of its lookback, since ${duration(selection.unread_seconds * SECOND)} of the query log had not been read when it was made. It is made again in the next hour.`

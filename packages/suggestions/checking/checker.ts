@@ -1,12 +1,19 @@
 import sql from "sql-template-tag";
 import { attemptAll, messageOf } from "../../runtime/errors.ts";
 import type { Delivery } from "../../runtime/handlers.ts";
+import type { Metric } from "../../runtime/host.ts";
 import type { Decider } from "../outcomes/outbox.ts";
 import { publishRuns, sendOwed } from "../outcomes/outbox.ts";
 import type { EventsTable } from "../projects/events-table.ts";
 import { readScanSettings } from "../settings.ts";
 import { type Check, closeCheck, decideCheck, failChecks, openCheck } from "./checks.ts";
-import { judgeCandidate } from "./judge-candidate.ts";
+import { judgeCandidate, type Verdict } from "./judge-candidate.ts";
+
+const SKIPS: Partial<Record<Verdict["reason"], Metric>> = {
+  too_few_events: "SkipsTooFewEvents",
+  too_few_days: "SkipsTooFewDays",
+  no_change: "SkipsUnchanged",
+};
 
 export interface Checker extends Decider {
   events: EventsTable;
@@ -40,6 +47,7 @@ async function decide({ host, db, events }: Checker, check: Check): Promise<void
   const { decision, reason, active_days } = verdict;
   host.log("info", "check decided", { project: id, decision, reason, events: verdict.events, active_days });
   host.count(verdict.decision === "scan" ? "ChecksForwarded" : "ChecksSkipped");
+  if (SKIPS[reason]) host.count(SKIPS[reason]);
   if (verdict.reason === "guard_tripped") host.count("GuardTrips");
   if (verdict.reason === "guard_tripped" || verdict.events !== null) host.count("ActivityReads");
 }

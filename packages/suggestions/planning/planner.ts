@@ -5,6 +5,7 @@ import { attemptAll } from "../../runtime/errors.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { floorTo, MINUTE } from "../../runtime/time.ts";
 import { TICK_MINUTES } from "../../runtime/topology.ts";
+import { countCosts } from "../budget.ts";
 import type { Decider } from "../outcomes/outbox.ts";
 import { publishRuns, sendOwed } from "../outcomes/outbox.ts";
 import { candidates } from "../projects/eligibility.ts";
@@ -46,6 +47,7 @@ export async function runTick(planner: Decider, tick: Tick): Promise<boolean> {
       if (!settings.enabled || !settings.max_children_per_tick) return;
       host.count("HoursOverdue", (await readBacklog(db, settings, host.now())).longest_overdue_hours);
     },
+    () => countCosts(host, db),
     () => enforceRetention(db, host.now()),
   );
   return settings.enabled;

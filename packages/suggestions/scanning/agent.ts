@@ -3,7 +3,7 @@ import * as z from "zod";
 import { httpUrl, readConfig } from "../../runtime/config.ts";
 import { networkProblem, ServiceError } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
-import { jsonOrUndefined } from "../../runtime/json.ts";
+import { jsonOrUndefined, parseExactly } from "../../runtime/json.ts";
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import { costIn, judgeAnswer, MAX_BATCH_BYTES, type ScanResult, whyNoBatch } from "./batch.ts";
 import type { Study } from "./scanner.ts";
@@ -85,7 +85,7 @@ async function readAnswer({ status, body }: Response): Promise<ScanResult | "lat
     return "later";
   }
   const text = await readBody(body);
-  const answer = jsonOrUndefined(text ?? "");
+  const answer = jsonOrUndefined(text ?? "", parseExactly);
   const cost_usd = costIn(answer);
   if (status === 429 || status >= 500) return { failure: `answered HTTP ${status}`, kind: "retry", cost_usd };
   if (status !== 200) return { failure: `the agent answered HTTP ${status}`, cost_usd };

@@ -2,7 +2,7 @@ import { Cron } from "croner";
 import * as z from "zod";
 import { describeIssues } from "../../runtime/errors.ts";
 import { storableText } from "../../runtime/ids.ts";
-import { isObject } from "../../runtime/json.ts";
+import { isObject, parseExactly } from "../../runtime/json.ts";
 import { MINUTE } from "../../runtime/time.ts";
 
 const MAX_ITEMS = 5;
@@ -53,9 +53,21 @@ const proposedConfig = z.object({
   emit: z.boolean().nullish(),
 });
 
+const MAX_DATA_BYTES = 20_000;
+
+/** The agent's own fields. The object is checked and not copied, so that it stays just as it came. */
+const data = z
+  .unknown()
+  .refine((value) => value === null || isObject(value), "must be a JSON object")
+  .refine(
+    (value) => Buffer.byteLength(JSON.stringify(value)) <= MAX_DATA_BYTES,
+    `must be at most ${MAX_DATA_BYTES} bytes as JSON`,
+  )
+  .meta({ type: "object", description: "The agent's own fields, returned unchanged" });
+
 export const item = z
   .object({
-    kind: z.enum(["canonical", "custom"]),
+    kind: orElse(z.enum(["canonical", "custom"]), "canonical"),
     skill_name: skillName,
     title: displayText(80).min(1),
     why_here: displayText(5000).min(1),
@@ -65,6 +77,7 @@ export const item = z
     proposed_config: orElse(proposedConfig, {}),
     gap: orElse(z.boolean(), false),
     confidence: orElse(z.enum(["low", "medium", "high"]), "medium"),
+    data: data.optional(),
   })
   .refine(({ kind, draft_body }) => kind !== "custom" || draft_body.trim(), {
     path: ["draft_body"],
@@ -75,6 +88,15 @@ export const item = z
     message: `must be a five-field cron expression that runs, and at most every ${MIN_INTERVAL_MINUTES} minutes`,
   });
 export type Item = z.infer<typeof item>;
+
+/** `data` is stored as text, since jsonb would reorder its keys and refuse some of its strings. */
+export function toStored({ data, ...rest }: Item): object {
+  return data ? { ...rest, data: JSON.stringify(data) } : rest;
+}
+
+export function fromStored(stored: unknown): unknown {
+  return isObject(stored) && typeof stored.data === "string" ? { ...stored, data: parseExactly(stored.data) } : stored;
+}
 
 /** A batch as a scanner gives it. Its items are judged one by one. */
 export const offeredBatch = z.object({

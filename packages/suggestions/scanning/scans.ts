@@ -13,7 +13,7 @@ import { closedGate, hasOpenRequest } from "../projects/eligibility.ts";
 import { familyIds } from "../projects/projects.ts";
 import { isBatchSeen } from "../projects/views.ts";
 import type { ScanSettings } from "../settings.ts";
-import { type DroppedItem, describeDropped, type ScanResult } from "./batch.ts";
+import { type DroppedItem, describeDropped, fromStored, type ScanResult, toStored } from "./batch.ts";
 
 /** A scan that is still queued by now has lost its message: all five receives take half an hour. */
 const UNCLAIMED_OVERDUE = 3 * HOUR;
@@ -29,7 +29,9 @@ const scanRow = z.object({
   /** As its check stored them; null if that had nothing to compare with. */
   changes: z.unknown(),
   /** Null before the first. */
-  previous_batch: z.unknown(),
+  previous_batch: z
+    .object({ generated_at: z.unknown(), notes: z.unknown(), items: z.array(z.unknown().transform(fromStored)) })
+    .nullable(),
   deadline: z.date(),
   credential: z.string(),
 });
@@ -163,7 +165,7 @@ export async function finishScan(host: Host, db: Postgres, id: string, result: S
       ), stored as (
         insert into suggestions (project_id, skill_name, batch_id, position, item)
         select ended.project_id, item ->> 'skill_name', run.id, n, item
-        from ended, run, jsonb_array_elements(${JSON.stringify(items)}::jsonb) with ordinality as batch(item, n)
+        from ended, run, jsonb_array_elements(${JSON.stringify(items.map(toStored))}::jsonb) with ordinality as batch(item, n)
         on conflict (project_id, skill_name) do update
           set batch_id = excluded.batch_id, position = excluded.position, item = excluded.item
       )

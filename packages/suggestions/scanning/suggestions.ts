@@ -7,7 +7,7 @@ import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, plus } from "../../runtime/time.ts";
 import { rootOf, unknownProject } from "../projects/projects.ts";
 import type { ScanSettings } from "../settings.ts";
-import { item } from "./batch.ts";
+import { fromStored, item } from "./batch.ts";
 
 export const status = z.enum(["fresh", "empty", "stale", "failed", "low_activity"]);
 
@@ -18,13 +18,15 @@ export function shownStatus(settings: ScanSettings, now: Date): Sql {
     else coalesce(p.status, 'empty') end`;
 }
 
+const shownItem = z.object({ id: z.string(), ...item.shape });
+
 export const suggestions = z.object({
   status,
   generated_at: z.date().nullable(),
   notes: z.string().nullable(),
   /** A scan is queued or running. */
   scanning: z.boolean(),
-  items: z.array(z.object({ id: z.string(), ...item.shape })),
+  items: z.array(shownItem),
 });
 export type Suggestions = z.infer<typeof suggestions>;
 
@@ -35,7 +37,7 @@ export async function readSuggestions(
   now: Date,
 ): Promise<Suggestions> {
   const [found] = await db.rows(
-    suggestions,
+    suggestions.extend({ items: z.array(z.preprocess(fromStored, shownItem)) }),
     sql`
       select ${shownStatus(settings, now)} as status, p.generated_at, case when p.ai_approved then p.notes end as notes, (
         select coalesce(jsonb_agg(jsonb_build_object('id', skill_name) || item order by position), '[]')

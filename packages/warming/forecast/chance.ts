@@ -1,5 +1,6 @@
 // The chance that someone asks for a variant in the next hour.
 
+import * as z from "zod";
 import { HOUR_SECONDS } from "../../runtime/time.ts";
 import { calibrated } from "./calibration.ts";
 import { FEATURE_COUNT, type Moment, type Past, RHYTHM_COUNT, WEEKLY_RATE, writeFeatures } from "./features.ts";
@@ -7,24 +8,27 @@ import { hourOf, type VariantHistory } from "./history.ts";
 import { dot } from "./regression.ts";
 import { PASS_PERIOD } from "./timing.ts";
 
-export interface Model {
-  /** Null with too little history to learn from. Every chance is then 0. */
-  learnt: { weights: number[]; calibration: number[] } | null;
-  /** Where the history that it learnt from starts. */
-  since: number;
-  hits_seen: boolean;
-  /** How many projects asked for something in each hour from `since` on. */
-  fleet: number[];
-}
-
 /** A row has the constant, and then the features of the variant, its project and the fleet. */
-export const WEIGHT_COUNT = 1 + 2 * FEATURE_COUNT + RHYTHM_COUNT;
+const WEIGHT_COUNT = 1 + 2 * FEATURE_COUNT + RHYTHM_COUNT;
 export const VARIANT_START = 1;
 export const PROJECT_START = VARIANT_START + FEATURE_COUNT;
 const FLEET_START = PROJECT_START + FEATURE_COUNT;
 
+const numbers = z.array(z.number());
+
+export const model = z.object({
+  /** Null with too little history to learn from. Every chance is then 0. */
+  learnt: z.object({ weights: numbers.length(WEIGHT_COUNT), calibration: numbers }).nullable(),
+  /** Where the history that it learnt from starts. */
+  since: z.number(),
+  hits_seen: z.boolean(),
+  /** How many projects asked for something in each hour from `since` on. */
+  fleet: numbers,
+});
+export type Model = z.infer<typeof model>;
+
 /** Where hits are not logged, an hour that we kept warm is unknown, not empty. It counts as this much of a request. */
-export const UNSEEN_REQUEST = 0.15;
+const UNSEEN_REQUEST = 0.15;
 
 export function variantPast({ hits_seen }: Model, { asked, warmed }: Pick<VariantHistory, "asked" | "warmed">): Past {
   if (hits_seen || !warmed.length) return { asked };

@@ -1,12 +1,16 @@
 // Whether a pass should warm one variant. plan.ts asks this of each, and puts those that are due in order.
 
+import { SECOND } from "../../runtime/time.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { Cutoffs, VariantHistory } from "./history.ts";
 import { measuredCost, servesUntil, UNKNOWN_COST_MS } from "./history.ts";
 import { PASS_PERIOD, passAfter } from "./timing.ts";
 
-/** `scheduled` is the hourly pass. The others are manual: `due` warms what is due now, and `whole` the whole selection. */
-export type PassKind = "scheduled" | "due" | "whole";
+/**
+ * `scheduled` is the hourly pass. Two are manual: `due` warms what is due now, and `whole` the whole selection. `requested`
+ * is what the application asks for, which needs no least chance.
+ */
+export type PassKind = "scheduled" | "due" | "whole" | "requested";
 
 export interface PassTime {
   kind: PassKind;
@@ -26,6 +30,8 @@ export interface LastWarm {
   ms: number | null;
   /** Failures in a row that were the variant's own, and not an outage's. */
   failures: number;
+  /** The application had asked for it. */
+  requested?: boolean;
 }
 
 export function hasFailed({ outcome }: LastWarm): boolean {
@@ -53,6 +59,8 @@ export interface Judgement {
   life: number;
   /** When the present result expires, as far as we know; 0 if we know of none. */
   fresh_until: number;
+  /** Its data has changed since it was last computed, as far as we know. The application may still have the old result. */
+  is_outdated: boolean;
   /** Its last warm failed, and this is the first pass that may try it again. */
   is_retry: boolean;
 }
@@ -95,6 +103,15 @@ function freshUntil(known: KnownVariant, life: number): number {
   return servesUntil(warm.at, warm.expires === null ? life : warm.expires - warm.at, known, warm.planned_at);
 }
 
+/** A computation shows the data as it was when it began. */
+function isOutdated({ history, last_warm, changes }: KnownVariant): boolean {
+  const changed = changes?.at(-1);
+  if (changed === undefined) return false;
+  const [ended, ms] = history.computed.at(-1) ?? [-Infinity, 0];
+  const warmBegan = last_warm?.outcome === "warmed" ? last_warm.at - (last_warm.ms ?? 0) / SECOND : -Infinity;
+  return Math.max(ended - ms / SECOND, warmBegan) <= changed;
+}
+
 /**
  * How many more passes a variant whose last warm failed must sit out. The next pass tries again after one failure; from
  * the second on, the wait is 2 hours, doubling to a day. It is 0 in the pass that ends the wait, and negative after.
@@ -119,11 +136,15 @@ export function judge(
   const chance = chanceWithin(life, inHour);
   const wait = passesToWait(known, now);
   const is_retry = wait === 0;
-  // As after a cache flush, nothing is taken to be fresh.
-  if (kind === "whole") return { reason: "due", chance, cost_ms, worth: known.demand, life, fresh_until: 0, is_retry };
+  const is_outdated = isOutdated(known);
+  // For `whole`, as after a cache flush, nothing is taken to be fresh.
+  const fresh_until = kind === "whole" || is_outdated ? 0 : freshUntil(known, life);
+  if (kind === "whole" || kind === "requested") {
+    const reason = kind === "requested" && cost_ms < minWait ? "too_fast" : "due";
+    return { reason, chance, cost_ms, worth: known.demand, life, fresh_until, is_outdated, is_retry };
+  }
 
   // While the present result lasts, a new one adds nothing: only the rest of the hour counts.
-  const fresh_until = freshUntil(known, life);
   const addedSeconds = servesUntil(now, Math.min(life, PASS_PERIOD), known) - Math.max(fresh_until, now);
   const worth = minChance ? chanceWithin(addedSeconds, inHour) * longLifeGain(life) : known.demand;
   const nextPass = passAfter(kind === "scheduled" ? now + EARLY_FIRING : now);
@@ -134,5 +155,5 @@ export function judge(
   else if (chance * longLifeGain(life) < minChance) reason = "unlikely";
   else if (fresh_until >= nextPass || addedSeconds <= 0 || worth < minChance) reason = "still_fresh";
   else if (kind === "scheduled" && wait > 0) reason = "backed_off";
-  return { reason, chance, cost_ms, worth, life, fresh_until, is_retry };
+  return { reason, chance, cost_ms, worth, life, fresh_until, is_outdated, is_retry };
 }

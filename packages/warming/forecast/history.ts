@@ -55,15 +55,19 @@ export interface Cutoffs {
   /** Its dates move with the day of asking. It is then another text on each UTC day, so a result serves until midnight at most. */
   moves: boolean;
   clock: CacheClock | null;
+  /** When the application said that its project's data had changed. */
+  changes?: number[];
 }
 
 /** `datedAt` is when the text got its dates, which for a warm is when its pass was planned. */
-export function servesUntil(computedAt: number, life: number, { moves, clock }: Cutoffs, datedAt = computedAt): number {
+export function servesUntil(computedAt: number, life: number, cutoffs: Cutoffs, datedAt = computedAt): number {
+  const { moves, clock, changes } = cutoffs;
   const midnight = moves ? (dayOf(datedAt) + 1) * DAY_SECONDS : Infinity;
   const emptied = clock
     ? (Math.floor((computedAt - clock.offset) / clock.every) + 1) * clock.every + clock.offset
     : Infinity;
-  return Math.min(computedAt + life, midnight, emptied);
+  const changed = changes?.find((time) => time > computedAt) ?? Infinity;
+  return Math.min(computedAt + life, midnight, emptied, changed);
 }
 
 /** The median, so that one slow run under load does not make a query costly. Undefined if it was never timed. */

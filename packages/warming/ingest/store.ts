@@ -142,5 +142,5 @@ export function erasingDemand(condition: Sql): Sql[] {
 
 /** For when the log is replaced by another. */
 export function forgetDemand(db: Postgres): Promise<void> {
-  return db.run(sql`truncate demand_slices, demand_days, demand_texts`);
+  return db.run(sql`truncate demand_slices, demand_days, demand_texts, forecasts`);
 }

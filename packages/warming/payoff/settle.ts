@@ -151,6 +151,6 @@ export async function settlePasses({ host, store }: { host: Host; store: DemandS
     const payoff = JSON.stringify(payoffOf(warms, await readLogged(store, pass, warms), pass));
     await db.run(sql`
       with settled as (update warm_passes set payoff = ${payoff}, settled_at = ${host.now()} where id = ${pass.id} and payoff is null)
-      delete from warms where pass_id = ${pass.id}`);
+      delete from warms where pass_id = ${pass.id} and request_id is null`);
   }
 }

@@ -3,6 +3,7 @@
 import sql, { join, raw, type Sql } from "sql-template-tag";
 import * as z from "zod";
 import { counted } from "../../presentation/words.ts";
+import { InputError } from "../../runtime/errors.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { plus } from "../../runtime/time.ts";
 import { WARM_TIMEOUT } from "../application/warm.ts";
@@ -32,16 +33,20 @@ const STILL_THERE = sql`
     where v.project_id = not_found.project_id and v.outcome in ('warmed', 'already_fresh')
       and v.tried_at > pass.started_at - interval '24 hours')`;
 
-/** A column for each outcome, counted over the warms of the row `pass`. */
-const COUNTED = sql`
-  select ${join(OUTCOMES.map((outcome) => sql`count(*) filter (where outcome = ${outcome})::int as ${raw(outcome)}`))}
-  from (
-    select case
-      when outcome is null and pass.limit_reached then 'over_budget'
-      when outcome = 'project_gone' and project_id in (${STILL_THERE}) then 'failed'
-      else outcome end as outcome
-    from warms where pass_id = pass.id and not pass.closed
-  ) each_warm`;
+/** A column for each outcome, counted over the warms of the row `pass` that meet a condition. */
+function countedAmong(condition: Sql): Sql {
+  return sql`
+    select ${join(OUTCOMES.map((outcome) => sql`count(*) filter (where outcome = ${outcome})::int as ${raw(outcome)}`))}
+    from (
+      select case
+        when outcome is null and pass.limit_reached then 'over_budget'
+        when outcome = 'project_gone' and project_id in (${STILL_THERE}) then 'failed'
+        else outcome end as outcome
+      from warms where pass_id = pass.id and ${condition}
+    ) each_warm`;
+}
+
+const COUNTED = countedAmong(sql`not pass.closed`);
 
 function withoutOutcome(totals: string): Sql {
   return raw(`greatest(pass.shapes - ${OUTCOMES.map((outcome) => `${totals}.${outcome}`).join(" - ")}, 0)`);
@@ -61,6 +66,8 @@ export async function closePasses(db: Postgres, now: Date): Promise<Pass[]> {
 const pass = z.object({
   id: z.string(),
   started_at: z.date(),
+  /** It holds the warms that the application asked for in its hour. */
+  requested: z.boolean(),
   /** The warms that were due. Null until the pass is planned. */
   shapes: z.number().nullable(),
   warmed: z.number(),
@@ -85,30 +92,66 @@ const pass = z.object({
 export type Pass = z.infer<typeof pass>;
 
 /**
- * Passes, latest first: one by its `id`, or with `hasSent` only those that tried to send a request. A warm with no
- * outcome is pending until its pass ends, and dropped from then on.
+ * Passes, latest first: one by its `id`, or else the scheduled and manual ones, or with `requested` those of requested
+ * warms. With `hasSent`, only those that tried to send a request. A warm with no outcome is pending until its pass ends, and dropped from then on.
  */
 export function readPasses(
   db: Postgres,
   now: Date,
-  which: { id?: string; hasSent?: true; limit: number },
+  which: { id?: string; requested?: true; hasSent?: true; limit: number },
 ): Promise<Pass[]> {
   return db.rows(
     pass,
     sql`
-      select id, started_at, shapes, requests, throttled, spent_ms, problem, stopped, totals.*,
+      select id, started_at, requested, shapes, requests, throttled, spent_ms, problem, stopped, totals.*,
         case when has_ended then rest else 0 end as dropped, case when has_ended then 0 else rest end as pending,
         (select coalesce(jsonb_agg(jsonb_build_object('problem', cause -> 0, 'warms', cause -> 1) order by cause -> 1 desc, cause -> 0), '[]')
           from jsonb_array_elements(pauses -> 'causes') cause) as causes
       from (
         select *, closed or ends_at <= ${now} as has_ended from warm_passes
-        where ${which.id ? sql`id = ${which.id}` : sql`true`} and ${which.hasSent ? sql`(requests > 0 or problem is not null)` : sql`true`}
+        where ${which.id ? sql`id = ${which.id}` : sql`requested = ${which.requested ?? false}`}
+          and ${which.hasSent ? sql`(requests > 0 or problem is not null)` : sql`true`}
         order by seq desc limit ${which.limit}
       ) pass,
       lateral (select ${COLUMNS} where pass.closed union all select * from (${COUNTED}) counted where not pass.closed) totals,
       ${withoutOutcome("totals")} as rest
       order by seq desc`,
   );
+}
+
+export const requestTotals = pass
+  .pick({
+    warmed: true,
+    already_fresh: true,
+    failed: true,
+    project_gone: true,
+    over_budget: true,
+    dropped: true,
+    stopped: true,
+  })
+  .extend({
+    id: z.string(),
+    project_id: z.string(),
+    requested_at: z.date(),
+    pending: z.number().nullable().describe("Null until the request has been planned"),
+  });
+export type RequestTotals = z.infer<typeof requestTotals>;
+
+/** Of one request of the application's. */
+export async function readRequest(db: Postgres, id: string, now: Date): Promise<RequestTotals> {
+  const [found] = await db.rows(
+    requestTotals,
+    sql`
+      select r.id, project_id, requested_at, totals.*, case when has_ended then rest else 0 end as dropped,
+        case when has_ended then 0 when planned_calls = calls then rest end as pending,
+        case when rest > 0 or planned_calls < calls then stopped end as stopped
+      from warm_requests r join (select *, ends_at <= ${now} as has_ended from warm_passes) pass on pass.id = r.pass_id,
+        lateral (${countedAmong(sql`request_id = r.id`)}) totals,
+        lateral (select count(*)::int as rest from warms where request_id = r.id and outcome is null and not limit_reached) unsent
+      where r.id = ${id}`,
+  );
+  if (!found) throw new InputError(`There is no request "${id}". An id is kept for a day.`, 404);
+  return found;
 }
 
 const HINTS: Record<string, string> = {

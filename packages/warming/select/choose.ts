@@ -9,7 +9,7 @@ import type { Computed } from "../forecast/ttl/gaps.ts";
 import type { Signs } from "../forecast/ttl/observation.ts";
 import { noteComputations, noteHits } from "../forecast/ttl/observation.ts";
 import { barredProjects } from "../ingest/deleted.ts";
-import type { Entry, QueryDay } from "../ingest/demand.ts";
+import type { Entry, ProjectDemand, QueryDay } from "../ingest/demand.ts";
 import { KIND, requestsIn } from "../ingest/demand.ts";
 import { askedTimes, historyOf } from "../ingest/histories.ts";
 import type { Span } from "../ingest/spans.ts";
@@ -21,7 +21,7 @@ import type { Priority } from "./cut.ts";
 import { candidatesOf, ranksOf } from "./cut.ts";
 import type { DemandedVariant } from "./demanded.ts";
 import { demandedVariants } from "./demanded.ts";
-import type { ChosenShape, Shape, Variant } from "./shape.ts";
+import type { ChosenShape, SelectedProject, Shape, Variant } from "./shape.ts";
 
 /** Their texts are fetched together. */
 const SHAPES_A_FETCH = 1000;
@@ -74,6 +74,28 @@ function addToSample({ sample, signs }: Sampled, asked: number[], variants: Dema
   }
 }
 
+/** With `evidenceFrom`, each variant has its evidence from then on. */
+function candidatesAmong(
+  variants: DemandedVariant[],
+  texts: ProjectDemand["texts"],
+  settings: WarmingSettings,
+  evidenceFrom?: number,
+): Candidate[] {
+  const withText = variants.filter(({ text_id }) => texts.has(text_id));
+  return candidatesOf(withText, settings).map(({ kept, ...shape }) => ({
+    ...shape,
+    variants: kept.map(({ variant_id, demand, dated_on, text_id, dates, entries }) => ({
+      variant_id,
+      demand,
+      dated_on,
+      text_id,
+      dates,
+      history: historyOf(entries),
+      evidence: evidenceFrom === undefined ? undefined : evidenceOf(entries, evidenceFrom),
+    })),
+  }));
+}
+
 async function* findCandidates(
   store: DemandStore,
   { settings, span, lookback }: Choosing,
@@ -87,19 +109,7 @@ async function* findCandidates(
     const [asked, variants] = [askedTimes(queries), demandedVariants(project, store.dates, lookback)];
     if (inSample.has(project_id)) addToSample(sampled, asked, variants, lookback);
 
-    const withText = variants.filter(({ text_id }) => texts.has(text_id));
-    const shapes = candidatesOf(withText, settings).map(({ kept, ...shape }) => ({
-      ...shape,
-      variants: kept.map(({ variant_id, demand, dated_on, text_id, dates, entries }) => ({
-        variant_id,
-        demand,
-        dated_on,
-        text_id,
-        dates,
-        history: historyOf(entries),
-        evidence: inSample.has(project_id) ? evidenceOf(entries, lookback) : undefined,
-      })),
-    }));
+    const shapes = candidatesAmong(variants, texts, settings, inSample.has(project_id) ? lookback : undefined);
     if (shapes.length) yield { project_id, asked, shapes };
   }
 }
@@ -107,7 +117,7 @@ async function* findCandidates(
 type Ranked = Omit<ChosenShape, "variants"> & Pick<Candidate, "variants">;
 
 /** A variant whose text has gone since it was counted, as by a deletion, is left out. */
-async function withQueries(store: DemandStore, shapes: Ranked[], { signs }: Sampled): Promise<ChosenShape[]> {
+async function withQueries(store: DemandStore, shapes: Ranked[], signs?: Signs): Promise<ChosenShape[]> {
   const projects = new Set(shapes.map(({ project_id }) => project_id));
   const ids = shapes.flatMap(({ variants }) => variants.map(({ text_id }) => text_id));
   const texts = await readTexts(store, [...projects], ids);
@@ -116,7 +126,7 @@ async function withQueries(store: DemandStore, shapes: Ranked[], { signs }: Samp
       const query = queryOf({ text_id, dates }, texts);
       if (!query) return [];
       // Only now, since it takes the query to tell which entry of the profile's `fresh` it falls under.
-      if (evidence)
+      if (evidence && signs)
         noteComputations(
           signs,
           shape.project_id,
@@ -156,5 +166,16 @@ export async function* chooseShapes(
     }
   }
   for await (const shapes of inBatches(selected(), { count: SHAPES_A_FETCH }))
-    yield* await withQueries(store, shapes, sampled);
+    yield* await withQueries(store, shapes, sampled.signs);
+}
+
+/** One project's candidates, whether or not they would make the fleet's MAX_SHAPES. */
+export async function chooseProject(store: DemandStore, choosing: Choosing, id: string): Promise<SelectedProject> {
+  const { settings, span, lookback } = choosing;
+  const [project] = await Array.fromAsync(readDemand(store, span, [id]));
+  if (!project) return { project_id: id, asked: [], shapes: [] };
+  const asked = askedTimes(project.queries);
+  const candidates = candidatesAmong(demandedVariants(project, store.dates, lookback), project.texts, settings);
+  const ranked = candidates.map((shape) => ({ ...shape, project_id: id, project_asked: asked, rank: shape.place }));
+  return { project_id: id, asked, shapes: await withQueries(store, ranked) };
 }

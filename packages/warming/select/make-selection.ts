@@ -25,6 +25,7 @@ import { lookbackStart } from "../ingest/spans.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { Choosing, Sampled } from "./choose.ts";
 import { chooseShapes } from "./choose.ts";
+import { storeForecast } from "./forecasts.ts";
 import type { Manifest, Spooled } from "./pieces.ts";
 import { packShapes, spooled } from "./pieces.ts";
 import type { Cache } from "./redis-copy.ts";
@@ -135,6 +136,8 @@ async function select(selecting: Selecting, wanted: Wanted, spool: Spool): Promi
   const observation = conclude(sampled.signs, now, await readObservation(db));
   await storeObservation(db, observation);
   const { usual, logs_hits } = livesOf(log.profile, settings, observation, await readAnsweredLife(db));
+  const model = learn({ sample: sampled.sample, hitsSeen: logs_hits }, readUntil, usual.life_seconds);
+  await storeForecast(store, { days, model });
 
   const ttl = settings.SELECTION_TTL_SECONDS * SECOND;
   const restOfHour = plus(floorTo(asOf, HOUR), HOUR).getTime() - asOf.getTime();
@@ -149,7 +152,7 @@ async function select(selecting: Selecting, wanted: Wanted, spool: Spool): Promi
     memory: days > settings.DAYS ? { days } : null,
     unread_seconds: unreadSeconds,
     flaws,
-    model: learn({ sample: sampled.sample, hitsSeen: logs_hits }, readUntil, usual.life_seconds),
+    model,
     ...contents,
   };
 }

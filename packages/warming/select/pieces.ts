@@ -7,15 +7,13 @@ import { digest } from "../../runtime/hash.ts";
 import type { Spool } from "../../runtime/spool.ts";
 import { openSpool } from "../../runtime/spool.ts";
 import { epochSeconds } from "../../runtime/time.ts";
-import { WEIGHT_COUNT } from "../forecast/chance.ts";
+import { model } from "../forecast/chance.ts";
 import { flawCounts } from "../ingest/flaws.ts";
 import type { ChosenShape, SelectedProject } from "./shape.ts";
 import { asOf, selectedProject } from "./shape.ts";
 
 /** Before compression. Even text that does not compress stays well inside Upstash's 10 MB a request. */
 const PIECE_BYTES = 2_000_000;
-
-const numbers = z.array(z.number());
 
 export const manifest = z
   .object({
@@ -34,12 +32,7 @@ export const manifest = z
     /** How much of those days the store lacked. If any, the selection expires with its hour. */
     unread_seconds: z.number().default(0),
     flaws: flawCounts.default({}),
-    model: z.object({
-      learnt: z.object({ weights: numbers.length(WEIGHT_COUNT), calibration: numbers }).nullable(),
-      since: z.number(),
-      hits_seen: z.boolean(),
-      fleet: numbers,
-    }),
+    model,
     shapes: z.int(),
     projects: z.int(),
     lowest_demand: z.int().nullable(),

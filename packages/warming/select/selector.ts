@@ -1,7 +1,8 @@
 import { attemptAll } from "../../runtime/errors.ts";
 import type { Invocation } from "../../runtime/handlers.ts";
 import { floorTo, HOUR } from "../../runtime/time.ts";
-import { sweepDemand } from "../ingest/store.ts";
+import { sweepChanges } from "../ingest/changes.ts";
+import { keptFrom, sweepDemand } from "../ingest/store.ts";
 import { readWarmingSettings } from "../settings.ts";
 import { eraseDeleted } from "./erase.ts";
 import type { Selecting } from "./make-selection.ts";
@@ -10,12 +11,17 @@ import { isFresh, obtainSelection } from "./selection.ts";
 
 /** The hourly run. Erasing and expiry go on while warming is off. */
 export async function runSelector(selecting: Selecting, time: Date, invocation: Invocation): Promise<void> {
-  const { host, db } = selecting;
   await attemptAll(
     () => eraseDeleted(selecting),
     () => keepUp(selecting, time, () => invocation.getRemainingTimeInMillis()),
-    async () => sweepDemand(db, await readWarmingSettings(db), host.now()),
+    () => sweep(selecting),
   );
+}
+
+async function sweep({ host, db }: Selecting): Promise<void> {
+  const settings = await readWarmingSettings(db);
+  await sweepDemand(db, settings, host.now());
+  await sweepChanges(db, keptFrom(settings, host.now()));
 }
 
 /** Makes a selection if the cached one has expired or its settings have changed. */

@@ -64,13 +64,14 @@ export interface Ruling {
   outage?: { failure: Failure; waitMs: number; stop: string | undefined };
 }
 
-export function startBlame({ is_manual, last_success, pauses }: OpenPass): Blame {
+export function startBlame({ is_manual, requested, last_success, pauses }: OpenPass): Blame {
   return {
     isManual: is_manual,
     hasWorked: last_success > 0,
     unexplained: [],
     failuresInARow: 0,
-    holds: startHolds(pauses),
+    // One timeout must not fail all that the application asks for its project in the rest of the hour.
+    holds: startHolds(requested ? { ...pauses, given_up: [] } : pauses),
     throttles: new Map(pauses.throttles),
     onSecondTry: new Set(),
     outages: pauses.outages,

@@ -9,6 +9,7 @@ import { configuredProfile } from "../application/configured.ts";
 import type { Judgement, KnownVariant } from "../forecast/due.ts";
 import { PASS_PERIOD, passAfter } from "../forecast/timing.ts";
 import { readLives } from "../forecast/ttl/lives.ts";
+import { readChanges } from "../ingest/changes.ts";
 import { deletedProjects } from "../ingest/deleted.ts";
 import type { Funnel } from "../ingest/funnel.ts";
 import { OF_PROJECT, traceFunnel } from "../ingest/funnel.ts";
@@ -45,7 +46,9 @@ export interface ExplainedVariant {
   reason: Judgement["reason"];
   /** The first pass in the coming week that would warm it, if nobody asks for it meanwhile. */
   next_due_at: Date | null;
+  /** Of its last warm. `requested` says that the application had asked for that. */
   outcome: string | null;
+  requested: boolean;
   failures: number;
 }
 
@@ -54,6 +57,8 @@ export interface WarmingExplained {
   cut: { shapes: number; lowest_demand: number | null } | null;
   cache_error: string | null;
   last_pass_at: Date | null;
+  /** When the application last said that its data had changed. */
+  data_changed_at: Date | null;
   /** Why the project has no selected shape. Null if it has one, or there is no selection. */
   reason: string | null;
   funnel: Funnel | null;
@@ -68,10 +73,12 @@ export async function explainWarming(
   settings: WarmingSettings,
   id: string,
 ): Promise<WarmingExplained> {
+  const changed = (await readChanges(db, [id], host.now()))(id).at(-1);
   const none: WarmingExplained = {
     cut: null,
     cache_error: null,
     last_pass_at: await lastPassAt(db, id),
+    data_changed_at: changed === undefined ? null : new Date(changed * SECOND),
     reason: null,
     funnel: null,
     has_requests: false,
@@ -113,7 +120,10 @@ async function explainShapes(
   settings: WarmingSettings,
 ): Promise<WarmingExplained["shapes"]> {
   const lives = await readLives(db, configuredProfile(host.env), settings);
-  const known = await withAllKnown({ store: connectStore(host.env), lives, manifest, now: host.now() }, [project]);
+  const known = await withAllKnown(
+    { store: connectStore(host.env), lives, readAt: new Date(manifest.read_at), now: host.now() },
+    [project],
+  );
 
   const nextPass = passAfter(epochSeconds(host.now()));
   const inNextPass = new Map<string, Pick<KnownVariant, "last_warm"> & Judgement>();
@@ -147,6 +157,7 @@ async function explainShapes(
         reason,
         next_due_at: firstDue.get(variant_id) ?? null,
         outcome: last_warm?.outcome ?? null,
+        requested: last_warm?.requested ?? false,
         failures: last_warm?.failures ?? 0,
       },
     ];

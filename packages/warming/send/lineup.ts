@@ -13,6 +13,8 @@ export interface Lineup {
   putBack(warm: Warm): void;
   /** For warms whose outcomes have been stored. */
   forget(positions: number[]): void;
+  /** For when the stored list is about to change. It lets go of the waiting warms, and gives those that are under way. */
+  release(): Warm[];
   /**
    * Reads on, past the warms of projects that can take none just now. Those of the `paused` projects are let go, to be
    * read again later. False if there was nothing more to read.
@@ -24,8 +26,8 @@ export interface Lineup {
 
 export function openLineup(db: Postgres, pass: OpenPass): Lineup {
   let waiting: Warm[] = [];
-  /** Read, and with no stored outcome yet. */
-  const held = new Set<number>();
+  /** Read, and with no stored outcome yet. By position. */
+  const held = new Map<number, Warm>();
   /** Once a read has reached the list's end, only the projects that it passed over can have more. */
   let passedOver: string[] | undefined;
 
@@ -40,6 +42,11 @@ export function openLineup(db: Postgres, pass: OpenPass): Lineup {
     take: (warm) => void waiting.splice(waiting.indexOf(warm), 1),
     putBack: (warm) => add([warm]),
     forget,
+    release() {
+      forget(waiting.map(({ position }) => position));
+      [waiting, passedOver] = [[], undefined];
+      return [...held.values()];
+    },
     async readMore(busy, paused) {
       const blocked = new Set([...busy, ...paused]);
       if (passedOver?.every((project) => blocked.has(project))) return false;
@@ -49,18 +56,18 @@ export function openLineup(db: Postgres, pass: OpenPass): Lineup {
       forget(waiting.filter(({ project_id }) => isPaused.has(project_id)).map(({ position }) => position));
       waiting = waiting.filter(({ project_id }) => !isPaused.has(project_id));
 
-      const { warms, hasMore } = await readWaiting(db, pass, { projects: [...blocked], positions: [...held] });
-      for (const { position } of warms) held.add(position);
+      const { warms, hasMore } = await readWaiting(db, pass, { projects: [...blocked], positions: [...held.keys()] });
+      for (const warm of warms) held.set(warm.position, warm);
       add(warms);
       if (!hasMore) passedOver = [...blocked];
       return true;
     },
     async draw(projects, round) {
       const isWaiting = new Map(waiting.map((warm) => [warm.position, warm]));
-      const taken = [...held].filter((position) => !isWaiting.has(position));
+      const taken = [...held.keys()].filter((position) => !isWaiting.has(position));
       const drawn = await drawWaiting(db, pass, { projects, positions: taken }, round);
       if (!drawn || isWaiting.has(drawn.position)) return drawn && isWaiting.get(drawn.position);
-      held.add(drawn.position);
+      held.set(drawn.position, drawn);
       add([drawn]);
       return drawn;
     },

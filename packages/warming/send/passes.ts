@@ -1,6 +1,9 @@
 // The table `warm_passes`. A pass is started, then planned, then sent until it ends. Later it is closed, which freezes
 // its totals (totals.ts), and at last settled, which adds its payoff (settle.ts).
 //
+// The warms that the application asks for in one clock hour are also a pass. It runs beside the others, neither ends them
+// nor is ended by them, and gains warms for as long as its hour lasts.
+//
 // Its column `shapes` is the number of its warms. That is null until the pass has been planned.
 
 import { randomUUID } from "node:crypto";
@@ -9,13 +12,14 @@ import * as z from "zod";
 import { isLeased } from "../../runtime/lease.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { deleteInBatches } from "../../runtime/retention.ts";
-import { DAY, floorTo, plus, SECOND } from "../../runtime/time.ts";
+import { DAY, floorTo, HOUR, plus, SECOND } from "../../runtime/time.ts";
 import type { PassKind } from "../forecast/due.ts";
 import { PASS_PERIOD } from "../forecast/timing.ts";
 import type { WarmingSettings } from "../settings.ts";
 import { MAX_LIFE_SECONDS } from "../settings.ts";
 
 const PASS_RETENTION = 90 * DAY;
+const REQUEST_RETENTION = DAY;
 /** By then a warm's result is stale, and its payoff is known. */
 const WARM_RETENTION = MAX_LIFE_SECONDS * SECOND + DAY;
 
@@ -24,6 +28,8 @@ export interface NewPass {
   kind: PassKind;
   time: Date;
   ends_at: Date;
+  /** Every project's data has changed. */
+  force?: boolean;
 }
 
 function newPass(kind: PassKind, time: Date): NewPass {
@@ -34,8 +40,14 @@ export function scheduledPass(eventTime: Date): NewPass {
   return newPass("scheduled", floorTo(eventTime, PASS_PERIOD * SECOND));
 }
 
-export function manualPass(now: Date, kind: "due" | "whole"): NewPass {
-  return newPass(kind, now);
+export function manualPass(now: Date, kind: "due" | "whole", force = false): NewPass {
+  return { ...newPass(kind, now), force };
+}
+
+/** It stays open for a second hour, so that a request in the last second of the first is still sent. */
+export function requestedPass(now: Date): NewPass {
+  const time = floorTo(now, HOUR);
+  return { id: `requested-${time.toISOString().slice(0, 13)}`, kind: "requested", time, ends_at: plus(time, 2 * HOUR) };
 }
 
 /**
@@ -57,7 +69,7 @@ export async function startPass(db: Postgres, pass: NewPass, settings: WarmingSe
       on conflict (id) do nothing`,
     sql`
       update warm_passes set ends_at = ${now}, stopped = 'a later pass took its place'
-      where ends_at > ${now} and not closed and id <> ${pass.id} and ${isStarted}`,
+      where ends_at > ${now} and not closed and not requested and id <> ${pass.id} and ${isStarted}`,
     sql`select where ${isStarted}`,
   );
   return started.length > 0;
@@ -83,7 +95,8 @@ export async function markPlanned(db: Postgres, { id }: NewPass, payoffBy: Payof
         ends_at = case when exists (select from warms where pass_id = pass.id and outcome is null) then ends_at else ${now} end,
         pauses = jsonb_strip_nulls(jsonb_build_object('waits', (
           select pauses -> 'waits' from warm_passes before
-          where pass.hour is not null and before.seq < pass.seq and before.shapes is not null order by before.seq desc limit 1)))
+          where pass.hour is not null and before.seq < pass.seq and before.shapes is not null and not before.requested
+          order by before.seq desc limit 1)))
       where id = ${id} and shapes is null`,
   );
 }
@@ -106,12 +119,15 @@ export type Pauses = z.infer<typeof pauses>;
 const openPass = z.object({
   id: z.string(),
   is_manual: z.boolean(),
+  requested: z.boolean(),
   whole: z.boolean(),
   started_at: z.date(),
   ends_at: z.date(),
   budget_ms: z.number(),
   max_requests: z.number(),
   has_sender: z.boolean(),
+  /** MAX_REQUESTS covers an hour's requested warms and its other pass together. These are the other's HTTP requests so far. */
+  other_requests: z.number(),
   /** The rest is what earlier senders left. */
   spent_ms: z.number(),
   requests: z.number(),
@@ -124,15 +140,29 @@ const openPass = z.object({
 });
 export type OpenPass = z.infer<typeof openPass>;
 
-/** The pass that is to be sent now. Only the latest can be. */
-export async function readOpenPass(db: Postgres, now: Date): Promise<OpenPass | undefined> {
-  const [pass] = await db.rows(
+/** Those that have something to send: the latest scheduled or manual pass, and the passes of requested warms. */
+export function readOpenPasses(db: Postgres, now: Date): Promise<OpenPass[]> {
+  const hasUnplanned = sql`exists (select from warm_requests where pass_id = pass.id and planned_calls < calls)`;
+  return db.rows(
     openPass,
     sql`
-      select *, hour is null as is_manual, ${isLeased("sender", now)} as has_sender
-      from (select * from warm_passes order by seq desc limit 1) latest where shapes is not null and ends_at > ${now}`,
+      select id, requested, whole, started_at, ends_at, budget_ms, max_requests, spent_ms, requests, last_success, throttled,
+        problem, rate_limited, pauses, hour is null and not requested as is_manual, ${isLeased("sender", now)} as has_sender,
+        -- A pause with no outage only waits for the projects that the pass had then, and does not hold up a new request.
+        case when (pauses ->> 'outages')::int > 0 or not ${hasUnplanned} then paused_until end as paused_until,
+        (select coalesce(sum(requests), 0)::int from warm_passes other
+          where other.requested <> pass.requested and date_trunc('hour', other.started_at, 'UTC') = date_trunc('hour', pass.started_at, 'UTC')
+            and pass.max_requests > 0) as other_requests
+      from warm_passes pass
+      where shapes is not null and ends_at > ${now} and case
+        when requested then ${hasUnplanned} or exists (select from warms where pass_id = pass.id and outcome is null)
+        else seq = (select seq from warm_passes where not requested order by seq desc limit 1) end
+      order by seq`,
   );
-  return pass;
+}
+
+export function lastEnd(passes: OpenPass[]): Date {
+  return new Date(Math.max(...passes.map(({ ends_at }) => ends_at.getTime())));
 }
 
 export interface PassEnd {
@@ -151,10 +181,14 @@ export function endPass(db: Postgres, id: string, { stopped, limit_reached }: Pa
 /** Removes the warms of closed passes that can have no payoff, with their queries, and all that is past its retention. */
 export async function sweepPasses(db: Postgres, now: Date): Promise<void> {
   const old = plus(now, -WARM_RETENTION);
+  await deleteInBatches(db, "warm_requests", sql`requested_at < ${plus(now, -REQUEST_RETENTION)}`);
+  // A request's outcomes are counted from its warms, so those stay for as long as it does.
   await deleteInBatches(
     db,
     "warms",
-    sql`pass_id = any(array(select id from warm_passes where closed)) and (outcome = 'warmed' and sent_at > ${old}) is not true`,
+    sql`
+      pass_id = any(array(select id from warm_passes where closed)) and request_id is null
+      and (outcome = 'warmed' and sent_at > ${old} and pass_id = any(array(select id from warm_passes where payoff is null))) is not true`,
   );
   await deleteInBatches(db, "warm_variants", sql`tried_at < ${old}`);
   await deleteInBatches(db, "warm_passes", sql`started_at < ${plus(now, -PASS_RETENTION)}`);

@@ -7,13 +7,13 @@ import type { VariantHistory } from "../forecast/history.ts";
 import { hourOf, joinHistories, joinTimes } from "../forecast/history.ts";
 import type { Lives } from "../forecast/ttl/lives.ts";
 import { lifeOf } from "../forecast/ttl/lives.ts";
+import { readChanges } from "../ingest/changes.ts";
 import { askedTimes, historyOf } from "../ingest/histories.ts";
 import { SEAL_SECONDS } from "../ingest/slices.ts";
 import type { Span } from "../ingest/spans.ts";
 import type { DemandStore } from "../ingest/store.ts";
 import { readDemand } from "../ingest/store.ts";
 import { possibleVariantsOf } from "../ingest/variants.ts";
-import type { Manifest } from "../select/pieces.ts";
 import type { SelectedProject } from "../select/shape.ts";
 import type { KnownProject } from "./plan.ts";
 import { readLastWarms } from "./variants.ts";
@@ -21,8 +21,11 @@ import { readLastWarms } from "./variants.ts";
 export interface Sources {
   store: DemandStore;
   lives: Lives;
-  manifest: Manifest;
+  /** The projects' histories go up to here. */
+  readAt: Date;
   now: Date;
+  /** Takes every earlier result to be out of date, whether or not that has been recorded. */
+  hasChanged?: boolean;
 }
 
 /** A project's requests and warms since the selection was made, which matter more than any others. */
@@ -46,13 +49,15 @@ async function readRecent(store: DemandStore, span: Span, projects: SelectedProj
 }
 
 export async function withAllKnown(sources: Sources, projects: SelectedProject[]): Promise<KnownProject[]> {
-  const { store, lives, manifest, now } = sources;
+  const { store, lives, readAt, now, hasChanged } = sources;
   // From this whole hour on, the store replaces what the selection knew.
-  const from = hourOf(epochSeconds(new Date(manifest.read_at)) - SEAL_SECONDS) * HOUR_SECONDS;
+  const from = hourOf(epochSeconds(readAt) - SEAL_SECONDS) * HOUR_SECONDS;
   const recent = await readRecent(store, [from, epochSeconds(now)], projects);
   const ids = projects.map(({ project_id }) => project_id);
   const lastWarms = await readLastWarms(store.db, ids, now);
+  const changesOf = await readChanges(store.db, ids, now);
   return projects.map(({ project_id, asked, shapes }) => {
+    const changes = hasChanged ? [Infinity] : changesOf(project_id);
     const [since, ofProject] = [recent.get(project_id), lastWarms.get(project_id)];
     const variants = shapes.flatMap((shape) =>
       shape.variants.map(({ variant_id, demand, query, dated_on, history }, place) => {
@@ -65,6 +70,7 @@ export async function withAllKnown(sources: Sources, projects: SelectedProject[]
           life: life_seconds,
           moves: dated_on > 0,
           clock: entry.clock,
+          changes,
           last_warm: ofProject?.get(variant_id),
         };
       }),

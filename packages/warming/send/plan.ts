@@ -78,7 +78,7 @@ export async function planWarms(
         index++;
         if (judgement.reason !== "due" && judgement.reason !== "backed_off") continue;
 
-        const { chance, cost_ms, worth, life, fresh_until, is_retry } = judgement;
+        const { chance, cost_ms, worth, life, fresh_until, is_outdated, is_retry } = judgement;
         const read_chance = forecastsReads ? readChanceOf(known.history, servesUntil(now, life, known) - now) : 0;
         const fate = judgement.reason === "due" ? "fits" : judgement.reason;
         const warm: PlannedWarm = {
@@ -92,6 +92,7 @@ export async function planWarms(
           life,
           clock: known.clock,
           fresh_until,
+          is_outdated,
           is_retry,
           project_failed_at,
         };

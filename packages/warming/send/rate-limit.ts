@@ -25,7 +25,7 @@ export async function adviseOnRequests(
     z.object({ id: z.string(), last_success: z.number() }),
     sql`
       select id, last_success from warm_passes
-      where rate_limited and stopped is null and started_at > ${plus(now, -MEMORY)} and last_success between 1 and shapes - 1
+      where rate_limited and not requested and stopped is null and started_at > ${plus(now, -MEMORY)} and last_success between 1 and shapes - 1
       order by seq desc`,
   );
   for (const { id, last_success } of paused) {

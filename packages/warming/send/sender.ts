@@ -27,17 +27,18 @@ import { openLineup } from "./lineup.ts";
 import type { OpenPass, PassEnd } from "./passes.ts";
 import { endPass } from "./passes.ts";
 import { needsForce } from "./plan.ts";
+import type { Slots } from "./slots.ts";
+import { fullProjects, mustWait, SLOTS_FOR_REQUESTED } from "./slots.ts";
 import type { EndedWarm, Progress, Warm } from "./warms.ts";
 import { saveProgress } from "./warms.ts";
 
-const IN_FLIGHT_A_PROJECT = 2;
 const SAVE_EVERY = 3 * SECOND;
 /** No warm starts if the last save is older than this. That bounds how long a deletion or the switch can go unnoticed. */
 const OLDEST_NEWS = 5 * SECOND;
 /** A shorter pause is slept through. For a longer one, the sender hands on. */
 const LONG_PAUSE = MINUTE;
 /** A warm may be asked for twice, and its outcome must then be stored. */
-const TIME_FOR_A_WARM = 2 * WARM_TIMEOUT + 30 * SECOND;
+export const TIME_FOR_A_WARM = 2 * WARM_TIMEOUT + 30 * SECOND;
 
 export interface Sender {
   host: Host;
@@ -52,13 +53,21 @@ export interface Shift {
   remainingMs(): number;
   /** Called with each save. False if another sender has taken over. */
   keepAlive(): Promise<boolean>;
+  slots: Slots;
+  /** For a pass that gains warms while it is sent: stores some more, and gives whether there may be any. */
+  addWarms?(release: Lineup["release"]): Promise<boolean>;
 }
 
 interface Sending extends Sender, Shift {
   lineup: Lineup;
   blame: Blame;
   progress: Omit<Progress, "pauses">;
+  /** This pass's part of `slots.inFlight`. */
   inFlight: Set<Warm>;
+  /** Added to `slots.requests`, it gives all that counts against MAX_REQUESTS. */
+  earlierRequests: number;
+  /** It is time to ask `addWarms` again. */
+  mayHaveMore: boolean;
   /** How many warms have been answered in this shift. */
   answers: number;
   unsaved: EndedWarm[];
@@ -76,6 +85,7 @@ interface Sending extends Sender, Shift {
 /** Sends until the pass is done, stopped or paused for long, or the sender's time is nearly up. */
 export async function sendPass(sender: Sender, shift: Shift): Promise<void> {
   const { spent_ms, requests, last_success, throttled, problem, rate_limited, paused_until, id } = shift.pass;
+  const { slots } = shift;
   const sending: Sending = {
     ...sender,
     ...shift,
@@ -83,6 +93,8 @@ export async function sendPass(sender: Sender, shift: Shift): Promise<void> {
     blame: startBlame(shift.pass),
     progress: { spent_ms, requests, last_success, throttled, problem, rate_limited, paused_until },
     inFlight: new Set(),
+    earlierRequests: requests + shift.pass.other_requests - slots.requests,
+    mayHaveMore: false,
     answers: 0,
     unsaved: [],
     causes: new Map(shift.pass.pauses.causes),
@@ -93,6 +105,9 @@ export async function sendPass(sender: Sender, shift: Shift): Promise<void> {
   };
   await save(sending);
 
+  // Requested warms get the first look at a slot that comes free.
+  const wake = (): void => sending.change.resolve();
+  slots.wakers = shift.pass.requested ? [wake, ...slots.wakers] : [...slots.wakers, wake];
   const finished = new AbortController();
   const saving = keepSaving(sending, finished.signal);
   while (!sending.ending || sending.inFlight.size) {
@@ -101,6 +116,7 @@ export async function sendPass(sender: Sender, shift: Shift): Promise<void> {
     if (!sending.ending || sending.inFlight.size) await sending.change.promise;
   }
   finished.abort();
+  slots.wakers = slots.wakers.filter((other) => other !== wake);
   await saving;
 
   apply(sending, concludeAtEnd(sending.blame));
@@ -108,42 +124,46 @@ export async function sendPass(sender: Sender, shift: Shift): Promise<void> {
   if (sending.ending !== "hand_on") await endPass(sender.db, id, sending.ending, sender.host.now());
 }
 
+async function takeNewWarms(sending: Sending): Promise<void> {
+  const { lineup, blame, progress, addWarms } = sending;
+  sending.mayHaveMore = (await addWarms?.(lineup.release)) ?? false;
+  if (!sending.mayHaveMore) return;
+  // With no outage, a pause only waited for the projects that the pass had then.
+  if (!blame.outages) progress.paused_until = null;
+  sending.change.resolve();
+}
+
 async function startAllThatCan(sending: Sending): Promise<void> {
-  const { host, lineup, blame, inFlight } = sending;
+  const { host, pass, lineup, blame, inFlight, slots } = sending;
+  if (sending.mayHaveMore && !sending.ending) await takeNewWarms(sending);
   while (mayStart(sending)) {
     const waits = waitingProjects(blame.holds, host.now().getTime());
     const paused = waits.map(([project]) => project);
     const busy = [...failingProjects(blame), ...fullProjects(inFlight)];
+    const full = fullProjects(slots.inFlight);
     if (isInDoubt(blame)) {
-      const probe = await lineup.draw([...busy, ...paused, ...blame.holds.givenUp.keys()], blame.outages);
+      const probe = await lineup.draw([...busy, ...full, ...paused, ...blame.holds.givenUp.keys()], blame.outages);
       if (!probe) apply(sending, concludeUnexplained(blame));
       else if (mayStart(sending)) take(sending, probe);
       continue;
     }
 
     const blocked = new Set([...busy, ...paused]);
-    const warm = lineup.waiting().find((one) => !blocked.has(one.project_id) && !wouldCrowdOut(one, inFlight));
+    const isNext = ({ project_id }: Warm): boolean => !blocked.has(project_id);
+    const warm = lineup.waiting().find((one) => isNext(one) && !full.includes(one.project_id) && !mustWait(one, slots));
     if (warm) {
       take(sending, warm);
       continue;
     }
+    // A project whose slots another pass holds is not passed over, so that its warm is at hand when one comes free.
     if (await lineup.readMore(busy, paused)) continue;
-    if (inFlight.size) return;
+    if (inFlight.size || lineup.waiting().some(isNext) || sending.mayHaveMore) return;
 
     // Nothing can be sent, and no answer is on its way.
     if (blame.unexplained.length) apply(sending, concludeUnexplained(blame));
     else if (waits.length) waitForProjects(sending, waits);
-    else sending.ending = {};
+    else sending.ending = pass.requested ? "hand_on" : {};
   }
-}
-
-/**
- * A project has only one query in flight that failed before. Otherwise two that always time out would be all that it
- * ever gets, since a timeout is the end of its warms.
- */
-function wouldCrowdOut(warm: Warm, inFlight: Set<Warm>): boolean {
-  if (!warm.variant_failed) return false;
-  return [...inFlight].some((other) => other.variant_failed && other.project_id === warm.project_id);
 }
 
 function waitForProjects({ pass, progress, blame }: Sending, waits: [project: string, until: number][]): void {
@@ -174,13 +194,15 @@ function record({ unsaved, causes }: Sending, ended: EndedWarm): void {
   if (ended.problem && !ended.is_put_back) causes.set(ended.problem, (causes.get(ended.problem) ?? 0) + 1);
 }
 
-function fullProjects(inFlight: Set<Warm>): string[] {
-  const byProject = Map.groupBy(inFlight, ({ project_id }) => project_id);
-  return [...byProject].filter(([, warms]) => warms.length >= IN_FLIGHT_A_PROJECT).map(([project]) => project);
+function hasRequestsLeft({ pass, slots, earlierRequests }: Sending): boolean {
+  return !pass.max_requests || earlierRequests + slots.requests < pass.max_requests;
 }
 
-function hasRequestsLeft({ pass, progress }: Sending): boolean {
-  return !pass.max_requests || progress.requests < pass.max_requests;
+/** Gives how many the pass has made. */
+function countRequests({ progress, slots }: Sending, count: number): number {
+  slots.requests += count;
+  progress.requests += count;
+  return progress.requests;
 }
 
 function reasonToEnd(sending: Sending): Sending["ending"] {
@@ -192,34 +214,36 @@ function reasonToEnd(sending: Sending): Sending["ending"] {
   return undefined;
 }
 
-function hasRoom({ host, pass, progress, blame, inFlight, mostInFlight, savedAt }: Sending): boolean {
+function hasRoom({ host, pass, progress, blame, inFlight, slots, mostInFlight, savedAt }: Sending): boolean {
   const now = host.now();
   if (now.getTime() - savedAt > OLDEST_NEWS) return false;
   if (progress.paused_until && progress.paused_until > now) return false;
-  if (inFlight.size >= (isInDoubt(blame) ? 1 : mostInFlight)) return false;
+  if (isInDoubt(blame) && inFlight.size) return false;
+  if (slots.inFlight.size >= mostInFlight + (pass.requested ? SLOTS_FOR_REQUESTED : 0)) return false;
   // Until a warm's time has been measured, its estimate counts against the budget.
   const expectedMs = [...inFlight].reduce((sum, { cost_ms }) => sum + Math.min(cost_ms, WARM_TIMEOUT), 0);
   return progress.spent_ms + expectedMs < pass.budget_ms;
 }
 
 function start(sending: Sending, warm: Warm): void {
-  const { host, progress, blame, inFlight } = sending;
+  const { host, progress, blame, inFlight, slots } = sending;
   const isProbe = isInDoubt(blame);
   const sentAt = host.now();
   const answersAtSending = sending.answers;
-  inFlight.add(warm);
-  const number = ++progress.requests;
+  for (const warms of [inFlight, slots.inFlight]) warms.add(warm);
+  const number = countRequests(sending, 1);
   void ask(sending, warm).then((answer) => {
     const answeredAt = host.now();
-    inFlight.delete(warm);
+    for (const warms of [inFlight, slots.inFlight]) warms.delete(warm);
     const ms = answeredAt.getTime() - sentAt.getTime();
     // A failure is charged no more than its estimate, or tenants that hang would use up the others' budget.
     progress.spent_ms += isFailure(answer) ? Math.min(ms, warm.cost_ms) : ms;
+    host.count("WarmSeconds", ms / SECOND);
     if (isFailure(answer)) noteFailure(sending, warm, answer);
     else noteSuccess(sending, number);
     const answersBefore = { sending: answersAtSending, answer: sending.answers++ };
     apply(sending, noteAttempt(blame, { warm, answer, sentAt, answeredAt, answersBefore, isProbe }));
-    sending.change.resolve();
+    for (const wake of slots.wakers) wake();
   });
 }
 
@@ -228,10 +252,11 @@ function noteSuccess({ host, progress }: Sending, requestNumber: number): void {
   host.count("ShapesSucceeded");
 }
 
-function noteFailure({ host, progress }: Sending, { project_id, variant_id }: Warm, failure: Failure): void {
+function noteFailure(sending: Sending, { project_id, variant_id }: Warm, failure: Failure): void {
+  const { host, progress } = sending;
   progress.problem = failure.problem;
   if (isThrottle(failure)) progress.throttled++;
-  if (failure.kind === "unsendable") progress.requests--;
+  if (failure.kind === "unsendable") countRequests(sending, -1);
   host.count(isThrottle(failure) ? "WarmsThrottled" : "ShapesFailed");
   host.log("warn", "warm failed", { project: project_id, variant: variant_id, problem: failure.problem });
 }
@@ -241,10 +266,10 @@ function noteFailure({ host, progress }: Sending, { project_id, variant_id }: Wa
  * One that is still served well after its expiry is not: PostHog, for one, keeps a closed range of dates for good.
  */
 async function ask(sending: Sending, warm: Warm): Promise<Answer> {
-  const { application, pass, progress } = sending;
+  const { application, pass } = sending;
   const mayRepeat = (): boolean => {
     if (!hasRequestsLeft(sending) || sending.barred.has(warm.project_id)) return false;
-    progress.requests++;
+    countRequests(sending, 1);
     return true;
   };
   const answer = await application(warm, mayRepeat);
@@ -305,6 +330,7 @@ async function save(sending: Sending): Promise<void> {
   const [isOurs, settings] = await Promise.all([sending.keepAlive(), readWarmingSettings(db)]);
   sending.barred = new Set([...deleted, ...settings.BLOCKLIST]);
   sending.savedAt = host.now().getTime();
+  sending.mayHaveMore = sending.addWarms !== undefined;
   if (!is_open || !isOurs) sending.ending = "hand_on";
   else if (!settings.WARMING_ENABLED) sending.ending ??= { stopped: "warming was switched off" };
 }

@@ -19,6 +19,7 @@ const lastWarm = z.object({
   life: z.number().nullable(),
   ms: z.number().nullable(),
   failures: z.number(),
+  requested: z.boolean(),
 });
 
 /** By project, and then by variant. A warm that lies well in the future was made before the clock was set back, and tells nothing. */
@@ -31,7 +32,7 @@ export async function readLastWarms(
     lastWarm,
     sql`
       select project_id, variant_id, outcome, date_part('epoch', tried_at) as at, date_part('epoch', fresh_until) as expires,
-        floor(date_part('epoch', coalesce(planned_at, tried_at))) as planned_at, life_seconds as life, ms, failures
+        floor(date_part('epoch', coalesce(planned_at, tried_at))) as planned_at, life_seconds as life, ms, failures, requested
       from warm_variants
       where project_id = any(${projects}::text[]) and outcome in ('warmed', 'already_fresh', 'failed', 'project_gone')
         and tried_at <= ${plus(now, 5 * MINUTE)}`,
@@ -52,6 +53,8 @@ export async function forgetProject(db: Postgres, project: string): Promise<void
   await db.with(WARMING_TERMS).inTurn(
     z.unknown(),
     ...erasingDemand(isIt),
+    sql`delete from data_changes where ${isIt}`,
+    sql`delete from warm_requests where ${isIt}`,
     sql`delete from warm_variants where ${isIt}`,
     sql`
         update warm_passes set pauses = ${withoutDeleted(sql`pauses`)}

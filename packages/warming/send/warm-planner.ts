@@ -3,27 +3,29 @@
 import { attemptAll, messageOf } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
 import { connectQueue } from "../../runtime/queue.ts";
-import { epochSeconds, SECOND } from "../../runtime/time.ts";
+import { epochSeconds } from "../../runtime/time.ts";
 import { configuredEndpoint } from "../application/request.ts";
-import type { PassKind } from "../forecast/due.ts";
 import type { Lives } from "../forecast/ttl/lives.ts";
 import { readLives } from "../forecast/ttl/lives.ts";
+import { ALL_PROJECTS, noteChange } from "../ingest/changes.ts";
 import { ingestLatest } from "../ingest/ingest.ts";
 import { describeMissed, readLatelyMissed, USUAL_CAUSES } from "../payoff/missed.ts";
 import { settlePasses } from "../payoff/settle.ts";
 import { closePasses } from "../payoff/totals.ts";
-import type { Selecting } from "../select/make-selection.ts";
+import type { Selecting, Wanted } from "../select/make-selection.ts";
 import { connectSelecting } from "../select/make-selection.ts";
 import type { Selection } from "../select/selection.ts";
 import { obtainSelection } from "../select/selection.ts";
 import type { WarmingSettings } from "../settings.ts";
 import { readWarmingSettings } from "../settings.ts";
+import type { Preview } from "./listing.ts";
+import { listWarms, newWarm, previewOf } from "./listing.ts";
 import type { Nudging } from "./nudges.ts";
 import { post, standby } from "./nudges.ts";
 import type { NewPass } from "./passes.ts";
-import { endPass, markPlanned, readOpenPass, scheduledPass, startPass, sweepPasses } from "./passes.ts";
+import { endPass, lastEnd, markPlanned, readOpenPasses, scheduledPass, startPass, sweepPasses } from "./passes.ts";
 import type { KnownProject, PlannedWarm } from "./plan.ts";
-import { needsForce, planWarms } from "./plan.ts";
+import { planWarms } from "./plan.ts";
 import { withAllKnown } from "./plan-inputs.ts";
 import type { NewWarm } from "./warms.ts";
 import { storeWarms } from "./warms.ts";
@@ -72,6 +74,7 @@ export async function planPass(
   planner: WarmPlanner,
   pass: NewPass,
   remainingMs: () => number,
+  progress?: Wanted["progress"],
 ): Promise<string | undefined> {
   const { host, db } = planner;
   const settings = await readWarmingSettings(db);
@@ -83,47 +86,27 @@ export async function planPass(
   configuredEndpoint(host.env);
   if (pass.ends_at <= host.now()) return "the pass's hour is over";
 
+  if (pass.force) await noteChange(db, ALL_PROJECTS, host.now());
   if (await startPass(db, pass, settings, host.now())) {
-    await storePlan(planner, pass, settings, remainingMs).catch(async (error) => {
-      await endPass(db, pass.id, { stopped: messageOf(error) }, host.now());
-      throw error;
-    });
+    await storePlan(planner, pass, { settings, asOf: pass.time, remainingMs, mayLag: true, progress }).catch(
+      async (error) => {
+        await endPass(db, pass.id, { stopped: messageOf(error) }, host.now());
+        throw error;
+      },
+    );
   }
   // Also when the rule has fired twice: the first planner may have died just before this.
-  const open = await readOpenPass(db, host.now());
-  if (open) await post(planner, { until: open.ends_at }, standby(planner, open.ends_at));
+  const open = await readOpenPasses(db, host.now());
+  if (open.length) await post(planner, { until: lastEnd(open) }, standby(planner, lastEnd(open)));
 }
 
-async function storePlan(
-  planner: WarmPlanner,
-  pass: NewPass,
-  settings: WarmingSettings,
-  remainingMs: () => number,
-): Promise<void> {
+async function storePlan(planner: WarmPlanner, pass: NewPass, wanted: Wanted): Promise<void> {
   const { host, db } = planner;
-  await using selection = await obtainSelection(planner, { settings, asOf: pass.time, remainingMs, mayLag: true });
-  const { plan } = await planSelection(planner, selection, settings, pass.kind);
-  const now = host.now();
-
+  const { settings } = wanted;
+  await using selection = await obtainSelection(planner, wanted);
+  const { plan } = await planSelection(planner, selection, settings, pass);
   async function* rows(): AsyncGenerator<NewWarm> {
-    for await (const warm of withQueries(selection, plan, now)) {
-      const { position, project_id, variant_id, cost_ms, force, fate } = warm;
-      const outcome = fate === "backed_off" ? fate : null;
-      yield {
-        position,
-        project_id,
-        variant_id,
-        chance: warm.read_chance,
-        cost_ms,
-        force,
-        outcome,
-        project_failed: warm.project_failed_at > 0,
-        query: outcome ? null : warm.query,
-        life_seconds: warm.life,
-        clock: warm.clock,
-        covered_until: warm.fresh_until ? new Date(warm.fresh_until * SECOND) : null,
-      };
-    }
+    for await (const warm of listWarms(selection.pieces(), plan, host.now())) yield newWarm(warm);
   }
   await storeWarms(db, pass.id, rows());
   const payoffBy = {
@@ -143,58 +126,28 @@ async function planSelection(
   { host, db, log, store }: Selecting,
   { manifest, pieces }: Selection,
   settings: WarmingSettings,
-  kind: PassKind,
+  { kind, force }: Pick<NewPass, "kind" | "force">,
 ): Promise<Planned> {
   const [lives, now] = [await readLives(db, log.profile, settings), host.now()];
+  const sources = { store, lives, readAt: new Date(manifest.read_at), now, hasChanged: force };
   async function* known(): AsyncGenerator<KnownProject[]> {
-    for await (const projects of pieces()) yield await withAllKnown({ store, lives, manifest, now }, projects);
+    for await (const projects of pieces()) yield await withAllKnown(sources, projects);
   }
   const planning = { kind, now: epochSeconds(now), settings, model: manifest.model, forecastsReads: true };
   return { plan: await planWarms(known(), planning), lives };
 }
 
-export type ListedWarm = PlannedWarm & { position: number; variant_id: string; query: string; force: boolean };
-
-/** Goes through the selection again, in the order that the plan saw, since all of its queries at once might not fit in memory. */
-async function* withQueries(selection: Selection, plan: PlannedWarm[], now: Date): AsyncGenerator<ListedWarm> {
-  const positions = new Int32Array(plan.reduce((most, { index }) => Math.max(most, index + 1), 0)).fill(-1);
-  for (const [position, { index }] of plan.entries()) positions[index] = position;
-  let index = 0;
-  for await (const projects of selection.pieces()) {
-    for (const { variant_id, query } of projects.flatMap(({ shapes }) => shapes).flatMap(({ variants }) => variants)) {
-      const position = positions[index++] ?? -1;
-      const warm = plan[position];
-      if (warm) yield { ...warm, position, variant_id, query, force: needsForce(warm.fresh_until, epochSeconds(now)) };
-    }
-  }
-}
-
-export interface Preview {
-  /** Those that fit the limits by their estimates, in the order of sending. */
-  warms: ListedWarm[];
-  over_budget: number;
-  backed_off: number;
-  lives: Lives;
-}
-
 /** What a pass would warm now. It records no pass and sends no warm, but with no fresh selection it makes and caches one. */
 export async function previewPass(
   selecting: Selecting,
-  kind: PassKind,
-  progress?: (text: string) => void,
+  pass: NewPass,
+  progress?: Wanted["progress"],
 ): Promise<Preview> {
   const { host, db } = selecting;
   const settings = await readWarmingSettings(db);
-  await ingestLatest(selecting);
   const wanted = { settings, asOf: host.now(), remainingMs: () => Infinity, mayLag: true, progress };
   await using selection = await obtainSelection(selecting, wanted);
-  const { plan, lives } = await planSelection(selecting, selection, settings, kind);
+  const { plan, lives } = await planSelection(selecting, selection, settings, pass);
   const fitting = plan.filter(({ fate }) => fate === "fits");
-  const warms = await Array.fromAsync(withQueries(selection, fitting, host.now()));
-  return {
-    warms: warms.sort((a, b) => a.position - b.position),
-    over_budget: plan.filter(({ fate }) => fate === "over_budget").length,
-    backed_off: plan.filter(({ fate }) => fate === "backed_off").length,
-    lives,
-  };
+  return previewOf(plan, await Array.fromAsync(listWarms(selection.pieces(), fitting, host.now())), lives);
 }

@@ -1,4 +1,4 @@
-// One message of the warm queue. It sees to it that the open pass has exactly one sender, whatever messages are
+// One message of the warm queue. It sees to it that the open passes have exactly one sender, whatever messages are
 // repeated or lost, and whichever sender is killed.
 
 import { warmConcurrency } from "../../runtime/concurrency.ts";
@@ -7,26 +7,33 @@ import { messageOf } from "../../runtime/errors.ts";
 import type { Delivery } from "../../runtime/handlers.ts";
 import type { Host } from "../../runtime/host.ts";
 import { takeLease } from "../../runtime/lease.ts";
-import { connectPostgres, WARMING_TERMS } from "../../runtime/postgres.ts";
 import { connectQueue } from "../../runtime/queue.ts";
 import { MINUTE, plus } from "../../runtime/time.ts";
+import { configuredProfile } from "../application/configured.ts";
 import { connectApplication } from "../application/warm.ts";
+import { connectStore } from "../ingest/store.ts";
 import type { Nudge, Nudging } from "./nudges.ts";
 import { post, STANDBY_EVERY, standby } from "./nudges.ts";
 import type { OpenPass } from "./passes.ts";
-import { readOpenPass } from "./passes.ts";
-import type { Sender } from "./sender.ts";
-import { sendPass } from "./sender.ts";
+import { lastEnd, readOpenPasses } from "./passes.ts";
+import type { RequestPlanner } from "./plan-request.ts";
+import { planRequests } from "./plan-request.ts";
+import type { Sender, Shift } from "./sender.ts";
+import { sendPass, TIME_FOR_A_WARM } from "./sender.ts";
+import { emptySlots } from "./slots.ts";
 
-export type Warmer = Sender & Nudging;
+export type Warmer = Sender & Nudging & RequestPlanner;
 
 export function connectWarmer(host: Host): Warmer {
   const { WARM_CONCURRENCY } = readConfig(host.env, {
     WARM_CONCURRENCY: warmConcurrency,
   });
+  const store = connectStore(host.env);
   return {
     host,
-    db: connectPostgres(host.env, WARMING_TERMS),
+    db: store.db,
+    store,
+    profile: configuredProfile(host.env),
     warm: connectQueue(host, "warm"),
     application: connectApplication(host),
     mostInFlight: 2 * WARM_CONCURRENCY,
@@ -42,22 +49,22 @@ export async function runWarmer(warmer: Warmer, message: Nudge, delivery: Delive
   // SQS delays a message by 15 minutes at most.
   if (message.at && message.at > host.now()) return post(warmer, message);
 
-  let pass: OpenPass | undefined;
+  let passes: OpenPass[];
   try {
-    pass = await readOpenPass(db, host.now());
+    passes = await readOpenPasses(db, host.now());
   } catch (error) {
     if (!message.until || message.until <= host.now()) throw error;
     noteFailure(host, error);
     return post(warmer, { ...message, at: plus(host.now(), MINUTE) });
   }
-  if (!pass || pass.has_sender) return;
-  if (pass.paused_until && pass.paused_until > host.now()) {
+  if (!passes.length || passes.some(({ has_sender }) => has_sender)) return;
+  if (passes.every((pass) => isPaused(pass, host.now()))) {
     // The sender that paused may have died before it could post a message for the pause's end.
-    if (message.standby) await post(warmer, { at: pass.paused_until, until: pass.ends_at });
+    if (message.standby) await post(warmer, nudgeFor(passes));
     return;
   }
 
-  const cover = coverUntil(warmer, pass.ends_at);
+  const cover = coverUntil(warmer, lastEnd(passes));
   await cover.renew();
   try {
     if (await takeShift(warmer, cover, delivery)) await nudgeOpenPass(warmer);
@@ -65,6 +72,16 @@ export async function runWarmer(warmer: Warmer, message: Nudge, delivery: Delive
     if (!cover.isPosted()) throw error;
     noteFailure(host, error);
   }
+}
+
+function isPaused({ paused_until }: OpenPass, now: Date): boolean {
+  return paused_until !== null && paused_until > now;
+}
+
+/** For when the first of these passes can go on. */
+function nudgeFor(passes: OpenPass[]): Nudge {
+  const at = Math.min(...passes.map(({ paused_until }) => paused_until?.getTime() ?? 0));
+  return { at: at ? new Date(at) : undefined, until: lastEnd(passes) };
 }
 
 interface Cover {
@@ -95,17 +112,40 @@ async function takeShift(warmer: Warmer, cover: Cover, { remainingMs }: Delivery
   const { host, db } = warmer;
   await using lease = await takeLease(host, db, "sender");
   if (!lease) return false;
-  // Read again, since another sender may have had a whole shift since the last look.
-  const pass = await readOpenPass(db, host.now());
-  const keepAlive = (): Promise<boolean> => cover.renew().then(lease.renew);
-  if (pass) await sendPass(warmer, { pass, remainingMs, keepAlive });
+
+  const slots = emptySlots();
+  const running = new Map<string, Promise<unknown>>();
+  const failures: unknown[] = [];
+  async function startOpenPasses(): Promise<void> {
+    // What is read of a pass that ends meanwhile is out of date, so that one is left to the next look.
+    const wereRunning = new Set(running.keys());
+    for (const pass of await readOpenPasses(db, host.now())) {
+      if (wereRunning.has(pass.id) || running.has(pass.id) || isPaused(pass, host.now())) continue;
+      const addWarms: Shift["addWarms"] = pass.requested ? (release) => planRequests(warmer, pass, release) : undefined;
+      const sending = sendPass(warmer, { pass, slots, remainingMs, keepAlive, addWarms });
+      running.set(
+        pass.id,
+        sending.catch((error) => failures.push(error)).finally(() => running.delete(pass.id)),
+      );
+    }
+  }
+  // A wake-up that finds a sender at work is dropped, so each of its saves also looks for new work.
+  const keepAlive = async (): Promise<boolean> => {
+    const isOurs = await cover.renew().then(lease.renew);
+    if (isOurs && !failures.length && remainingMs() >= TIME_FOR_A_WARM) await startOpenPasses();
+    return isOurs;
+  };
+
+  await startOpenPasses();
+  while (running.size) await Promise.all(running.values());
+  if (failures.length) throw failures[0];
   return true;
 }
 
-/** Hands on: to the rest of this pass, or to one that was planned while the lease was held. */
+/** Hands on: to the rest of a pass, or to work that came while the lease was held. */
 export async function nudgeOpenPass(warmer: Nudging & Pick<Sender, "db">): Promise<void> {
-  const pass = await readOpenPass(warmer.db, warmer.host.now());
-  if (pass) await post(warmer, { at: pass.paused_until ?? undefined, until: pass.ends_at });
+  const passes = await readOpenPasses(warmer.db, warmer.host.now());
+  if (passes.length) await post(warmer, nudgeFor(passes));
 }
 
 function noteFailure(host: Host, error: unknown): void {

@@ -30,16 +30,21 @@ export interface NewWarm {
   project_failed: boolean;
   /** Null for one that is to be sent. */
   outcome: Outcome | null;
+  request_id?: string;
 }
 
 /** Adds nothing to a pass that another planner has replaced. */
-export async function storeWarms(db: Postgres, pass: string, warms: AsyncIterable<NewWarm>): Promise<void> {
+export async function storeWarms(
+  db: Postgres,
+  pass: string,
+  warms: Iterable<NewWarm> | AsyncIterable<NewWarm>,
+): Promise<void> {
   for await (const batch of inBatches(warms, { bytes: BATCH_BYTES, size: ({ query }) => (query?.length ?? 0) + 250 })) {
     await db.inTurn(
       z.unknown(),
       sql`
-        insert into warms (pass_id, position, project_id, variant_id, query, chance, cost_ms, life_seconds, clock, force, covered_until, project_failed, outcome)
-        select pass.id, position, project_id, variant_id, query, chance, cost_ms, life_seconds, clock, force, covered_until, project_failed, outcome
+        insert into warms (pass_id, position, project_id, variant_id, query, chance, cost_ms, life_seconds, clock, force, covered_until, project_failed, outcome, request_id)
+        select pass.id, position, project_id, variant_id, query, chance, cost_ms, life_seconds, clock, force, covered_until, project_failed, outcome, request_id
         from json_populate_recordset(null::warms, ${JSON.stringify(batch)}) w, (select id from warm_passes where id = ${pass}) pass
         where not exists (select from deleted_projects d where d.project_id = w.project_id)
         on conflict do nothing`,
@@ -179,12 +184,13 @@ export async function saveProgress(
         where w.pass_id = ${pass.id} and w.position = e.position and w.outcome is null
         returning w.project_id, w.variant_id, e.*
       )
-      insert into warm_variants as v (project_id, variant_id, outcome, planned_at, tried_at, failures, fresh_until, life_seconds, ms)
-      select project_id, variant_id, case when outcome = 'project_gone' then 'failed' else outcome end,
+      insert into warm_variants as v (project_id, variant_id, outcome, planned_at, tried_at, failures, fresh_until, life_seconds, ms, requested)
+      select distinct on (project_id, variant_id) project_id, variant_id, case when outcome = 'project_gone' then 'failed' else outcome end,
         ${pass.started_at}, sent_at + ms * interval '1 millisecond', failures, expires, life_seconds,
-        case when outcome = 'warmed' then ms end
-      from stored where sent_at is not null
+        case when outcome = 'warmed' then ms end, ${pass.requested}
+      from stored where sent_at is not null order by project_id, variant_id, sent_at desc
       on conflict (project_id, variant_id) do update set outcome = excluded.outcome, planned_at = excluded.planned_at,
+        requested = excluded.requested,
         tried_at = excluded.tried_at, failures = excluded.failures, fresh_until = excluded.fresh_until, ms = coalesce(excluded.ms, v.ms),
         life_seconds = case when excluded.outcome = 'warmed' then excluded.life_seconds else v.life_seconds end`,
     sql`

@@ -1,0 +1,76 @@
+// How much of an hour's limits is left for the warms that the application asks for.
+
+import sql from "sql-template-tag";
+import * as z from "zod";
+import type { Postgres } from "../../runtime/postgres.ts";
+import { HOUR, plus, SECOND } from "../../runtime/time.ts";
+import type { WarmingSettings } from "../settings.ts";
+import type { NewPass } from "./passes.ts";
+import type { PlannedWarm } from "./plan.ts";
+
+/** Of the requested warms' budget, one project may use this much. */
+const PROJECT_SHARE = 0.1;
+
+/** What is neither spent nor queued. Times are in milliseconds. */
+export interface Room {
+  ms: number;
+  projectMs: number;
+  requests: number;
+  /** The estimate of the project's costliest warm in this hour, or 0 if it has had none. */
+  largestWarmMs: number;
+}
+
+const used = z.object({ ms: z.number(), project_ms: z.number(), largest_ms: z.number(), requests: z.number() });
+
+/** `pass` is an hour's pass of requested warms, which need not be stored yet. */
+export async function readRoom(
+  db: Postgres,
+  pass: Pick<NewPass, "id" | "time">,
+  project: string,
+  { BUDGET_SECONDS, MAX_REQUESTS }: WarmingSettings,
+): Promise<Room> {
+  const ofHour = sql`started_at >= ${pass.time} and started_at < ${plus(pass.time, HOUR)}`;
+  const [found] = await db.rows(
+    used,
+    sql`
+      select
+        (select coalesce(sum(spent_ms), 0) from warm_passes where id = ${pass.id})
+          + (select coalesce(sum(cost_ms), 0) from warms where pass_id = ${pass.id} and outcome is null) as ms,
+        -- As in the sender, a failure counts for no more than its estimate.
+        coalesce(sum(case when outcome is null then cost_ms when outcome in ('warmed', 'already_fresh') then ms
+          when ms is not null then least(ms, cost_ms) end), 0)::float8 as project_ms,
+        coalesce(max(cost_ms) filter (where outcome is null or ms is not null), 0) as largest_ms,
+        (select coalesce(sum(requests), 0) from warm_passes where ${ofHour})::float8 + (select count(*) from (
+          select from warms where outcome is null
+            and pass_id = any(array(select id from warm_passes where ${ofHour} and stopped is null and not limit_reached))
+          limit ${MAX_REQUESTS}) queued) as requests
+      from warms where request_id = any(array(select id from warm_requests where project_id = ${project} and pass_id = ${pass.id}))`,
+  );
+  const { ms, project_ms, largest_ms, requests } = found as z.infer<typeof used>;
+  const budget = BUDGET_SECONDS * SECOND;
+  return {
+    ms: budget - ms,
+    projectMs: PROJECT_SHARE * budget - project_ms,
+    requests: MAX_REQUESTS ? MAX_REQUESTS - requests : Infinity,
+    largestWarmMs: largest_ms,
+  };
+}
+
+/** Undefined if a request can be accepted. One is accepted only if another of its project's warms would fit. */
+export function whyNoRoom({ ms, projectMs, requests, largestWarmMs }: Room): string | undefined {
+  if (requests <= 0) return "This hour's warms have reached WEB_ANALYTICS_WARMING_MAX_REQUESTS.";
+  if (ms <= 0) return "This hour's requested warms have reached WEB_ANALYTICS_WARMING_BUDGET_SECONDS.";
+  if (projectMs <= 0 || projectMs < largestWarmMs)
+    return "This project's requested warms have reached their tenth of this hour's WEB_ANALYTICS_WARMING_BUDGET_SECONDS.";
+  return undefined;
+}
+
+/** Marks the warms that do not fit. The first needs only some room, so that a query which costs more than a tenth can be warmed. */
+export function fitInto<Warm extends PlannedWarm>(room: Room, warms: Warm[]): Warm[] {
+  let [ms, requests] = [Math.min(room.ms, room.projectMs), room.requests];
+  return warms.map((warm, place) => {
+    const fits = requests > 0 && (place === 0 ? ms > 0 : warm.cost_ms <= ms);
+    if (fits) [ms, requests] = [ms - warm.cost_ms, requests - 1];
+    return { ...warm, fate: fits ? "fits" : "over_budget" };
+  });
+}

@@ -1,0 +1,40 @@
+// The one sender works on every open pass at once: the hourly or manual one, and that of the requested warms. What they
+// share is here, since the application has one set of limits for all of them.
+
+import type { Warm } from "./warms.ts";
+
+const IN_FLIGHT_A_PROJECT = 2;
+/** Requested warms may exceed the limit on requests in flight by this many, so that slow warms of a pass cannot keep them waiting. */
+export const SLOTS_FOR_REQUESTED = 4;
+
+export interface Slots {
+  inFlight: Set<Warm>;
+  /** The HTTP requests since the sender began. */
+  requests: number;
+  /** For each pass that is being sent, a function that has it look whether it can start more. They are called in this order. */
+  wakers: (() => void)[];
+}
+
+export function emptySlots(): Slots {
+  return { inFlight: new Set(), requests: 0, wakers: [] };
+}
+
+export function fullProjects(inFlight: Set<Warm>): string[] {
+  const byProject = Map.groupBy(inFlight, ({ project_id }) => project_id);
+  return [...byProject].filter(([, warms]) => warms.length >= IN_FLIGHT_A_PROJECT).map(([project]) => project);
+}
+
+/**
+ * A variant is not sent while it is in flight, or the older result could overwrite the newer. And a project has only one
+ * query in flight that failed before: otherwise two that always time out would be all that it ever gets, since a timeout
+ * is the end of its warms.
+ */
+export function mustWait(warm: Warm, { inFlight }: Slots): boolean {
+  return inFlight
+    .values()
+    .some(
+      (other) =>
+        other.project_id === warm.project_id &&
+        (other.variant_id === warm.variant_id || (other.variant_failed && warm.variant_failed)),
+    );
+}
