@@ -17,7 +17,7 @@ const shared = {
 };
 
 /** Each is a folder of `test/` that `npm test` leaves out. */
-const SUITES = ["clickhouse", "cube", "delivery", "infra", "serve", "stores", "weeks"];
+const SUITES = ["clickhouse", "cube", "delivery", "infra", "recipes", "serve", "stores", "weeks"];
 
 const main = globSync("{packages,test}/**/*.test.ts", { exclude: SUITES.map((suite) => `test/${suite}`) });
 const tagged = main.filter((file) => /tags: "/.test(readFileSync(file, "utf8")));
