@@ -9,29 +9,50 @@ const MAX_TAG_BYTES = 128 * 1024;
 /** For Cube's `extendContext`, which runs once the token has been checked. */
 function tagRequest({ securityContext = {}, headers = {}, body, query }) {
   const { tenant, role, source } = securityContext;
-  const asked = body?.query ?? parsed(query?.query);
+  const asked = cubeQuery(body?.query ?? query?.query);
   const tag = asked ? JSON.stringify({ tenant, source, query: { role, body: asked } }) : "";
   const suffix = Buffer.byteLength(tag) < MAX_TAG_BYTES ? Buffer.from(tag).toString("base64url") : "";
   return { requestId: `${headers["x-request-id"] ?? `${randomUUID()}-span-1`}~${suffix}` };
 }
 
-function parsed(text) {
+/** Undefined for text that is not JSON, such as GraphQL or SQL, which a warm could not send to /v1/load. */
+function cubeQuery(given) {
   try {
-    return JSON.parse(text);
+    return typeof given === "string" ? JSON.parse(given) : given;
   } catch {
     return undefined;
   }
 }
 
 class TaggingDriver extends ClickHouseDriver {
-  queryResponse(sql, values, options) {
+  async queryResponse(sql, values, options) {
     const [, suffix] = /~([\w-]+)$/.exec(options?.requestId ?? "") ?? [];
     // A refresh key is looked up under the same id, also when the cache has the result.
     if (!suffix || /\brefresh_key\b/.test(sql)) return super.queryResponse(sql, values, options);
-    const clickhouseSettings = {
-      ...this.config.clickhouseSettings,
-      log_comment: Buffer.from(suffix, "base64url").toString(),
-    };
+    const tag = Buffer.from(suffix, "base64url").toString();
+    try {
+      return await this.queryWithComment(tag, sql, values, options);
+    } catch (error) {
+      // A query that failed by itself may have been costly, so it is not run again.
+      if (await this.acceptsTag(tag)) throw error;
+      this.logger?.("Forerunner's tag was refused", { warning: "The query runs untagged, and will not be warmed." });
+      return super.queryResponse(sql, values, options);
+    }
+  }
+
+  /** A read-only user, a constraint on settings or a proxy's limit on URLs can each refuse a tag. */
+  async acceptsTag(tag) {
+    try {
+      // The prefix keeps Forerunner from counting this as a request.
+      await this.queryWithComment(`probe ${tag}`, "SELECT 1", []);
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  queryWithComment(comment, sql, values, options) {
+    const clickhouseSettings = { ...this.config.clickhouseSettings, log_comment: comment };
     const forThisQuery = Object.create(this, { config: { value: { ...this.config, clickhouseSettings } } });
     return super.queryResponse.call(forThisQuery, sql, values, options);
   }

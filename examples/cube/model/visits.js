@@ -5,5 +5,6 @@ cube("visits", {
   dimensions: {
     tenant: { sql: "tenant", type: "string" },
     page: { sql: "page", type: "string" },
+    time: { sql: "time", type: "time" },
   },
 });

@@ -68,6 +68,11 @@ test.each([
   expect(application.requests.map(({ text }) => /force_blocking|true/.test(text))).toEqual([true, false, false]);
 });
 
+test("with `force_repeats`, a forced warm stays forced while it is pending", async () => {
+  await ask({ ...CUBE, force_repeats: true }, [wait, () => json({ query: { measures: ["Orders.count"] } })]);
+  expect(application.requests.map(({ text }) => JSON.parse(text).force)).toEqual([true, true]);
+});
+
 test("an answer that stays pending fails after 60 seconds, or when no more requests are allowed", async () => {
   const start = Number(world.time);
   expect([(await ask(undefined, [running])).kind, world.ago(0) - start]).toEqual(["timed_out", 60 * SECOND]);

@@ -71,6 +71,8 @@ const warm = z
     cached: path.optional(),
     expires: path.optional(),
     pending: someConditions.optional(),
+    /** For an application that joins a repeat to the work under way, and answers an unforced one from its cache. */
+    force_repeats: z.boolean().optional(),
     done: conditions.optional(),
     failed: z.array(path).default(["error"]),
   })

@@ -46,8 +46,8 @@ export function connectApplication(host: Host): Application {
       await host.sleep(ASK_AGAIN_AFTER, signal);
       if (signal.aborted || !mayRepeat())
         return { kind: signal.aborted ? "timed_out" : "failed", problem: "the result was still pending" };
-      // Force would start the work again.
-      reply = await send({ ...request, force: false });
+      // In most applications, force would start the work again.
+      reply = await send(endpoint.warm.force_repeats ? request : { ...request, force: false });
     }
     // The last answer may come from the cache, but it was our first request that put it there.
     return wasPending && reply.kind === "already_fresh" ? { ...reply, kind: "warmed" } : reply;
