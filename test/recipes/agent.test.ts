@@ -128,13 +128,14 @@ async function addProject(id: string, names = ["checkout_failed"]) {
 const suggestions = async (id: string) => (await api("GET", `/projects/${id}/suggestions`)).json();
 const skillsOf = async (id: string) => (await suggestions(id)).items.map((item) => item.skill_name);
 const runsOf = async (id: string) => (await forerunner(["explain", id, "--json"], stack)).json().runs;
-const startScan = (id: string) => api("POST", `/projects/${id}/suggestions/refresh`);
-const endOfScan = (id: string) => until(async () => !(await suggestions(id)).scanning);
 
 /** Gives the run that it made. */
 async function scan(id: string) {
-  await startScan(id);
-  await endOfScan(id);
+  const logged = agentLog.length;
+  await api("POST", `/projects/${id}/suggestions/refresh`);
+  // The agent logs each result before it posts it. Polling the API all that time would slow the stack down.
+  await until(() => agentLog.length > logged);
+  await until(async () => !(await suggestions(id)).scanning);
   return (await runsOf(id))[0];
 }
 
