@@ -9,6 +9,7 @@ import { createOutput, table } from "../../packages/cli/output.ts";
 import { duration } from "../../packages/presentation/words.ts";
 import { startWorld } from "../support/world.ts";
 import { activity } from "./activity.ts";
+import { alternatives } from "./alternatives.ts";
 import { backtest } from "./backtest.ts";
 import { bundles } from "./bundles.ts";
 import { claims, holdout } from "./claims.ts";
@@ -28,6 +29,7 @@ import { rollup, selection, smallSelection, unmodelledRollup, withDates } from "
 /** These count bytes, shares and losses, which other work cannot change, so two of them run at a time. */
 const COUNTING = {
   lasting,
+  alternatives,
   "serve-troubles": serveTroubles,
   rollup,
   claims,

@@ -1,0 +1,92 @@
+// Forerunner against what a team would otherwise do, scored by the judge. docs/alternatives.md gives the method.
+// ALTERNATIVES_LOG names a query log to use in place of the made-up fleets.
+import { basename } from "node:path";
+import { type Cron, cronJob } from "../judge/cron.ts";
+import { type Ask, DAY, fleetAsks } from "../judge/fleet.ts";
+import { irregularAsks } from "../judge/irregular.ts";
+import { demandsOf, forcedWarms, type Policy, type Score, scoreOf } from "../judge/policies.ts";
+import { againstNoCache, tune } from "../judge/tuning.ts";
+import { FIRST_DAY, liveWarms } from "../support/judged.ts";
+import { range } from "../support/random.ts";
+import { readAsks } from "./given-log.ts";
+import { type Row, row } from "./measure.ts";
+
+const AGES_IN_HOURS = [1, 6, 24];
+const FLEETS = 3;
+/** The default of DAYS, and the cron job's longest lookback. Nothing is warmed before it has passed. */
+const HISTORY_DAYS = 14;
+/** The first half must leave a whole week to tune on. */
+const LEAST_DAYS = 2 * (HISTORY_DAYS + 7);
+
+const describeCron = ({ minDays, lookbackDays, hoursADay, daysAWeek }: Cron) =>
+  `${minDays} of ${lookbackDays} days, ${hoursADay} h × ${daysAWeek}`;
+
+/** Tunes the alternatives on the first half of the requests, and scores all four on the second. */
+async function compare(asks: Ask[], ttl: number) {
+  const [firstDay, endDay] = [Math.floor(asks[0].at / DAY), Math.ceil(asks.at(-1).at / DAY)];
+  const [from, middle] = [(firstDay + HISTORY_DAYS) * DAY, Math.floor((firstDay + endDay) / 2) * DAY];
+  const until = asks.at(-1).at + 1;
+  const [tuning, scored] = [
+    { from, until: middle },
+    { from: middle, until },
+  ];
+  const warms = await liveWarms(asks, { from, until, life: ttl, hitsSeen: true });
+  const forerunner = { ttl, refreshesOf: forcedWarms(warms) };
+
+  const past = demandsOf(asks.filter(({ at }) => at < middle));
+  const ourLoad = againstNoCache(past, tuning)(scoreOf(past, forerunner, tuning)).load;
+  const { staleAfter, cron } = tune(past, ttl, tuning, Math.max(ourLoad, 1));
+
+  const demands = demandsOf(asks);
+  const relative = againstNoCache(demands, scored);
+  const score = (policy: Policy) => relative(scoreOf(demands, policy, scored));
+  return {
+    ours: score(forerunner),
+    others: {
+      "TTL alone": { ...score({ ttl }), setting: "" },
+      "stale-while-revalidate": { ...score({ ttl, staleAfter }), setting: `stale after ${staleAfter} s` },
+      cron: { ...score({ ttl, refreshesOf: cronJob(demands, cron, { from, until }) }), setting: describeCron(cron) },
+    },
+  };
+}
+
+function meanOf(scores: Score[]): Score {
+  const mean = (key: keyof Score) => scores.reduce((sum, score) => sum + score[key], 0) / scores.length;
+  return { waiting: mean("waiting"), load: mean("load") };
+}
+
+/** A row for the waiting against each alternative, and one for the load. Each is the mean of the fleets. */
+async function rowsOf(name: string, fleets: Ask[][], hours: number): Promise<Row[]> {
+  const results = await Array.fromAsync(fleets, (asks) => compare(asks, hours * 3600));
+  const ours = meanOf(results.map((result) => result.ours));
+  const waitingRows = Object.keys(results[0].others).map((other) => {
+    const theirs = meanOf(results.map(({ others }) => others[other]));
+    const eachFleet = results.map(({ ours, others }) =>
+      `${(others[other].waiting / ours.waiting).toFixed(2)} ${others[other].setting}`.trim(),
+    );
+    const note = `its load is ${theirs.load.toFixed(2)}; ratio by fleet: ${eachFleet.join("; ")}`;
+    return row(`${name}, ${hours} h: ${other}`, "% waiting left", 100 * ours.waiting, 100 * theirs.waiting, 2, note);
+  });
+  const loads = results.map((result) => result.ours.load.toFixed(2)).join("; ");
+  return [...waitingRows, row(`${name}, ${hours} h: load`, "× no cache", ours.load, 1, 1, `by fleet: ${loads}`)];
+}
+
+function madeUpTraffic(seed: string): Record<string, Ask[][]> {
+  const fleets = range(FLEETS).map((index) => ({ seed: `${seed} ${index}`, projects: 30, start: FIRST_DAY, days: 56 }));
+  return { offices: fleets.map(fleetAsks), irregular: fleets.map(irregularAsks) };
+}
+
+function givenTraffic(path: string): Record<string, Ask[][]> {
+  const asks = readAsks(path);
+  const days = asks.length && Math.ceil((asks.at(-1).at - asks[0].at) / DAY);
+  if (days < LEAST_DAYS) throw new Error(`${path} covers ${days} days, and the comparison needs ${LEAST_DAYS}.`);
+  return { [basename(path)]: [asks] };
+}
+
+export async function alternatives(_: unknown, seed = "alternatives benchmark"): Promise<Row[]> {
+  const path = process.env.ALTERNATIVES_LOG;
+  const rows: Row[] = [];
+  for (const [name, fleets] of Object.entries(path ? givenTraffic(path) : madeUpTraffic(seed)))
+    for (const hours of AGES_IN_HOURS) rows.push(...(await rowsOf(name, fleets, hours)));
+  return rows;
+}
