@@ -4,7 +4,7 @@ import { basename } from "node:path";
 import { type Cron, cronJob } from "../judge/cron.ts";
 import { type Ask, DAY, fleetAsks } from "../judge/fleet.ts";
 import { irregularAsks } from "../judge/irregular.ts";
-import { demandsOf, forcedWarms, type Policy, type Score, scoreOf } from "../judge/policies.ts";
+import { demandsOf, forcedWarms, type Policy, type Score, type Stretch, scoreOf } from "../judge/policies.ts";
 import { againstNoCache, tune } from "../judge/tuning.ts";
 import { FIRST_DAY, liveWarms } from "../support/judged.ts";
 import { range } from "../support/random.ts";
@@ -21,19 +21,24 @@ const LEAST_DAYS = 2 * (HISTORY_DAYS + 7);
 const describeCron = ({ minDays, lookbackDays, hoursADay, daysAWeek }: Cron) =>
   `${minDays} of ${lookbackDays} days, ${hoursADay} h × ${daysAWeek}`;
 
+/** The first half of the requests, less the history that warming needs, and the second half. */
+function halvesOf(asks: Ask[]): { tuning: Stretch; scored: Stretch } {
+  const [firstDay, endDay] = [Math.floor(asks[0].at / DAY), Math.ceil(asks.at(-1).at / DAY)];
+  const middle = Math.floor((firstDay + endDay) / 2) * DAY;
+  return {
+    tuning: { from: (firstDay + HISTORY_DAYS) * DAY, until: middle },
+    scored: { from: middle, until: asks.at(-1).at + 1 },
+  };
+}
+
 /** Tunes the alternatives on the first half of the requests, and scores all four on the second. */
 async function compare(asks: Ask[], ttl: number) {
-  const [firstDay, endDay] = [Math.floor(asks[0].at / DAY), Math.ceil(asks.at(-1).at / DAY)];
-  const [from, middle] = [(firstDay + HISTORY_DAYS) * DAY, Math.floor((firstDay + endDay) / 2) * DAY];
-  const until = asks.at(-1).at + 1;
-  const [tuning, scored] = [
-    { from, until: middle },
-    { from: middle, until },
-  ];
+  const { tuning, scored } = halvesOf(asks);
+  const [from, until] = [tuning.from, scored.until];
   const warms = await liveWarms(asks, { from, until, life: ttl, hitsSeen: true });
   const forerunner = { ttl, refreshesOf: forcedWarms(warms) };
 
-  const past = demandsOf(asks.filter(({ at }) => at < middle));
+  const past = demandsOf(asks.filter(({ at }) => at < tuning.until));
   const ourLoad = againstNoCache(past, tuning)(scoreOf(past, forerunner, tuning)).load;
   const { staleAfter, cron } = tune(past, ttl, tuning, Math.max(ourLoad, 1));
 
@@ -71,6 +76,15 @@ async function rowsOf(name: string, fleets: Ask[][], hours: number): Promise<Row
   return [...waitingRows, row(`${name}, ${hours} h: load`, "× no cache", ours.load, 1, 1, `by fleet: ${loads}`)];
 }
 
+/** Nobody can warm a query before it is first asked for. That is the waiting that a cache which never expires leaves. */
+function floorRow(name: string, fleets: Ask[][]): Row {
+  const scores = fleets.map((asks) => {
+    const [demands, { scored }] = [demandsOf(asks), halvesOf(asks)];
+    return againstNoCache(demands, scored)(scoreOf(demands, { ttl: Infinity }, scored));
+  });
+  return row(`${name}: new queries`, "% waiting left", 100 * meanOf(scores).waiting, null, undefined, "by any method");
+}
+
 function madeUpTraffic(seed: string): Record<string, Ask[][]> {
   const fleets = range(FLEETS).map((index) => ({ seed: `${seed} ${index}`, projects: 30, start: FIRST_DAY, days: 56 }));
   return { offices: fleets.map(fleetAsks), irregular: fleets.map(irregularAsks) };
@@ -86,7 +100,9 @@ function givenTraffic(path: string): Record<string, Ask[][]> {
 export async function alternatives(_: unknown, seed = "alternatives benchmark"): Promise<Row[]> {
   const path = process.env.ALTERNATIVES_LOG;
   const rows: Row[] = [];
-  for (const [name, fleets] of Object.entries(path ? givenTraffic(path) : madeUpTraffic(seed)))
+  for (const [name, fleets] of Object.entries(path ? givenTraffic(path) : madeUpTraffic(seed))) {
     for (const hours of AGES_IN_HOURS) rows.push(...(await rowsOf(name, fleets, hours)));
+    rows.push(floorRow(name, fleets));
+  }
   return rows;
 }
