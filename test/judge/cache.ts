@@ -12,6 +12,8 @@ export interface Application {
   emptied?: { every: number; offset?: number };
   /** It is also emptied this many times a day, by chance. */
   deploys?: number;
+  /** Each of these empties its project's part of the cache. They are in order of time. */
+  loads?: { at: number; project: string }[];
   /** Each of this many servers has a cache of its own, and a request goes to any of them. */
   servers?: number;
   /** Each person has a cache of their own, and so has the warmer. */
@@ -94,7 +96,8 @@ export function runApplication(application: Application) {
     const ready = at + ms / 1000;
     const stretch = jitter ? 1 + jitter * (2 * draw("life", request) - 1) : 1;
     const lasts = stretch * (typeof life === "number" ? life : life(query, ms));
-    const expires = Math.min(ready + lasts, nextEmptying(application, ready));
+    const nextLoad = application.loads?.find((load) => load.project === project && load.at > at)?.at ?? Infinity;
+    const expires = Math.min(ready + lasts, nextEmptying(application, ready), nextLoad);
     keep(keyOf(request), [{ ready, expires }, ...(results.get(keyOf(request)) ?? []).slice(0, 1)]);
   }
 

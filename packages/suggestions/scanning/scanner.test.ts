@@ -378,3 +378,43 @@ test("the daily view counts the runs", async () => {
     ),
   ).toEqual([{ day: "2026-03-16", runs: 3, completed: 2, empty: 1, failed: 1, suggestions: 1 }]);
 });
+
+/** Keys out of order, a NUL, half a surrogate pair and an integer past 2^53: jsonb or a plain parse would change each. */
+const DATA = String.raw`{"zeta":{"__proto__":1},"a":["\u0000","\ud83d",null],"id":12345678901234567890}`;
+const WITH_DATA = `{"items":[{"skill_name":"own","title":"t","why_here":"w","data":${DATA}}]}`;
+
+test.each(["at once", "late"])(
+  "an item's data that comes %s is returned unchanged, and its kind may be left out",
+  async (how) => {
+    const id = await scan(how === "late" ? later : () => new Response(WITH_DATA));
+    if (how === "late") await world.api("POST", `/scans/${id}/result`, WITH_DATA);
+    const { FORERUNNER_URL, FORERUNNER_TOKEN } = world.host.env;
+    const headers = { authorization: `Bearer ${FORERUNNER_TOKEN}` };
+    const text = await (await fetch(`${FORERUNNER_URL}/projects/a/suggestions`, { headers })).text();
+    expect(text).toContain(`"data":${DATA}`);
+    expect(JSON.parse(text).items[0].kind).toBe("canonical");
+
+    await scan(() => Response.json(batchOf()));
+    expect(agent.requests.at(-1).text).toContain(`"data":${DATA}`);
+  },
+);
+
+test("an item whose data is no object, or is over 20,000 bytes, is dropped with the reason", async () => {
+  const sized = (bytes: number) => ({ x: "é".repeat((bytes - 8) / 2) });
+  const items = [[], sized(20_002), sized(20_000)].map((data, index) => suggestion(`s${index}`, { data }));
+  const { body } = await world.api("POST", `/scans/${await scan(later)}/result`, { items });
+  expect(body.dropped.map(({ reason }) => reason)).toEqual([
+    "data: must be a JSON object",
+    "data: must be at most 20000 bytes as JSON",
+  ]);
+  expect(await shown()).toEqual(["fresh", "s2"]);
+});
+
+test("the metric counts a scan's cost once, however often it is posted and however many ticks follow", async () => {
+  const id = await scan(later);
+  for (const _ of [1, 2]) {
+    await world.api("POST", `/scans/${id}/result`, { ...batchOf("new"), cost_usd: 0.25 });
+    await world.tick();
+  }
+  expect(world.metrics.ScanCostDollars).toBe(0.25);
+});
