@@ -87,6 +87,7 @@ test("a skip hands its slot on, is an event, and serves the batch as fresh until
   world.advance(7 * DAY + MINUTE);
   expect(await world.tick(["check", "scan"])).toEqual(["a unchanged", "b scan"]);
   expect(world.published.at(-2).detail).toMatchObject({ team_id: "a", status: "skipped", skip_reason: "unchanged" });
+  expect(world.metrics.SkipsUnchanged).toBe(1);
   expect([await served("a"), await world.tick()]).toMatchObject([{ status: "fresh", items: [{ id: "x" }] }, []]);
   expect((await ownHistory(world.db)).scans.length).toBe(2);
 

@@ -15,6 +15,7 @@ test("a quiet project is stamped, not forwarded, and its event has the exact num
   expect(await world.tick()).toEqual(["quiet low_activity"]);
   expect(await world.standing("quiet")).toMatchObject({ status: "low_activity", last_requested_at: START });
   expect(await world.held("scan")).toBe(0);
+  expect(world.metrics).toMatchObject({ ChecksSkipped: 1, SkipsTooFewEvents: 1 });
   expect(world.published).toMatchObject([
     {
       "detail-type": "$scout_suggestions_generated",
