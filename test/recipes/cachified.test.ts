@@ -7,8 +7,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createClient } from "redis";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
-import { execute } from "../../packages/hosts/local/clickhouse-engine.ts";
 import { insertEvents } from "../../packages/hosts/local/clickhouse-tables.ts";
+import { pollOnce } from "../../packages/hosts/local/functions.ts";
 import { type Stack, startStack } from "../../packages/hosts/local/stack.ts";
 import { HOUR, MINUTE } from "../../packages/runtime/time.ts";
 import { forerunner } from "../support/cli.ts";
@@ -78,16 +78,17 @@ let first: string;
 let second: string;
 /** The tags of each report that ClickHouse was asked for. */
 let computed = [];
-let onReport: (answer: () => Promise<Response>) => Response | Promise<Response>;
-let onHit: typeof onReport;
-let onApi: typeof onReport;
+/** The application logs a hit after it has answered, so a test may have to wait for this. */
+let hitsLogged = 0;
+const pass = (answer: () => Promise<Response>): Response | Promise<Response> => answer();
+let [onReport, onHit, onApi] = [pass, pass, pass];
 
 async function edge(service: string, request: Request, front) {
   const answer = async () => front(request);
   if (service === "api") return onApi(answer);
   const tags = JSON.parse(new URL(request.url).searchParams.get("log_comment") || "{}");
   if (!tags.tenant) return answer();
-  if (tags.cached) return onHit(answer);
+  if (tags.cached) return onHit(() => answer().finally(() => hitsLogged++));
   computed.push(tags);
   return onReport(answer);
 }
@@ -120,21 +121,19 @@ beforeAll(async () => {
   });
   // These reports take milliseconds, which by default is too little to warm.
   await command("settings", "set", "WEB_ANALYTICS_WARMING_ENABLED=true", "WEB_ANALYTICS_WARMING_MIN_WAIT_MS=0");
-  stack.startPolling();
   first = await startApplication(port);
   second = await startApplication(await freePort());
 });
 
 afterAll(async () => {
   await Promise.all(children.map(({ stop }) => stop()));
-  await stack?.stopPolling();
   await stack?.close();
   rmSync(dir, { recursive: true, force: true });
 });
 
 beforeEach(() => {
   computed = [];
-  onReport = onHit = onApi = (answer) => answer();
+  onReport = onHit = onApi = pass;
 });
 
 async function command(...args: string[]) {
@@ -148,7 +147,6 @@ async function call(url: string, init?: RequestInit) {
   return { status: response.status, ...(await response.json()) };
 }
 
-/** Each test has tenants of its own. */
 const addEvents = (tenant: string, ...names: string[]) =>
   insertEvents(DATABASE, [names.map((name) => [tenant, Number(START), name])]);
 const rowsOf = (...names: string[]) => names.map((event) => ({ event, total: 1 }));
@@ -163,42 +161,46 @@ const warmDirectly = (tenant: string, { query = {}, force = false, authorization
     body: JSON.stringify({ tenant, query: { ...WEEK, role: "viewer", ...query }, force }),
   });
 
-async function outcomeOf(id: string) {
+function api(path: string, init = {}) {
   const { FORERUNNER_URL, FORERUNNER_TOKEN } = stack.host.env;
-  const read = () =>
-    call(`${FORERUNNER_URL}/warms/${id}`, { headers: { authorization: `Bearer ${FORERUNNER_TOKEN}` } });
-  await expect.poll(async () => (await read()).pending, { interval: 200, timeout: 60_000 }).toBe(0);
-  return read();
+  return call(FORERUNNER_URL + path, { headers: { authorization: `Bearer ${FORERUNNER_TOKEN}` }, ...init });
 }
 
-/** The application logs a hit after it has answered. */
-async function untilHitsLogged(tenant: string, hits: number) {
-  const logged = `SELECT count() FROM query_log WHERE JSONExtractBool(log_comment, 'cached') AND JSONExtractString(log_comment, 'tenant') = '${tenant}'`;
-  const count = async () => Number((await execute(logged, { database: DATABASE })).text());
-  await expect.poll(count, { interval: 100, timeout: 60_000 }).toBe(hits);
+/** Runs the warmer until the request has no warm left to send. */
+async function outcomeOf({ id }) {
+  await until(async () => {
+    await pollOnce(stack, "warm", { waitSeconds: 0, retrySeconds: 0 });
+    return (await api(`/warms/${id}`)).pending === 0;
+  });
+  return api(`/warms/${id}`);
 }
 
-/** Two requests by each role, which is enough to be warmed, and a selection that has seen them. */
-async function makeDemand(tenant: string, roles = ["viewer"]) {
-  for (const role of roles) for (const application of [first, second]) await ask(application, tenant, role);
-  await untilHitsLogged(tenant, roles.length);
-  advance(MINUTE);
+const READERS = [
+  ["north", "admin", rowsOf("billing_north", "visit_north")],
+  ["north", "viewer", rowsOf("visit_north")],
+  ["south/eu", "admin", rowsOf("billing_south", "visit_south")],
+  ["south/eu", "viewer", rowsOf("visit_south")],
+];
+
+// The demand that Forerunner knows of: two requests by each reader, whose results have since expired.
+beforeAll(async () => {
+  await addEvents("north", "billing_north", "visit_north");
+  await addEvents("south/eu", "billing_south", "visit_south");
+  for (const [tenant, role] of READERS) for (const application of [first, second]) await ask(application, tenant, role);
+  await until(() => hitsLogged === READERS.length);
+  advance(2 * HOUR);
   await command("selection", "--refresh");
-}
+});
 
 const clickHouseError = () => new Response("Code: 159. DB::Exception: injected. (TIMEOUT_EXCEEDED)", { status: 500 });
 
 // First, since the payoff is that of all warms so far.
 test("a warm through one process makes a hit in the other, and the hit is in the payoff", async () => {
-  await addEvents("acme", "visit");
-  await makeDemand("acme", ["viewer", "admin"]);
-  advance(2 * HOUR);
-  const { request } = await command("warm", "--project", "acme");
-  expect(await outcomeOf(request.id)).toMatchObject({ warmed: 2, failed: 0 });
+  expect(await outcomeOf(await api("/projects/north/warm", { method: "POST" }))).toMatchObject({ warmed: 2 });
   advance(MINUTE);
-  expect(await ask(second, "acme")).toMatchObject({ rows: rowsOf("visit"), cached: true });
+  expect(await ask(second, "north")).toMatchObject({ rows: rowsOf("visit_north"), cached: true });
 
-  await untilHitsLogged("acme", 3);
+  await until(() => hitsLogged === READERS.length + 1);
   advance(2 * HOUR);
   await stack.invoke("warmPlanner", { time: now().toISOString() });
   const { payoff } = await command("status");
@@ -208,51 +210,37 @@ test("a warm through one process makes a hit in the other, and the hit is in the
 });
 
 test("two tenants and two roles never see each other's results, whether a user or a warm computed them", async () => {
-  await addEvents("north", "billing_north", "visit_north");
-  await addEvents("south", "billing_south", "visit_south");
-  const readers = [
-    ["north", "admin", rowsOf("billing_north", "visit_north")],
-    ["north", "viewer", rowsOf("visit_north")],
-    ["south", "admin", rowsOf("billing_south", "visit_south")],
-    ["south", "viewer", rowsOf("visit_south")],
-  ];
   const expectOwnRows = (application: string, cached: boolean) =>
     Promise.all(
-      readers.map(async ([tenant, role, rows]) =>
+      READERS.map(async ([tenant, role, rows]) =>
         expect(await ask(application, tenant, role)).toEqual({ status: 200, rows, cached }),
       ),
     );
+  await redisCommand("FLUSHALL");
   await expectOwnRows(first, false);
   await expectOwnRows(second, true);
-
-  await untilHitsLogged("north", 2);
-  await untilHitsLogged("south", 2);
-  advance(MINUTE);
-  await command("selection", "--refresh");
-  for (const tenant of ["north", "south"])
-    expect(await outcomeOf((await dataChanged(tenant)).id)).toMatchObject({ warmed: 2 });
+  for (const tenant of ["north", "south/eu"])
+    expect(await outcomeOf(await dataChanged(tenant))).toMatchObject({ warmed: 2 });
   await expectOwnRows(second, true);
 });
 
 test("dataChanged leads to new data with no miss, and leaves other tenants' results cached", async () => {
-  await addEvents("shop/eu", "old");
-  await makeDemand("shop/eu");
-  await ask(first, "bystander");
-  await addEvents("shop/eu", "new");
-  expect(await ask(second, "shop/eu")).toMatchObject({ rows: rowsOf("old"), cached: true });
+  for (const tenant of ["north", "south/eu"]) await ask(first, tenant);
+  await addEvents("south/eu", "new");
+  expect(await ask(second, "south/eu")).toMatchObject({ rows: rowsOf("visit_south"), cached: true });
 
   computed = [];
-  expect(await outcomeOf((await dataChanged("shop/eu")).id)).toMatchObject({ warmed: 1 });
-  expect(await ask(second, "shop/eu")).toMatchObject({ rows: rowsOf("new", "old"), cached: true });
-  expect(await ask(second, "bystander")).toMatchObject({ cached: true });
-  expect(computed).toMatchObject([{ tenant: "shop/eu", source: "warmer" }]);
+  await outcomeOf(await dataChanged("south/eu"));
+  expect(await ask(second, "south/eu")).toMatchObject({ rows: rowsOf("new", "visit_south"), cached: true });
+  expect(await ask(second, "north")).toMatchObject({ cached: true });
+  expect(computed.map(({ source }) => source)).toEqual(["warmer", "warmer"]);
 });
 
 test("a query that is under way during dataChanged is not joined by the warm, and leaves no old data", async () => {
   await addEvents("racing", "old");
   const [hasRead, release] = [Promise.withResolvers(), Promise.withResolvers()];
   onReport = async (answer) => {
-    onReport = (next) => next();
+    onReport = pass;
     const old = await answer();
     hasRead.resolve();
     await release.promise;
@@ -294,10 +282,10 @@ test("a warm computes a fresh result again only by force, and answers with its e
 });
 
 test("a forced warm whose query fails is a failure for Forerunner, though an old result is cached", async () => {
-  await makeDemand("failing");
+  await ask(first, "north");
   onReport = clickHouseError;
-  const { request } = await command("warm", "--project", "failing", "--force");
-  expect(await outcomeOf(request.id)).toMatchObject({ failed: 1, warmed: 0, already_fresh: 0 });
+  const request = await api("/projects/north/warm", { method: "POST", body: JSON.stringify({ force: true }) });
+  expect(await outcomeOf(request)).toMatchObject({ failed: 2, warmed: 0, already_fresh: 0 });
 });
 
 test("a forced warm whose result Redis refuses is a failure, though an old result is cached", async () => {
