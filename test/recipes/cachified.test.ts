@@ -182,11 +182,14 @@ const READERS = [
   ["south/eu", "viewer", rowsOf("visit_south")],
 ];
 
+const askAll = (application: string) => Promise.all(READERS.map(([tenant, role]) => ask(application, tenant, role)));
+let earlier: Record<string, object[]>;
+
 // The demand that Forerunner knows of: two requests by each reader, whose results have since expired.
 beforeAll(async () => {
   await addEvents("north", "billing_north", "visit_north");
   await addEvents("south/eu", "billing_south", "visit_south");
-  for (const [tenant, role] of READERS) for (const application of [first, second]) await ask(application, tenant, role);
+  earlier = { misses: await askAll(first), hits: await askAll(second) };
   await until(() => hitsLogged === READERS.length);
   advance(2 * HOUR);
   await command("selection", "--refresh");
@@ -210,18 +213,12 @@ test("a warm through one process makes a hit in the other, and the hit is in the
 });
 
 test("two tenants and two roles never see each other's results, whether a user or a warm computed them", async () => {
-  const expectOwnRows = (application: string, cached: boolean) =>
-    Promise.all(
-      READERS.map(async ([tenant, role, rows]) =>
-        expect(await ask(application, tenant, role)).toEqual({ status: 200, rows, cached }),
-      ),
-    );
-  await redisCommand("FLUSHALL");
-  await expectOwnRows(first, false);
-  await expectOwnRows(second, true);
+  const ownRows = (cached: boolean) => READERS.map(([, , rows]) => ({ status: 200, rows, cached }));
+  expect(earlier.misses).toEqual(ownRows(false));
+  expect(earlier.hits).toEqual(ownRows(true));
   for (const tenant of ["north", "south/eu"])
     expect(await outcomeOf(await dataChanged(tenant))).toMatchObject({ warmed: 2 });
-  await expectOwnRows(second, true);
+  expect(await askAll(second)).toEqual(ownRows(true));
 });
 
 test("dataChanged leads to new data with no miss, and leaves other tenants' results cached", async () => {
