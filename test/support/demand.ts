@@ -2,9 +2,14 @@
 
 import sql from "sql-template-tag";
 import type { LogRow } from "../../packages/hosts/local/clickhouse-tables.ts";
+import { digest } from "../../packages/runtime/hash.ts";
 import { DAY, floorTo, HOUR } from "../../packages/runtime/time.ts";
 import { readSettings } from "../../packages/settings/store.ts";
-import { connectSelecting } from "../../packages/warming/select/make-selection.ts";
+import type { ProjectDemand } from "../../packages/warming/ingest/demand.ts";
+import { type CatchUp, catchUp, connectIngesting } from "../../packages/warming/ingest/ingest.ts";
+import { type DemandStore, readDemand, readTexts } from "../../packages/warming/ingest/store.ts";
+import { queryOf } from "../../packages/warming/ingest/variants.ts";
+import { connectSelecting, type Wanted } from "../../packages/warming/select/make-selection.ts";
 import { listSelection, obtainSelection } from "../../packages/warming/select/selection.ts";
 import { type Random, range } from "./random.ts";
 import type { World } from "./world.ts";
@@ -22,14 +27,13 @@ const IGNORED = [
   "useWebAnalyticsPrecompute",
 ];
 
-/** Every shape with its demand, as "project demand query" once it reaches `minimum`. */
-export function plainShapes(log: LogRow[], now: Date, days: number) {
-  const from = floorTo(now, HOUR).getTime() - days * DAY;
+/** Users' requests in a log of `randomLog`. */
+function plainRequests(log: LogRow[]) {
   const distinct = new Map(log.map((row) => [`${row.id} ${row.time} ${row.type}`, row]));
-  const runs = [...distinct.values()].flatMap(({ time, type, isInitial, comment }) => {
+  return [...distinct.values()].flatMap(({ time, type, isInitial, comment }) => {
     const { team_id, query, cache_hit: _, ...tags } = JSON.parse(comment);
     const counted = type === "QueryFinish" && isInitial && query.kind.startsWith("Web") && !Object.keys(tags).length;
-    if (!counted || time < from || time > now.getTime()) return [];
+    if (!counted) return [];
     const shape = JSON.stringify(
       Object.entries(query)
         .filter(([key]) => !IGNORED.includes(key))
@@ -37,6 +41,62 @@ export function plainShapes(log: LogRow[], now: Date, days: number) {
     );
     return [{ project: String(team_id), time, shape, variant: JSON.stringify(query) }];
   });
+}
+
+/** Users' requests by project, query and quarter of an hour, in the form of `storedCounts`. */
+export function plainCounts(log: LogRow[]) {
+  const counts: Record<string, number> = {};
+  for (const { project, variant, time } of plainRequests(log)) {
+    const key = `${project} ${variant} ${Math.floor(time / 900_000)}`;
+    counts[key] = (counts[key] ?? 0) + 1;
+  }
+  return counts;
+}
+
+/** All of users' requests that the store has, each with its text. */
+export async function storedCounts(store: DemandStore) {
+  const counts: Record<string, number> = {};
+  const projects = await Array.fromAsync(readDemand(store, [0, 2 ** 32]));
+  const texts = await readTexts(
+    store,
+    projects.map(({ project_id }) => project_id),
+    projects.flatMap(({ queries }) => queries.map(({ text_id }) => text_id)),
+  );
+  for (const { project_id, queries } of projects)
+    for (const query of queries)
+      for (const { first, count } of query.entries.filter(({ kind }) => kind !== 2)) {
+        const key = `${project_id} ${queryOf(query, texts)} ${Math.floor(first / 900)}`;
+        counts[key] = (counts[key] ?? 0) + count;
+      }
+  return counts;
+}
+
+/** What a read of the log would give for a project's requests. Each time is in epoch milliseconds. */
+export function demandOf(project_id: string, requests: { query: string; time: number }[]): ProjectDemand {
+  const idOf = (query: string) => digest(`${project_id} ${query}`);
+  const byDay = Map.groupBy(requests, ({ query, time }) => `${idOf(query)} ${Math.floor(time / DAY)}`);
+  const queries = Array.from(byDay.values(), (ofDay) => {
+    const [{ query, time }] = ofDay;
+    const entries = Array.from(Map.groupBy(ofDay, (one) => Math.floor(one.time / 900_000)).values(), (ofSlice) => {
+      const seconds = ofSlice.map((one) => Math.floor(one.time / 1000));
+      return { kind: 0, first: Math.min(...seconds), last: Math.max(...seconds), count: seconds.length, ms: 0 };
+    });
+    const id = idOf(query);
+    return { day: Math.floor(time / DAY), variant_id: id, shape_id: id, text_id: id, dates: [], entries };
+  });
+  return { project_id, queries, texts: new Map(requests.map(({ query }) => [idOf(query), query])) };
+}
+
+/** Reads the last two days into the store, as a selection would. */
+export function ingest(world: World, options: Partial<CatchUp> = {}) {
+  const wanted = { from: world.ago(2 * DAY) / 1000, lateSeconds: 86_400, remainingMs: () => Infinity, ...options };
+  return catchUp(connectIngesting(world.host), wanted);
+}
+
+/** Every shape with its demand and its most requested query. */
+export function plainShapes(log: LogRow[], now: Date, days: number) {
+  const from = floorTo(now, HOUR).getTime() - days * DAY;
+  const runs = plainRequests(log).filter(({ time }) => time >= from && time <= now.getTime());
   return [...Map.groupBy(runs, (run) => run.project + run.shape).values()].map((ofShape) => {
     const variants = [...Map.groupBy(ofShape, (run) => run.variant).values()];
     const latest = (some: typeof runs) => Math.max(...some.map((run) => run.time));
@@ -71,7 +131,7 @@ export function randomLog(random: Random, count: number, from: number, to: numbe
 }
 
 /** The selection as a command gets it, in rank order. */
-export async function select(world: World, options: { refresh?: boolean; mayLag?: boolean } = {}, host = world.host) {
+export async function select(world: World, options: Partial<Wanted> = {}, host = world.host) {
   const wanted = { settings: await readSettings(world.db), asOf: world.time, remainingMs: () => 900_000, ...options };
   return (await listSelection(connectSelecting(host), wanted)).entries;
 }

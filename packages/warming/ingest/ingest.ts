@@ -5,9 +5,11 @@ import * as z from "zod";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
 import { wholeNumber } from "../../runtime/json.ts";
-import { DAY_SECONDS, epochSeconds, MINUTE } from "../../runtime/time.ts";
+import { DAY_SECONDS, epochSeconds, MINUTE, SECOND } from "../../runtime/time.ts";
 import type { TextRow } from "./answer.ts";
 import { byProject, byText, flawsAmong, streamTexts, textRow } from "./answer.ts";
+import type { FlawCounts } from "./flaws.ts";
+import { mergeFlaws } from "./flaws.ts";
 import { limitsInForce } from "./limits.ts";
 import type { QueryLog } from "./query-log.ts";
 import { connectQueryLog, LOG_READ_SETTINGS, MAX_READ_SECONDS } from "./query-log.ts";
@@ -15,7 +17,7 @@ import type { Reader } from "./reader.ts";
 import { openReader } from "./reader.ts";
 import { loggedIn, loggedQueries } from "./requests.ts";
 import type { ReadSlice } from "./slices.ts";
-import { isComplete, markSlices, readSlices, SEAL_SECONDS } from "./slices.ts";
+import { forgetSlicesAfter, isComplete, markSlices, readSlices, SEAL_SECONDS } from "./slices.ts";
 import type { Span } from "./spans.ts";
 import { SLICE, sliceOf, slicesIn, spansOf } from "./spans.ts";
 import type { DemandStore } from "./store.ts";
@@ -43,16 +45,22 @@ export interface CatchUp {
   remainingMs(): number;
   progress?(text: string): void;
   stepRows?: number;
+  /** How long each statement may run. */
+  seconds?: number;
 }
 
 /** By the start of each slice that has a row. */
-async function countRows({ clickhouse, source }: Reader, spans: Span[]): Promise<Map<number, number>> {
+async function countRows(
+  { clickhouse, source }: Reader,
+  spans: Span[],
+  seconds = MAX_READ_SECONDS,
+): Promise<Map<number, number>> {
   const { counts } = await clickhouse.one(z.object({ counts: z.array(z.tuple([wholeNumber, wholeNumber])) }), {
     sql: `
       SELECT /* forerunner: count */ groupArray((slice, total)) AS counts FROM (
         SELECT intDiv(toUnixTimestamp(event_time), ${SLICE}) * ${SLICE} AS slice, count() AS total
         FROM ${source} WHERE ${loggedIn(spans)} GROUP BY slice)`,
-    seconds: MAX_READ_SECONDS,
+    seconds,
     settings: LOG_READ_SETTINGS,
   });
   return new Map(counts);
@@ -88,25 +96,33 @@ function stepsOf(slices: ReadSlice[], stepRows: number): ReadSlice[][] {
   return steps;
 }
 
-async function ingestStep(store: DemandStore, reader: Reader, step: ReadSlice[], until: number): Promise<void> {
+async function ingestStep(
+  store: DemandStore,
+  reader: Reader,
+  step: ReadSlice[],
+  until: number,
+  seconds?: number,
+): Promise<void> {
   const flawed: TextRow[] = [];
   if (step.some(({ log_rows }) => log_rows)) {
     const spans = spansOf(
       step.map(({ slice }) => slice),
       until,
     );
-    const projects = byProject(readLog(reader, spans), (row) => flawed.push(row), WRITE_BYTES);
+    const projects = byProject(readLog(reader, spans, seconds), (row) => flawed.push(row), WRITE_BYTES);
     await storeDemand(store, await limitsInForce(store.db), projects);
   }
+  const flawsIn = (slice: number): FlawCounts => flawsAmong(flawed, ({ first }) => sliceOf(first) === slice);
   await markSlices(
     store,
-    step.map((read) => ({ ...read, flaws: flawsAmong(flawed, ({ first }) => sliceOf(first) === read.slice) })),
+    step.map((read) => ({ ...read, flaws: mergeFlaws(read.flaws, flawsIn(read.slice)) })),
   );
 }
 
 export async function catchUp({ host, log, store }: Ingesting, wanted: CatchUp): Promise<void> {
-  const { from, lateSeconds, remainingMs, progress, stepRows = STEP_ROWS } = wanted;
+  const { from, lateSeconds, remainingMs, progress, seconds, stepRows = STEP_ROWS } = wanted;
   const until = epochSeconds(host.now());
+  await forgetSlicesAfter(store, until);
   const known = await readSlices(store, from, host.now());
   const due = slicesIn([from, until]).filter((slice) => !isComplete(known.get(slice), lateSeconds));
   if (!due.length) return;
@@ -114,7 +130,7 @@ export async function catchUp({ host, log, store }: Ingesting, wanted: CatchUp):
   // A blocklisted project's demand is kept, so that it has a history when it is taken off the list.
   const reader = await openReader(log, store.db, { BLOCKLIST: [] });
   // Counted before the read, so that a row which arrives in between makes the next count differ.
-  const counts = await countRows(reader, spansOf(due, until));
+  const counts = await countRows(reader, spansOf(due, until), seconds);
   const checked = due.map((slice) => ({
     slice,
     log_rows: counts.get(slice) ?? 0,
@@ -130,11 +146,11 @@ export async function catchUp({ host, log, store }: Ingesting, wanted: CatchUp):
   for (const [index, step] of steps.entries()) {
     if (index > 0 && remainingMs() <= 0) return;
     progress?.(`Reading the query log: step ${index + 1} of ${steps.length}`);
-    await ingestStep(store, reader, step, until);
+    await ingestStep(store, reader, step, until, seconds);
   }
 }
 
-/** A pass does not wait longer than this for the log. */
+/** A pass is waiting. So no statement runs for longer than this, and no step starts after it. */
 const LATEST_MS = 3 * MINUTE;
 
 /**
@@ -147,6 +163,7 @@ export async function ingestLatest(ingesting: Ingesting): Promise<void> {
   await catchUp(ingesting, {
     from: epochSeconds(host.now()) - DAY_SECONDS,
     lateSeconds: SEAL_SECONDS,
+    seconds: LATEST_MS / SECOND,
     remainingMs: () => endsAt - host.now().getTime(),
   }).catch((error) =>
     host.log("warn", "the log's latest rows could not be read; going on without them", { error: messageOf(error) }),

@@ -20,15 +20,24 @@ const readSlice = z.object({
 });
 export type ReadSlice = z.infer<typeof readSlice>;
 
-/** By their starts. A check that lies well in the future was made before the clock was set back, and tells nothing. */
-export async function readSlices({ db, scope }: DemandStore, from: number, now: Date): Promise<Map<number, ReadSlice>> {
-  const rows = await db.rows(
+function readMarks({ db, scope }: DemandStore, from: number): Promise<ReadSlice[]> {
+  return db.rows(
     readSlice,
     sql`
       select slice::float8 * ${SLICE} as slice, log_rows, date_part('epoch', checked_at) as checked_at, flaws from demand_slices
-      where scope = ${scope} and slice >= ${Math.floor(from / SLICE)} and (checked_at <= ${plus(now, 5 * MINUTE)} or log_rows is null)`,
+      where scope = ${scope} and slice >= ${Math.floor(from / SLICE)}`,
   );
-  return new Map(rows.map((row) => [row.slice, row]));
+}
+
+/** By their starts. A check that lies well in the future may be from before the clock was set back, and proves nothing. */
+function trusted(marks: ReadSlice[], now: Date): Map<number, ReadSlice> {
+  const latest = epochSeconds(plus(now, 5 * MINUTE));
+  const sound = marks.filter(({ checked_at, log_rows }) => checked_at <= latest || log_rows === null);
+  return new Map(sound.map((mark) => [mark.slice, mark]));
+}
+
+export async function readSlices(store: DemandStore, from: number, now: Date): Promise<Map<number, ReadSlice>> {
+  return trusted(await readMarks(store, from), now);
 }
 
 /** Whether the store has every row of the slice that reached the log up to so many seconds late. */
@@ -47,6 +56,13 @@ export function markSlices({ db, scope }: DemandStore, slices: ReadSlice[]): Pro
     where excluded.log_rows is not null`);
 }
 
+/** Slices that have not begun were marked before the clock was set back. Once it caught up, they would pass for read. */
+export function forgetSlicesAfter({ db, scope }: DemandStore, time: number): Promise<void> {
+  // One slice is spared, which a machine whose clock is a little ahead may have begun.
+  return db.run(sql`
+    delete from demand_slices where scope = ${scope} and slice > ${Math.floor(time / SLICE) + 1} and log_rows is not null`);
+}
+
 /** What the store has of the time from some slice up to now. Times are epoch seconds. */
 export interface Extent {
   /** It lacks no row from before this time. */
@@ -58,14 +74,16 @@ export interface Extent {
   flaws: FlawCounts;
 }
 
+/** `now` may be when a long task began. A slice that another ingest has checked since then still counts as read. */
 export async function readExtent(store: DemandStore, from: number, now: Date): Promise<Extent> {
-  const read = await readSlices(store, from, now);
+  const marks = await readMarks(store, from);
+  const [read, checked] = [new Set(marks.map(({ slice }) => slice)), trusted(marks, now)];
   const slices = slicesIn([from, epochSeconds(now)]);
-  const ends = [...read.values()].map(({ slice, checked_at }) => Math.min(slice + SLICE, checked_at));
+  const ends = marks.map(({ slice, checked_at }) => Math.min(slice + SLICE, checked_at));
   return {
-    completeUntil: slices.find((slice) => !isComplete(read.get(slice), SEAL_SECONDS)) ?? from,
+    completeUntil: slices.find((slice) => !isComplete(checked.get(slice), SEAL_SECONDS)) ?? from,
     readUntil: Math.min(Math.max(from, ...ends), epochSeconds(now)),
     unreadSeconds: SLICE * slices.filter((slice) => !read.has(slice)).length,
-    flaws: addFlaws([...read.values()].map(({ flaws }) => flaws)),
+    flaws: addFlaws(marks.map(({ flaws }) => flaws)),
   };
 }
