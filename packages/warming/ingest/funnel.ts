@@ -139,7 +139,8 @@ export async function traceFunnel(
       FROM (
         SELECT ${tags.parsed}, ${tags.project} AS project_id, ${tags.variant} AS variant,
           multiIf(${steps.map(({ test }, index) => `NOT (${test}), ${index}`).join(", ")}, ${steps.length}) AS reached, ${names} AS names
-        FROM ${reader.sourceWhere?.(loggedIn([[from, to]])) ?? reader.source} WHERE ${loggedIn([[from, to]])}
+        FROM ${reader.sourceWhere?.(loggedIn([[from, to]])) ?? reader.source} ${tags.joined}
+        WHERE ${loggedIn([[from, to]])}
       )`,
     ...read,
   });

@@ -8,7 +8,7 @@ import type { Reader } from "./reader.ts";
 import type { Span } from "./spans.ts";
 import { SLICE } from "./spans.ts";
 import { shapeHash, tagSql } from "./tags.ts";
-import { asWritten, SURROGATE_MARK } from "./unparsable.ts";
+import { asWritten, MARK } from "./unparsable.ts";
 
 const MAX_QUERY_BYTES = 256 * 1024;
 
@@ -33,7 +33,7 @@ export function isAmong(ids: string[]): string {
 /** All that a user's finished SELECT must pass to be a request. The funnel counts what each of these leaves. */
 export function requestFilters({ profile, barred }: Reader): Record<FilterName, Filter> {
   const { meetsOnly, isIgnored } = tagSql(profile);
-  const isStorable = `NOT multiSearchAny(project_id, ['\\0', ${literal(SURROGATE_MARK)}])`;
+  const isStorable = `NOT multiSearchAny(project_id, ['\\0', ${literal(MARK)}])`;
   return {
     project: { ofVariant: `project_id != '' AND lengthUTF8(project_id) <= 128 AND ${isStorable}` },
     query: { ofVariant: `${HAS_QUERY} AND length(variant) <= ${MAX_QUERY_BYTES}` },
@@ -116,6 +116,7 @@ export function loggedQueries(reader: Reader, spans: Span[], entryFor: keyof typ
         -- Several replicas may show one request.
         arrayDistinct(groupArrayIf((kind, time, ms, cityHash64(query_id)), is_counted)) AS logged
       FROM ${reader.sourceWhere?.(`${IS_FINISHED} AND ${loggedIn(spans)}`) ?? reader.source}
+      ${tags.joined}
       ${reader.takesPrewhere ? "PREWHERE" : "WHERE"} ${IS_FINISHED} AND ${loggedIn(spans)}
       ${reader.takesPrewhere ? "WHERE" : "AND"} ${IS_SELECT} AND ${tags.mayCount} AND ${isSampled}
       GROUP BY project_id, variant, is_broken

@@ -7,7 +7,12 @@ import type { Profile } from "../application/profile.ts";
 import { parsable, withBigIntegers } from "./unparsable.ts";
 
 export interface TagSql {
-  /** Parses `log_comment` once, and names its parsable form `_comment`. It must be selected beside the expressions that follow. */
+  /**
+   * Follows the FROM clause, and names the parsable form of `log_comment` `_comment`. ClickHouse would plan a plain alias
+   * again for each of its uses, which doubles the time of a small read.
+   */
+  joined: string;
+  /** Parses `_comment` once. It must be selected beside the expressions that follow. */
   parsed: string;
   project: string;
   /** The query's JSON as ClickHouse writes it out again, which is the same for every spelling. */
@@ -100,7 +105,8 @@ export function tagSql({ tag }: Profile): TagSql {
     : "0";
 
   return {
-    parsed: `${parsable("log_comment")} AS _comment, ${tags} AS _tags`,
+    joined: `ARRAY JOIN [${parsable("log_comment")}] AS _comment`,
+    parsed: `${tags} AS _tags`,
     project: withBigIntegers(field(tag.project)),
     // Taking the query from `parsed` saves a second parse, but drops a string's quotes, so that a tenant's text would
     // become JSON of their own making. That is safe only where no string can count.
