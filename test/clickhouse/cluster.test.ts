@@ -3,7 +3,7 @@
 import { beforeEach, expect, test } from "vitest";
 import { ENGINE_CONFIG } from "../../packages/hosts/local/clickhouse-engine.ts";
 import { connectQueryLog } from "../../packages/warming/ingest/query-log.ts";
-import { loggedVariants } from "../../packages/warming/ingest/requests.ts";
+import { loggedQueries } from "../../packages/warming/ingest/requests.ts";
 import { asUntagged } from "../../packages/warming/ingest/untagged.ts";
 import { forerunner } from "../support/cli.ts";
 import { select } from "../support/demand.ts";
@@ -30,15 +30,15 @@ const listing = (...clusters: [string, number, boolean][]) =>
   );
 const denied = () => new Response("Code: 497. DB::Exception: Not enough privileges. (ACCESS_DENIED)", { status: 500 });
 
-test("one node's log is refused with the fix, also by migrate and doctor, unless it is said to be the whole", async () => {
+test("one node's log is refused with the fix, also by doctor, unless it is said to be the whole", async () => {
   await expect(demands()).rejects.toThrow(/2 nodes.*Set QUERY_LOG_CLUSTER=main/);
-  expect(await forerunner(["migrate", "--rollup"], world.commandEnv())).toMatchObject({ status: 2 });
   expect(await doctor("nodes")).toMatchObject({ status: "fail", detail: expect.stringContaining("=main") });
 
   const { scope } = connectQueryLog(world.host.env);
   world.configure({ QUERY_LOG_CLUSTER: "none" });
-  // With the same scope, a rollup that was filled before keeps its counts.
-  expect([await demands(), connectQueryLog(world.host.env).scope]).toEqual([[2], scope]);
+  expect(await demands()).toEqual([2]);
+  // So the demand that was stored before still counts.
+  expect(connectQueryLog(world.host.env).scope).toBe(scope);
 });
 
 test("a view may gather the nodes' logs itself, and is read as it is", async () => {
@@ -72,9 +72,8 @@ test("with only other servers in remote_servers this node is read, unless it has
 
 test("the filters of an untagged read reach each node, also where none is pushed down to them", async () => {
   world.configure({ QUERY_LOG_CLUSTER: "main", QUERY_LOG_TABLE: "query_log" });
-  const read = loggedVariants(asUntagged(await world.reader(), "site_id"), [
-    [world.ago(60_000) / 1000, world.ago(0) / 1000],
-  ]);
+  const span = [world.ago(60_000) / 1000, world.ago(0) / 1000];
+  const read = loggedQueries(asUntagged(await world.reader(), "site_id"), [span], "request");
   const plan = await world.clickhouse(`EXPLAIN ${read} SETTINGS query_plan_filter_push_down = 0`);
   expect(plan.match(/\b(Union|Filter|ReadFromMerge)\b/g).join(" ")).toMatch(/Union( Filter ReadFromMerge){2}$/);
 });
@@ -97,11 +96,12 @@ test.each(["enable_analyzer=1", "enable_analyzer=0"])(
     expect(await demands()).toEqual([2]);
     expect(world.reads("clusterAllReplicas").filter(({ body }) => body.includes("currentDatabase()"))).toEqual([]);
 
-    const read = loggedVariants(await world.reader(), [[world.ago(86_400_000) / 1000, world.ago(0) / 1000]]);
-    const plan = await world.clickhouse(`EXPLAIN ${read} SETTINGS ${analyzer}`);
-    expect(plan.match(/\b(MergingAggregated|Union|Aggregating|ReadFromMerge)\b/g)).toEqual([
-      ...["MergingAggregated", "Union"],
-      ...["Aggregating", "ReadFromMerge", "Aggregating", "ReadFromMerge"],
-    ]);
+    for (const name of ["count", "ingest"]) {
+      const statement = world.reads(`forerunner: ${name}`)[0].body.replace(/FORMAT JSONEachRow$/, "");
+      const plan = await world.clickhouse(`EXPLAIN ${statement} SETTINGS ${analyzer}`);
+      expect(plan.match(/\b(MergingAggregated|Union|Aggregating|ReadFromMerge)\b/g).join(" ")).toMatch(
+        /MergingAggregated Union( Aggregating ReadFromMerge){2}$/,
+      );
+    }
   },
 );

@@ -5,7 +5,12 @@ import { forerunner } from "../support/cli.ts";
 import { codeBlocks } from "../support/docs.ts";
 import { startWorld } from "../support/world.ts";
 
-const grants = codeBlocks("docs/deploy.md", "sql")[0]
+const [documented] = codeBlocks("docs/deploy.md", "sql");
+const readOnly = documented
+  .match(/readonly = \d/g)
+  .at(-1)
+  .replaceAll(" ", "");
+const grants = documented
   .match(/^GRANT .*(?= TO forerunner;)/gm)
   .map((grant) => grant.replaceAll("analytics.", "granted."));
 const asGrants = (all: string[]) => `<grants>${all.map((one) => `<query>${one}</query>`).join("")}</grants>`;
@@ -20,7 +25,7 @@ ENGINE_CONFIG.add(`
   </roles>
   <users><default><password/><profile>default</profile>${asGrants(["GRANT admin, documented, lacking"])}</default></users>`);
 
-test("they are enough for a selection on a cluster, and doctor names the one that is lacking", async () => {
+test("they are enough for every read of a cluster's log, and doctor names the one that is lacking", async () => {
   const world = await startWorld({ database: "granted" });
   await world.addLog(world.runs(1, { kind: "WebQ" }, 2));
   await world.clickhouse(
@@ -30,9 +35,15 @@ test("they are enough for a selection on a cluster, and doctor names the one tha
   const run = (command: string) => forerunner([command, "--json"], world.commandEnv());
   const failures = async () => (await run("doctor")).json().findings.filter(({ status }) => status === "fail");
 
-  world.userProfile = "role=documented";
-  expect([(await run("selection")).json().selection, await failures()]).toMatchObject([[{ demand: 2 }], []]);
-  world.userProfile = "role=lacking";
+  world.userProfile = `role=documented&${readOnly}`;
+  expect((await run("selection")).json().selection).toMatchObject([{ demand: 2 }]);
+  expect(await failures()).toEqual([]);
+  expect((await run("coverage")).json()).toMatchObject({ runs: 2 });
+  expect(await run("savings")).toMatchObject({ status: 0 });
+  expect(world.logReads()).toEqual(expect.arrayContaining(["count", "ingest", "trace"]));
+  expect((await run("migrate")).json().rollup).toEqual({ merged: [], not_checked: null });
+
+  world.userProfile = `role=lacking&${readOnly}`;
   expect(await failures()).toMatchObject([{ fix: expect.stringContaining("system.columns") }]);
   await world.close();
 });

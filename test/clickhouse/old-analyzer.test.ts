@@ -1,13 +1,10 @@
 // A ClickHouse user may have the analyzer that was the default before 24.3. Each of our reads is sent under both.
-import sql from "sql-template-tag";
 import { beforeEach, expect, test } from "vitest";
 import { assess } from "../../packages/assessment/assess.ts";
 import { DAY, HOUR } from "../../packages/runtime/time.ts";
 import { readSettings } from "../../packages/settings/store.ts";
 import { traceFunnel } from "../../packages/warming/ingest/funnel.ts";
-import { connectQueryLog } from "../../packages/warming/ingest/query-log.ts";
-import { migrateRollup } from "../../packages/warming/ingest/rollup-table.ts";
-import { measureCoverage } from "../../packages/warming/select/coverage.ts";
+import { coverageOfLog } from "../../packages/warming/select/read-coverage.ts";
 import { explainWarming } from "../../packages/warming/send/explain.ts";
 import { datedProfile } from "../support/judged.ts";
 import { range } from "../support/random.ts";
@@ -55,10 +52,9 @@ test("checks, scans and their evidence read the same", async () => {
   expect([differing, compared.length]).toEqual([[], 8]);
 });
 
-test("the log and the rollup read the same, with dates that move and without tags", async () => {
+test("the log reads the same, with dates that move and without tags", async () => {
   world.configure({ ...application.env, ...datedProfile("from") });
-  await migrateRollup(connectQueryLog(world.host.env));
-  const settings = await world.set({ WEB_ANALYTICS_WARMING_DAYS: 1, WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0.5 });
+  const settings = await world.set({ WEB_ANALYTICS_WARMING_DAYS: 1 });
   const sqlRow = { id: "q", time: world.ago(HOUR), ms: 900, untagged: { query: "SELECT a WHERE site = 7" } };
   await world.addLog(
     [sqlRow],
@@ -71,18 +67,10 @@ test("the log and the rollup read the same, with dates that move and without tag
   );
   await pass();
   await explainWarming(world.host, world.db, settings, "1");
-  await measureCoverage(await world.reader(), settings, world.time);
+  await coverageOfLog(await world.reader(), settings, world.time);
   await traceFunnel(await world.reader(), settings, world.time);
   await assessStage({ log: true });
   await assessStage({ log: true }, "site");
-  world.configure(application.env);
-  world.advance(12 * HOUR);
-  await pass();
-  // With hits in the log, a pass is settled by a read of its own.
-  await world.db.run(sql`update warm_passes set hits_seen = true`);
-  world.configure({});
-  world.advance(2 * HOUR);
-  await world.fire("warmPlanner");
   expect(differing).toEqual([]);
-  expect(unsent(["selection", "latest requests", "trace", "holdout", ": hits", "AS text FROM"])).toEqual([]);
+  expect(unsent(["forerunner: count", "forerunner: ingest", "forerunner: trace"])).toEqual([]);
 });
