@@ -1,8 +1,9 @@
 // Dates that move, from the log to the warm that is sent.
 import * as fc from "fast-check";
+import sql from "sql-template-tag";
 import { beforeEach, expect, test } from "vitest";
 import { localDay, SPELLINGS } from "../../../test/judge/ranges.ts";
-import { fillRollup, select, selectWhole } from "../../../test/support/demand.ts";
+import { select } from "../../../test/support/demand.ts";
 import { datedProfile, SILENT_PROFILE } from "../../../test/support/judged.ts";
 import { range } from "../../../test/support/random.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
@@ -114,21 +115,18 @@ test("this week and the one before move, a fixed range stays, and so does a date
   expect([movingFields(trace), unroundedShare(trace)]).toEqual([["filters.0.between", "range", "today"], 0]);
 });
 
-test("a profile that gains dates keeps the rollup's history, also what the log has lost", {
-  tags: "slow",
-}, async () => {
+test("a query whose dates move has one text, and a profile that gains dates keeps the history that the log has lost", async () => {
   await world.addLog(
     daily("moves", (at) => ({ range: week(at) })),
     daily("stays", () => ({ range: "-7d" })),
   );
-  const direct = await selectWhole(world);
   world.configure(SILENT_PROFILE);
-  await fillRollup(world);
   expect(Object.keys(await selected())).toEqual(["stays"]);
+  expect(await world.rows(sql`select from demand_texts where project_id = 'moves'`)).toHaveLength(1);
 
   await world.clickhouse("TRUNCATE TABLE query_log");
   world.configure(DATED);
-  expect([direct.projects.length, await selectWhole(world)]).toEqual([2, direct]);
+  expect((await selected()).moves).toEqual([10, JSON.stringify({ range: week(Number(world.time)) })]);
 });
 
 test("the first request of a new day is a hit, though yesterday's result is still fresh, and its read is counted", async () => {

@@ -1,13 +1,8 @@
 // A tenant writes its own requests. Whatever they hold, a warm is for that tenant, and only its query differs.
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { select } from "../../../test/support/demand.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
-import { literal } from "../../runtime/clickhouse.ts";
 import { HOUR } from "../../runtime/time.ts";
-import { connectQueryLog } from "../ingest/query-log.ts";
-import { ROLLUP_TABLE } from "../ingest/rollup-format.ts";
-import { migrateRollup } from "../ingest/rollup-table.ts";
 import { connectApplication } from "./warm.ts";
 
 const { world, application, manual } = await usePasses();
@@ -53,16 +48,4 @@ test("a text that is not one JSON value is never sent, wherever it was stored", 
   useProfile({});
   const answer = await connectApplication(world.host)({ project_id: "7", query: BREAKS_OUT, force: false }, () => true);
   expect([answer.kind, application.requests]).toEqual(["unsendable", []]);
-});
-
-test("a string that the rollup holds without its quotes gets them back", async () => {
-  useProfile({});
-  await world.set({ WEB_ANALYTICS_WARMING_DAYS: 1 });
-  await migrateRollup(connectQueryLog(world.host.env));
-  await world.addLog(twice({ org: "7", request: BREAKS_OUT }));
-  await select(world);
-  await world.clickhouse(
-    `ALTER TABLE ${ROLLUP_TABLE} UPDATE query = ${literal(BREAKS_OUT)} WHERE query != '' SETTINGS mutations_sync = 1`,
-  );
-  expect(await select(world, { refresh: true })).toMatchObject([{ query: JSON.stringify(BREAKS_OUT) }]);
 });

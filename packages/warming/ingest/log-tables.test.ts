@@ -9,9 +9,8 @@ import { readSettings } from "../../settings/store.ts";
 import { measureActivity } from "../../suggestions/evidence/past-activity.ts";
 import { previewTick } from "../../suggestions/planning/preview.ts";
 import { connectEventsTable } from "../../suggestions/projects/events-table.ts";
-import { measureCoverage } from "../select/coverage.ts";
-import { connectQueryLog } from "./query-log.ts";
-import { migrateRollup } from "./rollup-table.ts";
+import { coverageOfLog } from "../select/read-coverage.ts";
+import { forgetDemand } from "./store.ts";
 
 const world = await useWorld();
 const WEB = { kind: "WebOverviewQuery" };
@@ -46,8 +45,9 @@ describe.each(["enable_analyzer=1", "enable_analyzer=0"])("with %s", { tags: "sl
 
 test("an ordinary log, with an old table beside it, is still filtered before its comments are read", async () => {
   await world.clickhouse(`CREATE TABLE query_log_0 ${like("* EXCEPT log_comment")}`);
+  await world.addLog(world.runs(1, WEB, 2));
   await demands();
-  expect(world.reads("AS is_shape")[0].body).toContain("PREWHERE");
+  expect(world.reads("forerunner: ingest")[0].body).toContain("PREWHERE");
 });
 
 test("a log that lacks a column is refused by that column's name", async () => {
@@ -67,7 +67,7 @@ test("a user whose settings change what SQL means gets the same answers", { tags
   const events = connectEventsTable(world.host.env);
   const answers = async () => [
     await selectWhole(world),
-    await measureCoverage(await world.reader(), settings, world.time),
+    await coverageOfLog(await world.reader(), settings, world.time),
     await previewTick(world.db, events, settings, world.time),
     await measureActivity(
       events,
@@ -80,7 +80,7 @@ test("a user whose settings change what SQL means gets the same answers", { tags
   ];
   const plain = await answers();
   world.userProfile = profile;
-  await migrateRollup(connectQueryLog(world.host.env));
+  await forgetDemand(world.db);
   expect(await answers()).toEqual(plain);
 });
 

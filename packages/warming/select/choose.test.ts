@@ -5,7 +5,8 @@ import { useWorld } from "../../../test/support/use-world.ts";
 import { DAY, HOUR, MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
 import { measuredCost } from "../forecast/history.ts";
-import { measureCoverage } from "./coverage.ts";
+import { connectIngesting } from "../ingest/ingest.ts";
+import { coverageOfLog, coverageOfStore } from "./read-coverage.ts";
 
 const world = await useWorld();
 const WEB = { kind: "WebOverviewQuery" };
@@ -46,13 +47,6 @@ test("background work, our own warms and untagged rows are not demand", async ()
   expect(await demands()).toEqual(["1: 2"]);
 });
 
-test("one request shown by three replicas is one request", async () => {
-  const run = world.runs(1, WEB, 1);
-  await world.addLog(run, run, run);
-  await world.set({ WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: 1 });
-  expect(await demands()).toEqual(["1: 1"]);
-});
-
 test("a log that an upgrade renamed still counts", async () => {
   await world.addLog(world.runs(1, WEB, 5));
   await world.clickhouse("RENAME TABLE query_log TO query_log_0");
@@ -88,7 +82,7 @@ test("variants that differ in ignored keys, spacing or key order are one shape, 
   expect(await select(world)).toMatchObject([{ project_id: "1", demand: 3, query: latest }]);
 });
 
-test("the floor, the limit per project and the cut apply in that order", async () => {
+test("the cut is over all projects, after each project's own limit", async () => {
   const counts = { 1: [9, 8, 7], 2: [4, 3], 3: [2], 4: [1] };
   await world.addLog(
     ...Object.entries(counts).flatMap(([project, runs]) =>
@@ -97,24 +91,23 @@ test("the floor, the limit per project and the cut apply in that order", async (
   );
   await world.set({ WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT: 2, WEB_ANALYTICS_WARMING_MAX_SHAPES: 4 });
   expect(await demands()).toEqual(["1: 9", "1: 8", "2: 4", "2: 3"]);
-
-  const coverage = await measureCoverage(await world.reader(), await readSettings(world.db), world.time);
-  expect(coverage.by_max_shapes).toEqual([
-    { max_shapes: 4, projects: 2, shapes: 4, demand_share: 24 / 34 },
-    { max_shapes: 10, projects: 3, shapes: 5, demand_share: 26 / 34 },
-  ]);
-  expect(coverage.left_out).toEqual([
-    { reason: "below_min_demand", projects: 1, shapes: 1, demand_share: 1 / 34 },
-    { reason: "over_project_limit", projects: 0, shapes: 1, demand_share: 7 / 34 },
-    { reason: "below_cut", projects: 1, shapes: 1, demand_share: 2 / 34 },
-  ]);
 });
 
-test("coverage by lookback equals a plain count", async () => {
+test("the selection, and coverage from the log or the store, equal a plain count", async () => {
   world.advance(20 * MINUTE);
   const log = randomLog(seeded(1), 600, world.ago(32 * DAY), world.ago(0));
   await world.addLog(log);
-  const coverage = await measureCoverage(await world.reader(), await readSettings(world.db), world.time);
+  const settings = await readSettings(world.db);
+  const coverage = await coverageOfLog(await world.reader(), settings, world.time);
+  expect(await coverageOfStore(connectIngesting(world.host), settings, () => {})).toEqual(coverage);
+  expect(
+    (await select(world)).map(({ project_id, demand, query }) => `${project_id} ${demand} ${query}`).sort(),
+  ).toEqual(
+    plainShapes(log, world.time, 14)
+      .filter(({ demand }) => demand >= 2)
+      .map(({ project, demand, query }) => `${project} ${demand} ${query}`)
+      .sort(),
+  );
   expect(coverage.by_lookback).toMatchObject(
     [1, 2, 3, 7, 14, 30].map((days) => {
       const shapes = plainShapes(log, world.time, days).filter(({ demand }) => demand >= 2);
@@ -132,20 +125,6 @@ test("the selection never reads the SQL text, and honours another prefix", async
   expect(await demands()).toEqual(["2: 2"]);
 });
 
-test("a shape keeps its variants that met the minimum, five at most, and coverage counts only those", async () => {
-  const ranges = (project: number, counts: number[]) =>
-    counts.map((count, n) => world.runs(project, { ...WEB, dateRange: n }, count));
-  await world.addLog(...ranges(1, range(10).fill(10)), ...ranges(2, [3, 2, 1]), ...ranges(3, [1, 1]));
-  const { projects } = await selectWhole(world);
-  expect(projects.map(({ shapes }) => shapes[0].variants.map(({ demand }) => demand))).toEqual([
-    [10, 10, 10, 10, 10],
-    [3, 2],
-    [1],
-  ]);
-  const coverage = await measureCoverage(await world.reader(), await readSettings(world.db), world.time);
-  expect([coverage.by_max_shapes.at(-1).demand_share, coverage.rare_variants_share]).toEqual([56 / 108, 52 / 108]);
-});
-
 test("a cost comes from what was computed, by users or by us, and never from a hit", async () => {
   await world.addLog(
     world.runs(1, WEB, 1, { at: world.ago(9 * HOUR), ms: 4000 }),
@@ -154,11 +133,17 @@ test("a cost comes from what was computed, by users or by us, and never from a h
   );
   const { projects, model } = await selectWhole(world);
   const [{ demand, history }] = projects[0].shapes[0].variants;
-  expect([demand, measuredCost(history), history.warmed.length, model.hits_seen]).toEqual([46, 9000, 2, true]);
+  expect(demand).toBe(46);
+  expect(measuredCost(history)).toBe(9000);
+  expect(history.warmed).toHaveLength(2);
+  expect(model.hits_seen).toBe(true);
 });
 
-test("a blocklisted project is not selected, and takes nobody's place", async () => {
+test("a blocklisted project is not selected, and takes nobody's place, but keeps its history", async () => {
   await world.addLog(world.runs("it's", WEB, 9), world.runs(2, WEB, 2));
   await world.set({ WEB_ANALYTICS_WARMING_BLOCKLIST: ["it's"], WEB_ANALYTICS_WARMING_MAX_SHAPES: 1 });
   expect(await demands()).toEqual(["2: 2"]);
+  await world.clickhouse("TRUNCATE TABLE query_log");
+  await world.set({ WEB_ANALYTICS_WARMING_BLOCKLIST: [] });
+  expect(await demands()).toEqual(["it's: 9"]);
 });

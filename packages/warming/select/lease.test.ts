@@ -18,7 +18,7 @@ test("while a dead holder has the lease, warming uses the expired selection; the
   await select(world);
   world.advance(7 * HOUR);
   await world.db.run(sql`insert into leases values ('query_log', gen_random_uuid(), ${plus(world.time, 20 * SECOND)})`);
-  expect([await select(world, { orExpired: true }), selectionScans(world)]).toMatchObject([ONE, 1]);
+  expect([await select(world, { mayLag: true }), selectionScans(world)]).toMatchObject([ONE, 1]);
   world.advance(20 * SECOND);
   expect([await select(world), selectionScans(world)]).toMatchObject([ONE, 2]);
 });

@@ -2,8 +2,7 @@ import sql from "sql-template-tag";
 import { expect, test } from "vitest";
 import { play } from "../../../test/judge/cache.ts";
 import { fleetAsks, inOrder } from "../../../test/judge/fleet.ts";
-import { forerunner } from "../../../test/support/cli.ts";
-import { fillRollup, haveWarmed, select } from "../../../test/support/demand.ts";
+import { haveWarmed, select } from "../../../test/support/demand.ts";
 import { asRows, FIRST_DAY } from "../../../test/support/judged.ts";
 import { range } from "../../../test/support/random.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
@@ -17,7 +16,7 @@ const selected = async () => (await select(world, { refresh: true })).map(({ pro
 const askedAgo = (project: string, days: number, count = 2, tags = {}) =>
   world.runs(project, WEB, count, { at: world.ago(days * DAY), ...tags });
 
-test("a daily visitor whose requests have been hidden for three weeks is still warmed, from the log, the rollup, and after Redis is emptied", {
+test("a daily visitor whose requests have been hidden for three weeks is still warmed, also once the log and Redis are emptied", {
   tags: "slow",
 }, async () => {
   const morning = (day: number, hour: number) => ({
@@ -34,7 +33,7 @@ test("a daily visitor whose requests have been hidden for three weeks is still w
   await byForecast({ WEB_ANALYTICS_WARMING_FRESH_SECONDS: null });
   application.logsAtOnce = false;
 
-  /** On a new stage each time but for its ClickHouse, so that no pass knows of the one before. */
+  /** No pass knows of the one before. */
   async function isWarmedNextMorning() {
     await world.redis.command("FLUSHDB");
     await world.db.run(sql`truncate warm_passes, warm_variants cascade`);
@@ -46,16 +45,13 @@ test("a daily visitor whose requests have been hidden for three weeks is still w
     return application.requests.some(({ project }) => project === "daily");
   }
   expect(await isWarmedNextMorning()).toBe(true);
-  await fillRollup(world, 36);
   await world.clickhouse("TRUNCATE TABLE query_log");
   expect(await isWarmedNextMorning()).toBe(true);
-  await world.set({ WEB_ANALYTICS_WARMING_MEMORY_GB: 0 });
+  await world.db.run(sql`delete from demand_days where day < ${FIRST_DAY / 86_400 + 21}`);
   expect(await isWarmedNextMorning()).toBe(false);
 });
 
-test("it remembers for 8 weeks, but not before any warming, at MIN_CHANCE 0 or with logged hits", {
-  tags: "slow",
-}, async () => {
+test("it remembers for 8 weeks, but not before any warming, at MIN_CHANCE 0 or with logged hits", async () => {
   await world.addLog(
     askedAgo("new", 1),
     askedAgo("old", 55.9, 3),
@@ -83,31 +79,4 @@ test("under MAX_SHAPES, what was asked for or warmed within the lookback goes be
   await byForecast({ WEB_ANALYTICS_WARMING_MAX_SHAPES: 2 });
   await haveWarmed(world);
   expect(await selected()).toEqual(["warmed", "asked"]);
-});
-
-test("a large log is read no further than its lookback, status says so, and the rollup's older days still count", {
-  tags: "slow",
-}, async () => {
-  const large = range(3000).flatMap((n) => askedAgo("large", 30, 1, { padding: `${n}`.padEnd(1000, "x") }));
-  await world.addLog(large, askedAgo("rolled", 16), askedAgo("new", 1));
-  await byForecast({ WEB_ANALYTICS_WARMING_MEMORY_GB: 0.002 });
-  world.userProfile = "wait_end_of_query=1";
-  async function bytesOfSelection() {
-    world.calls.length = 0;
-    expect(await selected()).toEqual(["new"]);
-    return world.reads("forerunner: selection")[0].summary.read_bytes;
-  }
-  const before = await bytesOfSelection();
-  await haveWarmed(world);
-  expect(await bytesOfSelection()).toBe(before);
-  const { stdout } = await forerunner(["status"], world.commandEnv());
-  expect(stdout).toMatch(
-    /only what the rollup holds.*about 0.003\d* GB, which is over WEB_ANALYTICS_WARMING_MEMORY_GB/,
-  );
-
-  await fillRollup(world, 17);
-  expect(await selected()).toEqual(["new", "rolled"]);
-  world.cut("clickhouse", "forerunner: estimate");
-  await world.set({ WEB_ANALYTICS_WARMING_MEMORY_GB: 10 });
-  expect(await selected()).toEqual(["new", "rolled"]);
 });

@@ -4,14 +4,18 @@ import { beforeEach, expect, test } from "vitest";
 import { select, selectionScans } from "../../../test/support/demand.ts";
 import { range } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
-import { HOUR, SECOND } from "../../runtime/time.ts";
+import { HOUR, MINUTE, SECOND } from "../../runtime/time.ts";
+import { connectSelecting } from "./make-selection.ts";
+import { runSelector } from "./selector.ts";
 
 const world = await useWorld();
 const MANIFEST = "forerunner:selection";
 const ONE = [{ project_id: "1", demand: 2 }];
+/** Too little time for a second try, which would wait for a real second. */
+const IN_A_HURRY = { remainingMs: () => MINUTE };
 const keys = async () => (await world.redis.command("KEYS", `${MANIFEST}:*`)) as string[];
-const failRead = (answer: () => Response) => {
-  world.fault = ({ body }) => (body.includes("AS is_shape") ? answer() : undefined);
+const failRead = (answer: () => Response | undefined) => {
+  world.fault = ({ body }) => (body.includes("forerunner: ingest") ? answer() : undefined);
 };
 beforeEach(() => world.addLog(world.runs(1, { kind: "WebQ", secret: "tenant-text" }, 2)));
 
@@ -130,7 +134,7 @@ test("poorly compressible shapes, more than one request to Upstash may hold, fit
   expect([await isSame(), selectionScans(world)]).toEqual([true, 3]);
 });
 
-const ROW = `${JSON.stringify({ project_id: "1", shape_id: "a", rank: 1, place: 1, demand: 2, variants: [[2, 0, "1", "{}", [], [], []]], project_asked: [], has_hits: 0, sample: [] })}\n`;
+const ROW = `${JSON.stringify({ project_id: "1", flaw: "", text_id: "1", text: "{}", queries: [["1", "a", [], []]] })}\n`;
 test.each([
   [
     "an error after two good rows",
@@ -142,38 +146,50 @@ test.each([
     "a replica that is down",
     () => new Response("Code: 279. DB::NetException: down. (ALL_CONNECTION_TRIES_FAILED)", { status: 500 }),
   ],
-])(
-  "%s is a failed read that caches nothing, and warming goes on with the expired selection",
-  { tags: "slow" },
-  async (_, answer) => {
-    await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
-    await select(world);
-    const before = [await world.redis.command("GET", MANIFEST), await keys()];
-    expect(await world.redis.command("TTL", MANIFEST)).toBeGreaterThan(29 * 3600);
-    world.advance(6 * HOUR);
-    failRead(answer);
-    await expect(world.fire("selector")).rejects.toThrow(/^ClickHouse/);
-    expect(await select(world, { orExpired: true })).toMatchObject(ONE);
-    expect([await world.redis.command("GET", MANIFEST), await keys()]).toEqual(before);
-    expect(world.metrics.SelectionFailures).toBe(2);
-    expect(world.logs.join()).not.toContain("tenant-text");
-  },
-);
+])("%s is a failed read that caches nothing, and a pass goes on from the store", async (_, answer) => {
+  await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
+  await select(world);
+  const before = [await world.redis.command("GET", MANIFEST), await keys()];
+  expect(await world.redis.command("TTL", MANIFEST)).toBeGreaterThan(29 * 3600);
+  world.advance(6 * HOUR);
+  await world.addLog(world.runs(2, { kind: "WebQ" }, 2));
+  failRead(answer);
+  await expect(
+    runSelector(connectSelecting(world.host), world.time, { getRemainingTimeInMillis: () => MINUTE }),
+  ).rejects.toThrow(/^ClickHouse/);
+  expect([await world.redis.command("GET", MANIFEST), await keys()]).toEqual(before);
+  expect(await select(world, { mayLag: true, ...IN_A_HURRY })).toMatchObject(ONE);
+  expect(world.metrics.SelectionFailures).toBe(2);
+  expect(world.logs.join()).not.toContain("tenant-text");
+});
+
+test("while ClickHouse is down a pass has a selection for a day, and the gap is filled afterwards", async () => {
+  await select(world);
+  await world.addLog(world.runs(1, { kind: "WebQ", secret: "tenant-text" }, 3, { at: world.ago(-2 * HOUR) }));
+  world.isClickHouseDown = true;
+  world.advance(23 * HOUR);
+  expect(await select(world, { mayLag: true })).toMatchObject(ONE);
+  world.advance(HOUR);
+  await expect(select(world, { mayLag: true })).rejects.toThrow(/^ClickHouse/);
+  world.isClickHouseDown = false;
+  expect(await select(world)).toMatchObject([{ demand: 5 }]);
+});
 
 test.each([
   ["a node that goes away", "Code: 210. DB::NetException: refused. (NETWORK_ERROR)", 2],
   ["a replica that is behind", "Code: 289. DB::Exception: behind. (REPLICA_IS_NOT_IN_QUORUM)", 2],
   ["a time limit", "Code: 159. DB::Exception: slow. (TIMEOUT_EXCEEDED)", 1],
 ])("%s costs one more try only if it may pass", { tags: "slow" }, async (_, error, reads) => {
-  world.fault = ({ body }) =>
-    body.includes("AS is_shape") && selectionScans(world) === 1 ? new Response(error, { status: 500 }) : undefined;
+  const tries = () => world.reads("forerunner: ingest").length;
+  failRead(() => (tries() === 1 ? new Response(error, { status: 500 }) : undefined));
   const [{ status }] = await Promise.allSettled([select(world)]);
-  expect([status, selectionScans(world)]).toEqual([reads === 2 ? "fulfilled" : "rejected", reads]);
+  expect(status).toBe(reads === 2 ? "fulfilled" : "rejected");
+  expect(tries()).toBe(reads);
 });
 
 test("a row of the wrong form is named as that, and the address is not blamed", async () => {
-  failRead(() => new Response(ROW.replace('"rank":1', '"rank":"tenant-text"')));
+  failRead(() => new Response(ROW.replace('"flaw":""', '"flaw":"tenant-text"')));
   const { message } = await select(world).catch((error) => error);
-  expect(message).toMatch(/not of the form that Forerunner expects \(rank/);
+  expect(message).toMatch(/not of the form that Forerunner expects \(flaw/);
   expect(message).not.toMatch(/CLICKHOUSE_URL|tenant-text/);
 });

@@ -1,12 +1,11 @@
 import { gunzipSync } from "node:zlib";
 import sql, { raw } from "sql-template-tag";
 import { expect, test } from "vitest";
-import { fillRollup, select } from "../../../test/support/demand.ts";
+import { select } from "../../../test/support/demand.ts";
 import { range } from "../../../test/support/random.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
 import { HOUR, MINUTE } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
-import { ROLLUP_TABLE } from "../ingest/rollup-format.ts";
 import { explainWarming } from "./explain.ts";
 
 const { world, application, pass, planNext, lastPass } = await usePasses();
@@ -33,7 +32,6 @@ async function everywhere(project: string) {
       await Array.fromAsync(tables, ({ tablename }) => world.rows(raw(`select * from ${tablename}`))),
     ),
     redis: values.map((value) => (value.startsWith("{") ? value : gunzipSync(Buffer.from(value, "base64")))).join(),
-    rollup: await world.clickhouse(`SELECT * FROM ${ROLLUP_TABLE}`),
     api: JSON.stringify(await world.api("GET", "/warming/selection")),
     explain: JSON.stringify(await explainWarming(world.host, world.db, settings, project)),
     application: JSON.stringify(application.requests),
@@ -55,19 +53,19 @@ async function warmBoth() {
   // Neither the selection's age nor the lookback would remove it.
   await world.set({ WEB_ANALYTICS_WARMING_DAYS: 1, WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 604_800 });
   await addDemand();
-  await fillRollup(world, 1);
   await pass(20);
 }
 
 test("a deleted project is gone at once, even if it was never registered", async () => {
   await warmBoth();
   await planNext();
-  expect(await holding(SECRET)).toEqual(["postgres", "redis", "rollup", "api", "explain", "application"]);
+  expect(await holding(SECRET)).toEqual(["postgres", "redis", "api", "explain", "application"]);
 
   expect((await world.api("DELETE", "/projects/gone")).status).toBe(404);
   application.requests = [];
+  expect(await holding(SECRET)).toEqual(["redis"]);
   await world.runUntil(world.ago(-20 * MINUTE));
-  expect(await holding(SECRET)).toEqual(["redis", "rollup"]);
+  expect(await holding(SECRET)).toEqual(["redis"]);
   expect(await lastPass()).toMatchObject({ warmed: 3, project_gone: 3, pending: 0 });
 });
 
@@ -84,8 +82,7 @@ test("a deleted project is erased within a day, also with more of its requests i
   await hours(2);
   await planNext();
   expect(await holding(SECRET)).toEqual([]);
-  expect(await holding("text-of-the-kept")).toHaveLength(6);
-  expect(await world.clickhouse(`SELECT count() FROM ${ROLLUP_TABLE} WHERE project_id = 'gone'`)).toBe("0");
+  expect(await holding("text-of-the-kept")).toHaveLength(5);
 });
 
 test("registering a deleted project brings it back", async () => {
