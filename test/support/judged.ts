@@ -45,6 +45,43 @@ export const asRows = (log: Logged[], firstId = 0) =>
     }),
   );
 
+const variantIdOf = (project: string, query: object) => project + JSON.stringify(query);
+
+const kindOf = ({ tags }: Logged) => (tags.cache_hit ? KIND.hit : tags.request_name ? KIND.warm : KIND.computed);
+
+/** The judge's log as settling takes it. */
+export function loggedByVariant(log: Logged[]) {
+  const inOrder = log.toSorted((a, b) => a.time - b.time);
+  const byVariant = Map.groupBy(inOrder, ({ tags }) => variantIdOf(tags.team_id, tags.query));
+  return new Map(
+    Array.from(byVariant, ([id, own]) => [id, { rows: own.map((row) => [row.time, kindOf(row)]), moves: false }]),
+  );
+}
+
+/** The judge's requests as a replay takes them. */
+export function asReplayLog(asks: Ask[], life: number, isForced = (ask: Ask) => !!ask.forced) {
+  return [...Map.groupBy(asks, ({ project, query }) => variantIdOf(project, query))].map(([id, some]) => ({
+    project_id: some[0].project,
+    shape_id: id,
+    variant_id: id,
+    query: JSON.stringify(some[0].query),
+    life,
+    hides: 0,
+    clock: null,
+    dated_on: 0,
+    draw: stableFraction(id),
+    requests: some.map((ask) => ({
+      time: Math.floor(ask.at),
+      ms: ask.ms,
+      wasComputed: true,
+      // Asked only when the replay reaches this request, so the answer may depend on the warms before it.
+      get isForced() {
+        return isForced(ask);
+      },
+    })),
+  }));
+}
+
 /**
  * The warms that a stage would make between two times. The planner meets every request, as a running application does,
  * but is told only of the misses unless `hitsSeen`.
@@ -59,18 +96,7 @@ export async function liveWarms(
     settings = {},
   }: { from: number; until: number; life: number; hitsSeen?: boolean; settings?: object },
 ) {
-  const log = [...Map.groupBy(asks, ({ project, query }) => project + JSON.stringify(query))].map(([id, some]) => ({
-    project_id: some[0].project,
-    shape_id: id,
-    variant_id: id,
-    query: JSON.stringify(some[0].query),
-    life,
-    hides: 0,
-    clock: null,
-    dated_on: 0,
-    draw: stableFraction(id),
-    requests: some.map(({ at, ms, forced }) => ({ time: Math.floor(at), ms, wasComputed: true, isForced: !!forced })),
-  }));
+  const log = asReplayLog(asks, life);
   const warms: (Warm & { variant_id: string; cost_ms: number; covered_until: number })[] = [];
   await rehearse(
     { log, hitsSeen, life, from, until, share: 1 },
@@ -131,18 +157,14 @@ export async function claimAndTruth(
 
 /** The judge's log as a trace, with no ClickHouse. `fresh` is the profile's. */
 export function traceOf(log: Logged[], days: number, fresh: number | object[] = []) {
-  const variants = [...Map.groupBy(log, ({ tags }) => tags.team_id + JSON.stringify(tags.query))].map(([id, own]) => ({
+  const variants = [...Map.groupBy(log, ({ tags }) => variantIdOf(tags.team_id, tags.query))].map(([id, own]) => ({
     project_id: own[0].tags.team_id,
     shape_id: id,
     variant_id: id,
     query: JSON.stringify(own[0].tags.query),
     dated_on: 0,
     draw: stableFraction(id),
-    rows: own.map(({ time, ms, tags }) => [
-      time,
-      tags.cache_hit ? KIND.hit : tags.request_name ? KIND.warm : KIND.computed,
-      ms,
-    ]),
+    rows: own.map((row) => [row.time, kindOf(row), row.ms]),
   }));
   const profile = checkProfile("the test", { ...JSON.parse(SILENT_PROFILE.APPLICATION_JSON), fresh });
   return { profile, variants, until: FIRST_DAY + days * DAY, share: 1, warmed_days: 0, flaws: {}, untagged: null };

@@ -37,7 +37,7 @@ function people(): Request[] {
 }
 
 /** Plays two weeks, and then `days` with warming on. Gives what users met in those, and what `savings` expected. */
-async function liveWeek(days: number, logsHits: boolean, holdout: number) {
+async function liveWeek(days: number) {
   const END = MONDAY + days * 86_400;
   const requests = [...people(), ...fleetRequests("week", 30, FIRST, 21)].sort((a, b) => a.time - b.time);
   // Scoring starts a lookback after the first request.
@@ -46,7 +46,6 @@ async function liveWeek(days: number, logsHits: boolean, holdout: number) {
   for (const request of requests) request.ms = costs.get(request.project + JSON.stringify(request.query));
   await world.set({
     WEB_ANALYTICS_WARMING_ENABLED: true,
-    WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: holdout,
     WEB_ANALYTICS_WARMING_BUDGET_SECONDS: BUDGET_SECONDS,
     WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600,
   });
@@ -55,14 +54,14 @@ async function liveWeek(days: number, logsHits: boolean, holdout: number) {
   const question = {
     until: new Date(END * 1000),
     days: 14 + days,
-    hits: logsHits ? "seen" : "unseen",
+    hits: "seen",
   } as const;
   const { savings } = await rehearseLog(world, question);
   await world.clickhouse("TRUNCATE TABLE query_log");
 
   application.reset();
   Object.assign(application, {
-    logsHits,
+    logsHits: true,
     logsAtOnce: false,
     msOf: (project, query) => costs.get(project + JSON.stringify(query)),
   });
@@ -124,7 +123,7 @@ const expectWithin = (share: number, found: number, wanted: number) =>
 test("with hits logged, two days come within 10% of the prediction, and their payoff is counted rightly", {
   tags: "study",
 }, async () => {
-  const { week, truth, savedSeconds, predicted, payoff, warmSeconds } = await liveWeek(2, true, 0);
+  const { week, truth, savedSeconds, predicted, payoff, warmSeconds } = await liveWeek(2);
   for (const figure of ["waiting_saved", "cost", "read"]) expectWithin(0.1, truth[figure], predicted[figure]);
 
   const hits = (project: string) => week.filter((request) => request.project === project).map(({ hit }) => hit);
@@ -142,16 +141,4 @@ test("with hits logged, two days come within 10% of the prediction, and their pa
   expectWithin(0.03, payoff.measured.read, truth.read);
   expectWithin(0.05, payoff.measured.waiting_saved_seconds, savedSeconds);
   expectWithin(0.05, payoff.query_seconds, warmSeconds);
-});
-
-// Whether the intervals hold the truth takes many draws, and is tested in payoff.test.ts.
-test("with hits unseen, the holdout's interval holds what the real handlers spared", { tags: "study" }, async () => {
-  const { savedSeconds, payoff } = await liveWeek(2, false, 0.5);
-  const [low, high] = payoff.measured.waiting_saved_interval;
-  expect([payoff.measured.by, payoff.holdout.days, low < savedSeconds, savedSeconds < high]).toEqual([
-    "holdout",
-    2,
-    true,
-    true,
-  ]);
 });

@@ -10,7 +10,8 @@ import { range } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
 import { passProbes } from "../../doctor/passes.ts";
 import { HOUR } from "../../runtime/time.ts";
-import { missedWarm, missesAmong, readLatelyMissed } from "./missed.ts";
+import { KIND } from "../ingest/demand.ts";
+import { missesAmong, readLatelyMissed, wasMissed } from "./missed.ts";
 import { readPasses } from "./totals.ts";
 
 const world = await useWorld();
@@ -20,7 +21,6 @@ async function expectAlarm(name: keyof typeof CACHES, hits: string) {
   const asks = asksBehind(CACHES[name], { seed: "missed", projects: 40, start: FIRST_DAY, days: 15, zones: [0] });
   await using live = await startLive(world, asks, { ...CACHES[name].application, hits }, MORNING, SILENT_PROFILE);
   await live.runUntil(MORNING + 8 * 3600, () => world.metrics.WarmsMissed > 0);
-  expect(world.logReads().filter((name) => name !== "hits" && name !== "selection")).toEqual(["latest requests"]);
 
   const [last] = await readPasses(world.db, world.time, { limit: 1 });
   expect([world.metrics.WarmsMissed, last.warmed > 0]).toEqual([1, true]);
@@ -42,24 +42,26 @@ const ALARM = "behind a cache that is %s, with hits %s, the alarm fires in a mor
 test.each([["one for each user", "tagged"]])(ALARM, expectAlarm);
 test.each([["emptied at a quarter past", "unlogged"]])(ALARM, { tags: "slow" }, expectAlarm);
 
-const WARM = { outcome: "warmed", at: MORNING, planned_at: MORNING, life: null };
+const WARM = { planned: MORNING, sent: MORNING, ms: 2000, cost_ms: 2000, life: 3600, clock: null, covered_until: 0 };
+const { computed, hit, warm } = KIND;
 
 test.each([
-  ["a user's miss in its life", true, 1800, {}],
-  ["a computation that began before it was answered", false, 1, {}],
-  ["a miss as its life ends", false, 3590, {}],
-  ["a miss after the expiry that its answer gave", false, 1800, { life: 600 }],
-  ["a miss, though it only found the result cached", false, 1800, { outcome: "already_fresh" }],
-])("a warm that is followed by %s is missed: %s", (_, isMissed, after, changes) => {
-  const time = MORNING + after;
-  const history = { asked: [time], warmed: [], computed: [[time, 2000]] };
-  const known = { variant_id: "v", history, life: 3600, last_warm: { ...WARM, ...changes } };
-  expect([true, false].map((hitsSeen) => Boolean(missedWarm(known, hitsSeen)))).toEqual([isMissed, isMissed]);
-});
-
-test("neither a logged hit nor another warm of ours is a miss", () => {
-  const history = { asked: [MORNING + 600], warmed: [MORNING + 900], computed: [[MORNING + 900, 2000]] };
-  expect(missedWarm({ history, life: 3600, last_warm: WARM }, true)).toBeUndefined();
+  ["a user's miss within its TTL", true, [[1800, computed]]],
+  ["a computation that began before it was answered", false, [[3, computed]]],
+  ["a miss as its TTL ends", false, [[3590, computed]]],
+  ["a logged hit", false, [[600, hit]]],
+  ["another warm of ours", false, [[900, warm]]],
+  [
+    "another warm of ours, and only then a miss",
+    false,
+    [
+      [900, warm],
+      [1800, computed],
+    ],
+  ],
+])("a warm that is followed by %s is missed: %s", (_, isMissed, after) => {
+  const rows = [[2, warm], ...after].map(([seconds, kind]) => [MORNING + seconds, kind]);
+  expect(wasMissed(WARM, { rows, moves: false })).toBe(isMissed);
 });
 
 test.each([
@@ -74,7 +76,11 @@ test.each([
     cost_ms: 1000,
     missed: n % projects < missed,
   }));
-  const payoff = { forecast_read: warms.length, forecast_saved_ms: 1000 * warms.length, missed: missesAmong(warms) };
+  const payoff = {
+    forecast_read: warms.length,
+    forecast_saved_ms: 1000 * warms.length,
+    missed: missesAmong(warms.filter((one) => one.missed)),
+  };
   await world.db.run(sql`
     insert into warm_passes (id, started_at, ends_at, settled_at, payoff)
     values ('counted', ${world.time}, ${world.time}, ${world.time}, ${JSON.stringify(payoff)}),

@@ -10,7 +10,7 @@ import type { Playing } from "./play.ts";
 import { play as rehearse } from "./play.ts";
 
 const FROM = epochSeconds(START) - 28 * 86_400;
-const DEFAULTS = mendSettings({ WEB_ANALYTICS_WARMING_ENABLED: true, WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0 }).settings;
+const DEFAULTS = mendSettings({ WEB_ANALYTICS_WARMING_ENABLED: true }).settings;
 
 function play(
   requests: Request[],

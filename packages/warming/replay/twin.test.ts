@@ -1,4 +1,4 @@
-// A rehearsal has no ClickHouse to cut, sample or keep histories for it, so those rules have a twin in TypeScript.
+// A replay keeps its own histories in memory, request by request. They must be those that a stage gets from its store.
 import { expect, onTestFinished, test } from "vitest";
 import { startApplication } from "../../../test/support/application.ts";
 import { selectWhole } from "../../../test/support/demand.ts";
@@ -9,15 +9,15 @@ import { epochSeconds } from "../../runtime/time.ts";
 import { learn } from "../forecast/learn.ts";
 import { readLives } from "../forecast/ttl/lives.ts";
 import { readTrace } from "../ingest/trace.ts";
-import { measureCoverage } from "../select/coverage.ts";
+import { coverageOfLog } from "../select/read-coverage.ts";
 import { modelCache } from "./cache-model.ts";
+import { leftOutByLimits } from "./left-out.ts";
 import { sampleModelled, selectModelled } from "./play.ts";
-import { leftOutByLimits } from "./rank-shapes.ts";
 import { rehearsalOf } from "./rehearsal.ts";
 
 const world = await useWorld();
 
-test("the modelled cut, histories and forecast are those that ClickHouse gives, with hits and warms in the log", async () => {
+test("the modelled cut, histories and forecast are those that a stage has, with hits and warms in the log", async () => {
   const [from, now] = [epochSeconds(world.time) - 14 * 86_400, epochSeconds(world.time)];
   const oneOffs = range(900).map((n) => ({
     time: from + n * 1000,
@@ -39,8 +39,8 @@ test("the modelled cut, histories and forecast are those that ClickHouse gives, 
   const trace = await readTrace(reader, [from, now], { keepsTexts: true });
   const { log: variants } = rehearsalOf(trace, { lives, isWhole: true, unkeptMs: 0 }, settings, "seen");
 
-  const { left_out, ...limits } = leftOutByLimits(trace, settings);
-  const coverage = await measureCoverage(reader, settings, world.time);
+  const { left_out, ...limits } = await leftOutByLimits(trace, settings);
+  const coverage = await coverageOfLog(reader, settings, world.time);
   expect(left_out.filter(({ shapes }) => shapes > 0).length).toBeGreaterThan(1);
   expect(coverage.left_out).toEqual(
     expect.arrayContaining(left_out.map((one) => ({ ...one, demand_share: expect.closeTo(one.demand_share, 6) }))),

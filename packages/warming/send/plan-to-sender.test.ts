@@ -1,4 +1,4 @@
-// From the plan to the application: the limits, the holdout and expiries, and faults on the way.
+// From the plan to the application: the limits and expiries, and faults on the way.
 import { expect, test } from "vitest";
 import { range } from "../../../test/support/random.ts";
 import { useGivenSelection } from "../../../test/support/use-given-selection.ts";
@@ -6,11 +6,10 @@ import { usePasses } from "../../../test/support/use-passes.ts";
 import { droppedConnection } from "../../../test/support/world.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
-import { isWithheldOn } from "../forecast/holdout.ts";
 import { readPasses } from "../payoff/totals.ts";
 import { explainWarming } from "./explain.ts";
 
-const { world, application, lastPass, planNext, pass, manual } = await usePasses();
+const { world, application, lastPass, planNext, pass } = await usePasses({ readsClickHouse: false });
 const addShapes = useGivenSelection(world);
 const ids = (count: number) => range(count).map((n) => n + 1);
 
@@ -59,38 +58,6 @@ test("a variant that failed once while the budget binds is sent later in the nex
   application.misbehave = () => undefined;
   expect(await pass()).toMatchObject({ warmed: 5 });
   expect(application.warms.at(-1).query.n).toBe(0);
-});
-
-test("the holdout withholds whole projects for a whole day, others the next day, and none from a manual pass", async () => {
-  await world.set({ WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0.25 });
-  application.logsAtOnce = false;
-  await addShapes(range(41).slice(1), 2);
-  async function warmed() {
-    application.requests.length = 0;
-    const { withheld } = await pass();
-    const projects = Map.groupBy(application.requests, ({ project }) => project);
-    expect([new Set([...projects.values()].map(({ length }) => length)), withheld]).toEqual([
-      new Set([2]),
-      2 * (40 - projects.size),
-    ]);
-    return new Set(projects.keys());
-  }
-  const first = await warmed();
-  expect([Math.abs(first.size - 30) < 7, await warmed()]).toEqual([true, first]);
-  world.advance(12 * HOUR);
-  expect(await warmed()).not.toEqual(first);
-  expect(await manual()).toMatchObject({ withheld: 0 });
-});
-
-test("a withheld project gets no warm when a limit binds by the estimates, and the warms then prove cheap", async () => {
-  await world.set({ WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0.25, WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 50 });
-  application.logsAtOnce = false;
-  await addShapes(ids(40), 2, { ms: 10 * SECOND });
-  const { warmed, withheld } = await pass();
-  const today = Math.floor(Number(world.time) / DAY);
-  const holdout = ids(40).filter((id) => isWithheldOn(today, String(id), 0.25));
-  expect(application.requests.filter(({ project }) => holdout.includes(Number(project)))).toEqual([]);
-  expect([holdout.length > 0, withheld, warmed]).toEqual([true, 2 * holdout.length, 80 - withheld]);
 });
 
 test.each([

@@ -38,15 +38,9 @@ async function plan(variants: ReturnType<typeof variant>[], changes = {}, kind =
     variants: own,
     failed_at: own[0].failed_at,
   }));
-  const settings = settingsWith({ MIN_CHANCE: 0, HOLDOUT_SHARE: 0, ...changes });
+  const settings = settingsWith({ MIN_CHANCE: 0, ...changes });
   const model = learn({ sample: [], hitsSeen: true }, NOW, HOUR);
-  const warms = await planWarms([projects], {
-    kind,
-    now: NOW,
-    model,
-    settings,
-    holdoutShare: settings.HOLDOUT_SHARE,
-  });
+  const warms = await planWarms([projects], { kind, now: NOW, model, settings });
   const ids = projects.flatMap((project) => project.variants.map(({ variant_id }) => variant_id));
   return warms.map(({ index, fate }) => (fate === "fits" ? ids[index] : `${ids[index]} ${fate}`));
 }
@@ -104,12 +98,10 @@ test.each([
   expect(await plan(failedAgo(hours))).toEqual(["a"]);
 });
 
-test("a manual pass ignores back-off, and one of what is due keeps the holdout", async () => {
+test("a manual pass of what is due ignores back-off", async () => {
   const two = [variant("a", lastWarm("failed", HOUR, { failures: 3 })), variant("b", { demand: 1 })];
-  expect(await Array.fromAsync(["scheduled", "due"], (kind) => plan(two, { HOLDOUT_SHARE: 1 }, kind))).toEqual([
-    ["b withheld", "a backed_off"],
-    ["a withheld", "b withheld"],
-  ]);
+  expect(await plan(two, {}, "scheduled")).toEqual(["b", "a backed_off"]);
+  expect(await plan(two, {}, "due")).toEqual(["a", "b"]);
 });
 
 test.each([

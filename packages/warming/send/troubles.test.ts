@@ -108,6 +108,8 @@ test.each([0, 5])("a 404 for tile %i alone is a failure, and its project is not 
 
 test("a 404 for the only tile that is due is a failure, while its project's other results are fresh", async () => {
   await addShapes(1, 3);
+  // The answers will give all three a TTL of 6 hours, so what the log shows must have expired by that too.
+  world.advance(6 * HOUR);
   const fresh = () => Response.json({ is_cached: false, cache_target_age: world.ago(-6 * HOUR) });
   application.misbehave = (_, text) => (shapeOf(text) === 0 ? status(404) : fresh());
   await pass();

@@ -3,9 +3,8 @@ import { beforeEach, describe, expect, test } from "vitest";
 import { selectionScans } from "../../../test/support/demand.ts";
 import { range } from "../../../test/support/random.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
-import { DAY, epochSeconds, floorTo, HOUR, MINUTE, plus, SECOND } from "../../runtime/time.ts";
+import { DAY, floorTo, HOUR, MINUTE, plus, SECOND } from "../../runtime/time.ts";
 import { readSettings } from "../../settings/store.ts";
-import { isWithheld } from "../forecast/holdout.ts";
 import { connectSelecting } from "../select/make-selection.ts";
 import { explainWarming } from "./explain.ts";
 import { previewPass } from "./warm-planner.ts";
@@ -13,7 +12,7 @@ import { previewPass } from "./warm-planner.ts";
 const { world, application, lastPass, planNext, pass, manual, addShapes } = await usePasses();
 const WEEK = { kind: "WebOverviewQuery", dateRange: { date_from: "-7d" } };
 const forced = () => application.requests.map(({ text }) => text.includes("force_blocking"));
-// A selection takes ClickHouse most of a second to plan, so a test makes another only if it is about that.
+// A test makes a second selection only if it is about that.
 beforeEach(() => world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 604_800 }));
 
 describe("against an application with a result cache", () => {
@@ -87,10 +86,11 @@ test.each([
   expect([application.requests.length, selectionScans(world)]).toEqual([2, selections]);
 });
 
-test("without WARM_URL nothing is read or sent", async () => {
+test("without WARM_URL there is no pass, but the log is read for those who take the selection from the API", async () => {
   await addShapes(1, 1);
   world.configure({});
-  expect([await pass(), world.reads()]).toEqual([undefined, []]);
+  expect(await pass()).toBeUndefined();
+  expect(world.logReads()).toEqual(["count", "ingest"]);
 });
 
 test("lower limits and the blocklist hold at once, even while the log cannot be read", async () => {
@@ -104,7 +104,8 @@ test("lower limits and the blocklist hold at once, even while the log cannot be 
   await world.runUntil(world.ago(-15 * MINUTE));
   expect([await lastPass(), await pass()]).toMatchObject([
     { warmed: 1, project_gone: 4 },
-    { shapes: 1, warmed: 1 },
+    // The selection is made again from the store, so the other project gets the places that were freed.
+    { shapes: 5, warmed: 5 },
   ]);
 });
 
@@ -135,15 +136,12 @@ test("passes go on when the clock is set back a day, also in hours that have had
 });
 
 test("a pass's totals are what the application saw, also once it is closed, and again when it is settled", async () => {
-  await world.set({ WEB_ANALYTICS_WARMING_MAX_REQUESTS: 6, WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0.3 });
-  const projects = range(16).slice(1);
-  await addShapes(projects, 2);
+  await world.set({ WEB_ANALYTICS_WARMING_MAX_REQUESTS: 6 });
+  await addShapes(range(16).slice(1), 2);
   application.misbehave = () => (application.requests.length === 1 ? new Response("", { status: 500 }) : undefined);
-  const { started_at } = await pass();
-  const withheld = 2 * projects.filter((id) => isWithheld(String(id), epochSeconds(started_at), 3600, 0.3)).length;
-  expect(withheld).toBeGreaterThan(0);
+  await pass();
   expect(application.warms).toHaveLength(5);
-  const totals = { shapes: 30, warmed: 5, failed: 1, withheld, over_budget: 30 - 6 - withheld, dropped: 0, pending: 0 };
+  const totals = { shapes: 30, warmed: 5, failed: 1, withheld: 0, over_budget: 24, dropped: 0, pending: 0 };
 
   const stage = async () =>
     (await world.rows(sql`select closed, settled_at is not null as settled from warm_passes`))[0];
@@ -161,41 +159,18 @@ test("a pass's totals are what the application saw, also once it is closed, and 
   expect(await world.rows(sql`select from warms`)).toEqual([]);
 });
 
-test.each([
-  ["goes by the forecast", 0.0001, false, { ms: 0, squares: 0 }],
-  ["warms every hour", 0, false, null],
-  ["is followed by hours in which the log cannot be read", 0.0001, true, null],
-])("a pass that %s has these misses when it is settled", async (_, minChance, isLogDown, missed) => {
-  await world.set({ WEB_ANALYTICS_WARMING_MIN_CHANCE: minChance });
-  await world.addLog(
-    ...range(5).map((day) => world.runs(7, WEEK, 1, { at: world.ago((day + 1) * DAY - 90 * MINUTE) })),
-  );
-  const { id } = await pass();
-  world.isClickHouseDown = isLogDown;
-  world.advance(HOUR);
-  await planNext();
-  expect(
-    await world.rows(
-      sql`select payoff -> 'missed' as missed from warm_passes where id = ${id} and settled_at is not null`,
-    ),
-  ).toEqual([{ missed }]);
-});
-
 test("a dry run caches the selection that it had to make, and records no pass and sends nothing", async () => {
   await addShapes(1, 1);
-  for (const _ of range(2)) await previewPass(connectSelecting(world.host), "scheduled", () => HOUR);
+  for (const _ of range(2)) await previewPass(connectSelecting(world.host), "scheduled");
   expect([selectionScans(world), await lastPass(), application.requests]).toEqual([1, undefined, []]);
 });
 
-test("explain reads only its own project from the log", async () => {
+test("explain shows a warm's outcome, and reads from the log only what is new", async () => {
   await addShapes(["mine", "another"], 1);
   await pass();
-  const answers: string[] = [];
-  world.fault = async ({ service, pass }) => {
-    const answer = await pass();
-    if (service === "clickhouse") answers.push(await answer.clone().text());
-    return answer;
-  };
-  const { shapes } = await explainWarming(world.host, world.db, await readSettings(world.db), "mine");
-  expect([shapes[0].variants[0].outcome, answers.join().match(/mine|another/g)]).toEqual(["warmed", ["mine"]]);
+  const explain = async () => explainWarming(world.host, world.db, await readSettings(world.db), "mine");
+  expect((await explain()).shapes).toMatchObject([{ variants: [{ outcome: "warmed" }] }]);
+  world.calls.length = 0;
+  await explain();
+  expect(world.logReads()).toEqual(["count"]);
 });

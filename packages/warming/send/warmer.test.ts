@@ -151,16 +151,16 @@ test("a sender that loses Postgres starts nothing after 5 seconds, and stores it
 });
 
 test("100 quick warms take no more Postgres requests than one", async () => {
-  const requestsFor = async (shapes: number) => {
-    await world.set({ WEB_ANALYTICS_WARMING_MAX_SHAPES: shapes });
+  const requestsOfPass = async () => {
     await planNext();
     world.calls.length = 0;
     await world.runUntil(world.ago(-15 * MINUTE));
     return [world.calls.filter(({ service }) => service === "postgres").length, (await lastPass()).warmed];
   };
-  await addShapes(1, 100);
-  const [requests] = await requestsFor(1);
-  expect(await requestsFor(100)).toEqual([requests, 100]);
+  await addShapes(1, 1);
+  const [requests] = await requestsOfPass();
+  await addShapes(2, 99);
+  expect(await requestsOfPass()).toEqual([requests, 100]);
 });
 
 test("a message that the last release queued is cleared", async () => {

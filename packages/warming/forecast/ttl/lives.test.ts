@@ -4,7 +4,7 @@ import { beforeEach, expect, test } from "vitest";
 import { play } from "../../../../test/judge/cache.ts";
 import { DAY, fleetAsks } from "../../../../test/judge/fleet.ts";
 import { forerunner } from "../../../../test/support/cli.ts";
-import { fillRollup, select, selectWhole } from "../../../../test/support/demand.ts";
+import { select, selectWhole } from "../../../../test/support/demand.ts";
 import { asRows, FIRST_DAY, SILENT_PROFILE } from "../../../../test/support/judged.ts";
 import { range } from "../../../../test/support/random.ts";
 import { usePasses } from "../../../../test/support/use-passes.ts";
@@ -12,6 +12,7 @@ import { checkCache, checkLogFilters } from "../../../doctor/cache.ts";
 import { HOUR } from "../../../runtime/time.ts";
 import { readSettings } from "../../../settings/store.ts";
 import { connectQueryLog } from "../../ingest/query-log.ts";
+import { forgetDemand } from "../../ingest/store.ts";
 import { connectSelecting } from "../../select/make-selection.ts";
 import { previewPass } from "../../send/warm-planner.ts";
 import { measuredCost } from "../history.ts";
@@ -30,14 +31,13 @@ const logOf = (judged) => world.addLog(asRows(play(asks, judged).log));
 const lives = async () => readLives(world.db, connectQueryLog(world.host.env).profile, await readSettings(world.db));
 const doctor = async () => checkCache(await world.reader(), world.db, await readSettings(world.db), world.time);
 async function plannedLives() {
-  const { warms } = await previewPass(connectSelecting(world.host), "scheduled", () => 900_000);
+  const { warms } = await previewPass(connectSelecting(world.host), "scheduled");
   return new Set(warms.map(({ query, life }) => `${JSON.parse(query).interval ?? "other"} ${life}`));
 }
 
-test("a log with two lives keeps both, also through the rollup: one as the profile says, and one shorter", async () => {
+test("a log with two lives keeps both: one as the profile says, and one shorter", async () => {
   const [hour, other] = [3600, 7200];
   await logOf({ life: ({ interval }) => (interval ? hour : other), twoQueries: true });
-  await fillRollup(world);
   expect(await plannedLives()).toEqual(new Set([`hour ${hour}`, `other ${other}`]));
   expect((await lives()).entries.filter(({ requests }) => requests)).toMatchObject([
     { log_shows: hour, from: "profile" },
@@ -49,6 +49,7 @@ test("a life of an hour or more stands while the log cannot tell, and a shorter 
   world.configure({ ...application.env, ...SILENT_PROFILE });
   const after = async (judged) => {
     await world.clickhouse("TRUNCATE TABLE query_log");
+    await forgetDemand(world.db);
     if (judged) await logOf(judged);
     await select(world, { refresh: true });
     return describeLives(await lives());
@@ -76,7 +77,7 @@ test("one tenant who forces 30 refreshes leaves 40 others their warms, and a sto
   await world.addLog(mornings, refreshes);
   world.advance(5 * 60_000);
   const due = async () =>
-    (await previewPass(connectSelecting(world.host), "scheduled", () => 900_000)).warms.filter(
+    (await previewPass(connectSelecting(world.host), "scheduled")).warms.filter(
       ({ project_id }) => project_id !== "impatient",
     );
   expect(await due()).toHaveLength(120);
@@ -102,7 +103,7 @@ test("savings, status and doctor give the same life, in the same words", async (
 
 const WEB = { kind: "WebQ" };
 
-test("rows of 2 ms with no flag and reads of ClickHouse's query cache are hits, with or without the rollup, and the query keeps its cost", async () => {
+test("rows of 2 ms with no flag and reads of ClickHouse's query cache are hits, and the query keeps its cost", async () => {
   await world.set({ WEB_ANALYTICS_WARMING_DAYS: 2 });
   const hitsAt = (times: number[]) =>
     times.flatMap((at) => [
@@ -119,8 +120,6 @@ test("rows of 2 ms with no flag and reads of ClickHouse's query cache are hits, 
   expect(histories.map(measuredCost)).toEqual([3000, 3000, 2]);
   expect(direct.model.hits_seen).toBe(true);
   for (const { computed } of histories.slice(0, 2)) expect(computed).toEqual([[world.ago(8 * HOUR) / 1000, 3000]]);
-  await fillRollup(world, 2);
-  expect(await selectWhole(world)).toEqual(direct);
 
   // The planner's read of the latest hours meets only hits.
   await world.set({ WEB_ANALYTICS_WARMING_MIN_CHANCE: 0, WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600 });
@@ -180,4 +179,15 @@ test.each([
   const found = await lives();
   expect(cacheLife(found)).toEqual({ life_seconds, from, log_shows: null });
   expect(describeLives(found).includes("answers gave only")).toBe(answered === 37);
+});
+
+test("the TTL that the answers give is also the planner's, for a query that has had no answer of its own", async () => {
+  await world.set({ WEB_ANALYTICS_WARMING_MIN_CHANCE: 0 });
+  await world.addLog(
+    world.runs("fresh by the answers", WEB, 2, { at: world.ago(8 * HOUR), ms: 900 }),
+    world.runs("expired", WEB, 2, { at: world.ago(13 * HOUR), ms: 900 }),
+  );
+  await answer(43_200);
+  const { warms } = await previewPass(connectSelecting(world.host), "scheduled");
+  expect(warms).toMatchObject([{ project_id: "expired", life: 43_200 }]);
 });
