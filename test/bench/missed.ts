@@ -1,45 +1,55 @@
-// Whether missed warms tell a cache that warming cannot use from one that it can, with the real handlers.
-import { readMisses, readPayoff } from "../../packages/warming/payoff/payoff.ts";
-import { asksBehind, CACHES } from "../judge/caches.ts";
-import { DAY } from "../judge/fleet.ts";
-import { FIRST_DAY, SILENT_PROFILE } from "../support/judged.ts";
-import { startLive } from "../support/live.ts";
-import type { World } from "../support/world.ts";
-import { row } from "./measure.ts";
+// Whether the alarm on missed warms tells a cache that warming cannot use from one that it can. No hits are logged.
+import { CACHES, type RealCache } from "../judge/caches.ts";
+import { HEALTHY_SIX_HOURS, hoursUntilAlarm } from "../support/settled.ts";
+import { median, row } from "./measure.ts";
 
-const FROM = FIRST_DAY + 14 * DAY;
+const times = (count: number, projects: number): number[] => Array(count).fill(projects);
 
-/** Warms a fleet behind one of the judge's caches for some days. */
-export async function warmBehind(world: World, name: keyof typeof CACHES, { seed, projects, days, hits, life }) {
-  await world.reset();
-  const asks = asksBehind(CACHES[name], { seed, projects, start: FIRST_DAY, days: 14 + days });
-  const application = { ...CACHES[name].application, hits, ...(life && { life }) };
-  await using live = await startLive(world, asks, application, FROM, SILENT_PROFILE);
-  const until = FROM + days * DAY;
-  await live.runUntil(until, () => world.metrics.WarmsMissed > 0);
-  const alarmAfterHours = world.metrics.WarmsMissed ? (Number(world.time) / 1000 - FROM) / 3600 : null;
-  await live.runUntil(until);
-  const lastWeek = live.log.filter(({ time, tags }) => tags.request_name && time > until - 7 * DAY).length;
-  const { missed } = await readMisses(world.db, days, world.time);
-  const { total } = await readPayoff(world.db, days, world.time);
+/** Each of `sizes` is a fleet of that many tenants, with a seed of its own. */
+async function alarms(name: string, cache: RealCache, sizes: number[], days: number) {
+  const hours = await Array.fromAsync(sizes, (projects, index) =>
+    hoursUntilAlarm(cache, { seed: `benchmark ${name} ${index}`, projects, days }),
+  );
+  const fired = hours.filter((hour) => hour !== undefined);
+  const when = fired.length ? `, after ${median(fired)} h in the median and ${Math.max(...fired)} h at most` : "";
   return {
-    alarmAfterHours,
-    missed,
-    lastWeek,
-    measured: total.measured?.waiting_saved_seconds,
-    ...live.truth(FROM, until),
+    share: fired.length / sizes.length,
+    note: `it fired in ${fired.length} of ${sizes.length} in ${days} days${when}`,
   };
 }
 
-const TOLD_APART = ["one for each user", "emptied at a quarter past", "none", "9% forced refreshes"] as const;
+async function broken(name: string, cache: RealCache, sizes: number[]) {
+  const { share, note } = await alarms(name, cache, sizes, 7);
+  return { ...row(`missed: ${name}`, "share of fleets", share, 1, 1, note), ratio: share };
+}
 
-/** Two days of warming for 30 tenants, with logged hits. */
-export function missed(world: World) {
-  return Array.fromAsync(TOLD_APART, async (name) => {
-    const found = await warmBehind(world, name, { seed: "benchmark", projects: 30, days: 2, hits: "tagged" });
-    const alarm = found.alarmAfterHours === null ? "no alarm" : `alarm after ${Math.round(found.alarmAfterHours)} h`;
-    const measured = found.measured === undefined ? "nothing" : `${Math.round(found.measured)} s`;
-    const note = `${alarm}; measured ${measured} spared, of a true ${Math.round(found.spared)} s`;
-    return row(`missed: ${name}`, "share", found.missed.share, null, undefined, note);
-  });
+/** The forecast is at its lowest, and the share at its highest, from the third week without hits. */
+async function healthy() {
+  const name = "healthy, TTL of 6 hours, 9% forced refreshes";
+  const { share, note } = await alarms(
+    name,
+    HEALTHY_SIX_HOURS,
+    [4, 8, 15, 30].flatMap((size) => times(5, size)),
+    21,
+  );
+  const found = row(`missed: ${name}`, "share of fleets", share, 0.1, 1, note);
+  // The ratio is of the fleets that stayed silent, since one of alarms would be infinite when there are none.
+  return { ...found, ratio: (1 - share) / 0.9 };
+}
+
+const ALSO_BROKEN = [
+  "emptied at a quarter past",
+  "one for each of 2 servers",
+  "25 minutes",
+  "6 hours, with too little room",
+] as const;
+
+export async function missed() {
+  return [
+    await broken("4 tenants, no cache", CACHES.none, times(10, 4)),
+    await broken("4 tenants, a cache for each user", CACHES["one for each user"], times(5, 4)),
+    await broken("4 tenants, no cache, a stated TTL of 6 hours", { ...CACHES.none, stated: 21_600 }, times(5, 4)),
+    await healthy(),
+    ...(await Array.fromAsync(ALSO_BROKEN, (name) => broken(`20 tenants, ${name}`, CACHES[name], times(2, 20)))),
+  ];
 }

@@ -12,12 +12,16 @@ import type { Logged, SentWarm } from "./hits.ts";
 
 /** With fewer expected reads than this, the share is mostly chance. */
 const LEAST_READS = 30;
-const ALARMING_SHARE = 0.4;
+/** A fleet that expects fewer reads than this in a day is judged on more days: one of 4 tenants expects 20 to 150. */
+const ENOUGH_READS = 300;
+const LONGEST_LOOK_BACK = 7 * DAY;
 /**
- * One forced refresh misses all the warms of a dashboard. In a fleet of 20, a few of those make up 40% of a quiet day's
- * reads. So with two standard errors taken off, an alarming share must still be over what forced refreshes usually give.
+ * Forced refreshes of 9% give a share of about 0.1 with a TTL of an hour, and 0.25 with 6 hours. A cache that warming
+ * cannot use gives 0.5 to 1. The benchmark `missed` measures how well these two constants tell them apart.
  */
-const BEYOND_CHANCE = { standardErrors: 2, share: 0.3 };
+const ALARMING_SHARE = 0.4;
+/** One forced refresh misses all the warms of a dashboard, so this many standard errors are taken off the share first. */
+const STANDARD_ERRORS = 1.5;
 
 export const USUAL_CAUSES =
   "The usual causes are no cache, a cache for each server or each user, a shorter life, a cache that is emptied on the clock, one that is too small, or many forced refreshes.";
@@ -63,33 +67,59 @@ export interface JudgedMisses {
   isAlarming: boolean;
 }
 
-async function judgeMisses(db: Postgres, passes: Sql): Promise<JudgedMisses | undefined> {
-  const [sums] = await db.rows(
-    passMisses.extend({ forecast_ms: z.number() }),
-    sql`
-      select sum((payoff -> 'missed' ->> 'ms')::float8) as ms, sum((payoff -> 'missed' ->> 'squares')::float8) as squares,
-        sum((payoff ->> 'forecast_saved_ms')::float8) as forecast_ms
-      from warm_passes where payoff ->> 'missed' is not null and ${passes}
-      having sum((payoff ->> 'forecast_read')::float8) >= ${LEAST_READS}`,
-  );
-  if (!sums) return undefined;
-  const { ms, squares, forecast_ms } = sums;
-  const share = Math.min(ms / forecast_ms, 1);
-  const leastShare = (ms - BEYOND_CHANCE.standardErrors * Math.sqrt(squares)) / forecast_ms;
+const settledPass = z.object({
+  settled_at: z.date(),
+  payoff: z.object({ forecast_read: z.number(), forecast_saved_ms: z.number(), missed: passMisses }),
+});
+/** One that went by the forecast. */
+export type SettledPass = z.infer<typeof settledPass>;
+
+/** Undefined if too few reads were expected of these passes. */
+function judgeMisses(passes: SettledPass[]): JudgedMisses | undefined {
+  const sum = (amount: (payoff: SettledPass["payoff"]) => number): number =>
+    passes.reduce((total, { payoff }) => total + amount(payoff), 0);
+  if (sum(({ forecast_read }) => forecast_read) < LEAST_READS) return undefined;
+  const ms = sum(({ missed }) => missed.ms);
+  const forecastMs = sum(({ forecast_saved_ms }) => forecast_saved_ms);
+  const standardError = Math.sqrt(sum(({ missed }) => missed.squares));
   return {
-    missed: { seconds: ms / SECOND, forecast_seconds: forecast_ms / SECOND, share },
-    isAlarming: share >= ALARMING_SHARE && leastShare >= BEYOND_CHANCE.share,
+    missed: { seconds: ms / SECOND, forecast_seconds: forecastMs / SECOND, share: Math.min(ms / forecastMs, 1) },
+    isAlarming: ms - STANDARD_ERRORS * standardError >= ALARMING_SHARE * forecastMs,
   };
 }
 
-/** Of the settled passes that began at `since` or later. Undefined if too few reads were expected of them. */
-export function readMissed(db: Postgres, since: Date): Promise<JudgedMisses | undefined> {
-  return judgeMisses(db, sql`started_at >= ${since}`);
+/**
+ * What the alarm goes by: the passes that were settled in the last day, and as many before them as it takes to have
+ * enough reads. With none in the last day there is no verdict, so the alarm ends once warming is switched off.
+ */
+export function judgeLatest(latestFirst: SettledPass[], now: Date): JudgedMisses | undefined {
+  const latest: SettledPass[] = [];
+  let reads = 0;
+  for (const pass of latestFirst) {
+    const needsMore = reads > 0 && reads < ENOUGH_READS;
+    if (pass.settled_at <= plus(now, needsMore ? -LONGEST_LOOK_BACK : -DAY)) break;
+    latest.push(pass);
+    reads += pass.payoff.forecast_read;
+  }
+  return judgeMisses(latest);
 }
 
-/** Of the passes that were settled in the last day, which is what the alarm goes by. */
-export function readLatelyMissed(db: Postgres, now: Date): Promise<JudgedMisses | undefined> {
-  return judgeMisses(db, sql`settled_at > ${plus(now, -DAY)}`);
+function readSettled(db: Postgres, condition: Sql): Promise<SettledPass[]> {
+  return db.rows(
+    settledPass,
+    sql`
+      select settled_at, payoff from warm_passes
+      where payoff ->> 'missed' is not null and ${condition} order by settled_at desc, started_at desc`,
+  );
+}
+
+/** Of the settled passes that began at `since` or later. */
+export async function readMissed(db: Postgres, since: Date): Promise<JudgedMisses | undefined> {
+  return judgeMisses(await readSettled(db, sql`started_at >= ${since}`));
+}
+
+export async function readLatelyMissed(db: Postgres, now: Date): Promise<JudgedMisses | undefined> {
+  return judgeLatest(await readSettled(db, sql`settled_at > ${plus(now, -LONGEST_LOOK_BACK)}`), now);
 }
 
 export function describeMissed({ seconds, forecast_seconds, share }: Missed): string {

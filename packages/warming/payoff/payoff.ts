@@ -127,7 +127,7 @@ export function payoffNote({ days, total }: DailyPayoff): string {
 export interface Misses {
   /** On the days of the payoff. */
   missed: Missed | null;
-  /** `missed` in words, or the last day's share with its usual causes if it is alarming. */
+  /** `missed` in words, or the latest passes' share with its usual causes if it is alarming. */
   note: string | undefined;
   isAlarming: boolean;
 }
@@ -136,7 +136,7 @@ export async function readMisses(db: Postgres, days: number, now: Date): Promise
   const [shown, lately] = [await readMissed(db, startOfDays(days, now)), await readLatelyMissed(db, now)];
   const missed = shown?.missed ?? null;
   if (lately?.isAlarming) {
-    const note = `Warms are being missed: in the last day, ${describeMissed(lately.missed)}. ${USUAL_CAUSES}`;
+    const note = `Warms are being missed: in the latest passes, ${describeMissed(lately.missed)}. ${USUAL_CAUSES}`;
     return { missed, note, isAlarming: true };
   }
   const note = shown && `On these days, ${describeMissed(shown.missed)}.${shown.isAlarming ? ` ${USUAL_CAUSES}` : ""}`;
