@@ -17,6 +17,8 @@ const application = await startApplication(world);
 afterAll(application.close);
 beforeEach(() => world.advance(20 * MINUTE));
 const run = (args: string) => forerunner(args.split(" "), { ...world.commandEnv(), ...application.env });
+/** Most of a replay's work is to learn the forecast, which happens with each selection. */
+const SELECT_DAILY = "--set WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS=86400";
 const fleet = (days: number) => fleetRequests("savings", 8, epochSeconds(world.time) - days * 86_400, days);
 
 test("scans are judged as a tick would judge them, in one read, and --set says who would change sides", async () => {
@@ -91,7 +93,7 @@ test("--warms writes what was scored, so that a plain count gives the same figur
   const file = join(scratchDir(), "warms.jsonl");
   const { warming } = (
     await run(
-      `savings --json --hits seen --warms ${file} --set WEB_ANALYTICS_WARMING_MIN_CHANCE=0.03 --set WEB_ANALYTICS_WARMING_FRESH_SECONDS=3600`,
+      `savings --json --hits seen --warms ${file} ${SELECT_DAILY} --set WEB_ANALYTICS_WARMING_MIN_CHANCE=0.03 --set WEB_ANALYTICS_WARMING_FRESH_SECONDS=3600`,
     )
   ).json();
   expect(warming.policies.map(({ min_chance, in_force }) => (in_force ? [min_chance] : min_chance))).toEqual([
@@ -138,7 +140,7 @@ test("--warms writes what was scored, so that a plain count gives the same figur
 
 test("a short log with no durations says what it lacks", async () => {
   await world.addLog(asLogRows(fleet(6).map((request) => ({ ...request, ms: 0 }))));
-  const { status, stdout } = await run("savings --hits seen");
+  const { status, stdout } = await run(`savings --hits seen ${SELECT_DAILY}`);
   expect([status, stdout]).toEqual([
     0,
     expect.stringMatching(
@@ -149,7 +151,7 @@ test("a short log with no durations says what it lacks", async () => {
 
 test("queries that are too fast to warm are not called too rare", async () => {
   await world.addLog(asLogRows(fleet(6).map((request) => ({ ...request, ms: 20 }))));
-  const { warming, funnel } = (await run("savings --json")).json();
+  const { warming, funnel } = (await run(`savings --json ${SELECT_DAILY}`)).json();
   expect([warming.policies.some(({ warms }) => warms), funnel]).toEqual([false, null]);
 });
 

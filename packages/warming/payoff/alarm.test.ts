@@ -39,6 +39,21 @@ const ALARM = "behind a cache that is %s, with hits %s, the alarm fires in a mor
 test.each([["one for each user", "tagged"]])(ALARM, expectAlarm);
 test.each([["emptied at a quarter past", "unlogged"]])(ALARM, { tags: "slow" }, expectAlarm);
 
+test("the alarm fires for 4 tenants that miss every warm, though no single day has enough reads to tell", async () => {
+  const missed = { ms: 20_000, squares: 4 * 5000 ** 2 };
+  const payoff = { warms: 20, spent_ms: 20_000, forecast_read: 20, forecast_saved_ms: 20_000, counted: null, missed };
+  async function alarmsAfterADay() {
+    world.advance(DAY * 1000);
+    await world.db.run(sql`
+      insert into warm_passes (id, started_at, ends_at, closed, settled_at, payoff)
+      values (gen_random_uuid(), ${world.time}, ${world.time}, true, ${world.time}, ${JSON.stringify(payoff)})`);
+    await world.fire("warmPlanner");
+    return world.metrics.WarmsMissed ?? 0;
+  }
+  expect(await alarmsAfterADay()).toBe(0);
+  expect(await alarmsAfterADay()).toBe(1);
+});
+
 test("payoffs that earlier releases stored still show, and only those with misses count towards the alarm", async () => {
   const sums = { warms: 60, spent_ms: 60_000, forecast_read: 40, forecast_saved_ms: 40_000 };
   const counted = { read: 30, saved_ms: 30_000 };

@@ -44,6 +44,7 @@ test.each([true, false])(
       const warms: [number, string][] = [];
       await play(log, hitsSeen, 18, {
         learnEvery: 86_400,
+        forecastsReads: false,
         onWarm: (time, { variant_id }) => warms.push([time, variant_id]),
       });
       return Object.groupBy(warms.sort(), ([time]) => (time <= cut ? "before" : "after"));
@@ -92,7 +93,7 @@ test("with hits unseen, a daily visitor stays warm for longer than the lookback"
   }));
   const warms: number[] = [];
   await play([...daily, ...fleetRequests("others", 8, FROM, 35)], false, 35, {
-    learnEvery: 86_400,
+    learnEvery: 3 * 86_400,
     forecastsReads: false,
     onWarm: (time, { project_id }) => project_id === "daily" && warms.push(time),
   });
@@ -131,7 +132,9 @@ test("the longer that results last, the more a warm can save; long-lived ones ar
 test("one tenant's 10,000 one-off queries hardly change the others' warms", async () => {
   const requests = fleetRequests("one-offs", 20, FROM, 15);
   const burst = range(10_000).map((n) => ({ time: FROM + 3 * 86_400 + n, project: "burst", query: { n }, ms: 1000 }));
-  const [before, after] = await Array.fromAsync([requests, [...requests, ...burst]], (log) => play(log, true, 15));
+  const [before, after] = await Array.fromAsync([requests, [...requests, ...burst]], (log) =>
+    play(log, true, 15, { forecastsReads: false }),
+  );
   expect(before.warms).toBeGreaterThan(100);
   expect(Math.abs(after.warms / before.warms - 1)).toBeLessThan(0.1);
 });

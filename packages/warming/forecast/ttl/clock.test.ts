@@ -4,9 +4,10 @@ import { expect, test } from "vitest";
 import { asksBehind, CACHES } from "../../../../test/judge/caches.ts";
 import { FIRST_DAY, quickClaim, SILENT_PROFILE } from "../../../../test/support/judged.ts";
 import { range } from "../../../../test/support/random.ts";
+import { useGivenSelection } from "../../../../test/support/use-given-selection.ts";
 import { usePasses } from "../../../../test/support/use-passes.ts";
 import { describeMisfit } from "../../../assessment/warming/sentences.ts";
-import { HOUR, MINUTE } from "../../../runtime/time.ts";
+import { MINUTE } from "../../../runtime/time.ts";
 import { readSettings } from "../../../settings/store.ts";
 import { checkProfile } from "../../application/profile.ts";
 import { KIND } from "../../ingest/demand.ts";
@@ -14,7 +15,8 @@ import { missesSpared, wasRead } from "../../payoff/hits.ts";
 import { describeLives } from "./describe.ts";
 import { cacheLife, livesOf } from "./lives.ts";
 
-const { world, application, pass } = await usePasses();
+const { world, application, pass } = await usePasses({ readsClickHouse: false });
+const addShapes = useGivenSelection(world);
 const withFresh = (fresh: unknown) => ({ ...JSON.parse(SILENT_PROFILE.APPLICATION_JSON), fresh });
 
 function claimBehind(name: keyof typeof CACHES) {
@@ -35,7 +37,7 @@ test("a result is warmed again after the cache is emptied, not before, and its c
   world.configure({ ...application.env, APPLICATION_JSON: JSON.stringify(withFresh(fresh)) });
   await world.set({ WEB_ANALYTICS_WARMING_FRESH_SECONDS: null });
   application.freshMs = MINUTE;
-  await world.addLog(world.runs(7, { kind: "WebQ" }, 2, { at: world.ago(5 * HOUR), ms: 900 }));
+  await addShapes(7, 1, { ms: 900 });
   // The passes are at 13:05, 14:05, 15:05 and 16:05, and the cache is emptied at 13:30 and 16:30.
   expect(await Array.fromAsync(range(4), async () => (await pass()).warmed)).toEqual([1, 1, 0, 0]);
   expect(await world.rows(sql`select distinct clock from warms`)).toEqual([{ clock: fresh[0] }]);

@@ -92,6 +92,8 @@ test("one tenant who forces 30 refreshes leaves 40 others their warms, and a sto
 
 test("savings, status and doctor give the same life, in the same words", async () => {
   await world.addLog(asRows(play(asks, { life: 600 }).log.filter(({ time }) => time > FIRST_DAY + 10 * DAY)));
+  // Most of a replay's work is to learn the forecast, which happens with each selection.
+  await world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 7 * DAY });
   await select(world);
   const run = async (...args: string[]) => (await forerunner(args, world.commandEnv())).stdout;
   const [savings, status, text] = await Promise.all([run("savings", "--json"), run("status", "--json"), run("status")]);
