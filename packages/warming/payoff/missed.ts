@@ -12,7 +12,7 @@ import type { Logged, SentWarm } from "./hits.ts";
 
 /** With fewer expected reads than this, the share is mostly chance. */
 const LEAST_READS = 30;
-/** A fleet that expects fewer reads than this in a day is judged on more days: one of 4 tenants expects 20 to 150. */
+/** A fleet that expects fewer reads than this in a day is judged on more days. With 4 tenants, a day has about 30 to 100. */
 const ENOUGH_READS = 300;
 const LONGEST_LOOK_BACK = 7 * DAY;
 /**
