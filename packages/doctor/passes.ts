@@ -39,8 +39,8 @@ async function checkWarmer(host: Host): Promise<Finding> {
 
 async function checkMisses({ env, now }: Host): Promise<Finding> {
   const lately = await readLatelyMissed(connectPostgres(env), now());
-  if (!lately) return ok("too few warms were expected to be read in the last day to tell");
-  const detail = `in the last day, ${describeMissed(lately.missed)}`;
+  if (!lately) return ok("too few warms were expected to be read in the latest passes to tell");
+  const detail = `in the latest passes, ${describeMissed(lately.missed)}`;
   return lately.isAlarming ? fail(detail, USUAL_CAUSES) : ok(detail);
 }
 

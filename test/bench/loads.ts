@@ -31,7 +31,8 @@ async function withForerunner(world: World, asks: Ask[], application: Applicatio
     call: () => world.api("POST", `/projects/${encodeURIComponent(project)}/warm`, { force: true }),
   }));
   await using live = await startLive(world, asks, application, WARMED_FROM, PROFILE, calls);
-  await live.runUntil(UNTIL);
+  // One hour more, so that the log has all of the last one.
+  await live.runUntil(UNTIL + 3600);
   return { ...scoreOf(live), note: `; WarmsMissed ${world.metrics.WarmsMissed ? "fired" : "silent"}` };
 }
 

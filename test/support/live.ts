@@ -8,15 +8,28 @@ import type { World } from "./world.ts";
 
 const HOUR = 3600;
 
-/** The application has been running since the first of `asks`, and warming starts at `from`, a whole hour. */
-export async function startLive(world: World, asks: Ask[], application: Application, from: number, env = {}) {
+/** The application has been running since the first of `asks`, and warming starts at `from`, a whole hour. Each of
+ * `calls`, which are in order of time, is made when the clock reaches it. */
+export async function startLive(
+  world: World,
+  asks: Ask[],
+  application: Application,
+  from: number,
+  env = {},
+  calls: { at: number; call(): Promise<unknown> }[] = [],
+) {
   const running = runApplication(application);
   let [asked, logged, warmedUntil] = [0, 0, from];
   const now = () => Number(world.time) / 1000;
   function askUntil(time: number) {
     while (asks[asked]?.at <= time) running.ask(asks[asked++]);
   }
+  const toCall = [...calls];
   async function goTo(time: number) {
+    while (toCall[0]?.at <= time) {
+      await world.runUntil(toCall[0].at * 1000);
+      await toCall.shift().call();
+    }
     await world.runUntil(time * 1000);
     askUntil(time);
     await world.addLog(asRows(running.log.slice(logged), logged));
@@ -38,6 +51,7 @@ export async function startLive(world: World, asks: Ask[], application: Applicat
   return {
     [Symbol.asyncDispose]: server.close,
     log: running.log,
+    waited: running.waited,
     /** Runs the schedules up to `until`, or until `isDone` after a pass. */
     async runUntil(until: number, isDone = () => false) {
       for (; warmedUntil < until && !isDone(); warmedUntil += HOUR) {

@@ -8,6 +8,7 @@ import { dayOf } from "../../warming/forecast/history.ts";
 import { readAnsweredLife } from "../../warming/forecast/ttl/answers.ts";
 import type { Lives } from "../../warming/forecast/ttl/lives.ts";
 import { readObservation } from "../../warming/forecast/ttl/observation.ts";
+import { readChanges } from "../../warming/ingest/changes.ts";
 import { movingFields, unroundedShare } from "../../warming/ingest/date-fields.ts";
 import type { Funnel } from "../../warming/ingest/funnel.ts";
 import { traceFunnel } from "../../warming/ingest/funnel.ts";
@@ -93,7 +94,13 @@ async function readLog(subject: Subject, question: WarmingQuestion, now: Date): 
   const trace = await readTrace(reader, span, { keepsTexts: onWarm !== undefined });
   // FRESH_SECONDS with --set asks what another life would do, and so goes before what the application's answers say.
   const answered = isGiven(subject, userName("FRESH_SECONDS")) ? null : await readAnsweredLife(db);
-  const found = findCache(trace, settings, { stored: await readObservation(db), answered }, hits);
+  const changesOf = await readChanges(
+    db,
+    trace.variants.map(({ project_id }) => project_id),
+    logEnd,
+    span[0],
+  );
+  const found = findCache(trace, settings, { stored: await readObservation(db), answered, changesOf }, hits);
   const { lives } = found;
   if (!trace.variants.length) {
     const funnel = await traceFunnel(reader, settings, logEnd, { days });

@@ -23,6 +23,13 @@ export interface Logged {
   rows: [time: number, kind: number][];
   /** Its dates move. */
   moves: boolean;
+  /** When the application said that its project's data had changed. */
+  changes?: number[];
+}
+
+/** A change ends the warm's result, even if it came before the warm was answered. */
+export function changeAfter({ sent }: SentWarm, { changes }: Logged): number {
+  return changes?.find((time) => time > sent) ?? Infinity;
 }
 
 /** A short-lived result is followed until the next pass. */
@@ -31,9 +38,9 @@ export function followedUntil({ sent, life, clock }: SentWarm): number {
 }
 
 /** Whether the first request after the warm, while its result should have lasted, was a hit. */
-export function wasRead({ planned, sent, life, clock }: SentWarm, { rows, moves }: Logged): boolean {
+export function wasRead({ planned, sent, life, clock }: SentWarm, { rows, moves, changes }: Logged): boolean {
   const [time = Infinity, kind] = rows.find((row) => row[0] >= sent && row[1] !== KIND.warm) ?? [];
-  return kind === KIND.hit && time < servesUntil(sent, life, { moves, clock }, planned);
+  return kind === KIND.hit && time < servesUntil(sent, life, { moves, clock, changes }, planned);
 }
 
 /**
@@ -43,12 +50,13 @@ export function wasRead({ planned, sent, life, clock }: SentWarm, { rows, moves 
 export function missesSpared(warm: SentWarm, logged: Logged): number {
   if (!wasRead(warm, logged)) return 0;
   const { sent, life, clock, covered_until, cost_ms } = warm;
-  const { rows, moves } = logged;
-  const expiryOf = (computedAt: number): number => servesUntil(computedAt, life, { moves, clock });
+  const { rows, moves, changes } = logged;
+  const expiryOf = (computedAt: number): number => servesUntil(computedAt, life, { moves, clock, changes });
   const cost = cost_ms / SECOND;
   // Hits up to `covered_until` are credited to the previous warm. With a life under an hour, that warm is followed only
   // until this pass, so they are credited here.
   const from = life < PASS_PERIOD ? sent : Math.max(sent, covered_until);
+  const until = Math.min(followedUntil(warm), changeAfter(warm, logged));
 
   let [spared, realExpiry, unwarmedExpiry] = [0, 0, 0];
   for (const [time, kind] of rows) {
@@ -61,7 +69,7 @@ export function missesSpared(warm: SentWarm, logged: Logged): number {
       const shouldHit = start < realExpiry || (start >= sent && start < expiryOf(sent));
       const wouldMiss = isHit === shouldHit ? start >= unwarmedExpiry : !isHit;
       if (wouldMiss) unwarmedExpiry = expiryOf(start + cost);
-      if (start >= from && start < followedUntil(warm)) spared += Number(wouldMiss) - Number(!isHit);
+      if (start >= from && start < until) spared += Number(wouldMiss) - Number(!isHit);
     }
     if (!isHit) realExpiry = expiryOf(time);
   }

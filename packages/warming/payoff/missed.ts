@@ -9,6 +9,7 @@ import { DAY, plus, SECOND } from "../../runtime/time.ts";
 import { SURE_SHARE_OF_LIFE, servesUntil } from "../forecast/history.ts";
 import { KIND } from "../ingest/demand.ts";
 import type { Logged, SentWarm } from "./hits.ts";
+import { changeAfter } from "./hits.ts";
 
 /** With fewer expected reads than this, the share is mostly chance. */
 const LEAST_READS = 30;
@@ -30,13 +31,15 @@ export const USUAL_CAUSES =
 const CLOCK_SLACK = 300;
 
 /** `ms` is how long the application took to answer it. */
-export function wasMissed(warm: SentWarm & { ms: number }, { rows, moves }: Logged): boolean {
+export function wasMissed(warm: SentWarm & { ms: number }, logged: Logged): boolean {
+  const { rows, moves } = logged;
   const { planned, sent, ms, cost_ms, life, clock } = warm;
   const answered = sent + ms / SECOND;
   // The log has the time at which a computation ended. One that began before the warm was answered could not have hit.
   const from = answered + cost_ms / SECOND;
   const [replaced = Infinity] = rows.find(([time, kind]) => kind === KIND.warm && time > from + CLOCK_SLACK) ?? [];
-  const until = Math.min(servesUntil(answered, SURE_SHARE_OF_LIFE * life, { moves, clock }, planned), replaced);
+  const expires = servesUntil(answered, SURE_SHARE_OF_LIFE * life, { moves, clock }, planned);
+  const until = Math.min(expires, replaced, changeAfter(warm, logged));
   return rows.some(([time, kind]) => kind === KIND.computed && time > from && time < until);
 }
 

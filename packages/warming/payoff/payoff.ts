@@ -26,18 +26,26 @@ export interface Payoff {
   forecast: { read: number; waiting_saved_seconds: number };
   /** Null when hits are not logged. */
   measured: Measured | null;
+  /** The part that the application asked for. The rest was scheduled or manual. */
+  requested: { warms: number; query_seconds: number; waiting_saved_seconds: number | null };
   /** These two are of the days with a holdout: the warms that it withheld, and the projects, added up over those days. */
   withheld: number;
   holdout: { days: number; project_days: number };
 }
 
-const settledPass = z.object({ started_at: z.date(), withheld: z.number(), payoff: passPayoff });
+const settledPass = z.object({
+  started_at: z.date(),
+  requested: z.boolean(),
+  withheld: z.number(),
+  payoff: passPayoff,
+});
 type SettledPass = z.infer<typeof settledPass>;
 
 function sumPayoff(passes: SettledPass[]): Payoff {
-  const sum = (amount: (pass: SettledPass) => number | undefined): number =>
-    passes.reduce((total, pass) => total + (amount(pass) ?? 0), 0);
+  const sum = (amount: (pass: SettledPass) => number | undefined, some = passes): number =>
+    some.reduce((total, pass) => total + (amount(pass) ?? 0), 0);
   const warms = sum(({ payoff }) => payoff.warms);
+  const requested = passes.filter((pass) => pass.requested);
   const holdoutDays = passes.filter(({ payoff }) => payoff.holdout).length;
 
   let measured: Measured | null = null;
@@ -68,6 +76,12 @@ function sumPayoff(passes: SettledPass[]): Payoff {
       waiting_saved_seconds: sum(({ payoff }) => payoff.forecast_saved_ms) / SECOND,
     },
     measured,
+    requested: {
+      warms: sum(({ payoff }) => payoff.warms, requested),
+      query_seconds: sum(({ payoff }) => payoff.spent_ms, requested) / SECOND,
+      waiting_saved_seconds:
+        measured?.by === "hits" ? sum(({ payoff }) => payoff.counted?.saved_ms, requested) / SECOND : null,
+    },
     withheld: sum(({ withheld }) => withheld),
     holdout: { days: holdoutDays, project_days: sum(({ payoff }) => payoff.holdout?.project_days) },
   };
@@ -93,7 +107,7 @@ export async function readPayoff(db: Postgres, days: number, now: Date): Promise
   const since = startOfDays(days, now);
   const passes = await db.rows(
     settledPass,
-    sql`select started_at, withheld, payoff from warm_passes where payoff is not null and started_at >= ${since} order by 1`,
+    sql`select started_at, requested, withheld, payoff from warm_passes where payoff is not null and started_at >= ${since} order by 1`,
   );
   return {
     days: [...Map.groupBy(passes, ({ started_at }) => dateOf(started_at))].map(([day, some]) => ({
@@ -114,11 +128,16 @@ export function describeMethod({ measured, holdout }: Payoff): string {
   return `estimated from the projects that went without warming on ${counted(holdout.days, "whole day")} (95% interval: ${low} to ${high})`;
 }
 
+function describeRequested({ warms, query_seconds, waiting_saved_seconds: saved }: Payoff["requested"]): string {
+  const spared = saved === null ? "" : ` and spared ${duration(saved * SECOND)}`;
+  return ` Of those, the application asked for ${counted(warms, "warm")}, which took ${duration(query_seconds * SECOND)}${spared}.`;
+}
+
 export function payoffNote({ days, total }: DailyPayoff): string {
   if (!total) return "No pass has a payoff yet. It is known once the pass's results have expired.";
-  const { measured, forecast, query_seconds } = total;
+  const { measured, forecast, query_seconds, requested } = total;
   const spared = duration((measured ?? forecast).waiting_saved_seconds * SECOND);
-  const spent = `Its warms took ${duration(query_seconds * SECOND)} on ${counted(days.length, "day")}.`;
+  const spent = `Its warms took ${duration(query_seconds * SECOND)} on ${counted(days.length, "day")}.${requested.warms ? describeRequested(requested) : ""}`;
   return measured
     ? `Warming has spared users ${spared} of query time, ${describeMethod(total)}. ${spent}`
     : `Warming was forecast to spare users ${spared} of query time. That is not measured, since the application does not log cache hits. ${spent}`;

@@ -1,6 +1,7 @@
 // Settling a pass from the demand store: when it happens, and what it finds.
 import sql from "sql-template-tag";
 import { beforeEach, describe, expect, test } from "vitest";
+import { forerunner } from "../../../test/support/cli.ts";
 import { range } from "../../../test/support/random.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
 import { DAY, HOUR, MINUTE } from "../../runtime/time.ts";
@@ -155,4 +156,39 @@ test("with a TTL under 15 minutes, the payoff says that it is approximate", asyn
   const payoff = await readPayoff(world.db, 1, world.time);
   expect(payoff.total.measured).toMatchObject({ read: 1, waiting_saved_seconds: 4, is_approximate: true });
   expect(payoffNote(payoff)).toContain("only approximately");
+});
+
+describe("when the application says that its data has changed", () => {
+  test("a user who then has a warmed result computed again has not missed it", async () => {
+    await addVisits();
+    const { request, payoff } = await warmOnce();
+    world.advance(10 * MINUTE);
+    await world.api("POST", "/projects/7/warm", { force: true });
+    await request(25);
+    await planAfter(2);
+    expect((await payoff()).missed.ms).toBe(0);
+  });
+
+  test("a hit after the requested warm is credited to that warm alone, and each command tells the two apart", async () => {
+    application.logsHits = true;
+    await addVisits({ logsHits: true });
+    await pass(1);
+    expect(await application.ask("7", QUERY)).toBe(true);
+    world.advance(10 * MINUTE + 500);
+    await world.api("POST", "/projects/7/warm", { force: true });
+    await world.drain(["warm"]);
+    world.advance(MINUTE);
+    expect(await application.ask("7", QUERY)).toBe(true);
+    world.configure({});
+    await planAfter(3);
+
+    const { total } = await readPayoff(world.db, 1, world.time);
+    expect(total).toMatchObject({ warms: 2, measured: { waiting_saved_seconds: 8 } });
+    expect(total.requested).toEqual({ warms: 1, query_seconds: 4, waiting_saved_seconds: 4 });
+    expect(world.metrics).toMatchObject({ WarmSeconds: 8, WarmSecondsSpared: 8, WarmSecondsMissed: 0 });
+    const status = (await forerunner(["status"], world.commandEnv())).stdout;
+    expect(status).toMatch(/requested warms +since .*1 warmed/);
+    expect(status).toContain("the application asked for 1 warm, which took 4 s and spared 4 s");
+    expect((await forerunner(["explain", "7"], world.commandEnv())).stdout).toContain("warmed (on request)");
+  });
 });

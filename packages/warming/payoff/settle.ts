@@ -7,9 +7,10 @@ import { inBatches } from "../../runtime/batches.ts";
 import type { Host } from "../../runtime/host.ts";
 import { inPages } from "../../runtime/pages.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
-import { epochSeconds, HOUR_SECONDS } from "../../runtime/time.ts";
+import { epochSeconds, HOUR_SECONDS, SECOND } from "../../runtime/time.ts";
 import { cacheClock, hourOf } from "../forecast/history.ts";
 import { PASS_PERIOD } from "../forecast/timing.ts";
+import { readChanges } from "../ingest/changes.ts";
 import { readExtent } from "../ingest/slices.ts";
 import type { Span } from "../ingest/spans.ts";
 import { lookbackStart, SLICE } from "../ingest/spans.ts";
@@ -87,11 +88,11 @@ export function payoffOf(
   };
 }
 
-function loggedOf({ entries, dated_on }: AskedVariant): Logged {
+function loggedOf({ entries, dated_on }: AskedVariant, changes: number[]): Logged {
   const rows = entries.flatMap(({ first, last, kind }) =>
     [...new Set([first, last])].map((time): [number, number] => [time, kind]),
   );
-  return { rows: rows.sort((a, b) => a[0] - b[0] || a[1] - b[1]), moves: dated_on > 0 };
+  return { rows: rows.sort((a, b) => a[0] - b[0] || a[1] - b[1]), moves: dated_on > 0, changes };
 }
 
 async function readLogged(
@@ -108,9 +109,12 @@ async function readLogged(
   const warmed = new Set(warms.map(({ variant_id }) => variant_id));
   const logged = new Map<string, Logged>();
   for await (const projects of inBatches(new Set(warms.map(({ project_id }) => project_id)), { count: 1000 })) {
+    const changesOf = await readChanges(store.db, projects, new Date(span[1] * SECOND), span[0]);
     for await (const project of readDemand(store, span, projects)) {
+      // In whole seconds, as the warms' times are. A forced warm may follow its change within the second.
+      const changes = changesOf(project.project_id).map(Math.floor);
       for (const [id, variant] of possibleVariantsOf(project, store.dates))
-        if (warmed.has(id)) logged.set(id, loggedOf(variant));
+        if (warmed.has(id)) logged.set(id, loggedOf(variant, changes));
     }
   }
   return logged;
@@ -128,6 +132,20 @@ async function readWarmed(db: Postgres, { id, started_at }: PastPass): Promise<P
       order by position`,
   );
   return (await Array.fromAsync(pages)).flat();
+}
+
+/** Two planners may settle one pass. Only the one that stores its payoff counts it. */
+async function storePayoff(host: Host, db: Postgres, { id }: PastPass, payoff: PassPayoff): Promise<void> {
+  const settled = await db.rows(
+    z.unknown(),
+    sql`
+      with removed as (delete from warms where pass_id = ${id} and request_id is null)
+      update warm_passes set payoff = ${JSON.stringify(payoff)}, settled_at = ${host.now()} where id = ${id} and payoff is null returning id`,
+  );
+  if (!settled.length) return;
+  // A counter cannot fall, and a pass can spare less than nothing.
+  host.count("WarmSecondsSpared", Math.max(payoff.counted?.saved_ms ?? 0, 0) / SECOND);
+  host.count("WarmSecondsMissed", (payoff.missed?.ms ?? 0) / SECOND);
 }
 
 export async function settlePasses({ host, store }: { host: Host; store: DemandStore }): Promise<void> {
@@ -148,9 +166,6 @@ export async function settlePasses({ host, store }: { host: Host; store: DemandS
   );
   for (const pass of passes) {
     const warms = await readWarmed(db, pass);
-    const payoff = JSON.stringify(payoffOf(warms, await readLogged(store, pass, warms), pass));
-    await db.run(sql`
-      with settled as (update warm_passes set payoff = ${payoff}, settled_at = ${host.now()} where id = ${pass.id} and payoff is null)
-      delete from warms where pass_id = ${pass.id} and request_id is null`);
+    await storePayoff(host, db, pass, payoffOf(warms, await readLogged(store, pass, warms), pass));
   }
 }

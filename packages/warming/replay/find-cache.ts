@@ -4,7 +4,7 @@ import { SECOND } from "../../runtime/time.ts";
 import type { Computed } from "../forecast/ttl/gaps.ts";
 import type { Life, Lives } from "../forecast/ttl/lives.ts";
 import { livesOf } from "../forecast/ttl/lives.ts";
-import type { Observation } from "../forecast/ttl/observation.ts";
+import type { Observation, Signs } from "../forecast/ttl/observation.ts";
 import { conclude, noSigns, noteComputations, noteHits } from "../forecast/ttl/observation.ts";
 import { KIND } from "../ingest/demand.ts";
 import { lookbackStart } from "../ingest/spans.ts";
@@ -19,6 +19,7 @@ export interface KnownOfCache {
   stored?: Observation;
   /** The median life in the application's answers. */
   answered?: number | null;
+  changesOf?: Signs["changesOf"];
 }
 
 /** `--hits`: whether the forecast is to see cache hits, whatever the log has. */
@@ -35,10 +36,11 @@ export interface FoundCache {
 }
 
 /** With nothing stored to go on, it takes the whole trace. Otherwise it takes the lookback, as the stage does. */
-function findLives(trace: Trace, settings: WarmingSettings, { stored, answered = null }: KnownOfCache): Lives {
+function findLives(trace: Trace, settings: WarmingSettings, known: KnownOfCache): Lives {
+  const { stored, answered = null, changesOf } = known;
   const now = new Date(trace.until * SECOND);
   const from = stored ? lookbackStart(settings.DAYS, now) : 0;
-  const signs = noSigns(trace.profile);
+  const signs = noSigns(trace.profile, changesOf);
   for (const variant of trace.variants) {
     const rows = variant.rows.filter(([time]) => time >= from);
     const demand = rows.filter(isOfUser).length;

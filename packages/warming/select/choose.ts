@@ -3,11 +3,13 @@
 
 import { inBatches } from "../../runtime/batches.ts";
 import { openSpool } from "../../runtime/spool.ts";
+import { SECOND } from "../../runtime/time.ts";
 import type { SampledProject } from "../forecast/sample.ts";
 import { sampledAmong, sampleProject, variantDraw } from "../forecast/sample.ts";
 import type { Computed } from "../forecast/ttl/gaps.ts";
 import type { Signs } from "../forecast/ttl/observation.ts";
 import { noteComputations, noteHits } from "../forecast/ttl/observation.ts";
+import { readChanges } from "../ingest/changes.ts";
 import { barredProjects } from "../ingest/deleted.ts";
 import type { Entry, ProjectDemand, QueryDay } from "../ingest/demand.ts";
 import { KIND, requestsIn } from "../ingest/demand.ts";
@@ -103,6 +105,7 @@ async function* findCandidates(
 ): AsyncGenerator<CandidateProject> {
   const barred = await barredProjects(store.db, settings);
   const inSample = sampledAmong((await storedProjects(store, span)).filter((id) => !barred.has(id)));
+  sampled.signs.changesOf = await readChanges(store.db, [...inSample], new Date(span[1] * SECOND), lookback);
   for await (const project of readDemand(store, span)) {
     const { project_id, queries, texts } = project;
     if (barred.has(project_id)) continue;

@@ -66,7 +66,7 @@ async function warnOfMisses({ host, db }: WarmPlanner): Promise<void> {
   const lately = await readLatelyMissed(db, host.now());
   if (!lately?.isAlarming) return;
   host.count("WarmsMissed");
-  host.log("warn", `in the last day, ${describeMissed(lately.missed)}. ${USUAL_CAUSES}`);
+  host.log("warn", `in the latest passes, ${describeMissed(lately.missed)}. ${USUAL_CAUSES}`);
 }
 
 /** Stores a pass's warms, and calls for a sender. Gives why there is no pass, if so. */

@@ -82,3 +82,12 @@ test("a gap may start at one of our warms, but never ends at one", () => {
     ]),
   ).toEqual([{ start: 4199.1, seconds: 3700, afterMs: 900 }]);
 });
+
+test("a gap in which the project's data changed shows no TTL, and the others keep their lengths", () => {
+  const computations = [0, 1000, 5000, 12_000].map((time) => [false, time, time, 0]);
+  expect(gapsOf(computations, false, [3000]).map(({ seconds }) => seconds)).toEqual([
+    1000,
+    Number.MAX_SAFE_INTEGER,
+    7000,
+  ]);
+});

@@ -25,7 +25,7 @@ export interface WeighedGap {
  * `computations` are in order of time. A gap may start at one of our warms, but never ends at one: a warm can be forced,
  * and comes when our schedule says.
  */
-export function gapsOf(computations: Computed[], moves = false): Gap[] {
+export function gapsOf(computations: Computed[], moves = false, changes: number[] = []): Gap[] {
   const gaps: Gap[] = [];
   let previous: number | undefined;
   let afterMs = 0;
@@ -38,10 +38,13 @@ export function gapsOf(computations: Computed[], moves = false): Gap[] {
     }
   }
   if (areRegular(gaps.map(({ seconds }) => seconds))) return [];
-  // If its dates move, another day's computation was of another text, so the gap shows no life. It is made endless, so
-  // that it still counts in the total.
-  const spansTexts = ({ start, seconds }: Gap): boolean => moves && dayOf(start) !== dayOf(start - seconds);
-  return gaps.map((gap) => (spansTexts(gap) ? { ...gap, seconds: Number.MAX_SAFE_INTEGER } : gap));
+  // If its dates move, another day's computation was of another text. If its data changed, the application dropped the
+  // result early. Such a gap shows no life. It is made endless, so that it still counts in the total.
+  function wasCutShort({ start, seconds }: Gap): boolean {
+    if (moves && dayOf(start) !== dayOf(start - seconds)) return true;
+    return changes.some((time) => time > start - seconds && time <= start + LEAST_PAUSE);
+  }
+  return gaps.map((gap) => (wasCutShort(gap) ? { ...gap, seconds: Number.MAX_SAFE_INTEGER } : gap));
 }
 
 /**

@@ -41,14 +41,16 @@ export type Observation = z.infer<typeof observation>;
 /** What a read of the log has found so far, in its sample of projects. */
 export interface Signs {
   profile: Profile;
+  /** When the application said that a project's data had changed. */
+  changesOf(project: string): number[];
   /** For each variant that was asked for more than once, the share of its requests that were hits. */
   hitShares: { sum: number; count: number };
   entries: { when: string; requests: number; gaps: Map<string, Gap[]> }[];
 }
 
-export function noSigns(profile: Profile): Signs {
+export function noSigns(profile: Profile, changesOf: Signs["changesOf"] = () => []): Signs {
   const entries = freshEntries(profile).map(({ when }) => ({ when, requests: 0, gaps: new Map() }));
-  return { profile, hitShares: { sum: 0, count: 0 }, entries };
+  return { profile, changesOf, hitShares: { sum: 0, count: 0 }, entries };
 }
 
 export function noteHits({ hitShares }: Signs, hits: number, requests: number): void {
@@ -58,7 +60,7 @@ export function noteHits({ hitShares }: Signs, hits: number, requests: number): 
 }
 
 export function noteComputations(
-  { profile, entries }: Signs,
+  { profile, changesOf, entries }: Signs,
   project: string,
   { query, demand, dated_on }: { query: string; demand: number; dated_on: number },
   computations: Computed[],
@@ -66,7 +68,8 @@ export function noteComputations(
   const entry = entries[entryOf(profile, project, query)] as Signs["entries"][number];
   entry.requests += demand;
   const gaps = entry.gaps.get(project) ?? [];
-  if (gaps.length < GAPS_A_PROJECT) entry.gaps.set(project, gaps.concat(gapsOf(computations, dated_on > 0)));
+  if (gaps.length < GAPS_A_PROJECT)
+    entry.gaps.set(project, gaps.concat(gapsOf(computations, dated_on > 0, changesOf(project))));
 }
 
 /**
