@@ -1,6 +1,8 @@
 export default `
 -- The warms that the application asks for in one clock hour belong to one pass, which runs beside the others.
 alter table warm_passes add requested boolean not null default false;
+create index warm_passes_by_start on warm_passes (started_at);
+create index warm_passes_by_end on warm_passes (ends_at);
 
 create table warm_requests (
   id uuid primary key,

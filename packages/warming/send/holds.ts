@@ -26,6 +26,12 @@ export function holdUntil({ waits }: Holds, project: string, until: number): voi
   waits.set(project, Math.max(until, waits.get(project) ?? 0));
 }
 
+/** For a project that the application asks for anew. A wait that it was asked to keep still stands. */
+export function forgetFailures({ breakers, givenUp }: Holds, project: string): void {
+  breakers.delete(project);
+  givenUp.delete(project);
+}
+
 export function countFailure({ breakers }: Holds, project: string, cause: Cause): void {
   breakers.set(project, { failures: (breakers.get(project)?.failures ?? 0) + 1, cause });
 }

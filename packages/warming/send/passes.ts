@@ -126,8 +126,8 @@ const openPass = z.object({
   budget_ms: z.number(),
   max_requests: z.number(),
   has_sender: z.boolean(),
-  /** MAX_REQUESTS covers an hour's requested warms and its other pass together. These are the other's HTTP requests so far. */
-  other_requests: z.number(),
+  /** The saved HTTP requests of the passes that it shares MAX_REQUESTS with, by their ids. */
+  requests_beside: z.record(z.string(), z.number()),
   /** The rest is what earlier senders left. */
   spent_ms: z.number(),
   requests: z.number(),
@@ -140,22 +140,27 @@ const openPass = z.object({
 });
 export type OpenPass = z.infer<typeof openPass>;
 
+/** Of the row `pass`. */
+const HAS_UNPLANNED = sql`exists (select from warm_requests where pass_id = pass.id and planned_calls < calls)`;
+
 /** Those that have something to send: the latest scheduled or manual pass, and the passes of requested warms. */
 export function readOpenPasses(db: Postgres, now: Date): Promise<OpenPass[]> {
-  const hasUnplanned = sql`exists (select from warm_requests where pass_id = pass.id and planned_calls < calls)`;
+  const hour = sql`date_trunc('hour', pass.started_at, 'UTC')`;
+  // With `exists`, Postgres expects an early match, and scans all of the hourly pass's warms to find that there is none.
+  const firstWaiting = sql`(select min(position) from warms where pass_id = pass.id and outcome is null)`;
   return db.rows(
     openPass,
     sql`
       select id, requested, whole, started_at, ends_at, budget_ms, max_requests, spent_ms, requests, last_success, throttled,
         problem, rate_limited, pauses, hour is null and not requested as is_manual, ${isLeased("sender", now)} as has_sender,
         -- A pause with no outage only waits for the projects that the pass had then, and does not hold up a new request.
-        case when (pauses ->> 'outages')::int > 0 or not ${hasUnplanned} then paused_until end as paused_until,
-        (select coalesce(sum(requests), 0)::int from warm_passes other
-          where other.requested <> pass.requested and date_trunc('hour', other.started_at, 'UTC') = date_trunc('hour', pass.started_at, 'UTC')
-            and pass.max_requests > 0) as other_requests
+        case when (pauses ->> 'outages')::int > 0 or not ${HAS_UNPLANNED} then paused_until end as paused_until,
+        (select coalesce(json_object_agg(id, requests), '{}') from warm_passes other
+          where other.requested <> pass.requested and other.started_at >= ${hour} and other.started_at < ${hour} + interval '1 hour'
+        ) as requests_beside
       from warm_passes pass
       where shapes is not null and ends_at > ${now} and case
-        when requested then ${hasUnplanned} or exists (select from warms where pass_id = pass.id and outcome is null)
+        when requested then ${HAS_UNPLANNED} or ${firstWaiting} is not null
         else seq = (select seq from warm_passes where not requested order by seq desc limit 1) end
       order by seq`,
   );
@@ -172,10 +177,15 @@ export interface PassEnd {
   limit_reached?: boolean;
 }
 
-export function endPass(db: Postgres, id: string, { stopped, limit_reached }: PassEnd, now: Date): Promise<void> {
-  return db.run(sql`
-    update warm_passes set ends_at = ${now}, stopped = ${stopped ?? null}, limit_reached = ${limit_reached ?? false}
-    where id = ${id} and ends_at > ${now}`);
+/** A pass at its limit stays open until its last requests are planned, so that each of them can say what did not fit. */
+export async function endPass(db: Postgres, id: string, end: PassEnd, now: Date): Promise<void> {
+  const { stopped = null, limit_reached = false } = end;
+  await db.inTurn(
+    z.unknown(),
+    sql`
+      update warm_passes pass set ends_at = ${now}, stopped = ${stopped}, limit_reached = ${limit_reached}
+      where id = ${id} and ends_at > ${now} and not (${limit_reached} and ${HAS_UNPLANNED})`,
+  );
 }
 
 /** Removes the warms of closed passes that can have no payoff, with their queries, and all that is past its retention. */

@@ -2,6 +2,7 @@
 
 import sql from "sql-template-tag";
 import * as z from "zod";
+import { attemptAll } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
 import { epochSeconds, floorTo, HOUR } from "../../runtime/time.ts";
 import type { Profile } from "../application/profile.ts";
@@ -24,15 +25,13 @@ import { requestedPass } from "./passes.ts";
 import { planWarms } from "./plan.ts";
 import { withAllKnown } from "./plan-inputs.ts";
 import type { UnplannedRequest, WarmOptions } from "./requests.ts";
-import { checkProject, markRequestPlanned, readUnplanned } from "./requests.ts";
+import { checkProject, checkRoom, markRequestPlanned, readUnplanned } from "./requests.ts";
 import { fitInto, readRoom } from "./room.ts";
 import type { Warm } from "./warms.ts";
-import { storeWarms } from "./warms.ts";
+import { storeWarms, TURNS } from "./warms.ts";
 
 /** After so many, the sender starts their warms before it plans more. */
 const REQUESTS_AT_ONCE = 20;
-/** The sequence `warm_request_turns` starts again here. */
-const TURNS = 4_000_000;
 
 export interface RequestPlanner {
   host: Host;
@@ -81,22 +80,27 @@ export async function previewRequest(planner: RequestPlanner, project: string, o
   const { store, settings, now, lives } = basis;
   await checkProject(store.db, project, settings);
   const room = await readRoom(store.db, requestedPass(now), project, settings);
+  checkRoom(room, now);
   const warms = fitInto(room, await planProject(basis, project, options));
   return previewOf(warms, warms, lives);
 }
 
-/** Replaces the request's unsent warms. `underWay` are the pass's warms that have been sent, and have no stored outcome yet. */
+/**
+ * A forced call replaces the request's unsent warms. A plain one only adds to them, since they may be an earlier forced
+ * call's. `underWay` are the pass's warms that have been sent, and have no stored outcome yet.
+ */
 async function planRequest(basis: Basis, pass: OpenPass, request: UnplannedRequest, underWay: Warm[]): Promise<void> {
   const { store, settings, lives } = basis;
   const { id, project_id, force, turn } = request;
-  await store.db.inTurn(
-    z.unknown(),
+  const kept = await store.db.inTurn(
+    z.object({ variant_id: z.string() }),
     sql`
-      delete from warms where request_id = ${id} and (outcome is null or outcome = 'over_budget')
+      delete from warms where request_id = ${id} and (outcome = 'over_budget' or ${force} and outcome is null)
         and position <> all(${underWay.map(({ position }) => position)}::int[])`,
+    sql`select variant_id from warms where request_id = ${id} and outcome is null`,
   );
   // A warm that was sent before the data changed must be sent once more.
-  const covered = new Set(force ? [] : underWay.map(({ variant_id }) => variant_id));
+  const covered = new Set(force ? [] : [...underWay, ...kept].map(({ variant_id }) => variant_id));
   const wanted = (await planProject(basis, project_id, request)).filter(({ variant_id }) => !covered.has(variant_id));
   const room = await readRoom(store.db, { id: pass.id, time: floorTo(pass.started_at, HOUR) }, project_id, settings);
   const warms = fitInto(room, wanted).map((warm, place) => ({
@@ -112,12 +116,17 @@ async function planRequest(basis: Basis, pass: OpenPass, request: UnplannedReque
 
 /**
  * Plans some of the pass's requests, and gives whether it had any. Only its sender may call this, since only that knows
- * which warms are under way: `release` gives those, and lets go of all others.
+ * which warms are under way: `release` hears which projects have asked, gives those warms, and lets go of all others.
  */
-export async function planRequests(planner: RequestPlanner, pass: OpenPass, release: () => Warm[]): Promise<boolean> {
+export async function planRequests(
+  planner: RequestPlanner,
+  pass: OpenPass,
+  release: (projects: string[]) => Warm[],
+): Promise<boolean> {
   const requests = await readUnplanned(planner.store.db, pass.id, REQUESTS_AT_ONCE);
   if (!requests.length) return false;
-  const [underWay, basis] = [release(), await readBasis(planner)];
-  for (const request of requests) await planRequest(basis, pass, request, underWay);
+  const underWay = release(requests.map(({ project_id }) => project_id));
+  const basis = await readBasis(planner);
+  await attemptAll(...requests.map((request) => () => planRequest(basis, pass, request, underWay)));
   return true;
 }

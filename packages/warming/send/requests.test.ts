@@ -5,6 +5,7 @@ import { range } from "../../../test/support/random.ts";
 import { storeQueries } from "../../../test/support/stored-demand.ts";
 import { useGivenSelection } from "../../../test/support/use-given-selection.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
+import { outage } from "../../../test/support/world.ts";
 import { HOUR, MINUTE, SECOND } from "../../runtime/time.ts";
 import { readPasses } from "../payoff/totals.ts";
 
@@ -109,6 +110,19 @@ test("a forced request that comes while a warm is in flight gets that warm once 
   expect(await outcomeOf(first)).toMatchObject({ warmed: 2, pending: 0 });
 });
 
+test("a plain request that raises the limit leaves a forced one's waiting warm in place", async () => {
+  await storeQueries(world, "a", 1);
+  application.msOf = () => 20 * SECOND;
+  await ask("a", { limit: 1 });
+  onRequest(1, async () => {
+    await ask("a", { limit: 1, force: true });
+    await world.clock.keepWaiting(5 * SECOND);
+    await ask("a", { limit: 2 });
+  });
+  await send();
+  expect(received()).toEqual(["a 0", "a 0!"]);
+});
+
 test("a request overtakes an hourly pass whose slow warms hold every slot, and that pass still sends them all", async () => {
   await addShapes(range(30), 2, { ms: 1000 });
   await storeQueries(world, "asker", 1);
@@ -150,6 +164,49 @@ test("a flood of forced requests stays within its project's tenth, and another p
   await ask("other");
   await send();
   expect(application.warms).toHaveLength(13);
+});
+
+test("warms that take far longer than their estimates stop at the project's tenth", async () => {
+  await world.set({ WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 100 });
+  await storeQueries(world, "a", 10);
+  application.msOf = () => 10 * SECOND;
+  const asked = await ask("a");
+  await send();
+  // The second two start before the first two are saved.
+  expect(await outcomeOf(asked)).toMatchObject({ warmed: 4, over_budget: 6, pending: 0 });
+});
+
+test("a forced request gets a warm, though the one in flight then uses up the project's tenth", async () => {
+  await world.set({ WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 30 });
+  await storeQueries(world, "a", 1);
+  application.msOf = () => 3 * SECOND;
+  await ask("a");
+  onRequest(1, () => ask("a", { force: true }));
+  await send();
+  expect(received()).toEqual(["a 0", "a 0!"]);
+});
+
+test("a request that was accepted just before the budget ran out says what did not fit", async () => {
+  await world.set({ WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 2 });
+  await storeQueries(world, ["a", "late"], 1);
+  application.msOf = () => 2 * SECOND;
+  await ask("a");
+  let late: Awaited<ReturnType<typeof ask>>;
+  onRequest(1, async () => {
+    late = await ask("late");
+  });
+  await send();
+  expect(await outcomeOf(late)).toMatchObject({ over_budget: 1, pending: 0 });
+});
+
+test("a dry run is refused if the request would be", async () => {
+  await world.set({ WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 15 });
+  await storeQueries(world, "a", 1);
+  application.msOf = () => SECOND;
+  await ask("a");
+  await send();
+  const { stderr } = await forerunner(["warm", "--project", "a", "--force", "--dry-run"], world.commandEnv());
+  expect(stderr).toContain("their tenth");
 });
 
 test("a refusal says when to try again, and a forced one still records the change", async () => {
@@ -217,6 +274,42 @@ test("a project that must wait, or whose warm timed out, holds up neither other 
   for (const project of ["slow", "other"]) await ask(project);
   await send();
   expect(application.warms.map(({ project }) => project).sort()).toEqual(["other", "slow"]);
+});
+
+test("a project whose warm timed out is warmed at its next request, while the same sender is still at work", async () => {
+  await storeQueries(world, "slow", 1);
+  await storeQueries(world, "busy", 6);
+  application.msOf = (project) => (project === "slow" ? 2 * MINUTE : 35 * SECOND);
+  for (const project of ["slow", "busy"]) await ask(project);
+  onRequest(7, async () => {
+    application.msOf = () => 10 * SECOND;
+    await ask("slow", { force: true });
+  });
+  await send();
+  expect(application.warms.map(({ project }) => project)).toContain("slow");
+});
+
+test("projects that always fail do not pause the requested warms again once another has worked", async () => {
+  await storeQueries(world, ["a", "b", "c", "healthy", "next"], 1);
+  application.misbehave = (project) => (project.length === 1 ? new Response("", { status: 500 }) : undefined);
+  for (const project of ["a", "b", "c"]) await ask(project);
+  await world.runUntil(world.ago(-5 * MINUTE));
+  await ask("healthy");
+  await world.runUntil(world.ago(-15 * MINUTE));
+  const next = await ask("next");
+  await send();
+  expect(await outcomeOf(next)).toMatchObject({ warmed: 1 });
+});
+
+test("a request that cannot be planned holds up no other", async () => {
+  await storeQueries(world, ["unreadable", "a"], 1);
+  for (const project of ["unreadable", "a"]) await ask(project);
+  world.fault = ({ body }) => {
+    const isItsDemand = body.includes("demand_days") && body.includes("unreadable");
+    return isItsDemand && !application.requests.length ? outage() : undefined;
+  };
+  await send();
+  expect(received()).toEqual(["a 0", "unreadable 0"]);
 });
 
 test("an outage pauses the requested warms, which are sent when it is over", async () => {

@@ -13,6 +13,7 @@ import { readWarmingSettings } from "../settings.ts";
 import type { Nudging } from "./nudges.ts";
 import { post } from "./nudges.ts";
 import { requestedPass } from "./passes.ts";
+import type { Room } from "./room.ts";
 import { readRoom, whyNoRoom } from "./room.ts";
 
 export const MOST_WARMS = 500;
@@ -29,6 +30,14 @@ export async function checkProject(db: Postgres, project: string, settings: Warm
   if (deleted.length) throw wasDeleted(project);
   if (settings.BLOCKLIST.includes(project))
     throw new InputError(`Project "${project}" is on WEB_ANALYTICS_WARMING_BLOCKLIST.`, 403);
+}
+
+/** Throws if a limit of this hour is reached. `remark` follows the reason. */
+export function checkRoom(room: Room, now: Date, remark = ""): void {
+  const refusal = whyNoRoom(room);
+  if (!refusal) return;
+  const seconds = Math.ceil((plus(floorTo(now, HOUR), HOUR).getTime() - now.getTime()) / SECOND);
+  throw new LimitError(refusal + remark, seconds);
 }
 
 function wasDeleted(project: string): InputError {
@@ -65,7 +74,8 @@ async function storeRequest(
         insert into warm_requests (id, pass_id, project_id, requested_at, most_warms, force)
         select ${randomUUID()}, ${pass.id}, ${project}, ${now}, ${limit}, ${force}
         where not exists (select from joined) and not exists (select from deleted_projects where project_id = ${project})
-        on conflict do nothing returning id
+        -- After a lost answer the statement is run again, and must give the same id.
+        on conflict (id) do update set id = excluded.id returning id
       )
       select id from joined union all select id from added`,
   );
@@ -86,11 +96,8 @@ export async function requestWarms(
   await checkProject(db, project, settings);
   if (options.force) await noteChange(db, project, now);
 
-  const refusal = whyNoRoom(await readRoom(db, requestedPass(now), project, settings));
-  if (refusal) {
-    const seconds = Math.ceil((plus(floorTo(now, HOUR), HOUR).getTime() - now.getTime()) / SECOND);
-    throw new LimitError(`${refusal}${options.force ? " The change of its data is recorded." : ""}`, seconds);
-  }
+  const room = await readRoom(db, requestedPass(now), project, settings);
+  checkRoom(room, now, options.force ? " The change of its data is recorded." : "");
   const id = await storeRequest(db, project, options, settings, now);
   await post(asking, { until: requestedPass(now).ends_at });
   return id;
@@ -117,16 +124,20 @@ export function readUnplanned(db: Postgres, pass: string, count: number): Promis
   );
 }
 
-/** If it was called again meanwhile, it is still unplanned, and still forced if it was. */
+/**
+ * None of its warms has been sent since it was read. So a forced plan also covers the calls that came meanwhile, unless they
+ * raised the limit. After any other such call it is still unplanned, and still forced if it was.
+ */
 export async function markRequestPlanned(
   db: Postgres,
   pass: string,
-  { id, calls }: UnplannedRequest,
+  { id, calls, force, limit }: UnplannedRequest,
   hitsSeen: boolean,
 ): Promise<void> {
+  const covered = sql`case when ${force} and most_warms = ${limit} then calls else ${calls} end`;
   await db.inTurn(
     z.unknown(),
-    sql`update warm_requests set planned_calls = ${calls}, force = force and calls > ${calls} where id = ${id}`,
+    sql`update warm_requests set planned_calls = ${covered}, force = force and calls > ${covered} where id = ${id}`,
     sql`update warm_passes set shapes = (select count(*) from warms where pass_id = ${pass}), hits_seen = ${hitsSeen} where id = ${pass}`,
   );
 }

@@ -5,11 +5,14 @@ import * as z from "zod";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { HOUR, plus, SECOND } from "../../runtime/time.ts";
 import type { WarmingSettings } from "../settings.ts";
-import type { NewPass } from "./passes.ts";
+import type { NewPass, OpenPass } from "./passes.ts";
 import type { PlannedWarm } from "./plan.ts";
 
 /** Of the requested warms' budget, one project may use this much. */
 const PROJECT_SHARE = 0.1;
+
+/** Of a row of `warms`; null if it has no outcome or was not sent. As in the sender, a failure counts for no more than its estimate. */
+const SPENT_MS = sql`case when outcome in ('warmed', 'already_fresh') then ms when outcome is not null and ms is not null then least(ms, cost_ms) end`;
 
 /** What is neither spent nor queued. Times are in milliseconds. */
 export interface Room {
@@ -36,9 +39,7 @@ export async function readRoom(
       select
         (select coalesce(sum(spent_ms), 0) from warm_passes where id = ${pass.id})
           + (select coalesce(sum(cost_ms), 0) from warms where pass_id = ${pass.id} and outcome is null) as ms,
-        -- As in the sender, a failure counts for no more than its estimate.
-        coalesce(sum(case when outcome is null then cost_ms when outcome in ('warmed', 'already_fresh') then ms
-          when ms is not null then least(ms, cost_ms) end), 0)::float8 as project_ms,
+        coalesce(sum(case when outcome is null then cost_ms else ${SPENT_MS} end), 0)::float8 as project_ms,
         coalesce(max(cost_ms) filter (where outcome is null or ms is not null), 0) as largest_ms,
         (select coalesce(sum(requests), 0) from warm_passes where ${ofHour})::float8 + (select count(*) from (
           select from warms where outcome is null
@@ -56,6 +57,19 @@ export async function readRoom(
   };
 }
 
+/** The projects that have warms waiting in a pass of requested warms, though their earlier ones took all of their tenth. */
+export async function readOverspent(db: Postgres, pass: OpenPass): Promise<Set<string>> {
+  const rows = await db.rows(
+    z.object({ project_id: z.string() }),
+    sql`
+      select project_id from (select distinct project_id from warms where pass_id = ${pass.id} and outcome is null) waiting
+      where ${PROJECT_SHARE * pass.budget_ms}::float8 <= (
+        select sum(${SPENT_MS}) from warms
+        where request_id = any(array(select id from warm_requests where project_id = waiting.project_id and pass_id = ${pass.id})))`,
+  );
+  return new Set(rows.map(({ project_id }) => project_id));
+}
+
 /** Undefined if a request can be accepted. One is accepted only if another of its project's warms would fit. */
 export function whyNoRoom({ ms, projectMs, requests, largestWarmMs }: Room): string | undefined {
   if (requests <= 0) return "This hour's warms have reached WEB_ANALYTICS_WARMING_MAX_REQUESTS.";
@@ -65,11 +79,14 @@ export function whyNoRoom({ ms, projectMs, requests, largestWarmMs }: Room): str
   return undefined;
 }
 
-/** Marks the warms that do not fit. The first needs only some room, so that a query which costs more than a tenth can be warmed. */
+/**
+ * Marks the warms of an accepted request that do not fit. The first is not held to the project's tenth: a warm must follow
+ * the request, also if it costs more than that, or if those before it have since taken longer than their estimates.
+ */
 export function fitInto<Warm extends PlannedWarm>(room: Room, warms: Warm[]): Warm[] {
   let [ms, requests] = [Math.min(room.ms, room.projectMs), room.requests];
   return warms.map((warm, place) => {
-    const fits = requests > 0 && (place === 0 ? ms > 0 : warm.cost_ms <= ms);
+    const fits = requests > 0 && (place === 0 ? room.ms > 0 : warm.cost_ms <= ms);
     if (fits) [ms, requests] = [ms - warm.cost_ms, requests - 1];
     return { ...warm, fate: fits ? "fits" : "over_budget" };
   });

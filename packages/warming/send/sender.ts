@@ -21,16 +21,17 @@ import {
   pausesOf,
   startBlame,
 } from "./blame.ts";
-import { causeUnsent, waitingProjects } from "./holds.ts";
+import { causeUnsent, forgetFailures, waitingProjects } from "./holds.ts";
 import type { Lineup } from "./lineup.ts";
 import { openLineup } from "./lineup.ts";
 import type { OpenPass, PassEnd } from "./passes.ts";
 import { endPass } from "./passes.ts";
 import { needsForce } from "./plan.ts";
+import { readOverspent } from "./room.ts";
 import type { Slots } from "./slots.ts";
-import { fullProjects, mustWait, SLOTS_FOR_REQUESTED } from "./slots.ts";
+import { fullProjects, mustWait, requestsBeside, SLOTS_FOR_REQUESTED } from "./slots.ts";
 import type { EndedWarm, Progress, Warm } from "./warms.ts";
-import { saveProgress } from "./warms.ts";
+import { saveProgress, TURNS } from "./warms.ts";
 
 const SAVE_EVERY = 3 * SECOND;
 /** No warm starts if the last save is older than this. That bounds how long a deletion or the switch can go unnoticed. */
@@ -55,7 +56,7 @@ export interface Shift {
   keepAlive(): Promise<boolean>;
   slots: Slots;
   /** For a pass that gains warms while it is sent: stores some more, and gives whether there may be any. */
-  addWarms?(release: Lineup["release"]): Promise<boolean>;
+  addWarms?(release: (projects: string[]) => Warm[]): Promise<boolean>;
 }
 
 interface Sending extends Sender, Shift {
@@ -64,8 +65,6 @@ interface Sending extends Sender, Shift {
   progress: Omit<Progress, "pauses">;
   /** This pass's part of `slots.inFlight`. */
   inFlight: Set<Warm>;
-  /** Added to `slots.requests`, it gives all that counts against MAX_REQUESTS. */
-  earlierRequests: number;
   /** It is time to ask `addWarms` again. */
   mayHaveMore: boolean;
   /** How many warms have been answered in this shift. */
@@ -75,6 +74,8 @@ interface Sending extends Sender, Shift {
   causes: Map<string, number>;
   /** Deleted or blocklisted, as of `savedAt`. */
   barred: Set<string>;
+  /** Projects whose requested warms have used their share of the budget, as of `savedAt`. */
+  overspent: Set<string>;
   savedAt: number;
   /** Once this is set, no more warms start. With `hand_on`, the pass is left as it is, for another sender. */
   ending: PassEnd | "hand_on" | undefined;
@@ -93,12 +94,12 @@ export async function sendPass(sender: Sender, shift: Shift): Promise<void> {
     blame: startBlame(shift.pass),
     progress: { spent_ms, requests, last_success, throttled, problem, rate_limited, paused_until },
     inFlight: new Set(),
-    earlierRequests: requests + shift.pass.other_requests - slots.requests,
     mayHaveMore: false,
     answers: 0,
     unsaved: [],
     causes: new Map(shift.pass.pauses.causes),
     barred: new Set(),
+    overspent: new Set(),
     savedAt: -Infinity,
     ending: undefined,
     change: Promise.withResolvers(),
@@ -124,18 +125,27 @@ export async function sendPass(sender: Sender, shift: Shift): Promise<void> {
   if (sending.ending !== "hand_on") await endPass(sender.db, id, sending.ending, sender.host.now());
 }
 
-async function takeNewWarms(sending: Sending): Promise<void> {
+/** Gives whether there were any. */
+async function takeNewWarms(sending: Sending): Promise<boolean> {
   const { lineup, blame, progress, addWarms } = sending;
-  sending.mayHaveMore = (await addWarms?.(lineup.release)) ?? false;
-  if (!sending.mayHaveMore) return;
-  // With no outage, a pause only waited for the projects that the pass had then.
-  if (!blame.outages) progress.paused_until = null;
+  sending.mayHaveMore = false;
+  const hadSome = await addWarms?.((projects) => {
+    for (const project of projects) forgetFailures(blame.holds, project);
+    // With no outage, a pause only waited for the projects that the pass had then.
+    if (!blame.outages) progress.paused_until = null;
+    return lineup.release();
+  });
+  if (!hadSome) return false;
+  sending.mayHaveMore = true;
   sending.change.resolve();
+  return true;
 }
 
 async function startAllThatCan(sending: Sending): Promise<void> {
   const { host, pass, lineup, blame, inFlight, slots } = sending;
-  if (sending.mayHaveMore && !sending.ending) await takeNewWarms(sending);
+  // A request that cannot be planned must not hold up the warms of those that were.
+  if (sending.mayHaveMore && !sending.ending)
+    await takeNewWarms(sending).catch((error) => noteStoreFailure(sending, error));
   while (mayStart(sending)) {
     const waits = waitingProjects(blame.holds, host.now().getTime());
     const paused = waits.map(([project]) => project);
@@ -144,6 +154,8 @@ async function startAllThatCan(sending: Sending): Promise<void> {
     if (isInDoubt(blame)) {
       const probe = await lineup.draw([...busy, ...full, ...paused, ...blame.holds.givenUp.keys()], blame.outages);
       if (!probe) apply(sending, concludeUnexplained(blame));
+      // Another pass may have started warms of its project during the draw.
+      else if (fullProjects(slots.inFlight).includes(probe.project_id) || mustWait(probe, slots)) return;
       else if (mayStart(sending)) take(sending, probe);
       continue;
     }
@@ -160,6 +172,7 @@ async function startAllThatCan(sending: Sending): Promise<void> {
     if (inFlight.size || lineup.waiting().some(isNext) || sending.mayHaveMore) return;
 
     // Nothing can be sent, and no answer is on its way.
+    if (await takeNewWarms(sending)) continue;
     if (blame.unexplained.length) apply(sending, concludeUnexplained(blame));
     else if (waits.length) waitForProjects(sending, waits);
     else sending.ending = pass.requested ? "hand_on" : {};
@@ -180,12 +193,14 @@ function mayStart(sending: Sending): boolean {
 
 /** Sends a warm, unless its project is to get no more. */
 function take(sending: Sending, warm: Warm): void {
-  const { lineup, blame, barred } = sending;
+  const { lineup, blame, barred, overspent } = sending;
   const { position, project_id } = warm;
   lineup.take(warm);
   const cause = causeUnsent(blame.holds, project_id);
+  const isFirstOfRequest = position < TURNS;
   if (barred.has(project_id)) record(sending, { position, outcome: "project_gone" });
   else if (cause) record(sending, { position, ...cause });
+  else if (overspent.has(project_id) && !isFirstOfRequest) record(sending, { position, outcome: "over_budget" });
   else start(sending, warm);
 }
 
@@ -194,14 +209,14 @@ function record({ unsaved, causes }: Sending, ended: EndedWarm): void {
   if (ended.problem && !ended.is_put_back) causes.set(ended.problem, (causes.get(ended.problem) ?? 0) + 1);
 }
 
-function hasRequestsLeft({ pass, slots, earlierRequests }: Sending): boolean {
-  return !pass.max_requests || earlierRequests + slots.requests < pass.max_requests;
+function hasRequestsLeft({ pass, slots, progress }: Sending): boolean {
+  return !pass.max_requests || progress.requests + requestsBeside(pass, slots) < pass.max_requests;
 }
 
 /** Gives how many the pass has made. */
-function countRequests({ progress, slots }: Sending, count: number): number {
-  slots.requests += count;
+function countRequests({ pass, progress, slots }: Sending, count: number): number {
   progress.requests += count;
+  slots.made.set(pass.id, { pass, requests: progress.requests });
   return progress.requests;
 }
 
@@ -329,6 +344,7 @@ async function save(sending: Sending): Promise<void> {
 
   const [isOurs, settings] = await Promise.all([sending.keepAlive(), readWarmingSettings(db)]);
   sending.barred = new Set([...deleted, ...settings.BLOCKLIST]);
+  if (pass.requested) sending.overspent = await readOverspent(db, pass);
   sending.savedAt = host.now().getTime();
   sending.mayHaveMore = sending.addWarms !== undefined;
   if (!is_open || !isOurs) sending.ending = "hand_on";

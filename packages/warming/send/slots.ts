@@ -1,6 +1,8 @@
 // The one sender works on every open pass at once: the hourly or manual one, and that of the requested warms. What they
 // share is here, since the application has one set of limits for all of them.
 
+import { floorTo, HOUR } from "../../runtime/time.ts";
+import type { OpenPass } from "./passes.ts";
 import type { Warm } from "./warms.ts";
 
 const IN_FLIGHT_A_PROJECT = 2;
@@ -9,14 +11,23 @@ export const SLOTS_FOR_REQUESTED = 4;
 
 export interface Slots {
   inFlight: Set<Warm>;
-  /** The HTTP requests since the sender began. */
-  requests: number;
+  /** How many HTTP requests each pass that this sender has worked on has made, saved or not. By the pass's id. */
+  made: Map<string, { pass: OpenPass; requests: number }>;
   /** For each pass that is being sent, a function that has it look whether it can start more. They are called in this order. */
   wakers: (() => void)[];
 }
 
 export function emptySlots(): Slots {
-  return { inFlight: new Set(), requests: 0, wakers: [] };
+  return { inFlight: new Set(), made: new Map(), wakers: [] };
+}
+
+/** MAX_REQUESTS covers an hour's requested warms and its other pass together. These are the other's HTTP requests so far. */
+export function requestsBeside(pass: OpenPass, { made }: Slots): number {
+  const hourOf = ({ started_at }: OpenPass): number => floorTo(started_at, HOUR).getTime();
+  const byPass = new Map(Object.entries(pass.requests_beside));
+  for (const [id, other] of made)
+    if (other.pass.requested !== pass.requested && hourOf(other.pass) === hourOf(pass)) byPass.set(id, other.requests);
+  return byPass.values().reduce((sum, requests) => sum + requests, 0);
 }
 
 export function fullProjects(inFlight: Set<Warm>): string[] {

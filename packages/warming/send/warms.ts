@@ -12,6 +12,11 @@ import type { OpenPass } from "./passes.ts";
 /** Of queries, in one statement or its answer. */
 const BATCH_BYTES = 2_000_000;
 const PAGE_WARMS = 500;
+/**
+ * The sequence `warm_request_turns` starts again here. A requested warm's position is its place in its request times this,
+ * plus the request's turn.
+ */
+export const TURNS = 4_000_000;
 
 export interface NewWarm {
   position: number;
@@ -60,7 +65,7 @@ const waitingWarm = z.object({
   force: z.boolean(),
   cost_ms: z.number(),
   project_failed: z.boolean(),
-  /** The variant's last warm in an earlier pass failed. */
+  /** The variant's last warm in an earlier pass failed. Among requested warms, one in the same pass counts too. */
   variant_failed: z.boolean(),
   /** How many of the variant's last warms in a row failed by its own fault. */
   failures: z.number(),
@@ -78,9 +83,9 @@ function isWaiting(pass: OpenPass, { projects, positions }: PassedOver): Sql {
 }
 
 /** The columns of `waitingWarm`, for a row of `warms` that is joined with its row `v` of `warm_variants`. */
-function warmColumns({ started_at }: OpenPass): Sql {
+function warmColumns({ started_at, requested }: OpenPass): Sql {
   return sql`position, project_id, variant_id, query, force, cost_ms, project_failed, coalesce(v.failures, 0) as failures,
-    coalesce(v.outcome in ('failed', 'project_gone') and v.planned_at is distinct from ${started_at}, false) as variant_failed`;
+    coalesce(v.outcome in ('failed', 'project_gone') and (${requested} or v.planned_at is distinct from ${started_at}), false) as variant_failed`;
 }
 
 /** The first few hundred warms that have no outcome, in their stored order. */
