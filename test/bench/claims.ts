@@ -1,12 +1,8 @@
 // How true our figures are, against the judge, on seeds that were not used in developing them.
 import { percent, wholePercent } from "../../packages/presentation/words.ts";
-import { compareDay, estimateSpared } from "../../packages/warming/payoff/comparison.ts";
-import { play, truthOf } from "../judge/cache.ts";
 import { asksBehind, CACHES, type RealCache } from "../judge/caches.ts";
-import { DAY, fleetAsks } from "../judge/fleet.ts";
-import { projectDays } from "../support/holdout.ts";
-import { claimAndTruth, FIRST_DAY, liveWarms, quickClaim, SILENT_PROFILE } from "../support/judged.ts";
-import { range } from "../support/random.ts";
+import { fleetAsks } from "../judge/fleet.ts";
+import { claimAndTruth, FIRST_DAY, quickClaim, SILENT_PROFILE } from "../support/judged.ts";
 import type { World } from "../support/world.ts";
 import { row } from "./measure.ts";
 
@@ -48,28 +44,5 @@ function realCaches() {
       claim ? `${wholePercent(claim.page_waiting_saved)} of a true ${wholePercent(truth.pageShare)}` : "does not fit",
     );
     return { ...row(`cache: ${name}`, "points off", off, 10, 1, answers.join("; ")), ratio: 10 / Math.max(off, 0.1) };
-  });
-}
-
-/** Each seed is a new fleet, warmed for a week by the real plan with its default holdout. */
-export async function holdout() {
-  const [from, until] = [FIRST_DAY + 14 * DAY, FIRST_DAY + 21 * DAY];
-  const settings = { WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0.05 };
-  return Array.fromAsync([3600, 21_600], async (life) => {
-    const weeks = await Array.fromAsync(range(30), async (seed) => {
-      const asks = fleetAsks({ seed: `holdout ${seed}`, projects: 150, start: FIRST_DAY, days: 21 });
-      const warms = await liveWarms(asks, { from, until, life, settings });
-      const { log } = play(asks, { life }, warms);
-      const found = estimateSpared(range(7).map((day) => compareDay(projectDays(log, from + day * DAY, 0.05))));
-      return { ...found, truth: truthOf(asks, { life }, warms, from, until).seconds };
-    });
-    const given = weeks.filter(({ interval }) => interval);
-    const mean = (amount: (week: (typeof weeks)[number]) => number) =>
-      given.reduce((sum, week) => sum + amount(week), 0) / given.length;
-    const bias = mean(({ seconds, truth }) => seconds / truth - 1);
-    const held = given.filter(({ interval, truth }) => interval[0] < truth && truth < interval[1]).length;
-    const width = mean(({ interval, truth }) => (interval[1] - interval[0]) / truth);
-    const note = `bias ${percent(bias)}; ${held} of ${given.length} intervals hold the truth, and are ${percent(width)} of it wide`;
-    return row(`holdout: ${life} s`, "% bias", 100 * Math.abs(bias), 10, 1, note);
   });
 }

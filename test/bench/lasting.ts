@@ -45,10 +45,9 @@ export function lasting(_: unknown, seed = "lasting benchmark") {
   ]);
   return Array.fromAsync(cases, async ([name, asks, life, target]) => {
     const ours = await warmForWeeks(asks, life);
-    const short = await warmForWeeks(asks, life, { settings: { WEB_ANALYTICS_WARMING_MEMORY_GB: 0 } });
     const seen = await warmForWeeks(asks, life, { hitsSeen: true });
     ok(ours.daysAfterLast <= 56);
-    const note = `at a cost of ${ours.cost.toFixed(2)}; a 14-day lookback spares ${percent(short.spared)} at ${short.cost.toFixed(2)}, and logged hits ${percent(seen.spared)} at ${seen.cost.toFixed(2)}; warmed for up to ${Math.ceil(ours.daysAfterLast)} days after a tenant's last request`;
+    const note = `at a cost of ${ours.cost.toFixed(2)}; logged hits spare ${percent(seen.spared)} at ${seen.cost.toFixed(2)}; warmed for up to ${Math.ceil(ours.daysAfterLast)} days after a tenant's last request`;
     return {
       ...row(`lasting: ${name}`, "% spared", 100 * ours.spared, target, 1, note),
       ratio: (100 * ours.spared) / target,

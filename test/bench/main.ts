@@ -11,29 +11,28 @@ import { startWorld } from "../support/world.ts";
 import { activity } from "./activity.ts";
 import { backtest } from "./backtest.ts";
 import { bundles } from "./bundles.ts";
-import { claims, holdout } from "./claims.ts";
-import { fleet } from "./fleet.ts";
+import { claims } from "./claims.ts";
 import { importing } from "./importing.ts";
 import { lasting } from "./lasting.ts";
 import type { Row } from "./measure.ts";
 import { missed } from "./missed.ts";
 import { answers, pass } from "./pass.ts";
 import { planning } from "./planning.ts";
+import { reads } from "./reads.ts";
 import { forecast, savings } from "./savings.ts";
+import { scale, scaleAllDue, scaleWithDates } from "./scale.ts";
+import { selection, selectionWithDates } from "./selection.ts";
 import { serve, serveTroubles } from "./serve.ts";
 import { studies } from "./studies.ts";
 import { tick } from "./tick.ts";
-import { rollup, selection, smallSelection, unmodelledRollup, withDates } from "./warming.ts";
 
 /** These count bytes, shares and losses, which other work cannot change, so two of them run at a time. */
 const COUNTING = {
   lasting,
   "serve-troubles": serveTroubles,
-  rollup,
+  reads,
   claims,
   missed,
-  holdout,
-  "rollup-dates": withDates(unmodelledRollup),
   forecast,
 };
 
@@ -42,12 +41,14 @@ const TIMED = {
   activity,
   tick,
   selection,
-  "selection-dates": withDates(smallSelection),
+  "selection-dates": selectionWithDates,
   planning,
   importing,
   backtest,
   pass,
-  fleet,
+  scale,
+  "scale-dates": scaleWithDates,
+  "scale-all-due": scaleAllDue,
   answers,
   serve,
   savings,

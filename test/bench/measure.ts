@@ -1,6 +1,7 @@
 import { deepStrictEqual } from "node:assert";
 import { fork } from "node:child_process";
 import { once } from "node:events";
+import type { Service } from "../../packages/hosts/local/stack.ts";
 import { startingAt } from "../support/shifted-clock.ts";
 import type { World } from "../support/world.ts";
 
@@ -67,8 +68,9 @@ export async function reading<Result>(world: World, work: () => Promise<Result>)
   return { result, rows: sum("read_rows"), bytes: sum("read_bytes") };
 }
 
-/** Runs a handler in a process of its own, as Lambda would, and gives that process's peak memory in MB. */
-export async function peakMemory(world: World, file: string, event: object) {
+/** Runs a handler in a process of its own, as Lambda would. The memory is that process's peak. */
+export async function runApart(world: World, file: string, event: object) {
+  const started = performance.now();
   const child = fork(new URL("handler-process.ts", import.meta.url), [file, JSON.stringify(event)], {
     env: world.host.env,
     execArgv: startingAt(world.time),
@@ -76,5 +78,18 @@ export async function peakMemory(world: World, file: string, event: object) {
   });
   const [outcome] = await Promise.race([once(child, "message"), once(child, "exit")]);
   if (!outcome?.megabytes) throw new Error(`${file} failed`);
-  return outcome.megabytes as number;
+  return { ...(outcome as { megabytes: number; cpuSeconds: number }), seconds: (performance.now() - started) / 1000 };
+}
+
+export const peakMemory = async (world: World, file: string, event: object) =>
+  (await runApart(world, file, event)).megabytes;
+
+/** From now on, tells the size in bytes of each call to a service and of its answer. */
+export function watchSizes(world: World, onCall: (service: Service, request: number, answer: number) => void) {
+  world.fault = async ({ service, body, pass }) => {
+    const answer = await pass();
+    const bytes = await answer.arrayBuffer();
+    onCall(service, Buffer.byteLength(body), bytes.byteLength);
+    return new Response(bytes, answer);
+  };
 }

@@ -26,7 +26,6 @@ export async function forecast(world: World) {
   const [log, from, until] = [asLoggedVariants(requests), FIRST + 14 * 86_400, epochSeconds(START)];
   const defaults = await world.set({
     WEB_ANALYTICS_WARMING_ENABLED: true,
-    WEB_ANALYTICS_WARMING_HOLDOUT_SHARE: 0,
     WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600,
   });
   const play = (changes: object, hitsSeen = true) =>
