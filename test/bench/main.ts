@@ -10,6 +10,7 @@ import { duration } from "../../packages/presentation/words.ts";
 import { startWorld } from "../support/world.ts";
 import { activity } from "./activity.ts";
 import { alternatives } from "./alternatives.ts";
+import { asked } from "./asked.ts";
 import { backtest } from "./backtest.ts";
 import { bundles } from "./bundles.ts";
 import { claims } from "./claims.ts";
@@ -53,6 +54,7 @@ const TIMED = {
   "scale-all-due": scaleAllDue,
   answers,
   serve,
+  asked,
   savings,
   bundles,
   studies,

@@ -25,6 +25,8 @@ create sequence warm_request_turns as integer minvalue 0 maxvalue 3999999 cycle;
 
 alter table warms add request_id uuid references warm_requests on delete set null;
 create index warms_by_request on warms (request_id) where request_id is not null;
+-- A request's outcomes look among these, and must not scan the hourly pass's warms for them.
+create index warms_not_found on warms (pass_id) where outcome = 'project_gone';
 
 -- Its last warm was one that the application asked for.
 alter table warm_variants add requested boolean not null default false;

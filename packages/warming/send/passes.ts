@@ -142,12 +142,12 @@ export type OpenPass = z.infer<typeof openPass>;
 
 /** Of the row `pass`. */
 const HAS_UNPLANNED = sql`exists (select from warm_requests where pass_id = pass.id and planned_calls < calls)`;
+/** Of the row `pass`. With `exists`, Postgres expects an early match, and may scan the whole table to find that there is none. */
+export const HAS_WAITING = sql`((select min(position) from warms where pass_id = pass.id and outcome is null) is not null)`;
 
 /** Those that have something to send: the latest scheduled or manual pass, and the passes of requested warms. */
 export function readOpenPasses(db: Postgres, now: Date): Promise<OpenPass[]> {
   const hour = sql`date_trunc('hour', pass.started_at, 'UTC')`;
-  // With `exists`, Postgres expects an early match, and scans all of the hourly pass's warms to find that there is none.
-  const firstWaiting = sql`(select min(position) from warms where pass_id = pass.id and outcome is null)`;
   return db.rows(
     openPass,
     sql`
@@ -160,7 +160,7 @@ export function readOpenPasses(db: Postgres, now: Date): Promise<OpenPass[]> {
         ) as requests_beside
       from warm_passes pass
       where shapes is not null and ends_at > ${now} and case
-        when requested then ${HAS_UNPLANNED} or ${firstWaiting} is not null
+        when requested then ${HAS_UNPLANNED} or ${HAS_WAITING}
         else seq = (select seq from warm_passes where not requested order by seq desc limit 1) end
       order by seq`,
   );

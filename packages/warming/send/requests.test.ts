@@ -253,6 +253,17 @@ test("MAX_REQUESTS covers the requested warms and the hourly pass together", asy
   expect((await ask("asker", { force: true })).status).toBe(429);
 });
 
+test("the hourly pass's queued warms count against MAX_REQUESTS", async () => {
+  await world.set({ WEB_ANALYTICS_WARMING_MAX_REQUESTS: 5 });
+  await addShapes(range(4), 1, { ms: 1000 });
+  await storeQueries(world, "asker", 3);
+  await planNext();
+  const asked = await ask("asker");
+  await send();
+  expect(await outcomeOf(asked)).toMatchObject({ warmed: 1, over_budget: 2 });
+  expect(await lastPass()).toMatchObject({ warmed: 4 });
+});
+
 test("a request in the last second of an hour is sent, though the next hour's pass starts first", async () => {
   await addShapes("hourly", 1, { ms: 1000 });
   await storeQueries(world, "a", 1);

@@ -6,6 +6,7 @@ import type { Postgres } from "../../runtime/postgres.ts";
 import { HOUR, plus, SECOND } from "../../runtime/time.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { NewPass, OpenPass } from "./passes.ts";
+import { HAS_WAITING } from "./passes.ts";
 import type { PlannedWarm } from "./plan.ts";
 
 /** Of the requested warms' budget, one project may use this much. */
@@ -32,7 +33,11 @@ export async function readRoom(
   project: string,
   { BUDGET_SECONDS, MAX_REQUESTS }: WarmingSettings,
 ): Promise<Room> {
-  const ofHour = sql`started_at >= ${pass.time} and started_at < ${plus(pass.time, HOUR)}`;
+  // An hourly pass may have too many warms to count at each request. Until it is done, each stands for one HTTP request.
+  const spentOrQueued = sql`case
+    when stopped is not null or limit_reached or not ${HAS_WAITING} then requests
+    when requested then requests + (select count(*) from warms where pass_id = ${pass.id} and outcome is null)
+    else greatest(requests, shapes) end`;
   const [found] = await db.rows(
     used,
     sql`
@@ -41,10 +46,8 @@ export async function readRoom(
           + (select coalesce(sum(cost_ms), 0) from warms where pass_id = ${pass.id} and outcome is null) as ms,
         coalesce(sum(case when outcome is null then cost_ms else ${SPENT_MS} end), 0)::float8 as project_ms,
         coalesce(max(cost_ms) filter (where outcome is null or ms is not null), 0) as largest_ms,
-        (select coalesce(sum(requests), 0) from warm_passes where ${ofHour})::float8 + (select count(*) from (
-          select from warms where outcome is null
-            and pass_id = any(array(select id from warm_passes where ${ofHour} and stopped is null and not limit_reached))
-          limit ${MAX_REQUESTS}) queued) as requests
+        (select coalesce(sum(${spentOrQueued}), 0)::float8 from warm_passes pass
+          where started_at >= ${pass.time} and started_at < ${plus(pass.time, HOUR)}) as requests
       from warms where request_id = any(array(select id from warm_requests where project_id = ${project} and pass_id = ${pass.id}))`,
   );
   const { ms, project_ms, largest_ms, requests } = found as z.infer<typeof used>;
