@@ -19,6 +19,7 @@ test("every promise holds through a seed's faults, and the seed repeats exactly"
 });
 
 test("every promise of the warm passes holds through a seed's faults", { tags: "race" }, async () => {
-  const { passes } = await simulatePasses(world, application, 2);
+  const { passes, sent } = await simulatePasses(world, application, 2);
   expect(passes.some(({ warmed }) => warmed)).toBe(true);
+  expect(sent.some(({ isRequested, force }) => isRequested && force)).toBe(true);
 });

@@ -137,7 +137,7 @@ export async function simulate(world: World, agent: Agent, seed: number) {
       if (network.selecting || selections++ > 2) return;
       // Each selection differs from the last in every shape, so that a mix of two would show.
       await world.addLog(...range(3).map((n) => world.runs(n + 1, { kind: "WebQ" }, 2, { at: world.ago(0) })));
-      const options = { refresh: random.chance(0.5), orExpired: true, remainingMs: () => 2 * MINUTE };
+      const options = { refresh: random.chance(0.5), mayLag: true, remainingMs: () => 2 * MINUTE };
       network.selecting = true;
       const shapes = await network.invocation("selection", () => select(world, options));
       network.selecting = false;

@@ -1,4 +1,5 @@
 // The simulation's tenants, and their selection with its forecast, which all seeds share.
+import sql, { raw } from "sql-template-tag";
 import { DAY, HOUR, MINUTE, SECOND } from "../../../packages/runtime/time.ts";
 import { START } from "../../support/clock.ts";
 import { select } from "../../support/demand.ts";
@@ -33,6 +34,20 @@ function addLog(world: World) {
   );
 }
 
+/** Gives a way to put the present selection back after a reset, with the demand store that requests are planned from. */
+async function keepDemand(world: World) {
+  const putSelectionBack = await world.keepSelection();
+  const tables = await Array.fromAsync(["demand_days", "demand_texts", "demand_slices", "forecasts"], async (name) => {
+    const [{ rows }] = await world.rows(sql`select json_agg(kept)::text as rows from ${raw(name)} kept`);
+    return { table: raw(name), rows };
+  });
+  return async () => {
+    await putSelectionBack();
+    for (const { table, rows } of tables)
+      await world.db.run(sql`insert into ${table} select * from json_populate_recordset(null::${table}, ${rows})`);
+  };
+}
+
 /** Each puts back the first selection that was made under its life. */
 const selections = new Map<number | null, () => Promise<void>>();
 
@@ -40,10 +55,10 @@ const selections = new Map<number | null, () => Promise<void>>();
 export async function loadFleet(world: World, life: number | null, isRead: boolean) {
   await world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 604_800, WEB_ANALYTICS_WARMING_FRESH_SECONDS: life });
   if (isRead || !selections.has(life)) await addLog(world);
-  if (!selections.has(life)) {
+  if (selections.has(life)) await selections.get(life)();
+  else {
     await select(world);
-    selections.set(life, await world.keepSelection());
+    selections.set(life, await keepDemand(world));
   }
-  await selections.get(life)();
   world.isClickHouseDown = !isRead;
 }

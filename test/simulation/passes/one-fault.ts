@@ -25,9 +25,7 @@ async function computed(world: World, ms: number) {
 }
 
 async function projectsWithColdWarms(world: World): Promise<string[]> {
-  const rows = await world.rows(
-    sql`select distinct project_id from warms where coalesce(outcome, 'unsent') not in ('warmed', 'withheld')`,
-  );
+  const rows = await world.rows(sql`select distinct project_id from warms where outcome is distinct from 'warmed'`);
   return rows.map(({ project_id }) => project_id);
 }
 

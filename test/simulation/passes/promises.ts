@@ -1,11 +1,17 @@
 // What must hold of warm passes, judged by the requests that left the warmers, not by what the warmers recorded.
 import { MINUTE, SECOND } from "../../../packages/runtime/time.ts";
 import type { Pass } from "../../../packages/warming/payoff/totals.ts";
+import { TURNS } from "../../../packages/warming/send/warms.ts";
 import type { Invocation } from "./lambda.ts";
 
 export interface Sent {
   from: Invocation;
+  /** Its pass, the hour in which that began, and its place there. */
   pass: string;
+  hour: number;
+  position: number;
+  isRequested: boolean;
+  force: boolean;
   project: string;
   n: number;
   at: number;
@@ -28,7 +34,10 @@ export interface Evidence {
 const SAVE_MS = 3 * SECOND;
 const NOTICE_MS = 5 * SECOND;
 
-const same = (a: Sent, b: Sent) => a.pass === b.pass && a.project === b.project && a.n === b.n;
+/** Requested warms may exceed the limit on requests in flight by this many. */
+const EXTRA_SLOTS = 4;
+
+const same = (a: Sent, b: Sent) => a.pass === b.pass && a.position === b.position;
 
 /** Its sender was cut off from Postgres at some time, so it may have lost its lease, and what it had not saved. */
 function wasCutOff({ outages }: Evidence, { startedAt, endedAt = Infinity }: Invocation) {
@@ -40,10 +49,19 @@ function mayBeLost(evidence: Evidence, { from, answeredAt = Infinity }: Sent) {
   return answeredAt >= (from.killedAt ?? Number.NaN) - SAVE_MS || wasCutOff(evidence, from);
 }
 
+/** By the requested warms of this hour that the sender has had time to save. */
+export function hasSpentItsTenth(evidence: Evidence, project: string, hour: number, now: number): boolean {
+  const spentMs = evidence.sent
+    .filter((one) => one.isRequested && one.project === project && one.hour === hour && one.computed)
+    .filter((one) => one.answeredAt < now - NOTICE_MS && !mayBeLost(evidence, one))
+    .reduce((sum, one) => sum + one.answeredAt - one.at, 0);
+  return spentMs >= evidence.limits.budgetMs / 10;
+}
+
 /** As each request leaves. Gives the promise that it breaks, if any. */
 export function brokenBy(request: Sent, evidence: Evidence): string | undefined {
   const { sent, limits, barredAt } = evidence;
-  const { from, project, at } = request;
+  const { from, project, at, hour, isRequested } = request;
   if (
     at > (barredAt.get(project) ?? Infinity) + NOTICE_MS &&
     !sent.some((one) => one.from === from && same(one, request))
@@ -54,12 +72,17 @@ export function brokenBy(request: Sent, evidence: Evidence): string | undefined 
 
   const isLive = (one: Sent) => one.from === from || !(one.from.killedAt || wasCutOff(evidence, one.from));
   const inFlight = sent.filter((one) => one.answeredAt === undefined && isLive(one));
-  if (inFlight.length >= limits.inFlight) return "too many requests were in flight";
+  if (inFlight.length >= limits.inFlight + EXTRA_SLOTS) return "too many requests were in flight";
+  if (!isRequested && inFlight.filter((one) => !one.isRequested).length >= limits.inFlight)
+    return "a pass took a slot that is kept for requested warms";
   if (inFlight.filter((one) => one.project === project).length >= 2)
     return `${project} had over two requests in flight`;
 
-  const counted = sent.filter((one) => one.pass === request.pass && (one.from === from || !mayBeLost(evidence, one)));
-  if (counted.length >= limits.requests) return "a pass sent more than MAX_REQUESTS";
+  const known = sent.filter((one) => one.from === from || !mayBeLost(evidence, one));
+  const counted = known.filter((one) => one.pass === request.pass);
+  const beside = known.filter((one) => one.hour === hour && one.isRequested !== isRequested);
+  if (counted.length + beside.length >= limits.requests)
+    return "a pass and its hour's requested warms together sent more than MAX_REQUESTS";
   // A failure is charged its estimate at most, which the wire does not know.
   const charged = counted.filter(({ computed }) => computed);
   const spentMs = charged.reduce((sum, one) => sum + ((one.answeredAt ?? one.at) - one.at), 0);
@@ -68,7 +91,12 @@ export function brokenBy(request: Sent, evidence: Evidence): string | undefined 
   const justNow = charged.filter((one) => one.answeredAt === at).reduce((sum, one) => sum + at - one.at, 0);
   if (!isRepeat && spentMs - justNow >= limits.budgetMs) return "a warm started after the budget was spent";
 
-  if (!isRepeat && counted.some((one) => one.project === project && one.timedOut && one.answeredAt < at))
+  const isFirstOfRequest = request.position < TURNS;
+  if (isRequested && !isRepeat && !isFirstOfRequest && hasSpentItsTenth(evidence, project, hour, at))
+    return `a requested warm of ${project} started after it had spent its tenth`;
+
+  const hasTimedOut = counted.some((one) => one.project === project && one.timedOut && one.answeredAt < at);
+  if (!isRequested && !isRepeat && hasTimedOut)
     return `${project} got a further warm in the pass in which it timed out`;
 
   const earlier = counted.find((one) => one.from !== from && same(one, request) && one.computed);
@@ -77,17 +105,17 @@ export function brokenBy(request: Sent, evidence: Evidence): string | undefined 
 
 /** Once a pass has ended. */
 export function brokenIn(pass: Pass, evidence: Evidence): string | undefined {
-  const { shapes, warmed, already_fresh, failed, backed_off, project_gone, over_budget, withheld, dropped } = pass;
-  const total = warmed + already_fresh + failed + backed_off + project_gone + over_budget + withheld + dropped;
+  const { shapes, warmed, already_fresh, failed, backed_off, project_gone, over_budget, dropped } = pass;
+  const total = warmed + already_fresh + failed + backed_off + project_gone + over_budget + dropped;
   if (shapes !== null && (total !== shapes || pass.pending)) return `the counts of ${pass.id} do not add up`;
 
   const sent = evidence.sent.filter((one) => one.pass === pass.id);
   const certain = sent.filter((one) => !mayBeLost(evidence, one));
   if (pass.requests > sent.length || pass.requests < certain.length) return `${pass.id} miscounts its requests`;
-  const variants = (some: Sent[]) => new Set(some.map(({ project, n }) => `${project} ${n}`)).size;
+  const warms = (some: Sent[]) => new Set(some.map(({ position }) => position)).size;
   // A deletion turns a warm that is in flight into `project_gone`.
-  const least = variants(certain.filter(({ computed, project }) => computed && !evidence.barredAt.has(project)));
-  if (warmed + already_fresh > variants(sent.filter(({ computed }) => computed)) || warmed < least)
+  const least = warms(certain.filter(({ computed, project }) => computed && !evidence.barredAt.has(project)));
+  if (warmed + already_fresh > warms(sent.filter(({ computed }) => computed)) || warmed < least)
     return `${pass.id} miscounts its successes`;
 }
 

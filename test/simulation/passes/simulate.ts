@@ -4,9 +4,11 @@
 // deleted and blocklisted, and Postgres, SQS and the application go down. Throughout, one tenant costs more than the
 // budget, answers give odd expiries, and the busiest tenants fail, throttle, hang or say "ask again".
 //
-// promises.ts has what must hold of every request and every pass. In the third hour only the tenants' own troubles
-// remain, and the sender is killed once: every healthy tenant must then get all its due warms. The seed then goes on
-// with a larger fleet, in one-fault.ts and recovery.ts.
+// Between these mishaps the application asks for warms, plain and forced, in bursts.
+//
+// promises.ts has what must hold of every HTTP request and every pass, and requests.ts of what the application asked for.
+// In the third hour only the tenants' own troubles remain, and the sender is killed once: every healthy tenant must then
+// get all its due warms. The seed then goes on with a larger fleet, in one-fault.ts and recovery.ts.
 import { setTimeout } from "node:timers/promises";
 import sql from "sql-template-tag";
 import { DAY, floorTo, HOUR, MINUTE, plus, SECOND } from "../../../packages/runtime/time.ts";
@@ -23,6 +25,7 @@ import { startLambda, type Wire } from "./lambda.ts";
 import { simulateDeploy, simulateHangs } from "./one-fault.ts";
 import { brokenBy, brokenIn, type Evidence, type Sent, wasReplacedLate } from "./promises.ts";
 import { simulateRecovery } from "./recovery.ts";
+import { type Asking, askForWarms, brokenFor } from "./requests.ts";
 
 export type TestApplication = Awaited<ReturnType<typeof startApplication>>;
 
@@ -37,6 +40,19 @@ const EXPIRIES: ((now: number) => unknown)[] = [
   () => 1e300,
   () => "soon",
 ];
+
+/** A request does not say which pass it is of. So each query that a sender reads from Postgres gets that written into it. */
+async function withOrigins(statement: string, answer: Response) {
+  if (!answer.ok || !statement.includes("as variant_failed")) return answer;
+  const [, startedAt, pass] = JSON.parse(statement).params;
+  const result = await answer.json();
+  const [query, position] = ["query", "position"].map((name) => result.fields.findIndex((one) => one.name === name));
+  for (const row of result.rows) {
+    const origin = { pass, hour: Number(floorTo(new Date(startedAt), HOUR)), position: Number(row[position]) };
+    row[query] = JSON.stringify({ ...JSON.parse(row[query]), origin });
+  }
+  return Response.json(result);
+}
 
 export async function simulatePasses(world: World, application: TestApplication, seed: number) {
   await world.reset();
@@ -99,18 +115,13 @@ export async function simulatePasses(world: World, application: TestApplication,
   };
 
   // The network.
-  const passOf = new Map<unknown, string>();
   const dropped = new Set<unknown>();
   let dropRate = 0;
   const wire: Wire = async (from, url, init, send) => {
     if (!url.startsWith(application.url)) {
       if (!url.endsWith("/sql")) return send(url, init);
       if (now() < down.postgres) return outage();
-      const answer = await send(url, init);
-      if (from.name === "warmer" && String(init.body).includes("has_sender")) {
-        const { fields, rows } = await answer.clone().json();
-        if (rows[0]) passOf.set(from, rows[0][fields.findIndex(({ name }) => name === "id")]);
-      }
+      const answer = await withOrigins(String(init.body), await send(url, init));
       if (!dropped.has(init.body) && random.chance(dropRate)) {
         dropped.add(init.body);
         // The next try comes after a wait in real time.
@@ -119,8 +130,10 @@ export async function simulatePasses(world: World, application: TestApplication,
       }
       return answer;
     }
-    const [project, { n }] = [new URL(url).pathname.split("/")[2], JSON.parse(String(init.body)).query];
-    const request: Sent = { from, pass: passOf.get(from), project, n, at: now() };
+    const [project, { query, refresh }] = [new URL(url).pathname.split("/")[2], JSON.parse(String(init.body))];
+    const { n, origin } = query;
+    const [isRequested, force] = [origin.pass.startsWith("requested"), refresh === "force_blocking"];
+    const request: Sent = { from, ...origin, isRequested, force, project, n, at: now() };
     expect(brokenBy(request, evidence));
     evidence.sent.push(request);
     let status = "no answer";
@@ -133,7 +146,9 @@ export async function simulatePasses(world: World, application: TestApplication,
     } finally {
       request.answeredAt = now();
       request.timedOut = status === "no answer" && init.signal.aborted;
-      note(`${project} ${n}: ${status} after ${now() - request.at} ms`);
+      note(
+        `${project} ${n}${isRequested ? ", requested" : ""}${force ? ", forced" : ""}: ${status} after ${now() - request.at} ms`,
+      );
     }
   };
   const lambda = startLambda(world, wire, note);
@@ -172,6 +187,12 @@ export async function simulatePasses(world: World, application: TestApplication,
     "take the application down": () => Object.assign(down, { application: now() + random.pick([5, 200]) * SECOND }),
   };
 
+  const wait = (ms: number) => lambda.runUntil(now() + ms);
+  const asking: Asking = { world, random: seeded(`requests ${seed}`), evidence, accepted: [], wait, note };
+  async function maybeAsk(chance: number) {
+    if (asking.random.chance(chance)) expect(await askForWarms(asking));
+  }
+
   async function startHour() {
     await lambda.runUntil(Number(plus(floorTo(world.time, HOUR), HOUR + 5 * MINUTE)));
     note("the rule fires");
@@ -182,11 +203,14 @@ export async function simulatePasses(world: World, application: TestApplication,
     for (const _ of range(2)) {
       dropRate = random.pick([0, 0.02]);
       await startHour();
+      await maybeAsk(0.7);
       for (const _ of range(random.int(6))) {
         await lambda.runUntil(now() + random.pick([0, random.int(5000), random.int(20_000), random.int(5 * MINUTE)]));
+        await maybeAsk(0.5);
         const mishap = random.pick(Object.keys(MISHAPS));
         note(mishap);
         await world.clock.standStill(async () => MISHAPS[mishap]());
+        await maybeAsk(0.2);
       }
     }
     // A manual pass may run into the next hour, so the limits change only once that is over too.
@@ -205,6 +229,7 @@ export async function simulatePasses(world: World, application: TestApplication,
     const healthy = () =>
       world.rows(sql`select * from warms where pass_id = ${last.id} and project_id = any(${HEALTHY})`);
     await lambda.runUntil(now() + random.int(4000));
+    await maybeAsk(0.5);
     const killed = sender();
     note("kill the sender");
     killed?.kill();
@@ -214,18 +239,19 @@ export async function simulatePasses(world: World, application: TestApplication,
     const isComingBack = ({ project_id, project_failed }) =>
       project_failed && evidence.sent.some(({ project, computed }) => project === project_id && !computed);
     for (const { project_id, outcome } of warms.filter((warm) => !isComingBack(warm)))
-      expect(
-        !["warmed", "withheld"].includes(outcome) &&
-          `${project_id} is healthy, but a warm of it was ${outcome ?? "not sent"}`,
-      );
+      expect(outcome !== "warmed" && `${project_id} is healthy, but a warm of it was ${outcome ?? "not sent"}`);
     const isPaused = [...troubles.values()].some((trouble) => trouble === 429 || trouble === 503);
     expect(
       killed && !isPaused && wasReplacedLate(killed, evidence) && "a killed sender was replaced after over 5 minutes",
     );
 
-    for (const pass of await readPasses(world.db, world.time, { limit: 100 })) expect(brokenIn(pass, evidence));
+    // An hour's requested warms have the next hour too.
+    await wait(HOUR);
+    for (const which of [{ limit: 100 }, { limit: 100, requested: true as const }])
+      for (const pass of await readPasses(world.db, world.time, which)) expect(brokenIn(pass, evidence));
+    for (const request of asking.accepted) expect(await brokenFor(world, request, evidence));
     expect(lambda.errors[0]?.message);
-    expect(lambda.invocations.length > 150 && "the messages multiplied");
+    expect(lambda.invocations.length > 150 + 3 * asking.accepted.length && "the messages multiplied");
     if (problems.length) throw new Error(problems[0].problem);
   } catch (error) {
     throw seedFailure(seed, "--passes", error, trace.slice(0, problems[0]?.steps), world);
@@ -240,5 +266,5 @@ export async function simulatePasses(world: World, application: TestApplication,
     const problem = await simulatePart(world, application, seeded(`${name} ${seed}`), note);
     if (problem) throw seedFailure(seed, "--passes", new Error(problem), trace, world);
   }
-  return { passes };
+  return { passes, sent: evidence.sent };
 }
