@@ -301,12 +301,13 @@ test("a project whose warm timed out is warmed at its next request, while the sa
 });
 
 test("projects that always fail do not pause the requested warms again once another has worked", async () => {
-  await storeQueries(world, ["a", "b", "c", "healthy", "next"], 1);
+  await storeQueries(world, ["a", "b", "c"], 2);
+  await storeQueries(world, ["healthy", "next"], 1);
   application.misbehave = (project) => (project.length === 1 ? new Response("", { status: 500 }) : undefined);
   for (const project of ["a", "b", "c"]) await ask(project);
   await world.runUntil(world.ago(-5 * MINUTE));
   await ask("healthy");
-  await world.runUntil(world.ago(-15 * MINUTE));
+  await world.runUntil(world.ago(-8 * MINUTE));
   const next = await ask("next");
   await send();
   expect(await outcomeOf(next)).toMatchObject({ warmed: 1 });
