@@ -29,6 +29,8 @@ import { type Asking, askForWarms, brokenFor } from "./requests.ts";
 
 export type TestApplication = Awaited<ReturnType<typeof startApplication>>;
 
+/** A pass that waits out one Retry-After of 400 s after another takes up to five messages for each. */
+const MESSAGES_AN_HOUR = 50;
 const TROUBLES = [401, 403, 404, 429, 500, 503, 202, "hangs", "pending", "one bad query", "none", "none"] as const;
 const EXPIRIES: ((now: number) => unknown)[] = [
   () => undefined,
@@ -251,7 +253,9 @@ export async function simulatePasses(world: World, application: TestApplication,
       for (const pass of await readPasses(world.db, world.time, which)) expect(brokenIn(pass, evidence));
     for (const request of asking.accepted) expect(await brokenFor(world, request, evidence));
     expect(lambda.errors[0]?.message);
-    expect(lambda.invocations.length > 150 + 3 * asking.accepted.length && "the messages multiplied");
+    // Passes are open in four hours, the last for requested warms alone. A request may bring a wake-up, a standby and a hand-over.
+    const mostMessages = 4 * MESSAGES_AN_HOUR + 3 * asking.accepted.length;
+    expect(lambda.invocations.length > mostMessages && "the messages multiplied");
     if (problems.length) throw new Error(problems[0].problem);
   } catch (error) {
     throw seedFailure(seed, "--passes", error, trace.slice(0, problems[0]?.steps), world);
