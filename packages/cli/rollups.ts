@@ -22,7 +22,12 @@ export async function mergeRollups({ progress }: Cli, host: Host): Promise<Rollu
   }
   for (const table of merged) {
     progress(`Merging ${table} into the demand store`);
-    await importRollup(connectIngesting(host), table);
+    await importRollup(connectIngesting(host), table).catch((cause) => {
+      throw new Error(
+        `Postgres is up to date, but ClickHouse's table ${table} could not be merged into it (${messageOf(cause)}). Fix that and run this again, or drop the table to go without its history.`,
+        { cause },
+      );
+    });
   }
   return { merged, not_checked: null };
 }

@@ -116,7 +116,8 @@ export function addLocal(cli: Cli): void {
         const changes = checkChanges(mendSettings(stored).settings, parseAssignments(options.set, stored));
         // The functions would find a missing secret too, but only once they have work.
         if (env.SCAN_URL) connectAgent(host);
-        for (const text of describeRollups(await mergeRollups(cli, host))) cli.note(text);
+        // A log file replaces the demand, so it would be merged for nothing.
+        if (!files.queryLog) for (const text of describeRollups(await mergeRollups(cli, host))) cli.note(text);
         if (options.sample) await loadSampleFleet(stack);
         const gaps = await loadData({ ...cli, signal }, stack, files);
         const settings = await changeSettings(db, changes);

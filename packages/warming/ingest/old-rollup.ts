@@ -11,7 +11,7 @@ import { hourOf } from "../forecast/history.ts";
 import { readWarmingSettings } from "../settings.ts";
 import { byProject, byText, streamTexts, textRow } from "./answer.ts";
 import type { Entry, QueryDay } from "./demand.ts";
-import { isOfUser, isSameSlot, KIND, requestsIn } from "./demand.ts";
+import { isOfUser, isSameSlot, KIND, mergeQueries, requestsIn } from "./demand.ts";
 import type { Ingesting } from "./ingest.ts";
 import { limitsInForce } from "./limits.ts";
 import { LOG_READ_SETTINGS, MAX_READ_SECONDS } from "./query-log.ts";
@@ -55,7 +55,7 @@ const ROWS = {
 export type RollupTable = keyof typeof ROWS;
 export const ROLLUP_TABLES = Object.keys(ROWS) as RollupTable[];
 
-/** As `byText` takes them. A row that was written twice is there twice, which the merge makes harmless. */
+/** As `byText` takes them. A row that was written twice is there twice. */
 function rolledQueries(rows: string, scope: string, from: number, deleted: string[]): string {
   const isText = `kind IN (${TEXT_KINDS.join()})`;
   return `
@@ -68,23 +68,34 @@ function rolledQueries(rows: string, scope: string, from: number, deleted: strin
     GROUP BY project_id, variant_id HAVING notEmpty(entries) AND query != ''`;
 }
 
+/** One query's rolled requests in one hour, raised above the stored ones only until the hour's total is the rollup's. */
+function lackingInHour(hour: number, rolled: Entry[], stored: Entry[]): Entry[] {
+  const last = Math.max(...rolled.map((entry) => entry.last));
+  const known = stored.filter(({ first }) => hourOf(first) === hour && first <= last);
+  let lacking = requestsIn(rolled) - requestsIn(known);
+  return rolled.flatMap((entry) => {
+    const had = known.find((other) => isSameSlot(other, entry))?.count ?? 0;
+    const added = Math.min(entry.count - had, lacking);
+    if (added <= 0) return [];
+    lacking -= added;
+    return { ...entry, count: had + added };
+  });
+}
+
 /**
- * Version 1 put all of an hour's requests at the time of the last, and its rows look the same once they have been moved
- * to version 2. The store may have those requests in their own slices, so such an entry adds only what is lacking.
+ * The store may have the same requests in other slots. Version 1 put all of an hour's at the time of the last, and its
+ * rows stay so when they are moved to version 2. Release 0.2.0 counted quick requests as computed.
  */
 function withoutKnownRequests(rolled: QueryDay[], stored: QueryDay[]): QueryDay[] {
   const storedEntries = new Map(stored.map(({ day, variant_id, entries }) => [`${day} ${variant_id}`, entries]));
-  function rest(entry: Entry, known: Entry[]): Entry {
-    if (entry.kind !== KIND.computed || entry.ms || entry.first !== entry.last) return entry;
-    const ofHour = known.filter((other) => isOfUser(other) && hourOf(other.first) === hourOf(entry.first));
-    return { ...entry, count: entry.count - requestsIn(ofHour.filter((other) => !isSameSlot(other, entry))) };
-  }
-  return rolled
-    .map((query) => {
-      const known = storedEntries.get(`${query.day} ${query.variant_id}`) ?? [];
-      return { ...query, entries: query.entries.map((entry) => rest(entry, known)).filter(({ count }) => count > 0) };
-    })
-    .filter(({ entries }) => entries.length);
+  // This merge removes the rows that were written twice.
+  return mergeQueries([], rolled).flatMap((query) => {
+    const known = storedEntries.get(`${query.day} ${query.variant_id}`) ?? [];
+    const byHour = Map.groupBy(query.entries.filter(isOfUser), ({ first }) => hourOf(first));
+    const requests = [...byHour].flatMap(([hour, ofHour]) => lackingInHour(hour, ofHour, known));
+    const entries = [...requests, ...query.entries.filter((entry) => !isOfUser(entry))];
+    return entries.length ? { ...query, entries } : [];
+  });
 }
 
 /** The rollups that the user can see in the database of CLICKHOUSE_URL. */
@@ -117,7 +128,7 @@ export async function importRollup({ host, log, store }: Ingesting, table: Rollu
     const rows = streamTexts(clickhouse, textRow, { name: "import", sql, seconds: IMPORT_SECONDS });
     const projects = byProject(rows, undefined, WRITE_BYTES);
     await storeDemand({ ...store, scope }, await limitsInForce(store.db), projects, withoutKnownRequests);
-    // The ingest will not read these slices, which would count version 1's requests a second time.
+    // The ingest will not read these slices, which would count an early release's requests a second time.
     await markSlices(
       { ...store, scope },
       slices.map((slice) => ({ slice, log_rows: null, checked_at: epochSeconds(host.now()), flaws: {} })),
