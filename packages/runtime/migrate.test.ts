@@ -25,6 +25,7 @@ test("released migrations are never edited", () => {
       "009-missed": "b20535510ad02e12",
       "010-clock": "99a33a0ba86fb2c8",
       "011-second-outcomes": "fea99d2232e73f18",
+      "012-demand": "4ec4b2f08ddf789a",
     }
   `);
 });

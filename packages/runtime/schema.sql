@@ -51,6 +51,32 @@ CREATE VIEW deleted_projects AS
            FROM projects p
           WHERE (p.id = d.project_id))));
 
+CREATE TABLE demand_days (
+    project_id text NOT NULL COLLATE pg_catalog."C",
+    day integer NOT NULL,
+    scope text NOT NULL,
+    version integer NOT NULL,
+    is_trimmed boolean NOT NULL,
+    queries text NOT NULL
+);
+
+CREATE TABLE demand_slices (
+    scope text NOT NULL,
+    slice integer NOT NULL,
+    log_rows double precision,
+    checked_at timestamp with time zone NOT NULL,
+    flaws jsonb NOT NULL
+);
+
+CREATE TABLE demand_texts (
+    project_id text NOT NULL COLLATE pg_catalog."C",
+    text_id text NOT NULL COLLATE pg_catalog."C",
+    scope text NOT NULL,
+    last_day integer NOT NULL,
+    has_dates boolean NOT NULL,
+    text text NOT NULL
+);
+
 CREATE TABLE event_counts (
     project_id text NOT NULL COLLATE pg_catalog."C",
     counts jsonb NOT NULL
@@ -58,11 +84,6 @@ CREATE TABLE event_counts (
 
 CREATE TABLE forerunner_migrations (
     name text NOT NULL
-);
-
-CREATE TABLE holdout_days (
-    day timestamp with time zone NOT NULL,
-    comparison jsonb NOT NULL
 );
 
 CREATE TABLE leases (
@@ -269,9 +290,7 @@ CREATE TABLE warm_passes (
     last_success integer DEFAULT 0 NOT NULL,
     limit_reached boolean DEFAULT false NOT NULL,
     pauses jsonb DEFAULT '{}'::jsonb NOT NULL,
-    holdout_share double precision DEFAULT 0 NOT NULL,
     by_forecast boolean DEFAULT false NOT NULL,
-    counted_misses boolean DEFAULT false NOT NULL,
     settled_at timestamp with time zone
 );
 
@@ -310,7 +329,6 @@ CREATE TABLE warms (
     ms integer,
     "position" integer NOT NULL,
     life_seconds integer NOT NULL,
-    missed boolean DEFAULT false NOT NULL,
     project_failed boolean DEFAULT false NOT NULL,
     clock jsonb
 );
@@ -321,14 +339,20 @@ ALTER TABLE ONLY cache_observation
 ALTER TABLE ONLY deletions
     ADD CONSTRAINT deletions_pkey PRIMARY KEY (project_id);
 
+ALTER TABLE ONLY demand_days
+    ADD CONSTRAINT demand_days_pkey PRIMARY KEY (project_id, day, scope);
+
+ALTER TABLE ONLY demand_slices
+    ADD CONSTRAINT demand_slices_pkey PRIMARY KEY (scope, slice);
+
+ALTER TABLE ONLY demand_texts
+    ADD CONSTRAINT demand_texts_pkey PRIMARY KEY (project_id, text_id, scope);
+
 ALTER TABLE ONLY event_counts
     ADD CONSTRAINT event_counts_pkey PRIMARY KEY (project_id);
 
 ALTER TABLE ONLY forerunner_migrations
     ADD CONSTRAINT forerunner_migrations_pkey PRIMARY KEY (name);
-
-ALTER TABLE ONLY holdout_days
-    ADD CONSTRAINT holdout_days_pkey PRIMARY KEY (day);
 
 ALTER TABLE ONLY leases
     ADD CONSTRAINT leases_pkey PRIMARY KEY (name);
@@ -365,6 +389,12 @@ ALTER TABLE ONLY warm_variants
 
 ALTER TABLE ONLY warms
     ADD CONSTRAINT warms_pkey PRIMARY KEY (pass_id, "position");
+
+CREATE INDEX demand_days_by_age ON demand_days USING btree (day);
+
+CREATE INDEX demand_days_trimmed ON demand_days USING btree (day) WHERE is_trimmed;
+
+CREATE INDEX demand_texts_by_age ON demand_texts USING btree (last_day);
 
 CREATE INDEX projects_children ON projects USING btree (parent_id) WHERE (parent_id IS NOT NULL);
 

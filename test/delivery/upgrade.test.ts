@@ -1,14 +1,16 @@
 // What each earlier format stored: a `local` folder, its database's rows, and the answers that it gave from them.
 // Version 1 was made by commit 5e199d3. Version 2 was made by 433a405, and killed with a warm pass half sent.
 // Version 3 is a database that f972e66 made: it had stored "no cache", with a scan at 202 and a pass half sent.
+// Version 4 is a database and a Redis of 26b2b9e, whose passes and ten days of holdout were filled with made-up figures.
 import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { zstdDecompressSync } from "node:zlib";
 import sql, { raw } from "sql-template-tag";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import * as z from "zod";
 import { connectClickHouse } from "../../packages/runtime/clickhouse.ts";
-import { MIGRATIONS, migrate } from "../../packages/runtime/migrate.ts";
+import { MIGRATIONS } from "../../packages/runtime/migrate.ts";
 import { connectPostgres } from "../../packages/runtime/postgres.ts";
 import { DAY, HOUR, MINUTE } from "../../packages/runtime/time.ts";
 import { readSettings } from "../../packages/settings/store.ts";
@@ -17,14 +19,19 @@ import { postHogProfile } from "../../packages/warming/application/posthog.ts";
 import { readLives } from "../../packages/warming/forecast/ttl/lives.ts";
 import { readPayoff } from "../../packages/warming/payoff/payoff.ts";
 import { readPasses } from "../../packages/warming/payoff/totals.ts";
+import { connectSelecting } from "../../packages/warming/select/make-selection.ts";
+import { connectCache, fetchManifest } from "../../packages/warming/select/redis-copy.ts";
+import { isFresh } from "../../packages/warming/select/selection.ts";
 import { withUserNames } from "../../packages/warming/settings.ts";
 import v3 from "../fixtures/database-v3.json" with { type: "json" };
+import v4 from "../fixtures/database-v4.json" with { type: "json" };
 import v1 from "../fixtures/local-v1.json" with { type: "json" };
 import v2 from "../fixtures/local-v2.json" with { type: "json" };
 import { startApplication } from "../support/application.ts";
-import { startLocal } from "../support/cli.ts";
+import { forerunner, startLocal } from "../support/cli.ts";
 import { until } from "../support/processes.ts";
-import { scratchDir } from "../support/scratch.ts";
+import { ROLLED_LOG, ROLLED_SELECTION, restoreRollup } from "../support/rollups.ts";
+import { scratchDir, scratchFile } from "../support/scratch.ts";
 import { useWorld } from "../support/use-world.ts";
 
 const world = await useWorld();
@@ -33,7 +40,12 @@ afterAll(application.close);
 beforeEach(() => void application.reset());
 const NOW = "2026-03-16T12:11:00Z";
 
-async function restoreDatabase(tables: Record<string, object[]>) {
+const run = (...args: string[]) => forerunner(args, world.commandEnv());
+const summary = ({ selection }) =>
+  selection.map(({ project_id, demand, query }) => `${project_id} ${demand} ${query.kind}`);
+
+/** And migrates it. */
+async function restoreDatabase(tables: Record<string, object[]>, now = new Date(NOW)) {
   await world.db.run(sql`drop schema public cascade`);
   await world.db.run(sql`create schema public`);
   await world.db.run(sql`create table forerunner_migrations (name text primary key)`);
@@ -43,14 +55,17 @@ async function restoreDatabase(tables: Record<string, object[]>) {
     await world.db.run(sql`insert into ${raw(table)} overriding system value
       select * from json_populate_recordset(null::${raw(table)}, ${JSON.stringify(rows)})`);
   }
-  await migrate(world.db);
-  world.time = new Date(NOW);
+  world.time = now;
+  expect(await run("migrate")).toMatchObject({ status: 0 });
 }
 
 function restoreFolder(version: string) {
   const dir = scratchDir();
   const input = zstdDecompressSync(readFileSync(`test/fixtures/local-${version}.tar.zst`));
   execFileSync("tar", ["-x", "-C", dir], { input });
+  // A rollup's rows expire by the real date.
+  const tables = join(dir, "clickhouse.json");
+  writeFileSync(tables, readFileSync(tables, "utf8").replace("TTL written_at + toIntervalDay(105)", ""));
   return dir;
 }
 
@@ -95,7 +110,7 @@ test("a database of the first format opens whole, and goes on", async () => {
   expect(await world.tick()).toEqual(["2 low_activity"]);
 });
 
-test("a local folder of the first format opens whole", async () => {
+test("a local folder of the first format opens whole, and its rollup and log count each request once", async () => {
   const local = await startLocal(restoreFolder("v1"), ["--now", NOW, "--no-schedule"]);
   await expectVersion1(local.env);
   const clickhouse = connectClickHouse(local.env);
@@ -125,6 +140,8 @@ test("a database of the second format opens whole, and its half-sent pass goes o
 
   world.configure({});
   world.advance(3 * HOUR);
+  // A pass is settled only once the store has been filled.
+  await world.fire("selector");
   await world.fire("warmPlanner");
   expect(await readPasses(world.db, world.time, { limit: 10 })).toEqual(ended);
   expect((await readPayoff(world.db, 7, world.time)).total.warms).toBe(
@@ -167,4 +184,107 @@ test("a database of the third format opens whole, its pass and its scan go on, a
   expect(v3.tables.cache_observation[0].observation.entries.at(-1).shows).toBe(0);
   const lives = await readLives(world.db, postHogProfile(), await readSettings(world.db));
   expect(lives.entries.map(({ life_seconds }) => life_seconds)).toEqual([300, 3600, 86_400, 21_600]);
+});
+
+test("a database of the fourth format keeps the payoff that status showed, with its holdout as plain figures", async () => {
+  await restoreDatabase(v4.tables);
+  const { days, total } = (await run("status", "--json")).json().payoff;
+  const { measured, ...rest } = v4.payoff.total;
+  expect(total).toMatchObject(rest);
+  expect(total.measured).toEqual({
+    ...measured,
+    waiting_saved_seconds: expect.closeTo(measured.waiting_saved_seconds, 6),
+    waiting_saved_interval: measured.waiting_saved_interval.map((seconds) => expect.closeTo(seconds, 6)),
+  });
+  // One day alone had too few withheld projects for a figure. It now has its share of the week's.
+  expect(days).toMatchObject(v4.payoff.days.map(({ measured: _, ...day }) => day));
+
+  expect((await readPayoff(world.db, 30, world.time)).total.holdout).toEqual({ days: 10, project_days: 120 });
+  world.advance(8 * DAY);
+  expect((await readPayoff(world.db, 7, world.time)).total).toBeNull();
+});
+
+test("a holdout that was too small for a figure gets none", async () => {
+  await restoreDatabase({ ...v4.tables, holdout_days: v4.tables.holdout_days.slice(-2) });
+  expect((await readPayoff(world.db, 30, world.time)).total.measured).toBeNull();
+});
+
+test("the fourth format's settings that are gone are dropped, and its export still imports", async () => {
+  const { WEB_ANALYTICS_WARMING_MEMORY_GB, WEB_ANALYTICS_WARMING_HOLDOUT_SHARE, ...kept } = v4.settings;
+  await restoreDatabase(v4.tables);
+  expect(await world.rows(sql`select key from settings where key ~ 'MEMORY_GB|HOLDOUT_SHARE'`)).toEqual([]);
+  await world.db.run(sql`delete from settings`);
+  const { stdout } = await run("settings", "import", await scratchFile("settings.json", JSON.stringify(v4.settings)));
+  expect(stdout).toMatch(/MEMORY_GB: ignored.*HOLDOUT_SHARE: ignored/s);
+  expect((await run("settings", "get", "--json")).json()).toEqual(kept);
+});
+
+test("a selection that the fourth format cached is served by the API, until the selector replaces it with its pieces", async () => {
+  await restoreDatabase(v4.tables);
+  for (const [key, value] of Object.entries(v4.redis)) await world.redis.command("SET", key, value);
+  const served = async () => summary((await world.api("GET", "/warming/selection")).body);
+  expect((await served()).sort()).toEqual(ROLLED_SELECTION.toSorted());
+
+  // It has other ids for queries whose dates move, so it must not be fresh even for the log that it was selected from.
+  world.configure({ QUERY_LOG_TABLE: undefined });
+  expect(
+    isFresh(connectSelecting(world.host), await fetchManifest(connectCache(world.host)), await readSettings(world.db)),
+  ).toBe(false);
+
+  world.configure({});
+  await world.addLog(world.runs(9, { kind: "WebQ" }, 2));
+  await world.fire("selector");
+  expect(await served()).toEqual(["9 2 WebQ"]);
+  expect(await world.redis.command("EXISTS", ...Object.keys(v4.redis))).toBe(1);
+});
+
+test.each([
+  ["5e199d3", v1],
+  ["433a405", v2],
+  ["f972e66", v3],
+  ["26b2b9e", v4],
+] as const)("after migrate, a stage of %s has the demand that only its rollup held", async (commit, { tables }) => {
+  await restoreRollup(world.clickhouse, commit, world.host.env);
+  await restoreDatabase(tables);
+  expect(summary((await run("selection", "--json")).json())).toEqual(ROLLED_SELECTION);
+});
+
+test.each([
+  ["its rollup", () => restoreRollup(world.clickhouse, "26b2b9e", world.host.env)],
+  ["its log", () => world.addLog(ROLLED_LOG)],
+])("a stage that was warming still remembers the weeks before its lookback, from %s", async (_, restoreHistory) => {
+  await restoreHistory();
+  // It had seen hits in the log, and such a stage needs no memory.
+  await restoreDatabase({ ...v4.tables, cache_observation: [] }, new Date(Date.parse(NOW) + 54 * DAY));
+  await world.fire("selector");
+  expect(summary((await run("selection", "--json")).json())).toEqual(ROLLED_SELECTION);
+});
+
+test("a local folder of the first format has the demand that only its rollup held", async () => {
+  const dir = restoreFolder("v1");
+  const { folder, tables } = JSON.parse(readFileSync(join(dir, "clickhouse.json"), "utf8"));
+  rmSync(join(dir, folder, `${tables.findIndex(({ name }) => name === "query_log")}.native`));
+  const local = await startLocal(dir, ["--now", NOW, "--no-schedule"]);
+  expect(local.stderrSoFar()).toContain("DROP TABLE forerunner_demand,");
+  const { selection } = (await local.run("selection", "--refresh", "--json")).json();
+  expect(selection).toEqual(v1.selection);
+});
+
+test("local merges a rollup of version 2, and a log file replaces that demand, also after a restart", async () => {
+  const dir = scratchDir();
+  async function selectedAtStart(...more: string[]) {
+    const local = await startLocal(dir, ["--now", NOW, "--no-schedule", ...more]);
+    const selected = summary((await local.run("selection", "--refresh", "--json")).json());
+    await local.stop();
+    return selected;
+  }
+  const first = await startLocal(dir, ["--now", NOW, "--no-schedule"]);
+  await restoreRollup((statement) => connectClickHouse(first.env).run({ sql: statement, seconds: 10 }), "26b2b9e");
+  await first.stop();
+  expect(await selectedAtStart()).toEqual(ROLLED_SELECTION);
+
+  const row = { event_time: "2026-03-15 09:00:00", log_comment: '{"team_id": 9, "query": {"kind": "WebQ"}}' };
+  const log = await scratchFile("log.jsonl", `${JSON.stringify(row)}\n`.repeat(2));
+  expect(await selectedAtStart("--query-log", log)).toEqual(["9 2 WebQ"]);
+  expect(await selectedAtStart()).toEqual(["9 2 WebQ"]);
 });

@@ -40,22 +40,26 @@ create table demand_slices (
   primary key (scope, slice)
 );
 
--- The holdout is gone. Its estimate over all of its days is shared out among them as plain figures, each on the first
--- settled pass of its day. The withheld projects missed "ratio" times what was expected of them under warming, and the
--- 95% interval is taken on the logarithm of that. With under 30 withheld project-days there never was a figure.
-with days as (
+-- The holdout is gone. Its estimate is shared out among its days as plain figures, each on the first settled pass of its
+-- day. The days that status shows keep the estimate that it showed, and older days take the one over all days.
+-- The withheld projects missed "ratio" times what was expected of them under warming, and the 95% interval is taken on the
+-- logarithm of that. With under 30 withheld project-days there never was a figure.
+with periods as (
+  select date_trunc('day', max(started_at), 'UTC') - interval '168 hours' as since from warm_passes
+  union all select '-infinity'
+), days as (
   select day, side.key as side, sums.*
   from holdout_days, jsonb_each(comparison) side, jsonb_to_record(side.value)
     as sums(count float8, missed float8, expected float8, missed_squares float8, products float8, expected_squares float8)
 ), sides as (
-  select side, sum(count) as count, sum(missed) as missed, sum(expected) as expected, sum(missed_squares) as missed_squares,
-    sum(products) as products, sum(expected_squares) as expected_squares
-  from days group by side
-), estimate as (
-  select ratio, exp(least(1.96 * sqrt((1 + withheld.expected / warmed.expected) * greatest(0,
+  select since, side, sum(count) as count, sum(missed) as missed, sum(expected) as expected,
+    sum(missed_squares) as missed_squares, sum(products) as products, sum(expected_squares) as expected_squares
+  from periods join days on day >= since group by since, side
+), estimates as (
+  select since, ratio, exp(least(1.96 * sqrt((1 + withheld.expected / warmed.expected) * greatest(0,
     (withheld.missed_squares - 2 * ratio * withheld.products + ratio ^ 2 * withheld.expected_squares) / withheld.missed ^ 2,
     (warmed.missed_squares - 2 * warmed.products + warmed.expected_squares) / (warmed.expected * withheld.missed))), 100)) as margin
-  from sides withheld, sides warmed, lateral (select withheld.missed / nullif(withheld.expected, 0) as ratio) found
+  from sides withheld join sides warmed using (since), lateral (select withheld.missed / nullif(withheld.expected, 0) as ratio) found
   where withheld.side = 'withheld' and warmed.side = 'warmed'
     and withheld.count >= 30 and withheld.missed > 0 and withheld.expected > 0 and warmed.expected > 0
 )
@@ -64,7 +68,7 @@ update warm_passes set payoff = payoff || jsonb_build_object('holdout', jsonb_bu
   'spared_seconds', (ratio - 1) * warmed.missed,
   'low_seconds', (ratio / margin - 1) * warmed.missed,
   'high_seconds', (ratio * margin - 1) * warmed.missed))
-from estimate, days withheld join days warmed using (day)
+from days withheld join days warmed using (day) join estimates on since = (select max(since) from periods where since <= day)
 where withheld.side = 'withheld' and warmed.side = 'warmed' and id = (
   select id from warm_passes
   where payoff is not null and started_at >= day and started_at < day + interval '24 hours' order by started_at limit 1);
