@@ -1,12 +1,17 @@
 // Commands against a running stage.
 import sql from "sql-template-tag";
 import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
+import { clickHouseProbes } from "../packages/doctor/clickhouse.ts";
+import { postgresProbes } from "../packages/doctor/postgres.ts";
+import { queryLogProbes } from "../packages/doctor/query-log.ts";
 import { serviceProbes } from "../packages/doctor/services.ts";
 import { listen } from "../packages/hosts/local/front.ts";
+import { DAY } from "../packages/runtime/time.ts";
+import { connectCache, fetchManifest } from "../packages/warming/select/redis-copy.ts";
 import { SCAN_SECRET, startAgent, suggestion } from "./support/agent.ts";
 import { HOURLY, startApplication } from "./support/application.ts";
 import { forerunner, startLocal } from "./support/cli.ts";
-import { selectionScans } from "./support/demand.ts";
+import { select } from "./support/demand.ts";
 import { utf16 } from "./support/files.ts";
 import { spawnForerunner } from "./support/processes.ts";
 import { range } from "./support/random.ts";
@@ -18,6 +23,13 @@ const application = await startApplication(world);
 afterAll(application.close);
 beforeEach(() => void application.reset());
 const run = (args: string, env = {}) => forerunner(args.split(" "), { ...world.commandEnv(), ...env });
+
+/** One of doctor's checks alone, which spares the others' reads of the log. */
+function probe(check: string, env = {}) {
+  const host = { ...world.host, env: { ...world.host.env, ...env } };
+  const probes = [postgresProbes, clickHouseProbes, queryLogProbes, serviceProbes].flatMap((list) => list(host));
+  return probes.find(({ name }) => name === check).run();
+}
 
 /** Delivers messages, as Lambda would, while a command waits for them. The world's clock keeps up with the command's. */
 async function whileDelivering(args: string) {
@@ -89,13 +101,14 @@ test("warm runs a pass at once, and status and explain show it from one selectio
   await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
   const passAndCause = /2 warms: 1 warmed, 1 failed.*HTTP 500/s;
   expect((await whileDelivering("warm --wait")).stdout).toMatch(passAndCause);
+  const cached = await fetchManifest(connectCache(world.host));
   expect((await run("status")).stdout).toMatch(passAndCause);
   expect((await run("selection --json")).json().selection).toEqual([
     { project_id: "7", demand: 3, query: { kind: "WebQ" } },
     { project_id: "8", demand: 2, query: { kind: "WebQ" } },
   ]);
   expect((await run("explain 7 --json")).json().warming.shapes).toMatchObject([{ rank: 1, outcome: "warmed" }]);
-  expect(selectionScans(world)).toBe(1);
+  expect((await fetchManifest(connectCache(world.host))).id).toBe(cached.id);
 });
 
 test("when every warm gets a 404, warm fails and names the likely cause", async () => {
@@ -157,20 +170,8 @@ test("doctor names a ClickHouse that is too old, and the table beneath a Distrib
     body.includes("engine_full") && body.includes("'events'")
       ? new Response(`${JSON.stringify({ primary_key: "", engine_full })}\n`)
       : undefined;
-  expect((await troubles())["primary key"]).toContain("GRANT ON CLUSTER `main` SELECT ON `analytics`.`sharded_events`");
+  expect((await probe("primary key")).fix).toContain("GRANT ON CLUSTER `main` SELECT ON `analytics`.`sharded_events`");
 });
-
-test.each(["", "/default", "/?database=default"])(
-  "the rollup goes where CLICKHOUSE_URL points, though the administrator's URL ends in '%s'",
-  async (ending) => {
-    const CLICKHOUSE_ADMIN_URL = world.host.env.CLICKHOUSE_URL.replace(`/${world.database}`, ending);
-    const databases: string[] = [];
-    world.fault = ({ body, url }) =>
-      void (body.includes("CREATE TABLE") && databases.push(url.searchParams.get("database")));
-    await run("migrate --rollup", { CLICKHOUSE_ADMIN_URL });
-    expect([databases, (await world.reader()).stored]).toEqual([[world.database], "usable"]);
-  },
-);
 
 test("doctor names the grant that merge() needs before 25.6", async () => {
   const denied = "Code: 497. DB::Exception: Not enough privileges. (ACCESS_DENIED)";
@@ -182,10 +183,10 @@ test("doctor fails when the API answers but cannot reach Postgres", async () => 
   const api = await listen(
     (request) => new Response(null, { status: request.url.endsWith("/openapi.json") ? 200 : 503 }),
   );
-  const probe = serviceProbes({ ...world.host, env: { ...world.host.env, FORERUNNER_URL: api.url } }).find(
-    ({ name }) => name === "API",
-  );
-  expect(await probe.run()).toMatchObject({ status: "fail", fix: expect.stringContaining("VPC_STORES") });
+  expect(await probe("API", { FORERUNNER_URL: api.url })).toMatchObject({
+    status: "fail",
+    fix: expect.stringContaining("VPC_STORES"),
+  });
   await api.close();
 });
 
@@ -316,7 +317,8 @@ test("status says what scans cost yesterday, and with doctor what to raise to ke
   const { stdout } = await run("status");
   const advice = "settings set max_children_per_tick=14";
   expect(stdout).toMatch(/4,000 of 4,000 eligible projects overdue.*\n.*\$12\.50 yesterday, none reported today/);
-  expect([stdout, (await troubles()).backlog]).toEqual(Array(2).fill(expect.stringContaining(advice)));
+  expect(stdout).toContain(advice);
+  expect((await probe("backlog")).fix).toContain(advice);
 });
 
 test("backtest with no history says so, and prints no table", async () => {
@@ -351,12 +353,33 @@ test("doctor passes a sound stage with a read-only user", async () => {
   expect(await troubles()).toEqual({});
 });
 
+test("doctor takes a log that is shorter than the lookback, and warns of one that could not bridge a day's outage", async () => {
+  await world.addLog(world.runs(1, { kind: "WebQ" }, 1, { at: world.ago(DAY / 2) }));
+  expect(await probe("query log")).toMatchObject({ status: "warn", detail: expect.stringContaining("only 0.5 days") });
+  await world.addLog(world.runs(1, { kind: "WebQ" }, 1, { at: world.ago(3 * DAY) }));
+  expect(await probe("query log")).toMatchObject({
+    status: "ok",
+    detail: expect.stringMatching(/3.0 days.*lookback of 14/),
+  });
+});
+
+test("doctor says up to when the demand store is complete, and warns when a limit binds", async () => {
+  expect((await probe("demand store")).detail).toContain("not filled yet");
+  await world.addLog(world.runs(7, { kind: "WebQ" }, 1));
+  await select(world);
+  expect((await probe("demand store")).detail).toContain("complete up to 2026-03-16");
+  await world.db.run(sql`update demand_days set is_trimmed = true`);
+  expect(await probe("demand store")).toMatchObject({
+    status: "warn",
+    detail: expect.stringContaining("1 project (7)"),
+  });
+});
+
 test("doctor says how to mend each fault", async () => {
   await makeSound();
   await world.clickhouse(
     "CREATE TABLE by_time (team_id UInt32, timestamp DateTime, event String) ENGINE = MergeTree ORDER BY (timestamp, team_id)",
   );
-  await world.set({ WEB_ANALYTICS_WARMING_DAYS: 30 });
   const missing = `${world.host.env.CHECK_DLQ_URL}-gone`;
   expect(
     await troubles({
@@ -369,7 +392,6 @@ test("doctor says how to mend each fault", async () => {
   ).toEqual({
     "primary key": expect.stringMatching(/^warn: .* -> Point EVENTS_TABLE/),
     "activity read": expect.stringMatching(/^fail: .*does not fit/),
-    "query log": expect.stringMatching(/14.5 days, shorter than the lookback of 30/),
     "tagged queries": expect.stringMatching(/0 that meet tag.only.*query.kind.*"Other"/),
     Redis: expect.stringMatching(/^fail: .*WRONGPASS/),
     "check queue": expect.stringMatching(/^fail: .* -> Deploy, and run this/),
@@ -390,7 +412,6 @@ test("try reads the user's ClickHouse as a readonly = 2 user and touches nothing
     `INSERT INTO theirs SELECT if(number < 5, 8, 7), ${world.ago(60_000) / 1000} - number * 3600, 'x' FROM numbers(200)`,
   );
   await world.addLog(world.runs(7, { kind: "WebQ" }, 2));
-  await run("migrate --rollup");
   application.reset();
   world.calls.length = 0;
   asUser(2);
