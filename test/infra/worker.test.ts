@@ -113,7 +113,7 @@ test("a shape goes through the selector, the warm planner and the warmer, and is
   const steps = [await invoke("Selector", rule()), await invoke("WarmPlanner", rule())];
   steps.push(await invoke("Warmer", await waiting("warm")));
   expect(steps).toMatchObject([{ kind: "response" }, { kind: "response" }, ALL_DONE]);
-  expect([application.requests.length, world.reads("AS is_shape").length]).toEqual([1, 1]);
+  expect([application.requests.length, world.reads("forerunner: ingest").length]).toEqual([1, 1]);
   expect(steps.map(({ output }) => output).join()).not.toMatch(/tenant-text|warm-secret/);
 });
 
