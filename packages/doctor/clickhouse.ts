@@ -1,8 +1,9 @@
 import sql from "sql-template-tag";
 import * as z from "zod";
 import { counted } from "../presentation/words.ts";
-import { connectClickHouse, identifier, literal, type TableName } from "../runtime/clickhouse.ts";
+import { connectClickHouse } from "../runtime/clickhouse.ts";
 import { LEAST_VERSION } from "../runtime/clickhouse-errors.ts";
+import { identifier, literal, type TableName } from "../runtime/clickhouse-sql.ts";
 import type { Host } from "../runtime/host.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
 import { mendSettings } from "../settings/settings.ts";

@@ -26,6 +26,7 @@ test("released migrations are never edited", () => {
       "010-clock": "99a33a0ba86fb2c8",
       "011-second-outcomes": "fea99d2232e73f18",
       "012-demand": "4ec4b2f08ddf789a",
+      "013-requested-warms": "4f73491ca26dad99",
     }
   `);
 });

@@ -10,6 +10,13 @@ CREATE TABLE cache_observation (
     CONSTRAINT cache_observation_is_only_row_check CHECK (is_only_row)
 );
 
+CREATE TABLE data_changes (
+    project_id text NOT NULL COLLATE pg_catalog."C",
+    slice integer NOT NULL,
+    first_at timestamp with time zone NOT NULL,
+    last_at timestamp with time zone NOT NULL
+);
+
 CREATE TABLE deletions (
     project_id text NOT NULL COLLATE pg_catalog."C",
     deleted_at timestamp with time zone NOT NULL,
@@ -80,6 +87,12 @@ CREATE TABLE demand_texts (
 CREATE TABLE event_counts (
     project_id text NOT NULL COLLATE pg_catalog."C",
     counts jsonb NOT NULL
+);
+
+CREATE TABLE forecasts (
+    scope text NOT NULL,
+    days integer NOT NULL,
+    model jsonb NOT NULL
 );
 
 CREATE TABLE forerunner_migrations (
@@ -176,7 +189,8 @@ CREATE TABLE scan_costs (
     scan_id uuid NOT NULL,
     reported_at timestamp with time zone NOT NULL,
     cost_usd numeric NOT NULL,
-    try integer DEFAULT 1 NOT NULL
+    try integer DEFAULT 1 NOT NULL,
+    is_counted boolean DEFAULT false NOT NULL
 );
 
 CREATE TABLE settings (
@@ -291,7 +305,8 @@ CREATE TABLE warm_passes (
     limit_reached boolean DEFAULT false NOT NULL,
     pauses jsonb DEFAULT '{}'::jsonb NOT NULL,
     by_forecast boolean DEFAULT false NOT NULL,
-    settled_at timestamp with time zone
+    settled_at timestamp with time zone,
+    requested boolean DEFAULT false NOT NULL
 );
 
 ALTER TABLE warm_passes ALTER COLUMN seq ADD GENERATED ALWAYS AS IDENTITY (
@@ -303,6 +318,26 @@ ALTER TABLE warm_passes ALTER COLUMN seq ADD GENERATED ALWAYS AS IDENTITY (
     CACHE 1
 );
 
+CREATE SEQUENCE warm_request_turns
+    AS integer
+    START WITH 0
+    INCREMENT BY 1
+    MINVALUE 0
+    MAXVALUE 3999999
+    CACHE 1
+    CYCLE;
+
+CREATE TABLE warm_requests (
+    id uuid NOT NULL,
+    pass_id text NOT NULL,
+    project_id text NOT NULL COLLATE pg_catalog."C",
+    requested_at timestamp with time zone NOT NULL,
+    most_warms integer NOT NULL,
+    force boolean NOT NULL,
+    calls integer DEFAULT 1 NOT NULL,
+    planned_calls integer DEFAULT 0 NOT NULL
+);
+
 CREATE TABLE warm_variants (
     project_id text NOT NULL COLLATE pg_catalog."C",
     variant_id text NOT NULL,
@@ -312,7 +347,8 @@ CREATE TABLE warm_variants (
     fresh_until timestamp with time zone,
     ms integer,
     life_seconds integer,
-    planned_at timestamp with time zone
+    planned_at timestamp with time zone,
+    requested boolean DEFAULT false NOT NULL
 );
 
 CREATE TABLE warms (
@@ -330,11 +366,15 @@ CREATE TABLE warms (
     "position" integer NOT NULL,
     life_seconds integer NOT NULL,
     project_failed boolean DEFAULT false NOT NULL,
-    clock jsonb
+    clock jsonb,
+    request_id uuid
 );
 
 ALTER TABLE ONLY cache_observation
     ADD CONSTRAINT cache_observation_pkey PRIMARY KEY (is_only_row);
+
+ALTER TABLE ONLY data_changes
+    ADD CONSTRAINT data_changes_pkey PRIMARY KEY (project_id, slice);
 
 ALTER TABLE ONLY deletions
     ADD CONSTRAINT deletions_pkey PRIMARY KEY (project_id);
@@ -350,6 +390,9 @@ ALTER TABLE ONLY demand_texts
 
 ALTER TABLE ONLY event_counts
     ADD CONSTRAINT event_counts_pkey PRIMARY KEY (project_id);
+
+ALTER TABLE ONLY forecasts
+    ADD CONSTRAINT forecasts_pkey PRIMARY KEY (scope);
 
 ALTER TABLE ONLY forerunner_migrations
     ADD CONSTRAINT forerunner_migrations_pkey PRIMARY KEY (name);
@@ -384,11 +427,16 @@ ALTER TABLE ONLY views
 ALTER TABLE ONLY warm_passes
     ADD CONSTRAINT warm_passes_pkey PRIMARY KEY (id);
 
+ALTER TABLE ONLY warm_requests
+    ADD CONSTRAINT warm_requests_pkey PRIMARY KEY (id);
+
 ALTER TABLE ONLY warm_variants
     ADD CONSTRAINT warm_variants_pkey PRIMARY KEY (project_id, variant_id);
 
 ALTER TABLE ONLY warms
     ADD CONSTRAINT warms_pkey PRIMARY KEY (pass_id, "position");
+
+CREATE INDEX data_changes_by_age ON data_changes USING btree (slice);
 
 CREATE INDEX demand_days_by_age ON demand_days USING btree (day);
 
@@ -420,9 +468,25 @@ CREATE INDEX runs_unpublished ON runs USING btree (seq) WHERE (NOT published);
 
 CREATE INDEX scan_costs_by_time ON scan_costs USING btree (reported_at);
 
+CREATE INDEX scan_costs_uncounted ON scan_costs USING btree (reported_at) WHERE (NOT is_counted);
+
+CREATE INDEX warm_passes_by_end ON warm_passes USING btree (ends_at);
+
+CREATE INDEX warm_passes_by_start ON warm_passes USING btree (started_at);
+
 CREATE UNIQUE INDEX warm_passes_in_order ON warm_passes USING btree (seq);
 
+CREATE INDEX warm_requests_by_age ON warm_requests USING btree (requested_at);
+
+CREATE INDEX warm_requests_by_project ON warm_requests USING btree (project_id, pass_id);
+
+CREATE INDEX warm_requests_unplanned ON warm_requests USING btree (pass_id, requested_at) WHERE (planned_calls < calls);
+
 CREATE INDEX warm_variants_by_age ON warm_variants USING btree (tried_at);
+
+CREATE INDEX warms_by_request ON warms USING btree (request_id) WHERE (request_id IS NOT NULL);
+
+CREATE INDEX warms_not_found ON warms USING btree (pass_id) WHERE (outcome = 'project_gone'::text);
 
 CREATE INDEX warms_waiting ON warms USING btree (pass_id, "position") WHERE (outcome IS NULL);
 
@@ -441,5 +505,11 @@ ALTER TABLE ONLY runs
 ALTER TABLE ONLY suggestions
     ADD CONSTRAINT suggestions_project_id_fkey FOREIGN KEY (project_id) REFERENCES projects(id) ON DELETE CASCADE;
 
+ALTER TABLE ONLY warm_requests
+    ADD CONSTRAINT warm_requests_pass_id_fkey FOREIGN KEY (pass_id) REFERENCES warm_passes(id) ON DELETE CASCADE;
+
 ALTER TABLE ONLY warms
     ADD CONSTRAINT warms_pass_id_fkey FOREIGN KEY (pass_id) REFERENCES warm_passes(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY warms
+    ADD CONSTRAINT warms_request_id_fkey FOREIGN KEY (request_id) REFERENCES warm_requests(id) ON DELETE SET NULL;

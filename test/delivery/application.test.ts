@@ -10,7 +10,7 @@ import { scratchDir, scratchFile } from "../support/scratch.ts";
 
 const PAGE = "docs/application.md";
 
-test("the docs' application is selected and warmed by its profile alone, and its next request is a hit", async () => {
+test("the docs' application is selected and warmed by its profile alone, and again on request after a data load", async () => {
   const free = await listen(() => new Response());
   await free.close();
   const [start, steps] = codeBlocks(PAGE, "sh").map((block) => block.replaceAll("8090", new URL(free.url).port));
@@ -32,18 +32,20 @@ test("the docs' application is selected and warmed by its profile alone, and its
   );
 
   const PATH = [dirname(process.execPath), process.env.PATH].join(delimiter);
-  const script = `trap 'kill $app 2>/dev/null || true' EXIT\nforerunner() { node ${BIN} "$@"; }\n${steps}`;
+  const script = `trap 'kill $app 2>/dev/null || true' EXIT\nforerunner() { node ${BIN} "$@"; }\n${steps}\n${codeBlocks("docs/requests.md", "sh").join("\n")}`;
   const { status, stdout } = await outcome(spawn("bash", ["-e", "-c", script], { cwd, env: { PATH, PORT: env.PORT } }));
-  const shown = stdout
-    .trim()
-    .split("\n")
-    .map((line) => (line.startsWith("{") ? JSON.parse(line).meta.cached : /\d+ warmed/.exec(line)?.[0]));
-  expect([status, shown]).toEqual([0, [false, true, "1 warmed", true]]);
+  const answers = stdout.split("\n").filter((line) => line.startsWith('{"rows"'));
+  const shown = answers
+    .map((line) => JSON.parse(line))
+    .map(({ rows, meta }) => `${rows[0].events} ${meta.cached ? "hit" : "miss"}`);
+  expect(status).toBe(0);
+  expect(stdout).toContain("1 warmed");
+  expect(shown).toEqual(["0 miss", "0 hit", "0 hit", "0 miss", "0 hit", "5 hit"]);
 
   // Its warm is no demand, and its hits do not lower the cost.
   await local.run("selection", "--refresh");
   const [{ demand, variants }] = (await local.run("explain", "acme", "--json")).json().warming.shapes;
-  expect([demand, variants[0].cost_ms >= 300]).toEqual([3, true]);
+  expect([demand, variants[0].cost_ms >= 300]).toEqual([6, true]);
 });
 
 test("the docs' application serves a hit while ClickHouse hangs or fails, and a request that is too long to tag", async () => {

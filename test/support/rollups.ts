@@ -3,7 +3,7 @@
 
 import { readFileSync } from "node:fs";
 import type { LogRow } from "../../packages/hosts/local/clickhouse-tables.ts";
-import { literal } from "../../packages/runtime/clickhouse.ts";
+import { literal } from "../../packages/runtime/clickhouse-sql.ts";
 import type { Env } from "../../packages/runtime/config.ts";
 import { configuredLog } from "../../packages/warming/ingest/query-log.ts";
 

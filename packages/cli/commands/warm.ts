@@ -92,7 +92,7 @@ function troubleOfRequest(request: RequestTotals): string | undefined {
 }
 
 async function warmProject(cli: Cli, host: Host, project: string, options: WarmOptions, wait: boolean): Promise<void> {
-  // The API cannot check this, and the warmer would only fail.
+  // A mistake here would otherwise show only once the warmer has the request.
   configuredEndpoint(host.env);
   const planner = connectWarmPlanner(host);
   await ingestLatest(planner);

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { AsyncChdb, type ChdbResult } from "chdb-wasm";
-import { identifier, literal } from "../../runtime/clickhouse.ts";
+import { identifier, literal } from "../../runtime/clickhouse-sql.ts";
 import { compileSparingly } from "./wasm.ts";
 
 /** A longer text kills the engine. */

@@ -1,4 +1,4 @@
-import { identifier, literal } from "../../runtime/clickhouse.ts";
+import { identifier, literal } from "../../runtime/clickhouse-sql.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { eachBlock, execute, insertData } from "./clickhouse-engine.ts";
 import type { Front } from "./front.ts";

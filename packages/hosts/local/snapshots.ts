@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { appendFile, mkdtemp, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { identifier } from "../../runtime/clickhouse.ts";
+import { identifier } from "../../runtime/clickhouse-sql.ts";
 import type { Execution } from "./clickhouse-engine.ts";
 import { ANY_PARTITIONS, eachBlock, execute, insertData } from "./clickhouse-engine.ts";
 import { type HeldMessage, LOCAL_QUEUES, type LocalQueue, type Queues } from "./queues.ts";

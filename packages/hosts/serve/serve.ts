@@ -49,9 +49,7 @@ function checkStage(env: Env): void {
 
 /** A Lambda checks its variables when it is first invoked, which here could be an hour after the start. */
 function checkHandlers(host: Host): void {
-  const { warmer, ...others } = FUNCTIONS;
-  for (const create of Object.values(others)) create(host);
-  if (host.env.WARM_URL) warmer(host);
+  for (const create of Object.values(FUNCTIONS)) create(host);
 }
 
 function queueErrorLogger(log: Host["log"]): (error: unknown) => void {

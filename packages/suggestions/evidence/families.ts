@@ -1,7 +1,7 @@
 // Reads that count the events of many roots at once, each with its children.
 
 import * as z from "zod";
-import { literal, tupleFields } from "../../runtime/clickhouse.ts";
+import { literal, tupleFields } from "../../runtime/clickhouse-sql.ts";
 import type { EventsTable } from "../projects/events-table.ts";
 
 /** Such a read passes over much of the table, and carries its projects in its text. */

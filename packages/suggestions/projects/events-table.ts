@@ -1,12 +1,6 @@
 import * as z from "zod";
-import {
-  type ClickHouse,
-  connectClickHouse,
-  identifier,
-  type Patience,
-  type TableName,
-  tableName,
-} from "../../runtime/clickhouse.ts";
+import { type ClickHouse, connectClickHouse, type Patience } from "../../runtime/clickhouse.ts";
+import { identifier, type TableName, tableName } from "../../runtime/clickhouse-sql.ts";
 import { type Env, readConfig } from "../../runtime/config.ts";
 import { DAY, plus, SECOND } from "../../runtime/time.ts";
 

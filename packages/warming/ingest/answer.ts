@@ -2,7 +2,8 @@
 // differ only in their dates share one.
 
 import * as z from "zod";
-import { type ClickHouse, literal } from "../../runtime/clickhouse.ts";
+import type { ClickHouse } from "../../runtime/clickhouse.ts";
+import { literal } from "../../runtime/clickhouse-sql.ts";
 import { ServiceError } from "../../runtime/errors.ts";
 import { wholeNumber } from "../../runtime/json.ts";
 import { DATE, DATE_AFTER_START, HOLE } from "../application/dates.ts";

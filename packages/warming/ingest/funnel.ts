@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import { counted, duration, when } from "../../presentation/words.ts";
-import { literal, tupleFields } from "../../runtime/clickhouse.ts";
+import { literal, tupleFields } from "../../runtime/clickhouse-sql.ts";
 import { wholeNumber } from "../../runtime/json.ts";
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import { postHogPrefix } from "../application/posthog.ts";

@@ -1,7 +1,8 @@
 // The tables behind the log. An upgrade renames it to query_log_0 and so on, and those keep their old columns.
 
 import * as z from "zod";
-import { currentDatabase, literal } from "../../runtime/clickhouse.ts";
+import { currentDatabase } from "../../runtime/clickhouse.ts";
+import { literal } from "../../runtime/clickhouse-sql.ts";
 import { ConfigError } from "../../runtime/errors.ts";
 import { listClusters, nodesOf, refuseOtherNodes } from "./other-nodes.ts";
 import type { QueryLog } from "./query-log.ts";

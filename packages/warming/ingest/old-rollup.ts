@@ -3,7 +3,8 @@
 
 import sql from "sql-template-tag";
 import * as z from "zod";
-import { connectClickHouse, literal } from "../../runtime/clickhouse.ts";
+import { connectClickHouse } from "../../runtime/clickhouse.ts";
+import { literal } from "../../runtime/clickhouse-sql.ts";
 import type { Env } from "../../runtime/config.ts";
 import { epochSeconds } from "../../runtime/time.ts";
 import { postHogProfile } from "../application/posthog.ts";

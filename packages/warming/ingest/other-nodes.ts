@@ -6,9 +6,7 @@ import type { ClickHouse } from "../../runtime/clickhouse.ts";
 import { isError } from "../../runtime/clickhouse-errors.ts";
 import { ConfigError } from "../../runtime/errors.ts";
 import { wholeNumber } from "../../runtime/json.ts";
-
-/** As the value of QUERY_LOG_CLUSTER, it says that this node's log is the whole. */
-export const NO_CLUSTER = "none";
+import { NO_CLUSTER } from "./configured-log.ts";
 
 const cluster = z.object({ name: z.string(), nodes: wholeNumber, has_this_node: z.boolean() });
 export type Cluster = z.infer<typeof cluster>;

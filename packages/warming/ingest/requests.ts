@@ -1,6 +1,6 @@
 // The one definition of a request and of a variant, as SQL. Every read of demand from the log goes through here.
 
-import { literal, tupleFields } from "../../runtime/clickhouse.ts";
+import { literal, tupleFields } from "../../runtime/clickhouse-sql.ts";
 import { QUICK_MS } from "../forecast/history.ts";
 import { KIND } from "./demand.ts";
 import type { Flaw } from "./flaws.ts";

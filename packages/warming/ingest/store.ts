@@ -11,9 +11,9 @@ import { DAY_SECONDS } from "../../runtime/time.ts";
 import { dayOf } from "../forecast/history.ts";
 import { MEMORY_DAYS } from "../forecast/memory.ts";
 import type { WarmingSettings } from "../settings.ts";
+import { configuredLog } from "./configured-log.ts";
 import { decodeDay } from "./days.ts";
 import type { ProjectDemand, QueryDay } from "./demand.ts";
-import { configuredLog } from "./query-log.ts";
 import type { Span } from "./spans.ts";
 import { lookbackStart, SLICE } from "./spans.ts";
 

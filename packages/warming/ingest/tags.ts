@@ -1,6 +1,6 @@
 // A profile as SQL. Its paths and values go in as literals, never as names or code.
 
-import { identifier, literal, tupleFields } from "../../runtime/clickhouse.ts";
+import { identifier, literal, tupleFields } from "../../runtime/clickhouse-sql.ts";
 import type { Conditions, Pattern } from "../application/paths.ts";
 import { isWithin, keysOf, meetsAll, valueAt } from "../application/paths.ts";
 import type { Profile } from "../application/profile.ts";

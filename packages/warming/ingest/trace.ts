@@ -1,7 +1,7 @@
 // The log, request by request, in one read. Whatever judges a log works from this alone, and asks ClickHouse nothing more.
 
 import * as z from "zod";
-import { literal, tupleFields } from "../../runtime/clickhouse.ts";
+import { literal, tupleFields } from "../../runtime/clickhouse-sql.ts";
 import { wholeNumber } from "../../runtime/json.ts";
 import { HOLE } from "../application/dates.ts";
 import type { Profile } from "../application/profile.ts";

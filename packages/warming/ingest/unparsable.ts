@@ -2,7 +2,7 @@
 // Both are valid JSON to the application that wrote them. So in a comment that does not parse, they are hidden in forms
 // that do, and they are put back once the project and the query have been picked out.
 
-import { literal } from "../../runtime/clickhouse.ts";
+import { literal } from "../../runtime/clickhouse-sql.ts";
 
 const BIG_INTEGER = String.raw`-[1-9]\d{18,}|[1-9]\d{19,}`;
 const STRING_OR_FRACTION = String.raw`"(?:[^"\\]|\\.)*"|[\d-]*[.eE][\d.eE+-]*`;

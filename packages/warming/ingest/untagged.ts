@@ -2,7 +2,7 @@
 // That tag holds a hash of the text and the dates in it, so no SQL leaves the server.
 
 import { counted, wholePercent } from "../../presentation/words.ts";
-import { identifier, literal } from "../../runtime/clickhouse.ts";
+import { identifier, literal } from "../../runtime/clickhouse-sql.ts";
 import { InputError } from "../../runtime/errors.ts";
 import { DATE_WITH_TIME } from "../application/dates.ts";
 import { checkProfile } from "../application/profile.ts";

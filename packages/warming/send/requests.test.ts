@@ -398,3 +398,10 @@ test.each([
   // Everything is fresh, so only `--due` alone has nothing to send.
   expect(names.length === 0).toBe(args.join() === "--due");
 });
+
+test("with no WARM_URL, a request says why nothing was sent", async () => {
+  world.configure({});
+  const asked = await ask("a");
+  await send();
+  expect(await outcomeOf(asked)).toMatchObject({ pending: 0, stopped: "WARM_URL is not set" });
+});

@@ -15,14 +15,17 @@ import { connectStore } from "../ingest/store.ts";
 import type { Nudge, Nudging } from "./nudges.ts";
 import { post, STANDBY_EVERY, standby } from "./nudges.ts";
 import type { OpenPass } from "./passes.ts";
-import { lastEnd, readOpenPasses } from "./passes.ts";
+import { endPass, lastEnd, readOpenPasses } from "./passes.ts";
 import type { RequestPlanner } from "./plan-request.ts";
 import { planRequests } from "./plan-request.ts";
 import type { Sender, Shift } from "./sender.ts";
 import { sendPass, TIME_FOR_A_WARM } from "./sender.ts";
 import { emptySlots } from "./slots.ts";
 
-export type Warmer = Sender & Nudging & RequestPlanner;
+export interface Warmer extends Omit<Sender, "application">, Nudging, RequestPlanner {
+  /** Undefined if WARM_URL is not set. */
+  application: Sender["application"] | undefined;
+}
 
 export function connectWarmer(host: Host): Warmer {
   const { WARM_CONCURRENCY } = readConfig(host.env, {
@@ -35,7 +38,7 @@ export function connectWarmer(host: Host): Warmer {
     store,
     profile: configuredProfile(host.env),
     warm: connectQueue(host, "warm"),
-    application: connectApplication(host),
+    application: host.env.WARM_URL ? connectApplication(host) : undefined,
     mostInFlight: 2 * WARM_CONCURRENCY,
   };
 }
@@ -45,7 +48,7 @@ export function connectWarmer(host: Host): Warmer {
  * the messages would multiply for as long as the failure lasts.
  */
 export async function runWarmer(warmer: Warmer, message: Nudge, delivery: Delivery): Promise<void> {
-  const { host, db } = warmer;
+  const { host, db, application } = warmer;
   // SQS delays a message by 15 minutes at most.
   if (message.at && message.at > host.now()) return post(warmer, message);
 
@@ -58,6 +61,11 @@ export async function runWarmer(warmer: Warmer, message: Nudge, delivery: Delive
     return post(warmer, { ...message, at: plus(host.now(), MINUTE) });
   }
   if (!passes.length || passes.some(({ has_sender }) => has_sender)) return;
+  if (!application) {
+    // The API takes a request without knowing this.
+    for (const { id } of passes) await endPass(db, id, { stopped: "WARM_URL is not set" }, host.now());
+    return;
+  }
   if (passes.every((pass) => isPaused(pass, host.now()))) {
     // The sender that paused may have died before it could post a message for the pause's end.
     if (message.standby) await post(warmer, nudgeFor(passes));
@@ -67,7 +75,7 @@ export async function runWarmer(warmer: Warmer, message: Nudge, delivery: Delive
   const cover = coverUntil(warmer, lastEnd(passes));
   await cover.renew();
   try {
-    if (await takeShift(warmer, cover, delivery)) await nudgeOpenPass(warmer);
+    if (await takeShift({ ...warmer, application }, cover, delivery)) await nudgeOpenPass(warmer);
   } catch (error) {
     if (!cover.isPosted()) throw error;
     noteFailure(host, error);
@@ -108,7 +116,7 @@ function coverUntil(warmer: Warmer, passEnd: Date): Cover {
 }
 
 /** False if another message has become the sender first. */
-async function takeShift(warmer: Warmer, cover: Cover, { remainingMs }: Delivery): Promise<boolean> {
+async function takeShift(warmer: Warmer & Sender, cover: Cover, { remainingMs }: Delivery): Promise<boolean> {
   const { host, db } = warmer;
   await using lease = await takeLease(host, db, "sender");
   if (!lease) return false;

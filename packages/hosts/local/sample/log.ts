@@ -1,6 +1,6 @@
 // The sample's query log. The made-up application is a PostHog, so that the default profile reads it.
 
-import { literal } from "../../../runtime/clickhouse.ts";
+import { literal } from "../../../runtime/clickhouse-sql.ts";
 import { stableFraction } from "../../../runtime/hash.ts";
 import { DAY, floorTo, HOUR } from "../../../runtime/time.ts";
 import type { LogRow } from "../clickhouse-tables.ts";
