@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import type { LogRow } from "../../packages/hosts/local/clickhouse-tables.ts";
 import { literal } from "../../packages/runtime/clickhouse-sql.ts";
 import type { Env } from "../../packages/runtime/config.ts";
-import { configuredLog } from "../../packages/warming/ingest/query-log.ts";
+import { configuredLog } from "../../packages/warming/ingest/configured-log.ts";
 
 export const ROLLED_AT = "2026-03-16T12:11:00Z";
 /** By the commit that made each. "moved" is the first one's, after 26b2b9e had moved it into version 2. */
