@@ -67,7 +67,7 @@ function demandOn(day: number, project: Project, withDates: boolean, random: Ran
   return project.queries.flatMap(({ id, shape_id, ms }, tile) => {
     const entries = visits
       .filter(({ dashboard }) => dashboard === tile % DASHBOARDS)
-      .map(({ time, kind }): Entry => ({ kind, first: time, last: time, count: 1, ms: ms + random.int(200) }));
+      .map(({ time, kind }): Entry => ({ kind, first: time, last: time, count: 1, ms: ms + (time % 200) }));
     if (!entries.length) return [];
     const [variant_id, dates] = withDates ? [String(hashOf(`${id} ${day}`)), [weekBefore(day)]] : [String(id), []];
     return { day, variant_id, shape_id, text_id: String(id), dates, entries };
