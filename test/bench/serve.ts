@@ -82,6 +82,7 @@ export async function serve(world: World) {
 
   answerMs = 5;
   await world.clickhouse("TRUNCATE TABLE query_log");
+  await stage.rows("truncate demand_slices, demand_days, demand_texts");
   await world.addLog(range(200).flatMap((n) => world.runs(1 + (n % 20), query(n), 2, { at: world.ago(7_200_000) })));
   await set({ max_children_per_tick: 10, WEB_ANALYTICS_WARMING_MAX_SHAPES: 200 });
   async function afterRounds(count: number) {
