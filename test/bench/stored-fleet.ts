@@ -17,7 +17,7 @@ import type { World } from "../support/world.ts";
 const QUERIES_A_PROJECT = 17;
 /** A visit asks for every query of one dashboard. */
 const DASHBOARDS = 4;
-/** Of the average project. With 24,000 projects, that makes 18.8 million entries. */
+/** Of the average project. With 24,000 projects, that makes 19 million entries. */
 const VISITS_A_DAY = 3.3;
 /** Some of the entries are our own warms. */
 const WARMED_SHARE = 0.25;
