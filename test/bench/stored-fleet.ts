@@ -17,7 +17,7 @@ import type { World } from "../support/world.ts";
 const QUERIES_A_PROJECT = 17;
 /** A visit asks for every query of one dashboard. */
 const DASHBOARDS = 4;
-/** Of the average project. With 24,000 projects, that makes 18.8 million entries. */
+/** Of the average project. With 24,000 projects, that makes 19 million entries. */
 const VISITS_A_DAY = 3.3;
 /** Some of the entries are our own warms. */
 const WARMED_SHARE = 0.25;
@@ -67,7 +67,7 @@ function demandOn(day: number, project: Project, withDates: boolean, random: Ran
   return project.queries.flatMap(({ id, shape_id, ms }, tile) => {
     const entries = visits
       .filter(({ dashboard }) => dashboard === tile % DASHBOARDS)
-      .map(({ time, kind }): Entry => ({ kind, first: time, last: time, count: 1, ms: ms + random.int(200) }));
+      .map(({ time, kind }): Entry => ({ kind, first: time, last: time, count: 1, ms: ms + (time % 200) }));
     if (!entries.length) return [];
     const [variant_id, dates] = withDates ? [String(hashOf(`${id} ${day}`)), [weekBefore(day)]] : [String(id), []];
     return { day, variant_id, shape_id, text_id: String(id), dates, entries };
