@@ -6,6 +6,7 @@ import type { Context } from "aws-lambda";
 import { stageEnv } from "./config.ts";
 import { messageOf, OverLimitError } from "./errors.ts";
 import type { Handler } from "./handlers.ts";
+import { collectGarbageEarly } from "./heap.ts";
 import { type Host, sleep } from "./host.ts";
 import { closeConnections } from "./stores/connections.ts";
 
@@ -25,6 +26,7 @@ export function lambda(create: (host: Host) => Handler): (event: unknown, contex
       flush();
     })
     .handler(async (event, context) => {
+      collectGarbageEarly();
       handler ??= create({
         env: stageEnv(),
         now: () => new Date(),

@@ -16,6 +16,7 @@ import { bundles } from "./bundles.ts";
 import { claims } from "./claims.ts";
 import { importing } from "./importing.ts";
 import { lasting } from "./lasting.ts";
+import { loads } from "./loads.ts";
 import type { Row } from "./measure.ts";
 import { missed } from "./missed.ts";
 import { answers, pass } from "./pass.ts";
@@ -36,6 +37,7 @@ const COUNTING = {
   reads,
   claims,
   missed,
+  loads,
   forecast,
 };
 

@@ -1,12 +1,12 @@
 // A whole stage in one process: the deployed handlers, with their queues and schedules in Postgres.
 
 import { once } from "node:events";
-import { setFlagsFromString } from "node:v8";
 import type { PgBoss } from "pg-boss";
 import { createApi } from "../../api/app.ts";
 import { concurrencyOf } from "../../runtime/concurrency.ts";
 import { bearerToken, type Env, httpUrl, readConfig } from "../../runtime/config.ts";
 import { ConfigError } from "../../runtime/errors.ts";
+import { collectGarbageEarly } from "../../runtime/heap.ts";
 import type { Host } from "../../runtime/host.ts";
 import { pendingMigrations } from "../../runtime/migrate.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
@@ -30,14 +30,6 @@ const TIME_TO_STOP = WARM_TIMEOUT + 15 * SECOND;
 const SUPERVISE_SECONDS = 10;
 /** While Postgres is away, every worker fails each second. */
 const QUEUE_ERRORS_EVERY = 10 * SECOND;
-
-/**
- * On a machine with much memory, V8 lets the heap grow to four times its live objects before it collects, which looks
- * like a leak. This has it collect once the heap is half as large again as they are.
- */
-function collectGarbageEarly(): void {
-  setFlagsFromString("--heap-growing-percent=50");
-}
 
 function checkStage(env: Env): void {
   if (!hasPostgresQueues(env))
