@@ -53,7 +53,7 @@ groups:
       - alert: SelectionFailed
         expr: 'sum by (job) (increase(forerunner_selection_failures_total[5m])) > 0'
         annotations:
-          summary: "The query log could not be read; warming uses the old selection for a day at most. See docs/operations.md."
+          summary: "The query log could not be read; warming goes on from the stored demand for a day at most. See docs/operations.md."
       - alert: WarmsMissed
         expr: 'sum by (job) (increase(forerunner_warms_missed_total[60m])) > 0'
         annotations:
@@ -61,7 +61,7 @@ groups:
       - alert: CacheFailing
         expr: 'sum by (job) (increase(forerunner_cache_failures_total[5m])) > 0'
         annotations:
-          summary: "Redis is failing, so every warm pass reads the query log. See docs/operations.md."
+          summary: "Redis is failing, so every warm pass makes a selection of its own. See docs/operations.md."
       - alert: WarmTokenRejected
         expr: 'sum by (job) (increase(forerunner_warm_token_rejected_total[5m])) > 0'
         annotations:

@@ -185,7 +185,7 @@ test("a dry run lists what `warm --due` then warms, and explain says why the res
   await world.set({ ...HOURLY, WEB_ANALYTICS_WARMING_MIN_CHANCE: 0.05 });
   world.configure(application.env);
   application.reset();
-  const { warms } = (await run("warm --dry-run --json")).json();
+  const { warms } = (await run("warm --due --dry-run --json")).json();
   expect([warms, warms[0].chance > 0.5, await world.held("warm")]).toMatchObject([
     [{ project_id: "soon", cost_ms: 4000, query: { kind: "WebQ" } }],
     true,

@@ -16,7 +16,7 @@ test("no route answers without the token, and with none configured every request
   const routes = Object.entries(paths).flatMap(([path, methods]) =>
     Object.keys(methods).map((method) => [method.toUpperCase(), path.replace(/{\w+}/g, SCAN)]),
   );
-  expect(routes).toHaveLength(10);
+  expect(routes).toHaveLength(13);
   const unconfigured = createApi({ ...world.host, env: { ...world.host.env, FORERUNNER_TOKEN: "" } });
   for (const [method, path] of [...routes, ["GET", "/openapi.json"], ["GET", "/unknown"]]) {
     for (const token of ["", "wrong", "undefined"]) {

@@ -14,11 +14,15 @@ export function startPostgres(url = process.env.TEST_POSTGRES_URL) {
   return url ? serverPostgres(url) : embeddedPostgres();
 }
 
-/** Every other table refers to one of these. */
+/** Only those that have been written to, since each takes a millisecond or two. */
 export function emptyTables(db: Postgres) {
-  return db.run(
-    sql`truncate settings, projects, ticks, staged_projects, scan_costs, leases, warm_passes, warm_variants, deletions, cache_observation, demand_days, demand_texts, demand_slices, data_changes, forecasts, views cascade`,
-  );
+  return db.run(sql`
+    do $$ declare used text := (
+      select string_agg(oid::regclass::text, ', ') from pg_class
+      where relnamespace = 'public'::regnamespace and relkind = 'r' and relname <> 'forerunner_migrations' and pg_relation_size(oid) > 0);
+    begin
+      if used is not null then execute 'truncate ' || used || ' cascade'; end if;
+    end $$`);
 }
 
 export function databaseHelpers(db: Postgres, clock: { time: Date }) {

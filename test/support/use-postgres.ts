@@ -5,6 +5,7 @@ import { migrate } from "../../packages/runtime/migrate.ts";
 import { connectPostgres } from "../../packages/runtime/postgres.ts";
 import { START } from "./clock.ts";
 import { databaseHelpers, emptyTables, startPostgres } from "./database.ts";
+import { addShortcut } from "./shortcut.ts";
 
 let engine: Promise<PostgresEngine> | undefined;
 
@@ -17,9 +18,9 @@ export function workerPostgres() {
 /** Postgres alone, migrated, and emptied before each test. */
 export async function usePostgres() {
   const { url } = await listen(postgresFront(await workerPostgres(), "secret"), { unref: true });
-  const db = connectPostgres({
-    DATABASE_URL: `${url.replace("http://", "postgres://test:secret@")}/test?neon_proxy=http`,
-  });
+  const DATABASE_URL = `${url.replace("http://", "postgres://test:secret@")}/test?neon_proxy=http`;
+  addShortcut(DATABASE_URL, await workerPostgres());
+  const db = connectPostgres({ DATABASE_URL });
   await migrate(db);
   const clock = { time: START };
   beforeEach(async () => {

@@ -4,7 +4,7 @@ import { range } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
 import { readTrace } from "../../warming/ingest/trace.ts";
 import { causeOfNoSaving } from "../../warming/replay/cause.ts";
-import { leftOutByLimits } from "../../warming/replay/rank-shapes.ts";
+import { leftOutByLimits } from "../../warming/replay/left-out.ts";
 import { adviseOnWarming } from "./advice.ts";
 
 const world = await useWorld();
@@ -28,7 +28,7 @@ async function advise(changes = {}, curve = FORECAST, over_budget = 0, too_fast_
   }));
   return adviseOnWarming(
     { policies, cause: null, too_fast_share, fit: null, lives: [], cache: { life_seconds: 3600 } },
-    leftOutByLimits(
+    await leftOutByLimits(
       await readTrace(await world.reader(), [world.ago(14 * 86_400_000) / 1000, world.time / 1000]),
       settings,
     ),
@@ -107,7 +107,7 @@ test.each([
     over_budget: 0,
   }));
   const cause = causeOfNoSaving(policies[2], { log, life, from: 0 }, settings);
-  const coverage = leftOutByLimits(
+  const coverage = await leftOutByLimits(
     await readTrace(await world.reader(), [world.ago(14 * 86_400_000) / 1000, world.time / 1000]),
     settings,
   );
