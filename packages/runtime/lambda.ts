@@ -12,6 +12,7 @@ import { closeConnections } from "./stores/connections.ts";
 
 /** A Lambda entry. `create` checks the configuration and makes the clients, on the first invocation. */
 export function lambda(create: (host: Host) => Handler): (event: unknown, context: Context) => Promise<unknown> {
+  collectGarbageEarly();
   const logger = new Logger();
   const metrics = new Metrics({ namespace: "Forerunner" });
   const flush = (): void => void (metrics.hasStoredMetrics() && metrics.publishStoredMetrics());
@@ -26,7 +27,6 @@ export function lambda(create: (host: Host) => Handler): (event: unknown, contex
       flush();
     })
     .handler(async (event, context) => {
-      collectGarbageEarly();
       handler ??= create({
         env: stageEnv(),
         now: () => new Date(),
