@@ -62,9 +62,10 @@ export async function runWarmer(warmer: Warmer, message: Nudge, delivery: Delive
   }
   if (!passes.length || passes.some(({ has_sender }) => has_sender)) return;
   if (!application) {
-    // The API takes a request without knowing this.
-    for (const { id } of passes) await endPass(db, id, { stopped: "WARM_URL is not set" }, host.now());
-    return;
+    // The API takes a request without knowing this. Any other pass was planned with an address, and goes on if that is back.
+    const stopped = "WARM_URL is not set";
+    for (const { id, requested } of passes) if (requested) await endPass(db, id, { stopped }, host.now());
+    return host.log("warn", `no warm is sent, since ${stopped}`);
   }
   if (passes.every((pass) => isPaused(pass, host.now()))) {
     // The sender that paused may have died before it could post a message for the pause's end.
