@@ -118,7 +118,12 @@ test.each([
   ["Selector", `CLICKHOUSE_URL DATABASE_URL ${REDIS}`, "", "clickhouse upstash"],
   ["WarmPlanner", `CLICKHOUSE_URL DATABASE_URL ${REDIS} WARM_URL`, "SendMessage Warm", "sqs clickhouse upstash"],
   ["Warmer", "DATABASE_URL WARM_TOKEN WARM_URL", "ReceiveMessage Warm, SendMessage Warm", "sqs"],
-  ["Api", `DATABASE_URL FORERUNNER_TOKEN ${REDIS}`, "PutEvents Bus, SendMessage Scan", "eventbridge sqs upstash hono"],
+  [
+    "Api",
+    `DATABASE_URL FORERUNNER_TOKEN ${REDIS}`,
+    "PutEvents Bus, SendMessage Scan, SendMessage Warm",
+    "eventbridge sqs upstash hono",
+  ],
 ])("%s has only the secrets, permissions and clients that it uses", (name, secrets, permissions, clients) => {
   const { links, packages } = graph.functions[name];
   expect(
