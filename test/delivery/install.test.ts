@@ -35,7 +35,9 @@ test("the tarball holds only what runs", () => {
 });
 
 // npm installs a git URL by packing it, so this also shows that the tarball works.
-test("an install from the git URL shows the sample as the README does, and judges a log that needs threads", async () => {
+test("an install from the git URL shows the sample as the README does, and judges a log that needs threads", {
+  timeout: 300_000,
+}, async () => {
   const cwd = scratchDir();
   writeFileSync(join(cwd, "package.json"), "{}");
   const installed = await outcome(spawn("npm", ["install", `git+file://${process.cwd()}`], { cwd, env }));

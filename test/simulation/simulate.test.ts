@@ -12,10 +12,12 @@ afterAll(agent.close);
 afterAll(application.close);
 
 // `npm run simulate` plays many more seeds.
-test("every promise holds through a seed's faults, and the seed repeats exactly", { tags: "race" }, async () => {
-  const story = await simulate(world, agent, 2);
-  expect(story).toContainEqual(expect.stringContaining("check #1"));
-  expect(await simulate(world, agent, 2)).toEqual(story);
+test("every promise holds through a seed's faults", { tags: "race" }, async () => {
+  expect(await simulate(world, agent, 2)).toContainEqual(expect.stringContaining("check #1"));
+});
+
+test("a seed repeats exactly", { tags: "study" }, async () => {
+  expect(await simulate(world, agent, 2)).toEqual(await simulate(world, agent, 2));
 });
 
 test("every promise of the warm passes holds through a seed's faults", { tags: "race" }, async () => {

@@ -90,7 +90,9 @@ async function survivesFaults(seed: number, rounds: number) {
 
 test("late rows, lost calls and two ingests at once give the demand of one clean run", () => survivesFaults(0, 3));
 
-test.each([1, 2, 3])("so they do on a server: seed %i", { tags: "race" }, (seed) => survivesFaults(seed, 5));
+test("so they do on a server", { tags: "race" }, () => survivesFaults(1, 5));
+
+test.each([2, 3, 4, 5])("so they do for seed %i", { tags: "study" }, (seed) => survivesFaults(seed, 5));
 
 test("a replica that is away, or a truncated log, never lowers or doubles demand", async () => {
   const random = seeded("replica");
@@ -259,10 +261,7 @@ test("a first look at a server of 40 million rows takes a quarter of the project
   expect(new Set(entries.map(({ demand }) => demand))).toEqual(new Set([2]));
 });
 
-test.each([
-  ["at once", 1],
-  ["over 4 hourly ingests", 4],
-])("6,000 one-off queries of 10 KB, %s, add under 30 MB and push nothing out", { tags: "slow" }, async (_, hours) => {
+async function expectOneOffsBounded(hours: number) {
   const size = async () => {
     const [{ bytes }] = await world.rows(sql`
       select sum(pg_total_relation_size(name))::float8 as bytes
@@ -289,4 +288,8 @@ test.each([
   expect((await size()) - before).toBeLessThan(30_000_000);
   expect(await demands()).toEqual(["noisy: 4", "other: 3", "noisy: 2"]);
   expect(await status()).toContain("1 project (noisy) sent more different queries");
-});
+}
+
+const ONE_OFFS = "6,000 one-off queries of 10 KB, in %i hourly ingests, add under 30 MB and push nothing out";
+test.each([4])(ONE_OFFS, { tags: "slow" }, expectOneOffsBounded);
+test.each([1])(ONE_OFFS, { tags: "study" }, expectOneOffsBounded);
