@@ -65,10 +65,8 @@ export async function readOverspent(db: Postgres, pass: OpenPass): Promise<Set<s
   const rows = await db.rows(
     z.object({ project_id: z.string() }),
     sql`
-      select project_id from (select distinct project_id from warms where pass_id = ${pass.id} and outcome is null) waiting
-      where ${PROJECT_SHARE * pass.budget_ms}::float8 <= (
-        select sum(${SPENT_MS}) from warms
-        where request_id = any(array(select id from warm_requests where project_id = waiting.project_id and pass_id = ${pass.id})))`,
+      select project_id from warms where pass_id = ${pass.id} group by project_id
+      having bool_or(outcome is null) and sum(${SPENT_MS}) >= ${PROJECT_SHARE * pass.budget_ms}::float8`,
   );
   return new Set(rows.map(({ project_id }) => project_id));
 }
