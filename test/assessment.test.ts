@@ -57,7 +57,7 @@ test("the log is read once, and a setting's figure does not depend on which sett
   expect(figures(await assessed())).toEqual(figures(usual));
 });
 
-test("dates that the profile does not list take one more read", async () => {
+test("dates that the profile does not list take one more read", { tags: "slow" }, async () => {
   const dated = fleetAsks(FLEET).map((ask) => ({
     ...ask,
     query: { ...ask.query, range: new Date(ask.at * 1000).toISOString().slice(0, 10) },
@@ -77,7 +77,9 @@ test("a log that does not fit leads both, and neither advises warming", async ()
   expect(text + page).not.toMatch(/Deploy|Switch warming on|Tag the/);
 });
 
-test("with no cache, and people who come back after about 45 minutes, a cache comes first, and its life is named", async () => {
+test("with no cache, and people who come back after about 45 minutes, a cache comes first, and its life is named", {
+  tags: "slow",
+}, async () => {
   const firstVisits = fleetAsks({ ...FLEET, reloads: false, pollers: 0 });
   const later = (minutes: number) =>
     firstVisits.map((ask) => ({

@@ -46,7 +46,9 @@ async function whileDelivering(args: string) {
   return running;
 }
 
-test("with ClickHouse unreachable, tick fails and stamps nothing; replay then decides each check", async () => {
+test("with ClickHouse unreachable, tick fails and stamps nothing; replay then decides each check", {
+  tags: "slow",
+}, async () => {
   await world.addProjects("quiet");
   await world.addActive("busy");
   await world.enable();
@@ -122,7 +124,9 @@ test("when every warm gets a 404, warm fails and names the likely cause", async 
   });
 });
 
-test("once a wrong WARM_URL is mended, warm tries every query again, and explain says what the schedule backs off", async () => {
+test("once a wrong WARM_URL is mended, warm tries every query again, and explain says what the schedule backs off", {
+  tags: "slow",
+}, async () => {
   const tiles = ["Page", "Browser", "Country"].map((breakdownBy) => ({
     kind: "WebQ",
     long: "x".repeat(90),
@@ -143,7 +147,7 @@ test("once a wrong WARM_URL is mended, warm tries every query again, and explain
   expect((await whileDelivering("warm --wait --json")).json().pass).toMatchObject({ warmed: 3, backed_off: 0 });
 });
 
-test("after 429s have cut a pass short, status advises MAX_REQUESTS until it is set", async () => {
+test("after 429s have cut a pass short, status advises MAX_REQUESTS until it is set", { tags: "slow" }, async () => {
   await world.addLog(...range(40).map((n) => world.runs(n + 1, { kind: "WebQ" }, 2, { at: world.ago(7_200_000) })));
   await world.set(HOURLY);
   world.configure(application.env);
@@ -375,7 +379,7 @@ test("doctor says up to when the demand store is complete, and warns when a limi
   });
 });
 
-test("doctor says how to mend each fault", async () => {
+test("doctor says how to mend each fault", { tags: "slow" }, async () => {
   await makeSound();
   await world.clickhouse(
     "CREATE TABLE by_time (team_id UInt32, timestamp DateTime, event String) ENGINE = MergeTree ORDER BY (timestamp, team_id)",
@@ -404,7 +408,9 @@ test("doctor says how to mend each fault", async () => {
   expect((await troubles()).ClickHouse).toMatch(/^fail: .*readonly = 2/);
 });
 
-test("try reads the user's ClickHouse as a readonly = 2 user and touches nothing else; readonly = 1 is refused with the fix", async () => {
+test("try reads the user's ClickHouse as a readonly = 2 user and touches nothing else; readonly = 1 is refused with the fix", {
+  tags: "slow",
+}, async () => {
   await world.clickhouse(
     "CREATE TABLE theirs (team_id Int64, timestamp DateTime, event String) ENGINE = MergeTree ORDER BY team_id",
   );
@@ -431,7 +437,9 @@ test("try reads the user's ClickHouse as a readonly = 2 user and touches nothing
   expect(await run("try", env)).toMatchObject({ status: 2, stderr: expect.stringContaining("SETTINGS readonly = 2") });
 });
 
-test("try leaves out the ids of the user's table that cannot be projects, and reads any name", async () => {
+test("try leaves out the ids of the user's table that cannot be projects, and reads any name", {
+  tags: "slow",
+}, async () => {
   await world.clickhouse(`INSERT INTO events SELECT arrayJoin(['ok', repeat('x', 129), 'nul\\0', unhex('ff'), '..']),
     ${world.ago(60_000) / 1000} - number * 3600, concat('error\\0', unhex('ff5c27')) FROM numbers(200)`);
   const { status, stderr, json } = await run(`try --json --now ${world.time.toISOString()}`);

@@ -76,7 +76,9 @@ test("each setting for scanning less is priced, or says why it cannot be", async
   expect((await offers())[0]).toMatchObject({ bill: null, caveat: expect.stringContaining("could not be read") });
 });
 
-test("what skipping saves is what the bill would grow by without it, also under unchanged_refresh_days", async () => {
+test("what skipping saves is what the bill would grow by without it, also under unchanged_refresh_days", {
+  tags: "slow",
+}, async () => {
   const ids = range(20).map((n) => `p${n}`);
   await world.addProjects(...ids);
   await world.addEvents(...ids.map((id, n) => world.activity(id, n < 5 ? 500 : 20, 9)));
@@ -87,7 +89,9 @@ test("what skipping saves is what the bill would grow by without it, also under 
   expect(Math.abs(scans.bill.after.scans - scans.bill.before.scans - scans_avoided_a_month)).toBeLessThanOrEqual(1);
 });
 
-test("--warms writes what was scored, so that a plain count gives the same figures; and nothing is changed", async () => {
+test("--warms writes what was scored, so that a plain count gives the same figures; and nothing is changed", {
+  tags: "slow",
+}, async () => {
   const requests = fleet(20).map((request) => ({ ...request, ms: 1000 }));
   await world.addLog(asLogRows(requests));
   const file = join(scratchDir(), "warms.jsonl");

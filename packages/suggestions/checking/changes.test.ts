@@ -108,7 +108,9 @@ test("after a quiet spell, an unchanged project serves its suggestions again", a
   ]);
 });
 
-test("nothing holds back one that is allowlisted, marked stale, has failed, or was last scanned by hand", async () => {
+test("nothing holds back one that is allowlisted, marked stale, has failed, or was last scanned by hand", {
+  tags: "slow",
+}, async () => {
   for (const id of ["listed", "stale", "failed", "manual", "plain"]) await add(id, STEADY);
   await week(0);
   await world.set({ team_allowlist: ["listed"] });

@@ -109,7 +109,7 @@ test("switching off in mid-tick stops reads and stamps", async () => {
   ]);
 });
 
-test("audits forward the same share of quiet projects every time, within the cap", async () => {
+test("audits forward the same share of quiet projects every time, within the cap", { tags: "slow" }, async () => {
   await world.addProjects(...range(12).map(String));
   await world.enable({ audit_share: 0.3, max_children_per_tick: 12 });
   const first = (await world.tick(["check", "scan"], 4)).filter((line) => line.endsWith("scan"));

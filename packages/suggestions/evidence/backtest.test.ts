@@ -126,7 +126,9 @@ async function auditFleet(projects: number) {
   return share;
 }
 
-test("audits stand for all the projects that the gate hides, and without them it says what it cannot see", async () => {
+test("audits stand for all the projects that the gate hides, and without them it says what it cannot see", {
+  tags: "slow",
+}, async () => {
   await auditFleet(20);
   expect((await ownBacktest()).rules[0].scans_skipped).toBeCloseTo(0.5);
 

@@ -36,7 +36,9 @@ function rememberAnswers() {
   };
 }
 
-test("killed at any call, before or after it takes effect, the next ingest gives what a clean one does", async () => {
+test("killed at any call, before or after it takes effect, the next ingest gives what a clean one does", {
+  tags: "slow",
+}, async () => {
   const log = randomLog(seeded("killed"), 40, world.ago(DAY), world.ago(0));
   await world.addLog(log);
   const options = { from: world.ago(DAY) / 1000, stepRows: 30 };
@@ -88,7 +90,9 @@ async function survivesFaults(seed: number, rounds: number) {
   expect(await stored()).toEqual(plainCounts(arrived));
 }
 
-test("late rows, lost calls and two ingests at once give the demand of one clean run", () => survivesFaults(0, 3));
+test("late rows, lost calls and two ingests at once give the demand of one clean run", { tags: "slow" }, () =>
+  survivesFaults(0, 3),
+);
 
 test("so they do on a server", { tags: "race" }, () => survivesFaults(1, 5));
 
@@ -135,7 +139,9 @@ test("a slice is read again only if it has gained rows, and not even counted a d
   expect(world.reads("forerunner: count")[0].body).toContain(`(event_time BETWEEN ${world.ago(DAY) / 1000} AND`);
 });
 
-test("a row that is a day late is counted by the next selection, and a later one by a refresh", async () => {
+test("a row that is a day late is counted by the next selection, and a later one by a refresh", {
+  tags: "slow",
+}, async () => {
   const at = world.ago(1000);
   await world.addLog(world.runs(1, WEB, 2, { at }));
   world.time = new Date(at + DAY);
@@ -148,7 +154,9 @@ test("a row that is a day late is counted by the next selection, and a later one
   expect(await demands({ refresh: true })).toEqual(["1: 4"]);
 });
 
-test("a fill that runs out of time has the newest rows, says so in status, and is finished in the next hour", async () => {
+test("a fill that runs out of time has the newest rows, says so in status, and is finished in the next hour", {
+  tags: "slow",
+}, async () => {
   await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
   await world.addLog(world.runs("new", WEB, 2), world.runs("old", WEB, 3, { at: world.ago(DAY) }));
   // Each slice seems to hold enough rows for a step of its own.
@@ -163,7 +171,7 @@ test("a fill that runs out of time has the newest rows, says so in status, and i
   expect(await demands()).toEqual(["old: 3", "new: 2"]);
 });
 
-test("a selection is whole when its read is tried again minutes after it began", async () => {
+test("a selection is whole when its read is tried again minutes after it began", { tags: "slow" }, async () => {
   await world.addLog(world.runs(1, WEB, 2));
   world.fault = ({ body }) => {
     if (!isIngest(body)) return;

@@ -46,7 +46,9 @@ async function planAfter(hours: number) {
 }
 
 describe("the time up to which the store is complete", () => {
-  test("a pass whose results have just expired waits for rows that are still on their way to the log", async () => {
+  test("a pass whose results have just expired waits for rows that are still on their way to the log", {
+    tags: "slow",
+  }, async () => {
     await world.set({ WEB_ANALYTICS_WARMING_FRESH_SECONDS: 6900 });
     await addVisits();
     const { request, payoff } = await warmOnce();
@@ -70,7 +72,9 @@ describe("the time up to which the store is complete", () => {
     expect((await payoff()).missed.ms).toBe(COST_MS);
   });
 
-  test("after an outage of over a day, a pass waits until a selection has filled the gap", async () => {
+  test("after an outage of over a day, a pass waits until a selection has filled the gap", {
+    tags: "slow",
+  }, async () => {
     await addVisits();
     const { request, payoff } = await warmOnce();
     await request(25);
@@ -82,7 +86,9 @@ describe("the time up to which the store is complete", () => {
     expect((await payoff()).missed.ms).toBe(COST_MS);
   });
 
-  test("while ClickHouse is down, warming goes on for a day, with the failure counted, and then stops", async () => {
+  test("while ClickHouse is down, warming goes on for a day, with the failure counted, and then stops", {
+    tags: "slow",
+  }, async () => {
     await world.set({ WEB_ANALYTICS_WARMING_MIN_CHANCE: 0 });
     await addVisits();
     await pass(1);
@@ -119,7 +125,9 @@ test("hits that the application has only just begun to log are no misses, with a
   expect(await payoff()).toMatchObject({ counted: null, missed: { ms: 0 } });
 });
 
-test("a TTL that only the application's answer gives decides when a pass is settled, and what is a miss", async () => {
+test("a TTL that only the application's answer gives decides when a pass is settled, and what is a miss", {
+  tags: "slow",
+}, async () => {
   Object.assign(application, { tellsExpiry: true, freshMs: 3 * HOUR });
   await addVisits();
   const { request, payoff } = await warmOnce();

@@ -8,7 +8,7 @@ import { rehearsalOf } from "./rehearsal.ts";
 import { startRunner } from "./runner.ts";
 import { groupIntoLoads } from "./waiting.ts";
 
-test("trials in threads give the same figures and warms as trials in turn", async () => {
+test("trials in threads give the same figures and warms as trials in turn", { tags: "slow" }, async () => {
   const asks = fleetAsks({ seed: "threads", projects: 3, start: FIRST_DAY, days: 6 });
   const trace = traceOf(play(asks, { life: 3600 }).log, 6);
   const rehearsal = rehearsalOf(trace, findCache(trace, settings), settings);

@@ -69,7 +69,7 @@ test("one reset socket is tried again", async () => {
   expect(await pass()).toMatchObject({ warmed: 10 });
 });
 
-test("two shapes that always answer 503 cost the others nothing, and back off", async () => {
+test("two shapes that always answer 503 cost the others nothing, and back off", { tags: "slow" }, async () => {
   await addShapes(1, 10);
   application.misbehave = (_, text) => (isShape(text, 0, 1) ? status(503) : undefined);
   expect([await pass(20), await pass(20), await pass(20), await pass(20)]).toMatchObject([

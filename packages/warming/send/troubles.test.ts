@@ -116,7 +116,9 @@ test("a 404 for the only tile that is due is a failure, while its project's othe
   expect(await pass()).toMatchObject({ shapes: 1, failed: 1, project_gone: 0 });
 });
 
-test("gone tenants at the list's end look like an outage for one pass only, and cost the others nothing", async () => {
+test("gone tenants at the list's end look like an outage for one pass only, and cost the others nothing", {
+  tags: "slow",
+}, async () => {
   await addShapes(ids(20), 2, { more: 5 });
   await addShapes(["gone1", "gone2", "gone3", "gone4"], 5);
   application.msOf = () => SECOND;
@@ -159,7 +161,7 @@ test("doctor warns of a cause of failed warms though others succeed, until it is
   expect(await doctor()).toMatchObject({ status: "ok" });
 });
 
-test("doctor names the outage for which warms were dropped", async () => {
+test("doctor names the outage for which warms were dropped", { tags: "slow" }, async () => {
   await addShapes(ids(12), 10);
   application.msOf = () => SECOND;
   await passWithOutage(502, 60 * MINUTE);

@@ -56,7 +56,7 @@ describe("against an application with a result cache", () => {
     expect(warmed).toEqual([1, 0]);
   });
 
-  test("a one-hour cache, counted from when the query ends, has no gap", async () => {
+  test("a one-hour cache, counted from when the query ends, has no gap", { tags: "slow" }, async () => {
     await world.addLog(world.runs(7, WEEK, 2));
     application.msOf = () => 20 * SECOND;
     for (const _ of range(3)) await pass();

@@ -51,7 +51,7 @@ test.each([
   expect(atOnce).toEqual(Array(60 / inFlight).fill(inFlight));
 });
 
-test("a slow project whose warms fill many pages of the list holds nobody up", async () => {
+test("a slow project whose warms fill many pages of the list holds nobody up", { tags: "slow" }, async () => {
   await world.set({ WEB_ANALYTICS_WARMING_MAX_SHAPES_PER_PROJECT: 2000, WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 1e6 });
   await addShapes("slow", 1100, { more: 1 });
   await addShapes(1, 2);
@@ -96,7 +96,9 @@ test.each([
   expect([application.requests, await lastPass()]).toMatchObject([[], { dropped: 3 }]);
 });
 
-test("a sender whose time runs out hands on by one message, and the next goes on from there", async () => {
+test("a sender whose time runs out hands on by one message, and the next goes on from there", {
+  tags: "slow",
+}, async () => {
   await addShapes(1, 40);
   application.msOf = () => 50 * SECOND;
   await planNext();

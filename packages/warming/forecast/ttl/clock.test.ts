@@ -24,7 +24,9 @@ function claimBehind(name: keyof typeof CACHES) {
   return quickClaim(asks, CACHES[name].application, 19, CACHES[name].stated);
 }
 
-test("with the clock in the profile, savings is true to 5 points; with a plain life, the log does not fit", async () => {
+test("with the clock in the profile, savings is true to 5 points; with a plain life, the log does not fit", {
+  tags: "slow",
+}, async () => {
   const { claim, truth } = await claimBehind("emptied every 6 hours, as the profile says");
   expect([truth.share > 0.78, Math.abs(claim.waiting_saved - truth.share) < 0.05]).toEqual([true, true]);
   const { fit, lives } = await claimBehind("emptied every 6 hours, and said to last 6 hours");

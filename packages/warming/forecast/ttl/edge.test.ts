@@ -51,7 +51,7 @@ test("one tenant's habit is no life, however clear its edge", () => {
   expect(shownBy([...fleet(2, { reloads: false }), ...reloads], { life: 0 }).shows).toBeNull();
 });
 
-test("no small or untidy fleet ever shows a life that its cache does not have", () => {
+test("no small or untidy fleet ever shows a life that its cache does not have", { tags: "slow" }, () => {
   const found = range(24).flatMap((seed) => {
     const asks = fleet(seed, { projects: 1 + (seed % 8), forced: 0.1 * (seed % 3), dailyJob: seed % 2, pollers: 0.5 });
     return [0, ...LIVES].map((life) => ({

@@ -35,7 +35,7 @@ async function plannedLives() {
   return new Set(warms.map(({ query, life }) => `${JSON.parse(query).interval ?? "other"} ${life}`));
 }
 
-test("a log with two lives keeps both: one as the profile says, and one shorter", async () => {
+test("a log with two lives keeps both: one as the profile says, and one shorter", { tags: "slow" }, async () => {
   const [hour, other] = [3600, 7200];
   await logOf({ life: ({ interval }) => (interval ? hour : other), twoQueries: true });
   expect(await plannedLives()).toEqual(new Set([`hour ${hour}`, `other ${other}`]));
@@ -45,7 +45,9 @@ test("a log with two lives keeps both: one as the profile says, and one shorter"
   ]);
 });
 
-test("a life of an hour or more stands while the log cannot tell, and a shorter one lapses", async () => {
+test("a life of an hour or more stands while the log cannot tell, and a shorter one lapses", {
+  tags: "slow",
+}, async () => {
   world.configure({ ...application.env, ...SILENT_PROFILE });
   const after = async (judged) => {
     await world.clickhouse("TRUNCATE TABLE query_log");
@@ -90,7 +92,7 @@ test("one tenant who forces 30 refreshes leaves 40 others their warms, and a sto
   ]);
 });
 
-test("savings, status and doctor give the same life, in the same words", async () => {
+test("savings, status and doctor give the same life, in the same words", { tags: "slow" }, async () => {
   await world.addLog(asRows(play(asks, { life: 600 }).log.filter(({ time }) => time > FIRST_DAY + 10 * DAY)));
   // Most of a replay's work is to learn the forecast, which happens with each selection.
   await world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 7 * DAY });
