@@ -11,7 +11,7 @@ const shared = {
   // `npm test` leaves out each test that has one of these.
   tags: [
     { name: "race", description: "Needs real servers, since PGlite runs one transaction at a time", timeout: 120_000 },
-    { name: "slow", description: "Waits out a real time limit, or has ClickHouse work for long", timeout: 120_000 },
+    { name: "slow", description: "Takes about two seconds or more", timeout: 120_000 },
     { name: "study", description: "Part of the benchmark: many seeds, or many simulated weeks", timeout: 600_000 },
   ],
 };

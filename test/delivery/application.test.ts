@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { listen } from "../../packages/hosts/local/front.ts";
 import { forerunner, startLocal } from "../support/cli.ts";
 import { codeBlocks } from "../support/docs.ts";
-import { BIN, outcome, until } from "../support/processes.ts";
+import { BIN, NODE_COMPILE_CACHE, outcome, until } from "../support/processes.ts";
 import { scratchDir, scratchFile } from "../support/scratch.ts";
 
 const PAGE = "docs/application.md";
@@ -33,7 +33,9 @@ test("the docs' application is selected and warmed by its profile alone, and aga
 
   const PATH = [dirname(process.execPath), process.env.PATH].join(delimiter);
   const script = `trap 'kill $app 2>/dev/null || true' EXIT\nforerunner() { node ${BIN} "$@"; }\n${steps}\n${codeBlocks("docs/requests.md", "sh").join("\n")}`;
-  const { status, stdout } = await outcome(spawn("bash", ["-e", "-c", script], { cwd, env: { PATH, PORT: env.PORT } }));
+  const { status, stdout } = await outcome(
+    spawn("bash", ["-e", "-c", script], { cwd, env: { PATH, NODE_COMPILE_CACHE, PORT: env.PORT } }),
+  );
   const answers = stdout.split("\n").filter((line) => line.startsWith('{"rows"'));
   const shown = answers
     .map((line) => JSON.parse(line))

@@ -1,25 +1,30 @@
-import { spawn } from "node:child_process";
+import { execSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
-import { delimiter, dirname, join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { forerunner } from "../support/cli.ts";
 import { codeBlocks } from "../support/docs.ts";
-import { BIN, NODE_COMPILE_CACHE, outcome } from "../support/processes.ts";
 import { scratchDir } from "../support/scratch.ts";
 
 const PAGE = "docs/example.md";
 
+/** Our own commands run in this process, so that its ClickHouse boots only once. */
+async function runLine(line: string) {
+  const [program, ...args] = line.split(" ");
+  if (program !== "forerunner") return execSync(line, { encoding: "utf8" });
+  const { status, stdout } = await forerunner(args);
+  expect(status).toBe(0);
+  return stdout;
+}
+
 test("the worked example's commands give the output that it shows", async () => {
-  const cwd = scratchDir();
-  writeFileSync(join(cwd, "make-log.mjs"), codeBlocks(PAGE, "js")[0]);
-  const PATH = [dirname(process.execPath), process.env.PATH].join(delimiter);
-  const [steps, outputs] = [codeBlocks(PAGE, "sh"), codeBlocks(PAGE, "text")];
+  const [[script], steps, outputs] = ["js", "sh", "text"].map((language) => codeBlocks(PAGE, language));
   expect([steps.length, outputs.length]).toEqual([4, 4]);
+  const checkout = process.cwd();
+  onTestFinished(() => process.chdir(checkout));
+  process.chdir(scratchDir());
+  writeFileSync("make-log.mjs", script);
   for (const [index, step] of steps.entries()) {
-    const script = `forerunner() { node ${BIN} "$@"; }\n${step}`;
-    const { status, stdout } = await outcome(
-      spawn("bash", ["-e", "-c", script], { cwd, env: { PATH, NODE_COMPILE_CACHE } }),
-    );
-    expect(status).toBe(0);
+    const stdout = (await Array.fromAsync(step.trim().split("\n"), runLine)).join("");
     // The page leaves text out where it has an ellipsis.
     for (const shown of outputs[index].split(/[\n…]/)) expect(stdout).toContain(shown.trim());
   }

@@ -40,7 +40,9 @@ test("an install from the git URL shows the sample as the README does, and judge
 }, async () => {
   const cwd = scratchDir();
   writeFileSync(join(cwd, "package.json"), "{}");
-  const installed = await outcome(spawn("npm", ["install", `git+file://${process.cwd()}`], { cwd, env }));
+  const installed = await outcome(
+    spawn("npm", ["install", "--no-audit", "--prefer-offline", `git+file://${process.cwd()}`], { cwd, env }),
+  );
   expect(installed).toMatchObject({ status: 0 });
   const run = (...args: string[]) => outcome(spawn("npx", ["--no", "--", "forerunner", ...args], { cwd, env }));
 

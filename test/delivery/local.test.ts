@@ -7,7 +7,7 @@ import { listen } from "../../packages/hosts/local/front.ts";
 import { SCAN_SECRET, startAgent } from "../support/agent.ts";
 import { forerunner, startLocal } from "../support/cli.ts";
 import { codeBlocks } from "../support/docs.ts";
-import { BIN, outcome, spawnLocal, until } from "../support/processes.ts";
+import { BIN, NODE_COMPILE_CACHE, outcome, spawnLocal, until } from "../support/processes.ts";
 import { range } from "../support/random.ts";
 import { scratchDir, scratchFile } from "../support/scratch.ts";
 
@@ -259,7 +259,9 @@ test("Ctrl-C stops a load, and the folder keeps its table and its projects", asy
   const dir = scratchDir();
   await (await startLocal(dir, ["--no-schedule", ...(await data())])).stop();
   const large = await scratchFile("large.csv", `team_id,timestamp\n${"other,2020-05-19\n".repeat(3_000_000)}`);
-  const loading = spawn(process.execPath, [BIN, "local", "--dir", dir, "--events", large], { env: {} });
+  const loading = spawn(process.execPath, [BIN, "local", "--dir", dir, "--events", large], {
+    env: { NODE_COMPILE_CACHE },
+  });
   loading.stderr.on("data", (text) => String(text).includes("Reading") && loading.kill("SIGINT"));
   expect(await outcome(loading)).toMatchObject({ status: 1, stderr: expect.stringContaining("Stopped before") });
   const after = await startLocal(dir, ["--no-schedule"]);

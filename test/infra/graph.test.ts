@@ -172,13 +172,18 @@ test("every alarm goes to the topic and is explained in the docs", () => {
   ).toEqual([1, 1, 1, 1, 1]);
 });
 
-test("a private network, a concurrency and a table reach the functions that need them", async () => {
+const profile = {
+  tag: { project: "org", query: "q", ours: { by: "us" }, ignore: { by: range(3000).map((n) => `it's job ${n}`) } },
+};
+
+test("a private network, a concurrency, a table and a profile far past Lambda's 4 KB of environment reach the functions that need them", async () => {
   const custom = await synthesize({
     VPC_SUBNETS: "subnet-1, subnet-2",
     VPC_SECURITY_GROUPS: "sg-1",
     CHECK_CONCURRENCY: "3",
     WARM_CONCURRENCY: "7",
     EVENTS_TABLE: "db.mine",
+    APPLICATION: await scratchFile("app.json", JSON.stringify(profile)),
   });
   expect(fn("Checker", custom).inputs.vpcConfig).toEqual({
     subnetIds: ["subnet-1", "subnet-2"],
@@ -192,6 +197,13 @@ test("a private network, a concurrency and a table reach the functions that need
   expect(["Api", "Planner"].map((name) => fn(name, custom).inputs.vpcConfig)).toEqual([undefined, undefined]);
   expect(custom.functions.Warmer.links.WARM_CONCURRENCY.value).toBe("7");
   expect(custom.functions.Checker.links.EVENTS_TABLE.value).toBe("db.mine");
+
+  const linked = Object.entries(custom.functions).filter(([, { links }]) => links.APPLICATION_JSON);
+  expect(
+    Object.fromEntries(linked.map(([name, { links }]) => [name, JSON.parse(links.APPLICATION_JSON.value)])),
+  ).toEqual({ Selector: profile, WarmPlanner: profile, Warmer: profile });
+  for (const { inputs } of all("Function", custom))
+    expect(JSON.stringify(inputs.environment).length).toBeLessThan(4096);
 });
 
 test("for private stores every function joins the network and trusts their authority, and the API is bounded", async () => {
@@ -212,19 +224,6 @@ test("for private stores every function joins the network and trusts their autho
     20,
     undefined,
   ]);
-});
-
-test("a profile far past Lambda's 4 KB of environment reaches the three warming functions whole", async () => {
-  const profile = {
-    tag: { project: "org", query: "q", ours: { by: "us" }, ignore: { by: range(3000).map((n) => `it's job ${n}`) } },
-  };
-  const custom = await synthesize({ APPLICATION: await scratchFile("app.json", JSON.stringify(profile)) });
-  const linked = Object.entries(custom.functions).filter(([, { links }]) => links.APPLICATION_JSON);
-  expect(
-    Object.fromEntries(linked.map(([name, { links }]) => [name, JSON.parse(links.APPLICATION_JSON.value)])),
-  ).toEqual({ Selector: profile, WarmPlanner: profile, Warmer: profile });
-  for (const { inputs } of all("Function", custom))
-    expect(JSON.stringify(inputs.environment).length).toBeLessThan(4096);
 });
 
 test("a profile that would not fit in a variable of `sst shell` stops the deploy", async () => {

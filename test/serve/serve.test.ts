@@ -5,7 +5,7 @@ import pg from "pg";
 import { afterAll, expect, test } from "vitest";
 import { startApplication } from "../support/application.ts";
 import { codeBlocks } from "../support/docs.ts";
-import { BIN, outcome, until } from "../support/processes.ts";
+import { BIN, NODE_COMPILE_CACHE, outcome, until } from "../support/processes.ts";
 import { scratchDir } from "../support/scratch.ts";
 import { createServed, freePort } from "../support/served.ts";
 import { useWorld } from "../support/use-world.ts";
@@ -36,7 +36,9 @@ test("the page takes an empty PostgreSQL and Redis to a first scan and a first w
   writeFileSync(join(cwd, "forerunner"), `#!/bin/sh\nexec node ${BIN} "$@"\n`, { mode: 0o755 });
   const PATH = [cwd, dirname(process.execPath), process.env.PATH].join(delimiter);
   const script = `trap 'kill %1; wait %1' EXIT\n${codeBlocks(PAGE, "sh").join("").replace("8080", port)}`;
-  const { status, stdout } = await outcome(spawn("bash", ["-e", "-c", script], { cwd, env: { PATH } }));
+  const { status, stdout } = await outcome(
+    spawn("bash", ["-e", "-c", script], { cwd, env: { PATH, NODE_COMPILE_CACHE } }),
+  );
   expect([status, stdout]).toEqual([0, expect.stringMatching(/"detail-type".*"status":"fresh".*1 warmed/s)]);
 });
 

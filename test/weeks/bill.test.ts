@@ -65,11 +65,11 @@ async function expectBill(changes: object, settling: number, weeks: number, most
 }
 
 const PROMISE = "with %j in force for %i weeks, the scans of the next %i are within a tenth of the bill";
+test.each([[{}, 0, 2, 1]])(PROMISE, expectBill);
 test.each([
-  [{}, 0, 2, 1],
   [{ unseen_after_days: 14 }, 2, 2, 0.55],
-])(PROMISE, expectBill);
-test.each([[{ unchanged_refresh_days: 28 }, 4, 8, 0.55]])(PROMISE, { tags: "study" }, expectBill);
+  [{ unchanged_refresh_days: 28 }, 4, 8, 0.55],
+])(PROMISE, { tags: "study" }, expectBill);
 
 test("with a cap that binds, the scans of half a day are within a tenth of the bill", async () => {
   await world.db.run(sql`insert into projects (id, ai_approved) select n, true from generate_series(1, 200) n`);

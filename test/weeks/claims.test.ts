@@ -37,7 +37,9 @@ test.each([0, 21_600])(
   },
 );
 
-test("people's waiting is true to 15%, and neither a poller nor someone else's warmer moves it", async () => {
+test("people's waiting is true to 15%, and neither a poller nor someone else's warmer moves it", {
+  tags: "study",
+}, async () => {
   const people = fleetAsks({ ...FLEET, pollers: 0 });
   const alone = await claimAndTruth(world, people, { life: 3600 }, DAYS);
   expectWithin(0.15, alone.savings.page_waiting_hours, alone.truth.pageHours);

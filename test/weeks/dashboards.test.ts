@@ -14,7 +14,9 @@ const DAYS = 18;
 const UNTIL = FIRST_DAY + DAYS * DAY;
 const FLEET = { seed: "dashboards", projects: 20, start: FIRST_DAY, days: DAYS, pollers: 0 };
 
-test("dates in any spelling keep nine tenths of the saving, and savings finds them unasked", async () => {
+test("dates in any spelling keep nine tenths of the saving, and savings finds them unasked", {
+  tags: "study",
+}, async () => {
   const asks = fleetAsks(FLEET);
   world.configure(SILENT_PROFILE);
   const relative = await claimAndTruth(world, withRanges(asks, "relative"), { life: 3600 }, DAYS);
