@@ -68,10 +68,30 @@ const { values, positionals } = parseArgs({ options: { json: { type: "boolean" }
 const unknown = positionals.find((name) => !(name in BENCHMARKS));
 if (unknown) throw new Error(`There is no benchmark "${unknown}". They are ${Object.keys(BENCHMARKS).join(", ")}.`);
 
+const figure = (value: number | null) =>
+  value === null ? null : value < 100 ? value.toFixed(value < 2 ? 2 : 1) : Math.round(value);
+const verdict = ({ ratio, target }: Row) =>
+  target === undefined ? "" : `${ratio >= target ? "met" : "MISSED"} (${target})`;
+
+/** Prints a benchmark's figures as soon as it has them, since a whole run takes hours. JSON comes at the end, in one piece. */
+function shown(rows: Row[]): Row[] {
+  const cells = rows.map((row) => [
+    row.name,
+    figure(row.ours),
+    figure(row.baseline),
+    row.unit,
+    figure(row.ratio),
+    verdict(row),
+    row.note,
+  ]);
+  if (!values.json) print([table(["work", "ours", "baseline or limit", "unit", "ratio", "target", "note"], cells)]);
+  return rows;
+}
+
 async function measureHere(name: string): Promise<Row[]> {
   progress(`Measuring ${name}`);
   const world = await startWorld();
-  return BENCHMARKS[name](world).finally(world.close);
+  return shown(await BENCHMARKS[name](world).finally(world.close));
 }
 
 /**
@@ -86,7 +106,7 @@ async function measureApart(name: string): Promise<Row[]> {
   });
   const [stdout, [status, signal]] = await Promise.all([text(child.stdout), once(child, "exit")]);
   progress(`${name} took ${duration(performance.now() - started)}`);
-  if (status === 0) return JSON.parse(stdout);
+  if (status === 0) return shown(JSON.parse(stdout));
   console.error(`The benchmark "${name}" ${signal ? `was ended by ${signal}` : "failed"}, and has no figures.`);
   process.exitCode = 1;
   return [];
@@ -101,21 +121,5 @@ async function measureAll(names: string[]): Promise<Row[]> {
 const names = positionals.length ? positionals : Object.keys(BENCHMARKS);
 const rows = names.length === 1 ? await measureHere(names[0]) : await measureAll(names);
 
-const figure = (value: number | null) =>
-  value === null ? null : value < 100 ? value.toFixed(value < 2 ? 2 : 1) : Math.round(value);
-const verdict = ({ ratio, target }: Row) =>
-  target === undefined ? "" : `${ratio >= target ? "met" : "MISSED"} (${target})`;
 if (values.json) printJson(rows);
-else {
-  const cells = rows.map((row) => [
-    row.name,
-    figure(row.ours),
-    figure(row.baseline),
-    row.unit,
-    figure(row.ratio),
-    verdict(row),
-    row.note,
-  ]);
-  print([table(["work", "ours", "baseline or limit", "unit", "ratio", "target", "note"], cells)]);
-}
 process.stdout.write("", () => process.exit());
