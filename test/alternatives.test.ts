@@ -85,7 +85,7 @@ test.each([
   const asks = asksOf({ seed: "agreement", projects: 4, start: 0, days: 7 });
   const warms = asks.filter((_, index) => index % 3 === 0).map((one) => ({ ...one, at: one.at + HOUR / 2 }));
   const { waiting } = scoreOf(demandsOf(asks), { ttl: HOUR, refreshesOf: forcedWarms(warms) }, ALWAYS);
-  expect(waiting).toBeCloseTo(play(asks, { life: HOUR }, warms).waited(0, Infinity).pages);
+  expect(waiting).toBeCloseTo(play(asks, { ttl: HOUR }, warms).waited(0, Infinity).pages);
 });
 
 describe("a given log", () => {

@@ -48,7 +48,7 @@ async function assessed() {
 }
 
 test("the log is read once, and a setting's figure does not depend on which setting is in force", async () => {
-  await addLog(fleetAsks(FLEET), { life: 3600 });
+  await addLog(fleetAsks(FLEET), { ttl: 3600 });
   const usual = await assessed();
   expect([usual.reads, usual.json.fit]).toEqual([["trace"], { fits: true, recomputed_share: 0 }]);
 
@@ -62,7 +62,7 @@ test("dates that the profile does not list take one more read", { tags: "slow" }
     ...ask,
     query: { ...ask.query, range: new Date(ask.at * 1000).toISOString().slice(0, 10) },
   }));
-  await addLog(dated, { life: 3600 });
+  await addLog(dated, { ttl: 3600 });
   const { reads, json } = await assessed();
   expect([reads, json.date_fields]).toEqual([["trace", "trace"], ["range"]]);
 });
@@ -77,7 +77,7 @@ test("a log that does not fit leads both, and neither advises warming", async ()
   expect(text + page).not.toMatch(/Deploy|Switch warming on|Tag the/);
 });
 
-test("with no cache, and people who come back after about 45 minutes, a cache comes first, and its life is named", {
+test("with no cache, and people who come back after about 45 minutes, a cache comes first, and its TTL is named", {
   tags: "slow",
 }, async () => {
   const firstVisits = fleetAsks({ ...FLEET, reloads: false, pollers: 0 });
@@ -87,7 +87,7 @@ test("with no cache, and people who come back after about 45 minutes, a cache co
       at: ask.at + 60 * minutes * dice(`${ask.page} ${minutes}`).between(0.8, 1.2),
       page: `${ask.page} ${minutes}`,
     }));
-  await addLog(inOrder([...firstVisits, ...later(45)]), { life: 0 });
+  await addLog(inOrder([...firstVisits, ...later(45)]), { ttl: 0 });
   const { assessment } = await assessed();
   expect(assessment.change.text).toMatch(/cache.*1 hour/s);
   expect(assessment.change.text).not.toMatch(/Deploy|Tag|Switch/);

@@ -2,7 +2,7 @@
 import { summarizeEvents } from "./events.js";
 import { askModel } from "./model.js";
 
-/** The list grows for as long as a project lives, and the prompt must not. */
+/** The list grows for as long as a project TTLs, and the prompt must not. */
 const MAX_HIDDEN_IN_PROMPT = 200;
 
 export async function study(scan) {

@@ -3,10 +3,10 @@
 import type { Assessment } from "../assessment/assess.ts";
 import { describeLargeProjects, describeMachines, describeUnseenHits } from "../assessment/warming/sentences.ts";
 import { counted, when } from "../presentation/words.ts";
-import { aboutLives, aboutPolicies, inChanceOrder, livesTable, policiesTable } from "../report/tables.ts";
+import { aboutPolicies, aboutTtls, inChanceOrder, policiesTable, ttlsTable } from "../report/tables.ts";
 import { describeOffer } from "../suggestions/evidence/describe-savings.ts";
 import type { ScanSavings } from "../suggestions/evidence/savings.ts";
-import { describeLives } from "../warming/forecast/ttl/describe.ts";
+import { describeTtls } from "../warming/forecast/ttl/describe.ts";
 import { payoffNote } from "../warming/payoff/payoff.ts";
 import type { WarmingSavings } from "../warming/replay/savings.ts";
 import type { Cli } from "./cli.ts";
@@ -21,11 +21,11 @@ function notesOf({ scans, warming }: Assessment): string[] {
 }
 
 export function savingsJson(assessment: Assessment): object {
-  const { rehearsed, lives, recentPayoff, verdict, funnel } = assessment.warming;
+  const { rehearsed, ttls, recentPayoff, verdict, funnel } = assessment.warming;
   const warming = rehearsed &&
-    lives && {
+    ttls && {
       ...rehearsed.savings,
-      assumes: describeLives(lives),
+      assumes: describeTtls(ttls),
       payoff: recentPayoff.total,
       payoff_note: recentPayoff.total && payoffNote(recentPayoff),
       advice: verdict.advice,
@@ -81,7 +81,7 @@ export function describeSavings(cli: Cli, assessment: Assessment): Block[] {
     scans?.changed ? describeChanged(scans.changed) : undefined,
     ...(scans?.projects ? scans.offers.map((offer) => describeOffer(offer, scans.bill.after)) : []),
     ...(warming?.cache.life_seconds && !funnel ? describeCurve(cli, warming, assessment) : []),
-    ...(warming && !funnel ? [table(...livesTable(warming.lives)), aboutLives(warming.lives)] : []),
+    ...(warming && !funnel ? [table(...ttlsTable(warming.lives)), aboutTtls(warming.lives)] : []),
     warming && describeUnseenHits(warming),
     notes.length > 0 && notes,
     ...(funnel ? describeFunnel(funnel) : []),

@@ -5,7 +5,7 @@ import { funnelTable } from "../report/tables.ts";
 import { parseExactly } from "../runtime/json.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Profile } from "../warming/application/profile.ts";
-import { describeLives } from "../warming/forecast/ttl/describe.ts";
+import { describeTtls } from "../warming/forecast/ttl/describe.ts";
 import type { FlawCounts } from "../warming/ingest/flaws.ts";
 import { describeFlaws } from "../warming/ingest/flaws.ts";
 import type { Funnel } from "../warming/ingest/funnel.ts";
@@ -118,7 +118,7 @@ export function aboutWarmed({ warmed, already_fresh }: Pass, { warm }: Profile):
   return 'An answer that does not say whether it came from the cache counts as "warmed", so some of those may have been fresh already. To tell them apart, give the profile `warm.cached`, and have every answer set it.';
 }
 
-export function describePreview({ warms, over_budget, lives }: Preview): Block[] {
+export function describePreview({ warms, over_budget, ttls }: Preview): Block[] {
   const shown = warms.slice(0, SHOWN);
   const queries = abridged(shown.map(({ query }) => query));
   const sentences = [
@@ -141,6 +141,6 @@ export function describePreview({ warms, over_budget, lives }: Preview): Block[]
         ]),
       ),
     sentences.filter(Boolean).join(" "),
-    describeLives(lives),
+    describeTtls(ttls),
   ];
 }

@@ -4,8 +4,8 @@ import * as z from "zod";
 import { messageOf } from "../runtime/errors.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import { epochSeconds } from "../runtime/time.ts";
-import { describeLives, isDisputed } from "../warming/forecast/ttl/describe.ts";
-import { readLives } from "../warming/forecast/ttl/lives.ts";
+import { describeTtls, isDisputed } from "../warming/forecast/ttl/describe.ts";
+import { readTtls } from "../warming/forecast/ttl/ttls.ts";
 import { LOG_READ_SETTINGS } from "../warming/ingest/query-log.ts";
 import type { Reader } from "../warming/ingest/reader.ts";
 import { loggedIn } from "../warming/ingest/requests.ts";
@@ -20,13 +20,13 @@ import { ok, warn } from "./finding.ts";
 
 /** The planner goes by what the last selection stored. Only before the first one is the log read here. */
 export async function checkCache(reader: Reader, db: Postgres, settings: WarmingSettings, now: Date): Promise<Finding> {
-  let lives = await readLives(db, reader.profile, settings);
-  if (lives.usual.doubt === "not_read") {
+  let ttls = await readTtls(db, reader.profile, settings);
+  if (ttls.usual.doubt === "not_read") {
     try {
       const trace = await readTrace(reader, [lookbackStart(DEFAULT_SAVINGS_DAYS, now), epochSeconds(now)], {
         seconds: 120,
       });
-      lives = findCache(trace, settings).lives;
+      ttls = findCache(trace, settings).ttls;
     } catch (error) {
       return warn(
         `the log could not be read for it. ${messageOf(error)}`,
@@ -34,15 +34,15 @@ export async function checkCache(reader: Reader, db: Postgres, settings: Warming
       );
     }
   }
-  const detail = describeLives(lives);
-  if (lives.shorter_answer)
+  const detail = describeTtls(ttls);
+  if (ttls.shorter_answer)
     return warn(detail, "If results really last no longer than that, say so in the profile's `fresh`.");
-  if (!isDisputed(lives.usual)) return ok(detail);
+  if (!isDisputed(ttls.usual)) return ok(detail);
   const stated = {
     setting: "WEB_ANALYTICS_WARMING_FRESH_SECONDS; null unsets it",
     answer: "the expiry in the application's answers",
   };
-  const { from } = lives.usual;
+  const { from } = ttls.usual;
   return warn(
     detail,
     `If the log is right, mend ${from === "setting" || from === "answer" ? stated[from] : "the profile's `fresh`"}.`,

@@ -147,7 +147,7 @@ export function queryLogProbes(host: Host): Probe[] {
     {
       name: "result cache",
       needs: "query log",
-      fix: "Mend Postgres first, where the cache's life is kept.",
+      fix: "Mend Postgres first, where the cache's TTL is kept.",
       run: () =>
         open(host).then(({ reader, settings, now }) => checkCache(reader, connectPostgres(host.env), settings, now)),
     },

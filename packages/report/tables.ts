@@ -5,10 +5,10 @@ import { duration, percent } from "../presentation/words.ts";
 import { HOUR, SECOND } from "../runtime/time.ts";
 import { ruleName } from "../suggestions/checking/thresholds.ts";
 import type { Backtest } from "../suggestions/evidence/backtest.ts";
-import { lifeInWords } from "../warming/forecast/ttl/describe.ts";
+import { ttlInWords } from "../warming/forecast/ttl/describe.ts";
 import type { Funnel } from "../warming/ingest/funnel.ts";
 import type { DailyPayoff, Measured } from "../warming/payoff/payoff.ts";
-import type { AtLife, Policy } from "../warming/replay/policies.ts";
+import type { AtTtl, Policy } from "../warming/replay/policies.ts";
 import type { WarmingSavings } from "../warming/replay/savings.ts";
 import type { Coverage, Covered } from "../warming/select/coverage.ts";
 
@@ -101,18 +101,18 @@ export function payoffTable({ days, total }: DailyPayoff): Table {
   ];
 }
 
-export function aboutLives(lives: AtLife[]): string {
+export function aboutTtls(ttls: AtTtl[]): string {
   const shares = "These are shares of the query time in the log.";
-  if (lives.every(({ cache_alone }) => cache_alone !== null)) return shares;
-  return `${shares} A life shorter than your cache's has no figure, since a log of misses lacks the requests that it would also miss.`;
+  if (ttls.every(({ cache_alone }) => cache_alone !== null)) return shares;
+  return `${shares} A TTL shorter than your cache's has no figure, since a log of misses lacks the requests that it would also miss.`;
 }
 
-export function livesTable(lives: AtLife[]): Table {
+export function ttlsTable(ttls: AtTtl[]): Table {
   const share = (value: number | null): string => (value === null ? "-" : percent(value));
   return [
     ["if results lasted", "the cache alone would spare", "with warming"],
-    lives.map(({ seconds, cache_alone, with_warming }) => [
-      lifeInWords(seconds),
+    ttls.map(({ seconds, cache_alone, with_warming }) => [
+      ttlInWords(seconds),
       share(cache_alone),
       share(with_warming),
     ]),

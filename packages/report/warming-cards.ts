@@ -14,8 +14,8 @@ import {
 import { WEEK_HOURS, type Week } from "../assessment/warming/week.ts";
 import { percent } from "../presentation/words.ts";
 import { DAY, plus } from "../runtime/time.ts";
-import { describeLives } from "../warming/forecast/ttl/describe.ts";
-import type { Lives } from "../warming/forecast/ttl/lives.ts";
+import { describeTtls } from "../warming/forecast/ttl/describe.ts";
+import type { Ttls } from "../warming/forecast/ttl/ttls.ts";
 import { funnelNotes } from "../warming/ingest/funnel.ts";
 import { payoffNote } from "../warming/payoff/payoff.ts";
 import type { LeftOutByLimits } from "../warming/replay/left-out.ts";
@@ -25,14 +25,14 @@ import { userName } from "../warming/settings.ts";
 import { COLOR, compact, DASHED, dailyBars, draw, month, SHARE } from "./chart.ts";
 import { ADVISED, card, figure, type Mark, type Part, soft, table } from "./markup.ts";
 import {
-  aboutLives,
   aboutPolicies,
+  aboutTtls,
   funnelTable,
   inChanceOrder,
   leftOutTable,
-  livesTable,
   policiesTable,
   policyName,
+  ttlsTable,
 } from "./tables.ts";
 
 function curveCards({ warming }: Assessment, savings: WarmingSavings): Part[] {
@@ -96,12 +96,12 @@ function curveCards({ warming }: Assessment, savings: WarmingSavings): Part[] {
   ];
 }
 
-function cacheCard(lives: Lives, savings: LogSavings): Part {
+function cacheCard(ttls: Ttls, savings: LogSavings): Part {
   return card(
     "The cache, and what is assumed",
-    soft(describeLives(lives)),
-    table(livesTable(savings.lives)),
-    ...[aboutLives(savings.lives), ...describeQueryTexts(savings), describeUnseenHits(savings) ?? []].flat().map(soft),
+    soft(describeTtls(ttls)),
+    table(ttlsTable(savings.lives)),
+    ...[aboutTtls(savings.lives), ...describeQueryTexts(savings), describeUnseenHits(savings) ?? []].flat().map(soft),
   );
 }
 
@@ -231,11 +231,11 @@ function limitsCard({ subject: { settings } }: Assessment, leftOut: LeftOutByLim
 }
 
 export function warmingCards(assessment: Assessment): Part[] {
-  const { rehearsed, lives, funnel, week } = assessment.warming;
+  const { rehearsed, ttls, funnel, week } = assessment.warming;
   const savings = rehearsed?.savings;
   return [
     ...(savings?.cache.life_seconds && !funnel ? curveCards(assessment, savings) : []),
-    savings && lives && cacheCard(lives, savings),
+    savings && ttls && cacheCard(ttls, savings),
     funnel && card("Why nothing would be warmed", table(funnelTable(funnel)), ...funnelNotes(funnel).map(soft)),
     payoffCard(assessment),
     week && weekCard(week, savings?.is_floor ?? false),

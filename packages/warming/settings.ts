@@ -13,8 +13,8 @@ import {
 
 export const MAX_LOOKBACK_DAYS = 90;
 /** No result is believed to last longer than this, whoever says so. */
-export const MAX_LIFE_SECONDS = 604_800;
-export const MIN_LIFE_SECONDS = 60;
+export const MAX_TTL_SECONDS = 604_800;
+export const MIN_TTL_SECONDS = 60;
 
 /** Each is a row of its own, under the name that `userName` gives. */
 export const WARMING_SETTINGS = {
@@ -26,7 +26,7 @@ export const WARMING_SETTINGS = {
   MAX_SHAPES_PER_PROJECT: bounded(100, 1, 1_000_000),
   MIN_CHANCE: bounded(0.05, 0, 1, "number"),
   MIN_WAIT_MS: bounded(200, 0, 3_600_000),
-  FRESH_SECONDS: optional(bounded(3600, MIN_LIFE_SECONDS, MAX_LIFE_SECONDS)),
+  FRESH_SECONDS: optional(bounded(3600, MIN_TTL_SECONDS, MAX_TTL_SECONDS)),
   BUDGET_SECONDS: limit("up", bounded(3600, 0, 1_000_000_000)),
   MAX_REQUESTS: ceiling(bounded(0, 0, 1_000_000_000)),
   BLOCKLIST: blocklist,

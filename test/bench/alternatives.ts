@@ -35,7 +35,7 @@ function halvesOf(asks: Ask[]): { tuning: Stretch; scored: Stretch } {
 async function compare(asks: Ask[], ttl: number) {
   const { tuning, scored } = halvesOf(asks);
   const [from, until] = [tuning.from, scored.until];
-  const warms = await liveWarms(asks, { from, until, life: ttl, hitsSeen: true });
+  const warms = await liveWarms(asks, { from, until, ttl, hitsSeen: true });
   const forerunner = { ttl, refreshesOf: forcedWarms(warms) };
 
   const past = demandsOf(asks.filter(({ at }) => at < tuning.until));

@@ -12,13 +12,13 @@ export async function claims(world: World) {
   for (const isUntidy of [false, true]) {
     const untidy = isUntidy && { forced: 0.025, forcedTiles: 0.025, officeMachines: true };
     const asks = fleetAsks({ seed: "claims benchmark", projects: 60, start: FIRST_DAY, days: 28, ...untidy });
-    for (const life of [0, 600, 3600, 21_600]) {
-      const { savings, claim, truth } = await claimAndTruth(world, asks, { life, twoQueries: isUntidy }, 28);
+    for (const ttl of [0, 600, 3600, 21_600]) {
+      const { savings, claim, truth } = await claimAndTruth(world, asks, { ttl, twoQueries: isUntidy }, 28);
       const hours = `people waited ${truth.pageHours.toFixed(2)} h, said ${savings.page_waiting_hours.toFixed(2)}; were spared ${truth.pageHoursSaved.toFixed(2)}, said ${claim.page_waiting_saved_hours.toFixed(2)}`;
       const note = `the log shows ${savings.cache.log_shows}; said ${percent(claim.waiting_saved)} of a true ${percent(truth.share)}; ${hours}`;
       const off = 100 * Math.abs(claim.waiting_saved - truth.share);
       rows.push({
-        ...row(`claim: ${life} s${isUntidy ? ", untidy" : ""}`, "points off", off, 5, 1, note),
+        ...row(`claim: ${ttl} s${isUntidy ? ", untidy" : ""}`, "points off", off, 5, 1, note),
         ratio: 5 / Math.max(off, 0.05),
       });
     }

@@ -19,9 +19,9 @@ function withLeaving(asks: Ask[]) {
   return asks.filter(({ project, at }) => at < ends.get(project));
 }
 
-async function warmForWeeks(asks: Ask[], life: number, options = {}) {
-  const warms = await liveWarms(asks, { from: FROM, until: UNTIL, life, ...options });
-  const [cold, warmed] = [[], warms].map((some) => play(asks, { life }, some));
+async function warmForWeeks(asks: Ask[], ttl: number, options = {}) {
+  const warms = await liveWarms(asks, { from: FROM, until: UNTIL, ttl, ...options });
+  const [cold, warmed] = [[], warms].map((some) => play(asks, { ttl }, some));
   const unwarmed = cold.waited(SCORED_FROM, UNTIL).queries;
   const ours = warmed.log.filter(({ time, tags }) => tags.request_name && time >= SCORED_FROM);
   const lastAsked = new Map(asks.map(({ project, at }) => [project, at]));
@@ -43,9 +43,9 @@ export function lasting(_: unknown, seed = "lasting benchmark") {
     [`${name}, 6 hours`, asks, 21_600, 90],
     [`${name}, 1 hour`, asks, 3600, 88],
   ]);
-  return Array.fromAsync(cases, async ([name, asks, life, target]) => {
-    const ours = await warmForWeeks(asks, life);
-    const seen = await warmForWeeks(asks, life, { hitsSeen: true });
+  return Array.fromAsync(cases, async ([name, asks, ttl, target]) => {
+    const ours = await warmForWeeks(asks, ttl);
+    const seen = await warmForWeeks(asks, ttl, { hitsSeen: true });
     ok(ours.daysAfterLast <= 56);
     const note = `at a cost of ${ours.cost.toFixed(2)}; logged hits spare ${percent(seen.spared)} at ${seen.cost.toFixed(2)}; warmed for up to ${Math.ceil(ours.daysAfterLast)} days after a tenant's last request`;
     return {

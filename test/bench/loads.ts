@@ -38,7 +38,7 @@ async function withForerunner(world: World, asks: Ask[], application: Applicatio
 
 async function rowsOf(world: World, name: string, asks: Ask[]): Promise<Row[]> {
   const loads = loadsOf(asks, FIRST_DAY, UNTIL);
-  const application: Application = { life: TTL, hits: "tagged", loads };
+  const application: Application = { ttl: TTL, hits: "tagged", loads };
   const toCome = loads.filter(({ at }) => at >= WARMED_FROM);
   const withCron = (leastRequests: number) =>
     scoreOf(play(asks, application, cronAfterLoads(asks, toCome, leastRequests)));
@@ -49,7 +49,7 @@ async function rowsOf(world: World, name: string, asks: Ask[]): Promise<Row[]> {
     "cron, last week's queries": withCron(1),
     "cron, those asked for twice": withCron(2),
   };
-  const noCache = scoreOf(play(asks, { life: 0 }));
+  const noCache = scoreOf(play(asks, { ttl: 0 }));
   return Object.entries(policies).map(([policy, { waiting, load, note = "" }]) =>
     row(
       `loads, ${name}: ${policy}`,

@@ -29,7 +29,7 @@ export async function forecast(world: World) {
     WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600,
   });
   const play = (changes: object, hitsSeen = true) =>
-    rehearse({ log, hitsSeen, life: 3600, from, until, share: 1 }, withChanges(defaults, changes));
+    rehearse({ log, hitsSeen, ttl: 3600, from, until, share: 1 }, withChanges(defaults, changes));
   const cold = waitedFrom(log, await play({ WEB_ANALYTICS_WARMING_ENABLED: false }), from);
   const score = (played: Awaited<ReturnType<typeof play>>) => ({
     saved: 1 - waitedFrom(log, played, from) / cold,
@@ -73,14 +73,14 @@ export async function forecast(world: World) {
   ];
 }
 
-/** The slowest case: a life that is none of the three that `savings` also rehearses. */
-const LIFE = ["--set", "WEB_ANALYTICS_WARMING_FRESH_SECONDS=7200"];
+/** The slowest case: a TTL that is none of the three that `savings` also rehearses. */
+const TTL = ["--set", "WEB_ANALYTICS_WARMING_FRESH_SECONDS=7200"];
 
 async function timeSavings(option: string, write: (path: string) => Promise<void>) {
   const dir = await mkdtemp(join(tmpdir(), "forerunner-"));
   const path = join(dir, "data");
   await write(path);
-  const command = ["bin/forerunner.js", "savings", "--json", "--now", START.toISOString(), option, path, ...LIFE];
+  const command = ["bin/forerunner.js", "savings", "--json", "--now", START.toISOString(), option, path, ...TTL];
   const { ms, result } = await timed(() => promisify(execFile)(process.execPath, command, { env: {} })).finally(() =>
     rm(dir, { recursive: true }),
   );

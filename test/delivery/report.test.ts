@@ -62,9 +62,9 @@ test("the sample says that it is simulated, draws every chart, and fits wide and
   expect(await page.locator(".summary dt").allInnerTexts()).toEqual([
     "Bill for scans",
     "People's page waiting",
-    "The cache's life",
+    "The cache's TTL",
   ]);
-  expect(await figure(page, "The cache's life")).toMatch(/6 hours\s+as the profile says/);
+  expect(await figure(page, "The cache's TTL")).toMatch(/6 hours\s+as the profile says/);
   expect(await change(page)).toContain("unchanged_refresh_days=28");
   const { y, height } = await page.locator(".summary .advice p").first().boundingBox();
   expect(y + height).toBeLessThan(667);

@@ -16,7 +16,7 @@ import { DAY, HOUR, MINUTE } from "../../packages/runtime/time.ts";
 import { readSettings } from "../../packages/settings/store.ts";
 import { readDailyRuns } from "../../packages/suggestions/evidence/daily-runs.ts";
 import { postHogProfile } from "../../packages/warming/application/posthog.ts";
-import { readLives } from "../../packages/warming/forecast/ttl/lives.ts";
+import { readTtls } from "../../packages/warming/forecast/ttl/ttls.ts";
 import { readPayoff } from "../../packages/warming/payoff/payoff.ts";
 import { readPasses } from "../../packages/warming/payoff/totals.ts";
 import { connectSelecting } from "../../packages/warming/select/make-selection.ts";
@@ -182,8 +182,8 @@ test("a database of the third format opens whole, its pass and its scan go on, a
   expect(application.requests.map(({ project }) => project)).toEqual(["3"]);
 
   expect(v3.tables.cache_observation[0].observation.entries.at(-1).shows).toBe(0);
-  const lives = await readLives(world.db, postHogProfile(), await readSettings(world.db));
-  expect(lives.entries.map(({ life_seconds }) => life_seconds)).toEqual([300, 3600, 86_400, 21_600]);
+  const ttls = await readTtls(world.db, postHogProfile(), await readSettings(world.db));
+  expect(ttls.entries.map(({ life_seconds }) => life_seconds)).toEqual([300, 3600, 86_400, 21_600]);
 });
 
 test("a database of the fourth format keeps the payoff that status showed, with its holdout as plain figures", async () => {

@@ -5,8 +5,8 @@ import { DAY, inOrder } from "./fleet.ts";
 
 export interface Application {
   /** Seconds from the end of a computation of `ms` until its result is dropped. 0 is no cache. */
-  life: number | ((query: object, ms: number) => number);
-  /** Each result's life is longer or shorter by up to this share. */
+  ttl: number | ((query: object, ms: number) => number);
+  /** Each result's TTL is longer or shorter by up to this share. */
   jitter?: number;
   /** The cache is emptied at every `every` seconds from the epoch, and `offset` more. */
   emptied?: { every: number; offset?: number };
@@ -57,7 +57,7 @@ function nextEmptying({ emptied, deploys = 0 }: Application, time: number) {
 
 /** The application as it runs. It takes requests and warms in the order of their times. */
 export function runApplication(application: Application) {
-  const { life, jitter = 0, servers = 1, forEachUser, room = Infinity, hits = "unlogged" } = application;
+  const { ttl, jitter = 0, servers = 1, forEachUser, room = Infinity, hits = "unlogged" } = application;
   const { twoQueries, toTheMinute } = application;
   const log: Logged[] = [];
   /** Each key's last two results, the key that was used longest ago first. The older serves while the newer is being computed. */
@@ -95,7 +95,7 @@ export function runApplication(application: Application) {
     } else write(at, ms, tags);
     const ready = at + ms / 1000;
     const stretch = jitter ? 1 + jitter * (2 * draw("life", request) - 1) : 1;
-    const lasts = stretch * (typeof life === "number" ? life : life(query, ms));
+    const lasts = stretch * (typeof ttl === "number" ? ttl : ttl(query, ms));
     const nextLoad = application.loads?.find((load) => load.project === project && load.at > at)?.at ?? Infinity;
     const expires = Math.min(ready + lasts, nextEmptying(application, ready), nextLoad);
     keep(keyOf(request), [{ ready, expires }, ...(results.get(keyOf(request)) ?? []).slice(0, 1)]);

@@ -35,7 +35,7 @@ export function fleetRequests(seed: number | string, projects: number, start: nu
 
     const dashboards = range(1 + random.int(4)).map((board) => ({
       board,
-      life: lifetime(),
+      ttl: lifetime(),
       // A fifth ask for "the week up to today" by its date, which is a new variant each day.
       rolling: random.chance(0.2),
       tiles: range(1 + random.int(5)).map(() => between(300, 12_000)),
@@ -76,8 +76,8 @@ export function fleetRequests(seed: number | string, projects: number, start: nu
             more;
             time += between(60, 7200), more = random.chance(0.4)
           ) {
-            const { board, life, rolling, tiles } = random.chance(0.7) ? person.favourite : random.pick(dashboards);
-            if (day < life[0] || day > life[1]) continue;
+            const { board, ttl, rolling, tiles } = random.chance(0.7) ? person.favourite : random.pick(dashboards);
+            if (day < ttl[0] || day > ttl[1]) continue;
             const dateRange = rolling
               ? { date_to: date }
               : { date_from: random.chance(0.85) ? "-7d" : random.pick(["-30d", "-90d"]) };
@@ -109,12 +109,12 @@ export const asLogRows = (requests: Request[]) =>
   );
 
 /** The requests as a rehearsal takes them, with no ClickHouse between. */
-export const asLoggedVariants = (requests: Request[], life = 3600) =>
+export const asLoggedVariants = (requests: Request[], ttl = 3600) =>
   [...Map.groupBy(requests, ({ project, query }) => project + JSON.stringify(query))].map(([variant_id, some]) => ({
     project_id: some[0].project,
     shape_id: JSON.stringify({ ...some[0].query, dateRange: undefined }),
     variant_id,
-    life,
+    ttl,
     draw: stableFraction(variant_id),
     query: JSON.stringify(some[0].query),
     hides: 0,

@@ -59,13 +59,13 @@ export function loggedByVariant(log: Logged[]) {
 }
 
 /** The judge's requests as a replay takes them. */
-export function asReplayLog(asks: Ask[], life: number, isForced = (ask: Ask) => !!ask.forced) {
+export function asReplayLog(asks: Ask[], ttl: number, isForced = (ask: Ask) => !!ask.forced) {
   return [...Map.groupBy(asks, ({ project, query }) => variantIdOf(project, query))].map(([id, some]) => ({
     project_id: some[0].project,
     shape_id: id,
     variant_id: id,
     query: JSON.stringify(some[0].query),
-    life,
+    ttl,
     hides: 0,
     clock: null,
     dated_on: 0,
@@ -91,15 +91,15 @@ export async function liveWarms(
   {
     from,
     until,
-    life,
+    ttl,
     hitsSeen = false,
     settings = {},
-  }: { from: number; until: number; life: number; hitsSeen?: boolean; settings?: object },
+  }: { from: number; until: number; ttl: number; hitsSeen?: boolean; settings?: object },
 ) {
-  const log = asReplayLog(asks, life);
+  const log = asReplayLog(asks, ttl);
   const warms: (Warm & { variant_id: string; cost_ms: number; covered_until: number })[] = [];
   await rehearse(
-    { log, hitsSeen, life, from, until, share: 1 },
+    { log, hitsSeen, ttl, from, until, share: 1 },
     mendSettings({ WEB_ANALYTICS_WARMING_ENABLED: true, ...settings }).settings,
     {
       learnEvery: 86_400,

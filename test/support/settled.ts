@@ -25,7 +25,7 @@ export interface Trial {
 /** The planner believes the TTL that the cache's owner states, and sees each miss that the real cache has. */
 async function warmInMemory(cache: RealCache, { seed, projects, days }: Trial) {
   const asks = asksBehind(cache, { seed, projects, start: FIRST_DAY, days: 14 + days });
-  const life = typeof cache.stated === "number" ? cache.stated : HOUR;
+  const ttl = typeof cache.stated === "number" ? cache.stated : HOUR;
   // The judge logs every hit, so that each request has one row. The hits are dropped below.
   const application = runApplication({ ...cache.application, hits: "tagged" });
   const missed = new Set();
@@ -36,14 +36,14 @@ async function warmInMemory(cache: RealCache, { seed, projects, days }: Trial) {
       if (!application.log.at(-1).tags.cache_hit) missed.add(asks[asked]);
     }
   }
-  const log = asReplayLog(asks, life, (ask) => {
+  const log = asReplayLog(asks, ttl, (ask) => {
     askBefore(Math.floor(ask.at) + 1);
     return missed.has(ask);
   });
 
   const warms: PastWarm[] = [];
   const { settings } = mendSettings({ WEB_ANALYTICS_WARMING_ENABLED: true });
-  await replay({ log, hitsSeen: false, life, from: WARMED_FROM, until: WARMED_FROM + days * DAY, share: 1 }, settings, {
+  await replay({ log, hitsSeen: false, ttl, from: WARMED_FROM, until: WARMED_FROM + days * DAY, share: 1 }, settings, {
     learnEvery: DAY,
     forecastsReads: true,
     onWarm(sent, { project_id, variant_id, query }, { read_chance: chance, cost_ms, fresh_until: covered_until }) {
@@ -57,7 +57,7 @@ async function warmInMemory(cache: RealCache, { seed, projects, days }: Trial) {
         ms,
         planned: sent,
         sent,
-        life,
+        ttl,
         clock: null,
         covered_until,
       });
@@ -76,7 +76,7 @@ async function hourlyVerdicts(cache: RealCache, trial: Trial) {
   return Array.from({ length: 24 * trial.days }, (_, hour) => {
     const now = WARMED_FROM + hour * HOUR + 300;
     for (const [sent, made] of passes) {
-      if (sent + made[0].life + SEAL_SECONDS > now) break;
+      if (sent + made[0].ttl + SEAL_SECONDS > now) break;
       const payoff = payoffOf(made, logged, { hits_seen: false, by_forecast: true });
       latestFirst.unshift({ settled_at: new Date(now * 1000), payoff });
       passes.delete(sent);
@@ -93,7 +93,7 @@ export async function hoursUntilAlarm(cache: RealCache, trial: Trial) {
 
 /** Forced refreshes have the most effect where a result lasts long, and is read many times. */
 export const HEALTHY_SIX_HOURS: RealCache = {
-  application: { life: 6 * HOUR },
+  application: { ttl: 6 * HOUR },
   stated: 6 * HOUR,
   habits: { forced: 0.09 },
 };

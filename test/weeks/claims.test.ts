@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { adviseOnWarming } from "../../packages/assessment/warming/advice.ts";
 import { describeWarmingSavings } from "../../packages/assessment/warming/sentences.ts";
 import { readSettings } from "../../packages/settings/store.ts";
-import { readLives } from "../../packages/warming/forecast/ttl/lives.ts";
+import { readTtls } from "../../packages/warming/forecast/ttl/ttls.ts";
 import { play } from "../judge/cache.ts";
 import { DAY, fleetAsks, inOrder, machine } from "../judge/fleet.ts";
 import { select } from "../support/demand.ts";
@@ -20,20 +20,20 @@ const expectWithin = (share: number, found: number, wanted: number) =>
   expect(Math.abs(found - wanted)).toBeLessThanOrEqual(share * wanted);
 
 test.each([0, 21_600])(
-  "with forced refreshes, a daily job and two queries to a request, a life of %i s is found, and the share is true",
-  async (life) => {
+  "with forced refreshes, a daily job and two queries to a request, a TTL of %i s is found, and the share is true",
+  async (ttl) => {
     world.configure(SILENT_PROFILE);
     const asks = fleetAsks({ ...FLEET, ...UNTIDY });
-    const { savings, claim, truth } = await claimAndTruth(world, asks, { life, twoQueries: true }, DAYS);
-    expect(savings.cache).toEqual({ life_seconds: life, from: "log", log_shows: life });
+    const { savings, claim, truth } = await claimAndTruth(world, asks, { ttl, twoQueries: true }, DAYS);
+    expect(savings.cache).toEqual({ life_seconds: ttl, from: "log", log_shows: ttl });
     expect(Math.abs(claim.waiting_saved - truth.share)).toBeLessThan(0.05);
 
-    const waitedWith = (seconds: number) => play(asks, { life: seconds }).waited(savings.from / 1000, UNTIL).queries;
+    const waitedWith = (seconds: number) => play(asks, { ttl: seconds }).waited(savings.from / 1000, UNTIL).queries;
     for (const { seconds, cache_alone } of savings.lives) {
-      if (seconds < life) expect(cache_alone).toBeNull();
-      else expect(Math.abs(cache_alone - (1 - waitedWith(seconds) / waitedWith(life)))).toBeLessThan(0.05);
+      if (seconds < ttl) expect(cache_alone).toBeNull();
+      else expect(Math.abs(cache_alone - (1 - waitedWith(seconds) / waitedWith(ttl)))).toBeLessThan(0.05);
     }
-    expect(describeWarmingSavings(savings)).toMatch(life ? /^Warming would/ : /^A cache comes first/);
+    expect(describeWarmingSavings(savings)).toMatch(ttl ? /^Warming would/ : /^A cache comes first/);
   },
 );
 
@@ -41,7 +41,7 @@ test("people's waiting is true to 15%, and neither a poller nor someone else's w
   tags: "study",
 }, async () => {
   const people = fleetAsks({ ...FLEET, pollers: 0 });
-  const alone = await claimAndTruth(world, people, { life: 3600 }, DAYS);
+  const alone = await claimAndTruth(world, people, { ttl: 3600 }, DAYS);
   expectWithin(0.15, alone.savings.page_waiting_hours, alone.truth.pageHours);
   expectWithin(0.15, alone.claim.page_waiting_saved_hours, alone.truth.pageHoursSaved);
   expect([alone.savings.machines.variants, alone.savings.large_projects]).toEqual([0, []]);
@@ -50,14 +50,14 @@ test("people's waiting is true to 15%, and neither a poller nor someone else's w
     ...machine("claims-1", "poller", FIRST_DAY, UNTIL, 60, 40_000),
     ...machine("claims-1", "warmer", FIRST_DAY + 1800, UNTIL, 3600, 50_000),
   ];
-  const { savings, claim } = await claimAndTruth(world, inOrder([...people, ...machines]), { life: 3600 }, DAYS);
+  const { savings, claim } = await claimAndTruth(world, inOrder([...people, ...machines]), { ttl: 3600 }, DAYS);
   expectWithin(0.1, savings.page_waiting_hours, alone.savings.page_waiting_hours);
   expectWithin(0.1, claim.page_waiting_saved_hours, alone.claim.page_waiting_saved_hours);
   expect([savings.machines.variants, savings.large_projects]).toMatchObject([2, [{ project_id: "claims-1" }]]);
   expectWithin(
     0.05,
     savings.machines.waiting_hours,
-    play(inOrder(machines), { life: 3600 }).waited(FROM, UNTIL).queries / 3600,
+    play(inOrder(machines), { ttl: 3600 }).waited(FROM, UNTIL).queries / 3600,
   );
 });
 
@@ -66,13 +66,13 @@ test.each(["unlogged", "tagged"] as const)(
   async (hits) => {
     const asks = fleetAsks({ ...FLEET, projects: 12 });
     const hourly = { WEB_ANALYTICS_WARMING_MIN_CHANCE: 0 };
-    const warms = await liveWarms(asks, { from: FIRST_DAY + 7 * DAY, until: UNTIL, life: 3600, settings: hourly });
+    const warms = await liveWarms(asks, { from: FIRST_DAY + 7 * DAY, until: UNTIL, ttl: 3600, settings: hourly });
     const settings = await world.set({
       ...hourly,
       WEB_ANALYTICS_WARMING_ENABLED: true,
       WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600,
     });
-    const { savings, limits } = await claimAndTruth(world, asks, { life: 3600, hits }, DAYS, warms);
+    const { savings, limits } = await claimAndTruth(world, asks, { ttl: 3600, hits }, DAYS, warms);
     expect([savings.already_warming, savings.is_floor]).toEqual([true, hits === "unlogged"]);
     expect(describeWarmingSavings(savings).includes("floor")).toBe(hits === "unlogged");
     expect(adviseOnWarming(savings, limits, settings, true).set).toBeUndefined();
@@ -81,18 +81,18 @@ test.each(["unlogged", "tagged"] as const)(
   },
 );
 
-test("four weeks of warming never move a life that was found", { tags: "study" }, async () => {
-  const life = 21_600;
+test("four weeks of warming never move a TTL that was found", { tags: "study" }, async () => {
+  const ttl = 21_600;
   world.configure(SILENT_PROFILE);
   const asks = fleetAsks({ ...FLEET, projects: 20, days: 42 });
-  const warms = await liveWarms(asks, { from: FROM, until: FROM + 28 * DAY, life });
-  await world.addLog(asRows(play(asks, { life }, warms).log));
-  const lives = new Set();
+  const warms = await liveWarms(asks, { from: FROM, until: FROM + 28 * DAY, ttl });
+  await world.addLog(asRows(play(asks, { ttl }, warms).log));
+  const ttls = new Set();
   for (let day = 0; day <= 28; day += 14) {
     world.time = new Date((FROM + day * DAY) * 1000);
     await select(world, { refresh: true });
-    const { usual } = await readLives(world.db, (await world.reader()).profile, await readSettings(world.db));
-    lives.add(`${usual.life_seconds} from the ${usual.from}`);
+    const { usual } = await readTtls(world.db, (await world.reader()).profile, await readSettings(world.db));
+    ttls.add(`${usual.life_seconds} from the ${usual.from}`);
   }
-  expect([...lives]).toEqual([`${life} from the log`]);
+  expect([...ttls]).toEqual([`${ttl} from the log`]);
 });

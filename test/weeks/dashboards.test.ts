@@ -19,15 +19,15 @@ test("dates in any spelling keep nine tenths of the saving, and savings finds th
 }, async () => {
   const asks = fleetAsks(FLEET);
   world.configure(SILENT_PROFILE);
-  const relative = await claimAndTruth(world, withRanges(asks, "relative"), { life: 3600 }, DAYS);
-  const unlisted = await claimAndTruth(world, withRanges(asks, "epoch milliseconds"), { life: 3600 }, DAYS);
+  const relative = await claimAndTruth(world, withRanges(asks, "relative"), { ttl: 3600 }, DAYS);
+  const unlisted = await claimAndTruth(world, withRanges(asks, "epoch milliseconds"), { ttl: 3600 }, DAYS);
   expect([relative.savings.date_fields, unlisted.savings.date_fields]).toEqual([[], ["range.from", "range.to"]]);
   expect(unlisted.truth.share).toBeLessThan(0.2);
   expect(describeQueryTexts(unlisted.savings)).toEqual([expect.stringContaining('"dates": ["range.from","range.to"]')]);
 
   world.configure(datedProfile("range"));
   for (const spelling of ["two days in a list", "ISO times with an offset"]) {
-    const { savings, claim, truth } = await claimAndTruth(world, withRanges(asks, spelling), { life: 3600 }, DAYS);
+    const { savings, claim, truth } = await claimAndTruth(world, withRanges(asks, spelling), { ttl: 3600 }, DAYS);
     console.log(spelling, relative.truth.share, unlisted.truth.share, claim.waiting_saved, truth.share);
     expect([savings.cache.log_shows, savings.with_dates]).toEqual([3600, null]);
     expect(truth.share).toBeGreaterThan(0.9 * relative.truth.share);
@@ -41,7 +41,7 @@ const inUtc = fleetAsks({ ...FLEET, projects: 12, zones: [0] });
 async function estimate(style: string) {
   const [column, sqlOf] = STYLES[style];
   await world.addLog(
-    play(inUtc, { life: 0 }).log.map((row, n) => {
+    play(inUtc, { ttl: 0 }).log.map((row, n) => {
       const untagged = { query: sqlOf(row), current_database: row.tags.team_id };
       return { id: `q${n}`, time: row.time * 1000, ms: row.ms, untagged };
     }),
@@ -55,14 +55,14 @@ async function estimate(style: string) {
 }
 
 async function expectTrueEstimate(style: string) {
-  const { from: since, lives, unrounded_share } = await estimate(style);
+  const { from: since, lives: ttls, unrounded_share } = await estimate(style);
   const from = since / 1000;
-  const waited = (life: number, warms = []) => play(inUtc, { life }, warms).waited(from, UNTIL).queries;
-  for (const { seconds: life, cache_alone, with_warming } of lives) {
-    const [alone, warmed] = [[], await liveWarms(inUtc, { from, until: UNTIL, life })].map(
-      (warms) => 1 - waited(life, warms) / waited(0),
+  const waited = (ttl: number, warms = []) => play(inUtc, { ttl }, warms).waited(from, UNTIL).queries;
+  for (const { seconds: ttl, cache_alone, with_warming } of ttls) {
+    const [alone, warmed] = [[], await liveWarms(inUtc, { from, until: UNTIL, ttl })].map(
+      (warms) => 1 - waited(ttl, warms) / waited(0),
     );
-    console.log(style, life, cache_alone, alone, with_warming, warmed);
+    console.log(style, ttl, cache_alone, alone, with_warming, warmed);
     expect(Math.abs(cache_alone - alone)).toBeLessThan(0.03);
     expect(Math.abs(with_warming - warmed)).toBeLessThan(0.07);
   }
@@ -80,7 +80,7 @@ test("one like Langfuse's names its unrounded times, and one like SigNoz's gives
     /^9\d% of the requests hold a time that is not rounded/,
   );
   await world.clickhouse("TRUNCATE TABLE query_log");
-  const bucketed = play(inUtc, { life: 0 }).log.filter(({ time }) => time >= FIRST_DAY + 14.4 * DAY);
+  const bucketed = play(inUtc, { ttl: 0 }).log.filter(({ time }) => time >= FIRST_DAY + 14.4 * DAY);
   const firsts = Map.groupBy(bucketed, (row) => row.tags.team_id + STYLES.SigNoz[1](row));
   const total = (rows: typeof bucketed) => rows.reduce((sum, { ms }) => sum + ms, 0);
   const truth = 1 - total([...firsts.values()].map(([first]) => first)) / total(bucketed);

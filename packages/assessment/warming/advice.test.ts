@@ -89,9 +89,9 @@ test.each([
 test.each([
   ["queries that are too fast", 3600, (n: number) => [0, n * 3600, 20], /under 200 ms/],
   ["queries that are never asked for again", 3600, (n: number) => [n, n * 3600, 2000], /not asked for again/],
-  ["a life of minutes", 120, (n: number) => [0, n * 3600, 2000], /last only 2 minutes/],
+  ["a TTL of minutes", 120, (n: number) => [0, n * 3600, 2000], /last only 2 minutes/],
   ["no cache", 0, (n: number) => [0, n * 3600, 2000], /Give it a cache first/],
-])("where nothing is saved for %s, the cause is given in place of a setting", async (_, life, request, expected) => {
+])("where nothing is saved for %s, the cause is given in place of a setting", async (_, ttl, request, expected) => {
   const settings = await world.set({ WEB_ANALYTICS_WARMING_ENABLED: false });
   const log = asLoggedVariants(
     range(9)
@@ -106,13 +106,13 @@ test.each([
     warms: 9,
     over_budget: 0,
   }));
-  const cause = causeOfNoSaving(policies[2], { log, life, from: 0 }, settings);
+  const cause = causeOfNoSaving(policies[2], { log, ttl, from: 0 }, settings);
   const coverage = await leftOutByLimits(
     await readTrace(await world.reader(), [world.ago(14 * 86_400_000) / 1000, world.time / 1000]),
     settings,
   );
   const advice = adviseOnWarming(
-    { policies, cause, cache: { life_seconds: life }, lives: [] },
+    { policies, cause, cache: { life_seconds: ttl }, lives: [] },
     coverage,
     settings,
     true,

@@ -3,7 +3,7 @@
 import type { Advice } from "../../presentation/advice.ts";
 import { counted, wholePercent } from "../../presentation/words.ts";
 import { PASS_PERIOD } from "../../warming/forecast/timing.ts";
-import { lifeInWords } from "../../warming/forecast/ttl/describe.ts";
+import { ttlInWords } from "../../warming/forecast/ttl/describe.ts";
 import type { LeftOutByLimits } from "../../warming/replay/left-out.ts";
 import type { Policy } from "../../warming/replay/policies.ts";
 import { inForceAmong } from "../../warming/replay/policies.ts";
@@ -93,15 +93,15 @@ function raiseBudget({ over_budget, warms }: Policy, { BUDGET_SECONDS: budget }:
 /** A cache costs no query time. So where one of up to an hour would spare this share by itself, it goes before warming. */
 const MUCH_BY_ITSELF = 0.25;
 
-function lengthenLife({ lives, cache, has_durations }: LogSavings): Advice | undefined {
-  const longer = lives.find(
+function lengthenTtl({ lives: ttls, cache, has_durations }: LogSavings): Advice | undefined {
+  const longer = ttls.find(
     ({ seconds, cache_alone }) =>
       seconds > cache.life_seconds && seconds <= PASS_PERIOD && (cache_alone ?? 0) >= MUCH_BY_ITSELF,
   );
   if (!longer) return undefined;
   return {
     kind: "mend",
-    text: `A cache comes first: one that keeps results for ${lifeInWords(longer.seconds)} would spare ${wholePercent(longer.cache_alone ?? 0)} of the logged ${has_durations ? "query time" : "requests"} by itself, and ${wholePercent(longer.with_warming ?? 0)} with warming.`,
+    text: `A cache comes first: one that keeps results for ${ttlInWords(longer.seconds)} would spare ${wholePercent(longer.cache_alone ?? 0)} of the logged ${has_durations ? "query time" : "requests"} by itself, and ${wholePercent(longer.with_warming ?? 0)} with warming.`,
   };
 }
 
@@ -135,8 +135,8 @@ export function adviseOnWarming(
       kind: "mend",
       text: `Mend the cache first, since the log shows that it does not do its job. ${describeCaches(savings)}`.trim(),
     };
-  const longerLife = lengthenLife(savings);
-  if (longerLife) return longerLife;
+  const longerTtl = lengthenTtl(savings);
+  if (longerTtl) return longerTtl;
   const judged = inForceAmong(policies);
   // No setting makes up for dates that the profile does not list, or for times that are not rounded.
   const gainsByDates = (savings.with_dates?.waiting_saved ?? 0) >= judged.waiting_saved + WORTH_A_WORD;

@@ -2,7 +2,7 @@
 
 import { counted, duration, percent, when } from "../../presentation/words.ts";
 import { DAY, SECOND } from "../../runtime/time.ts";
-import { isSameLife } from "../../warming/forecast/ttl/lives.ts";
+import { isSameTtl } from "../../warming/forecast/ttl/ttls.ts";
 import { describeDateBreaks } from "../../warming/ingest/date-breaks.ts";
 import { describeFlaws } from "../../warming/ingest/flaws.ts";
 import type { Trace } from "../../warming/ingest/trace.ts";
@@ -53,8 +53,8 @@ export function caveatsOf(savings: WarmingSavings, grounds: Grounds): string[] {
     ...describeDateBreaks(trace),
     log_shows !== null &&
       log_shows > life_seconds &&
-      !isSameLife(life_seconds, log_shows) &&
-      "The log was written behind a cache with a longer life than the one that is assumed here. So it lacks some of the misses that the shorter life would have.",
+      !isSameTtl(life_seconds, log_shows) &&
+      "The log was written behind a cache with a longer TTL than the one that is assumed here. So it lacks some of the misses that the shorter TTL would have.",
     shortSpan !== undefined &&
       `The log has only ${duration(shortSpan * SECOND)} of requests, and the forecast learns from ${counted(settings.DAYS, "day")}. So only its second half is scored, and warming saves less than it would with more to learn from.`,
     savings.sampled_share < 1 &&

@@ -5,9 +5,9 @@ import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import { moveDates } from "../../warming/application/dates.ts";
 import { isWithin } from "../../warming/application/paths.ts";
 import { dayOf } from "../../warming/forecast/history.ts";
-import { readAnsweredLife } from "../../warming/forecast/ttl/answers.ts";
-import type { Lives } from "../../warming/forecast/ttl/lives.ts";
+import { readAnsweredTtl } from "../../warming/forecast/ttl/answers.ts";
 import { readObservation } from "../../warming/forecast/ttl/observation.ts";
+import type { Ttls } from "../../warming/forecast/ttl/ttls.ts";
 import { readChanges } from "../../warming/ingest/changes.ts";
 import { movingFields, unroundedShare } from "../../warming/ingest/date-fields.ts";
 import type { Funnel } from "../../warming/ingest/funnel.ts";
@@ -66,7 +66,7 @@ interface OfLog {
   rehearsed?: { savings: LogSavings; limits: LeftOutByLimits };
   unjudged?: Unjudged;
   /** Absent if the log was not read. */
-  lives?: Lives;
+  ttls?: Ttls;
   /** Where the log's rows went, if nothing would be selected. */
   funnel?: Funnel;
   week?: Week;
@@ -92,8 +92,8 @@ async function readLog(subject: Subject, question: WarmingQuestion, now: Date): 
   const span: Span = [lookbackStart(days, logEnd), epochSeconds(logEnd)];
   progress("Reading the query log");
   const trace = await readTrace(reader, span, { keepsTexts: onWarm !== undefined });
-  // FRESH_SECONDS with --set asks what another life would do, and so goes before what the application's answers say.
-  const answered = isGiven(subject, userName("FRESH_SECONDS")) ? null : await readAnsweredLife(db);
+  // FRESH_SECONDS with --set asks what another TTL would do, and so goes before what the application's answers say.
+  const answered = isGiven(subject, userName("FRESH_SECONDS")) ? null : await readAnsweredTtl(db);
   const changesOf = await readChanges(
     db,
     trace.variants.map(({ project_id }) => project_id),
@@ -101,11 +101,11 @@ async function readLog(subject: Subject, question: WarmingQuestion, now: Date): 
     span[0],
   );
   const found = findCache(trace, settings, { stored: await readObservation(db), answered, changesOf }, hits);
-  const { lives } = found;
+  const { ttls } = found;
   if (!trace.variants.length) {
     const funnel = await traceFunnel(reader, settings, logEnd, { days });
     const reason = "The log has no request that counts, so warming is not judged.";
-    return { lives, funnel, unjudged: { reason, advice: { kind: "learn", text: funnel.advice } } };
+    return { ttls, funnel, unjudged: { reason, advice: { kind: "learn", text: funnel.advice } } };
   }
 
   const rehearsal = rehearsalOf(trace, found, settings, hits);
@@ -142,7 +142,7 @@ async function readLog(subject: Subject, question: WarmingQuestion, now: Date): 
     untagged: trace.untagged,
   };
   const funnel = limits.selected_shapes ? undefined : await traceFunnel(reader, settings, logEnd);
-  return { rehearsed: { savings, limits }, lives, funnel, week };
+  return { rehearsed: { savings, limits }, ttls, funnel, week };
 }
 
 export async function findForWarming(subject: Subject, question: WarmingQuestion, now: Date): Promise<WarmingFindings> {

@@ -3,8 +3,8 @@
 import type { Advice } from "../../presentation/advice.ts";
 import { counted, duration, when, wholePercent } from "../../presentation/words.ts";
 import { SECOND } from "../../runtime/time.ts";
-import { describeLives, describeSource, lifeInWords } from "../../warming/forecast/ttl/describe.ts";
-import type { Lives } from "../../warming/forecast/ttl/lives.ts";
+import { describeSource, describeTtls, ttlInWords } from "../../warming/forecast/ttl/describe.ts";
+import type { Ttls } from "../../warming/forecast/ttl/ttls.ts";
 import { describeUnrounded } from "../../warming/ingest/date-fields.ts";
 import type { Payoff } from "../../warming/payoff/payoff.ts";
 import { describeMethod, payoffNote } from "../../warming/payoff/payoff.ts";
@@ -30,11 +30,11 @@ import {
 } from "./sentences.ts";
 
 const WAITING = "People's page waiting";
-const LIFE = "The cache's life";
+const TTL = "The cache's TTL";
 
-function lifeFigure(lives: Lives | undefined): Figure {
-  if (!lives) return { label: LIFE, value: "Not known", detail: "It takes the query log to tell." };
-  return { label: LIFE, value: lifeInWords(lives.usual.life_seconds), detail: describeSource(lives.usual) };
+function ttlFigure(ttls: Ttls | undefined): Figure {
+  if (!ttls) return { label: TTL, value: "Not known", detail: "It takes the query log to tell." };
+  return { label: TTL, value: ttlInWords(ttls.usual.life_seconds), detail: describeSource(ttls.usual) };
 }
 
 /** The query time spared comes first. */
@@ -89,10 +89,10 @@ function waitingFigure(savings: LogSavings, settings: WarmingSettings): Figure {
   };
 }
 
-function fromRehearsal({ cache, lives, policies, has_durations }: LogSavings): Figure[] {
+function fromRehearsal({ cache, lives: ttls, policies, has_durations }: LogSavings): Figure[] {
   if (!cache.life_seconds) {
-    return lives.map(({ seconds, cache_alone, with_warming }) => ({
-      label: `A cache of ${lifeInWords(seconds)}`,
+    return ttls.map(({ seconds, cache_alone, with_warming }) => ({
+      label: `A cache of ${ttlInWords(seconds)}`,
       value: wholePercent(cache_alone ?? 0),
       detail: `of the ${has_durations ? "query time" : "requests"} would be spared; ${wholePercent(with_warming ?? 0)} with warming`,
     }));
@@ -111,7 +111,7 @@ function fromRehearsal({ cache, lives, policies, has_durations }: LogSavings): F
 const A_WARM = "A warm has the application compute a result before anyone asks for it.";
 
 export function judgeWarming(findings: WarmingFindings, subject: Subject): Verdict {
-  const { rehearsed, lives, funnel, payoff, recentPayoff, misses } = findings;
+  const { rehearsed, ttls, funnel, payoff, recentPayoff, misses } = findings;
   const { settings } = subject;
   const label = labelOf(subject, settings.WARMING_ENABLED, userName("MIN_CHANCE"));
   const ofPasses = payoff.total && {
@@ -123,12 +123,12 @@ export function judgeWarming(findings: WarmingFindings, subject: Subject): Verdi
   const mendCache: Advice | undefined =
     misses.isAlarming && misses.note ? { kind: "mend", text: misses.note } : undefined;
 
-  if (!rehearsed || !lives) {
+  if (!rehearsed || !ttls) {
     const { reason, advice } = findings.unjudged as Unjudged;
     const waiting = { label: WAITING, value: "Not known", detail: reason, caveats: funnel && [funnel.advice] };
     return {
       sentences: [],
-      leading: [...measured, waiting, lifeFigure(lives)],
+      leading: [...measured, waiting, ttlFigure(ttls)],
       ...(ofPasses || { basis: reason, figures: [] }),
       advice: mendCache ?? advice,
       label,
@@ -138,7 +138,7 @@ export function judgeWarming(findings: WarmingFindings, subject: Subject): Verdi
   const { savings, limits } = rehearsed;
   const { from, to, cache, is_floor } = savings;
   const earned = recentPayoff.total ? [payoffNote(recentPayoff)] : [];
-  const ofLog = [describeWarmingSavings(savings), ...describeQueryTexts(savings), describeLives(lives)];
+  const ofLog = [describeWarmingSavings(savings), ...describeQueryTexts(savings), describeTtls(ttls)];
   const misfit = isMisfit(savings) && {
     label: "The log and the cache",
     value: "Do not fit",
@@ -153,7 +153,7 @@ export function judgeWarming(findings: WarmingFindings, subject: Subject): Verdi
     ],
     leading: misfit
       ? [misfit, waitingFigure(savings, settings)]
-      : [...(is_floor ? measured : []), waitingFigure(savings, settings), lifeFigure(lives)],
+      : [...(is_floor ? measured : []), waitingFigure(savings, settings), ttlFigure(ttls)],
     ...(ofPasses && cache.life_seconds ? ofPasses : { basis, figures: fromRehearsal(savings) }),
     advice: mendCache ?? adviseOnWarming(savings, limits, settings, isDeployed(subject)),
     label,

@@ -2,7 +2,7 @@
 
 import { counted, duration, wholePercent } from "../../presentation/words.ts";
 import { HOUR, HOUR_SECONDS } from "../../runtime/time.ts";
-import { lifeInWords } from "../../warming/forecast/ttl/describe.ts";
+import { ttlInWords } from "../../warming/forecast/ttl/describe.ts";
 import { describeUnrounded } from "../../warming/ingest/date-fields.ts";
 import { USUAL_CAUSES } from "../../warming/payoff/missed.ts";
 import type { Policy } from "../../warming/replay/policies.ts";
@@ -32,24 +32,24 @@ export function describeSpared({ policies, page_waiting_hours }: WarmingSavings)
     : `people ${wholePercent(page_waiting_saved)} of their waiting for pages`;
 }
 
-/** What caches of several lives would spare, and the shortest of them that, with warming, gets most of what the longest does. */
-export function describeCaches({ lives, has_durations }: WarmingSavings): string {
-  const known = lives.filter(({ cache_alone }) => cache_alone !== null);
+/** What caches of several TTLs would spare, and the shortest of them that, with warming, gets most of what the longest does. */
+export function describeCaches({ lives: ttls, has_durations }: WarmingSavings): string {
+  const known = ttls.filter(({ cache_alone }) => cache_alone !== null);
   const most = known.at(-1)?.with_warming ?? 0;
   const enough = known.find(({ with_warming }) => (with_warming ?? 0) >= (2 / 3) * most);
   if (!enough) return "";
   const steps = known.map(
     ({ seconds, cache_alone, with_warming }) =>
-      `${wholePercent(cache_alone ?? 0)} at a life of ${lifeInWords(seconds)} (${wholePercent(with_warming ?? 0)} with warming)`,
+      `${wholePercent(cache_alone ?? 0)} at a TTL of ${ttlInWords(seconds)} (${wholePercent(with_warming ?? 0)} with warming)`,
   );
-  return `One cache for all users and servers would spare this much of the logged ${has_durations ? "query time" : "requests"}: ${steps.join(", ")}. Start with ${lifeInWords(enough.seconds)}.`;
+  return `One cache for all users and servers would spare this much of the logged ${has_durations ? "query time" : "requests"}: ${steps.join(", ")}. Start with ${ttlInWords(enough.seconds)}.`;
 }
 
 /** For a log that does not fit: what it shows, and the usual causes. */
 export function describeMisfit({ fit, cache }: WarmingSavings): string {
   const share = `in the median project, ${wholePercent(fit?.recomputed_share ?? 0)} of people's query time was computed again`;
   const finding = cache.life_seconds
-    ? `The log does not fit a cache that keeps results for ${lifeInWords(cache.life_seconds)}: ${share} within that life.`
+    ? `The log does not fit a cache that keeps results for ${ttlInWords(cache.life_seconds)}: ${share} within that TTL.`
     : `A cache comes first, since the log does not fit one: ${share} soon after the same query.`;
   return `${finding} ${USUAL_CAUSES}`;
 }

@@ -7,7 +7,7 @@ import { describeChange } from "../../suggestions/checking/changes.ts";
 import { readStanding, type Standing } from "../../suggestions/planning/standing.ts";
 import { unknownProject } from "../../suggestions/projects/projects.ts";
 import { describeDropped } from "../../suggestions/scanning/batch.ts";
-import { lifeInWords } from "../../warming/forecast/ttl/describe.ts";
+import { ttlInWords } from "../../warming/forecast/ttl/describe.ts";
 import type { ExplainedVariant, WarmingExplained } from "../../warming/send/explain.ts";
 import { explainWarming } from "../../warming/send/explain.ts";
 import { abridged } from "../abridge.ts";
@@ -118,7 +118,7 @@ function describeWarming(explained: WarmingExplained, settings: Settings): Block
     variant.demand,
     percent(variant.chance),
     duration(variant.cost_ms),
-    lifeInWords(variant.life_seconds),
+    ttlInWords(variant.life_seconds),
     REASONS[variant.reason],
     variant.next_due_at ? when(variant.next_due_at) : "not this week",
     describeLastWarm(variant),
@@ -127,7 +127,7 @@ function describeWarming(explained: WarmingExplained, settings: Settings): Block
   return [
     `Warming: it has ${shapes.length} of the selection's ${counted(cut.shapes, "shape")}. ${needs}.`,
     rows.length > 0 &&
-      table(["rank", "demand", "chance", "cost", "life", "next pass", "next likely due", "last warm", "query"], rows),
+      table(["rank", "demand", "chance", "cost", "TTL", "next pass", "next likely due", "last warm", "query"], rows),
     data_changed_at !== null &&
       `The application last said that its data had changed at ${when(data_changed_at)}. Results from before then are recomputed by force.`,
     variants.some((variant) => variant.reason === "backed_off") &&

@@ -11,8 +11,8 @@ import { AT_BUDGET, readSpending } from "../../suggestions/budget.ts";
 import { describeBacklog, judgeBacklog } from "../../suggestions/planning/backlog.ts";
 import { readTick, type TickProgress } from "../../suggestions/planning/decisions.ts";
 import { configuredProfile } from "../../warming/application/configured.ts";
-import { describeLives } from "../../warming/forecast/ttl/describe.ts";
-import { cacheLife, readLives } from "../../warming/forecast/ttl/lives.ts";
+import { describeTtls } from "../../warming/forecast/ttl/describe.ts";
+import { cacheTtl, readTtls } from "../../warming/forecast/ttl/ttls.ts";
 import { describeFlaws } from "../../warming/ingest/flaws.ts";
 import { describeBinding, readBinding } from "../../warming/ingest/limits.ts";
 import { PAYOFF_DAYS, payoffNote, readMisses, readPayoff } from "../../warming/payoff/payoff.ts";
@@ -59,7 +59,7 @@ export function addStatus(cli: Cli): void {
       const rateLimit = await adviseOnRequests(db, settings, host.now());
       const payoff = await readPayoff(db, PAYOFF_DAYS, host.now());
       const misses = await readMisses(db, PAYOFF_DAYS, host.now());
-      const lives = await readLives(db, configuredProfile(host.env), settings);
+      const ttls = await readTtls(db, configuredProfile(host.env), settings);
       const binding = await readBinding(db, host.now());
       const queues = await Promise.all(QUEUE_NAMES.map(async (name) => [name, await queueDepth(host, name)] as const));
       let cacheError: string | null = null;
@@ -92,7 +92,7 @@ export function addStatus(cli: Cli): void {
           last_pass: pass,
           last_requested_warms: requested,
           advised_max_requests: rateLimit?.set?.[userName("MAX_REQUESTS")] ?? null,
-          cache: cacheLife(lives),
+          cache: cacheTtl(ttls),
           payoff,
           missed: misses.missed,
         },
@@ -135,8 +135,8 @@ export function addStatus(cli: Cli): void {
             : undefined,
           ...describeFlaws(selection?.unusable ?? {}),
           describeBinding(binding),
-          pass !== null && aboutWarmed(pass, lives.profile),
-          (warming || Boolean(selection ?? pass)) && describeLives(lives),
+          pass !== null && aboutWarmed(pass, ttls.profile),
+          (warming || Boolean(selection ?? pass)) && describeTtls(ttls),
           !pass?.pending && queues.some(([name, depth]) => name === "warm" && depth.waiting) && ABOUT_STANDBYS,
           Boolean(tick?.guard_tripped) &&
             `The row guard tripped on ${tick?.guard_tripped} of the last tick's checks: they would have read more than ACTIVITY_GUARD_ROWS rows. Those projects were scanned, though they may be quiet. \`forerunner doctor\` checks the table's primary key, which is the usual cause.`,

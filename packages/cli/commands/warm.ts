@@ -7,7 +7,7 @@ import { parseExactly } from "../../runtime/json.ts";
 import { isDrained } from "../../runtime/queue-admin.ts";
 import { MINUTE } from "../../runtime/time.ts";
 import { configuredEndpoint } from "../../warming/application/request.ts";
-import { cacheLife } from "../../warming/forecast/ttl/lives.ts";
+import { cacheTtl } from "../../warming/forecast/ttl/ttls.ts";
 import { ingestLatest } from "../../warming/ingest/ingest.ts";
 import type { RequestTotals } from "../../warming/payoff/totals.ts";
 import { describeFailures, readPasses, readRequest, troubleOf } from "../../warming/payoff/totals.ts";
@@ -26,17 +26,17 @@ import { stageHost } from "../stage.ts";
 import { waitUntil } from "../wait.ts";
 
 function showPreview(cli: Cli, preview: Preview): void {
-  const warms = preview.warms.map(({ project_id, query, chance, cost_ms, force, life }) => ({
+  const warms = preview.warms.map(({ project_id, query, chance, cost_ms, force, ttl }) => ({
     project_id,
     query: parseExactly(query),
     chance,
     cost_ms,
     force,
-    life_seconds: life,
+    life_seconds: ttl,
     withheld: false,
   }));
   // A command tries what is backed off too, so it leaves none out.
-  const json = { warms, over_budget: preview.over_budget, backed_off: 0, cache: cacheLife(preview.lives) };
+  const json = { warms, over_budget: preview.over_budget, backed_off: 0, cache: cacheTtl(preview.ttls) };
   cli.show(json, () => describePreview(preview));
 }
 

@@ -3,7 +3,7 @@
 import type { Host } from "../../runtime/host.ts";
 import { jsonOrUndefined } from "../../runtime/json.ts";
 import { DAY, SECOND } from "../../runtime/time.ts";
-import { MAX_LIFE_SECONDS } from "../settings.ts";
+import { MAX_TTL_SECONDS } from "../settings.ts";
 import { meetsAll, valueAt } from "./paths.ts";
 import type { WarmProfile } from "./profile.ts";
 import { startSkimming } from "./skim.ts";
@@ -105,7 +105,7 @@ function expiryOf(value: unknown, now: Date): Date | undefined {
   let time = /^\d{4}-\d\d-\d\d/.test(String(value)) ? parseAsUtc(String(value)) : Number.NaN;
   if (Number.isFinite(number)) time = number < LEAST_EPOCH * SECOND ? number * SECOND : number;
   if (!(time >= LEAST_EPOCH * SECOND)) return undefined;
-  return new Date(Math.min(time, now.getTime() + MAX_LIFE_SECONDS * SECOND));
+  return new Date(Math.min(time, now.getTime() + MAX_TTL_SECONDS * SECOND));
 }
 
 /** `Date.parse` would read a time that names no zone as this machine's local time. */

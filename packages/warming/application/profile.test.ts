@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { select } from "../../../test/support/demand.ts";
 import { usePasses } from "../../../test/support/use-passes.ts";
 import { readSettings } from "../../settings/store.ts";
-import { lifeOf, livesOf } from "../forecast/ttl/lives.ts";
+import { ttlOf, ttlsOf } from "../forecast/ttl/ttls.ts";
 import { traceFunnel } from "../ingest/funnel.ts";
 import { connectQueryLog } from "../ingest/query-log.ts";
 import { checkProfile } from "./profile.ts";
@@ -144,19 +144,19 @@ test.each([
   expect(() => checkProfile("app.json", profile)).toThrow(message);
 });
 
-test("a result's life is the setting's, or else that of the profile's first match, or else an hour", () => {
+test("a result's TTL is the setting's, or else that of the profile's first match, or else an hour", () => {
   const fresh = [
     { when: { "org.id": 7, "request.live": true }, seconds: 60 },
     { when: { "request.range": { ends_with: "d" } }, seconds: 7200 },
   ];
-  const life = (profile: object, project: string, query: object, FRESH_SECONDS = null) =>
-    lifeOf(livesOf(checkProfile("", profile), { FRESH_SECONDS }, undefined, null), project, JSON.stringify(query))
+  const ttl = (profile: object, project: string, query: object, FRESH_SECONDS = null) =>
+    ttlOf(ttlsOf(checkProfile("", profile), { FRESH_SECONDS }, undefined, null), project, JSON.stringify(query))
       .life_seconds;
   expect([
-    life({ ...PROFILE, fresh }, "7", { live: true, range: "7d" }),
-    life({ ...PROFILE, fresh }, "8", { live: true, range: "7d" }),
-    life({ ...PROFILE, fresh }, "8", {}),
-    life({ ...PROFILE, fresh: 900 }, "8", {}),
-    life({ ...PROFILE, fresh }, "7", { live: true }, 300),
+    ttl({ ...PROFILE, fresh }, "7", { live: true, range: "7d" }),
+    ttl({ ...PROFILE, fresh }, "8", { live: true, range: "7d" }),
+    ttl({ ...PROFILE, fresh }, "8", {}),
+    ttl({ ...PROFILE, fresh: 900 }, "8", {}),
+    ttl({ ...PROFILE, fresh }, "7", { live: true }, 300),
   ]).toEqual([60, 7200, 3600, 900, 300]);
 });

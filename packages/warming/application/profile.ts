@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { ConfigError, describeIssues } from "../../runtime/errors.ts";
 import { isObject } from "../../runtime/json.ts";
-import { MAX_LIFE_SECONDS, MIN_LIFE_SECONDS } from "../settings.ts";
+import { MAX_TTL_SECONDS, MIN_TTL_SECONDS } from "../settings.ts";
 import { conditions, isWithin, path } from "./paths.ts";
 import { ELSEWHERE, IN_HEADERS, isValue, placeholdersIn, stringsOf } from "./placeholders.ts";
 
@@ -93,13 +93,13 @@ const warm = z
       'needs `cached` (the path of the answer\'s true or false) or `done` (such as {"status": "ok"}), or a result cannot be told from a job that has only been started',
   });
 
-const life = z.int().min(MIN_LIFE_SECONDS).max(MAX_LIFE_SECONDS);
+const ttl = z.int().min(MIN_TTL_SECONDS).max(MAX_TTL_SECONDS);
 
 const freshEntry = z
   .strictObject({
     when: someConditions.optional(),
-    seconds: life.optional(),
-    every: life.optional(),
+    seconds: ttl.optional(),
+    every: ttl.optional(),
     offset: z.int().optional(),
   })
   .refine(
@@ -131,7 +131,7 @@ const unchecked = z.strictObject({
   warm: warm.optional(),
 });
 
-/** Of a request's tags, only its project and its query are kept, so a life can depend on nothing else. */
+/** Of a request's tags, only its project and its query are kept, so a TTL can depend on nothing else. */
 function checkFreshPaths({ tag, fresh }: z.infer<typeof unchecked>, context: z.RefinementCtx): void {
   for (const [index, { when = {} }] of fresh.entries()) {
     for (const dotted of Object.keys(when)) {
@@ -160,6 +160,6 @@ export function checkProfile(source: string, document: unknown): Profile {
   return parsed.data;
 }
 
-export function lifeDependsOnQuery({ fresh }: Profile): boolean {
+export function ttlDependsOnQuery({ fresh }: Profile): boolean {
   return fresh[0]?.when !== undefined;
 }

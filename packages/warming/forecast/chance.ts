@@ -79,23 +79,23 @@ export function forecastAt(model: Model, now: number): (asked: number[]) => Chan
 const MOST_HOURS_AHEAD = 24;
 
 /**
- * Like `forecastAt`, but for a result's whole life. Each hour's chance is forecast as if nobody had asked until then, so
+ * Like `forecastAt`, but for a result's whole TTL. Each hour's chance is forecast as if nobody had asked until then, so
  * the chances that nobody asks multiply.
  */
-export function forecastOverLife(
+export function forecastOverTtl(
   model: Model,
   now: number,
-): (asked: number[]) => (history: VariantHistory, life: number) => number {
+): (asked: number[]) => (history: VariantHistory, ttl: number) => number {
   const forecasts: ReturnType<typeof forecastAt>[] = [];
   return (asked) => {
     const hours: ChanceOf[] = [];
-    return (history, life) => {
+    return (history, ttl) => {
       let nobody = 1;
-      for (let hour = 0; hour < Math.min(life / PASS_PERIOD, MOST_HOURS_AHEAD); hour++) {
+      for (let hour = 0; hour < Math.min(ttl / PASS_PERIOD, MOST_HOURS_AHEAD); hour++) {
         const forecast = forecasts[hour] ?? forecastAt(model, now + hour * PASS_PERIOD);
         const chanceOf = hours[hour] ?? forecast(asked);
         [forecasts[hour], hours[hour]] = [forecast, chanceOf];
-        nobody *= (1 - chanceOf(history)) ** Math.min(life / PASS_PERIOD - hour, 1);
+        nobody *= (1 - chanceOf(history)) ** Math.min(ttl / PASS_PERIOD - hour, 1);
       }
       return 1 - nobody;
     };

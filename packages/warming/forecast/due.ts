@@ -25,7 +25,7 @@ export interface LastWarm {
   planned_at: number;
   /** When the application said that the result expires, and how long it said that a new one lasts. */
   expires: number | null;
-  life: number | null;
+  ttl: number | null;
   /** How long our last computation took. */
   ms: number | null;
   /** Failures in a row that were the variant's own, and not an outage's. */
@@ -45,18 +45,18 @@ export interface KnownVariant extends Cutoffs {
   /** It is its shape's most requested variant. */
   is_top: boolean;
   /** How many seconds its results last. */
-  life: number;
+  ttl: number;
   last_warm?: LastWarm;
 }
 
 export interface Judgement {
   reason: "due" | "unlikely" | "still_fresh" | "too_fast" | "not_top" | "backed_off";
-  /** That someone asks for it in the next hour, or during its life if that is shorter. */
+  /** That someone asks for it in the next hour, or during its TTL if that is shorter. */
   chance: number;
   cost_ms: number;
   /** Better warms have more. Under the forecast, it goes by the waiting that a second of query time is expected to save. */
   worth: number;
-  life: number;
+  ttl: number;
   /** When the present result expires, as far as we know; 0 if we know of none. */
   fresh_until: number;
   /** Its data has changed since it was last computed, as far as we know. The application may still have the old result. */
@@ -71,10 +71,10 @@ const EARLY_FIRING = 600;
 
 /**
  * A result that outlasts the hour may also be read later, so it is worth warming at a lower chance for the next hour.
- * That chance is multiplied by this before it is held against MIN_CHANCE: by 3.3 for a life of 6 hours.
+ * That chance is multiplied by this before it is held against MIN_CHANCE: by 3.3 for a TTL of 6 hours.
  */
-function longLifeGain(life: number): number {
-  return Math.max(life / PASS_PERIOD, 1) ** (2 / 3);
+function longTtlGain(ttl: number): number {
+  return Math.max(ttl / PASS_PERIOD, 1) ** (2 / 3);
 }
 
 /** The chance of a request in a part of the hour, given that for the whole hour. */
@@ -89,18 +89,18 @@ function standingWarm({ history, last_warm }: KnownVariant): LastWarm | undefine
 }
 
 /**
- * An answer can lengthen the life that the next result is expected to have, but not shorten it. A result may have been
+ * An answer can lengthen the TTL that the next result is expected to have, but not shorten it. A result may have been
  * cut short by midnight, say, and a variant that is no longer warmed gets no answer to correct that.
  */
-function expectedLife(known: KnownVariant): number {
-  return Math.max(known.life, standingWarm(known)?.life ?? 0);
+function expectedTtl(known: KnownVariant): number {
+  return Math.max(known.ttl, standingWarm(known)?.ttl ?? 0);
 }
 
-function freshUntil(known: KnownVariant, life: number): number {
-  const logged = servesUntil(known.history.computed.at(-1)?.[0] ?? -Infinity, life, known);
+function freshUntil(known: KnownVariant, ttl: number): number {
+  const logged = servesUntil(known.history.computed.at(-1)?.[0] ?? -Infinity, ttl, known);
   const warm = standingWarm(known);
   if (!warm || (warm.expires === null && warm.outcome !== "warmed")) return Math.max(logged, 0);
-  return servesUntil(warm.at, warm.expires === null ? life : warm.expires - warm.at, known, warm.planned_at);
+  return servesUntil(warm.at, warm.expires === null ? ttl : warm.expires - warm.at, known, warm.planned_at);
 }
 
 /** A computation shows the data as it was when it began. */
@@ -131,29 +131,29 @@ export function judge(
   settings: WarmingSettings,
 ): Judgement {
   const { MIN_CHANCE: minChance, MIN_WAIT_MS: minWait } = settings;
-  const life = expectedLife(known);
+  const ttl = expectedTtl(known);
   const cost_ms = measuredCost(known.history) ?? (known.last_warm?.ms || UNKNOWN_COST_MS);
-  const chance = chanceWithin(life, inHour);
+  const chance = chanceWithin(ttl, inHour);
   const wait = passesToWait(known, now);
   const is_retry = wait === 0;
   const is_outdated = isOutdated(known);
   // For `whole`, as after a cache flush, nothing is taken to be fresh.
-  const fresh_until = kind === "whole" || is_outdated ? 0 : freshUntil(known, life);
+  const fresh_until = kind === "whole" || is_outdated ? 0 : freshUntil(known, ttl);
   if (kind === "whole" || kind === "requested") {
     const reason = kind === "requested" && cost_ms < minWait ? "too_fast" : "due";
-    return { reason, chance, cost_ms, worth: known.demand, life, fresh_until, is_outdated, is_retry };
+    return { reason, chance, cost_ms, worth: known.demand, ttl, fresh_until, is_outdated, is_retry };
   }
 
   // While the present result lasts, a new one adds nothing: only the rest of the hour counts.
-  const addedSeconds = servesUntil(now, Math.min(life, PASS_PERIOD), known) - Math.max(fresh_until, now);
-  const worth = minChance ? chanceWithin(addedSeconds, inHour) * longLifeGain(life) : known.demand;
+  const addedSeconds = servesUntil(now, Math.min(ttl, PASS_PERIOD), known) - Math.max(fresh_until, now);
+  const worth = minChance ? chanceWithin(addedSeconds, inHour) * longTtlGain(ttl) : known.demand;
   const nextPass = passAfter(kind === "scheduled" ? now + EARLY_FIRING : now);
 
   let reason: Judgement["reason"] = "due";
   if (cost_ms < minWait) reason = "too_fast";
   else if (!minChance && !known.is_top) reason = "not_top";
-  else if (chance * longLifeGain(life) < minChance) reason = "unlikely";
+  else if (chance * longTtlGain(ttl) < minChance) reason = "unlikely";
   else if (fresh_until >= nextPass || addedSeconds <= 0 || worth < minChance) reason = "still_fresh";
   else if (kind === "scheduled" && wait > 0) reason = "backed_off";
-  return { reason, chance, cost_ms, worth, life, fresh_until, is_outdated, is_retry };
+  return { reason, chance, cost_ms, worth, ttl, fresh_until, is_outdated, is_retry };
 }

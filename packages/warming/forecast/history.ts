@@ -50,7 +50,7 @@ export function noteComputed({ computed }: VariantHistory, time: number, ms: num
 export const cacheClock = z.object({ every: z.int(), offset: z.int() });
 export type CacheClock = z.infer<typeof cacheClock>;
 
-/** What can end a variant's result before its life does. */
+/** What can end a variant's result before its TTL does. */
 export interface Cutoffs {
   /** Its dates move with the day of asking. It is then another text on each UTC day, so a result serves until midnight at most. */
   moves: boolean;
@@ -60,14 +60,14 @@ export interface Cutoffs {
 }
 
 /** `datedAt` is when the text got its dates, which for a warm is when its pass was planned. */
-export function servesUntil(computedAt: number, life: number, cutoffs: Cutoffs, datedAt = computedAt): number {
+export function servesUntil(computedAt: number, ttl: number, cutoffs: Cutoffs, datedAt = computedAt): number {
   const { moves, clock, changes } = cutoffs;
   const midnight = moves ? (dayOf(datedAt) + 1) * DAY_SECONDS : Infinity;
   const emptied = clock
     ? (Math.floor((computedAt - clock.offset) / clock.every) + 1) * clock.every + clock.offset
     : Infinity;
   const changed = changes?.find((time) => time > computedAt) ?? Infinity;
-  return Math.min(computedAt + life, midnight, emptied, changed);
+  return Math.min(computedAt + ttl, midnight, emptied, changed);
 }
 
 /** The median, so that one slow run under load does not make a query costly. Undefined if it was never timed. */
@@ -101,5 +101,5 @@ export function joinHistories(older: VariantHistory, from: number, newer: Varian
   };
 }
 
-/** Nobody knows a life to the second, so a computation is early only within this share of it. */
-export const SURE_SHARE_OF_LIFE = 0.95;
+/** Nobody knows a TTL to the second, so a computation is early only within this share of it. */
+export const SURE_SHARE_OF_TTL = 0.95;

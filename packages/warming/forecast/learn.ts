@@ -20,8 +20,8 @@ export interface Lessons {
 /** About this many examples of each outcome are weighed. The rest are thinned out, and the kept ones stand for them. */
 const EXAMPLES = 10_000;
 
-/** `life` is how long most results last. An `earlier` model of the same fleet makes it quicker. */
-export function learn({ sample: unweighed, hitsSeen }: Lessons, now: number, life: number, earlier?: Model): Model {
+/** `ttl` is how long most results last. An `earlier` model of the same fleet makes it quicker. */
+export function learn({ sample: unweighed, hitsSeen }: Lessons, now: number, ttl: number, earlier?: Model): Model {
   const sample = withFairWeights(unweighed);
   const since = sample.reduce((first, { asked }) => Math.min(first, asked[0] ?? now), now);
   const fleet = Array.from({ length: hourOf(now) - hourOf(since) + 1 }, () => 0);
@@ -30,7 +30,7 @@ export function learn({ sample: unweighed, hitsSeen }: Lessons, now: number, lif
   const model: Model = { learnt: null, since, hits_seen: hitsSeen, fleet };
 
   const total = { happened: 0, not: 0 };
-  eachCase(model, sample, now, life, (happened, _, { weight }) => {
+  eachCase(model, sample, now, ttl, (happened, _, { weight }) => {
     if (happened) total.happened += weight;
     else total.not += weight;
   });
@@ -39,7 +39,7 @@ export function learn({ sample: unweighed, hitsSeen }: Lessons, now: number, lif
 
   const examples: Example[] = [];
   const fleetRows = new Map<number, Float64Array>();
-  eachCase(model, sample, now, life, (happened, project, variant, pass) => {
+  eachCase(model, sample, now, ttl, (happened, project, variant, pass) => {
     // Each case needs a draw that says whether it is kept. The fractions of these multiples are spread evenly, share no
     // period with a day or a week, and are the same for the same past.
     const spread = (variant.asked[0] ?? 0) * 0.754_877_666_2 + (pass / PASS_PERIOD) * 0.618_033_988_7;
@@ -82,7 +82,7 @@ function eachCase(
   { since, hits_seen }: Model,
   sample: SampledProject[],
   now: number,
-  life: number,
+  ttl: number,
   onCase: OnCase,
 ): void {
   for (const project of sample) {
@@ -95,7 +95,7 @@ function eachCase(
       for (let pass = first; pass + PASS_PERIOD <= now; pass += PASS_PERIOD) {
         const midway = pass + PASS_PERIOD / 2;
         while (askedAt <= pass) askedAt = timeAt(asked, ++request);
-        while (warmedAt + life <= midway) warmedAt = timeAt(warmed, ++warm);
+        while (warmedAt + ttl <= midway) warmedAt = timeAt(warmed, ++warm);
         // Where hits are not logged, nobody knows whether a result that we kept warm was asked for.
         const wasWarm = warmedAt < midway;
         if (hits_seen || !wasWarm) onCase(askedAt <= pass + PASS_PERIOD, project, variant, pass);

@@ -5,7 +5,7 @@ import { literal, tupleFields } from "../../runtime/clickhouse-sql.ts";
 import { wholeNumber } from "../../runtime/json.ts";
 import { HOLE } from "../application/dates.ts";
 import type { Profile } from "../application/profile.ts";
-import { lifeDependsOnQuery } from "../application/profile.ts";
+import { ttlDependsOnQuery } from "../application/profile.ts";
 import { variantDraw } from "../forecast/sample.ts";
 import type { TextRow } from "./answer.ts";
 import { byProject, byText, flawsAmong, streamTexts, textRow } from "./answer.ts";
@@ -33,7 +33,7 @@ export interface TracedVariant {
   project_id: string;
   shape_id: string;
   variant_id: string;
-  /** JSON text. It is empty unless it holds a date, its life depends on it, or all texts were asked for. */
+  /** JSON text. It is empty unless it holds a date, its TTL depends on it, or all texts were asked for. */
   query: string;
   /** If its dates move, the UTC day for which `query` has them. Otherwise 0. */
   dated_on: number;
@@ -70,7 +70,7 @@ const QUERY = tupleFields("query", ["variantId", "shapeId", "dates", "entries"])
 function traceSql(reader: Reader, span: Span, keepsTexts: boolean): string {
   const { profile } = reader;
   const isShort = profile.dates.length ? "1" : `length(text) <= ${MAX_DATED_BYTES}`;
-  const needsText = keepsTexts || lifeDependsOnQuery(profile) ? "1" : `${isShort} AND position(text, ${literal(HOLE)})`;
+  const needsText = keepsTexts || ttlDependsOnQuery(profile) ? "1" : `${isShort} AND position(text, ${literal(HOLE)})`;
   const warms = `arrayFilter(entry -> ${ENTRY.kind} = ${KIND.warm}, logged)`;
   return `
     SELECT project_id, flaw, text_id, needed AS text, queries, whole FROM (

@@ -109,7 +109,7 @@ test("the sample's log gives the same requests by its SQL as by its tags", { tag
 });
 
 const { log } = play(fleetAsks({ seed: "sql", projects: 25, start: FIRST_DAY + 10.5 * 86_400, days: 4, pollers: 0 }), {
-  life: 0,
+  ttl: 0,
 });
 
 test("from a live ClickHouse, coverage names times that are not rounded, and a wrong name; a tagged read points here", {

@@ -12,7 +12,7 @@ export interface SentWarm {
   /** When its pass was started. */
   planned: number;
   sent: number;
-  life: number;
+  ttl: number;
   clock: CacheClock | null;
   /** When the result before it expired. */
   covered_until: number;
@@ -33,14 +33,14 @@ export function changeAfter({ sent }: SentWarm, { changes }: Logged): number {
 }
 
 /** A short-lived result is followed until the next pass. */
-export function followedUntil({ sent, life, clock }: SentWarm): number {
-  return Math.max(servesUntil(sent, life, { moves: false, clock }), sent + PASS_PERIOD);
+export function followedUntil({ sent, ttl, clock }: SentWarm): number {
+  return Math.max(servesUntil(sent, ttl, { moves: false, clock }), sent + PASS_PERIOD);
 }
 
 /** Whether the first request after the warm, while its result should have lasted, was a hit. */
-export function wasRead({ planned, sent, life, clock }: SentWarm, { rows, moves, changes }: Logged): boolean {
+export function wasRead({ planned, sent, ttl, clock }: SentWarm, { rows, moves, changes }: Logged): boolean {
   const [time = Infinity, kind] = rows.find((row) => row[0] >= sent && row[1] !== KIND.warm) ?? [];
-  return kind === KIND.hit && time < servesUntil(sent, life, { moves, clock, changes }, planned);
+  return kind === KIND.hit && time < servesUntil(sent, ttl, { moves, clock, changes }, planned);
 }
 
 /**
@@ -49,19 +49,19 @@ export function wasRead({ planned, sent, life, clock }: SentWarm, { rows, moves,
  */
 export function missesSpared(warm: SentWarm, logged: Logged): number {
   if (!wasRead(warm, logged)) return 0;
-  const { sent, life, clock, covered_until, cost_ms } = warm;
+  const { sent, ttl, clock, covered_until, cost_ms } = warm;
   const { rows, moves, changes } = logged;
-  const expiryOf = (computedAt: number): number => servesUntil(computedAt, life, { moves, clock, changes });
+  const expiryOf = (computedAt: number): number => servesUntil(computedAt, ttl, { moves, clock, changes });
   const cost = cost_ms / SECOND;
-  // Hits up to `covered_until` are credited to the previous warm. With a life under an hour, that warm is followed only
+  // Hits up to `covered_until` are credited to the previous warm. With a TTL under an hour, that warm is followed only
   // until this pass, so they are credited here.
-  const from = life < PASS_PERIOD ? sent : Math.max(sent, covered_until);
+  const from = ttl < PASS_PERIOD ? sent : Math.max(sent, covered_until);
   const until = Math.min(followedUntil(warm), changeAfter(warm, logged));
 
   let [spared, realExpiry, unwarmedExpiry] = [0, 0, 0];
   for (const [time, kind] of rows) {
     const isHit = kind === KIND.hit;
-    // A life starts when the computation ends. For a poller, those seconds decide whether its next request is a hit.
+    // A TTL starts when the computation ends. For a poller, those seconds decide whether its next request is a hit.
     const start = isHit ? time : time - cost;
     if (kind !== KIND.warm) {
       // A miss of a result that should have been there, or a hit of one that should not, has a cause of its own, such as a

@@ -8,7 +8,7 @@ import { KIND } from "../ingest/demand.ts";
 import { judgeLatest, missesAmong, wasMissed } from "./missed.ts";
 
 const SENT = epochSeconds(START);
-const WARM = { planned: SENT, sent: SENT, ms: 2000, cost_ms: 2000, life: 3600, clock: null, covered_until: 0 };
+const WARM = { planned: SENT, sent: SENT, ms: 2000, cost_ms: 2000, ttl: 3600, clock: null, covered_until: 0 };
 const { computed, hit, warm } = KIND;
 
 test.each([
@@ -95,7 +95,7 @@ test.each([
 });
 
 test("4 tenants with a TTL of 6 hours and a cache for each user raise the alarm within a week", async () => {
-  const cache = { application: { life: 21_600, forEachUser: true }, stated: 21_600 };
+  const cache = { application: { ttl: 21_600, forEachUser: true }, stated: 21_600 };
   expect(await hoursUntilAlarm(cache, { seed: "small", projects: 4, days: 7 })).toBeTypeOf("number");
 });
 

@@ -6,7 +6,7 @@ import * as z from "zod";
 import { duration, wholePercent } from "../../presentation/words.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, plus, SECOND } from "../../runtime/time.ts";
-import { SURE_SHARE_OF_LIFE, servesUntil } from "../forecast/history.ts";
+import { SURE_SHARE_OF_TTL, servesUntil } from "../forecast/history.ts";
 import { KIND } from "../ingest/demand.ts";
 import type { Logged, SentWarm } from "./hits.ts";
 import { changeAfter } from "./hits.ts";
@@ -25,7 +25,7 @@ const ALARMING_SHARE = 0.4;
 const STANDARD_ERRORS = 1.5;
 
 export const USUAL_CAUSES =
-  "The usual causes are no cache, a cache for each server or each user, a shorter life, a cache that is emptied on the clock, one that is too small, or many forced refreshes.";
+  "The usual causes are no cache, a cache for each server or each user, a shorter TTL, a cache that is emptied on the clock, one that is too small, or many forced refreshes.";
 
 /** Our clock and the log's may disagree by this many seconds, so a warm that is logged this soon after ours is ours. */
 const CLOCK_SLACK = 300;
@@ -33,12 +33,12 @@ const CLOCK_SLACK = 300;
 /** `ms` is how long the application took to answer it. */
 export function wasMissed(warm: SentWarm & { ms: number }, logged: Logged): boolean {
   const { rows, moves } = logged;
-  const { planned, sent, ms, cost_ms, life, clock } = warm;
+  const { planned, sent, ms, cost_ms, ttl, clock } = warm;
   const answered = sent + ms / SECOND;
   // The log has the time at which a computation ended. One that began before the warm was answered could not have hit.
   const from = answered + cost_ms / SECOND;
   const [replaced = Infinity] = rows.find(([time, kind]) => kind === KIND.warm && time > from + CLOCK_SLACK) ?? [];
-  const expires = servesUntil(answered, SURE_SHARE_OF_LIFE * life, { moves, clock }, planned);
+  const expires = servesUntil(answered, SURE_SHARE_OF_TTL * ttl, { moves, clock }, planned);
   const until = Math.min(expires, replaced, changeAfter(warm, logged));
   return rows.some(([time, kind]) => kind === KIND.computed && time > from && time < until);
 }

@@ -11,8 +11,8 @@ const WITH_HITS = { hits_seen: true, by_forecast: true };
 const [FROM, UNTIL] = [FIRST_DAY + 14 * DAY, FIRST_DAY + 18 * DAY];
 
 test.each([
-  ["results that last 10 minutes", 600, { application: { life: 600 } }],
-  ["results that last 6 hours", 21_600, { application: { life: 21_600 } }],
+  ["results that last 10 minutes", 600, { application: { ttl: 600 } }],
+  ["results that last 6 hours", 21_600, { application: { ttl: 21_600 } }],
   ...["9% forced refreshes", "emptied at a quarter past", "one for each user", "none"].map((name) => [
     name,
     3600,
@@ -20,12 +20,12 @@ test.each([
   ]),
 ])(
   "where hits are logged, the count is true to a tenth, or near 0 where that is the truth: %s",
-  async (_, life, cache) => {
+  async (_, ttl, cache) => {
     const asks = asksBehind(cache, { seed: "counted", projects: 20, start: FIRST_DAY, days: 18 });
-    const warms = await liveWarms(asks, { from: FROM, until: FROM + 3 * DAY, life, hitsSeen: true });
+    const warms = await liveWarms(asks, { from: FROM, until: FROM + 3 * DAY, ttl, hitsSeen: true });
     const { log } = play(asks, { ...cache.application, hits: "tagged" }, warms);
     const { counted } = payoffOf(
-      warms.map((warm) => ({ ...warm, planned: warm.at, sent: warm.at, life })),
+      warms.map((warm) => ({ ...warm, planned: warm.at, sent: warm.at, ttl })),
       loggedByVariant(log),
       WITH_HITS,
     );
@@ -36,7 +36,7 @@ test.each([
 );
 
 test("a warm that was sent after midnight with the day before's dates is not credited with that day's hits", () => {
-  const warm = { variant_id: "v", cost_ms: 1000, sent: FROM + 60, life: 21_600, covered_until: 0 };
+  const warm = { variant_id: "v", cost_ms: 1000, sent: FROM + 60, ttl: 21_600, covered_until: 0 };
   const logged = new Map([["v", { rows: [[FROM + 900, KIND.hit]], moves: true }]]);
   expect([FROM - 60, FROM].map((planned) => payoffOf([{ ...warm, planned }], logged, WITH_HITS).counted)).toMatchObject(
     [
@@ -49,7 +49,7 @@ test("a warm that was sent after midnight with the day before's dates is not cre
 test.each([
   [899, true],
   [900, false],
-])("with a TTL of %i s, the count is approximate: %s", (life, is_approximate) => {
-  const warm = { variant_id: "v", cost_ms: 1000, planned: FROM, sent: FROM, life, covered_until: 0 };
+])("with a TTL of %i s, the count is approximate: %s", (ttl, is_approximate) => {
+  const warm = { variant_id: "v", cost_ms: 1000, planned: FROM, sent: FROM, ttl, covered_until: 0 };
   expect(payoffOf([warm], new Map(), WITH_HITS).counted).toMatchObject({ is_approximate });
 });

@@ -55,7 +55,7 @@ const pastWarm = z.object({
   ms: z.number(),
   planned: z.number(),
   sent: z.number(),
-  life: z.number(),
+  ttl: z.number(),
   clock: cacheClock.nullable(),
   covered_until: z.number(),
 });
@@ -81,7 +81,7 @@ export function payoffOf(
       ? {
           read: sum((warm) => wasRead(warm, around(warm))),
           saved_ms: sum((warm) => missesSpared(warm, around(warm)) * warm.cost_ms),
-          is_approximate: warms.some(({ life }) => life < SLICE),
+          is_approximate: warms.some(({ ttl }) => ttl < SLICE),
         }
       : null,
     missed: by_forecast ? missesAmong(warms.filter((warm) => wasMissed(warm, around(warm)))) : null,
@@ -100,10 +100,10 @@ async function readLogged(
   { started_at }: PastPass,
   warms: PastWarm[],
 ): Promise<Map<string, Logged>> {
-  const longestLife = warms.reduce((longest, { life }) => Math.max(longest, life), 0);
+  const longestTtl = warms.reduce((longest, { ttl }) => Math.max(longest, ttl), 0);
   // Whether a request would have missed depends on those before it.
   const span: Span = [
-    hourOf(epochSeconds(started_at) - 3 * longestLife) * HOUR_SECONDS,
+    hourOf(epochSeconds(started_at) - 3 * longestTtl) * HOUR_SECONDS,
     warms.reduce((latest, warm) => Math.max(latest, followedUntil(warm)), 0),
   ];
   const warmed = new Set(warms.map(({ variant_id }) => variant_id));
@@ -126,7 +126,7 @@ async function readWarmed(db: Postgres, { id, started_at }: PastPass): Promise<P
     pastWarm,
     (last) => sql`
       select position, project_id, variant_id, chance, cost_ms, coalesce(ms, 0) as ms, floor(date_part('epoch', sent_at)) as sent,
-        life_seconds as life, clock, coalesce(date_part('epoch', covered_until), 0) as covered_until,
+        life_seconds as ttl, clock, coalesce(date_part('epoch', covered_until), 0) as covered_until,
         ${epochSeconds(started_at)}::float8 as planned, 0 as bytes
       from warms where pass_id = ${id} and outcome = 'warmed' and variant_id <> '' and position > ${last?.position ?? -1}
       order by position`,

@@ -23,8 +23,8 @@ export interface LoggedVariant extends Cutoffs {
   /** If its dates move, the UTC day for which `query` has them. Otherwise 0. */
   dated_on: number;
   /** How many seconds the cache keeps its result. */
-  life: number;
-  /** For how many seconds after each logged request the log shows no other: the cache's life, if it logs only misses. */
+  ttl: number;
+  /** For how many seconds after each logged request the log shows no other: the cache's TTL, if it logs only misses. */
   hides: number;
   /** Its draw for the forecast's sample. */
   draw: number;
@@ -85,7 +85,7 @@ export function forgetBefore(projects: ModelledProject[], from: number): void {
   }
 }
 
-/** How long after a logged request others may be hidden behind it. A life that ends in the night hides only the working day's. */
+/** How long after a logged request others may be hidden behind it. A TTL that ends in the night hides only the working day's. */
 function hidingSeconds({ hides }: LoggedVariant): number {
   return hides < DAY_SECONDS ? Math.min(hides, WORKING_DAY) : hides;
 }
@@ -119,7 +119,7 @@ export function modelCache(log: LoggedVariant[], hitsSeen: boolean, onRequest?: 
   }
 
   function compute(variant: ModelledVariant, time: number): void {
-    variant.expires = servesUntil(time, variant.logged.life, variant.logged);
+    variant.expires = servesUntil(time, variant.logged.ttl, variant.logged);
     noteComputed(variant.history, time, variant.ms);
   }
 

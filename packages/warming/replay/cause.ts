@@ -2,7 +2,7 @@
 
 import { wholePercent } from "../../presentation/words.ts";
 import { PASS_PERIOD } from "../forecast/timing.ts";
-import { lifeInWords } from "../forecast/ttl/describe.ts";
+import { ttlInWords } from "../forecast/ttl/describe.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { LoggedVariant } from "./cache-model.ts";
 import type { Policy } from "./policies.ts";
@@ -15,7 +15,7 @@ const MOST = 0.7;
 /** Null if the policy saves more than that. */
 export function causeOfNoSaving(
   policy: Policy,
-  { log, life, from }: Rehearsal,
+  { log, ttl, from }: Rehearsal,
   settings: WarmingSettings,
 ): string | null {
   if (policy.waiting_saved >= NEXT_TO_NOTHING) return null;
@@ -31,14 +31,14 @@ export function causeOfNoSaving(
   ];
 
   if (!requests.length) return "Nobody asked for a query in the stretch that was scored.";
-  if (!life) return "The application keeps no result, so a warm would be thrown away. Give it a cache first.";
+  if (!ttl) return "The application keeps no result, so a warm would be thrown away. Give it a cache first.";
   if (policy.over_budget > policy.warms)
     return "Most due warms do not fit in WEB_ANALYTICS_WARMING_BUDGET_SECONDS or WEB_ANALYTICS_WARMING_MAX_REQUESTS.";
   if (fast >= MOST)
     return `${wholePercent(fast)} of the query time is in queries that take under ${minWait} ms, which are not warmed (WEB_ANALYTICS_WARMING_MIN_WAIT_MS).`;
   if (rare >= MOST)
     return `${wholePercent(rare)} of the query time is in queries that are not asked for again once they have met WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT (${minCount}). A query that holds the date or the time is new whenever that changes.`;
-  if (life < PASS_PERIOD / 2)
-    return `Results last only ${lifeInWords(life)}, and warms are made once an hour, so most expire before anyone asks. Let the cache keep them longer.`;
+  if (ttl < PASS_PERIOD / 2)
+    return `Results last only ${ttlInWords(ttl)}, and warms are made once an hour, so most expire before anyone asks. Let the cache keep them longer.`;
   return "The queries are not asked for at times that are regular enough to foresee.";
 }

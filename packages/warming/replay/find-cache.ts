@@ -2,10 +2,10 @@
 
 import { SECOND } from "../../runtime/time.ts";
 import type { Computed } from "../forecast/ttl/gaps.ts";
-import type { Life, Lives } from "../forecast/ttl/lives.ts";
-import { livesOf } from "../forecast/ttl/lives.ts";
 import type { Observation, Signs } from "../forecast/ttl/observation.ts";
 import { conclude, noSigns, noteComputations, noteHits } from "../forecast/ttl/observation.ts";
+import type { Ttl, Ttls } from "../forecast/ttl/ttls.ts";
+import { ttlsOf } from "../forecast/ttl/ttls.ts";
 import { KIND } from "../ingest/demand.ts";
 import { lookbackStart } from "../ingest/spans.ts";
 import type { Trace } from "../ingest/trace.ts";
@@ -17,7 +17,7 @@ import { looksUncached, measureFit, peoplesComputations, unkeptUpTo } from "./fi
 /** What a stage has stored. Elsewhere there is neither. */
 export interface KnownOfCache {
   stored?: Observation;
-  /** The median life in the application's answers. */
+  /** The median TTL in the application's answers. */
   answered?: number | null;
   changesOf?: Signs["changesOf"];
 }
@@ -26,7 +26,7 @@ export interface KnownOfCache {
 export type Hits = "seen" | "unseen";
 
 export interface FoundCache {
-  lives: Lives;
+  ttls: Ttls;
   /** Null if there is nothing to judge, or if the log is taken to hold every request. */
   fit: Fit | null;
   /** The log is taken to hold every request that a cache which fits would miss, and to hide none. */
@@ -36,7 +36,7 @@ export interface FoundCache {
 }
 
 /** With nothing stored to go on, it takes the whole trace. Otherwise it takes the lookback, as the stage does. */
-function findLives(trace: Trace, settings: WarmingSettings, known: KnownOfCache): Lives {
+function findTtls(trace: Trace, settings: WarmingSettings, known: KnownOfCache): Ttls {
   const { stored, answered = null, changesOf } = known;
   const now = new Date(trace.until * SECOND);
   const from = stored ? lookbackStart(settings.DAYS, now) : 0;
@@ -50,29 +50,29 @@ function findLives(trace: Trace, settings: WarmingSettings, known: KnownOfCache)
     noteHits(signs, rows.length - computations.length, demand);
     if (demand > 1) noteComputations(signs, variant.project_id, { ...variant, demand }, computations);
   }
-  return livesOf(trace.profile, settings, conclude(signs, now, stored), answered);
+  return ttlsOf(trace.profile, settings, conclude(signs, now, stored), answered);
 }
 
-/** FRESH_SECONDS still gives the life to rehearse. */
-function withNoCache(lives: Lives): Lives {
-  const uncached = (life: Life): Life => ({
-    ...life,
-    ...(life.from !== "setting" && { life_seconds: 0, from: "log" }),
+/** FRESH_SECONDS still gives the TTL to rehearse. */
+function withNoCache(ttls: Ttls): Ttls {
+  const uncached = (ttl: Ttl): Ttl => ({
+    ...ttl,
+    ...(ttl.from !== "setting" && { life_seconds: 0, from: "log" }),
     log_shows: 0,
     doubt: null,
   });
-  return { ...lives, entries: lives.entries.map(uncached), usual: uncached(lives.usual) };
+  return { ...ttls, entries: ttls.entries.map(uncached), usual: uncached(ttls.usual) };
 }
 
 export function findCache(trace: Trace, settings: WarmingSettings, known: KnownOfCache = {}, hits?: Hits): FoundCache {
-  const lives = findLives(trace, settings, known);
-  if (hits === "seen" && !lives.logs_hits) return { lives, fit: null, isWhole: true, unkeptMs: 0 };
+  const ttls = findTtls(trace, settings, known);
+  if (hits === "seen" && !ttls.logs_hits) return { ttls, fit: null, isWhole: true, unkeptMs: 0 };
 
-  const computations = peoplesComputations(trace, lives);
-  const fit = measureFit(computations, lives.usual);
-  if (fit?.fits !== false) return { lives, fit, isWhole: false, unkeptMs: unkeptUpTo(computations) };
-  const { from, log_shows } = lives.usual;
-  const showsSomeCache = lives.logs_hits || from === "answer" || log_shows !== null;
+  const computations = peoplesComputations(trace, ttls);
+  const fit = measureFit(computations, ttls.usual);
+  if (fit?.fits !== false) return { ttls, fit, isWhole: false, unkeptMs: unkeptUpTo(computations) };
+  const { from, log_shows } = ttls.usual;
+  const showsSomeCache = ttls.logs_hits || from === "answer" || log_shows !== null;
   const hasNone = !showsSomeCache && looksUncached(computations);
-  return { lives: hasNone ? withNoCache(lives) : lives, fit, isWhole: true, unkeptMs: 0 };
+  return { ttls: hasNone ? withNoCache(ttls) : ttls, fit, isWhole: true, unkeptMs: 0 };
 }

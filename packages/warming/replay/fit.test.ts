@@ -24,25 +24,25 @@ test.each([
   "emptied at a quarter past",
   "6 hours, with too little room",
 ])("%s does not fit, and is not taken for no cache", (name) => {
-  const { fit, lives } = found(name);
-  expect([fit.fits, lives.usual.log_shows]).toEqual([false, null]);
+  const { fit, ttls } = found(name);
+  expect([fit.fits, ttls.usual.log_shows]).toEqual([false, null]);
 });
 
 test("no cache does not fit, and shows as none, unless the log is taken to hold every request", () => {
-  expect(found("none")).toMatchObject({ fit: { fits: false }, lives: { usual: { log_shows: 0, life_seconds: 0 } } });
-  expect(found("none", "seen")).toMatchObject({ fit: null, lives: { usual: { log_shows: null } } });
+  expect(found("none")).toMatchObject({ fit: { fits: false }, ttls: { usual: { log_shows: 0, life_seconds: 0 } } });
+  expect(found("none", "seen")).toMatchObject({ fit: null, ttls: { usual: { log_shows: null } } });
 });
 
 test("one tenant whose fast queries bypass the cache does not make it one that keeps only slow queries", () => {
   const asks = fleetAsks(FLEET).map((ask) => ({ ...ask, forced: ask.project === "fit-1" && ask.ms < 2000 }));
-  const trace = traceOf(play(asks, { life: 3600 }).log, DAYS);
+  const trace = traceOf(play(asks, { ttl: 3600 }).log, DAYS);
   expect(findCache(trace, DEFAULT_SETTINGS)).toMatchObject({ fit: { fits: true }, unkeptMs: 0 });
   expect(found("only slow queries are kept").unkeptMs).toBeGreaterThan(700);
 });
 
 test("forced refreshes are not taken for a cache that keeps only slow queries", () => {
   const unkept = range(8).map((seed) => {
-    const { log } = play(fleetAsks({ ...FLEET, seed, days: 28, forced: 0.09 }), { life: 3600 });
+    const { log } = play(fleetAsks({ ...FLEET, seed, days: 28, forced: 0.09 }), { ttl: 3600 });
     return findCache(traceOf(log, 28), DEFAULT_SETTINGS).unkeptMs;
   });
   expect(unkept).toEqual(Array(8).fill(0));
@@ -64,9 +64,9 @@ test.each(["25 minutes", "6% forced refreshes", "only slow queries are kept", "1
 );
 
 test.each([0, 600, 3600, 21_600])(
-  "beside late daily reports and wall screens, people's hours are true to 15% at a life of %i s",
-  async (life) => {
-    const application = play(fleetAsks({ ...FLEET, officeMachines: true }), { life });
+  "beside late daily reports and wall screens, people's hours are true to 15% at a TTL of %i s",
+  async (ttl) => {
+    const application = play(fleetAsks({ ...FLEET, officeMachines: true }), { ttl });
     const trace = traceOf(application.log, DAYS);
     const rehearsal = rehearsalOf(trace, findCache(trace, DEFAULT_SETTINGS), DEFAULT_SETTINGS);
     const waited = countWaiting(

@@ -1,23 +1,23 @@
-// Holds the life in use against the log. A cache that everyone shares leaves no query to be computed again within it.
+// Holds the TTL in use against the log. A cache that everyone shares leaves no query to be computed again within it.
 
 import { SECOND } from "../../runtime/time.ts";
 import type { Cutoffs } from "../forecast/history.ts";
-import { SURE_SHARE_OF_LIFE, servesUntil } from "../forecast/history.ts";
-import { SHORTEST_SHOWN_LIFE } from "../forecast/ttl/edge.ts";
-import type { Life, Lives } from "../forecast/ttl/lives.ts";
-import { isSameLife, lifeOf } from "../forecast/ttl/lives.ts";
+import { SURE_SHARE_OF_TTL, servesUntil } from "../forecast/history.ts";
+import { SHORTEST_SHOWN_TTL } from "../forecast/ttl/edge.ts";
 import { LEAST_PAUSE, machineOf } from "../forecast/ttl/machines.ts";
+import type { Ttl, Ttls } from "../forecast/ttl/ttls.ts";
+import { isSameTtl, ttlOf } from "../forecast/ttl/ttls.ts";
 import { KIND } from "../ingest/demand.ts";
 import type { Trace, TracedVariant, TraceRow } from "../ingest/trace.ts";
 
 /** From this share of the median project's query time, the log does not fit. */
 const MISFIT = 0.08;
-/** With no cache, most projects have this share of their gaps under the shortest life that can be seen. */
+/** With no cache, most projects have this share of their gaps under the shortest TTL that can be seen. */
 const SHORT_GAPS = 0.07;
 
 export interface Fit {
   fits: boolean;
-  /** The median project's share of people's query time that was computed again within the life. */
+  /** The median project's share of people's query time that was computed again within the TTL. */
   recomputed_share: number;
 }
 
@@ -30,22 +30,22 @@ export interface Computation {
   isEarly: boolean;
 }
 
-export function cutoffsOf({ entry }: Life, { dated_on }: TracedVariant): Cutoffs {
+export function cutoffsOf({ entry }: Ttl, { dated_on }: TracedVariant): Cutoffs {
   return { moves: dated_on > 0, clock: entry.clock };
 }
 
 /** Whether the cache should still have had, at `time`, the result that was computed at `before`. */
-export function isEarly(time: number, before: number, life: number, cutoffs: Cutoffs): boolean {
-  return time < servesUntil(before, SURE_SHARE_OF_LIFE * life, cutoffs);
+export function isEarly(time: number, before: number, ttl: number, cutoffs: Cutoffs): boolean {
+  return time < servesUntil(before, SURE_SHARE_OF_TTL * ttl, cutoffs);
 }
 
-function computationsOf(rows: TraceRow[], life: number, cutoffs: Cutoffs): Computation[] {
+function computationsOf(rows: TraceRow[], ttl: number, cutoffs: Cutoffs): Computation[] {
   const computed = rows.filter(([, kind]) => kind !== KIND.hit);
   return computed.map(([time, , ms], index) => {
     const [before, , beforeMs] = computed[index - 1] ?? [Infinity, 0, 0];
     if (time - ms / SECOND - before <= LEAST_PAUSE) return { ms, isEarly: false };
     const after = { seconds: time - before, ms: beforeMs };
-    return { ms, after, isEarly: isEarly(time, before, life, cutoffs) };
+    return { ms, after, isEarly: isEarly(time, before, ttl, cutoffs) };
   });
 }
 
@@ -53,7 +53,7 @@ function computationsOf(rows: TraceRow[], life: number, cutoffs: Cutoffs): Compu
  * People's computations, for each project in which a query was asked for again. Our warming leaves little but forced
  * refreshes, so only the time before it began is taken.
  */
-export function peoplesComputations({ variants }: Trace, lives: Lives): Computation[][] {
+export function peoplesComputations({ variants }: Trace, ttls: Ttls): Computation[][] {
   const firstWarmOf = ({ rows }: TracedVariant): number => rows.find(([, kind]) => kind === KIND.warm)?.[0] ?? Infinity;
   const warmedFrom = variants.reduce((first, variant) => Math.min(first, firstWarmOf(variant)), Infinity);
   const ofPeople = variants
@@ -63,8 +63,8 @@ export function peoplesComputations({ variants }: Trace, lives: Lives): Computat
     .filter((own) => own.some(({ rows }) => rows.length > 1))
     .map((own) =>
       own.flatMap(({ variant, rows }) => {
-        const life = lifeOf(lives, variant.project_id, variant.query);
-        return computationsOf(rows, life.life_seconds, cutoffsOf(life, variant));
+        const ttl = ttlOf(ttls, variant.project_id, variant.query);
+        return computationsOf(rows, ttl.life_seconds, cutoffsOf(ttl, variant));
       }),
     );
 }
@@ -75,23 +75,23 @@ function timeOf(computations: Computation[]): number {
 }
 
 /** Null if there is nothing to judge. */
-export function measureFit(byProject: Computation[][], { life_seconds, log_shows }: Life): Fit | null {
+export function measureFit(byProject: Computation[][], { life_seconds, log_shows }: Ttl): Fit | null {
   const shares = byProject
     .map((own) => timeOf(own.filter(({ isEarly }) => isEarly)) / (timeOf(own) || 1))
     .sort((a, b) => a - b);
   const [lower, upper] = [shares[Math.floor((shares.length - 1) / 2)], shares[Math.floor(shares.length / 2)]];
   if (lower === undefined || upper === undefined) return null;
   const recomputed_share = (lower + upper) / 2;
-  // If the gaps show that very life, the cache does keep results that long, so the early computations are forced refreshes.
-  const showsThatLife = log_shows !== null && isSameLife(log_shows, life_seconds);
-  return { fits: recomputed_share < MISFIT || showsThatLife, recomputed_share };
+  // If the gaps show that very TTL, the cache does keep results that long, so the early computations are forced refreshes.
+  const showsThatTtl = log_shows !== null && isSameTtl(log_shows, life_seconds);
+  return { fits: recomputed_share < MISFIT || showsThatTtl, recomputed_share };
 }
 
 /** Many forced refreshes look the same, so this may be said in advice, but no pass acts on it. */
 export function looksUncached(byProject: Computation[][]): boolean {
   const withShortGaps = byProject.filter((own) => {
     const gaps = own.flatMap(({ after }) => after?.seconds ?? []);
-    const short = gaps.filter((seconds) => seconds < 0.99 * SHORTEST_SHOWN_LIFE).length;
+    const short = gaps.filter((seconds) => seconds < 0.99 * SHORTEST_SHOWN_TTL).length;
     return short > 0 && short >= SHORT_GAPS * gaps.length;
   });
   return withShortGaps.length > byProject.length / 2;

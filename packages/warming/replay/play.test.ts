@@ -12,17 +12,10 @@ import { play as rehearse } from "./play.ts";
 const FROM = epochSeconds(START) - 28 * 86_400;
 const DEFAULTS = mendSettings({ WEB_ANALYTICS_WARMING_ENABLED: true }).settings;
 
-function play(
-  requests: Request[],
-  hitsSeen: boolean,
-  days: number,
-  observer: Playing = {},
-  settings = {},
-  life = 3600,
-) {
+function play(requests: Request[], hitsSeen: boolean, days: number, observer: Playing = {}, settings = {}, ttl = 3600) {
   const rehearsal = {
-    log: asLoggedVariants(requests, life),
-    life,
+    log: asLoggedVariants(requests, ttl),
+    ttl,
     hitsSeen,
     from: FROM + 14 * 86_400,
     until: FROM + days * 86_400,
@@ -107,15 +100,15 @@ test("with under a day of history nothing is warmed", () => {
 
 test("the longer that results last, the more a warm can save; long-lived ones are warmed by day, just in time", async () => {
   const requests = fleetRequests("fresh", 30, FROM, 19).filter(isOfPeople);
-  const played = await Array.fromAsync([300, 3600, 6 * 3600], async (life) => {
+  const played = await Array.fromAsync([300, 3600, 6 * 3600], async (ttl) => {
     const hours: number[] = [];
     let forecastReads = 0;
     const onWarm = (time, { project_id }, { read_chance }) => {
       hours.push((time / 3600 + zoneOf("fresh", project_id)) % 24);
       forecastReads += read_chance;
     };
-    const cold = await play(requests, true, 19, {}, { WARMING_ENABLED: false }, life);
-    const ours = await play(requests, true, 19, { onWarm, learnEvery: 86_400 }, {}, life);
+    const cold = await play(requests, true, 19, {}, { WARMING_ENABLED: false }, ttl);
+    const ours = await play(requests, true, 19, { onWarm, learnEvery: 86_400 }, {}, ttl);
     const night = hours.filter((hour) => hour >= 22 || hour < 6).length / hours.length;
     const [before, after] = [cold, ours].map((played) =>
       waitedFrom(asLoggedVariants(requests), played, FROM + 14 * 86_400),

@@ -51,7 +51,7 @@ export function selectModelled(projects: ModelledProject[], settings: WarmingSet
       shape.kept.map(({ modelled, variant_id, demand }, place) => ({
         modelled,
         variant_id,
-        life: modelled.logged.life,
+        ttl: modelled.logged.ttl,
         moves: modelled.logged.moves,
         clock: modelled.logged.clock,
         history: modelled.history,
@@ -85,7 +85,7 @@ export function sampleModelled(projects: ModelledProject[]): SampledProject[] {
  * in the settings nothing is warmed, which gives what the cache achieves alone.
  */
 export async function play(
-  { log, share, hitsSeen, life, from, until }: Rehearsal,
+  { log, share, hitsSeen, ttl, from, until }: Rehearsal,
   ofFleet: WarmingSettings,
   { models, learnEvery = 0, forecastsReads = false, onRequest, onJudged, onWarm }: Playing = {},
 ): Promise<Played & { over_budget: number }> {
@@ -93,7 +93,7 @@ export async function play(
   const cache = modelCache(log, hitsSeen, onRequest);
   let selected: Selected = [];
   let variants: SelectedVariant[] = [];
-  let model = learn({ sample: [], hitsSeen }, from, life);
+  let model = learn({ sample: [], hitsSeen }, from, ttl);
   let [selectedAt, learntAt, overBudget] = [-Infinity, -Infinity, 0];
 
   function select(hour: number): void {
@@ -103,12 +103,12 @@ export async function play(
     selectedAt = hour;
     variants = selected.flatMap((project) => project.variants);
     if (!settings.MIN_CHANCE || hour - learntAt < learnEvery) return;
-    model = models?.get(hour) ?? learn({ sample: sampleModelled(cache.projects), hitsSeen }, hour, life, model);
+    model = models?.get(hour) ?? learn({ sample: sampleModelled(cache.projects), hitsSeen }, hour, ttl, model);
     if (hitsSeen) models?.set(hour, model);
     learntAt = hour;
   }
 
-  const isWarming = settings.WARMING_ENABLED && life > 0;
+  const isWarming = settings.WARMING_ENABLED && ttl > 0;
   for (let now = passAfter(from); isWarming && now < until; now += PASS_PERIOD) {
     const hour = hourOf(now) * HOUR_SECONDS;
     if (hour - selectedAt >= settings.SELECTION_TTL_SECONDS) select(hour);

@@ -1,14 +1,14 @@
-// Rehearses a log under several settings of MIN_CHANCE, and under several lives, and scores each.
+// Rehearses a log under several settings of MIN_CHANCE, and under several TTLs, and scores each.
 
 import { HOUR } from "../../runtime/time.ts";
 import type { Runner } from "./runner.ts";
 import type { Outcome, Setup } from "./trial.ts";
-import { lifeInTrial } from "./trial.ts";
+import { ttlInTrial } from "./trial.ts";
 import type { Waited } from "./waiting.ts";
 
 /** At 0, each shape's most requested variant is warmed every hour. */
 const MIN_CHANCES = [0, 0.02, 0.05, 0.1, 0.2];
-const LIVES = [600, 3600, 21_600];
+const TTLS = [600, 3600, 21_600];
 
 export interface Policy {
   /** Null for no warming. */
@@ -33,8 +33,8 @@ export interface Policy {
   over_budget: number;
 }
 
-/** Shares of the logged query time that go at this life. Null for a life shorter than the log's own. */
-export interface AtLife {
+/** Shares of the logged query time that go at this TTL. Null for a TTL shorter than the log's own. */
+export interface AtTtl {
   seconds: number;
   cache_alone: number | null;
   with_warming: number | null;
@@ -85,7 +85,7 @@ export function score(
 
 export function scorePolicies(runner: Runner, { cold, inForce }: Baseline): Promise<Policy[]> {
   const present = runner.settings.MIN_CHANCE;
-  const hasCache = runner.rehearsal.log.some(({ life }) => life > 0);
+  const hasCache = runner.rehearsal.log.some(({ ttl }) => ttl > 0);
   function outcomeAt(chance: number | null): Promise<Outcome> {
     if (chance === present) return inForce;
     if (chance === null || !hasCache) return cold;
@@ -101,23 +101,23 @@ export function scorePolicies(runner: Runner, { cold, inForce }: Baseline): Prom
   );
 }
 
-export function scoreLives(runner: Runner, { cold, inForce }: Baseline): Promise<AtLife[]> {
-  const { log, from, logLife } = runner.rehearsal;
+export function scoreTtls(runner: Runner, { cold, inForce }: Baseline): Promise<AtTtl[]> {
+  const { log, from, logTtl } = runner.rehearsal;
   const loggedMs = log
     .flatMap(({ requests }) => requests)
     .reduce((sum, { time, ms, wasComputed }) => (wasComputed && time >= from ? sum + ms : sum), 0);
   const saved = ({ waited }: Outcome): number => (loggedMs ? 1 - waited.queries / loggedMs : 0);
 
-  async function at(life: number): Promise<AtLife> {
-    if (life < logLife) return { seconds: life, cache_alone: null, with_warming: null };
-    const isOwnLife = log.every((variant) => variant.life === lifeInTrial(variant, life));
+  async function at(ttl: number): Promise<AtTtl> {
+    if (ttl < logTtl) return { seconds: ttl, cache_alone: null, with_warming: null };
+    const isOwnTtl = log.every((variant) => variant.ttl === ttlInTrial(variant, ttl));
     const [warmed, alone] = await Promise.all([
-      isOwnLife ? inForce : runner.run({ changes: { WARMING_ENABLED: true }, life }),
-      isOwnLife ? cold : runner.run({ changes: { WARMING_ENABLED: false }, life }),
+      isOwnTtl ? inForce : runner.run({ changes: { WARMING_ENABLED: true }, ttl }),
+      isOwnTtl ? cold : runner.run({ changes: { WARMING_ENABLED: false }, ttl }),
     ]);
-    return { seconds: life, cache_alone: saved(alone), with_warming: saved(warmed) };
+    return { seconds: ttl, cache_alone: saved(alone), with_warming: saved(warmed) };
   }
-  return Promise.all(LIVES.map(at));
+  return Promise.all(TTLS.map(at));
 }
 
 export function inForceAmong(policies: Policy[]): Policy {

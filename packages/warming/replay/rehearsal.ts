@@ -1,10 +1,10 @@
-// From a trace to what can be played: users' requests, each variant's life, and the stretch that is scored.
+// From a trace to what can be played: users' requests, each variant's TTL, and the stretch that is scored.
 
 import { DAY_SECONDS, SECOND } from "../../runtime/time.ts";
 import type { Cutoffs } from "../forecast/history.ts";
 import { UNKNOWN_COST_MS } from "../forecast/history.ts";
-import type { Life } from "../forecast/ttl/lives.ts";
-import { lifeOf } from "../forecast/ttl/lives.ts";
+import type { Ttl } from "../forecast/ttl/ttls.ts";
+import { ttlOf } from "../forecast/ttl/ttls.ts";
 import { KIND } from "../ingest/demand.ts";
 import type { Trace, TraceRow } from "../ingest/trace.ts";
 import type { WarmingSettings } from "../settings.ts";
@@ -23,9 +23,9 @@ export interface Rehearsal {
   share: number;
   hitsSeen: boolean;
   /** How many seconds most results last. */
-  life: number;
-  /** The life of the cache that the log was written behind. It cannot show the misses of a shorter one. */
-  logLife: number;
+  ttl: number;
+  /** The TTL of the cache that the log was written behind. It cannot show the misses of a shorter one. */
+  logTtl: number;
   /** Passes are made and scored between these. */
   from: number;
   until: number;
@@ -47,8 +47,8 @@ function joinTwins(rows: TraceRow[]): TraceRow[] {
   return joined;
 }
 
-/** `logLife` is the life of the cache that the log was written behind. */
-function requestsOf(rows: TraceRow[], logLife: number, cutoffs: Cutoffs, unkeptMs: number): LoggedRequest[] {
+/** `logTtl` is the TTL of the cache that the log was written behind. */
+function requestsOf(rows: TraceRow[], logTtl: number, cutoffs: Cutoffs, unkeptMs: number): LoggedRequest[] {
   const requests: LoggedRequest[] = [];
   const joined = joinTwins(rows);
   // A hit would have cost what the last computation did, ours included, or else the first.
@@ -57,7 +57,7 @@ function requestsOf(rows: TraceRow[], logLife: number, cutoffs: Cutoffs, unkeptM
   for (const [time, kind, ms] of joined) {
     const wasComputed = kind !== KIND.hit;
     if (wasComputed) cost = ms || cost;
-    const isForced = wasComputed && (isEarly(time, computedAt, logLife, cutoffs) || cost <= unkeptMs);
+    const isForced = wasComputed && (isEarly(time, computedAt, logTtl, cutoffs) || cost <= unkeptMs);
     if (kind !== KIND.warm) requests.push({ time, ms: cost, wasComputed, isForced });
     if (wasComputed) computedAt = time;
   }
@@ -67,19 +67,19 @@ function requestsOf(rows: TraceRow[], logLife: number, cutoffs: Cutoffs, unkeptM
 /** The trace must have a request. */
 export function rehearsalOf(trace: Trace, found: FoundCache, settings: WarmingSettings, hits?: Hits): Rehearsal {
   const { until, share } = trace;
-  const { lives, isWhole, unkeptMs } = found;
-  const logLifeOf = ({ log_shows, life_seconds }: Life): number => log_shows ?? (isWhole ? 0 : life_seconds);
+  const { ttls, isWhole, unkeptMs } = found;
+  const logTtlOf = ({ log_shows, life_seconds }: Ttl): number => log_shows ?? (isWhole ? 0 : life_seconds);
 
   const log = trace.variants.map((traced): LoggedVariant => {
     const { rows, ...variant } = traced;
-    const life = lifeOf(lives, traced.project_id, traced.query);
-    const cutoffs = cutoffsOf(life, traced);
+    const ttl = ttlOf(ttls, traced.project_id, traced.query);
+    const cutoffs = cutoffsOf(ttl, traced);
     return {
       ...variant,
       ...cutoffs,
-      life: life.life_seconds,
-      hides: lives.logs_hits ? 0 : logLifeOf(life),
-      requests: requestsOf(rows, logLifeOf(life), cutoffs, unkeptMs),
+      ttl: ttl.life_seconds,
+      hides: ttls.logs_hits ? 0 : logTtlOf(ttl),
+      requests: requestsOf(rows, logTtlOf(ttl), cutoffs, unkeptMs),
     };
   });
 
@@ -89,9 +89,9 @@ export function rehearsalOf(trace: Trace, found: FoundCache, settings: WarmingSe
   return {
     log,
     share,
-    hitsSeen: hits ? hits === "seen" : lives.logs_hits,
-    life: lives.usual.life_seconds,
-    logLife: logLifeOf(lives.usual),
+    hitsSeen: hits ? hits === "seen" : ttls.logs_hits,
+    ttl: ttls.usual.life_seconds,
+    logTtl: logTtlOf(ttls.usual),
     from: isShort ? Math.floor((first + until) / 2) : afterLookback,
     until,
     shortSpan: isShort ? until - first : undefined,

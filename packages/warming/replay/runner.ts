@@ -53,7 +53,7 @@ export function startRunner(setup: Setup, progress: (text: string) => void, thre
     async run(trial) {
       asked++;
       const outcome = await runner.run(trial);
-      progress(`Rehearsing the passes: ${++done} of ${asked} settings and lives`);
+      progress(`Rehearsing the passes: ${++done} of ${asked} settings and TTLs`);
       return outcome;
     },
   };

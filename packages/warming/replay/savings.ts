@@ -1,8 +1,8 @@
 // What warming would save and cost, under the policy in force and under others.
 
 import { HOUR, SECOND } from "../../runtime/time.ts";
-import type { CacheLife } from "../forecast/ttl/lives.ts";
-import { cacheLife } from "../forecast/ttl/lives.ts";
+import type { CacheTtl } from "../forecast/ttl/ttls.ts";
+import { cacheTtl } from "../forecast/ttl/ttls.ts";
 import { KIND } from "../ingest/demand.ts";
 import type { Trace } from "../ingest/trace.ts";
 import type { WarmingSettings } from "../settings.ts";
@@ -10,8 +10,8 @@ import type { LoggedVariant } from "./cache-model.ts";
 import { causeOfNoSaving } from "./cause.ts";
 import type { FoundCache } from "./find-cache.ts";
 import type { Fit } from "./fit.ts";
-import type { AtLife, Policy } from "./policies.ts";
-import { inForceAmong, runBaseline, score, scoreLives, scorePolicies } from "./policies.ts";
+import type { AtTtl, Policy } from "./policies.ts";
+import { inForceAmong, runBaseline, score, scorePolicies, scoreTtls } from "./policies.ts";
 import type { Rehearsal } from "./rehearsal.ts";
 import type { Runner } from "./runner.ts";
 import { startRunner } from "./runner.ts";
@@ -49,7 +49,7 @@ export interface WarmingSavings {
   has_durations: boolean;
   /** The share of the scored requests that take less than MIN_WAIT_MS. */
   too_fast_share: number;
-  cache: CacheLife;
+  cache: CacheTtl;
   /** Where the log does not fit, every figure is that of a cache which does. */
   fit: Fit | null;
   hits: "seen" | "unseen";
@@ -63,7 +63,7 @@ export interface WarmingSavings {
   /** The share of the log's requests that was rehearsed. Counts and hours are scaled up from it. */
   sampled_share: number;
   policies: Policy[];
-  lives: AtLife[];
+  lives: AtTtl[];
   large_projects: LargeProject[];
   /** Why the policy in force saves next to nothing, if so. */
   cause: string | null;
@@ -90,7 +90,7 @@ function tellOfWarms({ log }: Rehearsal, { sent }: Outcome, { onWarm }: Listenin
 
 /** What the policy in force would save. `lives` is given only where there is no cache. */
 export interface Shares extends Pick<Policy, "waiting_saved" | "page_waiting_saved"> {
-  lives: AtLife[] | null;
+  lives: AtTtl[] | null;
 }
 
 export async function measureShares(
@@ -103,7 +103,7 @@ export async function measureShares(
   const [cold, inForce, lives] = await Promise.all([
     baseline.cold,
     baseline.inForce,
-    rehearsal.life ? null : scoreLives(runner, baseline),
+    rehearsal.ttl ? null : scoreTtls(runner, baseline),
   ]);
   tellOfWarms(rehearsal, inForce, listening);
   const { waiting_saved, page_waiting_saved } = score(runner, null, cold.waited, inForce);
@@ -127,7 +127,7 @@ function largeProjects({ loads, rehearsal }: Setup, cold: Waited, warmed: Waited
 }
 
 export async function measureSavings(
-  { trace, found: { lives, fit }, rehearsal }: { trace: Trace; found: FoundCache; rehearsal: Rehearsal },
+  { trace, found: { ttls, fit }, rehearsal }: { trace: Trace; found: FoundCache; rehearsal: Rehearsal },
   settings: WarmingSettings,
   listening: Listening,
 ): Promise<WarmingSavings> {
@@ -136,11 +136,11 @@ export async function measureSavings(
   const scored = log.flatMap(({ requests }) => requests.filter(({ time }) => time >= from));
 
   const baseline = runBaseline(runner);
-  const [cold, inForce, policies, atLives] = await Promise.all([
+  const [cold, inForce, policies, atTtls] = await Promise.all([
     baseline.cold,
     baseline.inForce,
     scorePolicies(runner, baseline),
-    scoreLives(runner, baseline),
+    scoreTtls(runner, baseline),
   ]);
   tellOfWarms(rehearsal, inForce, listening);
 
@@ -156,14 +156,14 @@ export async function measureSavings(
     by_the_clock_hours: hours(cold.waited.byTheClock),
     has_durations: countUntimed(trace) < log.length,
     too_fast_share: scored.filter(({ ms }) => ms < settings.MIN_WAIT_MS).length / (scored.length || 1),
-    cache: cacheLife(lives),
+    cache: cacheTtl(ttls),
     fit,
     hits: rehearsal.hitsSeen ? "seen" : "unseen",
     already_warming,
-    is_floor: already_warming && !lives.logs_hits,
+    is_floor: already_warming && !ttls.logs_hits,
     sampled_share: share,
     policies,
-    lives: atLives,
+    lives: atTtls,
     large_projects: largeProjects(runner, cold.waited, inForce.waited),
     cause: causeOfNoSaving(inForceAmong(policies), rehearsal, settings),
   };

@@ -1,4 +1,4 @@
-// One play of a rehearsal, under one policy and one life, and what came of it. All of this can cross to another thread.
+// One play of a rehearsal, under one policy and one TTL, and what came of it. All of this can cross to another thread.
 
 import { DAY_SECONDS } from "../../runtime/time.ts";
 import type { WarmingSettings } from "../settings.ts";
@@ -21,8 +21,8 @@ export interface Setup {
 
 export interface Trial {
   changes: Partial<WarmingSettings>;
-  /** How many seconds results are to last, in place of the rehearsal's own life. */
-  life?: number;
+  /** How many seconds results are to last, in place of the rehearsal's own TTL. */
+  ttl?: number;
   listsWarms?: boolean;
 }
 
@@ -36,17 +36,17 @@ export interface Outcome {
   sent: [time: number, place: number][];
 }
 
-/** A log of misses cannot show a shorter life than the one that it was written behind. */
-export function lifeInTrial({ hides }: LoggedVariant, life: number): number {
-  return Math.max(life, hides);
+/** A log of misses cannot show a shorter TTL than the one that it was written behind. */
+export function ttlInTrial({ hides }: LoggedVariant, ttl: number): number {
+  return Math.max(ttl, hides);
 }
 
-function withLife(rehearsal: Rehearsal, life: number): Rehearsal {
-  return { ...rehearsal, life, log: rehearsal.log.map((one) => ({ ...one, life: lifeInTrial(one, life) })) };
+function withTtl(rehearsal: Rehearsal, ttl: number): Rehearsal {
+  return { ...rehearsal, ttl, log: rehearsal.log.map((one) => ({ ...one, ttl: ttlInTrial(one, ttl) })) };
 }
 
 /**
- * The same for every policy and life, so that no figure depends on which is in force. With hits unseen each play must
+ * The same for every policy and TTL, so that no figure depends on which is in force. With hits unseen each play must
  * learn for itself, which is most of the work, so a fleet whose forecast is steady learns only once a day.
  */
 function playingOf({ log, hitsSeen }: Rehearsal): Playing {
@@ -56,8 +56,8 @@ function playingOf({ log, hitsSeen }: Rehearsal): Playing {
 
 export function trialsOf({ rehearsal, loads, settings }: Setup): (trial: Trial) => Promise<Outcome> {
   const playing = playingOf(rehearsal);
-  return async ({ changes, life, listsWarms }) => {
-    const toPlay = life === undefined ? rehearsal : withLife(rehearsal, life);
+  return async ({ changes, ttl, listsWarms }) => {
+    const toPlay = ttl === undefined ? rehearsal : withTtl(rehearsal, ttl);
     const places = new Map(toPlay.log.map((variant, place) => [variant, place]));
     const sent: Outcome["sent"] = [];
     const onWarm: Playing["onWarm"] = (time, variant) => sent.push([time, places.get(variant) as number]);

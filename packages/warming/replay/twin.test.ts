@@ -7,7 +7,7 @@ import { range } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
 import { epochSeconds } from "../../runtime/time.ts";
 import { learn } from "../forecast/learn.ts";
-import { readLives } from "../forecast/ttl/lives.ts";
+import { readTtls } from "../forecast/ttl/ttls.ts";
 import { readTrace } from "../ingest/trace.ts";
 import { coverageOfLog } from "../select/read-coverage.ts";
 import { modelCache } from "./cache-model.ts";
@@ -35,9 +35,9 @@ test("the modelled cut, histories and forecast are those that a stage has, with 
   });
   await world.addLog(asLogRows(requests));
   const reader = await world.reader();
-  const lives = await readLives(world.db, reader.profile, settings);
+  const ttls = await readTtls(world.db, reader.profile, settings);
   const trace = await readTrace(reader, [from, now], { keepsTexts: true });
-  const { log: variants } = rehearsalOf(trace, { lives, isWhole: true, unkeptMs: 0 }, settings, "seen");
+  const { log: variants } = rehearsalOf(trace, { ttls, isWhole: true, unkeptMs: 0 }, settings, "seen");
 
   const { left_out, ...limits } = await leftOutByLimits(trace, settings);
   const coverage = await coverageOfLog(reader, settings, world.time);

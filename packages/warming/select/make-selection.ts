@@ -14,9 +14,9 @@ import type { Spool } from "../../runtime/spool.ts";
 import { DAY, DAY_SECONDS, epochSeconds, floorTo, HOUR, MINUTE, plus, SECOND } from "../../runtime/time.ts";
 import { learn } from "../forecast/learn.ts";
 import { memoryDays } from "../forecast/memory.ts";
-import { readAnsweredLife } from "../forecast/ttl/answers.ts";
-import { livesOf } from "../forecast/ttl/lives.ts";
+import { readAnsweredTtl } from "../forecast/ttl/answers.ts";
 import { conclude, noSigns, readObservation, storeObservation } from "../forecast/ttl/observation.ts";
+import { ttlsOf } from "../forecast/ttl/ttls.ts";
 import type { ConfiguredLog } from "../ingest/configured-log.ts";
 import type { Ingesting } from "../ingest/ingest.ts";
 import { catchUp, connectIngesting } from "../ingest/ingest.ts";
@@ -135,7 +135,7 @@ async function select(selecting: Selecting, wanted: Wanted, spool: Spool): Promi
   const contents = await packShapes(chooseShapes(store, choosing, sampled), spool);
   const observation = conclude(sampled.signs, now, await readObservation(db));
   await storeObservation(db, observation);
-  const { usual, logs_hits } = livesOf(log.profile, settings, observation, await readAnsweredLife(db));
+  const { usual, logs_hits } = ttlsOf(log.profile, settings, observation, await readAnsweredTtl(db));
   const model = learn({ sample: sampled.sample, hitsSeen: logs_hits }, readUntil, usual.life_seconds);
   await storeForecast(store, { days, model });
 

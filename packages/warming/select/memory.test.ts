@@ -29,7 +29,7 @@ test("a daily visitor whose requests have been hidden for three weeks is still w
     .slice(14)
     .map((day) => morning(day, 9.1));
   const others = fleetAsks({ seed: "memory", projects: 8, start: FIRST_DAY, days: 35, reloads: false });
-  await world.addLog(asRows(play(inOrder([...visits, ...others]), { life: 21_600 }, warms).log));
+  await world.addLog(asRows(play(inOrder([...visits, ...others]), { ttl: 21_600 }, warms).log));
   await byForecast({ WEB_ANALYTICS_WARMING_FRESH_SECONDS: null });
   application.logsAtOnce = false;
 

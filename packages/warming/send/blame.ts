@@ -156,7 +156,7 @@ function noteSuccess(blame: Blame, attempt: Attempt<Success>): Ruling {
   blame.onSecondTry.delete(warm.project_id);
 
   const { kind, expires } = answer;
-  // Only a result that has just been computed shows a whole life.
+  // Only a result that has just been computed shows a whole TTL.
   const life_seconds =
     kind === "warmed" && expires ? Math.ceil((expires.getTime() - answeredAt.getTime()) / SECOND) : undefined;
   ruling.ended.push({ ...timesOf(attempt), outcome: kind, failures: 0, expires, life_seconds });

@@ -8,7 +8,7 @@ import { epochSeconds, SECOND } from "../../runtime/time.ts";
 import { configuredProfile } from "../application/configured.ts";
 import type { Judgement, KnownVariant } from "../forecast/due.ts";
 import { PASS_PERIOD, passAfter } from "../forecast/timing.ts";
-import { readLives } from "../forecast/ttl/lives.ts";
+import { readTtls } from "../forecast/ttl/ttls.ts";
 import { readChanges } from "../ingest/changes.ts";
 import { deletedProjects } from "../ingest/deleted.ts";
 import type { Funnel } from "../ingest/funnel.ts";
@@ -119,9 +119,9 @@ async function explainShapes(
   project: SelectedProject,
   settings: WarmingSettings,
 ): Promise<WarmingExplained["shapes"]> {
-  const lives = await readLives(db, configuredProfile(host.env), settings);
+  const ttls = await readTtls(db, configuredProfile(host.env), settings);
   const known = await withAllKnown(
-    { store: connectStore(host.env), lives, readAt: new Date(manifest.read_at), now: host.now() },
+    { store: connectStore(host.env), ttls, readAt: new Date(manifest.read_at), now: host.now() },
     [project],
   );
 
@@ -145,12 +145,12 @@ async function explainShapes(
   const explain = ({ variant_id, query, demand }: Variant): ExplainedVariant[] => {
     const judged = inNextPass.get(variant_id);
     if (!judged) return [];
-    const { chance, cost_ms, reason, life, last_warm } = judged;
+    const { chance, cost_ms, reason, ttl, last_warm } = judged;
     return [
       {
         query,
         demand,
-        life_seconds: life,
+        life_seconds: ttl,
         chance,
         cost_ms,
         due: reason === "due",

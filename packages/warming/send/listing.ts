@@ -1,7 +1,7 @@
 // A plan's warms with their queries, to be stored or shown.
 
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
-import type { Lives } from "../forecast/ttl/lives.ts";
+import type { Ttls } from "../forecast/ttl/ttls.ts";
 import type { SelectedProject } from "../select/shape.ts";
 import type { PlannedWarm } from "./plan.ts";
 import { needsForce } from "./plan.ts";
@@ -42,7 +42,7 @@ export function newWarm(warm: ListedWarm): NewWarm {
     outcome,
     project_failed: warm.project_failed_at > 0,
     query: outcome ? null : warm.query,
-    life_seconds: warm.life,
+    life_seconds: warm.ttl,
     clock,
     covered_until: warm.fresh_until ? new Date(warm.fresh_until * SECOND) : null,
   };
@@ -52,13 +52,13 @@ export interface Preview {
   /** Those that fit the limits by their estimates, in the order of sending. */
   warms: ListedWarm[];
   over_budget: number;
-  lives: Lives;
+  ttls: Ttls;
 }
 
-export function previewOf(plan: PlannedWarm[], listed: ListedWarm[], lives: Lives): Preview {
+export function previewOf(plan: PlannedWarm[], listed: ListedWarm[], ttls: Ttls): Preview {
   return {
     warms: listed.filter(({ fate }) => fate === "fits").sort((a, b) => a.position - b.position),
     over_budget: plan.filter(({ fate }) => fate === "over_budget").length,
-    lives,
+    ttls,
   };
 }

@@ -16,12 +16,12 @@ import { DAY, floorTo, HOUR, plus, SECOND } from "../../runtime/time.ts";
 import type { PassKind } from "../forecast/due.ts";
 import { PASS_PERIOD } from "../forecast/timing.ts";
 import type { WarmingSettings } from "../settings.ts";
-import { MAX_LIFE_SECONDS } from "../settings.ts";
+import { MAX_TTL_SECONDS } from "../settings.ts";
 
 const PASS_RETENTION = 90 * DAY;
 const REQUEST_RETENTION = DAY;
 /** By then a warm's result is stale, and its payoff is known. */
-const WARM_RETENTION = MAX_LIFE_SECONDS * SECOND + DAY;
+const WARM_RETENTION = MAX_TTL_SECONDS * SECOND + DAY;
 
 export interface NewPass {
   id: string;

@@ -5,8 +5,8 @@ import type { LastWarm } from "../forecast/due.ts";
 import { hasFailed } from "../forecast/due.ts";
 import type { VariantHistory } from "../forecast/history.ts";
 import { hourOf, joinHistories, joinTimes } from "../forecast/history.ts";
-import type { Lives } from "../forecast/ttl/lives.ts";
-import { lifeOf } from "../forecast/ttl/lives.ts";
+import type { Ttls } from "../forecast/ttl/ttls.ts";
+import { ttlOf } from "../forecast/ttl/ttls.ts";
 import { readChanges } from "../ingest/changes.ts";
 import { askedTimes, historyOf } from "../ingest/histories.ts";
 import { SEAL_SECONDS } from "../ingest/slices.ts";
@@ -20,7 +20,7 @@ import { readLastWarms } from "./variants.ts";
 
 export interface Sources {
   store: DemandStore;
-  lives: Lives;
+  ttls: Ttls;
   /** The projects' histories go up to here. */
   readAt: Date;
   now: Date;
@@ -49,7 +49,7 @@ async function readRecent(store: DemandStore, span: Span, projects: SelectedProj
 }
 
 export async function withAllKnown(sources: Sources, projects: SelectedProject[]): Promise<KnownProject[]> {
-  const { store, lives, readAt, now, hasChanged } = sources;
+  const { store, ttls, readAt, now, hasChanged } = sources;
   // From this whole hour on, the store replaces what the selection knew.
   const from = hourOf(epochSeconds(readAt) - SEAL_SECONDS) * HOUR_SECONDS;
   const recent = await readRecent(store, [from, epochSeconds(now)], projects);
@@ -61,13 +61,13 @@ export async function withAllKnown(sources: Sources, projects: SelectedProject[]
     const [since, ofProject] = [recent.get(project_id), lastWarms.get(project_id)];
     const variants = shapes.flatMap((shape) =>
       shape.variants.map(({ variant_id, demand, query, dated_on, history }, place) => {
-        const { life_seconds, entry } = lifeOf(lives, project_id, query);
+        const { life_seconds, entry } = ttlOf(ttls, project_id, query);
         return {
           variant_id,
           demand,
           is_top: place === 0,
           history: joinHistories(history, from, since?.histories.get(variant_id)),
-          life: life_seconds,
+          ttl: life_seconds,
           moves: dated_on > 0,
           clock: entry.clock,
           changes,

@@ -8,8 +8,8 @@ import { epochSeconds, floorTo, HOUR } from "../../runtime/time.ts";
 import type { Profile } from "../application/profile.ts";
 import { learn } from "../forecast/learn.ts";
 import { PASS_PERIOD } from "../forecast/timing.ts";
-import type { Lives } from "../forecast/ttl/lives.ts";
-import { readLives } from "../forecast/ttl/lives.ts";
+import type { Ttls } from "../forecast/ttl/ttls.ts";
+import { readTtls } from "../forecast/ttl/ttls.ts";
 import { lookbackStart } from "../ingest/spans.ts";
 import type { DemandStore } from "../ingest/store.ts";
 import { chooseProject } from "../select/choose.ts";
@@ -43,18 +43,18 @@ export interface RequestPlanner {
 interface Basis extends StoredForecast {
   store: DemandStore;
   settings: WarmingSettings;
-  lives: Lives;
+  ttls: Ttls;
   now: Date;
 }
 
 async function readBasis({ host, store, profile }: RequestPlanner): Promise<Basis> {
   const [settings, now] = [await readWarmingSettings(store.db), host.now()];
-  const lives = await readLives(store.db, profile, settings);
+  const ttls = await readTtls(store.db, profile, settings);
   const unlearnt = {
     days: settings.DAYS,
     model: learn({ sample: [], hitsSeen: false }, epochSeconds(now), PASS_PERIOD),
   };
-  return { store, settings, lives, now, ...((await readForecast(store)) ?? unlearnt) };
+  return { store, settings, ttls, now, ...((await readForecast(store)) ?? unlearnt) };
 }
 
 /**
@@ -62,12 +62,12 @@ async function readBasis({ host, store, profile }: RequestPlanner): Promise<Basi
  * list. With no forecast every chance is 0, and the plan's order, which is by demand, stands.
  */
 async function planProject(basis: Basis, id: string, { force, limit }: WarmOptions): Promise<ListedWarm[]> {
-  const { store, settings, lives, now, days, model } = basis;
+  const { store, settings, ttls, now, days, model } = basis;
   const time = epochSeconds(now);
   const span: [number, number] = [lookbackStart(days, now), time];
   const chosen = await chooseProject(store, { settings, span, lookback: lookbackStart(settings.DAYS, now) }, id);
   const projects = [asOf(chosen, store.dates, time)];
-  const known = await withAllKnown({ store, lives, readAt: now, now, hasChanged: force }, projects);
+  const known = await withAllKnown({ store, ttls, readAt: now, now, hasChanged: force }, projects);
   const plan = await planWarms([known], { kind: "requested", now: time, settings, model, forecastsReads: true });
   const likeliest = plan.toSorted((a, b) => b.read_chance - a.read_chance).slice(0, limit);
   const wanted = likeliest.filter(({ fresh_until }) => fresh_until <= time);
@@ -77,12 +77,12 @@ async function planProject(basis: Basis, id: string, { force, limit }: WarmOptio
 /** What a request would send now. It records nothing. */
 export async function previewRequest(planner: RequestPlanner, project: string, options: WarmOptions): Promise<Preview> {
   const basis = await readBasis(planner);
-  const { store, settings, now, lives } = basis;
+  const { store, settings, now, ttls } = basis;
   await checkProject(store.db, project, settings);
   const room = await readRoom(store.db, requestedPass(now), project, settings);
   checkRoom(room, now);
   const warms = fitInto(room, await planProject(basis, project, options));
-  return previewOf(warms, warms, lives);
+  return previewOf(warms, warms, ttls);
 }
 
 /**
@@ -90,7 +90,7 @@ export async function previewRequest(planner: RequestPlanner, project: string, o
  * call's. `underWay` are the pass's warms that have been sent, and have no stored outcome yet.
  */
 async function planRequest(basis: Basis, pass: OpenPass, request: UnplannedRequest, underWay: Warm[]): Promise<void> {
-  const { store, settings, lives } = basis;
+  const { store, settings, ttls } = basis;
   const { id, project_id, force, turn } = request;
   const kept = await store.db.inTurn(
     z.object({ variant_id: z.string() }),
@@ -111,7 +111,7 @@ async function planRequest(basis: Basis, pass: OpenPass, request: UnplannedReque
     ...(warm.fate === "over_budget" && { outcome: warm.fate, query: null }),
   }));
   await storeWarms(store.db, pass.id, warms);
-  await markRequestPlanned(store.db, pass.id, request, lives.logs_hits);
+  await markRequestPlanned(store.db, pass.id, request, ttls.logs_hits);
 }
 
 /**

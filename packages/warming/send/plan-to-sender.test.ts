@@ -100,7 +100,7 @@ test.each([
   ["in the past", (now) => now - HOUR, 3600],
   ["that is no time", () => ({ at: "\0" }), 3600],
 ])(
-  "an expiry %s is stored with its one warm, and can lengthen the life that is expected",
+  "an expiry %s is stored with its one warm, and can lengthen the TTL that is expected",
   async (_, expiry, life_seconds) => {
     await addShapes(7, 1);
     application.misbehave = () => Response.json({ is_cached: false, cache_target_age: expiry(Number(world.time)) });

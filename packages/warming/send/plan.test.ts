@@ -15,7 +15,7 @@ const settingsWith = (changes = {}) =>
 
 function variant(variant_id: string, { demand = 2, ms = 1000, computedAgo = 100 * HOUR, ...rest } = {}) {
   const history = { asked: [], warmed: [], computed: [[NOW - computedAgo, ms]] };
-  return { variant_id, demand, history, is_top: true, life: HOUR, ...rest };
+  return { variant_id, demand, history, is_top: true, ttl: HOUR, ...rest };
 }
 const lastWarm = (outcome: string, ago: number, rest = {}) => ({
   last_warm: {
@@ -23,7 +23,7 @@ const lastWarm = (outcome: string, ago: number, rest = {}) => ({
     at: NOW - ago,
     planned_at: NOW - ago,
     expires: null,
-    life: null,
+    ttl: null,
     ms: null,
     failures: 0,
     ...rest,
@@ -105,52 +105,52 @@ test("a manual pass of what is due ignores back-off", async () => {
 });
 
 test.each([
-  ["an hour's life, at MIN_CHANCE", 0.05, {}, "due"],
-  ["an hour's life, just under it", 0.049, {}, "unlikely"],
-  ["ten minutes' life, in which the chance is 4.7%", 0.25, { life: 600 }, "unlikely"],
-  ["ten minutes' life, in which the chance is 5.8%", 0.3, { life: 600 }, "due"],
-  ["six hours' life, at 0.32 of MIN_CHANCE", 0.016, { life: 6 * HOUR }, "due"],
-  ["six hours' life, at 0.28 of it", 0.014, { life: 6 * HOUR }, "unlikely"],
-  ["six hours' life, of which two are left", 0.9, { life: 6 * HOUR, computedAgo: 4 * HOUR }, "still_fresh"],
-  ["six hours' life, of which ten minutes are left", 0.9, { life: 6 * HOUR, computedAgo: 5.83 * HOUR }, "due"],
+  ["an hour's TTL, at MIN_CHANCE", 0.05, {}, "due"],
+  ["an hour's TTL, just under it", 0.049, {}, "unlikely"],
+  ["ten minutes' TTL, in which the chance is 4.7%", 0.25, { ttl: 600 }, "unlikely"],
+  ["ten minutes' TTL, in which the chance is 5.8%", 0.3, { ttl: 600 }, "due"],
+  ["six hours' TTL, at 0.32 of MIN_CHANCE", 0.016, { ttl: 6 * HOUR }, "due"],
+  ["six hours' TTL, at 0.28 of it", 0.014, { ttl: 6 * HOUR }, "unlikely"],
+  ["six hours' TTL, of which two are left", 0.9, { ttl: 6 * HOUR, computedAgo: 4 * HOUR }, "still_fresh"],
+  ["six hours' TTL, of which ten minutes are left", 0.9, { ttl: 6 * HOUR, computedAgo: 5.83 * HOUR }, "due"],
   [
-    "a life that the last answer cut short",
+    "a TTL that the last answer cut short",
     0.9,
-    { life: 6 * HOUR, computedAgo: HOUR, ...lastWarm("warmed", HOUR, { expires: NOW - 60 }) },
+    { ttl: 6 * HOUR, computedAgo: HOUR, ...lastWarm("warmed", HOUR, { expires: NOW - 60 }) },
     "due",
   ],
   [
     "a last answer that gave it 37 seconds, which says nothing of the next",
     0.1,
     {
-      life: 6 * HOUR,
+      ttl: 6 * HOUR,
       computedAgo: 9 * HOUR,
-      ...lastWarm("warmed", 9 * HOUR, { expires: NOW - 9 * HOUR + 37, life: 37 }),
+      ...lastWarm("warmed", 9 * HOUR, { expires: NOW - 9 * HOUR + 37, ttl: 37 }),
     },
     "due",
   ],
   [
     "a last answer that gave it a week, though a user missed it since",
     0.9,
-    { computedAgo: 2 * HOUR, ...lastWarm("warmed", 9 * HOUR, { expires: NOW + 160 * HOUR, life: 168 * HOUR }) },
+    { computedAgo: 2 * HOUR, ...lastWarm("warmed", 9 * HOUR, { expires: NOW + 160 * HOUR, ttl: 168 * HOUR }) },
     "due",
   ],
   [
     "dates that move, and a warm of today from a pass that was planned yesterday",
     0.9,
-    { life: 24 * HOUR, moves: true, ...lastWarm("warmed", 12 * HOUR, { planned_at: NOW - 12.2 * HOUR }) },
+    { ttl: 24 * HOUR, moves: true, ...lastWarm("warmed", 12 * HOUR, { planned_at: NOW - 12.2 * HOUR }) },
     "due",
   ],
   [
     "dates that move, and a warm from a pass that was planned today",
     0.9,
-    { life: 24 * HOUR, moves: true, ...lastWarm("warmed", 12 * HOUR) },
+    { ttl: 24 * HOUR, moves: true, ...lastWarm("warmed", 12 * HOUR) },
     "still_fresh",
   ],
   [
     "an expiry that a user's later miss has replaced",
     0.9,
-    { life: 6 * HOUR, computedAgo: 60, ...lastWarm("warmed", HOUR, { expires: NOW - 600 }) },
+    { ttl: 6 * HOUR, computedAgo: 60, ...lastWarm("warmed", HOUR, { expires: NOW - 600 }) },
     "still_fresh",
   ],
 ])("a result with %s", (_, chance, known, reason) => {

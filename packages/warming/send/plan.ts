@@ -3,7 +3,7 @@
 
 import { SECOND } from "../../runtime/time.ts";
 import type { Model } from "../forecast/chance.ts";
-import { forecastAt, forecastOverLife } from "../forecast/chance.ts";
+import { forecastAt, forecastOverTtl } from "../forecast/chance.ts";
 import type { Judgement, KnownVariant, PassTime } from "../forecast/due.ts";
 import { judge } from "../forecast/due.ts";
 import type { CacheClock } from "../forecast/history.ts";
@@ -39,7 +39,7 @@ export interface PlannedWarm extends Omit<Judgement, "reason"> {
   project_id: string;
   /** Its variant's place among all that the plan was given. Over a large fleet, ids would take too much memory. */
   index: number;
-  /** That someone reads it at any time in its life. The payoff is held against this. It is 0 without `forecastsReads`. */
+  /** That someone reads it at any time in its TTL. The payoff is held against this. It is 0 without `forecastsReads`. */
   read_chance: number;
   clock: CacheClock | null;
   /** Its project's `failed_at`, or 0. */
@@ -65,21 +65,21 @@ export async function planWarms(
   planning: Planning,
 ): Promise<PlannedWarm[]> {
   const { model, settings, now, forecastsReads, onJudged } = planning;
-  const [forecast, lifeForecast] = [forecastAt(model, now), forecastOverLife(model, now)];
+  const [forecast, ttlForecast] = [forecastAt(model, now), forecastOverTtl(model, now)];
   const due: PlannedWarm[] = [];
   const backedOff: PlannedWarm[] = [];
   let index = -1;
   for await (const projects of pieces) {
     for (const { project_id, asked, variants, failed_at: project_failed_at = 0 } of projects) {
-      const [chanceOf, readChanceOf] = [forecast(asked), lifeForecast(asked)];
+      const [chanceOf, readChanceOf] = [forecast(asked), ttlForecast(asked)];
       for (const known of variants) {
         const judgement = judge(known, chanceOf(known.history), planning, settings);
         onJudged?.(known, judgement);
         index++;
         if (judgement.reason !== "due" && judgement.reason !== "backed_off") continue;
 
-        const { chance, cost_ms, worth, life, fresh_until, is_outdated, is_retry } = judgement;
-        const read_chance = forecastsReads ? readChanceOf(known.history, servesUntil(now, life, known) - now) : 0;
+        const { chance, cost_ms, worth, ttl, fresh_until, is_outdated, is_retry } = judgement;
+        const read_chance = forecastsReads ? readChanceOf(known.history, servesUntil(now, ttl, known) - now) : 0;
         const fate = judgement.reason === "due" ? "fits" : judgement.reason;
         const warm: PlannedWarm = {
           project_id,
@@ -89,7 +89,7 @@ export async function planWarms(
           read_chance,
           cost_ms,
           worth,
-          life,
+          ttl,
           clock: known.clock,
           fresh_until,
           is_outdated,

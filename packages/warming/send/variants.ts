@@ -16,7 +16,7 @@ const lastWarm = z.object({
   at: z.number(),
   planned_at: z.number(),
   expires: z.number().nullable(),
-  life: z.number().nullable(),
+  ttl: z.number().nullable(),
   ms: z.number().nullable(),
   failures: z.number(),
   requested: z.boolean(),
@@ -32,7 +32,7 @@ export async function readLastWarms(
     lastWarm,
     sql`
       select project_id, variant_id, outcome, date_part('epoch', tried_at) as at, date_part('epoch', fresh_until) as expires,
-        floor(date_part('epoch', coalesce(planned_at, tried_at))) as planned_at, life_seconds as life, ms, failures, requested
+        floor(date_part('epoch', coalesce(planned_at, tried_at))) as planned_at, life_seconds as ttl, ms, failures, requested
       from warm_variants
       where project_id = any(${projects}::text[]) and outcome in ('warmed', 'already_fresh', 'failed', 'project_gone')
         and tried_at <= ${plus(now, 5 * MINUTE)}`,

@@ -5,8 +5,8 @@ import type { Host } from "../../runtime/host.ts";
 import { connectQueue } from "../../runtime/queue.ts";
 import { epochSeconds } from "../../runtime/time.ts";
 import { configuredEndpoint } from "../application/request.ts";
-import type { Lives } from "../forecast/ttl/lives.ts";
-import { readLives } from "../forecast/ttl/lives.ts";
+import type { Ttls } from "../forecast/ttl/ttls.ts";
+import { readTtls } from "../forecast/ttl/ttls.ts";
 import { ALL_PROJECTS, noteChange } from "../ingest/changes.ts";
 import { ingestLatest } from "../ingest/ingest.ts";
 import { describeMissed, readLatelyMissed, USUAL_CAUSES } from "../payoff/missed.ts";
@@ -119,7 +119,7 @@ async function storePlan(planner: WarmPlanner, pass: NewPass, wanted: Wanted): P
 
 interface Planned {
   plan: PlannedWarm[];
-  lives: Lives;
+  ttls: Ttls;
 }
 
 async function planSelection(
@@ -128,13 +128,13 @@ async function planSelection(
   settings: WarmingSettings,
   { kind, force }: Pick<NewPass, "kind" | "force">,
 ): Promise<Planned> {
-  const [lives, now] = [await readLives(db, log.profile, settings), host.now()];
-  const sources = { store, lives, readAt: new Date(manifest.read_at), now, hasChanged: force };
+  const [ttls, now] = [await readTtls(db, log.profile, settings), host.now()];
+  const sources = { store, ttls, readAt: new Date(manifest.read_at), now, hasChanged: force };
   async function* known(): AsyncGenerator<KnownProject[]> {
     for await (const projects of pieces()) yield await withAllKnown(sources, projects);
   }
   const planning = { kind, now: epochSeconds(now), settings, model: manifest.model, forecastsReads: true };
-  return { plan: await planWarms(known(), planning), lives };
+  return { plan: await planWarms(known(), planning), ttls };
 }
 
 /** What a pass would warm now. It records no pass and sends no warm, but with no fresh selection it makes and caches one. */
@@ -147,7 +147,7 @@ export async function previewPass(
   const settings = await readWarmingSettings(db);
   const wanted = { settings, asOf: host.now(), remainingMs: () => Infinity, mayLag: true, progress };
   await using selection = await obtainSelection(selecting, wanted);
-  const { plan, lives } = await planSelection(selecting, selection, settings, pass);
+  const { plan, ttls } = await planSelection(selecting, selection, settings, pass);
   const fitting = plan.filter(({ fate }) => fate === "fits");
-  return previewOf(plan, await Array.fromAsync(listWarms(selection.pieces(), fitting, host.now())), lives);
+  return previewOf(plan, await Array.fromAsync(listWarms(selection.pieces(), fitting, host.now())), ttls);
 }

@@ -48,17 +48,17 @@ async function keepDemand(world: World) {
   };
 }
 
-/** Each puts back the first selection that was made under its life. */
+/** Each puts back the first selection that was made under its TTL. */
 const selections = new Map<number | null, () => Promise<void>>();
 
 /** The log is loaded only if it `isRead`, since loading and reading it are most of a seed's time. */
-export async function loadFleet(world: World, life: number | null, isRead: boolean) {
-  await world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 604_800, WEB_ANALYTICS_WARMING_FRESH_SECONDS: life });
-  if (isRead || !selections.has(life)) await addLog(world);
-  if (selections.has(life)) await selections.get(life)();
+export async function loadFleet(world: World, ttl: number | null, isRead: boolean) {
+  await world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 604_800, WEB_ANALYTICS_WARMING_FRESH_SECONDS: ttl });
+  if (isRead || !selections.has(ttl)) await addLog(world);
+  if (selections.has(ttl)) await selections.get(ttl)();
   else {
     await select(world);
-    selections.set(life, await keepDemand(world));
+    selections.set(ttl, await keepDemand(world));
   }
   world.isClickHouseDown = !isRead;
 }

@@ -18,7 +18,7 @@ export const TENANTS = range(60).map((n) => ({ id: `t${n}`, queries: n < 20 ? 22
 export const BUSY_HOURS = [1, 2, 3];
 const TROUBLES = [401, 403, 404, 429, 500, 503, "timeout"] as const;
 
-/** It states no life, but reads an expiry in each answer. */
+/** It states no TTL, but reads an expiry in each answer. */
 const silent = JSON.parse(SILENT_PROFILE.APPLICATION_JSON);
 export const PROFILE = {
   APPLICATION_JSON: JSON.stringify({ ...silent, warm: { ...silent.warm, expires: "cache_target_age" } }),

@@ -31,7 +31,7 @@ export async function loadRehearsedPasses(host: Host, db: Postgres, settings: Wa
     forecastsReads: true,
     onRequest: (time, { variant_id }, isHit) =>
       logged.get(variant_id)?.rows.push([time, isHit ? KIND.hit : KIND.computed]),
-    onWarm(sent, { project_id, variant_id }, { read_chance: chance, cost_ms, life, fresh_until }) {
+    onWarm(sent, { project_id, variant_id }, { read_chance: chance, cost_ms, ttl, fresh_until }) {
       logged.get(variant_id)?.rows.push([sent, KIND.warm]);
       warms.push({
         project_id,
@@ -41,7 +41,7 @@ export async function loadRehearsedPasses(host: Host, db: Postgres, settings: Wa
         ms: cost_ms,
         planned: sent,
         sent,
-        life,
+        ttl,
         clock: null,
         covered_until: fresh_until,
       });

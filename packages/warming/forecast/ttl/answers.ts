@@ -6,15 +6,15 @@ import type { Postgres } from "../../../runtime/postgres.ts";
 
 const LATEST_WARMS = 1000;
 
-/** The median of the lives that they gave, in seconds. Null unless most gave one. */
-export async function readAnsweredLife(db: Postgres): Promise<number | null> {
+/** The median of the TTLs that they gave, in seconds. Null unless most gave one. */
+export async function readAnsweredTtl(db: Postgres): Promise<number | null> {
   const [found] = await db.rows(
-    z.object({ life: z.number().nullable() }),
+    z.object({ ttl: z.number().nullable() }),
     sql`
-      select case when 2 * count(life_seconds) > count(*) then percentile_disc(0.5) within group (order by life_seconds) end as life
+      select case when 2 * count(life_seconds) > count(*) then percentile_disc(0.5) within group (order by life_seconds) end as ttl
       from (
         select * from warm_variants where outcome in ('warmed', 'already_fresh') order by tried_at desc limit ${LATEST_WARMS}
       ) latest`,
   );
-  return found?.life ?? null;
+  return found?.ttl ?? null;
 }

@@ -12,8 +12,8 @@ import { readSettings } from "../../../settings/store.ts";
 import { checkProfile } from "../../application/profile.ts";
 import { KIND } from "../../ingest/demand.ts";
 import { missesSpared, wasRead } from "../../payoff/hits.ts";
-import { describeLives } from "./describe.ts";
-import { cacheLife, livesOf } from "./lives.ts";
+import { describeTtls } from "./describe.ts";
+import { cacheTtl, ttlsOf } from "./ttls.ts";
 
 const { world, application, pass } = await usePasses({ readsClickHouse: false });
 const addShapes = useGivenSelection(world);
@@ -24,13 +24,13 @@ function claimBehind(name: keyof typeof CACHES) {
   return quickClaim(asks, CACHES[name].application, 19, CACHES[name].stated);
 }
 
-test("with the clock in the profile, savings is true to 5 points; with a plain life, the log does not fit", {
+test("with the clock in the profile, savings is true to 5 points; with a plain TTL, the log does not fit", {
   tags: "slow",
 }, async () => {
   const { claim, truth } = await claimBehind("emptied every 6 hours, as the profile says");
   expect([truth.share > 0.78, Math.abs(claim.waiting_saved - truth.share) < 0.05]).toEqual([true, true]);
-  const { fit, lives } = await claimBehind("emptied every 6 hours, and said to last 6 hours");
-  expect(describeMisfit({ fit, cache: cacheLife(lives) })).toMatch(/does not fit.*emptied on the clock/);
+  const { fit, ttls } = await claimBehind("emptied every 6 hours, and said to last 6 hours");
+  expect(describeMisfit({ fit, cache: cacheTtl(ttls) })).toMatch(/does not fit.*emptied on the clock/);
   expect(fit.fits).toBe(false);
 });
 
@@ -50,7 +50,7 @@ test("a warm is not credited with a hit after the cache was emptied, nor blamed 
     cost_ms: 1000,
     planned: 300,
     sent: 300,
-    life: 21_600,
+    ttl: 21_600,
     covered_until: 0,
     clock: { every: 3600, offset: 0 },
   };
@@ -63,9 +63,9 @@ test("neither the log nor short answers overrule the clock", async () => {
   const profile = checkProfile("the test", withFresh([{ every: 3600, offset: 900, seconds: 1800 }]));
   const observation = { entries: [{ when: "{}", requests: 9, shows: 600, shown_at: null, doubt: null }] };
   const settings = { ...(await readSettings(world.db)), FRESH_SECONDS: null };
-  const lives = livesOf(profile, settings, observation, 400);
-  expect(cacheLife(lives)).toEqual({ life_seconds: 1800, from: "profile", log_shows: null, every: 3600, offset: 900 });
-  expect(describeLives(lives)).toMatch(
+  const ttls = ttlsOf(profile, settings, observation, 400);
+  expect(cacheTtl(ttls)).toEqual({ life_seconds: 1800, from: "profile", log_shows: null, every: 3600, offset: 900 });
+  expect(describeTtls(ttls)).toMatch(
     /30 minutes, as the profile says.*every 1 hour on the UTC clock, and 15 minutes more.$/,
   );
 });

@@ -1,8 +1,8 @@
-// Which entry of the profile's `fresh` a request falls under. Each entry has a life of its own.
+// Which entry of the profile's `fresh` a request falls under. Each entry has a TTL of its own.
 
 import { jsonOrUndefined } from "../../../runtime/json.ts";
 import { documentWith, meetsAll } from "../../application/paths.ts";
-import { lifeDependsOnQuery, type Profile } from "../../application/profile.ts";
+import { type Profile, ttlDependsOnQuery } from "../../application/profile.ts";
 import type { CacheClock } from "../history.ts";
 
 export interface FreshEntry {
@@ -29,7 +29,7 @@ export function freshEntries({ fresh }: Profile): FreshEntry[] {
 
 /** A request's place in `freshEntries`. `query` is JSON text. */
 export function entryOf(profile: Profile, project: string, query: string): number {
-  if (!lifeDependsOnQuery(profile)) return 0;
+  if (!ttlDependsOnQuery(profile)) return 0;
   const comment = documentWith([profile.tag.project, project], [profile.tag.query, jsonOrUndefined(query)]);
   const place = profile.fresh.findIndex(({ when = {} }) => meetsAll(comment, when));
   return place < 0 ? profile.fresh.length : place;

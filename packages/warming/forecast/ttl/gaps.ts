@@ -1,4 +1,4 @@
-// The gaps between a variant's computations. A cache keeps a result from being computed again, so they show its life.
+// The gaps between a variant's computations. A cache keeps a result from being computed again, so they show its TTL.
 
 import { SECOND } from "../../../runtime/time.ts";
 import { dayOf } from "../history.ts";
@@ -39,7 +39,7 @@ export function gapsOf(computations: Computed[], moves = false, changes: number[
   }
   if (areRegular(gaps.map(({ seconds }) => seconds))) return [];
   // If its dates move, another day's computation was of another text. If its data changed, the application dropped the
-  // result early. Such a gap shows no life. It is made endless, so that it still counts in the total.
+  // result early. Such a gap shows no TTL. It is made endless, so that it still counts in the total.
   function wasCutShort({ start, seconds }: Gap): boolean {
     if (moves && dayOf(start) !== dayOf(start - seconds)) return true;
     return changes.some((time) => time > start - seconds && time <= start + LEAST_PAUSE);

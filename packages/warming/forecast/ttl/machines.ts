@@ -1,4 +1,4 @@
-// Which variants are asked for by machines. Their waiting is nobody's, and their period would pass for a cache's life.
+// Which variants are asked for by machines. Their waiting is nobody's, and their period would pass for a cache's TTL.
 
 import { DAY_SECONDS } from "../../../runtime/time.ts";
 import { dayOf } from "../history.ts";

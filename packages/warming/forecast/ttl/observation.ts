@@ -5,7 +5,7 @@ import * as z from "zod";
 import type { Postgres } from "../../../runtime/postgres.ts";
 import type { Profile } from "../../application/profile.ts";
 import { PASS_PERIOD } from "../timing.ts";
-import { DOUBTS, lifeShownBy } from "./edge.ts";
+import { DOUBTS, ttlShownBy } from "./edge.ts";
 import { entryOf, freshEntries } from "./entries.ts";
 import type { Computed, Gap } from "./gaps.ts";
 import { gapsOf } from "./gaps.ts";
@@ -25,7 +25,7 @@ const observation = z.object({
     z.object({
       when: z.string(),
       requests: z.number(),
-      /** The last life that the log clearly showed, if any. Release 0.5.0 stored 0 for "no cache", which is no life. */
+      /** The last TTL that the log clearly showed, if any. Release 0.5.0 stored 0 for "no cache", which is no TTL. */
       shows: z
         .number()
         .nullable()
@@ -73,7 +73,7 @@ export function noteComputations(
 }
 
 /**
- * Good warming hides the misses that show a life. So where the log cannot tell, what it showed `earlier` stands. A life
+ * Good warming hides the misses that show a TTL. So where the log cannot tell, what it showed `earlier` stands. A TTL
  * of under an hour does not: it holds warms back, so it lasts only for as long as the log shows it.
  */
 export function conclude({ hitShares, entries }: Signs, now: Date, earlier: Observation | undefined): Observation {
@@ -81,7 +81,7 @@ export function conclude({ hitShares, entries }: Signs, now: Date, earlier: Obse
     observed_at: now.toISOString(),
     logs_hits: hitShares.count > 0 && hitShares.sum / hitShares.count >= BELIEVABLE_HITS,
     entries: entries.map(({ when, requests, gaps }) => {
-      const { shows, doubt } = lifeShownBy([...gaps.values()]);
+      const { shows, doubt } = ttlShownBy([...gaps.values()]);
       if (shows !== null) return { when, requests, shows, shown_at: now.toISOString(), doubt };
       const before = earlier?.entries.find((entry) => entry.when === when && (entry.shows ?? 0) >= PASS_PERIOD);
       return { when, requests, shows: before?.shows ?? null, shown_at: before?.shown_at ?? null, doubt };

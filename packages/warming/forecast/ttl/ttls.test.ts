@@ -1,4 +1,4 @@
-// The lives, from a log through a selection to the planner and the commands.
+// The TTLs, from a log through a selection to the planner and the commands.
 import sql from "sql-template-tag";
 import { beforeEach, expect, test } from "vitest";
 import { play } from "../../../../test/judge/cache.ts";
@@ -16,8 +16,8 @@ import { forgetDemand } from "../../ingest/store.ts";
 import { connectSelecting } from "../../select/make-selection.ts";
 import { previewPass } from "../../send/warm-planner.ts";
 import { measuredCost } from "../history.ts";
-import { describeLives } from "./describe.ts";
-import { cacheLife, readLives } from "./lives.ts";
+import { describeTtls } from "./describe.ts";
+import { cacheTtl, readTtls } from "./ttls.ts";
 
 const { world, application, pass } = await usePasses();
 const asks = fleetAsks({ seed: "lives", projects: 25, start: FIRST_DAY, days: 14.5 });
@@ -28,24 +28,24 @@ beforeEach(async () => {
 });
 
 const logOf = (judged) => world.addLog(asRows(play(asks, judged).log));
-const lives = async () => readLives(world.db, connectQueryLog(world.host.env).profile, await readSettings(world.db));
+const ttls = async () => readTtls(world.db, connectQueryLog(world.host.env).profile, await readSettings(world.db));
 const doctor = async () => checkCache(await world.reader(), world.db, await readSettings(world.db), world.time);
-async function plannedLives() {
+async function plannedTtls() {
   const { warms } = await previewPass(connectSelecting(world.host), "scheduled");
-  return new Set(warms.map(({ query, life }) => `${JSON.parse(query).interval ?? "other"} ${life}`));
+  return new Set(warms.map(({ query, ttl }) => `${JSON.parse(query).interval ?? "other"} ${ttl}`));
 }
 
-test("a log with two lives keeps both: one as the profile says, and one shorter", { tags: "slow" }, async () => {
+test("a log with two TTLs keeps both: one as the profile says, and one shorter", { tags: "slow" }, async () => {
   const [hour, other] = [3600, 7200];
-  await logOf({ life: ({ interval }) => (interval ? hour : other), twoQueries: true });
-  expect(await plannedLives()).toEqual(new Set([`hour ${hour}`, `other ${other}`]));
-  expect((await lives()).entries.filter(({ requests }) => requests)).toMatchObject([
+  await logOf({ ttl: ({ interval }) => (interval ? hour : other), twoQueries: true });
+  expect(await plannedTtls()).toEqual(new Set([`hour ${hour}`, `other ${other}`]));
+  expect((await ttls()).entries.filter(({ requests }) => requests)).toMatchObject([
     { log_shows: hour, from: "profile" },
     { log_shows: other, from: "log" },
   ]);
 });
 
-test("a life of an hour or more stands while the log cannot tell, and a shorter one lapses", {
+test("a TTL of an hour or more stands while the log cannot tell, and a shorter one lapses", {
   tags: "slow",
 }, async () => {
   world.configure({ ...application.env, ...SILENT_PROFILE });
@@ -54,11 +54,11 @@ test("a life of an hour or more stands while the log cannot tell, and a shorter 
     await forgetDemand(world.db);
     if (judged) await logOf(judged);
     await select(world, { refresh: true });
-    return describeLives(await lives());
+    return describeTtls(await ttls());
   };
-  expect(await after({ life: 600 })).toBe("Results are taken to last 10 minutes, as the log shows.");
+  expect(await after({ ttl: 600 })).toBe("Results are taken to last 10 minutes, as the log shows.");
   expect(await after(undefined)).toMatch(/1 hour, by default.*cannot tell/);
-  expect(await after({ life: 7200 })).toMatch(/2 hours, as the log shows.$/);
+  expect(await after({ ttl: 7200 })).toMatch(/2 hours, as the log shows.$/);
   expect(await after(undefined)).toMatch(/2 hours, as the log shows.*last showed this clearly on 2026-03-16/);
 });
 
@@ -86,14 +86,14 @@ test("one tenant who forces 30 refreshes leaves 40 others their warms, and a sto
 
   const entries = [{ when: "{}", requests: 9, shows: 0, shown_at: world.time, doubt: null }];
   await world.db.run(sql`update cache_observation set observation = observation || ${JSON.stringify({ entries })}`);
-  expect([(await due()).length, cacheLife(await lives())]).toEqual([
+  expect([(await due()).length, cacheTtl(await ttls())]).toEqual([
     120,
     { life_seconds: 21_600, from: "profile", log_shows: null },
   ]);
 });
 
-test("savings, status and doctor give the same life, in the same words", { tags: "slow" }, async () => {
-  await world.addLog(asRows(play(asks, { life: 600 }).log.filter(({ time }) => time > FIRST_DAY + 10 * DAY)));
+test("savings, status and doctor give the same TTL, in the same words", { tags: "slow" }, async () => {
+  await world.addLog(asRows(play(asks, { ttl: 600 }).log.filter(({ time }) => time > FIRST_DAY + 10 * DAY)));
   // Most of a replay's work is to learn the forecast, which happens with each selection.
   await world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 7 * DAY });
   await select(world);
@@ -138,7 +138,7 @@ test("rows of 2 ms with no flag and reads of ClickHouse's query cache are hits, 
 });
 
 test("neither one hit that survived a filter, nor one poller's hits, make the fleet one that logs them", async () => {
-  await logOf({ life: 3600 });
+  await logOf({ ttl: 3600 });
   await world.addLog(
     world.runs("one", WEB, 1, { cache_hit: true }),
     world.runs("poller", WEB, 5000, { cache_hit: true }),
@@ -164,25 +164,25 @@ test("doctor finds the settings that leave queries out of the log, in our user a
 const answer = (...seconds: (number | null)[]) =>
   world.db.run(sql`
     insert into warm_variants (project_id, variant_id, outcome, tried_at, life_seconds)
-    select '1', n::text, 'warmed', ${world.time}, life from unnest(${seconds}::int[]) with ordinality answers(life, n)`);
+    select '1', n::text, 'warmed', ${world.time}, ttl from unnest(${seconds}::int[]) with ordinality answers(ttl, n)`);
 
-test("answers set the life only if most of them give one", async () => {
+test("answers set the TTL only if most of them give one", async () => {
   await answer(43_200, 43_200, null, null);
-  expect(cacheLife(await lives())).toMatchObject({ life_seconds: 21_600, from: "profile" });
+  expect(cacheTtl(await ttls())).toMatchObject({ life_seconds: 21_600, from: "profile" });
 });
 
 test.each([
   [21_590, 21_590, "answer"],
   [43_200, 43_200, "answer"],
-  // These are the lives of other entries.
+  // These are the TTLs of other entries.
   [3600, 21_600, "profile"],
   [86_400, 21_600, "profile"],
   [37, 21_600, "profile"],
 ])("under PostHog's profile, a median answer of %i s gives most requests %i", async (answered, life_seconds, from) => {
   await answer(answered, 5, 600_000, null);
-  const found = await lives();
-  expect(cacheLife(found)).toEqual({ life_seconds, from, log_shows: null });
-  expect(describeLives(found).includes("answers gave only")).toBe(answered === 37);
+  const found = await ttls();
+  expect(cacheTtl(found)).toEqual({ life_seconds, from, log_shows: null });
+  expect(describeTtls(found).includes("answers gave only")).toBe(answered === 37);
 });
 
 test("the TTL that the answers give is also the planner's, for a query that has had no answer of its own", async () => {
@@ -193,5 +193,5 @@ test("the TTL that the answers give is also the planner's, for a query that has 
   );
   await answer(43_200);
   const { warms } = await previewPass(connectSelecting(world.host), "scheduled");
-  expect(warms).toMatchObject([{ project_id: "expired", life: 43_200 }]);
+  expect(warms).toMatchObject([{ project_id: "expired", ttl: 43_200 }]);
 });
