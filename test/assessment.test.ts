@@ -71,9 +71,9 @@ test("a log that does not fit leads both, and neither advises warming", async ()
   const cache = CACHES["one for each user"];
   await addLog(asksBehind(cache, FLEET), cache.application);
   const { json, text, page } = await assessed();
-  expect([json.fit.fits, json.advice.kind]).toEqual([false, "mend"]);
-  expect(text).toMatch(/^The log does not fit.*each server or each user.*would spare.*once the cache is mended/);
-  expect(page).toMatch(/<dl><div><dt>The log and the cache.*once the cache is mended/s);
+  expect([json.fit.fits, json.advice.kind]).toEqual([false, "fix"]);
+  expect(text).toMatch(/^The log does not fit.*each server or each user.*would spare.*once the cache is fixed/);
+  expect(page).toMatch(/<dl><div><dt>The log and the cache.*once the cache is fixed/s);
   expect(text + page).not.toMatch(/Deploy|Switch warming on|Tag the/);
 });
 

@@ -124,7 +124,7 @@ test("when every warm gets a 404, warm fails and names the likely cause", async 
   });
 });
 
-test("once a wrong WARM_URL is mended, warm tries every query again, and explain says what the schedule backs off", {
+test("once a wrong WARM_URL is fixed, warm tries every query again, and explain says what the schedule backs off", {
   tags: "slow",
 }, async () => {
   const tiles = ["Page", "Browser", "Country"].map((breakdownBy) => ({
@@ -379,7 +379,7 @@ test("doctor says up to when the demand store is complete, and warns when a limi
   });
 });
 
-test("doctor says how to mend each fault", { tags: "slow" }, async () => {
+test("doctor says how to fix each fault", { tags: "slow" }, async () => {
   await makeSound();
   await world.clickhouse(
     "CREATE TABLE by_time (team_id UInt32, timestamp DateTime, event String) ENGINE = MergeTree ORDER BY (timestamp, team_id)",

@@ -50,7 +50,7 @@ export function unjudgedBy(error: unknown, half: "Scans" | "Warming", isOn: bool
   const source = half === "Scans" ? "the events" : "the query log";
   return {
     reason: `${half} could not be judged. ${messageOf(error)}`,
-    advice: { kind: "learn", text: `Mend the read of ${source}. ${messageOf(error)}` },
+    advice: { kind: "learn", text: `Fix the read of ${source}. ${messageOf(error)}` },
     isFailure: !isMissingTable && (isOn || !isError(error, "ACCESS_DENIED")),
   };
 }

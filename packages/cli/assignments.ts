@@ -2,7 +2,7 @@ import { InputError } from "../runtime/errors.ts";
 import { jsonOrUndefined } from "../runtime/json.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import { idList } from "../runtime/settings.ts";
-import { mendSettings, rangeOf, type Settings, withChanges } from "../settings/settings.ts";
+import { fixSettings, rangeOf, type Settings, withChanges } from "../settings/settings.ts";
 import { readStoredValues } from "../settings/store.ts";
 
 function isListSetting(key: string): boolean {
@@ -49,7 +49,7 @@ export function parseAssignments(
 /** The stored settings as they would be after these assignments. Nothing is written. */
 export async function settingsAsIf(db: Postgres, assignments?: string[]): Promise<Settings> {
   const stored = await readStoredValues(db);
-  return withChanges(mendSettings(stored).settings, parseAssignments(assignments, stored));
+  return withChanges(fixSettings(stored).settings, parseAssignments(assignments, stored));
 }
 
 /** For an option that may be given several times. */

@@ -45,7 +45,7 @@ export async function checkCache(reader: Reader, db: Postgres, settings: Warming
   const { from } = ttls.usual;
   return warn(
     detail,
-    `If the log is right, mend ${from === "setting" || from === "answer" ? stated[from] : "the profile's `fresh`"}.`,
+    `If the log is right, fix ${from === "setting" || from === "answer" ? stated[from] : "the profile's `fresh`"}.`,
   );
 }
 

@@ -6,7 +6,7 @@ import { LEAST_VERSION } from "../runtime/clickhouse-errors.ts";
 import { identifier, literal, type TableName } from "../runtime/clickhouse-sql.ts";
 import type { Host } from "../runtime/host.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
-import { mendSettings } from "../settings/settings.ts";
+import { fixSettings } from "../settings/settings.ts";
 import { judgeActivity } from "../suggestions/checking/activity.ts";
 import { connectEventsTable, type EventsTable } from "../suggestions/projects/events-table.ts";
 import { LOG_READ_SETTINGS, MAX_READ_SECONDS } from "../warming/ingest/query-log.ts";
@@ -117,13 +117,13 @@ export function clickHouseProbes({ env, now }: Host): Probe[] {
         const { reason, events } = await judgeActivity(
           connectEventsTable(env),
           candidate,
-          mendSettings({}).settings,
+          fixSettings({}).settings,
           now(),
         );
         if (reason === "guard_tripped")
           return warn(
             "it would read more than ACTIVITY_GUARD_ROWS rows, so quiet projects would be scanned too",
-            "Mend the primary key, or raise ACTIVITY_GUARD_ROWS.",
+            "Fix the primary key, or raise ACTIVITY_GUARD_ROWS.",
           );
         return events
           ? ok("works")

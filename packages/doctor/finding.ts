@@ -4,7 +4,7 @@ export interface Finding {
   fix?: string;
 }
 
-/** One thing to check. If `run` throws, that is a failure which `fix` mends. */
+/** One thing to check. If `run` throws, that is a failure which `fix` fixes. */
 export interface Probe {
   name: string;
   fix: string;

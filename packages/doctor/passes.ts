@@ -21,7 +21,7 @@ async function checkWarmer(host: Host): Promise<Finding> {
   if (pass && cause)
     return fail(
       `the pass of ${when(pass.started_at)} was the last to send anything. ${cause}`,
-      "Mend the cause, and try it with `forerunner warm --wait`.",
+      "Fix the cause, and try it with `forerunner warm --wait`.",
     );
   const failures = pass ? describeFailures(pass) : [];
   if (pass && failures.length)
@@ -49,7 +49,7 @@ export function passProbes(host: Host): Probe[] {
     {
       name: "warmer",
       needs: "Postgres",
-      fix: "Mend WARM_URL, WARM_TOKEN or the profile's `warm`. See docs/application.md.",
+      fix: "Fix WARM_URL, WARM_TOKEN or the profile's `warm`. See docs/application.md.",
       run: () => checkWarmer(host),
     },
     { name: "missed warms", needs: "Postgres", fix: "Run `forerunner migrate`.", run: () => checkMisses(host) },

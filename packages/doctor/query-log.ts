@@ -4,7 +4,7 @@ import type { Host } from "../runtime/host.ts";
 import { wholeNumber } from "../runtime/json.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
 import { DAY, epochSeconds, SECOND } from "../runtime/time.ts";
-import { mendSettings } from "../settings/settings.ts";
+import { fixSettings } from "../settings/settings.ts";
 import { configuredProfile } from "../warming/application/configured.ts";
 import { postHogPrefix } from "../warming/application/posthog.ts";
 import { KIND } from "../warming/ingest/demand.ts";
@@ -36,7 +36,7 @@ interface Opened {
 
 async function open({ env, now }: Host): Promise<Opened> {
   const log = connectQueryLog(env);
-  let settings: WarmingSettings = mendSettings({}).settings;
+  let settings: WarmingSettings = fixSettings({}).settings;
   try {
     settings = await readWarmingSettings(connectPostgres(env));
   } catch {
@@ -127,13 +127,13 @@ export function queryLogProbes(host: Host): Probe[] {
   return [
     {
       name: "profile",
-      fix: "Mend the file that APPLICATION names. See docs/application.md.",
+      fix: "Fix the file that APPLICATION names. See docs/application.md.",
       run: async () => ok(postHogPrefix(configuredProfile(host.env)) ? "PostHog's tags" : "your own tags"),
     },
     {
       name: "nodes",
       needs: "ClickHouse",
-      fix: "Mend QUERY_LOG_CLUSTER. See docs/deploy.md.",
+      fix: "Fix QUERY_LOG_CLUSTER. See docs/deploy.md.",
       run: () => checkNodes(host),
     },
     { name: "query log", needs: "nodes", fix: GRANTS, run: () => open(host).then(checkReach) },
@@ -147,7 +147,7 @@ export function queryLogProbes(host: Host): Probe[] {
     {
       name: "result cache",
       needs: "query log",
-      fix: "Mend Postgres first, where the cache's TTL is kept.",
+      fix: "Fix Postgres first, where the cache's TTL is kept.",
       run: () =>
         open(host).then(({ reader, settings, now }) => checkCache(reader, connectPostgres(host.env), settings, now)),
     },

@@ -38,7 +38,7 @@ function queueProbe(host: Host, queue: QueueName): Probe {
       if (fault) return fail(fault);
       const { dead_letters } = await queueDepth(host, queue);
       return dead_letters
-        ? warn(counted(dead_letters, "dead letter"), "Mend the cause, then run `forerunner replay`.")
+        ? warn(counted(dead_letters, "dead letter"), "Fix the cause, then run `forerunner replay`.")
         : ok("no dead letters");
     },
   };

@@ -1,7 +1,7 @@
 // A change that we advise.
 
 /** The most pressing first: something is not working, something would be saved, or something is not known yet. */
-const KINDS = ["mend", "gain", "learn"] as const;
+const KINDS = ["fix", "gain", "learn"] as const;
 
 /** A change that is worth making, or why there is none. */
 export interface Advice {

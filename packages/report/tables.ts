@@ -1,6 +1,6 @@
 // The tables that the terminal and the report share.
 
-import { isMisfit, ONLY_ONCE_MENDED } from "../assessment/warming/sentences.ts";
+import { isMisfit, ONLY_ONCE_FIXED } from "../assessment/warming/sentences.ts";
 import { duration, percent } from "../presentation/words.ts";
 import { HOUR, SECOND } from "../runtime/time.ts";
 import { ruleName } from "../suggestions/checking/thresholds.ts";
@@ -143,7 +143,7 @@ const ABOUT_POLICIES =
   "MIN_CHANCE is the least chance of being read at which a result is warmed. At 0, each shape's most requested variant is warmed every hour. \"Times users' own\" is the warms' query time over that of users' own queries with no warming.";
 
 export function aboutPolicies(savings: WarmingSavings): string {
-  return isMisfit(savings) ? `${ONLY_ONCE_MENDED} ${ABOUT_POLICIES}` : ABOUT_POLICIES;
+  return isMisfit(savings) ? `${ONLY_ONCE_FIXED} ${ABOUT_POLICIES}` : ABOUT_POLICIES;
 }
 
 /** From no warming to the most. */

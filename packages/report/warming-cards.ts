@@ -8,7 +8,7 @@ import {
   describeQueryTexts,
   describeUnseenHits,
   isMisfit,
-  ONCE_MENDED,
+  ONCE_FIXED,
   WHY_A_FLOOR,
 } from "../assessment/warming/sentences.ts";
 import { WEEK_HOURS, type Week } from "../assessment/warming/week.ts";
@@ -79,7 +79,7 @@ function curveCards({ warming }: Assessment, savings: WarmingSavings): Part[] {
   const floor = is_floor && soft(WHY_A_FLOOR);
   return [
     card(
-      `Waiting spared against query time spent${isMisfit(savings) ? `, ${ONCE_MENDED}` : ""}`,
+      `Waiting spared against query time spent${isMisfit(savings) ? `, ${ONCE_FIXED}` : ""}`,
       figure(chart),
       soft(
         "Rehearsed on the log. Each point is a setting of MIN_CHANCE, and the last warms each shape's most requested variant every hour.",

@@ -12,28 +12,28 @@ export interface Setting<Value> {
   range: string;
   strict: z.ZodType<Value>;
   /** The nearest allowed value, or undefined for a wrong type. */
-  mend(value: unknown): Value | undefined;
-  /** Whether `mended` would let more be done than `given` meant to. */
-  widens?(given: unknown, mended: Value): boolean;
+  fix(value: unknown): Value | undefined;
+  /** Whether `fixed` would let more be done than `given` meant to. */
+  widens?(given: unknown, fixed: Value): boolean;
 }
 
 export const flag: Setting<boolean> = {
   fallback: false,
   range: "true or false",
   strict: z.boolean(),
-  mend: () => undefined,
+  fix: () => undefined,
 };
 
 export const idList: Setting<string[]> = {
   fallback: [],
   range: "a list of project ids",
   strict: z.array(projectId),
-  mend: (value) => (Array.isArray(value) ? value.flatMap((id) => projectId.safeParse(id).data ?? []) : undefined),
+  fix: (value) => (Array.isArray(value) ? value.flatMap((id) => projectId.safeParse(id).data ?? []) : undefined),
 };
 
 export const blocklist: Setting<string[]> = {
   ...idList,
-  widens: (given, mended) => [given].flat().filter((id) => id !== null && id !== "").length > mended.length,
+  widens: (given, fixed) => [given].flat().filter((id) => id !== null && id !== "").length > fixed.length,
 };
 
 /**
@@ -43,22 +43,22 @@ export const blocklist: Setting<string[]> = {
 export function limit<Some extends Setting<number>>(direction: "up" | "down", setting: Some): Some {
   return {
     ...setting,
-    widens(given: unknown, mended: number) {
+    widens(given: unknown, fixed: number) {
       const meant = typeof given === "string" ? Number.parseFloat(given) : given;
-      if (typeof meant !== "number" || setting.mend(given) !== undefined) return false;
-      return direction === "up" ? mended > meant : mended < meant;
+      if (typeof meant !== "number" || setting.fix(given) !== undefined) return false;
+      return direction === "up" ? fixed > meant : fixed < meant;
     },
   };
 }
 
-/** A limit for which 0 means no limit. So a bad value that is mended to 0 would lift the limit that it meant to set. */
+/** A limit for which 0 means no limit. So a bad value that is fixed to 0 would lift the limit that it meant to set. */
 export function ceiling<Some extends Setting<number>>(setting: Some): Some {
-  return { ...setting, widens: (given: unknown, mended: number) => given !== null && !mended };
+  return { ...setting, widens: (given: unknown, fixed: number) => given !== null && !fixed };
 }
 
 /** Makes a setting unset by default, so its own default no longer applies. Null unsets it again. */
-export function optional<Value>({ range, strict, mend }: Setting<Value>): Setting<Value | null> {
-  return { fallback: null, range: `${range}, or null`, strict: strict.nullable(), mend };
+export function optional<Value>({ range, strict, fix }: Setting<Value>): Setting<Value | null> {
+  return { fallback: null, range: `${range}, or null`, strict: strict.nullable(), fix };
 }
 
 export function bounded(
@@ -73,7 +73,7 @@ export function bounded(
     max,
     range: `a ${kind} from ${min} to ${max}`,
     strict: z.number().min(min).max(max).refine(isKind),
-    mend: (value) => (isKind(value) ? Math.min(Math.max(Number(value), min), max) : undefined),
+    fix: (value) => (isKind(value) ? Math.min(Math.max(Number(value), min), max) : undefined),
   };
 }
 
@@ -81,19 +81,19 @@ type Definitions = Record<string, Setting<unknown>>;
 export type ValuesOf<Some extends Definitions> = { [Key in keyof Some]: Some[Key]["fallback"] };
 
 /** `notes` says what was not taken as written. */
-export interface Mended<Values> {
+export interface Fixed<Values> {
   settings: Values;
   notes: string[];
-  /** The values that cannot be mended safely. With any, the capability must stay off. */
+  /** The values that cannot be fixed safely. With any, the capability must stay off. */
   unsafe: string[];
 }
 
 /** The defensive read: any input gives usable settings. `nameOf` gives a setting's name in the input. */
-export function mendValues<Some extends Definitions>(
+export function fixValues<Some extends Definitions>(
   definitions: Some,
   input: unknown,
   nameOf = (key: keyof Some & string): string => key,
-): Mended<ValuesOf<Some>> {
+): Fixed<ValuesOf<Some>> {
   const values = isObject(input) ? input : {};
   const notes: string[] = [];
   const unsafe: string[] = [];
@@ -102,11 +102,11 @@ export function mendValues<Some extends Definitions>(
     if (given === undefined) return [key, setting.fallback];
     const parsed = setting.strict.safeParse(given);
     if (parsed.success) return [key, parsed.data];
-    const mended = setting.mend(given) ?? setting.fallback;
+    const fixed = setting.fix(given) ?? setting.fallback;
     const problem = `${nameOf(key)}: ${JSON.stringify(given)} is not ${setting.range}`;
-    notes.push(`${problem}; using ${JSON.stringify(mended)}`);
-    if (setting.widens?.(given, mended)) unsafe.push(problem);
-    return [key, mended];
+    notes.push(`${problem}; using ${JSON.stringify(fixed)}`);
+    if (setting.widens?.(given, fixed)) unsafe.push(problem);
+    return [key, fixed];
   });
   return { settings: Object.fromEntries(entries), notes, unsafe };
 }

@@ -3,11 +3,11 @@ import sql from "sql-template-tag";
 import { expect, test } from "vitest";
 import { usePostgres } from "../../test/support/use-postgres.ts";
 import { withUserNames } from "../warming/settings.ts";
-import { checkChanges, mendSettings } from "./settings.ts";
+import { checkChanges, fixSettings } from "./settings.ts";
 import { importSettings, readSettings } from "./store.ts";
 
 const postgres = await usePostgres();
-const DEFAULTS = mendSettings({}).settings;
+const DEFAULTS = fixSettings({}).settings;
 
 test.each([
   [{ refresh_days: 91 }, /refresh_days must be a whole number from 1 to 90/],
@@ -56,7 +56,7 @@ test("whatever is stored, the read is a valid write", async () => {
   );
   await fc.assert(
     fc.property(payloads, (payload) => {
-      const { settings } = mendSettings(payload);
+      const { settings } = fixSettings(payload);
       expect(checkChanges(DEFAULTS, withUserNames(settings))).toEqual(withUserNames(settings));
     }),
     { seed: 1 },
@@ -65,7 +65,7 @@ test("whatever is stored, the read is a valid write", async () => {
 
 const PAYLOAD = { enabled: true, team_allowlist: [2], refresh_days: 400, model: "x" };
 test.each([PAYLOAD, JSON.stringify(PAYLOAD), { "signals-scout-suggestions": PAYLOAD }])(
-  "an import replaces the payload and says what it mended: %#",
+  "an import replaces the payload and says what it fixed: %#",
   async (input) => {
     await postgres.set({ audit_share: 0.5, WEB_ANALYTICS_WARMING_DAYS: 2 });
     const { settings, notes } = await importSettings(postgres.db, input);
@@ -102,7 +102,7 @@ test.each([
   { max_children_per_tick: 2.5 },
   { daily_budget_usd: "$50" },
   { daily_budget_usd: -1 },
-])("an import of %j is refused, since mending it would allow more", async (bad) => {
+])("an import of %j is refused, since fixing it would allow more", async (bad) => {
   const before = await postgres.set({ team_blocklist: ["7"] });
   await expect(importSettings(postgres.db, { enabled: true, ...bad })).rejects.toThrow(Object.keys(bad)[0]);
   expect(await readSettings(postgres.db)).toEqual(before);

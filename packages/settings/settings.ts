@@ -1,11 +1,11 @@
 // Both capabilities' settings as the one list that an operator sees.
 
 import { InputError } from "../runtime/errors.ts";
-import type { Mended, Setting } from "../runtime/settings.ts";
+import type { Fixed, Setting } from "../runtime/settings.ts";
 import type { ScanSettings } from "../suggestions/settings.ts";
-import { mendScanSettings, refuseUnreachableThreshold, SCAN_SETTINGS } from "../suggestions/settings.ts";
+import { fixScanSettings, refuseUnreachableThreshold, SCAN_SETTINGS } from "../suggestions/settings.ts";
 import type { WarmingSettings } from "../warming/settings.ts";
-import { mendWarmingSettings, WARMING_SETTINGS, withUserNames } from "../warming/settings.ts";
+import { fixWarmingSettings, WARMING_SETTINGS, withUserNames } from "../warming/settings.ts";
 
 /** By the names that users know. */
 const SETTINGS = withUserNames<Setting<unknown>>({ ...SCAN_SETTINGS, ...WARMING_SETTINGS });
@@ -15,8 +15,8 @@ function settingNamed(key: string): Setting<unknown> | undefined {
   return Object.hasOwn(SETTINGS, key) ? SETTINGS[key] : undefined;
 }
 
-export function mendSettings(values: Record<string, unknown>): Mended<Settings> {
-  const [scans, warming] = [mendScanSettings(values), mendWarmingSettings(values)];
+export function fixSettings(values: Record<string, unknown>): Fixed<Settings> {
+  const [scans, warming] = [fixScanSettings(values), fixWarmingSettings(values)];
   const ignored = Object.keys(values)
     .filter((key) => !settingNamed(key))
     .map((key) => `${key}: ignored, as there is no such setting`);
@@ -44,7 +44,7 @@ export function checkChanges(current: Settings, changes: Record<string, unknown>
 
 /** The settings as they would be after `changes`, which have users' names. */
 export function withChanges(current: Settings, changes: Record<string, unknown>): Settings {
-  return mendSettings({ ...withUserNames(current), ...checkChanges(current, changes) }).settings;
+  return fixSettings({ ...withUserNames(current), ...checkChanges(current, changes) }).settings;
 }
 
 export function rangeOf(name: string): string | undefined {

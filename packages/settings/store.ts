@@ -6,7 +6,7 @@ import type { Postgres } from "../runtime/postgres.ts";
 import { readStoredSettings } from "../runtime/settings.ts";
 import { PAYLOAD, SCAN_SETTINGS } from "../suggestions/settings.ts";
 import { WARMING_SETTINGS, withUserNames } from "../warming/settings.ts";
-import { checkChanges, mendSettings, type Settings } from "./settings.ts";
+import { checkChanges, fixSettings, type Settings } from "./settings.ts";
 
 const WARMING_ROWS = withUserNames(WARMING_SETTINGS);
 
@@ -21,7 +21,7 @@ export async function readStoredValues(db: Postgres): Promise<Record<string, unk
 }
 
 export async function readSettings(db: Postgres): Promise<Settings> {
-  return mendSettings(await readStoredValues(db)).settings;
+  return fixSettings(await readStoredValues(db)).settings;
 }
 
 /** Changes whenever any setting does. */
@@ -55,7 +55,7 @@ export async function editSettings(
   for (;;) {
     const [seen] = await db.rows(z.object({ version: z.string() }), sql`select ${VERSION} as version`);
     const stored = await readStoredValues(db);
-    const before = mendSettings(stored).settings;
+    const before = fixSettings(stored).settings;
     const statement = upsert(checkChanges(before, changesFor(stored)), sql`${VERSION} = ${seen?.version}`);
     // Under warming's lock, since a large import can hold that of the scans for a while.
     const written = await db.with({ lock: "warming" }).inTurn(z.unknown(), statement);
@@ -74,10 +74,10 @@ export async function importSettings(db: Postgres, input: unknown): Promise<{ se
   const { [PAYLOAD]: named, ...rest } = isObject(document) ? document : { [PAYLOAD]: null };
   const payload = named === undefined ? {} : unquoted(named);
   const values = { ...rest, ...(isObject(payload) && payload) };
-  const { settings, notes, unsafe } = mendSettings(values);
+  const { settings, notes, unsafe } = fixSettings(values);
   if (unsafe.length)
     throw new InputError(
-      `${unsafe.join("; ")}. Its default would allow more than the file does, so nothing was imported. Mend it and import again.`,
+      `${unsafe.join("; ")}. Its default would allow more than the file does, so nothing was imported. Fix it and import again.`,
     );
   const changes = only(only(WARMING_ROWS, values), withUserNames(settings));
 

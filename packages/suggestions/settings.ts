@@ -1,14 +1,14 @@
 import { InputError } from "../runtime/errors.ts";
 import type { Postgres } from "../runtime/postgres.ts";
-import type { Mended, ValuesOf } from "../runtime/settings.ts";
+import type { Fixed, ValuesOf } from "../runtime/settings.ts";
 import {
   blocklist,
   bounded,
   ceiling,
+  fixValues,
   flag,
   idList,
   limit,
-  mendValues,
   readStoredSettings,
 } from "../runtime/settings.ts";
 
@@ -45,8 +45,8 @@ function datesInWindow(settings: ScanSettings): number {
   return settings.activity_window_days + 1;
 }
 
-export function mendScanSettings(input: unknown): Mended<ScanSettings> {
-  const { settings, notes, unsafe } = mendValues(SCAN_SETTINGS, input);
+export function fixScanSettings(input: unknown): Fixed<ScanSettings> {
+  const { settings, notes, unsafe } = fixValues(SCAN_SETTINGS, input);
   if (unsafe.length) settings.enabled = false;
   if (settings.min_active_days_in_window > datesInWindow(settings)) {
     settings.min_active_days_in_window = datesInWindow(settings);
@@ -64,5 +64,5 @@ export function refuseUnreachableThreshold(settings: ScanSettings): void {
 }
 
 export async function readScanSettings(db: Postgres): Promise<ScanSettings> {
-  return mendScanSettings((await readStoredSettings(db))[PAYLOAD]).settings;
+  return fixScanSettings((await readStoredSettings(db))[PAYLOAD]).settings;
 }

@@ -1,12 +1,12 @@
 import type { Postgres } from "../runtime/postgres.ts";
-import type { Mended, ValuesOf } from "../runtime/settings.ts";
+import type { Fixed, ValuesOf } from "../runtime/settings.ts";
 import {
   blocklist,
   bounded,
   ceiling,
+  fixValues,
   flag,
   limit,
-  mendValues,
   optional,
   readStoredSettings,
 } from "../runtime/settings.ts";
@@ -47,12 +47,12 @@ export function withUserNames<Value>(values: Record<string, Value>): Record<stri
 }
 
 /** `input` has users' names. */
-export function mendWarmingSettings(input: unknown): Mended<WarmingSettings> {
-  const mended = mendValues(WARMING_SETTINGS, input, userName);
-  if (mended.unsafe.length) mended.settings.WARMING_ENABLED = false;
-  return mended;
+export function fixWarmingSettings(input: unknown): Fixed<WarmingSettings> {
+  const fixed = fixValues(WARMING_SETTINGS, input, userName);
+  if (fixed.unsafe.length) fixed.settings.WARMING_ENABLED = false;
+  return fixed;
 }
 
 export async function readWarmingSettings(db: Postgres): Promise<WarmingSettings> {
-  return mendWarmingSettings(await readStoredSettings(db)).settings;
+  return fixWarmingSettings(await readStoredSettings(db)).settings;
 }

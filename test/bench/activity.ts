@@ -1,7 +1,7 @@
 import { deepStrictEqual, equal } from "node:assert";
 import * as z from "zod";
 import { DAY } from "../../packages/runtime/time.ts";
-import { mendSettings } from "../../packages/settings/settings.ts";
+import { fixSettings } from "../../packages/settings/settings.ts";
 import { judgeActivity } from "../../packages/suggestions/checking/activity.ts";
 import { connectEventsTable } from "../../packages/suggestions/projects/events-table.ts";
 import { range, seeded } from "../support/random.ts";
@@ -49,7 +49,7 @@ async function compare(world: World, name: string) {
   const totals = { ours: 0, plain: 0, quiet: 0, letThrough: 0, floor: 0 };
   for (const id of range(100).map((n) => String(n * 10))) {
     const ours = await reading(world, () =>
-      judgeActivity(table, { id, family: [id], allowlisted: false }, mendSettings({}).settings, world.time),
+      judgeActivity(table, { id, family: [id], allowlisted: false }, fixSettings({}).settings, world.time),
     );
     const plain = await reading(world, () =>
       table.clickhouse.one(z.object({ events: z.coerce.number(), active_days: z.coerce.number() }), {

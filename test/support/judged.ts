@@ -3,7 +3,7 @@
 import { findForWarming } from "../../packages/assessment/warming/findings.ts";
 import type { LogRow } from "../../packages/hosts/local/clickhouse-tables.ts";
 import { stableFraction } from "../../packages/runtime/hash.ts";
-import { mendSettings } from "../../packages/settings/settings.ts";
+import { fixSettings } from "../../packages/settings/settings.ts";
 import { readSettings } from "../../packages/settings/store.ts";
 import { checkProfile } from "../../packages/warming/application/profile.ts";
 import { KIND } from "../../packages/warming/ingest/demand.ts";
@@ -100,7 +100,7 @@ export async function liveWarms(
   const warms: (Warm & { variant_id: string; cost_ms: number; covered_until: number })[] = [];
   await rehearse(
     { log, hitsSeen, ttl, from, until, share: 1 },
-    mendSettings({ WEB_ANALYTICS_WARMING_ENABLED: true, ...settings }).settings,
+    fixSettings({ WEB_ANALYTICS_WARMING_ENABLED: true, ...settings }).settings,
     {
       learnEvery: 86_400,
       onWarm: (at, { project_id, query, variant_id }, { cost_ms, fresh_until }) =>
@@ -170,7 +170,7 @@ export function traceOf(log: Logged[], days: number, fresh: number | object[] = 
   return { profile, variants, until: FIRST_DAY + days * DAY, share: 1, warmed_days: 0, flaws: {}, untagged: null };
 }
 
-export const DEFAULT_SETTINGS = mendSettings({}).settings;
+export const DEFAULT_SETTINGS = fixSettings({}).settings;
 
 /** As `claimAndTruth`, but in memory, and for the settings in force alone. What does not fit is not played. */
 export async function quickClaim(asks: Ask[], application: Application, days: number, stated?: number | object[]) {

@@ -1,6 +1,6 @@
 // Days of warming in front of one of the judge's caches, planned and settled in memory by the product's own rules.
 // The application logs no hits.
-import { mendSettings } from "../../packages/settings/settings.ts";
+import { fixSettings } from "../../packages/settings/settings.ts";
 import { SEAL_SECONDS } from "../../packages/warming/ingest/slices.ts";
 import { judgeLatest, type SettledPass } from "../../packages/warming/payoff/missed.ts";
 import { type PastWarm, payoffOf } from "../../packages/warming/payoff/settle.ts";
@@ -42,7 +42,7 @@ async function warmInMemory(cache: RealCache, { seed, projects, days }: Trial) {
   });
 
   const warms: PastWarm[] = [];
-  const { settings } = mendSettings({ WEB_ANALYTICS_WARMING_ENABLED: true });
+  const { settings } = fixSettings({ WEB_ANALYTICS_WARMING_ENABLED: true });
   await replay({ log, hitsSeen: false, ttl, from: WARMED_FROM, until: WARMED_FROM + days * DAY, share: 1 }, settings, {
     learnEvery: DAY,
     forecastsReads: true,

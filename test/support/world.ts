@@ -47,7 +47,7 @@ export type Fault = (call: Call) => Response | undefined | Promise<Response | un
 /** Under 500, so that no SDK spends real time on retries. */
 export const outage = () => Response.json({ message: "injected outage" }, { status: 400 });
 
-/** One that no second try would mend. */
+/** One that no second try would fix. */
 const clickHouseOutage = () => new Response("Code: 159. DB::Exception: injected. (TIMEOUT_EXCEEDED)", { status: 500 });
 
 /** An answer whose connection breaks. */

@@ -88,13 +88,13 @@ function fromFleet({ projects, skipped, bill, price, scans_avoided_a_month }: Sc
 function withoutEligible(settings: ScanSettings): Unjudged {
   const reason = "No project is eligible, so none would be scanned.";
   const approve = "A project is scanned only if it is registered with ai_approved, and is not on team_blocklist.";
-  if (settings.eligibility_tier === 4) return { reason, advice: { kind: "mend", text: approve } };
+  if (settings.eligibility_tier === 4) return { reason, advice: { kind: "fix", text: approve } };
   const text = `Open every tier, so that projects need not be set up or engaged. ${approve}`;
-  return { reason, advice: { kind: "mend", text, set: { eligibility_tier: 4 } } };
+  return { reason, advice: { kind: "fix", text, set: { eligibility_tier: 4 } } };
 }
 
 const SWITCH_ON: Advice = {
-  kind: "mend",
+  kind: "fix",
   text: "Switch scans on. While they are off, no project is checked, scanned or audited.",
   set: { enabled: true },
 };

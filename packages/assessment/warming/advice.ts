@@ -100,7 +100,7 @@ function lengthenTtl({ lives: ttls, cache, has_durations }: LogSavings): Advice 
   );
   if (!longer) return undefined;
   return {
-    kind: "mend",
+    kind: "fix",
     text: `A cache comes first: one that keeps results for ${ttlInWords(longer.seconds)} would spare ${wholePercent(longer.cache_alone ?? 0)} of the logged ${has_durations ? "query time" : "requests"} by itself, and ${wholePercent(longer.with_warming ?? 0)} with warming.`,
   };
 }
@@ -132,8 +132,8 @@ export function adviseOnWarming(
   const { policies, cause, already_warming, is_floor } = savings;
   if (isMisfit(savings))
     return {
-      kind: "mend",
-      text: `Mend the cache first, since the log shows that it does not do its job. ${describeCaches(savings)}`.trim(),
+      kind: "fix",
+      text: `Fix the cache first, since the log shows that it does not do its job. ${describeCaches(savings)}`.trim(),
     };
   const longerTtl = lengthenTtl(savings);
   if (longerTtl) return longerTtl;
@@ -141,7 +141,7 @@ export function adviseOnWarming(
   // No setting makes up for dates that the profile does not list, or for times that are not rounded.
   const gainsByDates = (savings.with_dates?.waiting_saved ?? 0) >= judged.waiting_saved + WORTH_A_WORD;
   if (gainsByDates || savings.unrounded_share >= 0.5)
-    return { kind: "mend", text: describeQueryTexts(savings).join(" ") };
+    return { kind: "fix", text: describeQueryTexts(savings).join(" ") };
   if (savings.untagged && !cause) {
     const text = `Tag the application's queries, so that they can be warmed. By this estimate, that would spare ${describeSpared(savings)}. docs/application.md shows how.`;
     return { kind: "gain", text };

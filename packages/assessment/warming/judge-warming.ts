@@ -24,8 +24,8 @@ import {
   describeWarmingSavings,
   hoursInWords,
   isMisfit,
-  ONCE_MENDED,
-  ONLY_ONCE_MENDED,
+  ONCE_FIXED,
+  ONLY_ONCE_FIXED,
   WHY_A_FLOOR,
 } from "./sentences.ts";
 
@@ -82,7 +82,7 @@ function waitingFigure(savings: LogSavings, settings: WarmingSettings): Figure {
   // A warm can expire sooner than the user's own result would have, so warming can also add to the waiting.
   const [bound, way] = inForce.page_waiting_saved > -0.005 ? ["At least", "less"] : ["At most", "more"];
   return {
-    label: isMisfit(savings) ? `${WAITING}, ${ONCE_MENDED}` : WAITING,
+    label: isMisfit(savings) ? `${WAITING}, ${ONCE_FIXED}` : WAITING,
     value: is_floor ? `${bound} ${share} ${way}` : `${share} ${way}`,
     detail: `${condition}${has_durations ? hours : ""} ${over}, as rehearsed on the log.`,
     caveats,
@@ -120,8 +120,8 @@ export function judgeWarming(findings: WarmingFindings, subject: Subject): Verdi
   };
   // What was measured goes before what a rehearsal can only give a floor for.
   const measured = payoff.total?.measured ? fromPasses(payoff.total).slice(0, 1) : [];
-  const mendCache: Advice | undefined =
-    misses.isAlarming && misses.note ? { kind: "mend", text: misses.note } : undefined;
+  const fixCache: Advice | undefined =
+    misses.isAlarming && misses.note ? { kind: "fix", text: misses.note } : undefined;
 
   if (!rehearsed || !ttls) {
     const { reason, advice } = findings.unjudged as Unjudged;
@@ -130,7 +130,7 @@ export function judgeWarming(findings: WarmingFindings, subject: Subject): Verdi
       sentences: [],
       leading: [...measured, waiting, ttlFigure(ttls)],
       ...(ofPasses || { basis: reason, figures: [] }),
-      advice: mendCache ?? advice,
+      advice: fixCache ?? advice,
       label,
     };
   }
@@ -144,18 +144,18 @@ export function judgeWarming(findings: WarmingFindings, subject: Subject): Verdi
     value: "Do not fit",
     detail: describeMisfit(savings),
   };
-  const premise = misfit ? `${ONLY_ONCE_MENDED} ` : "";
+  const premise = misfit ? `${ONLY_ONCE_FIXED} ` : "";
   const basis = `${premise}Rehearsed on ${duration(to.getTime() - from.getTime())} of your log, up to ${when(to)}. ${A_WARM}`;
   return {
     sentences: [
-      ...(mendCache ? [mendCache.text] : []),
+      ...(fixCache ? [fixCache.text] : []),
       ...(recentPayoff.total?.measured ? [...earned, ...ofLog] : [...ofLog, ...earned]),
     ],
     leading: misfit
       ? [misfit, waitingFigure(savings, settings)]
       : [...(is_floor ? measured : []), waitingFigure(savings, settings), ttlFigure(ttls)],
     ...(ofPasses && cache.life_seconds ? ofPasses : { basis, figures: fromRehearsal(savings) }),
-    advice: mendCache ?? adviseOnWarming(savings, limits, settings, isDeployed(subject)),
+    advice: fixCache ?? adviseOnWarming(savings, limits, settings, isDeployed(subject)),
     label,
   };
 }

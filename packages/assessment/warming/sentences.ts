@@ -17,8 +17,8 @@ export function hoursInWords(hours: number): string {
   return duration(hours * HOUR);
 }
 
-export const ONCE_MENDED = "once the cache is mended";
-export const ONLY_ONCE_MENDED = `These figures hold only ${ONCE_MENDED}.`;
+export const ONCE_FIXED = "once the cache is fixed";
+export const ONLY_ONCE_FIXED = `These figures hold only ${ONCE_FIXED}.`;
 
 export function isMisfit({ fit }: WarmingSavings): boolean {
   return fit?.fits === false;
@@ -81,8 +81,8 @@ export function describeWarmingSavings(savings: WarmingSavings): string {
   const hours = ` (${hoursInWords(inForce.page_waiting_saved_hours)} of ${hoursInWords(page_waiting_hours)})`;
   const people = `${wholePercent(inForce.page_waiting_saved)} of their waiting for pages ${over}${has_durations ? hours : ""}`;
   if (isMisfit(savings)) {
-    const mended = cache.life_seconds > 0 && `Only ${ONCE_MENDED} would warming spare people ${people}.`;
-    return [describeMisfit(savings), describeCaches(savings), mended].filter(Boolean).join(" ");
+    const fixed = cache.life_seconds > 0 && `Only ${ONCE_FIXED} would warming spare people ${people}.`;
+    return [describeMisfit(savings), describeCaches(savings), fixed].filter(Boolean).join(" ");
   }
   if (is_floor) return `${WHY_A_FLOOR} It spares people ${people}.`;
   if (cause) return `Warming would have saved next to nothing ${over}. ${cause}`;
@@ -117,7 +117,7 @@ export function describeQueryTexts(savings: LogSavings): string[] {
     : `warming would spare people ${wholePercent(with_dates?.page_waiting_saved ?? 0)} of their waiting`;
   return [
     with_dates &&
-      `These queries hold dates that move, so each day's is new and is never warm. With "dates": ${JSON.stringify(date_fields)} in the profile, ${saves}${isMisfit(savings) ? `, ${ONCE_MENDED}` : ""}.`,
+      `These queries hold dates that move, so each day's is new and is never warm. With "dates": ${JSON.stringify(date_fields)} in the profile, ${saves}${isMisfit(savings) ? `, ${ONCE_FIXED}` : ""}.`,
     describeUnrounded(unrounded_share),
     untagged?.note,
   ].filter((sentence) => typeof sentence === "string");

@@ -10,7 +10,7 @@ import { type Stack, startStack } from "../../hosts/local/stack.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import { connectRedis } from "../../runtime/redis.ts";
 import { SECOND } from "../../runtime/time.ts";
-import { checkChanges, mendSettings } from "../../settings/settings.ts";
+import { checkChanges, fixSettings } from "../../settings/settings.ts";
 import { changeSettings, readStoredValues } from "../../settings/store.ts";
 import { connectDecider } from "../../suggestions/outcomes/outbox.ts";
 import { manualTick, runTick } from "../../suggestions/planning/planner.ts";
@@ -113,7 +113,7 @@ export function addLocal(cli: Cli): void {
       const { host, db } = stack;
       try {
         const stored = await readStoredValues(db);
-        const changes = checkChanges(mendSettings(stored).settings, parseAssignments(options.set, stored));
+        const changes = checkChanges(fixSettings(stored).settings, parseAssignments(options.set, stored));
         // The functions would find a missing secret too, but only once they have work.
         if (env.SCAN_URL) connectAgent(host);
         // A log file replaces the demand, so it would be merged for nothing.
@@ -122,7 +122,7 @@ export function addLocal(cli: Cli): void {
         const gaps = await loadData({ ...cli, signal }, stack, files);
         const settings = await changeSettings(db, changes);
         await resumeWork(stack);
-        await saveOr(stack, dir, "The folder keeps its earlier tables. Mend the cause, and start again.", true);
+        await saveOr(stack, dir, "The folder keeps its earlier tables. Fix the cause, and start again.", true);
         stack.startPolling();
         await replaceFile(join(dir, "env"), dotenv(host.env));
         showAnswer(cli, gaps, { url: host.env.FORERUNNER_URL, env: join(dir, "env") }, () => [

@@ -141,7 +141,7 @@ export function addStatus(cli: Cli): void {
           Boolean(tick?.guard_tripped) &&
             `The row guard tripped on ${tick?.guard_tripped} of the last tick's checks: they would have read more than ACTIVITY_GUARD_ROWS rows. Those projects were scanned, though they may be quiet. \`forerunner doctor\` checks the table's primary key, which is the usual cause.`,
           queues.some(([, depth]) => depth.dead_letters) &&
-            "A dead letter is a message that failed five times. `forerunner doctor` looks for the cause. Once that is mended, `forerunner replay` tries them again.",
+            "A dead letter is a message that failed five times. `forerunner doctor` looks for the cause. Once that is fixed, `forerunner replay` tries them again.",
         ],
       );
     });

@@ -3,7 +3,7 @@ import type { Stack } from "../../hosts/local/stack.ts";
 import { startStack } from "../../hosts/local/stack.ts";
 import { InputError } from "../../runtime/errors.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
-import { checkChanges, mendSettings } from "../../settings/settings.ts";
+import { checkChanges, fixSettings } from "../../settings/settings.ts";
 import { changeSettings, readSettings } from "../../settings/store.ts";
 import { withUserNames } from "../../warming/settings.ts";
 import { parseAssignments, settingsAsIf } from "../assignments.ts";
@@ -28,7 +28,7 @@ export async function throwawayStack(
   options: DataOptions,
   env = inheritedEnv(cli, options),
 ): Promise<Stack & Subject> {
-  const changes = checkChanges(mendSettings({}).settings, { ...TRY_SETTINGS, ...parseAssignments(options.set) });
+  const changes = checkChanges(fixSettings({}).settings, { ...TRY_SETTINGS, ...parseAssignments(options.set) });
   const host = commandHost(cli, env, clockOffset(options));
   const files = await openData(cli, options, env);
   cli.progress("Starting the local stack");
@@ -41,7 +41,7 @@ export async function throwawayStack(
     ...stack,
     kind: stack.embedded ? "files" : "server",
     settings: await changeSettings(stack.db, changes),
-    before: mendSettings(TRY_SETTINGS).settings,
+    before: fixSettings(TRY_SETTINGS).settings,
     assignments: options.set ?? [],
     has: {
       events: hasTables || Boolean(options.events),

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { range, seeded } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
 import { DAY } from "../../runtime/time.ts";
-import { mendSettings } from "../../settings/settings.ts";
+import { fixSettings } from "../../settings/settings.ts";
 import { connectEventsTable } from "../projects/events-table.ts";
 import { judgeActivity } from "./activity.ts";
 
@@ -11,7 +11,7 @@ const judge = (id: string, settings = {}, env = {}) =>
   judgeActivity(
     connectEventsTable({ ...world.host.env, ...env }),
     { id, family: [id], allowlisted: false },
-    mendSettings(settings).settings,
+    fixSettings(settings).settings,
     world.time,
   );
 

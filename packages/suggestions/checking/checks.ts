@@ -7,7 +7,7 @@ import type { Postgres } from "../../runtime/postgres.ts";
 import { recordRuns } from "../outcomes/runs.ts";
 import { closedGate, gate, isDueAndFree, listed, OPEN_STATES } from "../projects/eligibility.ts";
 import { familyIds } from "../projects/projects.ts";
-import { mendScanSettings, type ScanSettings } from "../settings.ts";
+import { fixScanSettings, type ScanSettings } from "../settings.ts";
 import { counts } from "./changes.ts";
 import type { Verdict } from "./judge-candidate.ts";
 
@@ -22,7 +22,7 @@ const openCheckRow = z.object({
   last_counts: counts.nullable(),
   closed_gate: gate.nullable(),
   /** The settings that its tick read. */
-  settings: z.unknown().transform((stored) => mendScanSettings(stored).settings),
+  settings: z.unknown().transform((stored) => fixScanSettings(stored).settings),
 });
 export type Check = z.infer<typeof openCheckRow>;
 

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { mendSettings } from "../../settings/settings.ts";
+import { fixSettings } from "../../settings/settings.ts";
 import { adviseOnThresholds, emptyPercent } from "./advice.ts";
 
-const { settings } = mendSettings({});
+const { settings } = fixSettings({});
 
 /** Each rule is its events and days, the share of empty scans that it removes, and of useful ones that it loses. */
 function backtestOf(empty_share: number, ...rules: number[][]) {

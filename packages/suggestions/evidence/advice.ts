@@ -111,7 +111,7 @@ export function adviseOnThresholds(backtest: Backtest, settings: ScanSettings, a
   }
   const action = isSameRule(best, NO_RULE) ? "Stop skipping projects" : `Skip projects with ${ruleName(best)}`;
   return {
-    kind: present.productive_lost > MOST_LOST ? "mend" : "gain",
+    kind: present.productive_lost > MOST_LOST ? "fix" : "gain",
     text:
       `${action}. Played on past scans, that leaves ${emptyPercent(best.empty_share_after)} finding nothing, and loses ${percent(best.productive_lost)} of the useful ones. ` +
       `Those figures are ${emptyPercent(present.empty_share_after)} and ${percent(present.productive_lost)} ${skipping(present)}.`,

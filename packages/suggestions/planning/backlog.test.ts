@@ -3,11 +3,11 @@ import { expect, test } from "vitest";
 import { range } from "../../../test/support/random.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
 import { DAY, HOUR } from "../../runtime/time.ts";
-import { checkChanges, mendSettings } from "../../settings/settings.ts";
+import { checkChanges, fixSettings } from "../../settings/settings.ts";
 import { readBacklog, shortfallOf } from "./backlog.ts";
 
 const world = await useWorld();
-const DEFAULTS = mendSettings({}).settings;
+const DEFAULTS = fixSettings({}).settings;
 const fleet = (eligible: number, quiet_share: number, usual_cost_usd = null) => ({
   eligible,
   quiet_share,

@@ -117,8 +117,8 @@ export function shortfallOf(
 function adviseOnShortfall({ round_days, raise }: Shortfall, { quiet_share }: Backlog, settings: ScanSettings): Advice {
   const problem = `The ticks cannot keep up. With ${wholePercent(quiet_share)} of projects skipped, reaching them all takes ${duration(round_days * DAY)}, where refresh_days is ${settings.refresh_days}.`;
   return Object.keys(raise).length
-    ? { kind: "mend", text: problem, set: raise }
-    : { kind: "mend", text: `${problem} No setting is large enough: lower eligibility_tier.` };
+    ? { kind: "fix", text: problem, set: raise }
+    : { kind: "fix", text: `${problem} No setting is large enough: lower eligibility_tier.` };
 }
 
 export interface JudgedBacklog {

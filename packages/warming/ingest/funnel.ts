@@ -65,7 +65,7 @@ function stepsOf(reader: Reader, project: string | undefined): Step[] {
   const { tag } = reader.profile;
   const passes = (name: FilterName): string => testOf(requestFilters(reader)[name]);
   const ownProfile = postHogPrefix(reader.profile) === undefined;
-  const mend = (key: string): string =>
+  const fix = (key: string): string =>
     ownProfile
       ? `Set tag.${key} in the profile to one of the fields that they do hold.`
       : `That is PostHog's tag. For another application, write a profile with your own tag.${key}, and give it with --application FILE or APPLICATION.`;
@@ -79,7 +79,7 @@ function stepsOf(reader: Reader, project: string | undefined): Step[] {
     {
       step: `with a project in "${tag.project}"`,
       test: passes("project"),
-      advice: `No comment has a project in "${tag.project}". ${mend("project")} ${SEE_DOCS} ${OR_UNTAGGED}`,
+      advice: `No comment has a project in "${tag.project}". ${fix("project")} ${SEE_DOCS} ${OR_UNTAGGED}`,
     },
     project !== undefined && {
       step: OF_PROJECT,
@@ -89,7 +89,7 @@ function stepsOf(reader: Reader, project: string | undefined): Step[] {
     {
       step: `with a query in "${tag.query}"`,
       test: passes("query"),
-      advice: `No such comment has a query of up to 256 KiB in "${tag.query}". It must be all that is needed to ask again. ${mend("query")} ${SEE_DOCS} ${OR_UNTAGGED}`,
+      advice: `No such comment has a query of up to 256 KiB in "${tag.query}". It must be all that is needed to ask again. ${fix("query")} ${SEE_DOCS} ${OR_UNTAGGED}`,
     },
     Object.keys(tag.only).length > 0 && {
       step: "that meet tag.only",

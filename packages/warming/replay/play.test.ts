@@ -4,13 +4,13 @@ import type { Request } from "../../../test/support/habits.ts";
 import { asLoggedVariants, fleetRequests, isOfPeople, waitedFrom, zoneOf } from "../../../test/support/habits.ts";
 import { range } from "../../../test/support/random.ts";
 import { epochSeconds } from "../../runtime/time.ts";
-import { mendSettings } from "../../settings/settings.ts";
+import { fixSettings } from "../../settings/settings.ts";
 import { learn } from "../forecast/learn.ts";
 import type { Playing } from "./play.ts";
 import { play as rehearse } from "./play.ts";
 
 const FROM = epochSeconds(START) - 28 * 86_400;
-const DEFAULTS = mendSettings({ WEB_ANALYTICS_WARMING_ENABLED: true }).settings;
+const DEFAULTS = fixSettings({ WEB_ANALYTICS_WARMING_ENABLED: true }).settings;
 
 function play(requests: Request[], hitsSeen: boolean, days: number, observer: Playing = {}, settings = {}, ttl = 3600) {
   const rehearsal = {

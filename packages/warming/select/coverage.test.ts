@@ -3,11 +3,11 @@ import { expect, test } from "vitest";
 import { START } from "../../../test/support/clock.ts";
 import { range } from "../../../test/support/random.ts";
 import { KIND } from "../ingest/demand.ts";
-import { mendWarmingSettings } from "../settings.ts";
+import { fixWarmingSettings } from "../settings.ts";
 import { measureCoverage } from "./coverage.ts";
 import { candidatesOf } from "./cut.ts";
 
-const DEFAULTS = mendWarmingSettings({}).settings;
+const DEFAULTS = fixWarmingSettings({}).settings;
 const first = START.getTime() / 1000 - 3600;
 const variant = (shape_id: string, variant_id: string, count: number) => ({
   shape_id,

@@ -128,7 +128,7 @@ test.each([
 });
 
 test.each([401, 403])(
-  "a token that every project rejects with %i stops the pass and raises the alarm; once mended, nothing is backed off",
+  "a token that every project rejects with %i stops the pass and raises the alarm; once fixed, nothing is backed off",
   async (code) => {
     await addShapes(ids(12), 10);
     application.misbehave = () => status(code);

@@ -2,14 +2,14 @@ import { expect, test } from "vitest";
 import { range } from "../../../test/support/random.ts";
 import { judge } from "../forecast/due.ts";
 import { learn } from "../forecast/learn.ts";
-import { mendWarmingSettings } from "../settings.ts";
+import { fixWarmingSettings } from "../settings.ts";
 import { planWarms } from "./plan.ts";
 
 const HOUR = 3600;
 /** A scheduled pass's time. */
 const NOW = Date.UTC(2026, 2, 16, 12, 5) / 1000;
 const settingsWith = (changes = {}) =>
-  mendWarmingSettings(
+  fixWarmingSettings(
     Object.fromEntries(Object.entries(changes).map(([key, value]) => [`WEB_ANALYTICS_WARMING_${key}`, value])),
   ).settings;
 

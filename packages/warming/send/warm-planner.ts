@@ -61,7 +61,7 @@ async function closeAndReport({ host, db }: WarmPlanner): Promise<void> {
   );
 }
 
-/** It only tells people. Warming goes on, since its warms are what can show that the cache has been mended. */
+/** It only tells people. Warming goes on, since its warms are what can show that the cache has been fixed. */
 async function warnOfMisses({ host, db }: WarmPlanner): Promise<void> {
   const lately = await readLatelyMissed(db, host.now());
   if (!lately?.isAlarming) return;
