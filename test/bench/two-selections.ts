@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import * as z from "zod";
 import { epochSeconds } from "../../packages/runtime/time.ts";
 import { readSettings } from "../../packages/settings/store.ts";
-import { noSigns } from "../../packages/warming/forecast/ttl/observation.ts";
+import { noEvidence } from "../../packages/warming/forecast/ttl/observation.ts";
 import { connectIngesting } from "../../packages/warming/ingest/ingest.ts";
 import { connectQueryLog, LOG_READ_SETTINGS, MAX_READ_SECONDS } from "../../packages/warming/ingest/query-log.ts";
 import { lookbackStart } from "../../packages/warming/ingest/spans.ts";
@@ -18,7 +18,7 @@ export async function selectFromStore(world: World) {
   const settings = await readSettings(world.db);
   const lookback = lookbackStart(settings.DAYS, world.time);
   const span: [number, number] = [lookback, epochSeconds(world.time)];
-  const shapes = chooseShapes(store, { settings, span, lookback }, { sample: [], signs: noSigns(log.profile) });
+  const shapes = chooseShapes(store, { settings, span, lookback }, { sample: [], evidence: noEvidence(log.profile) });
   return Array.fromAsync(shapes, ({ project_id, shape_id, rank, demand, variants }) => ({
     project_id,
     shape_id,

@@ -5,7 +5,7 @@ import * as z from "zod";
 import { connectQueue } from "../../runtime/queue.ts";
 import { connectDecider, publishRuns, sendOwed } from "../../suggestions/outcomes/outbox.ts";
 import { OPEN_STATES } from "../../suggestions/projects/eligibility.ts";
-import { nudgeOpenPass } from "../../warming/send/warmer.ts";
+import { wakeOpenPass } from "../../warming/send/warmer.ts";
 import type { Stack } from "./stack.ts";
 
 /** Sends a message for all that is unfinished; a repeat does no harm. The time spent stopped makes nothing overdue. */
@@ -25,5 +25,5 @@ export async function resumeWork({ host, db }: Stack): Promise<void> {
 
   // The killed sender's lease would otherwise turn the next message away.
   await db.run(sql`delete from leases where name = 'sender'`);
-  await nudgeOpenPass({ host, db, warm: connectQueue(host, "warm") });
+  await wakeOpenPass({ host, db, warm: connectQueue(host, "warm") });
 }

@@ -92,7 +92,7 @@ export async function startJobQueue(
   });
 }
 
-/** Finished jobs are only nudges, so they go soon. */
+/** Finished jobs are only wake-up messages, so they go soon. */
 const KEPT = { deleteAfterSeconds: 3600 };
 
 function queuesAsDeployed(): Queue[] {

@@ -34,11 +34,11 @@ export function largerCluster(clusters: Cluster[], than: number): Cluster | unde
   return clusters.find(({ nodes, has_this_node }) => has_this_node && nodes > than);
 }
 
-const signs = z.object({ is_replicated: z.boolean(), may_be_sharded: z.boolean() });
+const evidence = z.object({ is_replicated: z.boolean(), may_be_sharded: z.boolean() });
 
 /** What any user may see: whether this is Cloud, and the engines of the user's tables. A user with no table sees nothing. */
-function readSigns(clickhouse: ClickHouse): Promise<z.infer<typeof signs>> {
-  return clickhouse.one(signs, {
+function readEvidence(clickhouse: ClickHouse): Promise<z.infer<typeof evidence>> {
+  return clickhouse.one(evidence, {
     sql: `
       SELECT toBool(countIf(match(engine, '^(Replicated|Shared)')) > 0
           OR (SELECT count() FROM system.settings WHERE name = 'cloud_mode' AND value = '1') > 0) AS is_replicated,
@@ -63,7 +63,7 @@ export async function refuseOtherNodes(
       `ClickHouse has ${own.nodes} nodes. ${why} Set QUERY_LOG_CLUSTER=${own.name} to read them all. ${OR_NONE}`,
     );
 
-  const { is_replicated, may_be_sharded } = await readSigns(clickhouse);
+  const { is_replicated, may_be_sharded } = await readEvidence(clickhouse);
   if (!clusters && (is_replicated || may_be_sharded)) {
     throw new ConfigError(
       `ClickHouse may have several nodes, and the user may not read system.clusters to find out. ${why} ` +

@@ -2,8 +2,8 @@
 
 import { SECOND } from "../../runtime/time.ts";
 import type { Computed } from "../forecast/ttl/gaps.ts";
-import type { Observation, Signs } from "../forecast/ttl/observation.ts";
-import { conclude, noSigns, noteComputations, noteHits } from "../forecast/ttl/observation.ts";
+import type { Evidence, Observation } from "../forecast/ttl/observation.ts";
+import { conclude, noEvidence, noteComputations, noteHits } from "../forecast/ttl/observation.ts";
 import type { Ttl, Ttls } from "../forecast/ttl/ttls.ts";
 import { ttlsOf } from "../forecast/ttl/ttls.ts";
 import { KIND } from "../ingest/demand.ts";
@@ -19,7 +19,7 @@ export interface KnownOfCache {
   stored?: Observation;
   /** The median TTL in the application's answers. */
   answered?: number | null;
-  changesOf?: Signs["changesOf"];
+  changesOf?: Evidence["changesOf"];
 }
 
 /** `--hits`: whether the forecast is to see cache hits, whatever the log has. */
@@ -40,17 +40,17 @@ function findTtls(trace: Trace, settings: WarmingSettings, known: KnownOfCache):
   const { stored, answered = null, changesOf } = known;
   const now = new Date(trace.until * SECOND);
   const from = stored ? lookbackStart(settings.DAYS, now) : 0;
-  const signs = noSigns(trace.profile, changesOf);
+  const evidence = noEvidence(trace.profile, changesOf);
   for (const variant of trace.variants) {
     const rows = variant.rows.filter(([time]) => time >= from);
     const demand = rows.filter(isOfUser).length;
     const computations = rows
       .filter(([, kind]) => kind !== KIND.hit)
       .map(([time, kind, ms]): Computed => [kind === KIND.warm, time, time, ms]);
-    noteHits(signs, rows.length - computations.length, demand);
-    if (demand > 1) noteComputations(signs, variant.project_id, { ...variant, demand }, computations);
+    noteHits(evidence, rows.length - computations.length, demand);
+    if (demand > 1) noteComputations(evidence, variant.project_id, { ...variant, demand }, computations);
   }
-  return ttlsOf(trace.profile, settings, conclude(signs, now, stored), answered);
+  return ttlsOf(trace.profile, settings, conclude(evidence, now, stored), answered);
 }
 
 /** FRESH_SECONDS still gives the TTL to rehearse. */

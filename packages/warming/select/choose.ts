@@ -7,7 +7,7 @@ import { SECOND } from "../../runtime/time.ts";
 import type { SampledProject } from "../forecast/sample.ts";
 import { sampledAmong, sampleProject, variantDraw } from "../forecast/sample.ts";
 import type { Computed } from "../forecast/ttl/gaps.ts";
-import type { Signs } from "../forecast/ttl/observation.ts";
+import type { Evidence } from "../forecast/ttl/observation.ts";
 import { noteComputations, noteHits } from "../forecast/ttl/observation.ts";
 import { readChanges } from "../ingest/changes.ts";
 import { barredProjects } from "../ingest/deleted.ts";
@@ -33,7 +33,7 @@ const LATEST_COMPUTATIONS = 100;
 /** What the pass finds besides the selection, in an even sample of the projects. */
 export interface Sampled {
   sample: SampledProject[];
-  signs: Signs;
+  evidence: Evidence;
 }
 
 export interface Choosing {
@@ -45,7 +45,7 @@ export interface Choosing {
 
 interface CandidateVariant extends Omit<Variant, "query">, Pick<QueryDay, "text_id" | "dates"> {
   /** In a sampled project, what the variant shows of the cache within the lookback. */
-  evidence?: { requests: number; computations: Computed[] };
+  computed?: { requests: number; computations: Computed[] };
 }
 
 interface Candidate extends Omit<Shape, "rank" | "variants">, Priority {
@@ -58,7 +58,7 @@ interface CandidateProject {
   shapes: Candidate[];
 }
 
-function evidenceOf(entries: Entry[], lookback: number): CandidateVariant["evidence"] {
+function evidenceOf(entries: Entry[], lookback: number): CandidateVariant["computed"] {
   const requests = requestsIn(entries, lookback);
   const computations = entries
     .filter(({ kind, first }) => kind !== KIND.hit && first >= lookback)
@@ -67,16 +67,21 @@ function evidenceOf(entries: Entry[], lookback: number): CandidateVariant["evide
   return requests > 1 ? { requests, computations } : undefined;
 }
 
-function addToSample({ sample, signs }: Sampled, asked: number[], variants: DemandedVariant[], lookback: number): void {
+function addToSample(
+  { sample, evidence }: Sampled,
+  asked: number[],
+  variants: DemandedVariant[],
+  lookback: number,
+): void {
   const drawn = variants.map(({ variant_id, entries }) => ({ ...historyOf(entries), draw: variantDraw(variant_id) }));
   if (drawn.length) sample.push(sampleProject(asked, drawn));
   for (const { entries } of variants) {
     const hits = entries.filter(({ kind }) => kind === KIND.hit);
-    noteHits(signs, requestsIn(hits, lookback), requestsIn(entries, lookback));
+    noteHits(evidence, requestsIn(hits, lookback), requestsIn(entries, lookback));
   }
 }
 
-/** With `evidenceFrom`, each variant has its evidence from then on. */
+/** With `evidenceFrom`, each variant has its requests and computations from then on. */
 function candidatesAmong(
   variants: DemandedVariant[],
   texts: ProjectDemand["texts"],
@@ -93,7 +98,7 @@ function candidatesAmong(
       text_id,
       dates,
       history: historyOf(entries),
-      evidence: evidenceFrom === undefined ? undefined : evidenceOf(entries, evidenceFrom),
+      computed: evidenceFrom === undefined ? undefined : evidenceOf(entries, evidenceFrom),
     })),
   }));
 }
@@ -105,7 +110,7 @@ async function* findCandidates(
 ): AsyncGenerator<CandidateProject> {
   const barred = await barredProjects(store.db, settings);
   const inSample = sampledAmong((await storedProjects(store, span)).filter((id) => !barred.has(id)));
-  sampled.signs.changesOf = await readChanges(store.db, [...inSample], new Date(span[1] * SECOND), lookback);
+  sampled.evidence.changesOf = await readChanges(store.db, [...inSample], new Date(span[1] * SECOND), lookback);
   for await (const project of readDemand(store, span)) {
     const { project_id, queries, texts } = project;
     if (barred.has(project_id)) continue;
@@ -120,21 +125,21 @@ async function* findCandidates(
 type Ranked = Omit<ChosenShape, "variants"> & Pick<Candidate, "variants">;
 
 /** A variant whose text has gone since it was counted, as by a deletion, is left out. */
-async function withQueries(store: DemandStore, shapes: Ranked[], signs?: Signs): Promise<ChosenShape[]> {
+async function withQueries(store: DemandStore, shapes: Ranked[], evidence?: Evidence): Promise<ChosenShape[]> {
   const projects = new Set(shapes.map(({ project_id }) => project_id));
   const ids = shapes.flatMap(({ variants }) => variants.map(({ text_id }) => text_id));
   const texts = await readTexts(store, [...projects], ids);
   return shapes.flatMap((shape) => {
-    const variants = shape.variants.flatMap(({ text_id, dates, evidence, ...variant }) => {
+    const variants = shape.variants.flatMap(({ text_id, dates, computed, ...variant }) => {
       const query = queryOf({ text_id, dates }, texts);
       if (!query) return [];
       // Only now, since it takes the query to tell which entry of the profile's `fresh` it falls under.
-      if (evidence && signs)
+      if (computed && evidence)
         noteComputations(
-          signs,
+          evidence,
           shape.project_id,
-          { ...variant, query, demand: evidence.requests },
-          evidence.computations,
+          { ...variant, query, demand: computed.requests },
+          computed.computations,
         );
       return { ...variant, query };
     });
@@ -169,7 +174,7 @@ export async function* chooseShapes(
     }
   }
   for await (const shapes of inBatches(selected(), { count: SHAPES_A_FETCH }))
-    yield* await withQueries(store, shapes, sampled.signs);
+    yield* await withQueries(store, shapes, sampled.evidence);
 }
 
 /** One project's candidates, whether or not they would make the fleet's MAX_SHAPES. */

@@ -15,7 +15,7 @@ import { DAY, DAY_SECONDS, epochSeconds, floorTo, HOUR, MINUTE, plus, SECOND } f
 import { learn } from "../forecast/learn.ts";
 import { memoryDays } from "../forecast/memory.ts";
 import { readAnsweredTtl } from "../forecast/ttl/answers.ts";
-import { conclude, noSigns, readObservation, storeObservation } from "../forecast/ttl/observation.ts";
+import { conclude, noEvidence, readObservation, storeObservation } from "../forecast/ttl/observation.ts";
 import { ttlsOf } from "../forecast/ttl/ttls.ts";
 import type { ConfiguredLog } from "../ingest/configured-log.ts";
 import type { Ingesting } from "../ingest/ingest.ts";
@@ -131,9 +131,9 @@ async function select(selecting: Selecting, wanted: Wanted, spool: Spool): Promi
 
   wanted.progress?.("Selecting the queries to warm");
   const choosing: Choosing = { settings, span: [from, readUntil], lookback: lookbackStart(settings.DAYS, now) };
-  const sampled: Sampled = { sample: [], signs: noSigns(log.profile) };
+  const sampled: Sampled = { sample: [], evidence: noEvidence(log.profile) };
   const contents = await packShapes(chooseShapes(store, choosing, sampled), spool);
-  const observation = conclude(sampled.signs, now, await readObservation(db));
+  const observation = conclude(sampled.evidence, now, await readObservation(db));
   await storeObservation(db, observation);
   const { usual, logs_hits } = ttlsOf(log.profile, settings, observation, await readAnsweredTtl(db));
   const model = learn({ sample: sampled.sample, hitsSeen: logs_hits }, readUntil, usual.life_seconds);

@@ -1,4 +1,4 @@
-// The projects of a pass that get no warm: for a while, because they must wait, or for the rest of it. blame.ts decides which.
+// The projects of a pass that get no warm: for a while, because they must wait, or for the rest of it. attribution.ts decides which.
 
 import type { Pauses } from "./passes.ts";
 import type { EndedWarm } from "./warms.ts";

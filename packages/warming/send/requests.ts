@@ -10,11 +10,11 @@ import { floorTo, HOUR, plus, SECOND } from "../../runtime/time.ts";
 import { noteChange } from "../ingest/changes.ts";
 import type { WarmingSettings } from "../settings.ts";
 import { readWarmingSettings } from "../settings.ts";
-import type { Nudging } from "./nudges.ts";
-import { post } from "./nudges.ts";
 import { requestedPass } from "./passes.ts";
 import type { Room } from "./room.ts";
 import { readRoom, whyNoRoom } from "./room.ts";
+import type { Waking } from "./wake-ups.ts";
+import { post } from "./wake-ups.ts";
 
 export const MOST_WARMS = 500;
 
@@ -85,7 +85,7 @@ async function storeRequest(
 
 /** Gives the request's id. `db` must be under warming's terms. */
 export async function requestWarms(
-  asking: Nudging & { db: Postgres },
+  asking: Waking & { db: Postgres },
   project: string,
   options: WarmOptions,
 ): Promise<string> {

@@ -10,7 +10,7 @@ import { isFailure, isThrottle } from "../application/answer.ts";
 import type { Application } from "../application/warm.ts";
 import { WARM_TIMEOUT } from "../application/warm.ts";
 import { readWarmingSettings } from "../settings.ts";
-import type { Blame, Ruling } from "./blame.ts";
+import type { Attribution, Ruling } from "./attribution.ts";
 import {
   concludeAtEnd,
   concludeUnexplained,
@@ -19,15 +19,15 @@ import {
   isInDoubt,
   noteAttempt,
   pausesOf,
-  startBlame,
-} from "./blame.ts";
+  startAttribution,
+} from "./attribution.ts";
 import { causeUnsent, forgetFailures, waitingProjects } from "./holds.ts";
-import type { Lineup } from "./lineup.ts";
-import { openLineup } from "./lineup.ts";
 import type { OpenPass, PassEnd } from "./passes.ts";
 import { endPass } from "./passes.ts";
 import { needsForce } from "./plan.ts";
 import { readOverspent } from "./room.ts";
+import type { SendQueue } from "./send-queue.ts";
+import { openSendQueue } from "./send-queue.ts";
 import type { Slots } from "./slots.ts";
 import { fullProjects, mustWait, requestsBeside, SLOTS_FOR_REQUESTED } from "./slots.ts";
 import type { EndedWarm, Progress, Warm } from "./warms.ts";
@@ -60,8 +60,8 @@ export interface Shift {
 }
 
 interface Sending extends Sender, Shift {
-  lineup: Lineup;
-  blame: Blame;
+  queue: SendQueue;
+  attribution: Attribution;
   progress: Omit<Progress, "pauses">;
   /** This pass's part of `slots.inFlight`. */
   inFlight: Set<Warm>;
@@ -90,8 +90,8 @@ export async function sendPass(sender: Sender, shift: Shift): Promise<void> {
   const sending: Sending = {
     ...sender,
     ...shift,
-    lineup: openLineup(sender.db, shift.pass),
-    blame: startBlame(shift.pass),
+    queue: openSendQueue(sender.db, shift.pass),
+    attribution: startAttribution(shift.pass),
     progress: { spent_ms, requests, last_success, throttled, problem, rate_limited, paused_until },
     inFlight: new Set(),
     mayHaveMore: false,
@@ -120,20 +120,20 @@ export async function sendPass(sender: Sender, shift: Shift): Promise<void> {
   slots.wakers = slots.wakers.filter((other) => other !== wake);
   await saving;
 
-  apply(sending, concludeAtEnd(sending.blame));
+  apply(sending, concludeAtEnd(sending.attribution));
   await save(sending);
   if (sending.ending !== "hand_on") await endPass(sender.db, id, sending.ending, sender.host.now());
 }
 
 /** Gives whether there were any. */
 async function takeNewWarms(sending: Sending): Promise<boolean> {
-  const { lineup, blame, progress, addWarms } = sending;
+  const { queue, attribution, progress, addWarms } = sending;
   sending.mayHaveMore = false;
   const hadSome = await addWarms?.((projects) => {
-    for (const project of projects) forgetFailures(blame.holds, project);
+    for (const project of projects) forgetFailures(attribution.holds, project);
     // With no outage, a pause only waited for the projects that the pass had then.
-    if (!blame.outages) progress.paused_until = null;
-    return lineup.release();
+    if (!attribution.outages) progress.paused_until = null;
+    return queue.release();
   });
   if (!hadSome) return false;
   sending.mayHaveMore = true;
@@ -142,18 +142,21 @@ async function takeNewWarms(sending: Sending): Promise<boolean> {
 }
 
 async function startAllThatCan(sending: Sending): Promise<void> {
-  const { host, pass, lineup, blame, inFlight, slots } = sending;
+  const { host, pass, queue, attribution, inFlight, slots } = sending;
   // A request that cannot be planned must not hold up the warms of those that were.
   if (sending.mayHaveMore && !sending.ending)
     await takeNewWarms(sending).catch((error) => noteStoreFailure(sending, error));
   while (mayStart(sending)) {
-    const waits = waitingProjects(blame.holds, host.now().getTime());
+    const waits = waitingProjects(attribution.holds, host.now().getTime());
     const paused = waits.map(([project]) => project);
-    const busy = [...failingProjects(blame), ...fullProjects(inFlight)];
+    const busy = [...failingProjects(attribution), ...fullProjects(inFlight)];
     const full = fullProjects(slots.inFlight);
-    if (isInDoubt(blame)) {
-      const probe = await lineup.draw([...busy, ...full, ...paused, ...blame.holds.givenUp.keys()], blame.outages);
-      if (!probe) apply(sending, concludeUnexplained(blame));
+    if (isInDoubt(attribution)) {
+      const probe = await queue.draw(
+        [...busy, ...full, ...paused, ...attribution.holds.givenUp.keys()],
+        attribution.outages,
+      );
+      if (!probe) apply(sending, concludeUnexplained(attribution));
       // Another pass may have started warms of its project during the draw.
       else if (fullProjects(slots.inFlight).includes(probe.project_id) || mustWait(probe, slots)) return;
       else if (mayStart(sending)) take(sending, probe);
@@ -162,27 +165,27 @@ async function startAllThatCan(sending: Sending): Promise<void> {
 
     const blocked = new Set([...busy, ...paused]);
     const isNext = ({ project_id }: Warm): boolean => !blocked.has(project_id);
-    const warm = lineup.waiting().find((one) => isNext(one) && !full.includes(one.project_id) && !mustWait(one, slots));
+    const warm = queue.waiting().find((one) => isNext(one) && !full.includes(one.project_id) && !mustWait(one, slots));
     if (warm) {
       take(sending, warm);
       continue;
     }
     // A project whose slots another pass holds is not passed over, so that its warm is at hand when one comes free.
-    if (await lineup.readMore(busy, paused)) continue;
-    if (inFlight.size || lineup.waiting().some(isNext) || sending.mayHaveMore) return;
+    if (await queue.readMore(busy, paused)) continue;
+    if (inFlight.size || queue.waiting().some(isNext) || sending.mayHaveMore) return;
 
     // Nothing can be sent, and no answer is on its way.
     if (await takeNewWarms(sending)) continue;
-    if (blame.unexplained.length) apply(sending, concludeUnexplained(blame));
+    if (attribution.unexplained.length) apply(sending, concludeUnexplained(attribution));
     else if (waits.length) waitForProjects(sending, waits);
     else sending.ending = pass.requested ? "hand_on" : {};
   }
 }
 
-function waitForProjects({ pass, progress, blame }: Sending, waits: [project: string, until: number][]): void {
+function waitForProjects({ pass, progress, attribution }: Sending, waits: [project: string, until: number][]): void {
   const resumeAt = new Date(Math.min(...waits.map(([, until]) => until)));
   const projects = waits.map(([project]) => project);
-  if (resumeAt >= pass.ends_at && giveUpWaiting(blame, projects, progress.rate_limited)) return;
+  if (resumeAt >= pass.ends_at && giveUpWaiting(attribution, projects, progress.rate_limited)) return;
   progress.paused_until = resumeAt;
 }
 
@@ -193,10 +196,10 @@ function mayStart(sending: Sending): boolean {
 
 /** Sends a warm, unless its project is to get no more. */
 function take(sending: Sending, warm: Warm): void {
-  const { lineup, blame, barred, overspent } = sending;
+  const { queue, attribution, barred, overspent } = sending;
   const { position, project_id } = warm;
-  lineup.take(warm);
-  const cause = causeUnsent(blame.holds, project_id);
+  queue.take(warm);
+  const cause = causeUnsent(attribution.holds, project_id);
   const isFirstOfRequest = position < TURNS;
   if (barred.has(project_id)) record(sending, { position, outcome: "project_gone" });
   else if (cause) record(sending, { position, ...cause });
@@ -229,11 +232,11 @@ function reasonToEnd(sending: Sending): Sending["ending"] {
   return undefined;
 }
 
-function hasRoom({ host, pass, progress, blame, inFlight, slots, mostInFlight, savedAt }: Sending): boolean {
+function hasRoom({ host, pass, progress, attribution, inFlight, slots, mostInFlight, savedAt }: Sending): boolean {
   const now = host.now();
   if (now.getTime() - savedAt > OLDEST_NEWS) return false;
   if (progress.paused_until && progress.paused_until > now) return false;
-  if (isInDoubt(blame) && inFlight.size) return false;
+  if (isInDoubt(attribution) && inFlight.size) return false;
   if (slots.inFlight.size >= mostInFlight + (pass.requested ? SLOTS_FOR_REQUESTED : 0)) return false;
   // Until a warm's time has been measured, its estimate counts against the budget.
   const expectedMs = [...inFlight].reduce((sum, { cost_ms }) => sum + Math.min(cost_ms, WARM_TIMEOUT), 0);
@@ -241,8 +244,8 @@ function hasRoom({ host, pass, progress, blame, inFlight, slots, mostInFlight, s
 }
 
 function start(sending: Sending, warm: Warm): void {
-  const { host, progress, blame, inFlight, slots } = sending;
-  const isProbe = isInDoubt(blame);
+  const { host, progress, attribution, inFlight, slots } = sending;
+  const isProbe = isInDoubt(attribution);
   const sentAt = host.now();
   const answersAtSending = sending.answers;
   for (const warms of [inFlight, slots.inFlight]) warms.add(warm);
@@ -257,7 +260,7 @@ function start(sending: Sending, warm: Warm): void {
     if (isFailure(answer)) noteFailure(sending, warm, answer);
     else noteSuccess(sending, number);
     const answersBefore = { sending: answersAtSending, answer: sending.answers++ };
-    apply(sending, noteAttempt(blame, { warm, answer, sentAt, answeredAt, answersBefore, isProbe }));
+    apply(sending, noteAttempt(attribution, { warm, answer, sentAt, answeredAt, answersBefore, isProbe }));
     for (const wake of slots.wakers) wake();
   });
 }
@@ -298,7 +301,7 @@ async function ask(sending: Sending, warm: Warm): Promise<Answer> {
 function apply(sending: Sending, { ended, again, outage }: Ruling): void {
   const { host, pass, progress } = sending;
   for (const warm of ended) record(sending, warm);
-  for (const warm of again) sending.lineup.putBack(warm);
+  for (const warm of again) sending.queue.putBack(warm);
   if (!outage) return;
 
   const { failure, waitMs, stop: stopped } = outage;
@@ -332,15 +335,15 @@ function noteStoreFailure({ host }: Sending, error: unknown): void {
 
 /** Stores the outcomes so far, and hears what has changed meanwhile. If it fails, they are kept for the next time. */
 async function save(sending: Sending): Promise<void> {
-  const { host, db, pass, progress, blame, unsaved, lineup } = sending;
+  const { host, db, pass, progress, attribution, unsaved, queue } = sending;
   const now = host.now();
   const count = unsaved.length;
   // A warm that was put back may have been tried again since, and only its latest try counts.
   const ended = [...new Map(unsaved.map((warm) => [warm.position, warm])).values()];
-  const pauses = { ...pausesOf(blame, now.getTime()), causes: [...sending.causes] };
+  const pauses = { ...pausesOf(attribution, now.getTime()), causes: [...sending.causes] };
   const { is_open, deleted } = await saveProgress(db, pass, { ...progress, pauses }, ended, now);
   unsaved.splice(0, count);
-  lineup.forget(ended.filter(({ is_put_back }) => !is_put_back).map(({ position }) => position));
+  queue.forget(ended.filter(({ is_put_back }) => !is_put_back).map(({ position }) => position));
 
   const [isOurs, settings] = await Promise.all([sending.keepAlive(), readWarmingSettings(db)]);
   sending.barred = new Set([...deleted, ...settings.BLOCKLIST]);

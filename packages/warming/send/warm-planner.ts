@@ -20,17 +20,17 @@ import type { WarmingSettings } from "../settings.ts";
 import { readWarmingSettings } from "../settings.ts";
 import type { Preview } from "./listing.ts";
 import { listWarms, newWarm, previewOf } from "./listing.ts";
-import type { Nudging } from "./nudges.ts";
-import { post, standby } from "./nudges.ts";
 import type { NewPass } from "./passes.ts";
 import { endPass, lastEnd, markPlanned, readOpenPasses, scheduledPass, startPass, sweepPasses } from "./passes.ts";
 import type { KnownProject, PlannedWarm } from "./plan.ts";
 import { planWarms } from "./plan.ts";
 import { withAllKnown } from "./plan-inputs.ts";
+import type { Waking } from "./wake-ups.ts";
+import { post, standby } from "./wake-ups.ts";
 import type { NewWarm } from "./warms.ts";
 import { storeWarms } from "./warms.ts";
 
-export type WarmPlanner = Selecting & Nudging;
+export type WarmPlanner = Selecting & Waking;
 
 export function connectWarmPlanner(host: Host): WarmPlanner {
   return { ...connectSelecting(host), warm: connectQueue(host, "warm") };

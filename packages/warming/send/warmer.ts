@@ -12,8 +12,6 @@ import { MINUTE, plus } from "../../runtime/time.ts";
 import { configuredProfile } from "../application/configured.ts";
 import { connectApplication } from "../application/warm.ts";
 import { connectStore } from "../ingest/store.ts";
-import type { Nudge, Nudging } from "./nudges.ts";
-import { post, STANDBY_EVERY, standby } from "./nudges.ts";
 import type { OpenPass } from "./passes.ts";
 import { endPass, lastEnd, readOpenPasses } from "./passes.ts";
 import type { RequestPlanner } from "./plan-request.ts";
@@ -21,8 +19,10 @@ import { planRequests } from "./plan-request.ts";
 import type { Sender, Shift } from "./sender.ts";
 import { sendPass, TIME_FOR_A_WARM } from "./sender.ts";
 import { emptySlots } from "./slots.ts";
+import type { WakeUp, Waking } from "./wake-ups.ts";
+import { post, STANDBY_EVERY, standby } from "./wake-ups.ts";
 
-export interface Warmer extends Omit<Sender, "application">, Nudging, RequestPlanner {
+export interface Warmer extends Omit<Sender, "application">, Waking, RequestPlanner {
   /** Undefined if WARM_URL is not set. */
   application: Sender["application"] | undefined;
 }
@@ -47,7 +47,7 @@ export function connectWarmer(host: Host): Warmer {
  * A failure is handed back to SQS only if no other message is on its way. Otherwise each try would post one more, and
  * the messages would multiply for as long as the failure lasts.
  */
-export async function runWarmer(warmer: Warmer, message: Nudge, delivery: Delivery): Promise<void> {
+export async function runWarmer(warmer: Warmer, message: WakeUp, delivery: Delivery): Promise<void> {
   const { host, db, application } = warmer;
   // SQS delays a message by 15 minutes at most.
   if (message.at && message.at > host.now()) return post(warmer, message);
@@ -69,14 +69,14 @@ export async function runWarmer(warmer: Warmer, message: Nudge, delivery: Delive
   }
   if (passes.every((pass) => isPaused(pass, host.now()))) {
     // The sender that paused may have died before it could post a message for the pause's end.
-    if (message.standby) await post(warmer, nudgeFor(passes));
+    if (message.standby) await post(warmer, wakeUpFor(passes));
     return;
   }
 
   const cover = coverUntil(warmer, lastEnd(passes));
   await cover.renew();
   try {
-    if (await takeShift({ ...warmer, application }, cover, delivery)) await nudgeOpenPass(warmer);
+    if (await takeShift({ ...warmer, application }, cover, delivery)) await wakeOpenPass(warmer);
   } catch (error) {
     if (!cover.isPosted()) throw error;
     noteFailure(host, error);
@@ -88,7 +88,7 @@ function isPaused({ paused_until }: OpenPass, now: Date): boolean {
 }
 
 /** For when the first of these passes can go on. */
-function nudgeFor(passes: OpenPass[]): Nudge {
+function wakeUpFor(passes: OpenPass[]): WakeUp {
   const at = Math.min(...passes.map(({ paused_until }) => paused_until?.getTime() ?? 0));
   return { at: at ? new Date(at) : undefined, until: lastEnd(passes) };
 }
@@ -152,9 +152,9 @@ async function takeShift(warmer: Warmer & Sender, cover: Cover, { remainingMs }:
 }
 
 /** Hands on: to the rest of a pass, or to work that came while the lease was held. */
-export async function nudgeOpenPass(warmer: Nudging & Pick<Sender, "db">): Promise<void> {
+export async function wakeOpenPass(warmer: Waking & Pick<Sender, "db">): Promise<void> {
   const passes = await readOpenPasses(warmer.db, warmer.host.now());
-  if (passes.length) await post(warmer, nudgeFor(passes));
+  if (passes.length) await post(warmer, wakeUpFor(passes));
 }
 
 function noteFailure(host: Host, error: unknown): void {

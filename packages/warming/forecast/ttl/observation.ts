@@ -39,7 +39,7 @@ const observation = z.object({
 export type Observation = z.infer<typeof observation>;
 
 /** What a read of the log has found so far, in its sample of projects. */
-export interface Signs {
+export interface Evidence {
   profile: Profile;
   /** When the application said that a project's data had changed. */
   changesOf(project: string): number[];
@@ -48,24 +48,24 @@ export interface Signs {
   entries: { when: string; requests: number; gaps: Map<string, Gap[]> }[];
 }
 
-export function noSigns(profile: Profile, changesOf: Signs["changesOf"] = () => []): Signs {
+export function noEvidence(profile: Profile, changesOf: Evidence["changesOf"] = () => []): Evidence {
   const entries = freshEntries(profile).map(({ when }) => ({ when, requests: 0, gaps: new Map() }));
   return { profile, changesOf, hitShares: { sum: 0, count: 0 }, entries };
 }
 
-export function noteHits({ hitShares }: Signs, hits: number, requests: number): void {
+export function noteHits({ hitShares }: Evidence, hits: number, requests: number): void {
   if (requests < 2) return;
   hitShares.sum += hits / requests;
   hitShares.count++;
 }
 
 export function noteComputations(
-  { profile, changesOf, entries }: Signs,
+  { profile, changesOf, entries }: Evidence,
   project: string,
   { query, demand, dated_on }: { query: string; demand: number; dated_on: number },
   computations: Computed[],
 ): void {
-  const entry = entries[entryOf(profile, project, query)] as Signs["entries"][number];
+  const entry = entries[entryOf(profile, project, query)] as Evidence["entries"][number];
   entry.requests += demand;
   const gaps = entry.gaps.get(project) ?? [];
   if (gaps.length < GAPS_A_PROJECT)
@@ -76,7 +76,7 @@ export function noteComputations(
  * Good warming hides the misses that show a TTL. So where the log cannot tell, what it showed `earlier` stands. A TTL
  * of under an hour does not: it holds warms back, so it lasts only for as long as the log shows it.
  */
-export function conclude({ hitShares, entries }: Signs, now: Date, earlier: Observation | undefined): Observation {
+export function conclude({ hitShares, entries }: Evidence, now: Date, earlier: Observation | undefined): Observation {
   return {
     observed_at: now.toISOString(),
     logs_hits: hitShares.count > 0 && hitShares.sum / hitShares.count >= BELIEVABLE_HITS,

@@ -41,7 +41,7 @@ export interface Attempt<Some extends Answer = Answer> {
   isProbe: boolean;
 }
 
-export interface Blame {
+export interface Attribution {
   isManual: boolean;
   /** Some warm of this pass has succeeded. */
   hasWorked: boolean;
@@ -64,7 +64,7 @@ export interface Ruling {
   outage?: { failure: Failure; waitMs: number; stop: string | undefined };
 }
 
-export function startBlame({ is_manual, requested, last_success, pauses }: OpenPass): Blame {
+export function startAttribution({ is_manual, requested, last_success, pauses }: OpenPass): Attribution {
   return {
     isManual: is_manual,
     hasWorked: last_success > 0,
@@ -79,12 +79,12 @@ export function startBlame({ is_manual, requested, last_success, pauses }: OpenP
 }
 
 /** What the next sender must know. Its `waits` are the projects that must still wait. */
-export function pausesOf(blame: Blame, now: number): Omit<Pauses, "causes"> {
+export function pausesOf(attribution: Attribution, now: number): Omit<Pauses, "causes"> {
   return {
-    waits: [...blame.holds.waits].filter(([, until]) => until > now),
-    given_up: [...blame.holds.givenUp],
-    throttles: [...blame.throttles],
-    outages: blame.outages,
+    waits: [...attribution.holds.waits].filter(([, until]) => until > now),
+    given_up: [...attribution.holds.givenUp],
+    throttles: [...attribution.throttles],
+    outages: attribution.outages,
   };
 }
 
@@ -92,68 +92,74 @@ export function pausesOf(blame: Blame, now: number): Omit<Pauses, "causes"> {
  * For when all that is left are projects that must wait until after the pass. More time would not have helped their warms,
  * so those fail. False if the wait is the whole fleet's, behind a rate limit: then the pass is cut short.
  */
-export function giveUpWaiting(blame: Blame, projects: string[], isRateLimited: boolean): boolean {
+export function giveUpWaiting(attribution: Attribution, projects: string[], isRateLimited: boolean): boolean {
   if (isRateLimited && projects.length >= LEAST_FLEET) return false;
   for (const project of projects)
-    blame.holds.givenUp.set(project, "the project was asked to wait until after the pass");
+    attribution.holds.givenUp.set(project, "the project was asked to wait until after the pass");
   return true;
 }
 
-export function isInDoubt({ failuresInARow, outages }: Blame): boolean {
+export function isInDoubt({ failuresInARow, outages }: Attribution): boolean {
   return outages > 0 || failuresInARow >= SEVERAL_FAILURES;
 }
 
 /** Those that get no warm until their failures are explained: while in doubt all that have one, or else those with several. */
-export function failingProjects(blame: Blame): string[] {
-  const least = isInDoubt(blame) ? 1 : FAILURES_TO_BREAK;
-  const byProject = Map.groupBy(blame.unexplained, ({ warm }) => warm.project_id);
+export function failingProjects(attribution: Attribution): string[] {
+  const least = isInDoubt(attribution) ? 1 : FAILURES_TO_BREAK;
+  const byProject = Map.groupBy(attribution.unexplained, ({ warm }) => warm.project_id);
   return [...byProject].filter(([, failures]) => failures.length >= least).map(([project]) => project);
 }
 
-export function noteAttempt(blame: Blame, attempt: Attempt): Ruling {
+export function noteAttempt(attribution: Attribution, attempt: Attempt): Ruling {
   const { answer } = attempt;
-  return isFailure(answer) ? noteFailure(blame, { ...attempt, answer }) : noteSuccess(blame, { ...attempt, answer });
+  return isFailure(answer)
+    ? noteFailure(attribution, { ...attempt, answer })
+    : noteSuccess(attribution, { ...attempt, answer });
 }
 
-function noteFailure(blame: Blame, attempt: Attempt<Failure>): Ruling {
+function noteFailure(attribution: Attribution, attempt: Attempt<Failure>): Ruling {
   const { warm, answer, isProbe } = attempt;
   // It never reached the application, so it says nothing of that, nor of its project's other queries.
   if (answer.kind === "unsendable") return { ended: [failed(attempt, true)], again: [] };
   // Each further warm could hold a request open for as long, and the application may still be working on this one.
-  if (answer.kind === "timed_out") blame.holds.givenUp.set(warm.project_id, answer.problem);
+  if (answer.kind === "timed_out") attribution.holds.givenUp.set(warm.project_id, answer.problem);
   if (isThrottle(answer))
-    holdProject(blame, attempt, answer.waitMs ?? FIRST_WAIT * 2 ** (blame.throttles.get(warm.position) ?? 0));
+    holdProject(
+      attribution,
+      attempt,
+      answer.waitMs ?? FIRST_WAIT * 2 ** (attribution.throttles.get(warm.position) ?? 0),
+    );
 
   // Once the application is known to work, a failure of what failed before is no sign of an outage.
-  const hasFailedBefore = warm.variant_failed || warm.project_failed || blame.onSecondTry.has(warm.project_id);
-  if (blame.hasWorked && hasFailedBefore && !isProbe) return endFailures(blame, [attempt], true);
+  const hasFailedBefore = warm.variant_failed || warm.project_failed || attribution.onSecondTry.has(warm.project_id);
+  if (attribution.hasWorked && hasFailedBefore && !isProbe) return endFailures(attribution, [attempt], true);
 
-  blame.unexplained.push(attempt);
-  blame.failuresInARow++;
-  const probes = blame.unexplained.filter((failure) => failure.isProbe).length;
-  return probes >= (reasonToStop(blame) ? PROBES.toStop : PROBES.toPause)
-    ? blameOutage(blame)
+  attribution.unexplained.push(attempt);
+  attribution.failuresInARow++;
+  const probes = attribution.unexplained.filter((failure) => failure.isProbe).length;
+  return probes >= (reasonToStop(attribution) ? PROBES.toStop : PROBES.toPause)
+    ? attributeToOutage(attribution)
     : { ended: [], again: [] };
 }
 
-function holdProject({ holds }: Blame, { warm, answeredAt }: Attempt, waitMs: number): void {
+function holdProject({ holds }: Attribution, { warm, answeredAt }: Attempt, waitMs: number): void {
   holdUntil(holds, warm.project_id, answeredAt.getTime() + waitMs);
 }
 
 /** The application works, so the failures that came before are their variants' own. */
-function noteSuccess(blame: Blame, attempt: Attempt<Success>): Ruling {
+function noteSuccess(attribution: Attribution, attempt: Attempt<Success>): Ruling {
   const { warm, answer, answersBefore, answeredAt } = attempt;
-  blame.hasWorked = true;
-  blame.outages = 0;
-  blame.failuresInARow = 0;
+  attribution.hasWorked = true;
+  attribution.outages = 0;
+  attribution.failuresInARow = 0;
   // A warm that was already on its way says nothing about a failure: an outage may have begun in between.
-  const { earlier = [], later = [] } = Object.groupBy(blame.unexplained, (failure) =>
+  const { earlier = [], later = [] } = Object.groupBy(attribution.unexplained, (failure) =>
     failure.answersBefore.answer < answersBefore.sending ? "earlier" : "later",
   );
-  blame.unexplained = later;
-  const ruling = endFailures(blame, earlier, true);
-  blame.holds.breakers.delete(warm.project_id);
-  blame.onSecondTry.delete(warm.project_id);
+  attribution.unexplained = later;
+  const ruling = endFailures(attribution, earlier, true);
+  attribution.holds.breakers.delete(warm.project_id);
+  attribution.onSecondTry.delete(warm.project_id);
 
   const { kind, expires } = answer;
   // Only a result that has just been computed shows a whole TTL.
@@ -164,20 +170,20 @@ function noteSuccess(blame: Blame, attempt: Attempt<Success>): Ruling {
 }
 
 /** For when nothing is left to send that could explain the failures. */
-export function concludeUnexplained(blame: Blame): Ruling {
+export function concludeUnexplained(attribution: Attribution): Ruling {
   // A pause would gain nothing for a project that is given up.
-  const failing = failingProjects(blame).filter((project) => !blame.holds.givenUp.has(project));
-  if (failing.length >= LEAST_FLEET) return blameOutage(blame);
-  const ruling = concludeAtEnd(blame);
-  blame.outages = 0;
+  const failing = failingProjects(attribution).filter((project) => !attribution.holds.givenUp.has(project));
+  if (failing.length >= LEAST_FLEET) return attributeToOutage(attribution);
+  const ruling = concludeAtEnd(attribution);
+  attribution.outages = 0;
   return ruling;
 }
 
 /** For when the sender must stop. The failures stand, but they are held against their variants only if others work. */
-export function concludeAtEnd(blame: Blame): Ruling {
-  const isOwn = blame.hasWorked && !isInDoubt(blame);
-  blame.failuresInARow = 0;
-  return endFailures(blame, blame.unexplained.splice(0), isOwn);
+export function concludeAtEnd(attribution: Attribution): Ruling {
+  const isOwn = attribution.hasWorked && !isInDoubt(attribution);
+  attribution.failuresInARow = 0;
+  return endFailures(attribution, attribution.unexplained.splice(0), isOwn);
 }
 
 function timesOf({ warm, sentAt, answeredAt }: Attempt): Pick<EndedWarm, "position" | "sent_at" | "ms"> {
@@ -200,34 +206,34 @@ function putBack(ruling: Ruling, attempt: Attempt<Failure>): void {
   ruling.again.push(attempt.warm);
 }
 
-function endFailures(blame: Blame, failures: Attempt<Failure>[], isOwn: boolean): Ruling {
+function endFailures(attribution: Attribution, failures: Attempt<Failure>[], isOwn: boolean): Ruling {
   const ruling: Ruling = { ended: [], again: [] };
   // Probes miss an outage that ends before they start, or that finds too few projects left to draw.
-  const mayBeOutage = blame.hasWorked && failures.length >= SEVERAL_FAILURES;
-  const hadTheirChance = new Set([...blame.onSecondTry, ...blame.holds.givenUp.keys()]);
+  const mayBeOutage = attribution.hasWorked && failures.length >= SEVERAL_FAILURES;
+  const hadTheirChance = new Set([...attribution.onSecondTry, ...attribution.holds.givenUp.keys()]);
   for (const attempt of failures) {
     const { warm, answer } = attempt;
     if (isThrottle(answer)) {
-      const throttles = (blame.throttles.get(warm.position) ?? 0) + 1;
-      blame.throttles.set(warm.position, throttles);
+      const throttles = (attribution.throttles.get(warm.position) ?? 0) + 1;
+      attribution.throttles.set(warm.position, throttles);
       if (throttles < MOST_THROTTLES) {
         ruling.again.push(warm);
         continue;
       }
     } else if (mayBeOutage && !hadTheirChance.has(warm.project_id)) {
-      blame.onSecondTry.add(warm.project_id);
-      holdProject(blame, attempt, FIRST_WAIT);
+      attribution.onSecondTry.add(warm.project_id);
+      holdProject(attribution, attempt, FIRST_WAIT);
       putBack(ruling, attempt);
       continue;
     }
     ruling.ended.push(failed(attempt, isOwn));
     // A query that is known to be broken must not keep its project's other queries from being tried.
-    if (!warm.variant_failed) countFailure(blame.holds, warm.project_id, causeOf(answer));
+    if (!warm.variant_failed) countFailure(attribution.holds, warm.project_id, causeOf(answer));
   }
   return ruling;
 }
 
-function reasonToStop({ unexplained, hasWorked, isManual }: Blame): string | undefined {
+function reasonToStop({ unexplained, hasWorked, isManual }: Attribution): string | undefined {
   const { answer: last } = unexplained.at(-1) as Attempt<Failure>;
   const isRefused = !hasWorked && unexplained.every(({ answer }) => answer.kind === last.kind);
   if (isRefused && last.kind in REFUSALS) return REFUSALS[last.kind];
@@ -235,17 +241,17 @@ function reasonToStop({ unexplained, hasWorked, isManual }: Blame): string | und
   return isManual && !isThrottle(last) ? `one project after another failed (${last.problem})` : undefined;
 }
 
-function blameOutage(blame: Blame): Ruling {
-  const stop = reasonToStop(blame);
-  const failures = blame.unexplained.splice(0);
+function attributeToOutage(attribution: Attribution): Ruling {
+  const stop = reasonToStop(attribution);
+  const failures = attribution.unexplained.splice(0);
   const { answer: failure } = failures.at(-1) as Attempt<Failure>;
-  const waitMs = Math.min(failure.waitMs ?? FIRST_WAIT * 2 ** blame.outages, LONGEST_PAUSE);
-  blame.outages++;
+  const waitMs = Math.min(failure.waitMs ?? FIRST_WAIT * 2 ** attribution.outages, LONGEST_PAUSE);
+  attribution.outages++;
   const ruling: Ruling = { ended: [], again: [], outage: { failure, waitMs, stop } };
   for (const attempt of failures) {
-    if (blame.holds.givenUp.has(attempt.warm.project_id)) ruling.ended.push(failed(attempt, false));
+    if (attribution.holds.givenUp.has(attempt.warm.project_id)) ruling.ended.push(failed(attempt, false));
     // A rate limit that our own requests have used up says nothing of the projects that happened to meet it.
-    else if (attempt.answer.kind === "rate_limited" && blame.hasWorked) ruling.again.push(attempt.warm);
+    else if (attempt.answer.kind === "rate_limited" && attribution.hasWorked) ruling.again.push(attempt.warm);
     else putBack(ruling, attempt);
   }
   return ruling;

@@ -5,7 +5,7 @@ import type { OpenPass } from "./passes.ts";
 import type { Warm } from "./warms.ts";
 import { drawWaiting, readWaiting } from "./warms.ts";
 
-export interface Lineup {
+export interface SendQueue {
   /** Not yet sent, in the plan's order. */
   waiting(): Warm[];
   take(warm: Warm): void;
@@ -24,7 +24,7 @@ export interface Lineup {
   draw(without: string[], round: number): Promise<Warm | undefined>;
 }
 
-export function openLineup(db: Postgres, pass: OpenPass): Lineup {
+export function openSendQueue(db: Postgres, pass: OpenPass): SendQueue {
   let waiting: Warm[] = [];
   /** Read, and with no stored outcome yet. By position. */
   const held = new Map<number, Warm>();

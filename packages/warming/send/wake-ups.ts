@@ -13,28 +13,28 @@ const STANDBY_DELAY = 4 * MINUTE;
 /** How often a sender posts one. With the lease's length added, this must be under STANDBY_DELAY. */
 export const STANDBY_EVERY = 3 * MINUTE;
 
-export const nudge = z.object({
+export const wakeUp = z.object({
   /** Not before this time. */
   at: z.coerce.date().optional(),
   /** When the pass that it was sent for ends. */
   until: z.coerce.date().optional(),
   standby: z.boolean().optional(),
 });
-export type Nudge = z.infer<typeof nudge>;
+export type WakeUp = z.infer<typeof wakeUp>;
 
-export interface Nudging {
+export interface Waking {
   host: Host;
   warm: Send;
 }
 
-export function standby({ host }: Nudging, until: Date): Nudge {
+export function standby({ host }: Waking, until: Date): WakeUp {
   return { at: plus(host.now(), STANDBY_DELAY), until, standby: true };
 }
 
-export function post({ host, warm }: Nudging, ...nudges: Nudge[]): Promise<void> {
+export function post({ host, warm }: Waking, ...wakeUps: WakeUp[]): Promise<void> {
   const now = host.now().getTime();
   return warm(
-    nudges.map((one) => ({
+    wakeUps.map((one) => ({
       body: JSON.stringify(one),
       delaySeconds: Math.max((one.at?.getTime() ?? now) - now, 0) / SECOND,
     })),
