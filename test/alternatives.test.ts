@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { readAsks } from "./bench/given-log.ts";
-import { play } from "./judge/cache.ts";
+import { simulate } from "./judge/cache.ts";
 import { cronJob } from "./judge/cron.ts";
 import { DAY, fleetAsks } from "./judge/fleet.ts";
 import { irregularAsks } from "./judge/irregular.ts";
@@ -85,7 +85,7 @@ test.each([
   const asks = asksOf({ seed: "agreement", projects: 4, start: 0, days: 7 });
   const warms = asks.filter((_, index) => index % 3 === 0).map((one) => ({ ...one, at: one.at + HOUR / 2 }));
   const { waiting } = scoreOf(demandsOf(asks), { ttl: HOUR, refreshesOf: forcedWarms(warms) }, ALWAYS);
-  expect(waiting).toBeCloseTo(play(asks, { ttl: HOUR }, warms).waited(0, Infinity).pages);
+  expect(waiting).toBeCloseTo(simulate(asks, { ttl: HOUR }, warms).waited(0, Infinity).pages);
 });
 
 describe("a given log", () => {

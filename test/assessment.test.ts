@@ -5,7 +5,7 @@ import { judgeWarming } from "../packages/assessment/warming/judge-warming.ts";
 import { describeVerdicts, savingsJson } from "../packages/cli/savings.ts";
 import { renderReport } from "../packages/report/page.ts";
 import { readSettings } from "../packages/settings/store.ts";
-import { play } from "./judge/cache.ts";
+import { simulate } from "./judge/cache.ts";
 import { asksBehind, CACHES } from "./judge/caches.ts";
 import { dice } from "./judge/dice.ts";
 import { DAY, fleetAsks, inOrder } from "./judge/fleet.ts";
@@ -21,7 +21,7 @@ async function addLog(asks, application) {
   // Most of the work is to learn the forecast, which happens with each selection.
   await world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: DAY });
   world.time = new Date((FIRST_DAY + DAYS * DAY) * 1000);
-  await world.addLog(asRows(play(asks, application).log));
+  await world.addLog(asRows(simulate(asks, application).log));
 }
 
 async function assessed() {
@@ -93,7 +93,7 @@ test("with no cache, and people who come back after about 45 minutes, a cache co
   expect(assessment.change.text).not.toMatch(/Deploy|Tag|Switch/);
 
   // A floor under zero is a limit the other way.
-  const { savings } = assessment.warming.rehearsed;
+  const { savings } = assessment.warming.replayed;
   Object.assign(savings, { is_floor: true, fit: null, cache: { life_seconds: 3600 } });
   for (const policy of savings.policies) policy.page_waiting_saved = -0.05;
   expect(judgeWarming(assessment.warming, assessment.subject).leading[0].value).toBe("At most 5% more");

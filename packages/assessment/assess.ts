@@ -32,7 +32,7 @@ export async function assess(subject: Subject, question: ScanQuestion & WarmingQ
   const warming = await findForWarming(subject, question, now);
   const verdicts = { scans: judgeScans(scans, subject, now), warming: judgeWarming(warming, subject) };
 
-  const hasMisfit = warming.rehearsed !== undefined && isMisfit(warming.rehearsed.savings);
+  const hasMisfit = warming.replayed !== undefined && isMisfit(warming.replayed.savings);
   const warmingLeads = hasMisfit || (subject.has.log && !verdicts.scans.figures.length);
   const order: [Half, Half] = warmingLeads ? ["warming", "scans"] : ["scans", "warming"];
   const [first, second] = [verdicts[order[0]], verdicts[order[1]]];

@@ -21,10 +21,10 @@ function notesOf({ scans, warming }: Assessment): string[] {
 }
 
 export function savingsJson(assessment: Assessment): object {
-  const { rehearsed, ttls, recentPayoff, verdict, funnel } = assessment.warming;
-  const warming = rehearsed &&
+  const { replayed, ttls, recentPayoff, verdict, funnel } = assessment.warming;
+  const warming = replayed &&
     ttls && {
-      ...rehearsed.savings,
+      ...replayed.savings,
       assumes: describeTtls(ttls),
       payoff: recentPayoff.total,
       payoff_note: recentPayoff.total && payoffNote(recentPayoff),
@@ -72,8 +72,8 @@ function describeCurve(cli: Cli, savings: WarmingSavings, { warming, subject }: 
 
 export function describeSavings(cli: Cli, assessment: Assessment): Block[] {
   const { savings: scans } = assessment.scans;
-  const { rehearsed, funnel } = assessment.warming;
-  const warming = rehearsed?.savings;
+  const { replayed, funnel } = assessment.warming;
+  const warming = replayed?.savings;
   const [caveats, notes] = [[...(scans?.notes ?? []), ...(warming?.notes ?? [])], notesOf(assessment)];
   return [
     describeVerdicts(assessment),

@@ -82,7 +82,7 @@ function curveCards({ warming }: Assessment, savings: WarmingSavings): Part[] {
       `Waiting spared against query time spent${isMisfit(savings) ? `, ${ONCE_FIXED}` : ""}`,
       figure(chart),
       soft(
-        "Rehearsed on the log. Each point is a setting of MIN_CHANCE, and the last warms each shape's most requested variant every hour.",
+        "Replayed on the log. Each point is a setting of MIN_CHANCE, and the last warms each shape's most requested variant every hour.",
       ),
       floor,
     ),
@@ -142,7 +142,7 @@ function payoffCard({ warming: { payoff, misses }, now }: Assessment): Part {
 }
 
 function weekCard(week: Week, isFloor: boolean): Part {
-  const warms = week.isRehearsed ? "warms, as rehearsed" : "warms";
+  const warms = week.isSimulated ? "warms, as replayed" : "warms";
   const shares = (counts: number[]): { hour: number; share: number }[] => {
     const total = counts.reduce((sum, count) => sum + count) || 1;
     return [...counts, counts.at(-1) ?? 0].map((count, hour) => ({ hour, share: count / total }));
@@ -231,8 +231,8 @@ function limitsCard({ subject: { settings } }: Assessment, leftOut: LeftOutByLim
 }
 
 export function warmingCards(assessment: Assessment): Part[] {
-  const { rehearsed, ttls, funnel, week } = assessment.warming;
-  const savings = rehearsed?.savings;
+  const { replayed, ttls, funnel, week } = assessment.warming;
+  const savings = replayed?.savings;
   return [
     ...(savings?.cache.life_seconds && !funnel ? curveCards(assessment, savings) : []),
     savings && ttls && cacheCard(ttls, savings),
@@ -240,6 +240,6 @@ export function warmingCards(assessment: Assessment): Part[] {
     payoffCard(assessment),
     week && weekCard(week, savings?.is_floor ?? false),
     passesCard(assessment),
-    rehearsed && limitsCard(assessment, rehearsed.limits, rehearsed.savings),
+    replayed && limitsCard(assessment, replayed.limits, replayed.savings),
   ].filter(Boolean);
 }

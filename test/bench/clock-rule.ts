@@ -29,7 +29,13 @@ function daysByPass(asked: Request[], margin: number) {
   return days;
 }
 
-function play(asked: Request[], days: Map<number, Set<number>>, rule: Rule | undefined, from: number, until: number) {
+function simulate(
+  asked: Request[],
+  days: Map<number, Set<number>>,
+  rule: Rule | undefined,
+  from: number,
+  until: number,
+) {
   const tally = { waited: 0, spent: 0 };
   let [expires, next] = [0, 0];
   function askUntil(time: number) {
@@ -56,7 +62,7 @@ function play(asked: Request[], days: Map<number, Set<number>>, rule: Rule | und
 /** The least cost at which any of its settings, or any mix of two, saves this share. It is tuned on the same requests. */
 export function clockRuleCost(requests: Request[], saved: number, from: number, until: number) {
   const variants = [...Map.groupBy(requests, ({ project, query }) => project + JSON.stringify(query)).values()];
-  const cold = variants.reduce((sum, asked) => sum + play(asked, new Map(), undefined, from, until).waited, 0);
+  const cold = variants.reduce((sum, asked) => sum + simulate(asked, new Map(), undefined, from, until).waited, 0);
   const points = [0, 900, 1800, 3600, 7200].flatMap((margin) => {
     const days = variants.map((asked) => daysByPass(asked, margin));
     const rules = [1, 2, 3, 4, 5, 6, 8].flatMap((leastDays) =>
@@ -65,7 +71,7 @@ export function clockRuleCost(requests: Request[], saved: number, from: number, 
       ),
     );
     return rules.map((rule) => {
-      const tallies = variants.map((asked, index) => play(asked, days[index], rule, from, until));
+      const tallies = variants.map((asked, index) => simulate(asked, days[index], rule, from, until));
       const sum = (key: "waited" | "spent") => tallies.reduce((total, tally) => total + tally[key], 0) / cold;
       return { saved: 1 - sum("waited"), cost: sum("spent") };
     });

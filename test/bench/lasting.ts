@@ -1,7 +1,7 @@
 // Whether warming lasts where hits are not logged: twelve weeks of the real plan, scored by the judge.
 import { ok } from "node:assert";
 import { percent } from "../../packages/presentation/words.ts";
-import { play } from "../judge/cache.ts";
+import { simulate } from "../judge/cache.ts";
 import { dice } from "../judge/dice.ts";
 import { type Ask, DAY, fleetAsks } from "../judge/fleet.ts";
 import { FIRST_DAY, liveWarms } from "../support/judged.ts";
@@ -21,7 +21,7 @@ function withLeaving(asks: Ask[]) {
 
 async function warmForWeeks(asks: Ask[], ttl: number, options = {}) {
   const warms = await liveWarms(asks, { from: FROM, until: UNTIL, ttl, ...options });
-  const [cold, warmed] = [[], warms].map((some) => play(asks, { ttl }, some));
+  const [cold, warmed] = [[], warms].map((some) => simulate(asks, { ttl }, some));
   const unwarmed = cold.waited(SCORED_FROM, UNTIL).queries;
   const ours = warmed.log.filter(({ time, tags }) => tags.request_name && time >= SCORED_FROM);
   const lastAsked = new Map(asks.map(({ project, at }) => [project, at]));

@@ -1,5 +1,5 @@
 // What a forced request after each data load is worth, with the real handlers in front of the judge's cache.
-import { type Application, play } from "../judge/cache.ts";
+import { type Application, simulate } from "../judge/cache.ts";
 import { type Ask, DAY, fleetAsks } from "../judge/fleet.ts";
 import { irregularAsks } from "../judge/irregular.ts";
 import { cronAfterLoads, type Load, loadsOf } from "../judge/loads.ts";
@@ -19,7 +19,7 @@ const [FROM, UNTIL] = [WARMED_FROM + DAY, WARMED_FROM + WARMED_DAYS * DAY];
 const PROFILE = { APPLICATION_JSON: JSON.stringify({ ...JSON.parse(SILENT_PROFILE.APPLICATION_JSON), fresh: TTL }) };
 
 /** In seconds: what people waited for pages, and every computation. */
-function scoreOf({ log, waited }: Pick<ReturnType<typeof play>, "log" | "waited">) {
+function scoreOf({ log, waited }: Pick<ReturnType<typeof simulate>, "log" | "waited">) {
   const computed = log.filter(({ time, tags }) => !tags.cache_hit && time >= FROM && time < UNTIL);
   return { waiting: waited(FROM, UNTIL).pages, load: computed.reduce((sum, { ms }) => sum + ms / 1000, 0) };
 }
@@ -41,15 +41,15 @@ async function rowsOf(world: World, name: string, asks: Ask[]): Promise<Row[]> {
   const application: Application = { ttl: TTL, hits: "tagged", loads };
   const toCome = loads.filter(({ at }) => at >= WARMED_FROM);
   const withCron = (leastRequests: number) =>
-    scoreOf(play(asks, application, cronAfterLoads(asks, toCome, leastRequests)));
+    scoreOf(simulate(asks, application, cronAfterLoads(asks, toCome, leastRequests)));
   const policies = {
-    "the cache alone": scoreOf(play(asks, application)),
+    "the cache alone": scoreOf(simulate(asks, application)),
     "the forecast alone": await withForerunner(world, asks, application, []),
     "the forecast and a forced request": await withForerunner(world, asks, application, toCome),
     "cron, last week's queries": withCron(1),
     "cron, those asked for twice": withCron(2),
   };
-  const noCache = scoreOf(play(asks, { ttl: 0 }));
+  const noCache = scoreOf(simulate(asks, { ttl: 0 }));
   return Object.entries(policies).map(([policy, { waiting, load, note = "" }]) =>
     row(
       `loads, ${name}: ${policy}`,

@@ -8,7 +8,7 @@ import { execute } from "../../packages/hosts/local/clickhouse-engine.ts";
 import { percent } from "../../packages/presentation/words.ts";
 import { epochSeconds } from "../../packages/runtime/time.ts";
 import { withChanges } from "../../packages/settings/settings.ts";
-import { play as rehearse } from "../../packages/warming/replay/play.ts";
+import { simulate as replayOver } from "../../packages/warming/replay/simulate.ts";
 import { HOURLY } from "../support/application.ts";
 import { START } from "../support/clock.ts";
 import { asLoggedVariants, fleetRequests, waitedFrom } from "../support/habits.ts";
@@ -28,18 +28,18 @@ export async function forecast(world: World) {
     WEB_ANALYTICS_WARMING_ENABLED: true,
     WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600,
   });
-  const play = (changes: object, hitsSeen = true) =>
-    rehearse({ log, hitsSeen, ttl: 3600, from, until, share: 1 }, withChanges(defaults, changes));
-  const cold = waitedFrom(log, await play({ WEB_ANALYTICS_WARMING_ENABLED: false }), from);
-  const score = (played: Awaited<ReturnType<typeof play>>) => ({
-    saved: 1 - waitedFrom(log, played, from) / cold,
-    cost: played.warm_ms / cold,
+  const simulate = (changes: object, hitsSeen = true) =>
+    replayOver({ log, hitsSeen, ttl: 3600, from, until, share: 1 }, withChanges(defaults, changes));
+  const cold = waitedFrom(log, await simulate({ WEB_ANALYTICS_WARMING_ENABLED: false }), from);
+  const score = (simulated: Awaited<ReturnType<typeof simulate>>) => ({
+    saved: 1 - waitedFrom(log, simulated, from) / cold,
+    cost: simulated.warm_ms / cold,
   });
-  const [ours, unseen] = [score(await play({})), score(await play({}, false))];
+  const [ours, unseen] = [score(await simulate({})), score(await simulate({}, false))];
 
   const hourly = async (count: number) =>
     score(
-      await play({
+      await simulate({
         ...HOURLY,
         WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT: count,
         WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 1e9,
@@ -73,7 +73,7 @@ export async function forecast(world: World) {
   ];
 }
 
-/** The slowest case: a TTL that is none of the three that `savings` also rehearses. */
+/** The slowest case: a TTL that is none of the three that `savings` also replays. */
 const TTL = ["--set", "WEB_ANALYTICS_WARMING_FRESH_SECONDS=7200"];
 
 async function timeSavings(option: string, write: (path: string) => Promise<void>) {
@@ -139,7 +139,7 @@ export async function savings() {
       log.ms,
       45_000,
       1,
-      `500,000 log rows, ${percent(log.warming.sampled_share)} rehearsed; ${growth(tenLogs.ms, log.ms)}, with ${percent(tenLogs.warming.sampled_share)} rehearsed`,
+      `500,000 log rows, ${percent(log.warming.sampled_share)} replayed; ${growth(tenLogs.ms, log.ms)}, with ${percent(tenLogs.warming.sampled_share)} replayed`,
     ),
     row("savings: scans", "ms", events.ms, 60_000, 1, `20,000 projects; ${growth(tenEvents.ms, events.ms)}`),
   ];

@@ -133,7 +133,7 @@ export function runApplication(application: Application) {
   };
 }
 
-export function play(asks: Ask[], application: Application, warms: Warm[] = []) {
+export function simulate(asks: Ask[], application: Application, warms: Warm[] = []) {
   const { log, ask, warm, waited } = runApplication(application);
   for (const request of inOrder([...asks, ...warms.map((one) => ({ ...one, isWarm: true }))])) {
     if (request.isWarm) warm(request);
@@ -144,7 +144,7 @@ export function play(asks: Ask[], application: Application, warms: Warm[] = []) 
 
 /** What these warms truly saved between two times. */
 export function truthOf(asks: Ask[], application: Application, warms: Warm[], from: number, until: number) {
-  const [cold, warmed] = [[], warms].map((some) => play(asks, application, some).waited(from, until));
+  const [cold, warmed] = [[], warms].map((some) => simulate(asks, application, some).waited(from, until));
   return {
     share: 1 - warmed.queries / cold.queries,
     pageShare: 1 - warmed.pages / cold.pages,

@@ -1,4 +1,4 @@
-// Scores ways of keeping a shared cache fresh. The cache is that of cache.ts with a plain TTL, but each query is played by
+// Scores ways of keeping a shared cache fresh. The cache is that of cache.ts with a plain TTL, but each query is simulated by
 // itself, which is quick enough to try hundreds of settings.
 import type { Warm } from "./cache.ts";
 import type { Ask } from "./fleet.ts";
@@ -49,7 +49,7 @@ export function forcedWarms(warms: Warm[]): Policy["refreshesOf"] {
 }
 
 /** The requests that miss, and every computation. One that nobody waits for takes as long as the last request would have. */
-function playQuery(demand: Demand, { ttl, staleAfter = Infinity, refreshesOf }: Policy) {
+function simulateQuery(demand: Demand, { ttl, staleAfter = Infinity, refreshesOf }: Policy) {
   const misses: Ask[] = [];
   const computations: { at: number; seconds: number }[] = [];
   /** When the last two results were ready. The older serves while the newer is being computed. */
@@ -83,7 +83,7 @@ export function scoreOf(demands: Demand[], policy: Policy, { from, until }: Stre
   const pages = new Map<string, number>();
   let load = 0;
   for (const demand of demands) {
-    const { misses, computations } = playQuery(demand, policy);
+    const { misses, computations } = simulateQuery(demand, policy);
     for (const { at, page, ms } of misses)
       if (page && at >= from && at < until) pages.set(page, Math.max(pages.get(page) ?? 0, ms / 1000));
     for (const { at, seconds } of computations) if (at >= from && at < until) load += seconds;

@@ -11,7 +11,7 @@ const application = await startApplication(world);
 afterAll(agent.close);
 afterAll(application.close);
 
-// `npm run simulate` plays many more seeds.
+// `npm run simulate` runs many more seeds.
 test("every promise holds through a seed's faults", { tags: "race" }, async () => {
   expect(await simulate(world, agent, 2)).toContainEqual(expect.stringContaining("check #1"));
 });

@@ -108,7 +108,7 @@ export const asLogRows = (requests: Request[]) =>
     }),
   );
 
-/** The requests as a rehearsal takes them, with no ClickHouse between. */
+/** The requests as a replay takes them, with no ClickHouse between. */
 export const asLoggedVariants = (requests: Request[], ttl = 3600) =>
   [...Map.groupBy(requests, ({ project, query }) => project + JSON.stringify(query))].map(([variant_id, some]) => ({
     project_id: some[0].project,
@@ -122,7 +122,7 @@ export const asLoggedVariants = (requests: Request[], ttl = 3600) =>
     requests: some.map(({ time, ms }) => ({ time, ms, wasComputed: true, isForced: false })),
   }));
 
-/** The milliseconds of a rehearsal's misses from a time on. */
+/** The milliseconds of a replay's misses from a time on. */
 export const waitedFrom = (
   log: ReturnType<typeof asLoggedVariants>,
   { waited }: { waited: Float64Array },

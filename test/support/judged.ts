@@ -8,11 +8,11 @@ import { readSettings } from "../../packages/settings/store.ts";
 import { checkProfile } from "../../packages/warming/application/profile.ts";
 import { KIND } from "../../packages/warming/ingest/demand.ts";
 import { findCache, type Hits } from "../../packages/warming/replay/find-cache.ts";
-import { play as rehearse } from "../../packages/warming/replay/play.ts";
-import { rehearsalOf } from "../../packages/warming/replay/rehearsal.ts";
+import { replayOf } from "../../packages/warming/replay/replay.ts";
 import { measureShares } from "../../packages/warming/replay/savings.ts";
+import { simulate as replayOver } from "../../packages/warming/replay/simulate.ts";
 import type { Application, Logged, Warm } from "../judge/cache.ts";
-import { play, truthOf } from "../judge/cache.ts";
+import { simulate, truthOf } from "../judge/cache.ts";
 import { type Ask, DAY } from "../judge/fleet.ts";
 import type { World } from "./world.ts";
 
@@ -98,7 +98,7 @@ export async function liveWarms(
 ) {
   const log = asReplayLog(asks, ttl);
   const warms: (Warm & { variant_id: string; cost_ms: number; covered_until: number })[] = [];
-  await rehearse(
+  await replayOver(
     { log, hitsSeen, ttl, from, until, share: 1 },
     fixSettings({ WEB_ANALYTICS_WARMING_ENABLED: true, ...settings }).settings,
     {
@@ -118,7 +118,7 @@ export async function liveWarms(
 }
 
 /** What `savings` finds in the world's log of `days`, up to `until`. */
-export async function rehearseLog(
+export async function replayLog(
   world: World,
   {
     until = world.time,
@@ -128,9 +128,9 @@ export async function rehearseLog(
 ) {
   const settings = await readSettings(world.db);
   const subject = { host: world.host, db: world.db, settings, assignments: [], has: { log: true }, untagged };
-  const { rehearsed, unjudged } = await findForWarming(subject, { progress() {}, ...question }, until);
-  if (!rehearsed) throw new Error(unjudged.reason);
-  return rehearsed;
+  const { replayed, unjudged } = await findForWarming(subject, { progress() {}, ...question }, until);
+  if (!replayed) throw new Error(unjudged.reason);
+  return replayed;
 }
 
 /** What `savings` claims of the application's log after `days`, and what its warms would truly have saved. */
@@ -142,10 +142,10 @@ export async function claimAndTruth(
   earlier: Warm[] = [],
 ) {
   await world.clickhouse("TRUNCATE TABLE query_log");
-  await world.addLog(asRows(play(asks, application, earlier).log));
+  await world.addLog(asRows(simulate(asks, application, earlier).log));
   world.time = new Date((FIRST_DAY + days * DAY) * 1000);
   const warms: Warm[] = [];
-  const found = await rehearseLog(world, {
+  const found = await replayLog(world, {
     days,
     onWarm: ({ time, project_id, query }) =>
       warms.push({ at: time / 1000, project: project_id, query: JSON.parse(query) }),
@@ -172,15 +172,15 @@ export function traceOf(log: Logged[], days: number, fresh: number | object[] = 
 
 export const DEFAULT_SETTINGS = fixSettings({}).settings;
 
-/** As `claimAndTruth`, but in memory, and for the settings in force alone. What does not fit is not played. */
+/** As `claimAndTruth`, but in memory, and for the settings in force alone. What does not fit is not simulated. */
 export async function quickClaim(asks: Ask[], application: Application, days: number, stated?: number | object[]) {
-  const trace = traceOf(play(asks, application).log, days, stated);
+  const trace = traceOf(simulate(asks, application).log, days, stated);
   const found = findCache(trace, DEFAULT_SETTINGS);
   if (found.fit?.fits === false) return found;
-  const [rehearsal, warms] = [rehearsalOf(trace, found, DEFAULT_SETTINGS), []];
-  const claim = await measureShares(rehearsal, DEFAULT_SETTINGS, {
+  const [replay, warms] = [replayOf(trace, found, DEFAULT_SETTINGS), []];
+  const claim = await measureShares(replay, DEFAULT_SETTINGS, {
     progress() {},
     onWarm: (at, { project_id, query }) => warms.push({ at, project: project_id, query: JSON.parse(query) }),
   });
-  return { ...found, claim, truth: truthOf(asks, application, warms, rehearsal.from, rehearsal.until) };
+  return { ...found, claim, truth: truthOf(asks, application, warms, replay.from, replay.until) };
 }

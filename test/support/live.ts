@@ -1,7 +1,7 @@
 // The real selector, planner and sender in front of the judge's cache, hour after hour.
 import { listen } from "../../packages/hosts/local/front.ts";
 import type { Application } from "../judge/cache.ts";
-import { play, runApplication } from "../judge/cache.ts";
+import { runApplication, simulate } from "../judge/cache.ts";
 import type { Ask } from "../judge/fleet.ts";
 import { asRows } from "./judged.ts";
 import type { World } from "./world.ts";
@@ -67,7 +67,7 @@ export async function startLive(
     },
     /** The query time that users were truly spared between two times, and what they would have waited unwarmed. */
     truth(since: number, until: number) {
-      const unwarmed = play(asks, application).waited(since, until).queries;
+      const unwarmed = simulate(asks, application).waited(since, until).queries;
       return { unwarmed, spared: unwarmed - running.waited(since, until).queries };
     },
   };

@@ -4,7 +4,7 @@ import { fixSettings } from "../../packages/settings/settings.ts";
 import { SEAL_SECONDS } from "../../packages/warming/ingest/slices.ts";
 import { judgeLatest, type SettledPass } from "../../packages/warming/payoff/missed.ts";
 import { type PastWarm, payoffOf } from "../../packages/warming/payoff/settle.ts";
-import { play as replay } from "../../packages/warming/replay/play.ts";
+import { simulate as replay } from "../../packages/warming/replay/simulate.ts";
 import { runApplication } from "../judge/cache.ts";
 import { asksBehind, type RealCache } from "../judge/caches.ts";
 import { DAY } from "../judge/fleet.ts";

@@ -4,7 +4,7 @@ import { adviseOnWarming } from "../../packages/assessment/warming/advice.ts";
 import { describeWarmingSavings } from "../../packages/assessment/warming/sentences.ts";
 import { readSettings } from "../../packages/settings/store.ts";
 import { readTtls } from "../../packages/warming/forecast/ttl/ttls.ts";
-import { play } from "../judge/cache.ts";
+import { simulate } from "../judge/cache.ts";
 import { DAY, fleetAsks, inOrder, machine } from "../judge/fleet.ts";
 import { select } from "../support/demand.ts";
 import { asRows, claimAndTruth, FIRST_DAY, liveWarms, SILENT_PROFILE } from "../support/judged.ts";
@@ -28,7 +28,7 @@ test.each([0, 21_600])(
     expect(savings.cache).toEqual({ life_seconds: ttl, from: "log", log_shows: ttl });
     expect(Math.abs(claim.waiting_saved - truth.share)).toBeLessThan(0.05);
 
-    const waitedWith = (seconds: number) => play(asks, { ttl: seconds }).waited(savings.from / 1000, UNTIL).queries;
+    const waitedWith = (seconds: number) => simulate(asks, { ttl: seconds }).waited(savings.from / 1000, UNTIL).queries;
     for (const { seconds, cache_alone } of savings.lives) {
       if (seconds < ttl) expect(cache_alone).toBeNull();
       else expect(Math.abs(cache_alone - (1 - waitedWith(seconds) / waitedWith(ttl)))).toBeLessThan(0.05);
@@ -57,7 +57,7 @@ test("people's waiting is true to 15%, and neither a poller nor someone else's w
   expectWithin(
     0.05,
     savings.machines.waiting_hours,
-    play(inOrder(machines), { ttl: 3600 }).waited(FROM, UNTIL).queries / 3600,
+    simulate(inOrder(machines), { ttl: 3600 }).waited(FROM, UNTIL).queries / 3600,
   );
 });
 
@@ -86,7 +86,7 @@ test("four weeks of warming never move a TTL that was found", { tags: "study" },
   world.configure(SILENT_PROFILE);
   const asks = fleetAsks({ ...FLEET, projects: 20, days: 42 });
   const warms = await liveWarms(asks, { from: FROM, until: FROM + 28 * DAY, ttl });
-  await world.addLog(asRows(play(asks, { ttl }, warms).log));
+  await world.addLog(asRows(simulate(asks, { ttl }, warms).log));
   const ttls = new Set();
   for (let day = 0; day <= 28; day += 14) {
     world.time = new Date((FROM + day * DAY) * 1000);

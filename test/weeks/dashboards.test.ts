@@ -2,11 +2,11 @@
 import { expect, test } from "vitest";
 import { describeQueryTexts } from "../../packages/assessment/warming/sentences.ts";
 import { describeUnrounded } from "../../packages/warming/ingest/date-fields.ts";
-import { play } from "../judge/cache.ts";
+import { simulate } from "../judge/cache.ts";
 import { DAY, fleetAsks } from "../judge/fleet.ts";
 import { withRanges } from "../judge/ranges.ts";
 import { STYLES } from "../judge/sql.ts";
-import { claimAndTruth, datedProfile, FIRST_DAY, liveWarms, rehearseLog, SILENT_PROFILE } from "../support/judged.ts";
+import { claimAndTruth, datedProfile, FIRST_DAY, liveWarms, replayLog, SILENT_PROFILE } from "../support/judged.ts";
 import { useWorld } from "../support/use-world.ts";
 
 const world = await useWorld();
@@ -41,12 +41,12 @@ const inUtc = fleetAsks({ ...FLEET, projects: 12, zones: [0] });
 async function estimate(style: string) {
   const [column, sqlOf] = STYLES[style];
   await world.addLog(
-    play(inUtc, { ttl: 0 }).log.map((row, n) => {
+    simulate(inUtc, { ttl: 0 }).log.map((row, n) => {
       const untagged = { query: sqlOf(row), current_database: row.tags.team_id };
       return { id: `q${n}`, time: row.time * 1000, ms: row.ms, untagged };
     }),
   );
-  const found = await rehearseLog(world, { until: new Date(UNTIL * 1000), days: DAYS, untagged: column });
+  const found = await replayLog(world, { until: new Date(UNTIL * 1000), days: DAYS, untagged: column });
   expect([found.savings.untagged.with_tenant, JSON.stringify(found)]).toEqual([
     1,
     expect.not.stringContaining("secret_column"),
@@ -57,7 +57,7 @@ async function estimate(style: string) {
 async function expectTrueEstimate(style: string) {
   const { from: since, lives: ttls, unrounded_share } = await estimate(style);
   const from = since / 1000;
-  const waited = (ttl: number, warms = []) => play(inUtc, { ttl }, warms).waited(from, UNTIL).queries;
+  const waited = (ttl: number, warms = []) => simulate(inUtc, { ttl }, warms).waited(from, UNTIL).queries;
   for (const { seconds: ttl, cache_alone, with_warming } of ttls) {
     const [alone, warmed] = [[], await liveWarms(inUtc, { from, until: UNTIL, ttl })].map(
       (warms) => 1 - waited(ttl, warms) / waited(0),
@@ -80,7 +80,7 @@ test("one like Langfuse's names its unrounded times, and one like SigNoz's gives
     /^9\d% of the requests hold a time that is not rounded/,
   );
   await world.clickhouse("TRUNCATE TABLE query_log");
-  const bucketed = play(inUtc, { ttl: 0 }).log.filter(({ time }) => time >= FIRST_DAY + 14.4 * DAY);
+  const bucketed = simulate(inUtc, { ttl: 0 }).log.filter(({ time }) => time >= FIRST_DAY + 14.4 * DAY);
   const firsts = Map.groupBy(bucketed, (row) => row.tags.team_id + STYLES.SigNoz[1](row));
   const total = (rows: typeof bucketed) => rows.reduce((sum, { ms }) => sum + ms, 0);
   const truth = 1 - total([...firsts.values()].map(([first]) => first)) / total(bucketed);

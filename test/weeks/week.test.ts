@@ -7,7 +7,7 @@ import { readPasses } from "../../packages/warming/payoff/totals.ts";
 import { startApplication } from "../support/application.ts";
 import type { Request } from "../support/habits.ts";
 import { asLogRows, fleetRequests } from "../support/habits.ts";
-import { rehearseLog } from "../support/judged.ts";
+import { replayLog } from "../support/judged.ts";
 import { range, seeded } from "../support/random.ts";
 import { useWorld } from "../support/use-world.ts";
 
@@ -36,7 +36,7 @@ function people(): Request[] {
   ]);
 }
 
-/** Plays two weeks, and then `days` with warming on. Gives what users met in those, and what `savings` expected. */
+/** Simulates two weeks, and then `days` with warming on. Gives what users met in those, and what `savings` expected. */
 async function liveWeek(days: number) {
   const END = MONDAY + days * 86_400;
   const requests = [...people(), ...fleetRequests("week", 30, FIRST, 21)].sort((a, b) => a.time - b.time);
@@ -56,7 +56,7 @@ async function liveWeek(days: number) {
     days: 14 + days,
     hits: "seen",
   } as const;
-  const { savings } = await rehearseLog(world, question);
+  const { savings } = await replayLog(world, question);
   await world.clickhouse("TRUNCATE TABLE query_log");
 
   application.reset();
@@ -67,7 +67,7 @@ async function liveWeek(days: number) {
   });
   world.configure(application.env);
   const met: (Request & { hit: boolean })[] = [];
-  async function playUntil(time: number) {
+  async function simulateUntil(time: number) {
     for (let next = requests[met.length]; next?.time <= time; next = requests[met.length]) {
       if (next.time >= MONDAY) await world.runUntil(next.time * 1000);
       met.push({
@@ -80,13 +80,13 @@ async function liveWeek(days: number) {
   }
   world.time = new Date(MONDAY * 1000);
   for (let hour = MONDAY; hour < END; hour += 3600) {
-    await playUntil(hour);
+    await simulateUntil(hour);
     await world.fire("selector");
-    await playUntil(hour + 300);
+    await simulateUntil(hour + 300);
     await world.fire("warmPlanner");
     world.calls.length = 0;
   }
-  await playUntil(END);
+  await simulateUntil(END);
   // The last passes' payoff is known once their results have expired.
   world.configure({});
   world.advance(3 * HOUR);

@@ -152,7 +152,7 @@ export function adviseOnWarming(
   const warmMore = liftLimit ?? raiseBudget(judged, settings) ?? changeChance(policies, judged, "more");
   if (cause) return warmMore ?? { text: `No setting would help much. ${cause}` };
 
-  // Never advise less warming once it is on: its real passes, which `status` measures, are better evidence than a rehearsal.
+  // Never advise less warming once it is on: its real passes, which `status` measures, are better evidence than a replay.
   const warmLess = already_warming ? undefined : changeChance(policies, judged, "less");
   if (warmLess) return warmLess;
   const spares = `It would spare ${describeSpared(savings)}.`;

@@ -1,4 +1,4 @@
-// What makes a rehearsal's figures less sure than they look.
+// What makes a replay's figures less sure than they look.
 
 import { counted, duration, percent, when } from "../../presentation/words.ts";
 import { DAY, SECOND } from "../../runtime/time.ts";
@@ -7,14 +7,14 @@ import { describeDateBreaks } from "../../warming/ingest/date-breaks.ts";
 import { describeFlaws } from "../../warming/ingest/flaws.ts";
 import type { Trace } from "../../warming/ingest/trace.ts";
 import { inForceAmong } from "../../warming/replay/policies.ts";
-import type { Rehearsal } from "../../warming/replay/rehearsal.ts";
+import type { Replay } from "../../warming/replay/replay.ts";
 import type { WarmingSavings } from "../../warming/replay/savings.ts";
 import { countUntimed } from "../../warming/replay/savings.ts";
 import type { WarmingSettings } from "../../warming/settings.ts";
 
 interface Grounds {
   trace: Trace;
-  rehearsal: Rehearsal;
+  replay: Replay;
   settings: WarmingSettings;
   now: Date;
 }
@@ -22,10 +22,10 @@ interface Grounds {
 /** A long weekend may pass with no request. */
 const LONGEST_LULL = 3 * DAY;
 
-function aboutItsEnd({ rehearsal, now }: Grounds): string | false {
-  const until = new Date(rehearsal.until * SECOND);
+function aboutItsEnd({ replay, now }: Grounds): string | false {
+  const until = new Date(replay.until * SECOND);
   const last = new Date(
-    rehearsal.log.reduce((latest, { requests }) => Math.max(latest, requests.at(-1)?.time ?? 0), 0) * SECOND,
+    replay.log.reduce((latest, { requests }) => Math.max(latest, requests.at(-1)?.time ?? 0), 0) * SECOND,
   );
   if (until.getTime() - last.getTime() > LONGEST_LULL)
     return `The last request is from ${when(last)}, and every warm since then counts as waste. If the log was exported then, add --now ${last.toISOString()}.`;
@@ -34,9 +34,9 @@ function aboutItsEnd({ rehearsal, now }: Grounds): string | false {
 }
 
 export function caveatsOf(savings: WarmingSavings, grounds: Grounds): string[] {
-  const { trace, rehearsal, settings } = grounds;
+  const { trace, replay, settings } = grounds;
   const { variants, projects } = trace;
-  const { shortSpan } = rehearsal;
+  const { shortSpan } = replay;
   const untimed = countUntimed(trace);
   const { over_budget } = inForceAmong(savings.policies);
   const { life_seconds, log_shows } = savings.cache;

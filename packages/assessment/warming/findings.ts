@@ -28,7 +28,7 @@ import type { Hits } from "../../warming/replay/find-cache.ts";
 import { findCache } from "../../warming/replay/find-cache.ts";
 import type { LeftOutByLimits } from "../../warming/replay/left-out.ts";
 import { leftOutByLimits } from "../../warming/replay/left-out.ts";
-import { rehearsalOf } from "../../warming/replay/rehearsal.ts";
+import { replayOf } from "../../warming/replay/replay.ts";
 import type { Shares, WarmingSavings } from "../../warming/replay/savings.ts";
 import { measureSavings, measureShares } from "../../warming/replay/savings.ts";
 import { userName } from "../../warming/settings.ts";
@@ -41,7 +41,7 @@ import type { Week } from "./week.ts";
 import { countIn, emptyWeek, withRealWarms } from "./week.ts";
 
 export interface WarmingQuestion {
-  /** How much of the log to rehearse. */
+  /** How much of the log to replay. */
   days: number;
   hits?: Hits;
   /** Hears of each warm of the policy in force, with the text that would be sent. */
@@ -61,9 +61,9 @@ export interface LogSavings extends WarmingSavings {
   untagged: Tenancy | null;
 }
 
-/** What the log shows. Either `rehearsed` or `unjudged` is there. */
+/** What the log shows. Either `replayed` or `unjudged` is there. */
 interface OfLog {
-  rehearsed?: { savings: LogSavings; limits: LeftOutByLimits };
+  replayed?: { savings: LogSavings; limits: LeftOutByLimits };
   unjudged?: Unjudged;
   /** Absent if the log was not read. */
   ttls?: Ttls;
@@ -108,10 +108,10 @@ async function readLog(subject: Subject, question: WarmingQuestion, now: Date): 
     return { ttls, funnel, unjudged: { reason, advice: { kind: "learn", text: funnel.advice } } };
   }
 
-  const rehearsal = rehearsalOf(trace, found, settings, hits);
+  const replay = replayOf(trace, found, settings, hits);
   const week = emptyWeek();
-  for (const { requests } of rehearsal.log)
-    for (const { time } of requests) if (time >= rehearsal.from) countIn(week.requests, time);
+  for (const { requests } of replay.log)
+    for (const { time } of requests) if (time >= replay.from) countIn(week.requests, time);
   function noteWarm(time: number, { project_id, query, dated_on }: LoggedVariant): void {
     countIn(week.warms, time);
     onWarm?.({
@@ -120,7 +120,7 @@ async function readLog(subject: Subject, question: WarmingQuestion, now: Date): 
       query: moveDates(query, trace.profile.dates, dated_on, dayOf(time)),
     });
   }
-  const measured = await measureSavings({ trace, found, rehearsal }, settings, { progress, onWarm: noteWarm });
+  const measured = await measureSavings({ trace, found, replay }, settings, { progress, onWarm: noteWarm });
 
   const date_fields = untagged ? [] : movingFields(trace);
   const listed = reader.profile.dates;
@@ -128,11 +128,11 @@ async function readLog(subject: Subject, question: WarmingQuestion, now: Date): 
   let with_dates: Shares | null = null;
   if (unlisted.length) {
     const dated = await readTrace({ ...reader, profile: { ...reader.profile, dates: [...listed, ...unlisted] } }, span);
-    with_dates = await measureShares(rehearsalOf(dated, found, settings, hits), settings, { progress });
+    with_dates = await measureShares(replayOf(dated, found, settings, hits), settings, { progress });
   }
 
   const limits = await leftOutByLimits(trace, settings);
-  const notes = caveatsOf(measured, { trace, rehearsal, settings, now });
+  const notes = caveatsOf(measured, { trace, replay, settings, now });
   const savings = {
     ...measured,
     notes,
@@ -142,7 +142,7 @@ async function readLog(subject: Subject, question: WarmingQuestion, now: Date): 
     untagged: trace.untagged,
   };
   const funnel = limits.selected_shapes ? undefined : await traceFunnel(reader, settings, logEnd);
-  return { rehearsed: { savings, limits }, ttls, funnel, week };
+  return { replayed: { savings, limits }, ttls, funnel, week };
 }
 
 export async function findForWarming(subject: Subject, question: WarmingQuestion, now: Date): Promise<WarmingFindings> {

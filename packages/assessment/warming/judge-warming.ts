@@ -84,12 +84,12 @@ function waitingFigure(savings: LogSavings, settings: WarmingSettings): Figure {
   return {
     label: isMisfit(savings) ? `${WAITING}, ${ONCE_FIXED}` : WAITING,
     value: is_floor ? `${bound} ${share} ${way}` : `${share} ${way}`,
-    detail: `${condition}${has_durations ? hours : ""} ${over}, as rehearsed on the log.`,
+    detail: `${condition}${has_durations ? hours : ""} ${over}, as replayed on the log.`,
     caveats,
   };
 }
 
-function fromRehearsal({ cache, lives: ttls, policies, has_durations }: LogSavings): Figure[] {
+function fromReplay({ cache, lives: ttls, policies, has_durations }: LogSavings): Figure[] {
   if (!cache.life_seconds) {
     return ttls.map(({ seconds, cache_alone, with_warming }) => ({
       label: `A cache of ${ttlInWords(seconds)}`,
@@ -111,19 +111,19 @@ function fromRehearsal({ cache, lives: ttls, policies, has_durations }: LogSavin
 const A_WARM = "A warm has the application compute a result before anyone asks for it.";
 
 export function judgeWarming(findings: WarmingFindings, subject: Subject): Verdict {
-  const { rehearsed, ttls, funnel, payoff, recentPayoff, misses } = findings;
+  const { replayed, ttls, funnel, payoff, recentPayoff, misses } = findings;
   const { settings } = subject;
   const label = labelOf(subject, settings.WARMING_ENABLED, userName("MIN_CHANCE"));
   const ofPasses = payoff.total && {
     basis: `What the passes of ${counted(payoff.days.length, "day")} did. ${A_WARM}`,
     figures: fromPasses(payoff.total),
   };
-  // What was measured goes before what a rehearsal can only give a floor for.
+  // What was measured goes before what a replay can only give a floor for.
   const measured = payoff.total?.measured ? fromPasses(payoff.total).slice(0, 1) : [];
   const fixCache: Advice | undefined =
     misses.isAlarming && misses.note ? { kind: "fix", text: misses.note } : undefined;
 
-  if (!rehearsed || !ttls) {
+  if (!replayed || !ttls) {
     const { reason, advice } = findings.unjudged as Unjudged;
     const waiting = { label: WAITING, value: "Not known", detail: reason, caveats: funnel && [funnel.advice] };
     return {
@@ -135,7 +135,7 @@ export function judgeWarming(findings: WarmingFindings, subject: Subject): Verdi
     };
   }
 
-  const { savings, limits } = rehearsed;
+  const { savings, limits } = replayed;
   const { from, to, cache, is_floor } = savings;
   const earned = recentPayoff.total ? [payoffNote(recentPayoff)] : [];
   const ofLog = [describeWarmingSavings(savings), ...describeQueryTexts(savings), describeTtls(ttls)];
@@ -145,7 +145,7 @@ export function judgeWarming(findings: WarmingFindings, subject: Subject): Verdi
     detail: describeMisfit(savings),
   };
   const premise = misfit ? `${ONLY_ONCE_FIXED} ` : "";
-  const basis = `${premise}Rehearsed on ${duration(to.getTime() - from.getTime())} of your log, up to ${when(to)}. ${A_WARM}`;
+  const basis = `${premise}Replayed on ${duration(to.getTime() - from.getTime())} of your log, up to ${when(to)}. ${A_WARM}`;
   return {
     sentences: [
       ...(fixCache ? [fixCache.text] : []),
@@ -154,7 +154,7 @@ export function judgeWarming(findings: WarmingFindings, subject: Subject): Verdi
     leading: misfit
       ? [misfit, waitingFigure(savings, settings)]
       : [...(is_floor ? measured : []), waitingFigure(savings, settings), ttlFigure(ttls)],
-    ...(ofPasses && cache.life_seconds ? ofPasses : { basis, figures: fromRehearsal(savings) }),
+    ...(ofPasses && cache.life_seconds ? ofPasses : { basis, figures: fromReplay(savings) }),
     advice: fixCache ?? adviseOnWarming(savings, limits, settings, isDeployed(subject)),
     label,
   };

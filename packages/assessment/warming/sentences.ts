@@ -11,7 +11,7 @@ import type { WarmingSavings } from "../../warming/replay/savings.ts";
 import type { LogSavings } from "./findings.ts";
 
 export const WHY_A_FLOOR =
-  "Warming is already on, and the application does not log cache hits, so the requests that warming answered are missing from the log. The rehearsal is therefore only a floor, and no advice is taken from it.";
+  "Warming is already on, and the application does not log cache hits, so the requests that warming answered are missing from the log. The replay is therefore only a floor, and no advice is taken from it.";
 
 export function hoursInWords(hours: number): string {
   return duration(hours * HOUR);

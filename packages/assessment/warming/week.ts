@@ -9,12 +9,12 @@ export const WEEK_HOURS = 168;
 export interface Week {
   requests: number[];
   warms: number[];
-  /** The warms are a rehearsal's, and not those of real passes. */
-  isRehearsed: boolean;
+  /** The warms are a replay's, and not those of real passes. */
+  isSimulated: boolean;
 }
 
 export function emptyWeek(): Week {
-  return { requests: Array(WEEK_HOURS).fill(0), warms: Array(WEEK_HOURS).fill(0), isRehearsed: true };
+  return { requests: Array(WEEK_HOURS).fill(0), warms: Array(WEEK_HOURS).fill(0), isSimulated: true };
 }
 
 /** `time` is in epoch seconds. */
@@ -24,12 +24,12 @@ export function countIn(hours: number[], time: number, amount = 1): void {
   hours[hour] = (hours[hour] ?? 0) + amount;
 }
 
-/** Once passes have run for a week, their warms replace the rehearsal's. */
+/** Once passes have run for a week, their warms replace the replay's. */
 export function withRealWarms(week: Week, passes: Pass[], now: Date): Week {
   if (!passes.some(({ warmed, started_at }) => warmed && started_at <= plus(now, -7 * DAY))) return week;
   const { warms } = emptyWeek();
   // Whole weeks only, or some days of the week would count once more than others.
   for (const { started_at, warmed } of passes)
     if (started_at > plus(now, -28 * DAY)) countIn(warms, epochSeconds(started_at), warmed);
-  return { ...week, warms, isRehearsed: false };
+  return { ...week, warms, isSimulated: false };
 }

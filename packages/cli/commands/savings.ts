@@ -33,7 +33,7 @@ export function addSavings(cli: Cli): void {
   dataCommand(cli, "savings", "say what skipping scans and warming would save you; changes nothing")
     .option(...SCAN_COST)
     .option(...UNTAGGED)
-    .option("--days <N>", `how much of the log to rehearse, at most ${MAX_SAVINGS_DAYS}`, String(DEFAULT_SAVINGS_DAYS))
+    .option("--days <N>", `how much of the log to replay, at most ${MAX_SAVINGS_DAYS}`, String(DEFAULT_SAVINGS_DAYS))
     .addOption(
       new Option("--hits <seen|unseen>", "whether the forecast sees cache hits (default: as in the log)").choices([
         "seen",

@@ -113,7 +113,7 @@ export function adviseOnThresholds(backtest: Backtest, settings: ScanSettings, a
   return {
     kind: present.productive_lost > MOST_LOST ? "fix" : "gain",
     text:
-      `${action}. Played on past scans, that leaves ${emptyPercent(best.empty_share_after)} finding nothing, and loses ${percent(best.productive_lost)} of the useful ones. ` +
+      `${action}. Applied to past scans, that leaves ${emptyPercent(best.empty_share_after)} finding nothing, and loses ${percent(best.productive_lost)} of the useful ones. ` +
       `Those figures are ${emptyPercent(present.empty_share_after)} and ${percent(present.productive_lost)} ${skipping(present)}.`,
     set: { min_events_in_window: best.min_events, min_active_days_in_window: best.min_active_days },
   };

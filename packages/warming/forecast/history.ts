@@ -72,7 +72,7 @@ export function servesUntil(computedAt: number, ttl: number, cutoffs: Cutoffs, d
 
 /** The median, so that one slow run under load does not make a query costly. Undefined if it was never timed. */
 export function measuredCost({ computed }: VariantHistory): number | undefined {
-  // Found by counting, since a rehearsal asks this many millions of times, and sorting would allocate.
+  // Found by counting, since a replay asks this many millions of times, and sorting would allocate.
   let median: number | undefined;
   for (const hour of computed) {
     const ms = hour[1];

@@ -1,4 +1,4 @@
-// What the forecast learns from. A stage and a rehearsal both take their sample here.
+// What the forecast learns from. A stage and a replay both take their sample here.
 
 import { stableFraction } from "../../runtime/hash.ts";
 import type { VariantHistory } from "./history.ts";

@@ -20,7 +20,7 @@ import type { Tenancy } from "./untagged.ts";
 import { tenancyOf } from "./untagged.ts";
 import { queryOf, variantsOf } from "./variants.ts";
 
-/** Past either of these, the log is sampled by project. A variant costs far more to rehearse than a request does. */
+/** Past either of these, the log is sampled by project. A variant costs far more to replay than a request does. */
 const MAX_ROWS = 1_000_000;
 const MAX_VARIANTS = 30_000;
 /** A longer text is not searched for dates that the profile does not list. */

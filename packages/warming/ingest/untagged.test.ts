@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { play } from "../../../test/judge/cache.ts";
+import { simulate } from "../../../test/judge/cache.ts";
 import { fleetAsks } from "../../../test/judge/fleet.ts";
 import { STYLES } from "../../../test/judge/sql.ts";
 import { forerunner } from "../../../test/support/cli.ts";
@@ -108,9 +108,12 @@ test("the sample's log gives the same requests by its SQL as by its tags", { tag
   expect(await requestsOf(asUntagged(await world.reader(), "team_id"))).toEqual(tagged);
 });
 
-const { log } = play(fleetAsks({ seed: "sql", projects: 25, start: FIRST_DAY + 10.5 * 86_400, days: 4, pollers: 0 }), {
-  ttl: 0,
-});
+const { log } = simulate(
+  fleetAsks({ seed: "sql", projects: 25, start: FIRST_DAY + 10.5 * 86_400, days: 4, pollers: 0 }),
+  {
+    ttl: 0,
+  },
+);
 
 test("from a live ClickHouse, coverage names times that are not rounded, and a wrong name; a tagged read points here", {
   tags: "slow",

@@ -1,6 +1,6 @@
 // What warms spared, counted from logged hits.
 import { expect, test } from "vitest";
-import { play, truthOf } from "../../../test/judge/cache.ts";
+import { simulate, truthOf } from "../../../test/judge/cache.ts";
 import { asksBehind, CACHES } from "../../../test/judge/caches.ts";
 import { DAY } from "../../../test/judge/fleet.ts";
 import { FIRST_DAY, liveWarms, loggedByVariant } from "../../../test/support/judged.ts";
@@ -23,14 +23,14 @@ test.each([
   async (_, ttl, cache) => {
     const asks = asksBehind(cache, { seed: "counted", projects: 20, start: FIRST_DAY, days: 18 });
     const warms = await liveWarms(asks, { from: FROM, until: FROM + 3 * DAY, ttl, hitsSeen: true });
-    const { log } = play(asks, { ...cache.application, hits: "tagged" }, warms);
+    const { log } = simulate(asks, { ...cache.application, hits: "tagged" }, warms);
     const { counted } = payoffOf(
       warms.map((warm) => ({ ...warm, planned: warm.at, sent: warm.at, ttl })),
       loggedByVariant(log),
       WITH_HITS,
     );
     const { seconds, share } = truthOf(asks, cache.application, warms, FROM, UNTIL);
-    const unwarmed = play(asks, cache.application).waited(FROM, UNTIL).queries;
+    const unwarmed = simulate(asks, cache.application).waited(FROM, UNTIL).queries;
     expect(Math.abs(counted.saved_ms / 1000 - seconds)).toBeLessThan(share < 0.01 ? 0.01 * unwarmed : 0.1 * seconds);
   },
 );

@@ -53,7 +53,7 @@ export interface ModelledVariant {
 }
 
 /** The two lists have the milliseconds of each request of the log, variant after variant. */
-export interface Played {
+export interface Simulated {
   waited: Float64Array;
   /**
    * A warm expires earlier than a user's own result would have. Whoever came in between is not in a log of misses, and
@@ -67,11 +67,11 @@ export interface Played {
 
 export interface CacheModel {
   projects: ModelledProject[];
-  /** Plays the requests up to `time`. */
+  /** Replays the requests up to `time`. */
   advance(time: number): void;
   warm(variant: ModelledVariant, time: number): void;
-  /** Plays the remaining requests up to `time`. */
-  finish(time: number): Played;
+  /** Replays the remaining requests up to `time`. */
+  finish(time: number): Simulated;
 }
 
 /** Forgets what a selection's lookback no longer includes. */
@@ -107,7 +107,7 @@ export function modelCache(log: LoggedVariant[], hitsSeen: boolean, onRequest?: 
     .flatMap((variant) => variant.logged.requests.map((request) => ({ variant, request, place: places++ })))
     .sort((a, b) => a.request.time - b.request.time);
   const [waited, mayHaveWaited] = [new Float64Array(places), new Float64Array(places)];
-  const played: Played = { waited, mayHaveWaited, warms: 0, warm_ms: 0, warms_read: 0 };
+  const simulated: Simulated = { waited, mayHaveWaited, warms: 0, warm_ms: 0, warms_read: 0 };
   let next = 0;
 
   /** Must be called before a variant's expiry changes. */
@@ -128,8 +128,8 @@ export function modelCache(log: LoggedVariant[], hitsSeen: boolean, onRequest?: 
     compute(variant, time);
     variant.unread = true;
     noteWarm(variant.history, time);
-    played.warms++;
-    played.warm_ms += variant.ms;
+    simulated.warms++;
+    simulated.warm_ms += variant.ms;
   }
 
   function ask(variant: ModelledVariant, { time, ms, isForced }: LoggedRequest, place: number): void {
@@ -147,7 +147,7 @@ export function modelCache(log: LoggedVariant[], hitsSeen: boolean, onRequest?: 
       noteRequest(variant.history.asked, time);
       noteRequest(variant.project.asked, time);
     }
-    if (hit && variant.unread) played.warms_read++;
+    if (hit && variant.unread) simulated.warms_read++;
     variant.unread = false;
     const until = servesUntil(time, hidingSeconds(variant.logged), variant.logged);
     variant.hiding = hit && until > time ? { place, ms, since: time, until } : undefined;
@@ -165,7 +165,7 @@ export function modelCache(log: LoggedVariant[], hitsSeen: boolean, onRequest?: 
     finish(time) {
       advance(time);
       for (const variant of variants) chargeForHidden(variant, time);
-      return played;
+      return simulated;
     },
   };
 }

@@ -6,18 +6,14 @@ import { ttlInWords } from "../forecast/ttl/describe.ts";
 import type { WarmingSettings } from "../settings.ts";
 import type { LoggedVariant } from "./cache-model.ts";
 import type { Policy } from "./policies.ts";
-import type { Rehearsal } from "./rehearsal.ts";
+import type { Replay } from "./replay.ts";
 
 const NEXT_TO_NOTHING = 0.02;
 /** A cause must account for this share of the query time. */
 const MOST = 0.7;
 
 /** Null if the policy saves more than that. */
-export function causeOfNoSaving(
-  policy: Policy,
-  { log, ttl, from }: Rehearsal,
-  settings: WarmingSettings,
-): string | null {
+export function causeOfNoSaving(policy: Policy, { log, ttl, from }: Replay, settings: WarmingSettings): string | null {
   if (policy.waiting_saved >= NEXT_TO_NOTHING) return null;
   const { MIN_WAIT_MS: minWait, MIN_QUERY_COUNT: minCount } = settings;
   const requests = log.flatMap((variant) =>

@@ -53,7 +53,7 @@ function findTtls(trace: Trace, settings: WarmingSettings, known: KnownOfCache):
   return ttlsOf(trace.profile, settings, conclude(evidence, now, stored), answered);
 }
 
-/** FRESH_SECONDS still gives the TTL to rehearse. */
+/** FRESH_SECONDS still gives the TTL to replay. */
 function withNoCache(ttls: Ttls): Ttls {
   const uncached = (ttl: Ttl): Ttl => ({
     ...ttl,

@@ -1,4 +1,4 @@
-// Rehearses a log under several settings of MIN_CHANCE, and under several TTLs, and scores each.
+// Replays a log under several settings of MIN_CHANCE, and under several TTLs, and scores each.
 
 import { HOUR } from "../../runtime/time.ts";
 import type { Runner } from "./runner.ts";
@@ -53,14 +53,9 @@ export function runBaseline(runner: Runner): Baseline {
   };
 }
 
-export function score(
-  { rehearsal, settings }: Setup,
-  min_chance: number | null,
-  cold: Waited,
-  outcome: Outcome,
-): Policy {
+export function score({ replay, settings }: Setup, min_chance: number | null, cold: Waited, outcome: Outcome): Policy {
   const { waited, warms, warm_ms, warms_read, over_budget } = outcome;
-  const hours = (ms: number): number => ms / HOUR / rehearsal.share;
+  const hours = (ms: number): number => ms / HOUR / replay.share;
   const saved = (of: "queries" | "pages", left = waited[of]): number => (cold[of] - left) / (cold[of] || 1);
   const range = (of: "queries" | "pages"): [number, number] => [
     saved(of, waited.most[of]),
@@ -78,14 +73,14 @@ export function score(
     cost: cold.queries ? warm_ms / cold.queries : 0,
     read: warms_read / (warms || 1),
     warm_hours: hours(warm_ms),
-    warms: Math.round(warms / rehearsal.share),
-    over_budget: Math.round(over_budget / rehearsal.share),
+    warms: Math.round(warms / replay.share),
+    over_budget: Math.round(over_budget / replay.share),
   };
 }
 
 export function scorePolicies(runner: Runner, { cold, inForce }: Baseline): Promise<Policy[]> {
   const present = runner.settings.MIN_CHANCE;
-  const hasCache = runner.rehearsal.log.some(({ ttl }) => ttl > 0);
+  const hasCache = runner.replay.log.some(({ ttl }) => ttl > 0);
   function outcomeAt(chance: number | null): Promise<Outcome> {
     if (chance === present) return inForce;
     if (chance === null || !hasCache) return cold;
@@ -102,7 +97,7 @@ export function scorePolicies(runner: Runner, { cold, inForce }: Baseline): Prom
 }
 
 export function scoreTtls(runner: Runner, { cold, inForce }: Baseline): Promise<AtTtl[]> {
-  const { log, from, logTtl } = runner.rehearsal;
+  const { log, from, logTtl } = runner.replay;
   const loggedMs = log
     .flatMap(({ requests }) => requests)
     .reduce((sum, { time, ms, wasComputed }) => (wasComputed && time >= from ? sum + ms : sum), 0);

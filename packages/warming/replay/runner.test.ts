@@ -1,18 +1,18 @@
 import { expect, test } from "vitest";
-import { play } from "../../../test/judge/cache.ts";
+import { simulate } from "../../../test/judge/cache.ts";
 import { fleetAsks } from "../../../test/judge/fleet.ts";
 import { FIRST_DAY, DEFAULT_SETTINGS as settings, traceOf } from "../../../test/support/judged.ts";
 import { findCache } from "./find-cache.ts";
 import { runBaseline, scoreTtls } from "./policies.ts";
-import { rehearsalOf } from "./rehearsal.ts";
+import { replayOf } from "./replay.ts";
 import { startRunner } from "./runner.ts";
 import { groupIntoLoads } from "./waiting.ts";
 
 test("trials in threads give the same figures and warms as trials in turn", { tags: "slow" }, async () => {
   const asks = fleetAsks({ seed: "threads", projects: 3, start: FIRST_DAY, days: 6 });
-  const trace = traceOf(play(asks, { ttl: 3600 }).log, 6);
-  const rehearsal = rehearsalOf(trace, findCache(trace, settings), settings);
-  const setup = { rehearsal, settings, loads: groupIntoLoads(rehearsal.log, rehearsal.from) };
+  const trace = traceOf(simulate(asks, { ttl: 3600 }).log, 6);
+  const replay = replayOf(trace, findCache(trace, settings), settings);
+  const setup = { replay, settings, loads: groupIntoLoads(replay.log, replay.from) };
   async function onThreads(threads: number) {
     await using runner = startRunner(setup, () => {}, threads);
     const baseline = runBaseline(runner);

@@ -1,4 +1,4 @@
-// Runs a rehearsal's trials: those of a large log side by side on several cores, and those of a small one in turn.
+// Runs a replay's trials: those of a large log side by side on several cores, and those of a small one in turn.
 
 import { availableParallelism } from "node:os";
 import { extname } from "node:path";
@@ -40,20 +40,20 @@ function inTurn(setup: Setup): Runner {
   };
 }
 
-function threadsFor({ rehearsal }: Setup): number {
-  return rehearsal.log.length < MANY_VARIANTS ? 1 : Math.min(availableParallelism(), MOST_THREADS);
+function threadsFor({ replay }: Setup): number {
+  return replay.log.length < MANY_VARIANTS ? 1 : Math.min(availableParallelism(), MOST_THREADS);
 }
 
 export function startRunner(setup: Setup, progress: (text: string) => void, threads = threadsFor(setup)): Runner {
   const runner = threads > 1 ? inThreads(setup, threads) : inTurn(setup);
   let [asked, done] = [0, 0];
-  progress("Rehearsing the passes");
+  progress("Replaying the passes");
   return {
     ...runner,
     async run(trial) {
       asked++;
       const outcome = await runner.run(trial);
-      progress(`Rehearsing the passes: ${++done} of ${asked} settings and TTLs`);
+      progress(`Replaying the passes: ${++done} of ${asked} settings and TTLs`);
       return outcome;
     },
   };

@@ -12,7 +12,7 @@ import type { FoundCache } from "./find-cache.ts";
 import type { Fit } from "./fit.ts";
 import type { AtTtl, Policy } from "./policies.ts";
 import { inForceAmong, runBaseline, score, scorePolicies, scoreTtls } from "./policies.ts";
-import type { Rehearsal } from "./rehearsal.ts";
+import type { Replay } from "./replay.ts";
 import type { Runner } from "./runner.ts";
 import { startRunner } from "./runner.ts";
 import type { Outcome, Setup } from "./trial.ts";
@@ -57,10 +57,10 @@ export interface WarmingSavings {
   already_warming: boolean;
   /**
    * Warming is already on, and hits are not logged. A request that a warm answered is then missing from the log, so a
-   * rehearsal cannot credit warming with it, and its figures are only a floor.
+   * replay cannot credit warming with it, and its figures are only a floor.
    */
   is_floor: boolean;
-  /** The share of the log's requests that was rehearsed. Counts and hours are scaled up from it. */
+  /** The share of the log's requests that was replayed. Counts and hours are scaled up from it. */
   sampled_share: number;
   policies: Policy[];
   lives: AtTtl[];
@@ -80,11 +80,11 @@ export function countUntimed({ variants }: Trace): number {
   return variants.filter(({ rows }) => rows.every(([, kind, ms]) => kind === KIND.hit || !ms)).length;
 }
 
-function runnerFor(rehearsal: Rehearsal, settings: WarmingSettings, { progress }: Listening): Runner {
-  return startRunner({ rehearsal, settings, loads: groupIntoLoads(rehearsal.log, rehearsal.from) }, progress);
+function runnerFor(replay: Replay, settings: WarmingSettings, { progress }: Listening): Runner {
+  return startRunner({ replay, settings, loads: groupIntoLoads(replay.log, replay.from) }, progress);
 }
 
-function tellOfWarms({ log }: Rehearsal, { sent }: Outcome, { onWarm }: Listening): void {
+function tellOfWarms({ log }: Replay, { sent }: Outcome, { onWarm }: Listening): void {
   for (const [time, place] of sent) onWarm?.(time, log[place] as LoggedVariant);
 }
 
@@ -93,27 +93,23 @@ export interface Shares extends Pick<Policy, "waiting_saved" | "page_waiting_sav
   lives: AtTtl[] | null;
 }
 
-export async function measureShares(
-  rehearsal: Rehearsal,
-  settings: WarmingSettings,
-  listening: Listening,
-): Promise<Shares> {
-  await using runner = runnerFor(rehearsal, settings, listening);
+export async function measureShares(replay: Replay, settings: WarmingSettings, listening: Listening): Promise<Shares> {
+  await using runner = runnerFor(replay, settings, listening);
   const baseline = runBaseline(runner);
   const [cold, inForce, lives] = await Promise.all([
     baseline.cold,
     baseline.inForce,
-    rehearsal.ttl ? null : scoreTtls(runner, baseline),
+    replay.ttl ? null : scoreTtls(runner, baseline),
   ]);
-  tellOfWarms(rehearsal, inForce, listening);
+  tellOfWarms(replay, inForce, listening);
   const { waiting_saved, page_waiting_saved } = score(runner, null, cold.waited, inForce);
   return { waiting_saved, page_waiting_saved, lives };
 }
 
-function largeProjects({ loads, rehearsal }: Setup, cold: Waited, warmed: Waited): LargeProject[] {
+function largeProjects({ loads, replay }: Setup, cold: Waited, warmed: Waited): LargeProject[] {
   const shareOf = (index: number, of: "pages" | "queries"): number => {
     const own = (cold.projects[index]?.[of] ?? 0) - (warmed.projects[index]?.[of] ?? 0);
-    const fleet = (cold[of] - warmed[of]) / rehearsal.share;
+    const fleet = (cold[of] - warmed[of]) / replay.share;
     return fleet > 0 ? own / fleet : 0;
   };
   return loads.projects
@@ -127,12 +123,12 @@ function largeProjects({ loads, rehearsal }: Setup, cold: Waited, warmed: Waited
 }
 
 export async function measureSavings(
-  { trace, found: { ttls, fit }, rehearsal }: { trace: Trace; found: FoundCache; rehearsal: Rehearsal },
+  { trace, found: { ttls, fit }, replay }: { trace: Trace; found: FoundCache; replay: Replay },
   settings: WarmingSettings,
   listening: Listening,
 ): Promise<WarmingSavings> {
-  await using runner = runnerFor(rehearsal, settings, listening);
-  const { log, share, from, until } = rehearsal;
+  await using runner = runnerFor(replay, settings, listening);
+  const { log, share, from, until } = replay;
   const scored = log.flatMap(({ requests }) => requests.filter(({ time }) => time >= from));
 
   const baseline = runBaseline(runner);
@@ -142,7 +138,7 @@ export async function measureSavings(
     scorePolicies(runner, baseline),
     scoreTtls(runner, baseline),
   ]);
-  tellOfWarms(rehearsal, inForce, listening);
+  tellOfWarms(replay, inForce, listening);
 
   const hours = (ms: number): number => ms / HOUR / share;
   const already_warming = trace.warmed_days >= SEVERAL_DAYS;
@@ -158,13 +154,13 @@ export async function measureSavings(
     too_fast_share: scored.filter(({ ms }) => ms < settings.MIN_WAIT_MS).length / (scored.length || 1),
     cache: cacheTtl(ttls),
     fit,
-    hits: rehearsal.hitsSeen ? "seen" : "unseen",
+    hits: replay.hitsSeen ? "seen" : "unseen",
     already_warming,
     is_floor: already_warming && !ttls.logs_hits,
     sampled_share: share,
     policies,
     lives: atTtls,
     large_projects: largeProjects(runner, cold.waited, inForce.waited),
-    cause: causeOfNoSaving(inForceAmong(policies), rehearsal, settings),
+    cause: causeOfNoSaving(inForceAmong(policies), replay, settings),
   };
 }

@@ -1,4 +1,4 @@
-// The entry of a thread that plays trials. runner.ts starts it.
+// The entry of a thread that runs trials. runner.ts starts it.
 import { Tinypool } from "tinypool";
 import { trialsOf } from "./trial.ts";
 

@@ -12,8 +12,8 @@ import { readTrace } from "../ingest/trace.ts";
 import { coverageOfLog } from "../select/read-coverage.ts";
 import { modelCache } from "./cache-model.ts";
 import { leftOutByLimits } from "./left-out.ts";
-import { sampleModelled, selectModelled } from "./play.ts";
-import { rehearsalOf } from "./rehearsal.ts";
+import { replayOf } from "./replay.ts";
+import { sampleModelled, selectModelled } from "./simulate.ts";
 
 const world = await useWorld();
 
@@ -37,7 +37,7 @@ test("the modelled cut, histories and forecast are those that a stage has, with 
   const reader = await world.reader();
   const ttls = await readTtls(world.db, reader.profile, settings);
   const trace = await readTrace(reader, [from, now], { keepsTexts: true });
-  const { log: variants } = rehearsalOf(trace, { ttls, isWhole: true, unkeptMs: 0 }, settings, "seen");
+  const { log: variants } = replayOf(trace, { ttls, isWhole: true, unkeptMs: 0 }, settings, "seen");
 
   const { left_out, ...limits } = await leftOutByLimits(trace, settings);
   const coverage = await coverageOfLog(reader, settings, world.time);

@@ -3,7 +3,7 @@
 import { SECOND } from "../../runtime/time.ts";
 import { machineOf } from "../forecast/ttl/machines.ts";
 import { pageLoadsOf } from "../forecast/ttl/page-loads.ts";
-import type { LoggedVariant, Played } from "./cache-model.ts";
+import type { LoggedVariant, Simulated } from "./cache-model.ts";
 
 /** One project's scored requests, each by its place among all the requests of the log, variant after variant. */
 interface ProjectLoads {
@@ -86,7 +86,7 @@ export interface Waited extends Waiting {
   byTheClock: number;
 }
 
-export function countWaiting({ projects, byTheClock }: Loads, { waited, mayHaveWaited }: Played): Waited {
+export function countWaiting({ projects, byTheClock }: Loads, { waited, mayHaveWaited }: Simulated): Waited {
   const least = projects.map((project) => waitingOf(project, waited));
   const most = projects.map((project) => waitingOf(project, mayHaveWaited));
   const middle = least.map((low, index) => added([low, most[index] as Waiting], 1 / 2));

@@ -1,4 +1,4 @@
-// Which shapes make the selection. A stage, `coverage` and a rehearsal all go by these rules.
+// Which shapes make the selection. A stage, `coverage` and a replay all go by these rules.
 
 import type { WarmingSettings } from "../settings.ts";
 

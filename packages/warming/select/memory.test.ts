@@ -1,6 +1,6 @@
 import sql from "sql-template-tag";
 import { expect, test } from "vitest";
-import { play } from "../../../test/judge/cache.ts";
+import { simulate } from "../../../test/judge/cache.ts";
 import { fleetAsks, inOrder } from "../../../test/judge/fleet.ts";
 import { haveWarmed, select } from "../../../test/support/demand.ts";
 import { asRows, FIRST_DAY } from "../../../test/support/judged.ts";
@@ -29,7 +29,7 @@ test("a daily visitor whose requests have been hidden for three weeks is still w
     .slice(14)
     .map((day) => morning(day, 9.1));
   const others = fleetAsks({ seed: "memory", projects: 8, start: FIRST_DAY, days: 35, reloads: false });
-  await world.addLog(asRows(play(inOrder([...visits, ...others]), { ttl: 21_600 }, warms).log));
+  await world.addLog(asRows(simulate(inOrder([...visits, ...others]), { ttl: 21_600 }, warms).log));
   await byForecast({ WEB_ANALYTICS_WARMING_FRESH_SECONDS: null });
   application.logsAtOnce = false;
 

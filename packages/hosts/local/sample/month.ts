@@ -12,7 +12,7 @@ import { withUserNames } from "../../../warming/settings.ts";
 import { type EventRow, insertEvents, insertLog } from "../clickhouse-tables.ts";
 import type { Stack } from "../stack.ts";
 import { officeLog } from "./log.ts";
-import { loadRehearsedPasses } from "./passes.ts";
+import { loadSimulatedPasses } from "./passes.ts";
 
 const PROJECTS = 900;
 const DAYS = 30;
@@ -97,6 +97,6 @@ export async function loadSimulatedMonth(
     )
     insert into suggestions (project_id, skill_name, batch_id, position, hidden, accepted_from)
     select project_id, 'scout-' || seq, id, 1, true, id from made where suggestion_count > 2`);
-  await loadRehearsedPasses(host, db, settings);
+  await loadSimulatedPasses(host, db, settings);
   return { settings: await changeSettings(db, changes), before: settings };
 }

@@ -1,4 +1,4 @@
-// The sample's passes are those that a rehearsal of its log makes, settled as real ones are.
+// The sample's passes are those that a replay of its log makes, settled as real ones are.
 
 import sql from "sql-template-tag";
 import type { Host } from "../../../runtime/host.ts";
@@ -12,22 +12,22 @@ import { readTrace } from "../../../warming/ingest/trace.ts";
 import type { Logged } from "../../../warming/payoff/hits.ts";
 import { type PastWarm, payoffOf } from "../../../warming/payoff/settle.ts";
 import { findCache } from "../../../warming/replay/find-cache.ts";
-import { play } from "../../../warming/replay/play.ts";
-import { rehearsalOf } from "../../../warming/replay/rehearsal.ts";
+import { replayOf } from "../../../warming/replay/replay.ts";
+import { simulate } from "../../../warming/replay/simulate.ts";
 import type { WarmingSettings } from "../../../warming/settings.ts";
 
-export async function loadRehearsedPasses(host: Host, db: Postgres, settings: WarmingSettings): Promise<void> {
+export async function loadSimulatedPasses(host: Host, db: Postgres, settings: WarmingSettings): Promise<void> {
   const until = epochSeconds(host.now());
   const lookback = settings.DAYS * DAY_SECONDS;
   const reader = await openReader(connectQueryLog(host.env), db, settings);
   const span: Span = [until - 2 * lookback, until];
   const trace = await readTrace(reader, span);
-  const rehearsal = rehearsalOf(trace, findCache(trace, settings, {}, "seen"), settings, "seen");
+  const replay = replayOf(trace, findCache(trace, settings, {}, "seen"), settings, "seen");
   const warms: PastWarm[] = [];
   const logged = new Map(
-    rehearsal.log.map(({ variant_id }): [string, Logged] => [variant_id, { rows: [], moves: false }]),
+    replay.log.map(({ variant_id }): [string, Logged] => [variant_id, { rows: [], moves: false }]),
   );
-  await play({ ...rehearsal, from: until - lookback }, settings, {
+  await simulate({ ...replay, from: until - lookback }, settings, {
     forecastsReads: true,
     onRequest: (time, { variant_id }, isHit) =>
       logged.get(variant_id)?.rows.push([time, isHit ? KIND.hit : KIND.computed]),

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { play } from "../../../../test/judge/cache.ts";
+import { simulate } from "../../../../test/judge/cache.ts";
 import { dice } from "../../../../test/judge/dice.ts";
 import { DAY, fleetAsks, inOrder, machine } from "../../../../test/judge/fleet.ts";
 import { FIRST_DAY } from "../../../../test/support/judged.ts";
@@ -8,7 +8,7 @@ import { ttlShownBy } from "./edge.ts";
 import { gapsOf } from "./gaps.ts";
 
 function shownBy(asks, application) {
-  const projects = Map.groupBy(play(inOrder(asks), application).log, ({ tags }) => tags.team_id);
+  const projects = Map.groupBy(simulate(inOrder(asks), application).log, ({ tags }) => tags.team_id);
   const gaps = [...projects.values()].map((rows) => {
     const variants = [...Map.groupBy(rows, ({ tags }) => JSON.stringify(tags.query)).values()];
     return variants.flatMap((own) => gapsOf(own.map(({ time, ms }) => [false, time, time, ms])));

@@ -1,7 +1,7 @@
 // The TTLs, from a log through a selection to the planner and the commands.
 import sql from "sql-template-tag";
 import { beforeEach, expect, test } from "vitest";
-import { play } from "../../../../test/judge/cache.ts";
+import { simulate } from "../../../../test/judge/cache.ts";
 import { DAY, fleetAsks } from "../../../../test/judge/fleet.ts";
 import { forerunner } from "../../../../test/support/cli.ts";
 import { select, selectWhole } from "../../../../test/support/demand.ts";
@@ -27,7 +27,7 @@ beforeEach(async () => {
   await world.set({ WEB_ANALYTICS_WARMING_FRESH_SECONDS: null, WEB_ANALYTICS_WARMING_MIN_CHANCE: 0.05 });
 });
 
-const logOf = (judged) => world.addLog(asRows(play(asks, judged).log));
+const logOf = (judged) => world.addLog(asRows(simulate(asks, judged).log));
 const ttls = async () => readTtls(world.db, connectQueryLog(world.host.env).profile, await readSettings(world.db));
 const doctor = async () => checkCache(await world.reader(), world.db, await readSettings(world.db), world.time);
 async function plannedTtls() {
@@ -93,7 +93,7 @@ test("one tenant who forces 30 refreshes leaves 40 others their warms, and a sto
 });
 
 test("savings, status and doctor give the same TTL, in the same words", { tags: "slow" }, async () => {
-  await world.addLog(asRows(play(asks, { ttl: 600 }).log.filter(({ time }) => time > FIRST_DAY + 10 * DAY)));
+  await world.addLog(asRows(simulate(asks, { ttl: 600 }).log.filter(({ time }) => time > FIRST_DAY + 10 * DAY)));
   // Most of a replay's work is to learn the forecast, which happens with each selection.
   await world.set({ WEB_ANALYTICS_WARMING_SELECTION_TTL_SECONDS: 7 * DAY });
   await select(world);

@@ -1,4 +1,4 @@
-// Plays a log against a model of the cache, with a pass each hour that knows only its own past.
+// Replays a log against a model of the cache, with a pass each hour that knows only its own past.
 
 import { DAY_SECONDS, HOUR_SECONDS } from "../../runtime/time.ts";
 import type { Model } from "../forecast/chance.ts";
@@ -13,14 +13,14 @@ import { candidatesOf, ranksOf, scaledTo } from "../select/cut.ts";
 import type { KnownProject, PlannedWarm } from "../send/plan.ts";
 import { planWarms } from "../send/plan.ts";
 import type { WarmingSettings } from "../settings.ts";
-import type { LoggedVariant, ModelledProject, ModelledVariant, OnRequest, Played } from "./cache-model.ts";
+import type { LoggedVariant, ModelledProject, ModelledVariant, OnRequest, Simulated } from "./cache-model.ts";
 import { forgetBefore, modelCache } from "./cache-model.ts";
-import type { Rehearsal } from "./rehearsal.ts";
+import type { Replay } from "./replay.ts";
 
-export interface Playing {
+export interface Simulating {
   /** With hits seen, the history does not depend on the policy, so policies can share what is learnt. */
   models?: Map<number, Model>;
-  /** A stage learns with each selection. To be quicker, a rehearsal may wait this many seconds. */
+  /** A stage learns with each selection. To be quicker, a replay may wait this many seconds. */
   learnEvery?: number;
   /** Whether each warm is to have its `read_chance`. */
   forecastsReads?: boolean;
@@ -81,14 +81,14 @@ export function sampleModelled(projects: ModelledProject[]): SampledProject[] {
 }
 
 /**
- * Plays the log hour by hour through a modelled cache, and plans each hour's warms as a stage would. With warming off
+ * Replays the log hour by hour through a modelled cache, and plans each hour's warms as a stage would. With warming off
  * in the settings nothing is warmed, which gives what the cache achieves alone.
  */
-export async function play(
-  { log, share, hitsSeen, ttl, from, until }: Rehearsal,
+export async function simulate(
+  { log, share, hitsSeen, ttl, from, until }: Replay,
   ofFleet: WarmingSettings,
-  { models, learnEvery = 0, forecastsReads = false, onRequest, onJudged, onWarm }: Playing = {},
-): Promise<Played & { over_budget: number }> {
+  { models, learnEvery = 0, forecastsReads = false, onRequest, onJudged, onWarm }: Simulating = {},
+): Promise<Simulated & { over_budget: number }> {
   const settings = scaledTo(share, ofFleet);
   const cache = modelCache(log, hitsSeen, onRequest);
   let selected: Selected = [];

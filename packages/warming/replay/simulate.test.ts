@@ -6,14 +6,21 @@ import { range } from "../../../test/support/random.ts";
 import { epochSeconds } from "../../runtime/time.ts";
 import { fixSettings } from "../../settings/settings.ts";
 import { learn } from "../forecast/learn.ts";
-import type { Playing } from "./play.ts";
-import { play as rehearse } from "./play.ts";
+import type { Simulating } from "./simulate.ts";
+import { simulate as replayOver } from "./simulate.ts";
 
 const FROM = epochSeconds(START) - 28 * 86_400;
 const DEFAULTS = fixSettings({ WEB_ANALYTICS_WARMING_ENABLED: true }).settings;
 
-function play(requests: Request[], hitsSeen: boolean, days: number, observer: Playing = {}, settings = {}, ttl = 3600) {
-  const rehearsal = {
+function simulate(
+  requests: Request[],
+  hitsSeen: boolean,
+  days: number,
+  observer: Simulating = {},
+  settings = {},
+  ttl = 3600,
+) {
+  const replay = {
     log: asLoggedVariants(requests, ttl),
     ttl,
     hitsSeen,
@@ -21,7 +28,7 @@ function play(requests: Request[], hitsSeen: boolean, days: number, observer: Pl
     until: FROM + days * 86_400,
     share: 1,
   };
-  return rehearse(rehearsal, { ...DEFAULTS, ...settings }, { forecastsReads: true, ...observer });
+  return replayOver(replay, { ...DEFAULTS, ...settings }, { forecastsReads: true, ...observer });
 }
 
 test.each([true, false])(
@@ -35,7 +42,7 @@ test.each([true, false])(
     ];
     const [first, second] = await Array.fromAsync([requests, other], async (log) => {
       const warms: [number, string][] = [];
-      await play(log, hitsSeen, 18, {
+      await simulate(log, hitsSeen, 18, {
         learnEvery: 86_400,
         forecastsReads: false,
         onWarm: (time, { variant_id }) => warms.push([time, variant_id]),
@@ -51,7 +58,7 @@ test.each([true, false])(
 /** For the chances up to each of `edges`: how many requests they foretold in all, and how many came. */
 async function calibration(projects: number, days: number, edges: number[]) {
   const bins = edges.map(() => ({ given: 0, asked: 0 }));
-  await play(fleetRequests("calibration", projects, FROM, days), true, days, {
+  await simulate(fleetRequests("calibration", projects, FROM, days), true, days, {
     forecastsReads: false,
     onJudged(time, { requests }, { chance }) {
       const bin = bins[edges.findIndex((edge) => chance <= edge)];
@@ -85,7 +92,7 @@ test("with hits unseen, a daily visitor stays warm for longer than the lookback"
     ms: 5000,
   }));
   const warms: number[] = [];
-  await play([...daily, ...fleetRequests("others", 8, FROM, 35)], false, 35, {
+  await simulate([...daily, ...fleetRequests("others", 8, FROM, 35)], false, 35, {
     learnEvery: 3 * 86_400,
     forecastsReads: false,
     onWarm: (time, { project_id }) => project_id === "daily" && warms.push(time),
@@ -100,33 +107,33 @@ test("with under a day of history nothing is warmed", () => {
 
 test("the longer that results last, the more a warm can save; long-lived ones are warmed by day, just in time", async () => {
   const requests = fleetRequests("fresh", 30, FROM, 19).filter(isOfPeople);
-  const played = await Array.fromAsync([300, 3600, 6 * 3600], async (ttl) => {
+  const simulated = await Array.fromAsync([300, 3600, 6 * 3600], async (ttl) => {
     const hours: number[] = [];
     let forecastReads = 0;
     const onWarm = (time, { project_id }, { read_chance }) => {
       hours.push((time / 3600 + zoneOf("fresh", project_id)) % 24);
       forecastReads += read_chance;
     };
-    const cold = await play(requests, true, 19, {}, { WARMING_ENABLED: false }, ttl);
-    const ours = await play(requests, true, 19, { onWarm, learnEvery: 86_400 }, {}, ttl);
+    const cold = await simulate(requests, true, 19, {}, { WARMING_ENABLED: false }, ttl);
+    const ours = await simulate(requests, true, 19, { onWarm, learnEvery: 86_400 }, {}, ttl);
     const night = hours.filter((hour) => hour >= 22 || hour < 6).length / hours.length;
-    const [before, after] = [cold, ours].map((played) =>
-      waitedFrom(asLoggedVariants(requests), played, FROM + 14 * 86_400),
+    const [before, after] = [cold, ours].map((simulated) =>
+      waitedFrom(asLoggedVariants(requests), simulated, FROM + 14 * 86_400),
     );
     return { saved: 1 - after / before, night, forecastOverRead: forecastReads / ours.warms_read };
   });
-  const saved = played.map((one) => one.saved);
+  const saved = simulated.map((one) => one.saved);
   expect(saved).toEqual(saved.toSorted((a, b) => a - b));
   expect(saved[2]).toBeGreaterThan(0.3);
-  expect(played[2].night).toBeLessThan(0.2);
-  expect(Math.abs(Math.log(played[2].forecastOverRead))).toBeLessThan(Math.log(1.3));
+  expect(simulated[2].night).toBeLessThan(0.2);
+  expect(Math.abs(Math.log(simulated[2].forecastOverRead))).toBeLessThan(Math.log(1.3));
 });
 
 test("one tenant's 10,000 one-off queries hardly change the others' warms", async () => {
   const requests = fleetRequests("one-offs", 20, FROM, 15);
   const burst = range(10_000).map((n) => ({ time: FROM + 3 * 86_400 + n, project: "burst", query: { n }, ms: 1000 }));
   const [before, after] = await Array.fromAsync([requests, [...requests, ...burst]], (log) =>
-    play(log, true, 15, { forecastsReads: false }),
+    simulate(log, true, 15, { forecastsReads: false }),
   );
   expect(before.warms).toBeGreaterThan(100);
   expect(Math.abs(after.warms / before.warms - 1)).toBeLessThan(0.1);

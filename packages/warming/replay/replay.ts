@@ -1,4 +1,4 @@
-// From a trace to what can be played: users' requests, each variant's TTL, and the stretch that is scored.
+// From a trace to what can be replayed: users' requests, each variant's TTL, and the stretch that is scored.
 
 import { DAY_SECONDS, SECOND } from "../../runtime/time.ts";
 import type { Cutoffs } from "../forecast/history.ts";
@@ -17,7 +17,7 @@ const TWIN_SECONDS = 2;
 /** Without this limit, a poller whose queries run back to back would be merged into one request a day. */
 const LONGEST_REQUEST_MS = 60_000;
 
-export interface Rehearsal {
+export interface Replay {
   log: LoggedVariant[];
   /** The share of the fleet that `log` is. */
   share: number;
@@ -65,7 +65,7 @@ function requestsOf(rows: TraceRow[], logTtl: number, cutoffs: Cutoffs, unkeptMs
 }
 
 /** The trace must have a request. */
-export function rehearsalOf(trace: Trace, found: FoundCache, settings: WarmingSettings, hits?: Hits): Rehearsal {
+export function replayOf(trace: Trace, found: FoundCache, settings: WarmingSettings, hits?: Hits): Replay {
   const { until, share } = trace;
   const { ttls, isWhole, unkeptMs } = found;
   const logTtlOf = ({ log_shows, life_seconds }: Ttl): number => log_shows ?? (isWhole ? 0 : life_seconds);
