@@ -2,7 +2,7 @@ import { InputError } from "../runtime/errors.ts";
 import { jsonOrUndefined } from "../runtime/json.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import { idList } from "../runtime/settings.ts";
-import { fixSettings, rangeOf, type Settings, withChanges } from "../settings/settings.ts";
+import { fixSettings, rangeOf, type Settings, shortName, storedName, withChanges } from "../settings/settings.ts";
 import { readStoredValues } from "../settings/store.ts";
 
 function isListSetting(key: string): boolean {
@@ -18,28 +18,33 @@ function parseValue(key: string, text: string): unknown {
 
 /** Refuses a list that cannot be read whole, since what would be left out of it may be a project that must stay blocked. */
 function editedList(key: string, list: unknown, sign: string, given: unknown): unknown[] {
-  if (!isListSetting(key)) throw new InputError(`${key} is not a list of ids, so it takes = and not ${sign}=.`);
+  const name = shortName(key);
+  if (!isListSetting(key)) throw new InputError(`${name} is not a list of ids, so it takes = and not ${sign}=.`);
   const current = idList.strict.safeParse(list ?? []).data;
   if (!current) {
     throw new InputError(
-      `${key} is stored as ${JSON.stringify(list)}, which is not ${idList.range}. Give the whole list with ${key}=ID,ID.`,
+      `${name} is stored as ${JSON.stringify(list)}, which is not ${idList.range}. Give the whole list with ${name}=ID,ID.`,
     );
   }
   const ids = [given].flat();
-  if (!ids.length) throw new InputError(`${key}${sign}= needs an id.`);
+  if (!ids.length) throw new InputError(`${name}${sign}= needs an id.`);
   const others = current.filter((id) => !ids.map(String).includes(id));
   return sign === "+" ? [...others, ...ids] : others;
 }
 
-/** KEY=VALUE arguments as changes to the `stored` values. KEY+=ID adds to a list of ids, and KEY-=ID removes from one. */
+/**
+ * KEY=VALUE arguments as changes to the `stored` values, by stored names. KEY+=ID adds to a list of ids, and KEY-=ID
+ * removes from one. They apply in order.
+ */
 export function parseAssignments(
   assignments: string[] = [],
   stored: Record<string, unknown> = {},
 ): Record<string, unknown> {
   const changes = new Map<string, unknown>();
   for (const assignment of assignments) {
-    const [, key = "", sign, text = ""] = /^([^=]+?)([+-])?=(.*)$/s.exec(assignment) ?? [];
-    if (!key) throw new InputError(`"${assignment}" is not KEY=VALUE.`);
+    const [, name = "", sign, text = ""] = /^([^=]+?)([+-])?=(.*)$/s.exec(assignment) ?? [];
+    if (!name) throw new InputError(`"${assignment}" is not KEY=VALUE.`);
+    const key = storedName(name);
     const value = parseValue(key, text);
     changes.set(key, sign ? editedList(key, changes.get(key) ?? stored[key], sign, value) : value);
   }

@@ -103,7 +103,7 @@ export function fixValues<Some extends Definitions>(
     const parsed = setting.strict.safeParse(given);
     if (parsed.success) return [key, parsed.data];
     const fixed = setting.fix(given) ?? setting.fallback;
-    const problem = `${nameOf(key)}: ${JSON.stringify(given)} is not ${setting.range}`;
+    const problem = `${key}: ${JSON.stringify(given)} is not ${setting.range}`;
     notes.push(`${problem}; using ${JSON.stringify(fixed)}`);
     if (setting.widens?.(given, fixed)) unsafe.push(problem);
     return [key, fixed];

@@ -96,7 +96,7 @@ test.each([
   { team_blocklist: "7,8" },
   { team_blocklist: 7 },
   { team_blocklist: [{ id: 7 }] },
-  { WEB_ANALYTICS_WARMING_BLOCKLIST: "7" },
+  { BLOCKLIST: "7" },
   { eligibility_tier: "0" },
   { min_events_in_window: "500" },
   { max_children_per_tick: 2.5 },

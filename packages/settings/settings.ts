@@ -5,11 +5,27 @@ import type { Fixed, Setting } from "../runtime/settings.ts";
 import type { ScanSettings } from "../suggestions/settings.ts";
 import { fixScanSettings, refuseUnreachableThreshold, SCAN_SETTINGS } from "../suggestions/settings.ts";
 import type { WarmingSettings } from "../warming/settings.ts";
-import { fixWarmingSettings, WARMING_SETTINGS, withUserNames } from "../warming/settings.ts";
+import { fixWarmingSettings, userName, WARMING_SETTINGS, withUserNames } from "../warming/settings.ts";
 
-/** By the names that users know. */
+/** By their stored names. */
 const SETTINGS = withUserNames<Setting<unknown>>({ ...SCAN_SETTINGS, ...WARMING_SETTINGS });
 export type Settings = ScanSettings & WarmingSettings;
+
+const WARMING_KEYS = Object.keys(WARMING_SETTINGS) as (keyof WarmingSettings)[];
+
+/**
+ * A warming setting has two names: a short one, such as MIN_CHANCE, and PostHog's WEB_ANALYTICS_WARMING_MIN_CHANCE, under
+ * which it is stored and exported. This takes either. Any other key is returned as it is.
+ */
+export function storedName(name: string): string {
+  const key = WARMING_KEYS.find((key) => key === name);
+  return key ? userName(key) : name;
+}
+
+/** The name to show to a person. */
+export function shortName(name: string): string {
+  return WARMING_KEYS.find((key) => userName(key) === name) ?? name;
+}
 
 function settingNamed(key: string): Setting<unknown> | undefined {
   return Object.hasOwn(SETTINGS, key) ? SETTINGS[key] : undefined;
@@ -27,14 +43,19 @@ export function fixSettings(values: Record<string, unknown>): Fixed<Settings> {
   };
 }
 
-/** The strict write: gives `changes` as they would be stored, or refuses them all. Both have users' names. */
+/** The strict write: gives `changes` as they would be stored, or refuses them all. Both have stored names. */
 export function checkChanges(current: Settings, changes: Record<string, unknown>): Record<string, unknown> {
   const checked = Object.fromEntries(
     Object.entries(changes).map(([key, value]) => {
       const setting = settingNamed(key);
-      if (!setting) throw new InputError(`${key} is not a setting. The keys are ${Object.keys(SETTINGS).join(", ")}.`);
+      if (!setting) {
+        throw new InputError(
+          `${key} is not a setting. The keys are ${Object.keys(SETTINGS).map(shortName).join(", ")}.`,
+        );
+      }
       const parsed = setting.strict.safeParse(value);
-      if (!parsed.success) throw new InputError(`${key} must be ${setting.range}, not ${JSON.stringify(value)}.`);
+      if (!parsed.success)
+        throw new InputError(`${shortName(key)} must be ${setting.range}, not ${JSON.stringify(value)}.`);
       return [key, parsed.data];
     }),
   );
@@ -42,7 +63,7 @@ export function checkChanges(current: Settings, changes: Record<string, unknown>
   return checked;
 }
 
-/** The settings as they would be after `changes`, which have users' names. */
+/** The settings as they would be after `changes`, which have stored names. */
 export function withChanges(current: Settings, changes: Record<string, unknown>): Settings {
   return fixSettings({ ...withUserNames(current), ...checkChanges(current, changes) }).settings;
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
 import { InputError } from "../runtime/errors.ts";
@@ -6,7 +7,7 @@ import type { Postgres } from "../runtime/postgres.ts";
 import { readStoredSettings } from "../runtime/settings.ts";
 import { PAYLOAD, SCAN_SETTINGS } from "../suggestions/settings.ts";
 import { WARMING_SETTINGS, withUserNames } from "../warming/settings.ts";
-import { checkChanges, fixSettings, type Settings } from "./settings.ts";
+import { checkChanges, fixSettings, type Settings, storedName } from "./settings.ts";
 
 const WARMING_ROWS = withUserNames(WARMING_SETTINGS);
 
@@ -14,7 +15,7 @@ function only(keys: object, values: unknown): Record<string, unknown> {
   return Object.fromEntries(Object.entries(isObject(values) ? values : {}).filter(([key]) => Object.hasOwn(keys, key)));
 }
 
-/** What is stored, by users' names and as it stands, even where it is not an allowed value. */
+/** What is stored, as it stands, even where it is not an allowed value. */
 export async function readStoredValues(db: Postgres): Promise<Record<string, unknown>> {
   const stored = await readStoredSettings(db);
   return { ...only(SCAN_SETTINGS, stored[PAYLOAD]), ...only(WARMING_ROWS, stored) };
@@ -63,6 +64,21 @@ export async function editSettings(
   }
 }
 
+/** A file has no order that would say which of a setting's two names wins, so they must agree. */
+function withStoredNames(values: Record<string, unknown>): Record<string, unknown> {
+  const entries = Object.entries(values).map(([name, value]) => {
+    const key = storedName(name);
+    if (Object.hasOwn(values, key) && !isDeepStrictEqual(values[key], value)) {
+      throw new InputError(
+        `${name} and ${key} are the same setting, but the file gives ${JSON.stringify(value)} for one and ` +
+          `${JSON.stringify(values[key])} for the other. Nothing was imported. Remove one and import again.`,
+      );
+    }
+    return [key, value];
+  });
+  return Object.fromEntries(entries);
+}
+
 /**
  * PostHog keeps the scan settings as one JSON object, the payload of a feature flag. This takes such an object, bare or
  * under the flag's name, with or without warming settings beside it. It replaces all the stored scan settings, so that
@@ -73,7 +89,7 @@ export async function importSettings(db: Postgres, input: unknown): Promise<{ se
   const document = unquoted(input);
   const { [PAYLOAD]: named, ...rest } = isObject(document) ? document : { [PAYLOAD]: null };
   const payload = named === undefined ? {} : unquoted(named);
-  const values = { ...rest, ...(isObject(payload) && payload) };
+  const values = withStoredNames({ ...rest, ...(isObject(payload) && payload) });
   const { settings, notes, unsafe } = fixSettings(values);
   if (unsafe.length)
     throw new InputError(
