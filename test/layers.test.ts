@@ -42,7 +42,7 @@ const LAYERS: Record<string, string[]> = {
   settings: CAPABILITIES,
   api: PRODUCT,
   doctor: PRODUCT,
-  assessment: PRODUCT,
+  assessment: [...PRODUCT, "doctor"],
   report: [...PRODUCT, "assessment"],
   functions: [...PRODUCT, "api"],
   "hosts/invoker.ts": [...BASE, "functions"],

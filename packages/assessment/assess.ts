@@ -1,28 +1,23 @@
-// The one value that `savings` and the report both show. Each half is read and judged by itself, and fails alone.
+// The one value that `savings` and the report both show. Warming and scans are read apart, so that one can fail alone.
 
-import type { Advice } from "../presentation/advice.ts";
-import { mostPressing } from "../presentation/advice.ts";
+import type { Outline, Topic } from "./outline.ts";
+import { those } from "./outline.ts";
 import type { ScanFindings, ScanQuestion } from "./scans/findings.ts";
 import { findForScans } from "./scans/findings.ts";
-import { judgeScans } from "./scans/judge-scans.ts";
+import { outlineScans } from "./scans/outline.ts";
 import type { Subject } from "./subject.ts";
-import type { Verdict } from "./verdict.ts";
 import type { WarmingFindings, WarmingQuestion } from "./warming/findings.ts";
 import { findForWarming } from "./warming/findings.ts";
-import { judgeWarming } from "./warming/judge-warming.ts";
-import { isMisfit } from "./warming/sentences.ts";
-
-export type Half = "scans" | "warming";
+import { outlineWarming } from "./warming/outline.ts";
 
 export interface Assessment {
   subject: Subject;
   now: Date;
-  scans: ScanFindings & { verdict: Verdict };
-  warming: WarmingFindings & { verdict: Verdict };
-  /** Scans go first, since they cost money, unless there is nothing to say of them, or the log does not fit its cache. */
-  order: [Half, Half];
-  /** The change most worth making. */
-  change: Advice;
+  warming: WarmingFindings;
+  scans: ScanFindings;
+  outline: Outline;
+  /** All that is failing, and the first measured and the first estimated topic of warming and of scans. */
+  summary: Omit<Outline, "changes">;
   hasFailed: boolean;
 }
 
@@ -30,21 +25,21 @@ export async function assess(subject: Subject, question: ScanQuestion & WarmingQ
   const now = subject.host.now();
   const scans = await findForScans(subject, question, now);
   const warming = await findForWarming(subject, question, now);
-  const verdicts = { scans: judgeScans(scans, subject, now), warming: judgeWarming(warming, subject) };
-
-  const hasMisfit = warming.replayed !== undefined && isMisfit(warming.replayed.savings);
-  const warmingLeads = hasMisfit || (subject.has.log && !verdicts.scans.figures.length);
-  const order: [Half, Half] = warmingLeads ? ["warming", "scans"] : ["scans", "warming"];
-  const [first, second] = [verdicts[order[0]], verdicts[order[1]]];
-  // A half that has no data only asks for some, which is no reason to pass over what the other half found.
-  const onlyAsks = !second.figures.length && second.advice.kind === "learn";
+  const halves = [outlineWarming(warming, subject), outlineScans(scans, subject, now)];
+  const all = (section: keyof Outline): Topic[] => halves.flatMap((half) => half[section]);
+  const firsts = (section: keyof Outline): Topic[] => those(...halves.map((half) => half[section][0]));
   return {
     subject,
     now,
-    scans: { ...scans, verdict: verdicts.scans },
-    warming: { ...warming, verdict: verdicts.warming },
-    order,
-    change: onlyAsks ? first.advice : mostPressing(first.advice, second.advice),
-    hasFailed: Boolean(scans.unjudged?.isFailure || warming.unjudged?.isFailure),
+    warming,
+    scans,
+    outline: {
+      failing: all("failing"),
+      measured: all("measured"),
+      estimated: all("estimated"),
+      changes: all("changes"),
+    },
+    summary: { failing: all("failing"), measured: firsts("measured"), estimated: firsts("estimated") },
+    hasFailed: Boolean(scans.unestimated?.isFailure || warming.unestimated?.isFailure),
   };
 }

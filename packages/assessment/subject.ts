@@ -3,7 +3,7 @@
 import type { LeftOut } from "../presentation/left-out.ts";
 import type { Host } from "../runtime/host.ts";
 import type { Postgres } from "../runtime/postgres.ts";
-import type { Settings } from "../settings/settings.ts";
+import { type Settings, storedName } from "../settings/settings.ts";
 import type { Incomplete } from "./incomplete.ts";
 
 /** What a figure that rests on files does not count. */
@@ -36,9 +36,9 @@ export function isDeployed({ kind }: Subject): boolean {
   return kind === "stage" || kind === "sample";
 }
 
-/** Whether --set gave one of these settings, by the names that users know. */
+/** Whether --set gave one of these settings, by their stored names. */
 export function isGiven({ assignments }: Subject, ...names: string[]): boolean {
-  return assignments.some((assignment) => names.includes(assignment.replace(/=.*/s, "")));
+  return assignments.some((assignment) => names.includes(storedName(assignment.replace(/=.*/s, ""))));
 }
 
 /** What to call the row or the point for these settings. They may be a stage's, a what-if, or only the default. */

@@ -2,8 +2,9 @@
 
 import { basename, extname, relative } from "node:path";
 import type { Subject } from "../assessment/subject.ts";
-import { type Advice, assignmentsOf } from "../presentation/advice.ts";
+import { assignmentsOf, type Changes } from "../presentation/advice.ts";
 import { jsonOrUndefined } from "../runtime/json.ts";
+import { shortName } from "../settings/settings.ts";
 import type { Cli } from "./cli.ts";
 import { DEFAULT_DIR } from "./local-folder.ts";
 import type { Shell } from "./shell.ts";
@@ -26,11 +27,15 @@ function commandLine(shell: Shell, args: string[]): string {
   return [...sst, ...executable(shell), ...args].map(quoted).join(" ");
 }
 
+function shortAssignments(changes: Changes): string[] {
+  return assignmentsOf(Object.fromEntries(Object.entries(changes).map(([key, value]) => [shortName(key), value])));
+}
+
 /** Changes these settings on the stage that this command looks at. `given` are this command's own --set values. */
-export function setCommand(cli: Cli, changes: NonNullable<Advice["set"]>, given: string[] = []): string {
+function setCommand(cli: Cli, changes: Changes, given: string[]): string {
   const { local } = cli.program.opts();
   const stack = local ? ["--local", local === true ? DEFAULT_DIR : local] : [];
-  return commandLine(cli.shell, ["settings", "set", ...given, ...assignmentsOf(changes), ...stack]);
+  return commandLine(cli.shell, ["settings", "set", ...given, ...shortAssignments(changes), ...stack]);
 }
 
 /** `report.html` becomes `report-next.html`. */
@@ -53,16 +58,13 @@ export interface NextStep {
   command: string;
 }
 
-/** How to follow advice. With no stage to change, a setting can only be tried. */
-export function nextStep(cli: Cli, { set, rerunWith }: Advice, { kind, assignments }: Subject): NextStep | undefined {
-  if (rerunWith) return { purpose: "To do so, run", command: sameCommandWith(cli, rerunWith) };
-  if (!set) return undefined;
-  if (kind === "stage") return { purpose: "To do so, run", command: setCommand(cli, set, assignments) };
-  return {
-    purpose: "On a stage, give the same values to `settings set`. To see here what they would do, run",
-    command: sameCommandWith(
-      cli,
-      assignmentsOf(set).flatMap((assignment) => ["--set", assignment]),
-    ),
-  };
+/** How to make a change. With no stage to change, a setting can only be tried. */
+export function nextStep(
+  cli: Cli,
+  changes: Changes,
+  { kind, assignments }: Pick<Subject, "kind" | "assignments">,
+): NextStep {
+  if (kind === "stage") return { purpose: "To make this change", command: setCommand(cli, changes, assignments) };
+  const options = shortAssignments(changes).flatMap((assignment) => ["--set", assignment]);
+  return { purpose: "To try it here", command: sameCommandWith(cli, options) };
 }

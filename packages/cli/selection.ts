@@ -1,7 +1,7 @@
 // The selection and the passes, as the commands fetch and print them.
 
+import { funnelTable } from "../assessment/tables.ts";
 import { counted, duration, percent, when } from "../presentation/words.ts";
-import { funnelTable } from "../report/tables.ts";
 import { parseExactly } from "../runtime/json.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Profile } from "../warming/application/profile.ts";

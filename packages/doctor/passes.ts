@@ -1,6 +1,7 @@
 // Whether warms reach the application, and whether its users then find their results.
 
-import { when } from "../presentation/words.ts";
+import { counted, when } from "../presentation/words.ts";
+import { messageOf } from "../runtime/errors.ts";
 import type { Host } from "../runtime/host.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
 import { connectApplication, namesProject } from "../warming/application/warm.ts";
@@ -9,35 +10,48 @@ import { describeFailures, readPasses, whyAllFailed } from "../warming/payoff/to
 import { readWarmingSettings } from "../warming/settings.ts";
 import { type Finding, fail, ok, type Probe, warn } from "./finding.ts";
 
-async function checkWarmer(host: Host): Promise<Finding> {
-  const { env } = host;
-  if (!env.WARM_URL) return warn("WARM_URL is not set, so nothing is warmed", "Set WARM_URL and WARM_TOKEN.");
-  connectApplication(host);
-
-  const db = connectPostgres(env);
+/** The last pass that had anything to send. It is judged with or without WARM_URL, which a user's own shell may lack. */
+export async function checkLastPass(host: Host): Promise<Finding> {
+  try {
+    if (host.env.WARM_URL) connectApplication(host);
+  } catch (error) {
+    return fail(messageOf(error), "Fix WARM_URL, WARM_TOKEN or the profile's `warm`. See docs/application.md.");
+  }
+  const db = connectPostgres(host.env);
   const { WARMING_ENABLED: isOn } = await readWarmingSettings(db);
   const [pass] = isOn ? await readPasses(db, host.now(), { hasSent: true, limit: 1 }) : [];
-  const cause = pass && whyAllFailed(pass);
-  if (pass && cause)
-    return fail(
-      `the pass of ${when(pass.started_at)} was the last to send anything. ${cause}`,
-      "Fix the cause, and try it with `forerunner warm --wait`.",
-    );
-  const failures = pass ? describeFailures(pass) : [];
-  if (pass && failures.length)
+  if (!pass) return ok("configured; not called");
+
+  const thePass = `the pass of ${when(pass.started_at)}`;
+  const cause = whyAllFailed(pass);
+  if (cause) return fail(`${thePass} failed. ${cause}`, "Fix the cause, and try it with `forerunner warm --wait`.");
+  const failures = describeFailures(pass);
+  if (failures.length)
     return warn(
-      `the pass of ${when(pass.started_at)} had failures. ${failures.join(" ")}`,
-      "The warmer's `warm failed` log lines name the projects, and `forerunner explain ID` shows their queries. `forerunner warm --wait` tries them again.",
+      `${thePass} had failures. ${failures.join(" ")}`,
+      "The `warm failed` lines of Forerunner's log name the projects, and `forerunner explain ID` shows their queries. `forerunner warm --wait` tries them again.",
     );
-  if (!namesProject(env))
+  if (pass.dropped)
+    return warn(
+      `${thePass} ended with ${counted(pass.dropped, "warm")} unsent.`,
+      "A pass has one hour. If your application can take more warms at once, raise WARM_CONCURRENCY.",
+    );
+  return ok(`configured; last called by ${thePass}`);
+}
+
+async function checkWarmer(host: Host): Promise<Finding> {
+  const lastPass = await checkLastPass(host);
+  if (lastPass.status !== "ok") return lastPass;
+  if (!host.env.WARM_URL) return warn("WARM_URL is not set, so nothing is warmed", "Set WARM_URL and WARM_TOKEN.");
+  if (!namesProject(host.env))
     return warn(
       "Neither WARM_URL nor the profile has {project_id}, so the application cannot tell the project",
       "Put {project_id} or {project_number} in WARM_URL, or in the profile's warm.body or warm.jwt.claims. With only one tenant, this needs no change.",
     );
-  return ok(pass ? `configured; last called by the pass of ${when(pass.started_at)}` : "configured; not called");
+  return lastPass;
 }
 
-async function checkMisses({ env, now }: Host): Promise<Finding> {
+export async function checkMisses({ env, now }: Host): Promise<Finding> {
   const lately = await readLatelyMissed(connectPostgres(env), now());
   if (!lately) return ok("too few warms were expected to be read in the latest passes to tell");
   const detail = `in the latest passes, ${describeMissed(lately.missed)}`;
@@ -46,12 +60,7 @@ async function checkMisses({ env, now }: Host): Promise<Finding> {
 
 export function passProbes(host: Host): Probe[] {
   return [
-    {
-      name: "warmer",
-      needs: "Postgres",
-      fix: "Fix WARM_URL, WARM_TOKEN or the profile's `warm`. See docs/application.md.",
-      run: () => checkWarmer(host),
-    },
+    { name: "warmer", needs: "Postgres", fix: "Run `forerunner migrate`.", run: () => checkWarmer(host) },
     { name: "missed warms", needs: "Postgres", fix: "Run `forerunner migrate`.", run: () => checkMisses(host) },
   ];
 }

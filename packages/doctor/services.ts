@@ -11,9 +11,9 @@ import { queueAttributes, queueDepth } from "../runtime/queue-admin.ts";
 import { hasRedis } from "../runtime/redis.ts";
 import { MAX_RECEIVES, QUEUE_NAMES, QUEUES, type QueueName, visibilitySeconds } from "../runtime/topology.ts";
 import { readSettings } from "../settings/store.ts";
-import { connectAgent } from "../suggestions/scanning/agent.ts";
 import { connectCache } from "../warming/select/redis-copy.ts";
 import { fail, ok, type Probe, warn } from "./finding.ts";
+import { checkScanner } from "./scans.ts";
 
 const REDEPLOY = "Deploy, and run this under `sst shell`, as docs/deploy.md shows.";
 
@@ -100,13 +100,6 @@ export function serviceProbes(host: Host): Probe[] {
       },
     },
     apiProbe(host),
-    {
-      name: "scanner",
-      fix: "Set SCAN_URL and SCAN_SECRET, or neither.",
-      async run() {
-        if (env.SCAN_URL) connectAgent(host);
-        return ok(env.SCAN_URL ? "your agent (configured; not called)" : "built in");
-      },
-    },
+    { name: "scanner", needs: "Postgres", fix: "Run `forerunner migrate`.", run: () => checkScanner(host) },
   ];
 }

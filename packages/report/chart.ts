@@ -2,13 +2,14 @@
 
 import * as Plot from "@observablehq/plot";
 import { parseHTML } from "linkedom";
-import { PAST_DAYS } from "../assessment/verdict.ts";
+import { PAST_DAYS } from "../assessment/past-days.ts";
 import { DAY, floorTo, plus } from "../runtime/time.ts";
 
 export interface Chart {
   svg: string;
   /** Each series' label and colour. */
   legend: Record<string, string>;
+  caption?: string;
 }
 
 export const COLOR = {
@@ -17,9 +18,8 @@ export const COLOR = {
   amber: "var(--amber)",
   red: "var(--red)",
   grey: "var(--grey)",
-  /** These two mean the same in every chart. */
+  /** The settings that are judged, in every chart. */
   judged: "var(--text)",
-  advised: "var(--violet)",
 };
 export const SHARE = { grid: true, tickFormat: ".0%", ticks: 5, label: null };
 export const DASHED = { strokeDasharray: "5 4", strokeWidth: 1.5 };

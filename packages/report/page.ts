@@ -1,65 +1,80 @@
 import { html, raw } from "hono/html";
 import type { Assessment } from "../assessment/assess.ts";
+import { describeIncomplete } from "../assessment/incomplete.ts";
+import type { ChartName, Section, Topic } from "../assessment/outline.ts";
+import { SECTIONS, those } from "../assessment/outline.ts";
 import { isDeployed } from "../assessment/subject.ts";
+import type { Changes } from "../presentation/advice.ts";
+import { describeLeftOut } from "../presentation/left-out.ts";
 import { when } from "../presentation/words.ts";
-import { scanCards } from "./scan-cards.ts";
-import { firstScreen, type NextStep, opening } from "./summary.ts";
-import { warmingCards } from "./warming-cards.ts";
+import type { Chart } from "./chart.ts";
+import { figure, type Html, prose, soft, table } from "./markup.ts";
+import { projectsChart, rulesChart, scansChart } from "./scan-charts.ts";
+import { STYLE } from "./style.ts";
+import { passesChart, payoffChart, policiesChart, weekChart } from "./warming-charts.ts";
 
-const STYLE = `
-:root {
-  color-scheme: light dark;
-  --page: light-dark(#f5f6f8, #14161a); --card: light-dark(#fff, #1e2127); --rule: light-dark(#dfe2e7, #343942);
-  --text: light-dark(#1b1f24, #e7e9ec); --soft: light-dark(#59616c, #a3abb6); --grey: light-dark(#737b87, #929ba8);
-  --blue: light-dark(#2f6fd6, #6aa3f5); --green: light-dark(#16865c, #45c294); --amber: light-dark(#d98a00, #f0b646);
-  --red: light-dark(#cf3b3b, #f2776f); --violet: light-dark(#8a55c9, #b692e8);
+/** Gives the command that makes or tries a change, and the words that lead up to it. */
+export type NextStep = (changes: Changes) => { purpose: string; command: string };
+
+const CHARTS: Record<ChartName, (assessment: Assessment) => Chart | undefined> = {
+  passes: passesChart,
+  payoff: payoffChart,
+  week: weekChart,
+  policies: policiesChart,
+  scans: scansChart,
+  projects: projectsChart,
+  rules: rulesChart,
+};
+
+function sentence({ figure, finding }: Topic): Html {
+  return html`${figure && html`<b>${figure}</b> `}${prose(finding)}`;
 }
-body { margin: 0 auto; padding: 24px 12px; max-width: 1080px; background: var(--page); color: var(--text); font: 16px/1.5 system-ui, sans-serif; }
-h1 { margin: 0; font-size: 1.7rem; } h2 { margin: 32px 0 12px; font-size: 1.25rem; } h3 { margin: 0 0 4px; font-size: 1rem; }
-.summary { margin-top: 12px; } .opening { margin-bottom: 12px; }
-dl { display: grid; gap: 12px 24px; grid-template-columns: repeat(auto-fit, minmax(8.5rem, 1fr)); margin: 8px 0 0; }
-.summary dl { margin: 0; grid-template-columns: repeat(auto-fit, minmax(13rem, 1fr)); }
-.caveat { margin: 6px 0 0; padding-left: 8px; border-left: 3px solid var(--amber); color: var(--text); font-size: .8125rem; }
-dt { font-size: .875rem; font-weight: 600; } dd { margin: 0; color: var(--soft); font-size: .8125rem; line-height: 1.35; }
-dd b { display: block; color: var(--text); font-size: 1.375rem; line-height: 1.3; }
-.advice { margin-top: 16px; padding-left: 12px; border-left: 4px solid var(--violet); } .advice p { margin: 0; } .advice .soft { margin-top: 6px; }
-code { font-size: .9em; } p, dd { overflow-wrap: break-word; }
-code.command { display: block; margin-top: 4px; padding: 6px 8px; border: 1px solid var(--rule); border-radius: 4px; font-size: .8125rem; overflow-wrap: anywhere; user-select: all; }
-.incomplete, .simulated { padding: 8px 12px; border-left: 4px solid var(--amber); background: var(--card); }
-.cards { display: grid; gap: 12px; grid-template-columns: repeat(auto-fill, minmax(min(100%, 420px), 1fr)); }
-section { min-width: 0; padding: 14px; border: 1px solid var(--rule); border-radius: 8px; background: var(--card); }
-figure { margin: 0; } figure svg { width: 100%; font-size: 13px; }
-.soft, .legend { margin: 4px 0; color: var(--soft); font-size: .875rem; }
-.legend { display: flex; flex-wrap: wrap; gap: 0 14px; }
-.legend svg { width: 10px; height: 10px; margin-right: 5px; }
-.scroll { overflow-x: auto; }
-table { width: 100%; margin-top: 8px; border-collapse: collapse; font-size: .875rem; font-variant-numeric: tabular-nums; }
-th, td { padding: 5px 0 5px 8px; border-bottom: 1px solid var(--rule); text-align: right; } td + td { white-space: nowrap; }
-tr.judged, tr.advised { font-weight: 700; } tr.advised { color: var(--violet); }
-th { color: var(--soft); font-weight: 500; vertical-align: bottom; }
-th:first-child, td:first-child { min-width: 8.5em; padding-left: 0; text-align: left; }
-@media (max-width: 480px) { table { font-size: .75rem; } th { font-size: .625rem; } th, td { padding-left: 5px; } th:first-child, td:first-child { min-width: 5em; } section { padding: 12px 10px; } }
-@media screen and (max-width: 480px) { body { padding-top: 12px; } h1 { font-size: 1.35rem; } .summary { display: flex; flex-direction: column; } .summary .advice { order: -1; margin: 0 0 14px; font-size: .9375rem; } }
-@page { margin: 12mm; }
-@media print {
-  :root { color-scheme: light; font-size: 12px; } body { padding: 0; background: none; font-size: 1rem; }
-  .cards { grid-template-columns: 1fr 1fr; grid-auto-flow: dense; } section:has(th:nth-child(5)) { grid-column: 1 / -1; } section { break-inside: avoid; } h2 { break-after: avoid; }
-  dl, .summary dl { grid-template-columns: repeat(3, 1fr); } dd b { font-size: 1.25rem; } table { font-size: .8rem; }
-}`;
+
+/** A file that is incomplete puts every figure in doubt, so it counts as a failure. */
+function firstScreen({ summary, subject }: Assessment): Html {
+  const incomplete = (subject.incomplete ?? []).map((file) => ({ title: "File", finding: describeIncomplete(file) }));
+  const healthy = isDeployed(subject) ? "No warm or scan is failing." : "No fault shows in this data.";
+  const boxes: [Section, Topic[], ifNone?: string][] = [
+    ["failing", [...incomplete, ...summary.failing], healthy],
+    ["measured", summary.measured, "Nothing yet."],
+    ["estimated", summary.estimated],
+  ];
+  return html`<div class="summary">${boxes.map(([section, topics, ifNone]) => {
+    const lines = topics.map((topic) => html`<p><strong>${topic.title}:</strong> ${sentence(topic)}</p>`);
+    return html`<section class="${section}"><h2>${SECTIONS[section]}</h2>${lines.length ? lines : html`<p>${ifNone}</p>`}</section>`;
+  })}</div>${subject.leftOut.map((rows) => html`<p class="soft">${describeLeftOut(rows)}</p>`)}`;
+}
+
+function card(topic: Topic, assessment: Assessment, nextStep: NextStep): Html {
+  const chart = topic.chart && CHARTS[topic.chart](assessment);
+  const step = topic.set && nextStep(topic.set);
+  return html`<section><h3>${topic.title}</h3><p>${sentence(topic)}</p>
+${topic.price && html`<p>${prose(topic.price)}</p>`}${chart && figure(chart)}${topic.table && table(topic.table, topic.judgedRow)}${topic.notes?.map(soft)}
+${step && html`${soft(`${step.purpose}:`)}<code class="command">${step.command}</code>`}</section>`;
+}
+
+/** A topic of the first screen is given again only if there is more to say of it. */
+function details(section: Section, assessment: Assessment, nextStep: NextStep): Html | false {
+  const shown = Object.values(assessment.summary).flat();
+  const cards = assessment.outline[section]
+    .filter((topic) => !shown.includes(topic) || topic.chart || topic.table || topic.notes?.length)
+    .map((topic) => card(topic, assessment, nextStep));
+  const title = `${SECTIONS[section]}${section === "changes" ? "" : ", in detail"}`;
+  return cards.length > 0 && html`<h2>${title}</h2><div class="cards ${section}">${cards}</div>`;
+}
 
 /** One page that needs no network and runs no script. */
 export async function renderReport(assessment: Assessment, nextStep: NextStep): Promise<string> {
-  const { subject, now, order, change } = assessment;
+  const { subject, now } = assessment;
   const isSimulated = subject.kind === "sample";
   const title = `Forerunner report${isSimulated ? " (simulated)" : ""}`;
-  const halves = {
-    scans: { name: "AI scans", verdict: assessment.scans.verdict, cards: scanCards(assessment) },
-    warming: { name: "Cache warming", verdict: assessment.warming.verdict, cards: warmingCards(assessment) },
-  };
-  const settings = [
-    !isDeployed(subject) && "The settings are the defaults, but with every tier open and up to 500 scans a tick.",
+  const basis = those(
+    `As of ${when(now)}.`,
+    isSimulated && "This month is made up. None of its figures comes from real use.",
     subject.assignments.length > 0 && `With --set ${subject.assignments.join(" ")}.`,
-  ];
+  );
+  const defaults =
+    "Nothing is deployed here. The settings are the defaults, except that scans and warming are on, every approved project is eligible, and up to 500 scans may start at once.";
   const page = await html`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -67,11 +82,10 @@ export async function renderReport(assessment: Assessment, nextStep: NextStep): 
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>${title}</title>
 <style>${raw(STYLE)}</style>
-<h1>${title}</h1>
-<p class="soft">As of ${when(now)}. ${settings.filter(Boolean).join(" ")}</p>
-${isSimulated && html`<p class="simulated">This is a simulated month of a made-up fleet. None of its figures comes from real use.</p>`}
-${firstScreen(assessment, nextStep)}
-${order.map((half) => halves[half]).map(({ name, verdict, cards }) => html`<h2>${name}</h2>${opening(verdict, change, nextStep)}<div class="cards">${cards}</div>`)}
+<header><h1>${title}</h1><p class="soft">${basis.join(" ")}</p></header>
+${firstScreen(assessment)}
+${!isDeployed(subject) && soft(defaults)}
+${(Object.keys(SECTIONS) as Section[]).map((section) => details(section, assessment, nextStep))}
 </html>`;
   return page.toString();
 }

@@ -2,6 +2,7 @@
 
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
+import { dollars } from "../presentation/words.ts";
 import type { Host } from "../runtime/host.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import { DAY, floorTo, plus } from "../runtime/time.ts";
@@ -102,5 +103,10 @@ export async function readSpending(db: Postgres, settings: ScanSettings, now: Da
   return spending.parse(row);
 }
 
-export const AT_BUDGET = "Today's scans have cost `daily_budget_usd`, so none starts until 00:00 UTC.";
-export const BUDGET_TAKEN = "The scans that are under way are expected to use the rest of today's `daily_budget_usd`.";
+export function describeBudgetSpent({ daily_budget_usd: budget }: ScanSettings): string {
+  return `Today's scans have used up the budget of ${dollars(budget)} a day (daily_budget_usd), so none starts until 00:00 UTC.`;
+}
+
+export function describeBudgetTaken({ daily_budget_usd: budget }: ScanSettings): string {
+  return `The scans that are under way are expected to use the rest of today's budget of ${dollars(budget)} (daily_budget_usd).`;
+}

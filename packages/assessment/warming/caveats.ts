@@ -41,24 +41,25 @@ export function caveatsOf(savings: WarmingSavings, grounds: Grounds): string[] {
   const { over_budget } = inForceAmong(savings.policies);
   const { life_seconds, log_shows } = savings.cache;
   const sampledProjects = new Set(variants.map(({ project_id }) => project_id)).size;
-  const limits = settings.MAX_REQUESTS ? "BUDGET_SECONDS or MAX_REQUESTS" : "BUDGET_SECONDS";
+  const { BUDGET_SECONDS: seconds, MAX_REQUESTS: requests } = settings;
+  const budget = `${duration(seconds * SECOND)} of query time (BUDGET_SECONDS)${requests ? ` and ${counted(requests, "request")} (MAX_REQUESTS)` : ""}`;
   return [
     !savings.has_durations &&
       "The log has no query_duration_ms, so every query counts the same, and the shares are of requests and not of time. Export that column to get times.",
     savings.has_durations &&
       untimed > 0 &&
-      `${counted(untimed, "variant")} of ${variants.length.toLocaleString("en-US")} had no duration in the log. Each counts as one second.`,
+      `${untimed.toLocaleString("en-US")} of ${variants.length.toLocaleString("en-US")} distinct queries had no duration in the log. Each counts as one second.`,
     ...describeFlaws(trace.flaws),
     aboutItsEnd(grounds),
     ...describeDateBreaks(trace),
     log_shows !== null &&
       log_shows > life_seconds &&
       !isSameTtl(life_seconds, log_shows) &&
-      "The log was written behind a cache with a longer TTL than the one that is assumed here. So it lacks some of the misses that the shorter TTL would have.",
+      "The application's cache had a longer TTL than the one that is assumed here, so the log lacks some of the misses that the shorter TTL would cause.",
     shortSpan !== undefined &&
-      `The log has only ${duration(shortSpan * SECOND)} of requests, and the forecast learns from ${counted(settings.DAYS, "day")}. So only its second half is scored, and warming saves less than it would with more to learn from.`,
+      `The log has only ${duration(shortSpan * SECOND)} of requests, and the forecast learns from ${counted(settings.DAYS, "day")}. So only its second half is scored, and a longer log would show a larger gain.`,
     savings.sampled_share < 1 &&
       `The log is very large, so it is sampled by project: ${sampledProjects.toLocaleString("en-US")} of ${counted(projects, "project")}, with ${percent(savings.sampled_share)} of the requests. The limits are scaled down to match, and the hours back up.`,
-    over_budget > 0 && `${counted(over_budget, "due warm")} did not fit in ${limits}.`,
+    over_budget > 0 && `${counted(over_budget, "warm")} would not fit in an hour's budget of ${budget}.`,
   ].filter((note) => note !== false);
 }

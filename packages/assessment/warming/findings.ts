@@ -1,4 +1,4 @@
-// All that is read and worked out to judge warming. The log is read once, and once more if it has dates that move which
+// All that is read and worked out to assess warming. The log is read once, and once more if it has dates that move which
 // the profile does not list. Everything else follows from that trace.
 
 import { epochSeconds, SECOND } from "../../runtime/time.ts";
@@ -10,17 +10,21 @@ import { readObservation } from "../../warming/forecast/ttl/observation.ts";
 import type { Ttls } from "../../warming/forecast/ttl/ttls.ts";
 import { readChanges } from "../../warming/ingest/changes.ts";
 import { movingFields, unroundedShare } from "../../warming/ingest/date-fields.ts";
+import { KIND } from "../../warming/ingest/demand.ts";
 import type { Funnel } from "../../warming/ingest/funnel.ts";
 import { traceFunnel } from "../../warming/ingest/funnel.ts";
 import { connectQueryLog } from "../../warming/ingest/query-log.ts";
 import { openReader } from "../../warming/ingest/reader.ts";
 import type { Span } from "../../warming/ingest/spans.ts";
 import { lookbackStart } from "../../warming/ingest/spans.ts";
-import { readTrace } from "../../warming/ingest/trace.ts";
+import type { Trace } from "../../warming/ingest/trace.ts";
+import { isOfUser, readTrace } from "../../warming/ingest/trace.ts";
 import type { Tenancy } from "../../warming/ingest/untagged.ts";
 import { asUntagged } from "../../warming/ingest/untagged.ts";
-import type { DailyPayoff, Misses } from "../../warming/payoff/payoff.ts";
-import { PAYOFF_DAYS, readMisses, readPayoff } from "../../warming/payoff/payoff.ts";
+import type { Missed } from "../../warming/payoff/missed.ts";
+import { readMissed } from "../../warming/payoff/missed.ts";
+import type { DailyPayoff } from "../../warming/payoff/payoff.ts";
+import { PAYOFF_DAYS, readPayoff } from "../../warming/payoff/payoff.ts";
 import type { Pass } from "../../warming/payoff/totals.ts";
 import { readPasses } from "../../warming/payoff/totals.ts";
 import type { LoggedVariant } from "../../warming/replay/cache-model.ts";
@@ -32,10 +36,13 @@ import { replayOf } from "../../warming/replay/replay.ts";
 import type { Shares, WarmingSavings } from "../../warming/replay/savings.ts";
 import { measureSavings, measureShares } from "../../warming/replay/savings.ts";
 import { userName } from "../../warming/settings.ts";
+import { readWarmingFailures } from "../failures.ts";
+import type { Topic } from "../outline.ts";
+import { PAST_DAYS, startOfPastDays } from "../past-days.ts";
 import type { Subject } from "../subject.ts";
 import { isGiven } from "../subject.ts";
-import type { Unjudged } from "../verdict.ts";
-import { PAST_DAYS, startOfPastDays, unjudgedBy } from "../verdict.ts";
+import type { Unestimated } from "../unestimated.ts";
+import { unreadable } from "../unestimated.ts";
 import { caveatsOf } from "./caveats.ts";
 import type { Week } from "./week.ts";
 import { countIn, emptyWeek, withRealWarms } from "./week.ts";
@@ -61,29 +68,51 @@ export interface LogSavings extends WarmingSavings {
   untagged: Tenancy | null;
 }
 
-/** What the log shows. Either `replayed` or `unjudged` is there. */
+/** Users' requests in the whole log, and the time from the first to its end. A sample is scaled up. */
+export interface LogTotals {
+  requests: number;
+  projects: number;
+  seconds: number;
+  /** Of those that were computed. */
+  query_seconds: number;
+}
+
+export interface Replayed {
+  savings: LogSavings;
+  ttls: Ttls;
+  limits: LeftOutByLimits;
+  logged: LogTotals;
+}
+
+/** What the log shows. Either `replayed` or `unestimated` is there. */
 interface OfLog {
-  replayed?: { savings: LogSavings; limits: LeftOutByLimits };
-  unjudged?: Unjudged;
-  /** Absent if the log was not read. */
-  ttls?: Ttls;
+  replayed?: Replayed;
+  unestimated?: Unestimated;
   /** Where the log's rows went, if nothing would be selected. */
   funnel?: Funnel;
   week?: Week;
 }
 
 export interface WarmingFindings extends OfLog {
-  /** What a stage's passes earned in the last `PAST_DAYS`, and in the days that `status` shows. */
-  payoff: DailyPayoff;
-  recentPayoff: DailyPayoff;
-  misses: Misses;
+  failures: Topic[];
+  /** A stage's passes of the last `PAST_DAYS`, what they spared, and what users missed. */
   passes: Pass[];
+  payoff: DailyPayoff;
+  missed: Missed | undefined;
+  /** The payoff of the days that `status` shows. */
+  recentPayoff: DailyPayoff;
 }
 
-const NO_LOG: Unjudged = {
-  reason: "No query log was given. To see what warming would save, add --query-log FILE.",
-  advice: { kind: "learn", text: "Give it your query log, as a file with --query-log or through CLICKHOUSE_URL." },
-};
+export function totalsOf({ variants, projects, share, until }: Trace): LogTotals {
+  const rows = variants.flatMap((variant) => variant.rows.filter(isOfUser));
+  const computedMs = rows.reduce((sum, [, kind, ms]) => (kind === KIND.computed ? sum + ms : sum), 0);
+  return {
+    requests: Math.round(rows.length / share),
+    projects,
+    seconds: until - rows.reduce((first, [time]) => Math.min(first, time), until),
+    query_seconds: computedMs / SECOND / share,
+  };
+}
 
 async function readLog(subject: Subject, question: WarmingQuestion, now: Date): Promise<OfLog> {
   const { host, db, settings, untagged, logEnd = now } = subject;
@@ -101,11 +130,9 @@ async function readLog(subject: Subject, question: WarmingQuestion, now: Date): 
     span[0],
   );
   const found = findCache(trace, settings, { stored: await readObservation(db), answered, changesOf }, hits);
-  const { ttls } = found;
   if (!trace.variants.length) {
     const funnel = await traceFunnel(reader, settings, logEnd, { days });
-    const reason = "The log has no request that counts, so warming is not judged.";
-    return { ttls, funnel, unjudged: { reason, advice: { kind: "learn", text: funnel.advice } } };
+    return { funnel, unestimated: { reason: "The log has no request that counts." } };
   }
 
   const replay = replayOf(trace, found, settings, hits);
@@ -142,24 +169,29 @@ async function readLog(subject: Subject, question: WarmingQuestion, now: Date): 
     untagged: trace.untagged,
   };
   const funnel = limits.selected_shapes ? undefined : await traceFunnel(reader, settings, logEnd);
-  return { replayed: { savings, limits }, ttls, funnel, week };
+  return { replayed: { savings, ttls: found.ttls, limits, logged: totalsOf(trace) }, funnel, week };
 }
 
 export async function findForWarming(subject: Subject, question: WarmingQuestion, now: Date): Promise<WarmingFindings> {
-  const { db, settings, has } = subject;
+  const { host, db, settings, kind, has } = subject;
   const ofLog: OfLog = has.log
     ? await readLog(subject, question, now).catch((error) => ({
-        unjudged: unjudgedBy(error, "Warming", settings.WARMING_ENABLED),
+        unestimated: unreadable("The query log", error, settings.WARMING_ENABLED),
       }))
-    : { unjudged: NO_LOG };
+    : { unestimated: { reason: "No query log was given. Add --query-log FILE." } };
   const since = startOfPastDays(now);
-  const passes = (await readPasses(db, now, { limit: 10_000 })).filter(({ started_at }) => started_at >= since);
+  const limit = 10_000;
+  const passes = [
+    ...(await readPasses(db, now, { limit })),
+    ...(await readPasses(db, now, { limit, requested: true })),
+  ].filter(({ started_at }) => started_at >= since);
   return {
     ...ofLog,
     week: ofLog.week && withRealWarms(ofLog.week, passes, now),
+    failures: kind === "stage" ? await readWarmingFailures(host) : [],
     passes,
     payoff: await readPayoff(db, PAST_DAYS - 1, now),
+    missed: (await readMissed(db, since))?.missed,
     recentPayoff: await readPayoff(db, PAYOFF_DAYS, now),
-    misses: await readMisses(db, PAST_DAYS - 1, now),
   };
 }

@@ -1,14 +1,14 @@
 import { writeFile } from "node:fs/promises";
 import { assess } from "../../assessment/assess.ts";
 import type { FileGaps, Subject } from "../../assessment/subject.ts";
+import { backtestTable, coverageTables, NO_DEMAND } from "../../assessment/tables.ts";
 import { type OpenedFile, openFile } from "../../files/read.ts";
 import { loadSimulatedMonth } from "../../hosts/local/sample/month.ts";
-import { backtestTable, coverageTables, NO_DEMAND } from "../../report/tables.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
 import { epochSeconds } from "../../runtime/time.ts";
 import type { Rule } from "../../suggestions/checking/thresholds.ts";
-import { backtestNotes } from "../../suggestions/evidence/advice.ts";
 import { backtest, DEFAULT_RULES } from "../../suggestions/evidence/backtest.ts";
+import { backtestNotes } from "../../suggestions/evidence/backtest-notes.ts";
 import { type History, ownHistory, type ScanRecord } from "../../suggestions/evidence/history.ts";
 import { connectEventsTable } from "../../suggestions/projects/events-table.ts";
 import { describeUnrounded, unroundedShare } from "../../warming/ingest/date-fields.ts";
@@ -63,7 +63,7 @@ async function readHistory(
 }
 
 export function addBacktest(cli: Cli): void {
-  dataCommand(cli, "backtest", "score skip rules by what they would have done to past scans")
+  dataCommand(cli, "backtest", "show what each rule for skipping quiet projects would have done to past scans")
     .option(...SCANS)
     .option("--rule <EVENTS,DAYS>", "a rule to score in place of the usual six; may be repeated", collect)
     .action(async (options) => {
@@ -84,7 +84,11 @@ export function addBacktest(cli: Cli): void {
 }
 
 export function addCoverage(cli: Cli): void {
-  dataCommand(cli, "coverage", "show what the selection covers, by lookback and by MAX_SHAPES")
+  dataCommand(
+    cli,
+    "coverage",
+    "show what share of the requests could be warmed, for several values of DAYS and MAX_SHAPES",
+  )
     .option(...UNTAGGED)
     .action(async (options) => {
       const subject = await dataOrStage(cli, options);
@@ -113,7 +117,7 @@ export function addCoverage(cli: Cli): void {
 }
 
 export function addReport(cli: Cli): void {
-  dataCommand(cli, "report", "write the evidence as one HTML file")
+  dataCommand(cli, "report", "write what `savings` says as one HTML file, with charts")
     .requiredOption(...fileOption("--out", "where to write it"))
     .option(...SCANS)
     .option(...SCAN_COST)
@@ -140,12 +144,12 @@ export function addReport(cli: Cli): void {
         { ...subject, ...gaps },
         { days: DEFAULT_SAVINGS_DAYS, history, costUsd, progress: cli.progress },
       );
-      for (const { unjudged } of [assessment.scans, assessment.warming])
-        if (unjudged?.isFailure) cli.note(`error: ${unjudged.reason}`);
+      for (const { unestimated } of [assessment.scans, assessment.warming])
+        if (unestimated?.isFailure) cli.note(`error: ${unestimated.reason}`);
       if (assessment.hasFailed) cli.hasFailed = true;
       // The plotting library is slow to load, and no other command needs it.
       const { renderReport } = await import("../../report/page.ts");
-      await writeFile(out, await renderReport(assessment, (advice) => nextStep(cli, advice, subject))).catch(
+      await writeFile(out, await renderReport(assessment, (changes) => nextStep(cli, changes, subject))).catch(
         (error) => {
           throw new InputError(`--out: ${messageOf(error)}`);
         },

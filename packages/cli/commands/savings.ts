@@ -7,13 +7,15 @@ import { InputError, messageOf } from "../../runtime/errors.ts";
 import { parseExactly } from "../../runtime/json.ts";
 import { DEFAULT_SAVINGS_DAYS, MAX_SAVINGS_DAYS } from "../../warming/replay/savings.ts";
 import type { Cli } from "../cli.ts";
+import { nextStep } from "../command-line.ts";
 import { showAnswer } from "../data/answer.ts";
 import { fileOption } from "../data/file-option.ts";
 import { dataCommand, inputsOf, UNTAGGED } from "../data/options.ts";
 import { checkOutputPath } from "../data/output-path.ts";
 import { dataOrStage } from "../data/subject.ts";
 import { parseNumber, parseScanCost, SCAN_COST } from "../numbers.ts";
-import { describeSavings, savingsJson } from "../savings.ts";
+import { outlineBlocks } from "../outline.ts";
+import { savingsJson } from "../savings.ts";
 
 /** Opened at once, so that a bad path is refused before the work. */
 function openWarmsFile(path: string): Disposable & Required<Pick<WarmingQuestion, "onWarm">> {
@@ -33,7 +35,11 @@ export function addSavings(cli: Cli): void {
   dataCommand(cli, "savings", "say what skipping scans and warming would save you; changes nothing")
     .option(...SCAN_COST)
     .option(...UNTAGGED)
-    .option("--days <N>", `how much of the log to replay, at most ${MAX_SAVINGS_DAYS}`, String(DEFAULT_SAVINGS_DAYS))
+    .option(
+      "--days <N>",
+      `how many days of the log to replay, at most ${MAX_SAVINGS_DAYS}`,
+      String(DEFAULT_SAVINGS_DAYS),
+    )
     .addOption(
       new Option("--hits <seen|unseen>", "whether the forecast sees cache hits (default: as in the log)").choices([
         "seen",
@@ -62,6 +68,8 @@ export function addSavings(cli: Cli): void {
         progress: cli.progress,
       });
       if (assessment.hasFailed) cli.hasFailed = true;
-      showAnswer(cli, subject, savingsJson(assessment), () => describeSavings(cli, assessment));
+      showAnswer(cli, subject, savingsJson(assessment), () =>
+        outlineBlocks(assessment.outline, (changes) => nextStep(cli, changes, subject)),
+      );
     });
 }

@@ -3,7 +3,7 @@ import { connectPostgres } from "../../runtime/postgres.ts";
 import { connectQueue } from "../../runtime/queue.ts";
 import { isDrained, moveDeadLetters, queueDepth } from "../../runtime/queue-admin.ts";
 import { QUEUE_NAMES } from "../../runtime/topology.ts";
-import { AT_BUDGET, readSpending } from "../../suggestions/budget.ts";
+import { describeBudgetSpent, readSpending } from "../../suggestions/budget.ts";
 import { connectDecider } from "../../suggestions/outcomes/outbox.ts";
 import { watchReplays } from "../../suggestions/planning/decisions.ts";
 import { manualTick, runTick } from "../../suggestions/planning/planner.ts";
@@ -26,7 +26,7 @@ export function addPlan(cli: Cli): void {
       const host = stageHost(cli);
       const db = connectPostgres(host.env);
       const settings = await settingsAsIf(db, set);
-      if ((await readSpending(db, settings, host.now())).at_budget) cli.note(AT_BUDGET);
+      if ((await readSpending(db, settings, host.now())).at_budget) cli.note(describeBudgetSpent(settings));
       cli.progress("Reading the candidates' activity");
       const decisions = await previewTick(db, connectEventsTable(host.env), settings, host.now());
       cli.show({ projects: reportDecisions(cli, decisions) }, () =>
@@ -51,7 +51,7 @@ export function addTick(cli: Cli): void {
         ]);
       }
       if ((await readSpending(planner.db, await readScanSettings(planner.db), tick.time)).at_budget)
-        cli.note(AT_BUDGET);
+        cli.note(describeBudgetSpent(await readSettings(db)));
       if (!wait)
         return cli.show({ tick: tick.id }, () => ["The tick has started. `forerunner status` shows how far it is."]);
 

@@ -24,7 +24,7 @@ import { type DataOptions, dataCommand, hasFiles } from "../data/options.ts";
 import { throwawayStack } from "../data/subject.ts";
 import { awaitDecisions, describeDecisions, describeThresholds, reportDecisions } from "../decisions.ts";
 import { table } from "../output.ts";
-import { describeVerdicts, savingsJson } from "../savings.ts";
+import { describeSummary, savingsJson } from "../savings.ts";
 import type { WholeSelection } from "../selection.ts";
 import { describeSelection, fetchSelection, selectionJson } from "../selection.ts";
 
@@ -142,8 +142,8 @@ export function addTry(cli: Cli): void {
           selection.share < 1 &&
           `The query log is very large, so this selection is from a sample: ${percent(selection.share)} of the projects, with the same share of MAX_SHAPES. A stage reads them all.`,
         assessment
-          ? describeVerdicts(assessment)
-          : "`forerunner savings` takes the same data, and says what this would save over the whole fleet.",
+          ? describeSummary(assessment)
+          : "`forerunner savings` takes the same data, and says what this would save over all projects.",
       ],
     );
   });

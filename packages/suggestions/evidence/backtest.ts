@@ -1,11 +1,12 @@
 import { DAY_SECONDS, epochSeconds } from "../../runtime/time.ts";
 import type { Activity, Rule } from "../checking/thresholds.ts";
-import { isQuiet } from "../checking/thresholds.ts";
+import { isQuiet, isSameRule, ruleInForce } from "../checking/thresholds.ts";
 import type { EventsTable } from "../projects/events-table.ts";
+import type { ScanSettings } from "../settings.ts";
 import type { History, PastScan } from "./history.ts";
 import { type EventSpan, measureActivity, spanOfEvents } from "./past-activity.ts";
 
-export const NO_RULE: Rule = { min_events: 0, min_active_days: 0 };
+const NO_RULE: Rule = { min_events: 0, min_active_days: 0 };
 
 export const DEFAULT_RULES: Rule[] = [
   { min_events: 1, min_active_days: 0 },
@@ -15,6 +16,16 @@ export const DEFAULT_RULES: Rule[] = [
   { min_events: 500, min_active_days: 0 },
   { min_events: 1000, min_active_days: 0 },
 ];
+
+/** Rules from gentle to strict, with the one in force among them. */
+export function rulesAround(settings: ScanSettings): Rule[] {
+  const inForce = ruleInForce(settings);
+  const stricter = [0, 25, 50, 100, 250, 500].map((min_events) => ({ min_events, min_active_days: 3 }));
+  const others = [NO_RULE, { min_events: 1, min_active_days: 0 }, ...stricter].filter(
+    (rule) => !isSameRule(rule, inForce),
+  );
+  return [...others, inForce].sort((a, b) => a.min_active_days - b.min_active_days || a.min_events - b.min_events);
+}
 
 /** Each a share from 0 to 1. A share of nothing is 0. */
 export interface Score extends Rule {

@@ -21,8 +21,6 @@ export interface History {
   unseen: number;
 }
 
-export const NO_HISTORY: History = { scans: [], audits: 0, unseen: 0 };
-
 const projectHistory = z.object({
   id: z.string(),
   family: z.array(z.string()),

@@ -3,7 +3,7 @@
 import sql from "sql-template-tag";
 import * as z from "zod";
 import type { Advice } from "../../presentation/advice.ts";
-import { counted, duration, wholePercent } from "../../presentation/words.ts";
+import { counted, duration } from "../../presentation/words.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, HOUR, MINUTE } from "../../runtime/time.ts";
 import { TICK_MINUTES } from "../../runtime/topology.ts";
@@ -114,8 +114,8 @@ export function shortfallOf(
   };
 }
 
-function adviseOnShortfall({ round_days, raise }: Shortfall, { quiet_share }: Backlog, settings: ScanSettings): Advice {
-  const problem = `The ticks cannot keep up. With ${wholePercent(quiet_share)} of projects skipped, reaching them all takes ${duration(round_days * DAY)}, where refresh_days is ${settings.refresh_days}.`;
+function adviseOnShortfall({ round_days, raise }: Shortfall, settings: ScanSettings): Advice {
+  const problem = `Checking every project takes ${duration(round_days * DAY)} at the present limits, but each is due every ${counted(settings.refresh_days, "day")} (refresh_days).`;
   return Object.keys(raise).length
     ? { kind: "fix", text: problem, set: raise }
     : { kind: "fix", text: `${problem} No setting is large enough: lower eligibility_tier.` };
@@ -131,5 +131,5 @@ export interface JudgedBacklog {
 export async function judgeBacklog(db: Postgres, settings: ScanSettings, now: Date): Promise<JudgedBacklog> {
   const backlog = await readBacklog(db, settings, now);
   const shortfall = shortfallOf(backlog, settings);
-  return { backlog, shortfall, advice: shortfall && adviseOnShortfall(shortfall, backlog, settings) };
+  return { backlog, shortfall, advice: shortfall && adviseOnShortfall(shortfall, settings) };
 }

@@ -5,11 +5,11 @@ import type { Host } from "../../runtime/host.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, floorTo, plus } from "../../runtime/time.ts";
 import type { Send } from "../../runtime/transport.ts";
-import { AT_BUDGET, BUDGET_TAKEN, isBudgetTaken } from "../budget.ts";
+import { describeBudgetSpent, describeBudgetTaken, isBudgetTaken } from "../budget.ts";
 import { sendOwed } from "../outcomes/outbox.ts";
 import { closedGate, hasOpenRequest, roots } from "../projects/eligibility.ts";
 import { rootOf, unknownProject } from "../projects/projects.ts";
-import { readScanSettings } from "../settings.ts";
+import { readScanSettings, type ScanSettings } from "../settings.ts";
 import { expireScans } from "./scans.ts";
 
 const DAILY_QUOTA = 3;
@@ -17,16 +17,22 @@ const DAILY_QUOTA = 3;
 /** Queued scans will start before a new one does, so they have first call on the budget. */
 const QUEUED = sql`(select count(*) from requests where state = 'queued')`;
 
-const REFUSALS = {
-  switched_off: [403, "Scans are switched off (the setting `enabled`)."],
-  not_approved: [403, "The project's owner has not approved scans (`ai_approved`)."],
-  blocklisted: [403, "The project is on `team_blocklist`."],
-  running: [409, "A check or scan of this project is already running."],
-  quota: [429, `The project has had its ${DAILY_QUOTA} manual refreshes of the last 24 hours.`],
-  fleet_quota: [429, "All projects together have had `max_manual_scans_per_day` refreshes since 00:00 UTC."],
-  over_budget: [429, AT_BUDGET],
-  budget_taken: [429, BUDGET_TAKEN],
-} as const;
+/** The HTTP status and the message for each reason to refuse. */
+function refusalsUnder(settings: ScanSettings) {
+  return {
+    switched_off: [403, "Scans are switched off (the setting `enabled`)."],
+    not_approved: [403, "The project's owner has not approved scans (`ai_approved`)."],
+    blocklisted: [403, "The project is on `team_blocklist`."],
+    running: [409, "A check or scan of this project is already running."],
+    quota: [429, `The project has had its ${DAILY_QUOTA} manual refreshes of the last 24 hours.`],
+    fleet_quota: [
+      429,
+      `All projects together have had the ${settings.max_manual_scans_per_day} manual refreshes that are allowed from 00:00 UTC (max_manual_scans_per_day).`,
+    ],
+    over_budget: [429, describeBudgetSpent(settings)],
+    budget_taken: [429, describeBudgetTaken(settings)],
+  } as const;
+}
 
 /** Queues a scan now, with no activity check. Gives the scan's id. */
 export async function requestRefresh(
@@ -34,12 +40,13 @@ export async function requestRefresh(
   id: string,
 ): Promise<string> {
   const settings = await readScanSettings(db);
+  const refusals = refusalsUnder(settings);
   const now = host.now();
   await expireScans(host, db, sql`project_id = ${rootOf(id)}`);
   const [found] = await db.inTurn(
     z.union([
       z.object({ scan_id: z.string() }),
-      z.object({ refusal: z.enum(Object.keys(REFUSALS) as (keyof typeof REFUSALS)[]) }),
+      z.object({ refusal: z.enum(Object.keys(refusals) as (keyof typeof refusals)[]) }),
     ]),
     sql`
       with target as (
@@ -62,7 +69,7 @@ export async function requestRefresh(
       select target.refusal, queued.id as scan_id from target left join queued on true`,
   );
   if (!found) throw unknownProject(id);
-  if ("refusal" in found) throw new InputError(REFUSALS[found.refusal][1], REFUSALS[found.refusal][0]);
+  if ("refusal" in found) throw new InputError(refusals[found.refusal][1], refusals[found.refusal][0]);
 
   // The request is stored, so it is accepted: the next sweep sends what this cannot.
   await sendOwed(db, { scans }, sql`id = ${found.scan_id}`).catch((error) =>

@@ -1,12 +1,10 @@
-// What the passes earned, beside what was forecast.
+// What the passes spared, beside what was forecast.
 
 import sql from "sql-template-tag";
 import * as z from "zod";
 import { counted, duration } from "../../presentation/words.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, floorTo, plus, SECOND } from "../../runtime/time.ts";
-import type { Missed } from "./missed.ts";
-import { describeMissed, readLatelyMissed, readMissed, USUAL_CAUSES } from "./missed.ts";
 import { passPayoff } from "./settle.ts";
 
 /** `status` looks back this far. */
@@ -98,7 +96,7 @@ function dateOf(time: Date): string {
 }
 
 /** The start of the last `days` whole UTC days before today. */
-function startOfDays(days: number, now: Date): Date {
+export function startOfDays(days: number, now: Date): Date {
   return plus(floorTo(now, DAY), -days * DAY);
 }
 
@@ -133,31 +131,18 @@ function describeRequested({ warms, query_seconds, waiting_saved_seconds: saved 
   return ` Of those, the application asked for ${counted(warms, "warm")}, which took ${duration(query_seconds * SECOND)}${spared}.`;
 }
 
+/** Every estimate for warming rests on this, and says so in the same sentence, since the log cannot prove it. */
+export const IF_SHARED = "if all users and servers share one cache";
+export const NO_HITS = "What they really spared is not measured, since the application does not log cache hits.";
+export const UNSETTLED =
+  "What the warms spared is not counted yet. Warming's hourly run counts a pass once its results have expired, so nothing is counted while warming is off, or under --no-schedule.";
+
 export function payoffNote({ days, total }: DailyPayoff): string {
-  if (!total) return "No pass has a payoff yet. It is known once the pass's results have expired.";
+  if (!total) return UNSETTLED;
   const { measured, forecast, query_seconds, requested } = total;
   const spared = duration((measured ?? forecast).waiting_saved_seconds * SECOND);
   const spent = `Its warms took ${duration(query_seconds * SECOND)} on ${counted(days.length, "day")}.${requested.warms ? describeRequested(requested) : ""}`;
   return measured
     ? `Warming has spared users ${spared} of query time, ${describeMethod(total)}. ${spent}`
-    : `Warming was forecast to spare users ${spared} of query time. That is not measured, since the application does not log cache hits. ${spent}`;
-}
-
-export interface Misses {
-  /** On the days of the payoff. */
-  missed: Missed | null;
-  /** `missed` in words, or the latest passes' share with its usual causes if it is alarming. */
-  note: string | undefined;
-  isAlarming: boolean;
-}
-
-export async function readMisses(db: Postgres, days: number, now: Date): Promise<Misses> {
-  const [shown, lately] = [await readMissed(db, startOfDays(days, now)), await readLatelyMissed(db, now)];
-  const missed = shown?.missed ?? null;
-  if (lately?.isAlarming) {
-    const note = `Warms are being missed: in the latest passes, ${describeMissed(lately.missed)}. ${USUAL_CAUSES}`;
-    return { missed, note, isAlarming: true };
-  }
-  const note = shown && `On these days, ${describeMissed(shown.missed)}.${shown.isAlarming ? ` ${USUAL_CAUSES}` : ""}`;
-  return { missed, note, isAlarming: false };
+    : `Warming was forecast to spare users ${spared} of query time, ${IF_SHARED}. ${spent} ${NO_HITS}`;
 }

@@ -1,6 +1,6 @@
 // Why warming would save next to nothing.
 
-import { wholePercent } from "../../presentation/words.ts";
+import { counted, wholePercent } from "../../presentation/words.ts";
 import { PASS_PERIOD } from "../forecast/timing.ts";
 import { ttlInWords } from "../forecast/ttl/describe.ts";
 import type { WarmingSettings } from "../settings.ts";
@@ -26,15 +26,15 @@ export function causeOfNoSaving(policy: Policy, { log, ttl, from }: Replay, sett
     shareOf(({ variant }) => variant.requests.length <= minCount),
   ];
 
-  if (!requests.length) return "Nobody asked for a query in the stretch that was scored.";
+  if (!requests.length) return "Nobody asked for a query in the days that were scored.";
   if (!ttl) return "The application keeps no result, so a warm would be thrown away. Give it a cache first.";
   if (policy.over_budget > policy.warms)
-    return "Most due warms do not fit in WEB_ANALYTICS_WARMING_BUDGET_SECONDS or WEB_ANALYTICS_WARMING_MAX_REQUESTS.";
+    return "Most warms do not fit in an hour's budget (BUDGET_SECONDS or MAX_REQUESTS).";
   if (fast >= MOST)
-    return `${wholePercent(fast)} of the query time is in queries that take under ${minWait} ms, which are not warmed (WEB_ANALYTICS_WARMING_MIN_WAIT_MS).`;
+    return `${wholePercent(fast)} of the query time is in queries that take under ${minWait} ms, which are not warmed (MIN_WAIT_MS).`;
   if (rare >= MOST)
-    return `${wholePercent(rare)} of the query time is in queries that are not asked for again once they have met WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT (${minCount}). A query that holds the date or the time is new whenever that changes.`;
+    return `${wholePercent(rare)} of the query time is in queries that are not asked for again after the ${counted(minCount, "request")} that it takes to be warmed (MIN_QUERY_COUNT).`;
   if (ttl < PASS_PERIOD / 2)
-    return `Results last only ${ttlInWords(ttl)}, and warms are made once an hour, so most expire before anyone asks. Let the cache keep them longer.`;
+    return `Results last only ${ttlInWords(ttl)}, and warms are made once an hour, so most expire before anyone asks.`;
   return "The queries are not asked for at times that are regular enough to foresee.";
 }

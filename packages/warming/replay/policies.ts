@@ -8,7 +8,7 @@ import type { Waited } from "./waiting.ts";
 
 /** At 0, each shape's most requested variant is warmed every hour. */
 const MIN_CHANCES = [0, 0.02, 0.05, 0.1, 0.2];
-const TTLS = [600, 3600, 21_600];
+const TTLS = [600, 3600, 21_600, 86_400];
 
 export interface Policy {
   /** Null for no warming. */
@@ -33,7 +33,7 @@ export interface Policy {
   over_budget: number;
 }
 
-/** Shares of the logged query time that go at this TTL. Null for a TTL shorter than the log's own. */
+/** The shares of today's query time, with no warming, that go at this TTL. Null for a TTL shorter than the log's own. */
 export interface AtTtl {
   seconds: number;
   cache_alone: number | null;
@@ -101,15 +101,19 @@ export function scoreTtls(runner: Runner, { cold, inForce }: Baseline): Promise<
   const loggedMs = log
     .flatMap(({ requests }) => requests)
     .reduce((sum, { time, ms, wasComputed }) => (wasComputed && time >= from ? sum + ms : sum), 0);
-  const saved = ({ waited }: Outcome): number => (loggedMs ? 1 - waited.queries / loggedMs : 0);
 
   async function at(ttl: number): Promise<AtTtl> {
     if (ttl < logTtl) return { seconds: ttl, cache_alone: null, with_warming: null };
     const isOwnTtl = log.every((variant) => variant.ttl === ttlInTrial(variant, ttl));
-    const [warmed, alone] = await Promise.all([
+    const [today, warmed, alone] = await Promise.all([
+      cold,
       isOwnTtl ? inForce : runner.run({ changes: { WARMING_ENABLED: true }, ttl }),
       isOwnTtl ? cold : runner.run({ changes: { WARMING_ENABLED: false }, ttl }),
     ]);
+    // On a stage that warms, the log shows less than users would compute with no warming. Behind a cache that does not
+    // do its job, it shows more than the simulation does.
+    const unwarmedMs = Math.max(loggedMs, today.waited.queries);
+    const saved = ({ waited }: Outcome): number => (unwarmedMs ? 1 - waited.queries / unwarmedMs : 0);
     return { seconds: ttl, cache_alone: saved(alone), with_warming: saved(warmed) };
   }
   return Promise.all(TTLS.map(at));

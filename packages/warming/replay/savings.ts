@@ -89,7 +89,7 @@ function tellOfWarms({ log }: Replay, { sent }: Outcome, { onWarm }: Listening):
 }
 
 /** What the policy in force would save. `lives` is given only where there is no cache. */
-export interface Shares extends Pick<Policy, "waiting_saved" | "page_waiting_saved"> {
+export interface Shares extends Pick<Policy, "waiting_saved" | "page_waiting_saved" | "cost"> {
   lives: AtTtl[] | null;
 }
 
@@ -102,15 +102,16 @@ export async function measureShares(replay: Replay, settings: WarmingSettings, l
     replay.ttl ? null : scoreTtls(runner, baseline),
   ]);
   tellOfWarms(replay, inForce, listening);
-  const { waiting_saved, page_waiting_saved } = score(runner, null, cold.waited, inForce);
-  return { waiting_saved, page_waiting_saved, lives };
+  const { waiting_saved, page_waiting_saved, cost } = score(runner, null, cold.waited, inForce);
+  return { waiting_saved, page_waiting_saved, cost, lives };
 }
 
 function largeProjects({ loads, replay }: Setup, cold: Waited, warmed: Waited): LargeProject[] {
   const shareOf = (index: number, of: "pages" | "queries"): number => {
     const own = (cold.projects[index]?.[of] ?? 0) - (warmed.projects[index]?.[of] ?? 0);
     const fleet = (cold[of] - warmed[of]) / replay.share;
-    return fleet > 0 ? own / fleet : 0;
+    // Warming can cost a project a little, and the others then hold more than all of the fleet's gain.
+    return fleet > 0 ? Math.min(Math.max(own / fleet, 0), 1) : 0;
   };
   return loads.projects
     .map(({ project_id }, index) => ({

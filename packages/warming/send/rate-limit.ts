@@ -33,6 +33,7 @@ export async function adviseOnRequests(
     if (!pass?.dropped) continue;
     if (last_success >= (settings.MAX_REQUESTS || Infinity)) return undefined;
     return {
+      kind: "gain",
       text: `The application's rate limit cut the pass of ${when(pass.started_at)} short after ${counted(last_success, "request")}, and ${counted(pass.dropped, "warm")} went unsent. A pass that knows the limit spends its requests on the warms that save the most waiting.`,
       set: withUserNames({ MAX_REQUESTS: last_success }),
     };

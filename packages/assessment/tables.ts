@@ -1,15 +1,11 @@
-// The tables that the terminal and the report share.
+// The tables that several commands show.
 
-import { isMisfit, ONLY_ONCE_FIXED } from "../assessment/warming/sentences.ts";
 import { duration, percent } from "../presentation/words.ts";
-import { HOUR, SECOND } from "../runtime/time.ts";
+import { SECOND } from "../runtime/time.ts";
 import { ruleName } from "../suggestions/checking/thresholds.ts";
 import type { Backtest } from "../suggestions/evidence/backtest.ts";
-import { ttlInWords } from "../warming/forecast/ttl/describe.ts";
 import type { Funnel } from "../warming/ingest/funnel.ts";
 import type { DailyPayoff, Measured } from "../warming/payoff/payoff.ts";
-import type { AtTtl, Policy } from "../warming/replay/policies.ts";
-import type { WarmingSavings } from "../warming/replay/savings.ts";
 import type { Coverage, Covered } from "../warming/select/coverage.ts";
 
 export type Table = [head: string[], rows: (string | number)[][]];
@@ -86,7 +82,7 @@ export function payoffTable({ days, total }: DailyPayoff): Table {
     return `${seconds(measured.waiting_saved_seconds)}${interval ? ` (${interval})` : ""}`;
   };
   return [
-    ["day", "warms", "their time", "read", "as forecast", "query time spared", "as forecast"],
+    ["day", "warms", "their time", "read", "(forecast)", "query time spared", "(forecast)"],
     [...days, ...(total && days.length > 1 ? [{ day: "all", ...total }] : [])].map(
       ({ day, warms, query_seconds, measured, forecast }) => [
         day,
@@ -99,54 +95,4 @@ export function payoffTable({ days, total }: DailyPayoff): Table {
       ],
     ),
   ];
-}
-
-export function aboutTtls(ttls: AtTtl[]): string {
-  const shares = "These are shares of the query time in the log.";
-  if (ttls.every(({ cache_alone }) => cache_alone !== null)) return shares;
-  return `${shares} A TTL shorter than your cache's has no figure, since a log of misses lacks the requests that it would also miss.`;
-}
-
-export function ttlsTable(ttls: AtTtl[]): Table {
-  const share = (value: number | null): string => (value === null ? "-" : percent(value));
-  return [
-    ["if results lasted", "the cache alone would spare", "with warming"],
-    ttls.map(({ seconds, cache_alone, with_warming }) => [
-      ttlInWords(seconds),
-      share(cache_alone),
-      share(with_warming),
-    ]),
-  ];
-}
-
-export function policyName({ min_chance }: Policy): string {
-  if (min_chance === null) return "no warming";
-  return min_chance ? String(min_chance) : "0, every hour";
-}
-
-/** In the order of `inChanceOrder`. A log with no durations gives no times. */
-export function policiesTable({ policies, has_durations }: WarmingSavings): Table {
-  return [
-    ["MIN_CHANCE", "page waiting spared", "query time spared", "warms' time", "times users' own", "warms read"],
-    inChanceOrder(policies).map((row) => [
-      policyName(row),
-      percent(row.page_waiting_saved),
-      percent(row.waiting_saved),
-      has_durations ? duration(row.warm_hours * HOUR) : "-",
-      row.cost.toFixed(1),
-      row.warms ? percent(row.read) : "-",
-    ]),
-  ];
-}
-
-const ABOUT_POLICIES =
-  "MIN_CHANCE is the least chance of being read at which a result is warmed. At 0, each shape's most requested variant is warmed every hour. \"Times users' own\" is the warms' query time over that of users' own queries with no warming.";
-
-export function aboutPolicies(savings: WarmingSavings): string {
-  return isMisfit(savings) ? `${ONLY_ONCE_FIXED} ${ABOUT_POLICIES}` : ABOUT_POLICIES;
-}
-
-/** From no warming to the most. */
-export function inChanceOrder(policies: Policy[]): Policy[] {
-  return policies.toSorted((a, b) => (b.min_chance ?? 2) - (a.min_chance ?? 2));
 }

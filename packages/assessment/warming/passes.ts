@@ -1,0 +1,71 @@
+// What a stage's real passes did.
+
+import { counted, duration, wholePercent } from "../../presentation/words.ts";
+import { SECOND } from "../../runtime/time.ts";
+import { describeMissed } from "../../warming/payoff/missed.ts";
+import { describeMethod, IF_SHARED, NO_HITS, UNSETTLED } from "../../warming/payoff/payoff.ts";
+import type { Pass } from "../../warming/payoff/totals.ts";
+import { whyAllFailed } from "../../warming/payoff/totals.ts";
+import type { Topic } from "../outline.ts";
+import { those } from "../outline.ts";
+import { PAST_DAYS } from "../past-days.ts";
+import type { WarmingFindings } from "./findings.ts";
+
+export type Outcomes = Record<"succeeded" | "failed" | "over budget" | "out of time", number>;
+
+/** A pass in which every warm fails stops sending, so the warms that it then left unsent did not lack time. */
+export function outcomesOf(pass: Pass): Outcomes {
+  const [lost, late] = whyAllFailed(pass) ? [pass.dropped, 0] : [0, pass.dropped];
+  return {
+    succeeded: pass.warmed + pass.already_fresh,
+    failed: pass.failed + pass.backed_off + pass.project_gone + lost,
+    "over budget": pass.over_budget,
+    "out of time": late,
+  };
+}
+
+export function pastPasses({ passes, payoff }: WarmingFindings): Topic {
+  const sum = (amount: (pass: Pass) => number): number => passes.reduce((total, pass) => total + amount(pass), 0);
+  const count = (outcome: keyof Outcomes): number => sum((pass) => outcomesOf(pass)[outcome]);
+  const failed = count("failed") ? `, and ${count("failed").toLocaleString("en-US")} failed` : "";
+  return {
+    title: "Warms",
+    figure: counted(count("succeeded"), "warm"),
+    finding: `succeeded in the last ${PAST_DAYS} days${failed}. They took ${duration(sum(({ spent_ms }) => spent_ms))} of query time.`,
+    chart: "passes",
+    notes: those(
+      "A warm has your application compute a result before anyone asks for it. A pass is one hour's warms.",
+      count("over budget") > 0 && `${counted(count("over budget"), "warm")} did not fit in the budget of a pass.`,
+      count("out of time") > 0 && `${counted(count("out of time"), "warm")} went unsent when a pass ended.`,
+      !payoff.total && count("succeeded") > 0 && UNSETTLED,
+    ),
+  };
+}
+
+/** What the passes spared. Without logged hits it is only their forecast. */
+export function payoffTopic({ payoff: { total, days }, missed }: WarmingFindings): Topic | undefined {
+  if (!total) return undefined;
+  const { measured, forecast, warms, query_seconds } = total;
+  const seconds = (value: number): string => duration(value * SECOND);
+  const theWarms = `${counted(warms, "warm")} that took ${seconds(query_seconds)}`;
+  const misses = missed && `On these ${counted(days.length, "day")}, ${describeMissed(missed)}.`;
+  if (!measured)
+    return {
+      title: "Warming so far",
+      figure: seconds(forecast.waiting_saved_seconds),
+      finding: `of users' query time was forecast to be spared, ${IF_SHARED}.`,
+      notes: those(`That is for ${theWarms}. ${NO_HITS}`, misses),
+    };
+  return {
+    title: "Warming so far",
+    figure: seconds(measured.waiting_saved_seconds),
+    finding: `of users' query time was spared, by ${theWarms}.`,
+    chart: "payoff",
+    notes: those(
+      `This is ${describeMethod(total)}.`,
+      measured.by === "hits" &&
+        `Users read ${wholePercent(measured.read)} of those warms, where the forecast was ${wholePercent(forecast.read)}.`,
+      misses,
+    ),
+  };
+}
