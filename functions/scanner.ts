@@ -10,10 +10,9 @@ import { builtInStudy } from "../packages/suggestions/scanning/built-in.ts";
 import { runScan } from "../packages/suggestions/scanning/scanner.ts";
 
 export function createScanner(host: Host): QueueHandler {
-  const study = host.env.SCAN_URL
-    ? connectAgent(host)
-    : builtInStudy(host, connectEventsTable(host.env, { isInHurry: true }));
-  const scanner = { host, db: connectPostgres(host.env), publish: connectBus(host), study };
+  const hasAgent = Boolean(host.env.SCAN_URL);
+  const study = hasAgent ? connectAgent(host) : builtInStudy(host, connectEventsTable(host.env, { isInHurry: true }));
+  const scanner = { host, db: connectPostgres(host.env), publish: connectBus(host), study, hasAgent };
   return onMessages(host, requestMessage, ({ request_id }, delivery) => runScan(scanner, request_id, delivery));
 }
 

@@ -19,5 +19,6 @@ export function refusals(own: Record<number, string>): Record<number, Json<typeo
   return Object.fromEntries(Object.entries(all).map(([status, description]) => [status, json(description, problem)]));
 }
 
+export const pageLimit = z.coerce.number().int().min(1).max(1000).default(100);
 export const projectPath = z.object({ id: projectId });
 export const NO_PROJECT = { 404: "There is no such project" };

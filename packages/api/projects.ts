@@ -10,7 +10,7 @@ import { projectInput, upsertProjects } from "../suggestions/projects/upsert.ts"
 import { listedProject, listProjects } from "../suggestions/scanning/project-list.ts";
 import { noteDeletion } from "../warming/ingest/deleted.ts";
 import { forgetProject } from "../warming/send/variants.ts";
-import { json, NO_PROJECT, projectPath, refusals } from "./contract.ts";
+import { json, NO_PROJECT, pageLimit, projectPath, refusals } from "./contract.ts";
 
 /** An id may hold any character, and a cursor must go into a URL as it is. */
 function cursorAfter(id: string): string {
@@ -22,7 +22,7 @@ function idIn(cursor: string): string {
 }
 
 const listing = z.object({
-  limit: z.coerce.number().int().min(1).max(1000).default(100),
+  limit: pageLimit,
   cursor: z
     .string()
     .refine(

@@ -6,7 +6,7 @@ import type { Postgres } from "../runtime/postgres.ts";
 import { hasRedis } from "../runtime/redis.ts";
 import { readPage } from "../warming/select/browse.ts";
 import { type Cache, fetchManifest } from "../warming/select/redis-copy.ts";
-import { json, refusals } from "./contract.ts";
+import { json, pageLimit, refusals } from "./contract.ts";
 
 const page = z.object({
   selected_at: z.string().nullable(),
@@ -27,7 +27,7 @@ export function selectionRoutes(app: OpenAPIHono, db: Postgres, cache: Cache): v
         "The cached selection, project by project. It never reads the log: with none cached, `selected_at` is null.",
       request: {
         query: z.object({
-          limit: z.coerce.number().int().min(1).max(1000).default(100),
+          limit: pageLimit,
           cursor: z
             .string()
             .regex(/^[0-9a-f-]{36}\.\d{1,7}$/, "must be a `next_cursor`")

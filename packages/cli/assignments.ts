@@ -2,12 +2,8 @@ import { InputError } from "../runtime/errors.ts";
 import { jsonOrUndefined } from "../runtime/json.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import { idList } from "../runtime/settings.ts";
-import { fixSettings, rangeOf, type Settings, shortName, storedName, withChanges } from "../settings/settings.ts";
+import { fixSettings, isListSetting, type Settings, shortName, storedName, withChanges } from "../settings/settings.ts";
 import { readStoredValues } from "../settings/store.ts";
-
-function isListSetting(key: string): boolean {
-  return rangeOf(key) === idList.range;
-}
 
 /** A value is JSON, or else text. A list of ids may also be written `7,12,acme`. */
 function parseValue(key: string, text: string): unknown {

@@ -61,7 +61,7 @@ const PLAIN_SQL: ClickHouseSettings = {
   prefer_column_name_to_alias: 0,
 };
 
-export const clickHouseUrl = urlOf(/^https?$/, "https://user:password@host:8443/database");
+const clickHouseUrl = urlOf(/^https?$/, "https://user:password@host:8443/database");
 
 /** An idle ClickHouse Cloud service holds the first request until it has woken, which can take minutes. */
 const WAKING_SECONDS = 180;

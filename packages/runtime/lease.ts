@@ -14,9 +14,9 @@ export const LEASE = 20 * SECOND;
 const MOST_SKEW = 5 * MINUTE;
 
 /** `query_log` is the right to make the long reads of the log, and `sender` the right to send warms. */
-export type LeaseName = "query_log" | "sender";
+type LeaseName = "query_log" | "sender";
 
-export interface Lease extends AsyncDisposable {
+interface Lease extends AsyncDisposable {
   /** False if it had run out, and another has taken it. */
   renew(): Promise<boolean>;
 }

@@ -68,6 +68,10 @@ export function withChanges(current: Settings, changes: Record<string, unknown>)
   return fixSettings({ ...withUserNames(current), ...checkChanges(current, changes) }).settings;
 }
 
+export function isListSetting(name: string): boolean {
+  return Array.isArray(settingNamed(name)?.fallback);
+}
+
 export function rangeOf(name: string): string | undefined {
   return settingNamed(name)?.range;
 }

@@ -90,7 +90,7 @@ function shiftsBetween(before: Counts, now: Counts): Change[] {
   return [...fallen, ...grown].map((shift) => ({ change: "shifted", ...shift }));
 }
 
-export interface Comparison {
+interface Comparison {
   changes: Change[];
   /** Why the project is to be scanned again. Undefined if its last batch still holds. */
   reason: "changed" | "batch_too_old" | undefined;

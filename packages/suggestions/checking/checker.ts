@@ -15,7 +15,7 @@ const SKIPS: Partial<Record<Verdict["reason"], Metric>> = {
   no_change: "SkipsUnchanged",
 };
 
-export interface Checker extends Decider {
+interface Checker extends Decider {
   events: EventsTable;
 }
 
@@ -46,8 +46,8 @@ async function decide({ host, db, events }: Checker, check: Check): Promise<void
   // The counts and changes hold the tenant's event names, which stay out of the log.
   const { decision, reason, active_days } = verdict;
   host.log("info", "check decided", { project: id, decision, reason, events: verdict.events, active_days });
-  host.count(verdict.decision === "scan" ? "ChecksForwarded" : "ChecksSkipped");
+  host.count(decision === "scan" ? "ChecksForwarded" : "ChecksSkipped");
   if (SKIPS[reason]) host.count(SKIPS[reason]);
-  if (verdict.reason === "guard_tripped") host.count("GuardTrips");
-  if (verdict.reason === "guard_tripped" || verdict.events !== null) host.count("ActivityReads");
+  if (reason === "guard_tripped") host.count("GuardTrips");
+  if (reason === "guard_tripped" || verdict.events !== null) host.count("ActivityReads");
 }

@@ -5,7 +5,7 @@ import { deleteInBatches } from "../../runtime/retention.ts";
 import { DAY, HOUR, plus } from "../../runtime/time.ts";
 import { failChecks } from "../checking/checks.ts";
 import { OPEN_STATES } from "../projects/eligibility.ts";
-import { expireScans, releaseHeld, requeueCutOff } from "../scanning/scans.ts";
+import { expireScans, requeueScans } from "../scanning/scans.ts";
 
 /** Longer than all five receives of a check's message take. */
 const CHECK_OVERDUE = HOUR;
@@ -16,8 +16,7 @@ const RUN_RETENTION = 400 * DAY;
 /** Ends or takes up again what a dead Lambda or a lost message left open. */
 export async function sweep(host: Host, db: Postgres): Promise<void> {
   const now = host.now();
-  await requeueCutOff(host, db);
-  await releaseHeld(db);
+  await requeueScans(host, db);
   await expireScans(host, db, sql`true`);
   await failChecks(host, db, sql`opened_at <= ${plus(now, -CHECK_OVERDUE)}`, "overdue: not decided within an hour");
 }

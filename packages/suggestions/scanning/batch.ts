@@ -114,6 +114,10 @@ export function describeDropped({ index, skill_name, reason }: DroppedItem): str
   return `items.${index}${skill_name ? ` (${skill_name})` : ""}: ${reason}`;
 }
 
+export function noValidItem(dropped: DroppedItem[]): string {
+  return `no valid item in the batch; ${dropped.map(describeDropped).join("; ")}`;
+}
+
 interface Batch {
   items: Item[];
   notes: string;
@@ -179,7 +183,6 @@ export function judgeBatch({ items, notes }: OfferedBatch, { byAgent = false } =
     const reason = `only the first ${MAX_JUDGED} of the batch's ${items.length} items were read`;
     dropped.push({ index: MAX_JUDGED, skill_name: null, reason });
   }
-  if (dropped[0] && !kept.size)
-    return { failure: `no valid item in the batch; ${describeDropped(dropped[0])}`, dropped };
+  if (dropped.length && !kept.size) return { failure: noValidItem(dropped.slice(0, 1)), dropped };
   return { items: [...kept.values()], notes: storable((notes ?? "").slice(0, MAX_NOTES)), dropped, byAgent };
 }

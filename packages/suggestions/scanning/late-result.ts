@@ -4,7 +4,7 @@ import type { Postgres } from "../../runtime/postgres.ts";
 import { plus, SECOND } from "../../runtime/time.ts";
 import { publishRuns } from "../outcomes/outbox.ts";
 import { runsOf } from "../outcomes/runs.ts";
-import { costIn, type DroppedItem, describeDropped, judgeAnswer, whyNoBatch } from "./batch.ts";
+import { costIn, type DroppedItem, judgeAnswer, noValidItem, whyNoBatch } from "./batch.ts";
 import { keepTrying } from "./keep-trying.ts";
 import type { Scanner } from "./scanner.ts";
 import { answerNoted, finishScan, scanCredential } from "./scans.ts";
@@ -17,14 +17,14 @@ export function resultCredential(host: Host, db: Postgres, id: string): Promise<
   return keepTrying(host, plus(host.now(), PATIENCE), () => scanCredential(db, id));
 }
 
-export interface Receipt {
+interface Receipt {
   suggestion_count: number;
   dropped: DroppedItem[];
 }
 
 /** Ends a scan with the batch or the error that its agent has posted. Its cost counts even if the rest is refused. */
 export async function takeLateResult(
-  { host, db, publish }: Omit<Scanner, "study">,
+  { host, db, publish }: Pick<Scanner, "host" | "db" | "publish">,
   id: string,
   answer: { error?: unknown },
 ): Promise<Receipt> {
@@ -47,7 +47,6 @@ export async function takeLateResult(
       409,
     );
   if ("items" in result) return { suggestion_count: result.items.length, dropped: result.dropped };
-  if (result.dropped)
-    throw new InputError(`no valid item in the batch; ${result.dropped.map(describeDropped).join("; ")}`, 422);
+  if (result.dropped) throw new InputError(noValidItem(result.dropped), 422);
   return { suggestion_count: 0, dropped: [] };
 }

@@ -20,9 +20,9 @@ export const listedProject = z.object({
   status,
   generated_at: z.date().nullable(),
 });
-export type ListedProject = z.infer<typeof listedProject>;
+type ListedProject = z.infer<typeof listedProject>;
 
-export interface Listing {
+interface Listing {
   /** The id of the last project on the page before. */
   after: string;
   limit: number;

@@ -21,6 +21,8 @@ export interface Scanner {
   db: Postgres;
   publish: Publish;
   study: Study;
+  /** False if `study` is the built-in rules, which cost nothing. */
+  hasAgent: boolean;
 }
 
 /** What an invocation keeps back from storing an answer, to hand its message back to SQS. */
@@ -28,10 +30,10 @@ const TIME_TO_HAND_BACK = 5 * SECOND;
 
 /** One message of the scan queue. */
 export async function runScan(scanner: Scanner, id: string, delivery: Delivery): Promise<void> {
-  const { host, db, publish } = scanner;
+  const { host, db, publish, hasAgent } = scanner;
   const settings = await readScanSettings(db);
   const callEndsAt = plus(host.now(), delivery.remainingMs() - TIME_TO_HAND_BACK);
-  const scan = await claimScan(db, id, settings, { now: host.now(), callEndsAt, hasAgent: Boolean(host.env.SCAN_URL) });
+  const scan = await claimScan(db, id, settings, { now: host.now(), callEndsAt, hasAgent });
   if (scan) await studyAndStore(scanner, scan, settings, { callEndsAt, isLast: delivery.isLast });
   else await expireScans(host, db, sql`id = ${id}`);
   await publishRuns(db, publish, runsOf(id));

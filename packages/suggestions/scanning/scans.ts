@@ -215,7 +215,7 @@ async function failScans(host: Host, db: Postgres, matching: Sql, failure: Failu
   return ended.length;
 }
 
-/** A scan whose call has no stored answer does not expire: its next delivery, or else `requeueCutOff`, takes it up. */
+/** A scan whose call has no stored answer does not expire: its next delivery, or else `requeueScans`, takes it up. */
 export async function expireScans(host: Host, db: Postgres, matching: Sql): Promise<void> {
   const now = host.now();
   const expired = sql`case when state = 'scanning' then deadline <= ${now}
@@ -227,24 +227,21 @@ export async function expireScans(host: Host, db: Postgres, matching: Sql): Prom
 }
 
 /**
- * For scans that were cut off and whose message may be gone. Each is owed a new one, unless the agent has been called
- * more often than one message allows: an answer that can never be stored must not be paid for without end.
+ * Marks for a new message each scan that may have none left: it was cut off, or was held for the agent's first cost. One that
+ * was cut off fails instead if the agent has been called more often than one message allows, since an answer that can never
+ * be stored must not be paid for without end.
  */
-export async function requeueCutOff(host: Host, db: Postgres): Promise<void> {
+export async function requeueScans(host: Host, db: Postgres): Promise<void> {
   const now = host.now();
   const hopeless = sql`${isCutOff(now)} and tries > ${MAX_RECEIVES}`;
   await failScans(host, db, hopeless, {
     error: "the scanner could not store the agent's answer; see its log",
     canReplay: sql`false`,
   });
-  await db.inTurn(z.unknown(), sql`update requests set state = 'queued', send_owed = true where ${isCutOff(now)}`);
-}
-
-/** Each scan that was held for the agent's first cost is owed a new message. */
-export async function releaseHeld(db: Postgres): Promise<void> {
   await db.inTurn(
     z.unknown(),
-    sql`update requests set is_held = false, send_owed = true where state = 'queued' and is_held`,
+    sql`update requests set state = 'queued', is_held = false, send_owed = true
+      where ${isCutOff(now)} or (state = 'queued' and is_held)`,
   );
 }
 

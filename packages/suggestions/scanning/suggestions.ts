@@ -28,7 +28,7 @@ export const suggestions = z.object({
   scanning: z.boolean(),
   items: z.array(shownItem),
 });
-export type Suggestions = z.infer<typeof suggestions>;
+type Suggestions = z.infer<typeof suggestions>;
 
 export async function readSuggestions(
   db: Postgres,
