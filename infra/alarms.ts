@@ -8,7 +8,7 @@ type Condition = Omit<aws.cloudwatch.MetricAlarmArgs, "comparisonOperator" | "ev
   evaluationPeriods?: number;
 };
 
-/** Fires when the value is above the threshold, which is 0 unless given. `impact` is what the reader is told. */
+/** Fires when the value is above the threshold, which is 0 unless given. `impact` is its description. */
 export function alarm(name: string, impact: string, condition: Condition): void {
   new aws.cloudwatch.MetricAlarm(`${name}Alarm`, {
     alarmDescription: `${impact} See docs/operations.md.`,
@@ -37,7 +37,7 @@ export function counted(metric: Metric): Sum {
   return sumOf("Forerunner", metric, { service });
 }
 
-/** True of a period of these seconds in which `expression`, over the sums that it names, is positive. */
+/** Fires when `expression`, which is metric math over the named `sums`, is positive for a `period` of that many seconds. */
 export function calculated(expression: string, sums: Record<string, Sum>, period: number): Condition {
   const terms = Object.entries(sums).map(([id, { namespace, metricName, dimensions, statistic }]) => ({
     id,

@@ -26,7 +26,7 @@ export const vpc = privateSubnets && securityGroups && { privateSubnets, securit
 /** For the API and the planner, which call nothing private but the stores. */
 export const storesVpc = options.VPC_STORES ? vpc : undefined;
 
-/** Nothing else bounds the API's connections to an ordinary Postgres. Neon has none, so there the default is no limit. */
+/** Nothing else bounds the API's connections to an ordinary Postgres. Neon is reached over HTTP, so there the default is no limit. */
 export const apiConcurrency = options.API_CONCURRENCY ?? (options.VPC_STORES ? 20 : 0);
 
 export const service = `${$app.name}-${$app.stage}`;

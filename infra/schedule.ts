@@ -21,7 +21,7 @@ export function scheduled(name: ScheduleName, args: Partial<sst.aws.FunctionArgs
   });
   alarm(`${id}NotInvoked`, FUNCTION_IMPACTS[name], sumOf("AWS/Events", "FailedInvocations", { RuleName: rule.name }));
 
-  // It goes by the rule's own count. If missing data were enough, it would fire on every new stage.
+  // Fires if the rule triggered but no run finished. An alarm on missing data alone would fire on every new stage.
   const sums = {
     fired: sumOf("AWS/Events", "TriggeredRules", { RuleName: rule.name }),
     finished: counted(FINISHED[name]),

@@ -11,21 +11,21 @@ groups:
         expr: 'sum by (job) (increase(forerunner_planner_finished_total[30m])) == 0'
         for: 60m
         annotations:
-          summary: "A tick failed, so no new project is being scanned. See docs/operations.md."
+          summary: "The planner of scans failed, so no new project is being scanned. See docs/operations.md."
       - alert: SelectorNotFinished
         expr: 'sum by (job) (increase(forerunner_selector_finished_total[60m])) == 0'
         for: 120m
         annotations:
-          summary: "The selection is not being refreshed. See docs/operations.md."
+          summary: "The selection of queries to warm is not being refreshed. See docs/operations.md."
       - alert: WarmPlannerNotFinished
         expr: 'sum by (job) (increase(forerunner_warm_planner_finished_total[60m])) == 0'
         for: 120m
         annotations:
-          summary: "A warm pass did not start, so users wait for cold queries. See docs/operations.md."
+          summary: "The hourly warming pass did not start, so users wait for cold queries. See docs/operations.md."
       - alert: GuardTrips
         expr: '2 * sum by (job) (increase(forerunner_guard_trips_total[60m])) > sum by (job) (increase(forerunner_activity_reads_total[60m]))'
         annotations:
-          summary: "Most activity reads trip the row guard, so quiet projects are being scanned. See docs/operations.md."
+          summary: "Most activity checks would read more than ACTIVITY_GUARD_ROWS rows and give up, so quiet projects are being scanned. See docs/operations.md."
       - alert: ScansFailing
         expr: '1 * sum by (job) (increase(forerunner_scans_failed_total[30m])) > sum by (job) (increase(forerunner_scans_completed_total[30m]))'
         annotations:
@@ -33,11 +33,11 @@ groups:
       - alert: MessagesFailing
         expr: 'sum by (job) (increase(forerunner_messages_failed_repeatedly_total[5m])) > 0'
         annotations:
-          summary: "A check, a scan or a warm message has failed three times, so a store or the agent is probably down. See docs/operations.md."
+          summary: "A check, a scan or a warm message has failed three times, so Postgres, ClickHouse or the agent is probably down. See docs/operations.md."
       - alert: ScanBacklog
         expr: 'min by (job) (min_over_time(forerunner_hours_overdue[60m])) > 24'
         annotations:
-          summary: "Ticks cannot keep up: a project has been due for over a day, so suggestions are going stale. See docs/operations.md."
+          summary: "Scans cannot keep up: a project has been due for one for over a day, so suggestions are going stale. See docs/operations.md."
       - alert: WarmingFailing
         expr: '1 * sum by (job) (increase(forerunner_shapes_failed_total[60m])) > sum by (job) (increase(forerunner_shapes_succeeded_total[60m]))'
         annotations:
@@ -45,7 +45,7 @@ groups:
       - alert: WarmsDropped
         expr: '10 * sum by (job) (increase(forerunner_warms_dropped_total[60m])) > sum by (job) (increase(forerunner_shapes_succeeded_total[60m]))'
         annotations:
-          summary: "Passes run out of time, and over a tenth of their warms are dropped. See docs/operations.md."
+          summary: "Warming runs out of time, and drops over a tenth as many warms as it makes, so users wait for cold queries. See docs/operations.md."
       - alert: WarmsThrottled
         expr: '1 * sum by (job) (increase(forerunner_warms_throttled_total[60m])) > sum by (job) (increase(forerunner_shapes_succeeded_total[60m]))'
         annotations:
@@ -53,15 +53,15 @@ groups:
       - alert: SelectionFailed
         expr: 'sum by (job) (increase(forerunner_selection_failures_total[5m])) > 0'
         annotations:
-          summary: "The query log could not be read; warming goes on from the stored demand for a day at most. See docs/operations.md."
+          summary: "The query log could not be read; warming goes on from the requests that were read earlier, for a day at most. See docs/operations.md."
       - alert: WarmsMissed
         expr: 'sum by (job) (increase(forerunner_warms_missed_total[60m])) > 0'
         annotations:
-          summary: "Users still wait for results that were warmed. The usual causes are no cache, a cache for each server or each user, a shorter life, a cache that is emptied on the clock, one that is too small, or many forced refreshes. See docs/operations.md."
+          summary: "Users still wait for results that were warmed. The usual causes are no cache, a cache for each server or each user, a shorter TTL, a cache that is emptied on the clock, one that is too small, or many forced refreshes. See docs/operations.md."
       - alert: CacheFailing
         expr: 'sum by (job) (increase(forerunner_cache_failures_total[5m])) > 0'
         annotations:
-          summary: "Redis is failing, so every warm pass makes a selection of its own. See docs/operations.md."
+          summary: "Redis is failing. Warming goes on, but must select the queries to warm again each hour. See docs/operations.md."
       - alert: WarmTokenRejected
         expr: 'sum by (job) (increase(forerunner_warm_token_rejected_total[5m])) > 0'
         annotations:
@@ -69,7 +69,7 @@ groups:
       - alert: RequestsFailing
         expr: 'sum by (job) (increase(forerunner_requests_failed_total[5m])) > 0'
         annotations:
-          summary: "The API is failing, so the application cannot show suggestions. See docs/operations.md."
+          summary: "The API is failing, so the application cannot show suggestions or ask for warms. See docs/operations.md."
       - alert: CheckDeadLetters
         expr: 'max by (job) (forerunner_dead_letters{queue="check"}) > 0'
         annotations:
@@ -85,7 +85,7 @@ groups:
       - alert: PlannerErrors
         expr: 'sum by (job) (increase(forerunner_invocation_errors_total{function="planner"}[5m])) > 0'
         annotations:
-          summary: "A tick failed, so no new project is being scanned. See docs/operations.md."
+          summary: "The planner of scans failed, so no new project is being scanned. See docs/operations.md."
       - alert: CheckerErrors
         expr: 'sum by (job) (increase(forerunner_invocation_errors_total{function="checker"}[5m])) > 0'
         annotations:
@@ -97,11 +97,11 @@ groups:
       - alert: SelectorErrors
         expr: 'sum by (job) (increase(forerunner_invocation_errors_total{function="selector"}[5m])) > 0'
         annotations:
-          summary: "The selection is not being refreshed. See docs/operations.md."
+          summary: "The selection of queries to warm is not being refreshed. See docs/operations.md."
       - alert: WarmPlannerErrors
         expr: 'sum by (job) (increase(forerunner_invocation_errors_total{function="warmPlanner"}[5m])) > 0'
         annotations:
-          summary: "A warm pass did not start, so users wait for cold queries. See docs/operations.md."
+          summary: "The hourly warming pass did not start, so users wait for cold queries. See docs/operations.md."
       - alert: WarmerErrors
         expr: 'sum by (job) (increase(forerunner_invocation_errors_total{function="warmer"}[5m])) > 0'
         annotations:

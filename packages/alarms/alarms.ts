@@ -5,16 +5,16 @@ import { periodSeconds, type QueueName } from "../runtime/topology.ts";
 import { USUAL_CAUSES } from "../warming/payoff/missed.ts";
 
 export type Trigger =
-  /** It was counted at all in these seconds. */
+  /** The metric was counted at least once in a period of `seconds`. */
   | { kind: "any"; metric: Metric; seconds: number }
-  /** In these seconds, `times` its sum was more than the sum of `other`. */
+  /** In a period of `seconds`, the metric's sum multiplied by `times` was more than the sum of `other`. */
   | { kind: "outweighs"; metric: Metric; times: number; other: Metric; seconds: number }
-  /** For an hour, its value was never at or under `threshold`. */
+  /** The metric stayed above `threshold` for a whole hour. */
   | { kind: "stays over"; metric: Metric; threshold: number };
 
 export interface Alarm {
   name: string;
-  /** What the reader is told. */
+  /** The description that the operator gets. */
   impact: string;
   trigger: Trigger;
 }
@@ -27,28 +27,30 @@ function outweighs(metric: Metric, other: Metric, { times = 1, seconds = 3600 } 
   return { kind: "outweighs", metric, times, other, seconds };
 }
 
-const API_IMPACT = "The API is failing, so the application cannot show suggestions.";
+const API_IMPACT = "The API is failing, so the application cannot show suggestions or ask for warms.";
 
 export const ALARMS: Alarm[] = [
   {
     name: "GuardTrips",
-    impact: "Most activity reads trip the row guard, so quiet projects are being scanned.",
+    impact:
+      "Most activity checks would read more than ACTIVITY_GUARD_ROWS rows and give up, so quiet projects are being scanned.",
     trigger: outweighs("GuardTrips", "ActivityReads", { times: 2 }),
   },
   {
     name: "ScansFailing",
     impact: "Most scans fail, so suggestions are going stale.",
-    // Over one tick, or the scans of the tick before an outage would hide those of the first tick in it.
+    // The period is one tick. In a longer one, the successes just before an outage would hide its first failures.
     trigger: outweighs("ScansFailed", "ScansCompleted", { seconds: periodSeconds("planner") }),
   },
   {
     name: "MessagesFailing",
-    impact: "A check, a scan or a warm message has failed three times, so a store or the agent is probably down.",
+    impact:
+      "A check, a scan or a warm message has failed three times, so Postgres, ClickHouse or the agent is probably down.",
     trigger: any("MessagesFailedRepeatedly"),
   },
   {
     name: "ScanBacklog",
-    impact: "Ticks cannot keep up: a project has been due for over a day, so suggestions are going stale.",
+    impact: "Scans cannot keep up: a project has been due for one for over a day, so suggestions are going stale.",
     trigger: { kind: "stays over", metric: "HoursOverdue", threshold: 24 },
   },
   {
@@ -58,7 +60,8 @@ export const ALARMS: Alarm[] = [
   },
   {
     name: "WarmsDropped",
-    impact: "Passes run out of time, and over a tenth of their warms are dropped.",
+    impact:
+      "Warming runs out of time, and drops over a tenth as many warms as it makes, so users wait for cold queries.",
     trigger: outweighs("WarmsDropped", "ShapesSucceeded", { times: 10 }),
   },
   {
@@ -68,7 +71,8 @@ export const ALARMS: Alarm[] = [
   },
   {
     name: "SelectionFailed",
-    impact: "The query log could not be read; warming goes on from the stored demand for a day at most.",
+    impact:
+      "The query log could not be read; warming goes on from the requests that were read earlier, for a day at most.",
     trigger: any("SelectionFailures"),
   },
   {
@@ -78,7 +82,7 @@ export const ALARMS: Alarm[] = [
   },
   {
     name: "CacheFailing",
-    impact: "Redis is failing, so every warm pass makes a selection of its own.",
+    impact: "Redis is failing. Warming goes on, but must select the queries to warm again each hour.",
     trigger: any("CacheFailures"),
   },
   {
@@ -101,11 +105,11 @@ export const UNFINISHED_PERIODS = 3;
 
 /** Each function has an alarm on its errors, and on AWS one on its throttles. */
 export const FUNCTION_IMPACTS = {
-  planner: "A tick failed, so no new project is being scanned.",
+  planner: "The planner of scans failed, so no new project is being scanned.",
   checker: QUEUE_IMPACTS.check,
   scanner: QUEUE_IMPACTS.scan,
-  selector: "The selection is not being refreshed.",
-  warmPlanner: "A warm pass did not start, so users wait for cold queries.",
+  selector: "The selection of queries to warm is not being refreshed.",
+  warmPlanner: "The hourly warming pass did not start, so users wait for cold queries.",
   warmer: QUEUE_IMPACTS.warm,
   api: API_IMPACT,
 };

@@ -9,7 +9,10 @@ function matches(given: string, secret: string | undefined): boolean {
   return secret !== undefined && timingSafeEqual(hash("sha256", given, "buffer"), hash("sha256", secret, "buffer"));
 }
 
-/** Lets through the API's token, and a scan's own credential to that scan's result. With no token set, nothing. */
+/**
+ * Accepts the API's token on every route, and a scan's `result_token` only for posting that scan's result. If
+ * FORERUNNER_TOKEN is not set, every request is refused.
+ */
 export function requireToken(host: Host, db: Postgres): MiddlewareHandler {
   const token = host.env.FORERUNNER_TOKEN?.trim();
   return async (c, next) => {

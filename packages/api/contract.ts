@@ -15,7 +15,12 @@ const problem = z.object({ error: z.string() });
 
 /** A route's refusals by status, beside those that any route can give. */
 export function refusals(own: Record<number, string>): Record<number, Json<typeof problem>> {
-  const all = { 400: "The request is malformed", 401: "No valid token", 503: "A store is not answering", ...own };
+  const all = {
+    400: "The request is malformed",
+    401: "No valid token",
+    503: "A service that Forerunner depends on, such as Postgres, failed",
+    ...own,
+  };
   return Object.fromEntries(Object.entries(all).map(([status, description]) => [status, json(description, problem)]));
 }
 

@@ -27,7 +27,7 @@ const listing = z.object({
     .string()
     .refine(
       (text) => cursorAfter(idIn(text)) === text && projectId.safeParse(idIn(text)).success,
-      "must be a `next_cursor`",
+      "must be the `next_cursor` of an earlier page",
     )
     .optional(),
   status: listedProject.shape.status.optional(),
@@ -38,7 +38,7 @@ export function projectRoutes(app: OpenAPIHono, host: Host, db: Postgres): void 
     createRoute({
       method: "get",
       path: "/projects",
-      summary: "The registered projects, by id. A child has its root's status.",
+      summary: "List the registered projects in order of id. One with a `parent_id` shows its parent's status.",
       request: { query: listing },
       responses: {
         200: json("A page", z.object({ projects: z.array(listedProject), next_cursor: z.string().nullable() })),
@@ -78,7 +78,10 @@ export function projectRoutes(app: OpenAPIHono, host: Host, db: Postgres): void 
       path: "/projects/{id}",
       summary: "Remove a project and all that is stored about it.",
       request: { params: projectPath },
-      responses: { 204: { description: "Removed" }, ...refusals({ ...NO_PROJECT, 409: "It has children" }) },
+      responses: {
+        204: { description: "Removed" },
+        ...refusals({ ...NO_PROJECT, 409: "Other projects have it as their `parent_id`" }),
+      },
     }),
     async (c) => {
       const { id } = c.req.valid("param");

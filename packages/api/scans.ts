@@ -8,10 +8,10 @@ import { droppedItem, offeredBatch } from "../suggestions/scanning/batch.ts";
 import { takeLateResult } from "../suggestions/scanning/late-result.ts";
 import { json, refusals } from "./contract.ts";
 
-/** Nothing is refused here, since even a malformed answer's cost must count. */
+/** Any object passes, so that the cost of a malformed answer is still recorded. `takeLateResult` checks the rest. */
 const lateAnswer = z.object({
   items: z.unknown().optional().describe("The suggestions, as a list. It may be left out if there is an `error`"),
-  notes: z.unknown().optional().describe("Text that is stored with the batch"),
+  notes: z.unknown().optional().describe("Text that is stored with the suggestions"),
   error: z.unknown().optional().describe("Why the scan failed"),
   cost_usd: offeredBatch.shape.cost_usd,
 });
@@ -21,10 +21,11 @@ export function scanRoutes(app: OpenAPIHono, host: Host, db: Postgres, publish: 
     createRoute({
       method: "post",
       path: "/scans/{id}/result",
-      summary: "An agent's late answer. Takes the API's token, or the scan's own `result_token`.",
+      summary:
+        "Post the result of a scan for which the agent answered 202. Takes the API's token, or the scan's own `result_token`.",
       request: {
         params: z.object({ id: z.guid() }),
-        body: { required: true, ...json("The batch, or an error", lateAnswer) },
+        body: { required: true, ...json("The suggestions, or an error", lateAnswer) },
       },
       responses: {
         200: json("Stored", z.object({ suggestion_count: z.int(), dropped: z.array(droppedItem) })),

@@ -24,17 +24,20 @@ export function selectionRoutes(app: OpenAPIHono, db: Postgres, cache: Cache): v
       method: "get",
       path: "/warming/selection",
       summary:
-        "The cached selection, project by project. It never reads the log: with none cached, `selected_at` is null.",
+        "List the queries that are selected for warming, project by project. If Redis holds no selection, `selected_at` is null.",
       request: {
         query: z.object({
           limit: pageLimit,
           cursor: z
             .string()
-            .regex(/^[0-9a-f-]{36}\.\d{1,7}$/, "must be a `next_cursor`")
+            .regex(/^[0-9a-f-]{36}\.\d{1,7}$/, "must be the `next_cursor` of an earlier page")
             .optional(),
         }),
       },
-      responses: { 200: json("A page", page), ...refusals({ 409: "The selection has been replaced; start again" }) },
+      responses: {
+        200: json("A page", page),
+        ...refusals({ 409: "The selection has been replaced; start again without a cursor" }),
+      },
     }),
     async (c) => {
       const { limit, cursor } = c.req.valid("query");

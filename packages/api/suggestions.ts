@@ -13,7 +13,7 @@ export function suggestionRoutes(app: OpenAPIHono, services: Parameters<typeof r
     createRoute({
       method: "get",
       path: "/projects/{id}/suggestions",
-      summary: "The project's status and suggestions. A child's id means its root.",
+      summary: "The project's status and suggestions. For one with a `parent_id`, those of its parent.",
       request: { params: projectPath },
       responses: { 200: json("The suggestions", suggestions), ...refusals(NO_PROJECT) },
     }),
@@ -30,9 +30,9 @@ export function suggestionRoutes(app: OpenAPIHono, services: Parameters<typeof r
         202: json("Queued", z.object({ scan_id: z.string() })),
         ...refusals({
           ...NO_PROJECT,
-          403: "Off, unapproved or blocklisted",
-          409: "One is running",
-          429: "Past 3 in 24 hours, max_manual_scans_per_day or daily_budget_usd",
+          403: "Scans are off, or the project is not `ai_approved`, or it is on `team_blocklist`",
+          409: "A check or scan of this project is already running",
+          429: "A limit is reached: 3 refreshes of this project in 24 hours, `max_manual_scans_per_day` or `daily_budget_usd`",
         }),
       },
     }),
@@ -72,7 +72,7 @@ export function suggestionRoutes(app: OpenAPIHono, services: Parameters<typeof r
       createRoute({
         method: "post",
         path: `/projects/{id}/suggestions/{item}/${action}`,
-        summary: `Hide the suggestion, in later batches too${action === "accept" ? ", and count it as accepted" : ""}.`,
+        summary: `Hide the suggestion, also from the results of later scans${action === "accept" ? ", and count it as accepted" : ""}.`,
         request: { params: projectPath.extend({ item: skillName }) },
         responses: { 204: { description: "Hidden" }, ...refusals({ 404: "There is no such project or item" }) },
       }),

@@ -10,7 +10,7 @@ import type { WarmOptions } from "../warming/send/requests.ts";
 import { requestWarms, warmOptions } from "../warming/send/requests.ts";
 import { json, projectPath, refusals } from "./contract.ts";
 
-/** Whatever its content type. The framework would take an optional body of another type for none, and so lose a `force`. */
+/** Reads the body as JSON whatever its content type. Hono would ignore an optional body of another type, and so lose a `force`. */
 function parseOptions(body: string): WarmOptions {
   const value = body.trim() ? jsonOrUndefined(body) : {};
   if (value === undefined) throw new InputError("body: must be JSON, or empty");
@@ -28,7 +28,10 @@ export function warmRoutes(app: OpenAPIHono, host: Host): void {
     summary: "Warm the project's likeliest queries now. It need not be registered.",
     request: { params: projectPath, body: { required: false, ...json("The options", warmOptions) } },
     responses: {
-      202: json("Queued, or joined to the project's request that is waiting", z.object({ id: z.string() })),
+      202: json(
+        "Queued. If the project already has a request waiting, this is merged into it and gets its id",
+        z.object({ id: z.string() }),
+      ),
       ...refusals({
         403: "Warming is off, or the project is blocklisted",
         404: "The project was deleted",

@@ -34,7 +34,7 @@ export function isError(error: unknown, ...names: (keyof typeof ERROR_CODES)[]):
   return error instanceof ServiceError && names.some((name) => ERROR_CODES[name] === error.code);
 }
 
-/** A lost connection, a node that comes or goes, or a replica that lags. A time or memory limit would only be met again. */
+/** True for a lost connection, a node that comes or goes, or a replica that lags. A retry would hit a time or memory limit again. */
 export function mayPassOnRetry(error: unknown): boolean {
   if (error instanceof ServiceError && error.code === undefined) return true;
   return isError(

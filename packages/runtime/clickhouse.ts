@@ -67,7 +67,7 @@ const clickHouseUrl = urlOf(/^https?$/, "https://user:password@host:8443/databas
 const WAKING_SECONDS = 180;
 
 export interface Patience {
-  /** For a function that has less time than waking takes. Its message comes again, and finds the service awake. */
+  /** Do not wait for an idle service to wake. For a function with a short timeout, whose message SQS will deliver again. */
   isInHurry?: boolean;
 }
 
@@ -150,7 +150,7 @@ export async function currentDatabase(clickhouse: ClickHouse): Promise<string> {
   return name;
 }
 
-/** `readonly = 1` forbids every statement's limits. Any other failure is left to show where it matters. */
+/** Throws if the user has `readonly = 1`, which forbids the limits that all our statements set. It ignores other failures. */
 export async function refuseStrictReadOnly(clickhouse: ClickHouse): Promise<void> {
   await clickhouse.rows(z.unknown(), { sql: "SELECT 1", seconds: 10 }).catch((error) => {
     if (isError(error, "READONLY")) throw new ConfigError(messageOf(error));

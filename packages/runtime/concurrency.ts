@@ -2,7 +2,7 @@ import * as z from "zod";
 import { type Env, readConfig } from "./config.ts";
 import { DEFAULT_CONCURRENCY, type QueueName } from "./topology.ts";
 
-/** SQS allows a function no fewer than 2. */
+/** The least maximum concurrency that Lambda allows for an SQS trigger is 2. */
 const handlers = z.coerce.number().int().min(2).max(1000).default(DEFAULT_CONCURRENCY);
 
 /** Twice this many warms are in flight, each on a socket, and a Lambda may have only 1,024 files and sockets open. */
@@ -16,6 +16,6 @@ export function concurrencyOf(env: Env): Record<QueueName, number> {
     SCAN_CONCURRENCY: handlers,
     WARM_CONCURRENCY: warmConcurrency,
   });
-  // One sender, and one more for the messages that find it at work.
+  // One warmer sends at a time. The second takes the messages that arrive meanwhile.
   return { check: CHECK_CONCURRENCY, scan: SCAN_CONCURRENCY, warm: 2 };
 }

@@ -16,15 +16,16 @@ export interface Postgres {
    * earlier ones wrote, so a change of projects, slots or claims cannot race. Gives the last statement's rows.
    */
   inTurn<Row>(row: z.ZodType<Row>, ...statements: Sql[]): Promise<Row[]>;
-  /** The same database, under the other lock or with more time for bulk work. */
+  /** The same database with other terms, such as warming's lock or more time for bulk work. */
   with(terms: Terms): Postgres;
 }
 
 interface Terms {
   /** Which lock `inTurn` takes. Scans and warming share no rows, so neither need wait for the other. */
   lock?: "scans" | "warming";
+  /** Added to the usual time limit. */
   extraSeconds?: number;
-  /** For a caller that cannot wait as long as the others. */
+  /** Caps the time limit, for a caller that cannot wait as long as the others. */
   mostSeconds?: number;
   /** Every write does no harm if it runs twice, so one whose connection drops is tried again, as any read is. */
   repeatable?: boolean;
@@ -32,7 +33,7 @@ interface Terms {
 
 export const WARMING_TERMS: Terms = { lock: "warming", repeatable: true };
 
-/** Before each further try. Neon's connections drop now and then. */
+/** The wait before each retry. Neon's connections drop now and then. */
 const RETRY_WAITS_MS = [50, 500];
 
 const LOCKS = { scans: "forerunner", warming: "forerunner warming" };

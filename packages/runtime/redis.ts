@@ -7,12 +7,12 @@ import { SECOND } from "./time.ts";
 /** The commands that we use. Each throws a `ServiceError`, which quotes no value. */
 export interface Redis {
   get(key: string): Promise<string | null>;
-  /** How many of them do. */
+  /** How many of the keys exist. */
   exists(keys: string[]): Promise<number>;
   set(key: string, value: string, seconds: number): Promise<unknown>;
   expire(key: string, seconds: number): Promise<unknown>;
   delete(keys: string[]): Promise<unknown>;
-  /** Among how many servers the keys are spread, for one in cluster mode. Our client follows no key to another. */
+  /** The number of shards, in cluster mode. Our client does not follow redirections, so it can use only one. */
   countShards?(): Promise<number>;
 }
 

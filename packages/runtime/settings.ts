@@ -1,4 +1,4 @@
-// The kinds of setting. Each capability lists its own.
+// The kinds of setting. Scans and warming each list their own.
 
 import sql from "sql-template-tag";
 import * as z from "zod";
@@ -51,7 +51,7 @@ export function limit<Some extends Setting<number>>(direction: "up" | "down", se
   };
 }
 
-/** A limit for which 0 means no limit. So a bad value that is fixed to 0 would lift the limit that it meant to set. */
+/** A limit for which 0 means no limit. Replacing a bad value with 0 is unsafe: it lifts the limit that the value meant to set. */
 export function ceiling<Some extends Setting<number>>(setting: Some): Some {
   return { ...setting, widens: (given: unknown, fixed: number) => given !== null && !fixed };
 }
@@ -80,15 +80,18 @@ export function bounded(
 type Definitions = Record<string, Setting<unknown>>;
 export type ValuesOf<Some extends Definitions> = { [Key in keyof Some]: Some[Key]["fallback"] };
 
-/** `notes` says what was not taken as written. */
+/** Settings whose bad values have been replaced. `notes` has a line for each replacement. */
 export interface Fixed<Values> {
   settings: Values;
   notes: string[];
-  /** The values that cannot be fixed safely. With any, the capability must stay off. */
+  /** The bad values whose replacement would allow more than they meant to. With any, scans or warming must stay off. */
   unsafe: string[];
 }
 
-/** The defensive read: any input gives usable settings. `nameOf` gives a setting's name in the input. */
+/**
+ * Never throws: a bad value is replaced by the nearest allowed one, or else by the default. `nameOf` gives a setting's name
+ * in the input.
+ */
 export function fixValues<Some extends Definitions>(
   definitions: Some,
   input: unknown,

@@ -12,7 +12,7 @@ export interface Spool extends AsyncDisposable {
 export async function openSpool(): Promise<Spool> {
   const path = join(tmpdir(), `forerunner-${randomUUID()}`);
   const file = await open(path, "ax+", 0o600);
-  // With no name it goes when the process does, however that ends.
+  // A file that is unlinked while open stays usable, and is freed when the process ends, even if it is killed.
   await rm(path);
   const sizes: number[] = [];
   return {

@@ -2,7 +2,7 @@
 
 import type { Readable } from "node:stream";
 
-/** Named as that of `AbortSignal.timeout` is, so that `networkProblem` knows it. */
+/** It has the same name as the error of `AbortSignal.timeout`, so that `networkProblem` recognises it. */
 function timeoutError(): Error {
   return new DOMException("timeout", "TimeoutError");
 }

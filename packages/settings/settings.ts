@@ -1,4 +1,4 @@
-// Both capabilities' settings as the one list that an operator sees.
+// The settings of scans and of warming, as the one list that an operator sees.
 
 import { InputError } from "../runtime/errors.ts";
 import type { Fixed, Setting } from "../runtime/settings.ts";
@@ -43,7 +43,7 @@ export function fixSettings(values: Record<string, unknown>): Fixed<Settings> {
   };
 }
 
-/** The strict write: gives `changes` as they would be stored, or refuses them all. Both have stored names. */
+/** Gives `changes`, which have stored names, as they would be stored. Throws if any of them is not allowed. */
 export function checkChanges(current: Settings, changes: Record<string, unknown>): Record<string, unknown> {
   const checked = Object.fromEntries(
     Object.entries(changes).map(([key, value]) => {

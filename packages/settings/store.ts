@@ -28,7 +28,7 @@ export async function readSettings(db: Postgres): Promise<Settings> {
 /** Changes whenever any setting does. */
 const VERSION = sql`(select md5(coalesce(string_agg(key || value::text, '' order by key), '')) from settings)`;
 
-/** Gives a row for each that it writes. It writes none unless `condition` holds. */
+/** Writes the changes only if `condition` holds, and returns the keys that it wrote. */
 function upsert(changes: Record<string, unknown>, condition = sql`true`): Sql {
   const rows = { [PAYLOAD]: only(SCAN_SETTINGS, changes), ...only(WARMING_ROWS, changes) };
   return sql`
@@ -58,7 +58,7 @@ export async function editSettings(
     const stored = await readStoredValues(db);
     const before = fixSettings(stored).settings;
     const statement = upsert(checkChanges(before, changesFor(stored)), sql`${VERSION} = ${seen?.version}`);
-    // Under warming's lock, since a large import can hold that of the scans for a while.
+    // Under warming's lock, since a large import of projects can hold the scans' lock for a while.
     const written = await db.with({ lock: "warming" }).inTurn(z.unknown(), statement);
     if (written.length) return { before, after: await readSettings(db) };
   }
@@ -93,7 +93,7 @@ export async function importSettings(db: Postgres, input: unknown): Promise<{ se
   const { settings, notes, unsafe } = fixSettings(values);
   if (unsafe.length)
     throw new InputError(
-      `${unsafe.join("; ")}. Its default would allow more than the file does, so nothing was imported. Fix it and import again.`,
+      `${unsafe.join("; ")}. Using the default instead would allow more than the file does, so nothing was imported. Fix it and import again.`,
     );
   const changes = only(only(WARMING_ROWS, values), withUserNames(settings));
 

@@ -50,7 +50,9 @@ export function fixScanSettings(input: unknown): Fixed<ScanSettings> {
   if (unsafe.length) settings.enabled = false;
   if (settings.min_active_days_in_window > datesInWindow(settings)) {
     settings.min_active_days_in_window = datesInWindow(settings);
-    notes.push(`min_active_days_in_window: more than the window can touch; using ${datesInWindow(settings)}`);
+    notes.push(
+      `min_active_days_in_window: more than the number of dates in the activity window; using ${datesInWindow(settings)}`,
+    );
   }
   return { settings, notes, unsafe };
 }

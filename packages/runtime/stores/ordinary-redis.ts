@@ -17,8 +17,11 @@ interface Connection {
 /** A refusal starts with its kind, such as OOM or WRONGPASS. Past a quote it may repeat the command. */
 const REFUSAL = /^[A-Z]{3,} (n't|[^'"`]){1,200}/;
 
-/** Any other refusal, such as READONLY after a failover, may mean that the address leads to another server by now. */
-const OF_THE_COMMAND = /^(ERR|OOM|NOPERM|WRONGTYPE) /;
+/**
+ * The refusals that are about the command, and leave the connection usable. Any other, such as READONLY after a failover,
+ * may mean that the address leads to another server by now.
+ */
+const COMMAND_ERROR = /^(ERR|OOM|NOPERM|WRONGTYPE) /;
 
 export function ordinaryRedis(env: Env, limitMs: number): Redis {
   const { REDIS_URL: url } = readConfig(env, { REDIS_URL: urlOf(/^rediss?$/, "rediss://:password@host:6379") });
@@ -32,7 +35,7 @@ export function ordinaryRedis(env: Env, limitMs: number): Redis {
     // Loaded only now, so that a stage on Upstash does not wait for it.
     const { createClient } = await import("redis");
     const socket = { ...tls, reconnectStrategy: false as const, connectTimeout: limitMs };
-    // A connection that breaks fails its commands. Unheard, it would end the process.
+    // A connection that breaks fails its commands. With no listener, its error would end the process.
     const client = createClient({ url, RESP: 2, socket }).on("error", () => {});
     try {
       await inTime(client.connect(), limitMs);
@@ -50,7 +53,7 @@ export function ordinaryRedis(env: Env, limitMs: number): Redis {
     try {
       return await inTime((await opened).sendCommand(command), limitMs);
     } catch (error) {
-      if (!OF_THE_COMMAND.test(messageOf(error))) await closeConnection(url, opened);
+      if (!COMMAND_ERROR.test(messageOf(error))) await closeConnection(url, opened);
       throw error;
     }
   }
@@ -60,7 +63,7 @@ export function ordinaryRedis(env: Env, limitMs: number): Redis {
     const command = words.map(String);
     try {
       return (await sendOnce(command).catch((error) => {
-        if (isTimeout(error) || OF_THE_COMMAND.test(messageOf(error))) throw error;
+        if (isTimeout(error) || COMMAND_ERROR.test(messageOf(error))) throw error;
         return sendOnce(command);
       })) as Result;
     } catch (error) {

@@ -34,7 +34,10 @@ function tlsFor(url: URL, env: Env): ConnectionOptions | false {
   return { ...verifiedTls(env, ...own), ...(mode === "verify-ca" && { checkServerIdentity: () => undefined }) };
 }
 
-/** The driver reads no other spelling. It is set only where it must be, since a SET ties a proxy's client to one server connection. */
+/**
+ * The driver can parse dates only in the ISO style. That is set only if the server has another, since a SET makes a
+ * pooling proxy tie its client to one server connection.
+ */
 async function useIsoDates(client: ClientBase): Promise<void> {
   const { rows } = await client.query("show datestyle");
   if (!rows[0].DateStyle.startsWith("ISO")) await client.query("set datestyle = iso");
@@ -55,7 +58,7 @@ export function poolConfig(url: URL, env: Env, limitMs: number): PoolConfig {
     application_name: "forerunner",
     // Not `onConnect`, which pg-boss replaces with its own. The pool discards a connection that fails here.
     verify(client, done) {
-      // A connection that breaks fails its statement. Unheard, it would also end the process.
+      // A connection that breaks fails its statement. With no listener, its error would also end the process.
       client.on("error", () => {});
       inTime(useIsoDates(client), connectMs).then(() => done(), done);
     },
@@ -91,7 +94,7 @@ export function pgDriver(url: URL, env: Env, lock: string, usualLimitMs: number)
   async function openPool(): Promise<Pool> {
     // Loaded only now, so that a stage on Neon does not wait for it.
     const { Pool } = await import("pg");
-    // An idle connection that breaks is dropped from the pool. Unheard, it would end the process.
+    // An idle connection that breaks is dropped from the pool. With no listener, its error would end the process.
     return new Pool(config).on("error", () => {});
   }
 

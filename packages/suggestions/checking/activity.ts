@@ -9,10 +9,14 @@ export interface ActivityVerdict {
   decision: "scan" | "low_activity";
   reason:
     | "active"
+    // It has MATCH_CAP events or more.
     | "capped"
+    // The read went over ACTIVITY_GUARD_ROWS.
     | "guard_tripped"
     | "allowlisted"
+    // Both thresholds are 0.
     | "lines_off"
+    // It is quiet, but in the `audit_share` that is scanned anyway.
     | "audit"
     | "too_few_events"
     | "too_few_days";
@@ -28,7 +32,7 @@ export interface Candidate {
   allowlisted: boolean;
 }
 
-/** Undefined if the read passed the guard on rows. */
+/** Undefined if ClickHouse stopped the read for going over ACTIVITY_GUARD_ROWS. */
 export function unlessGuardTrips<Result>(read: Promise<Result>): Promise<Result | undefined> {
   return read.catch((error) => {
     if (isError(error, "TOO_MANY_ROWS", "TOO_MANY_ROWS_OR_BYTES")) return undefined;

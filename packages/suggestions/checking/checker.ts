@@ -29,7 +29,7 @@ export async function runCheck(checker: Checker, id: string, delivery: Delivery)
     if (delivery.isLast) await failChecks(host, db, sql`id = ${id}`, messageOf(error));
     throw error;
   }
-  // Also when the check was decided before: that delivery may have died ahead of its sends.
+  // This runs even if an earlier delivery decided the check, since that one may have died before it sent anything.
   await attemptAll(
     () => sendOwed(db, checker, sql`id = ${id} or promoted_by = ${id}`),
     () => publishRuns(db, publish, sql`id = ${id}`),

@@ -1,4 +1,7 @@
 // The states of a check. Each change is conditional on the state before it, so a repeat changes nothing.
+//
+// A tick has `max_children_per_tick` slots for scans. Its other candidates wait in reserve, and when a project is skipped,
+// the next of them takes over its slot.
 
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
@@ -11,7 +14,7 @@ import { fixScanSettings, type ScanSettings } from "../settings.ts";
 import { counts } from "./changes.ts";
 import type { Verdict } from "./judge-candidate.ts";
 
-/** Of the root `p`. */
+/** The event counts of the root `p` from before its last scan. */
 export const LAST_COUNTS = sql`(select counts from event_counts where project_id = p.id)`;
 
 const openCheckRow = z.object({
@@ -48,13 +51,13 @@ export async function openCheck(db: Postgres, id: string, today: ScanSettings, n
   return check;
 }
 
-/** A forwarded project has used its slot, and a failed check keeps it for its replay. */
+/** A project that is sent to be scanned has used its slot, and a failed check keeps it for its replay. */
 export function freesSlot({ decision }: { decision: string }): boolean {
   return decision === "low_activity" || decision === "unchanged";
 }
 
 /** Gives the slot of the enclosing statement's `ended` to the next in its tick's reserve that is still due and free. */
-function handOn(check: Check, now: Date): Sql {
+function handOnSlot(check: Check, now: Date): Sql {
   return sql`
     update requests set state = 'checking', opened_at = ${now}, promoted_by = ${check.request_id}, send_owed = true
     where id = (
@@ -65,7 +68,10 @@ function handOn(check: Check, now: Date): Sql {
       order by next.position limit 1)`;
 }
 
-/** The project `p` after a decision. If it was marked stale during its check, it has lost its counts, and stays stale. */
+/**
+ * The further columns that a decision sets on the project `p`. If it was marked stale during its check, its counts have been
+ * deleted, and it stays stale.
+ */
 function stampOf({ decision }: Verdict, now: Date): Sql {
   if (decision === "low_activity") return sql`, status = 'low_activity'`;
   if (decision === "scan") return sql``;
@@ -79,7 +85,7 @@ function asJson(value: unknown): string | null {
   return value === undefined ? null : JSON.stringify(value);
 }
 
-/** Stamps the project and forwards or skips it. False if the check was no longer open, or its project is gone. */
+/** Stores the decision, and queues the project's scan or skips it. False if the check was no longer open, or its project is gone. */
 export async function decideCheck(db: Postgres, check: Check, verdict: Verdict, now: Date): Promise<boolean> {
   const skipped = freesSlot(verdict);
   const isAudit = verdict.reason === "audit" || verdict.reason === "unchanged_audit";
@@ -98,13 +104,16 @@ export async function decideCheck(db: Postgres, check: Check, verdict: Verdict, 
         update projects p set last_requested_at = ${now}, check_failures = 0, held_until = null ${stampOf(verdict, now)}
         from ended where p.id = ended.project_id
       )
-      ${skipped ? sql`, run as (${recordRuns({ status: "skipped" }, now)}), promoted as (${handOn(check, now)})` : sql``}
+      ${skipped ? sql`, run as (${recordRuns({ status: "skipped" }, now)}), promoted as (${handOnSlot(check, now)})` : sql``}
       select id from ended`,
   );
   return ended.length > 0;
 }
 
-/** Ends a check that a gate has closed on. Nothing is stamped. If it has closed on all, nobody takes the slot. */
+/**
+ * Ends the check of a project that may no longer be scanned, and leaves the project as it was. The slot is handed on, unless
+ * the reason applies to every project.
+ */
 export async function closeCheck(db: Postgres, check: Check, why: z.infer<typeof gate>, now: Date): Promise<void> {
   await db.inTurn(
     z.unknown(),
@@ -113,7 +122,7 @@ export async function closeCheck(db: Postgres, check: Check, why: z.infer<typeof
         update requests set state = 'closed', reason = ${why}, send_owed = false
         where id = ${check.request_id} and state = 'checking' returning *
       )
-      ${why === "switched_off" || why === "over_budget" ? sql`select from ended` : handOn(check, now)}`,
+      ${why === "switched_off" || why === "over_budget" ? sql`select from ended` : handOnSlot(check, now)}`,
   );
 }
 

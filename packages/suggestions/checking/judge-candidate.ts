@@ -18,7 +18,10 @@ export interface Verdict extends Omit<ActivityVerdict, "decision" | "reason"> {
   changes?: Change[];
 }
 
-/** `last_counts` is null unless its last scan succeeded, followed a check that counted, and has not been marked stale. */
+/**
+ * `last_counts` are the project's events by name, from the check before its last scan. They are null if that scan failed, if
+ * its check did not count them, or if the project has been marked stale since.
+ */
 export async function judgeCandidate(
   table: EventsTable,
   candidate: Candidate & { last_counts: Counts | null },

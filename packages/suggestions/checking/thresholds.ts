@@ -4,7 +4,7 @@ import { counted } from "../../presentation/words.ts";
 import { stableFraction } from "../../runtime/hash.ts";
 import type { ScanSettings } from "../settings.ts";
 
-/** This many events are activity, whatever their dates. */
+/** A project with this many events is active however few dates they have, so a read can stop here. */
 export const MATCH_CAP = 100_000;
 
 export interface Rule {
@@ -35,7 +35,7 @@ export function isQuiet({ events, days }: Activity, rule: Rule): boolean {
   return events < MATCH_CAP && (events < rule.min_events || days < rule.min_active_days);
 }
 
-/** The same quiet projects are audited each time. */
+/** An audited project is scanned although it would be skipped, to show what skipping loses. The same ones are picked each time. */
 export function isAudited(id: string, settings: Pick<ScanSettings, "audit_share">): boolean {
   return stableFraction(`audit:${id}`) < settings.audit_share;
 }

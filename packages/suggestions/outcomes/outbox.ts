@@ -54,7 +54,7 @@ export async function publishRuns(db: Postgres, publish: Publish, matching: Sql)
   if (runs.length === PAGE) await publishRuns(db, publish, matching);
 }
 
-/** What a function needs that decides requests, and so owes sends. */
+/** What the planner and the checker need to change requests and send their messages. */
 export interface Decider {
   host: Host;
   db: Postgres;

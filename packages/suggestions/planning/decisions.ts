@@ -43,7 +43,7 @@ const tickProgress = z.object({
   checking: z.number(),
   scanning: z.number(),
   forwarded: z.number(),
-  /** Of those forwarded: a gate or the budget closed before they could start. */
+  /** The scans that were queued but never started, since the project could no longer be scanned or the budget ran out. */
   called_off: z.number(),
   skipped: z.number(),
   check_failed: z.number(),

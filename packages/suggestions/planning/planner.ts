@@ -53,7 +53,7 @@ export async function runTick(planner: Decider, tick: Tick): Promise<boolean> {
   return settings.enabled;
 }
 
-/** Stores the tick with its candidates: the first `cap` hold a slot, and the rest are its reserve. */
+/** Stores the tick with its candidates: the first `max_children_per_tick` hold a slot, and the rest are its reserve. */
 export async function planTick(db: Postgres, tick: Tick, settings: ScanSettings, now: Date): Promise<number> {
   const picked = await db.inTurn(
     z.unknown(),

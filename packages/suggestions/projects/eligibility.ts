@@ -9,7 +9,7 @@ import { isBudgetSpent } from "../budget.ts";
 import type { ScanSettings } from "../settings.ts";
 import { viewsSince } from "./views.ts";
 
-/** A child's id in a list means its root. */
+/** Whether the root `p`, or one of its children, is among `ids`. */
 export function listed(ids: string[]): Sql {
   return ids.length
     ? sql`p.id in (select coalesce(parent_id, id) from projects where id = any(${ids}::text[]))`
@@ -18,7 +18,7 @@ export function listed(ids: string[]): Sql {
 
 export const gate = z.enum(["switched_off", "deleted", "not_a_root", "not_approved", "blocklisted", "over_budget"]);
 
-/** The first gate that is closed to `p`, or null. No scan passes these, whoever asked for it. */
+/** The first reason why `p` may not be scanned at all, even by a manual refresh, or null. */
 export function closedGate(settings: ScanSettings, now: Date): Sql {
   return sql`case
     when not ${settings.enabled}::boolean then 'switched_off'
@@ -80,7 +80,10 @@ export function isEligible(settings: ScanSettings): Sql {
   return sql`p.ai_approved and not ${listed(settings.team_blocklist)} and (p.ingested or p.tier = 0) and p.tier <= ${settings.eligibility_tier}`;
 }
 
-/** Whether nobody has looked at the row `p` of `roots` for this many days, while views are being reported. An allowlisted one never counts. */
+/**
+ * Whether nobody has opened the suggestions of the row `p` of `roots` for this many days. It is false for an allowlisted
+ * project, and for all projects while the application reports no views.
+ */
 export function lacksViews(days: number, now: Date): Sql {
   return sql`(p.tier > 0 and ${viewsSince(now)} is not null and coalesce(p.seen_at <= ${plus(now, -days * DAY)}, true))`;
 }
@@ -95,7 +98,7 @@ export function isUnseen({ unseen_after_days: days }: ScanSettings, now: Date): 
     and greatest(coalesce(p.first_batch_at, p.generated_at), ${viewsSince(now)}) <= ${plus(now, -days * DAY)})`;
 }
 
-/** After this many failed checks in a row a project loses its place, or enough such would take every slot. */
+/** After this many failed checks in a row, a project goes to the back of its tier. Otherwise such projects could take every slot. */
 const CHECKS_IN_PLACE = 3;
 
 /** A tick's candidates: `id`, `tier` and `position`, from 1. Postgres keeps only the top few as it scans. */

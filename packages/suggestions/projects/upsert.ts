@@ -15,7 +15,7 @@ const time = z.iso.datetime({ offset: true }).refine((text) => {
   return !text.startsWith("0000") && Number(offset) < 16;
 }, "is out of range");
 
-/** A key that is absent keeps its stored value. A null is none, or a flag's default. */
+/** A key that is absent keeps its stored value. A null clears the value, or resets a flag to its default. */
 export const projectInput = z.strictObject({
   id: newProjectId,
   name: storableText.max(1000).nullish(),
@@ -36,9 +36,10 @@ export interface PlacedProject {
   project: ProjectInput;
 }
 
+/** The SQLSTATE that our SQL function `refuse` raises. */
 const REFUSED = "FR001";
 
-/** Of a staged row. It is not under its column's name, so that it never replaces a later time. */
+/** A staged row's `last_seen_at`. It is staged under another key, so that merging the row cannot replace a later time. */
 const SEEN_AT = sql`(given ->> 'seen_at')::timestamptz`;
 
 /** All or nothing. `origin` stands before a place in an error: "index", or "FILE, line". Gives the number of projects. */
@@ -50,7 +51,7 @@ export async function upsertProjects(
 ): Promise<number> {
   const upsert = randomUUID();
   const seen = new Map<string, { place: number; values: string }>();
-  /** The first and the last, in epoch milliseconds. */
+  /** The earliest and the latest `last_seen_at` of the input, in epoch milliseconds. */
   let views: number[] = [];
 
   async function* distinct(): AsyncGenerator<string> {
@@ -69,7 +70,7 @@ export async function upsertProjects(
         yield JSON.stringify({ ...rest, place });
         continue;
       }
-      // A time in the future would keep the project seen, and the stage's views alive, until then.
+      // A time in the future would count as a recent view until then.
       const seenAt = Math.min(Date.parse(last_seen_at), now.getTime());
       views = [Math.min(seenAt, views[0] ?? seenAt), Math.max(seenAt, views[1] ?? seenAt)];
       yield JSON.stringify({ ...rest, seen_at: new Date(seenAt), place });
@@ -121,7 +122,7 @@ function staged(upsert: string, part: "new" | "changed" | "children"): Sql {
 }
 
 const COLUMNS = sql`name, parent_id, ingested_event, ai_approved, set_up, last_engaged_at, last_member_login_at`;
-/** For those columns, from a row `n`. */
+/** The values for those columns, from a row `n`. */
 const VALUES = sql`n.name, nullif(n.parent_id, n.id), coalesce(n.ingested_event, true), coalesce(n.ai_approved, false),
   coalesce(n.set_up, false), n.last_engaged_at, n.last_member_login_at`;
 
@@ -171,7 +172,7 @@ function refuseBrokenFamilies(upsert: string, origin: string): Sql {
     limit 1`;
 }
 
-/** Adds the ids that are not projects yet, as approved roots. Gives how many of them a project can have. */
+/** Adds the ids that are not projects yet, as approved roots. Gives how many of `ids` are valid as a project's id. */
 export async function addApprovedRoots(db: Postgres, ids: string[]): Promise<number> {
   const usable = ids.filter((id) => newProjectId.safeParse(id).success);
   for await (const batch of inBatches(usable, { count: 50_000 }))

@@ -58,7 +58,7 @@ test("a project is not unseen before the stage's first view or its own first bat
   await post("watched", "x/accept");
   expect(await scannedOn(50, false)).toEqual(["late", "unseen", "watched"]);
   const views = postgresProbes(world.host).find(({ name }) => name === "views");
-  expect(await views.run()).toMatchObject({ status: "warn", detail: expect.stringContaining("holds nobody back") });
+  expect(await views.run()).toMatchObject({ status: "warn", detail: expect.stringContaining("and skips none") });
 });
 
 test("a view is one statement, and last_seen_at only moves forward, never past now", async () => {

@@ -1,4 +1,5 @@
-// When a project's suggestions were last seen.
+// A view is the application's report that someone has opened a project's suggestions. With `unseen_after_days`, a project
+// whose suggestions nobody opens is not scanned again.
 
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";
@@ -51,6 +52,6 @@ export async function readViewsSince(db: Postgres, now: Date): Promise<Date | nu
 export const isBatchSeen = sql`exists (
   select from projects own where (own.id = p.id or own.parent_id = p.id) and own.last_seen_at >= p.generated_at)`;
 
-export const NO_VIEWS = `No view has been reported for ${VIEWS_LAPSE_DAYS} days, so unseen_after_days holds nobody back.`;
+export const NO_VIEWS = `No view has been reported for ${VIEWS_LAPSE_DAYS} days: the application has not said that anyone opened a project's suggestions. Until it does, unseen_after_days cannot tell which projects nobody looks at, and skips none.`;
 export const REPORT_VIEWS =
   "Have the application call POST /projects/{id}/suggestions/seen whenever someone opens the suggestions, or import last_seen_at.";

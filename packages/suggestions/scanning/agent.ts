@@ -41,7 +41,7 @@ export function connectAgent(host: Host): Study {
       result_url: `${config.FORERUNNER_URL.replace(/\/$/, "")}/scans/${scan.id}/result`,
       result_token: scan.credential,
     });
-    // The agent holds this against its own wall clock.
+    // The real time, not the host's, since the agent compares it with its own clock.
     const sentAt = new Date();
     const signal = AbortSignal.timeout(config.SCAN_ANSWER_SECONDS * SECOND);
     try {

@@ -13,7 +13,7 @@ export const MAX_BATCH_BYTES = 1_000_000;
 
 const MIN_INTERVAL_MINUTES = 30;
 
-/** A day holds 48 runs at most, so 100 of them show every gap, also across midnight. */
+/** An allowed schedule runs at most 48 times a day, so its first 100 runs show every gap, also across midnight. */
 function runsSeldomEnough(cron: string): boolean {
   try {
     const runs = new Cron(cron, { mode: "5-part", utcOffset: 0 }).nextRuns(100, new Date(0)).map(Number);
@@ -138,7 +138,7 @@ export type ScanResult = (Batch | Failure) & { cost_usd?: number | "malformed" }
 /** Decimal types are often written as text. */
 const amount = z.union([z.number(), z.string().trim().min(1).transform(Number)]).pipe(z.number().min(0).max(1_000_000));
 
-/** Of any answer, since a scan that fails has been paid for too. */
+/** Reads the cost from any answer, since a scan that fails has been paid for too. */
 export function costIn(answer: unknown): ScanResult["cost_usd"] {
   const given = isObject(answer) ? answer.cost_usd : undefined;
   return given === undefined || given === null ? undefined : (amount.safeParse(given).data ?? "malformed");

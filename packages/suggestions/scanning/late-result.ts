@@ -39,7 +39,7 @@ export async function takeLateResult(
   const result = { ...judged, cost_usd };
   const taken = await keepTrying(host, until, () => finishScan(host, db, id, result));
   await publishRuns(db, publish, runsOf(id)).catch((error) =>
-    host.log("warn", "event left for the sweep to publish", { scan: id, error: messageOf(error) }),
+    host.log("warn", "could not publish the event; the next tick will", { scan: id, error: messageOf(error) }),
   );
   if (!taken)
     throw new InputError(

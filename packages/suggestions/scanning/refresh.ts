@@ -9,7 +9,7 @@ import { AT_BUDGET, BUDGET_TAKEN, isBudgetTaken } from "../budget.ts";
 import { sendOwed } from "../outcomes/outbox.ts";
 import { closedGate, hasOpenRequest, roots } from "../projects/eligibility.ts";
 import { rootOf, unknownProject } from "../projects/projects.ts";
-import { readScanSettings } from "../settings.ts";
+import { readScanSettings, type ScanSettings } from "../settings.ts";
 import { expireScans } from "./scans.ts";
 
 const DAILY_QUOTA = 3;
@@ -17,16 +17,34 @@ const DAILY_QUOTA = 3;
 /** Queued scans will start before a new one does, so they have first call on the budget. */
 const QUEUED = sql`(select count(*) from requests where state = 'queued')`;
 
-const REFUSALS = {
-  switched_off: [403, "Scans are switched off (the setting `enabled`)."],
-  not_approved: [403, "The project's owner has not approved scans (`ai_approved`)."],
-  blocklisted: [403, "The project is on `team_blocklist`."],
-  running: [409, "A check or scan of this project is already running."],
-  quota: [429, `The project has had its ${DAILY_QUOTA} manual refreshes of the last 24 hours.`],
-  fleet_quota: [429, "All projects together have had `max_manual_scans_per_day` refreshes since 00:00 UTC."],
-  over_budget: [429, AT_BUDGET],
-  budget_taken: [429, BUDGET_TAKEN],
-} as const;
+const refusal = z.enum([
+  "switched_off",
+  "not_approved",
+  "blocklisted",
+  "running",
+  "quota",
+  "fleet_quota",
+  "over_budget",
+  "budget_taken",
+]);
+
+function refusalError(why: z.infer<typeof refusal>, settings: ScanSettings): InputError {
+  const answers = {
+    switched_off: [403, "Scans are switched off. Turn them on with `forerunner settings set enabled=true`."],
+    not_approved: [403, "The project's owner has not approved scans (`ai_approved`)."],
+    blocklisted: [403, "The project is on `team_blocklist`."],
+    running: [409, "A check or scan of this project is already running."],
+    quota: [429, `The project has had its ${DAILY_QUOTA} manual refreshes of the last 24 hours.`],
+    fleet_quota: [
+      429,
+      `All projects together have reached the limit of ${settings.max_manual_scans_per_day} manual refreshes a day (max_manual_scans_per_day). Try again after 00:00 UTC.`,
+    ],
+    over_budget: [429, AT_BUDGET],
+    budget_taken: [429, BUDGET_TAKEN],
+  } as const;
+  const [status, message] = answers[why];
+  return new InputError(message, status);
+}
 
 /** Queues a scan now, with no activity check. Gives the scan's id. */
 export async function requestRefresh(
@@ -37,10 +55,7 @@ export async function requestRefresh(
   const now = host.now();
   await expireScans(host, db, sql`project_id = ${rootOf(id)}`);
   const [found] = await db.inTurn(
-    z.union([
-      z.object({ scan_id: z.string() }),
-      z.object({ refusal: z.enum(Object.keys(REFUSALS) as (keyof typeof REFUSALS)[]) }),
-    ]),
+    z.union([z.object({ scan_id: z.string() }), z.object({ refusal })]),
     sql`
       with target as (
         select p.id, p.tier, p.last_requested_at, coalesce(${closedGate(settings, now)}, case
@@ -62,11 +77,11 @@ export async function requestRefresh(
       select target.refusal, queued.id as scan_id from target left join queued on true`,
   );
   if (!found) throw unknownProject(id);
-  if ("refusal" in found) throw new InputError(REFUSALS[found.refusal][1], REFUSALS[found.refusal][0]);
+  if ("refusal" in found) throw refusalError(found.refusal, settings);
 
-  // The request is stored, so it is accepted: the next sweep sends what this cannot.
+  // The request is stored, so it is accepted: the next tick sends what this cannot.
   await sendOwed(db, { scans }, sql`id = ${found.scan_id}`).catch((error) =>
-    host.log("warn", "scan left for the sweep to send", { scan: found.scan_id, error: messageOf(error) }),
+    host.log("warn", "could not queue the scan; the next tick will", { scan: found.scan_id, error: messageOf(error) }),
   );
   return found.scan_id;
 }

@@ -25,7 +25,7 @@ export interface Scanner {
   hasAgent: boolean;
 }
 
-/** What an invocation keeps back from storing an answer, to hand its message back to SQS. */
+/** An invocation stops trying to store an answer this long before its timeout, so that it can hand its message back to SQS. */
 const TIME_TO_HAND_BACK = 5 * SECOND;
 
 /** One message of the scan queue. */

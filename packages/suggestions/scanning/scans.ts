@@ -42,7 +42,7 @@ function isCutOff(now: Date): Sql {
   return sql`(state in ('queued', 'scanning') and call_ends_at <= ${now})`;
 }
 
-/** Whether a later scan of the project has been started than the request `r`. */
+/** Whether another scan of the same project has started since that of the request `r`. */
 const IS_OVERTAKEN = sql`exists (
   select from requests other where other.project_id = r.project_id and other.id <> r.id
     and (other.claimed_at, other.seq) > (coalesce(r.claimed_at, r.decided_at), r.seq))`;
@@ -115,7 +115,7 @@ export async function releaseScan(host: Host, db: Postgres, id: string, cost: Sc
   );
 }
 
-/** A statement after which the scan no longer holds a part of the budget for itself. */
+/** A statement that stores the scan's cost, if it gave one, and frees the part of the budget that was reserved for it. */
 export function answerNoted(host: Host, id: string, cost: ScanResult["cost_usd"]): Sql {
   if (cost === "malformed") host.log("warn", "cost_usd is not an amount, and is left out", { scan: id });
   return recordAnswer(id, cost === "malformed" ? undefined : cost, host.now());
@@ -181,7 +181,7 @@ export async function finishScan(host: Host, db: Postgres, id: string, result: S
 interface Failure {
   error: string;
   dropped?: DroppedItem[];
-  /** Of each scan: whether a message for it should try it again. Not so if the agent may have done the work. */
+  /** A condition on each scan: whether replaying its message may try it again. False if the agent may have done the work. */
   canReplay: Sql;
 }
 
