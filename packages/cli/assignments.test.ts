@@ -68,3 +68,7 @@ test("a settings file that gives one setting two values is refused whole", async
   });
   expect(await exported()).toEqual(before);
 });
+
+test("--set takes a short name", async () => {
+  expect((await forerunner(["plan", "--set", "MIN_CHANCE=0.1"], world.commandEnv())).status).toBe(0);
+});
