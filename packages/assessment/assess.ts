@@ -1,6 +1,6 @@
 // The one value that `savings` and the report both show. Warming and scans are read apart, so that one can fail alone.
 
-import type { Outline, Topic } from "./outline.ts";
+import type { Outline, Section, Topic } from "./outline.ts";
 import { those } from "./outline.ts";
 import type { ScanFindings, ScanQuestion } from "./scans/findings.ts";
 import { findForScans } from "./scans/findings.ts";
@@ -21,13 +21,10 @@ export interface Assessment {
   hasFailed: boolean;
 }
 
-export async function assess(subject: Subject, question: ScanQuestion & WarmingQuestion): Promise<Assessment> {
-  const now = subject.host.now();
-  const scans = await findForScans(subject, question, now);
-  const warming = await findForWarming(subject, question, now);
+export function assessmentOf(subject: Subject, now: Date, warming: WarmingFindings, scans: ScanFindings): Assessment {
   const halves = [outlineWarming(warming, subject), outlineScans(scans, subject, now)];
-  const all = (section: keyof Outline): Topic[] => halves.flatMap((half) => half[section]);
-  const firsts = (section: keyof Outline): Topic[] => those(...halves.map((half) => half[section][0]));
+  const all = (section: Section): Topic[] => halves.flatMap((half) => half[section]);
+  const firsts = (section: Section): Topic[] => those(...halves.map((half) => half[section][0]));
   return {
     subject,
     now,
@@ -42,4 +39,10 @@ export async function assess(subject: Subject, question: ScanQuestion & WarmingQ
     summary: { failing: all("failing"), measured: firsts("measured"), estimated: firsts("estimated") },
     hasFailed: Boolean(scans.unestimated?.isFailure || warming.unestimated?.isFailure),
   };
+}
+
+export async function assess(subject: Subject, question: ScanQuestion & WarmingQuestion): Promise<Assessment> {
+  const now = subject.host.now();
+  const scans = await findForScans(subject, question, now);
+  return assessmentOf(subject, now, await findForWarming(subject, question, now), scans);
 }

@@ -50,8 +50,8 @@ export function addTick(cli: Cli): void {
           "Scans are off, so nothing was planned. Turn them on with `settings set enabled=true`.",
         ]);
       }
-      if ((await readSpending(planner.db, await readScanSettings(planner.db), tick.time)).at_budget)
-        cli.note(describeBudgetSpent(await readSettings(db)));
+      const settings = await readScanSettings(planner.db);
+      if ((await readSpending(planner.db, settings, tick.time)).at_budget) cli.note(describeBudgetSpent(settings));
       if (!wait)
         return cli.show({ tick: tick.id }, () => ["The tick has started. `forerunner status` shows how far it is."]);
 

@@ -83,7 +83,7 @@ function shortOfViews(days: number, { now, viewsSince }: Pricing): string | fals
   if (!viewsSince) return `${NO_VIEWS} ${REPORT_VIEWS}`;
   return (
     viewsSince > plus(now, -days * DAY) &&
-    `Views have been reported for under ${counted(days, "day")}, so the figure for unseen_after_days is the most that could be saved.`
+    `The application has been reporting who opens the suggestions for under ${counted(days, "day")}, so the figure for unseen_after_days is the most that could be saved.`
   );
 }
 

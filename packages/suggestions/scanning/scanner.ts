@@ -21,17 +21,19 @@ export interface Scanner {
   db: Postgres;
   publish: Publish;
   study: Study;
+  /** False if `study` is the built-in rules, which cost nothing. */
+  hasAgent: boolean;
 }
 
-/** What an invocation keeps back from storing an answer, to hand its message back to SQS. */
+/** An invocation stops trying to store an answer this long before its timeout, so that it can hand its message back to SQS. */
 const TIME_TO_HAND_BACK = 5 * SECOND;
 
 /** One message of the scan queue. */
 export async function runScan(scanner: Scanner, id: string, delivery: Delivery): Promise<void> {
-  const { host, db, publish } = scanner;
+  const { host, db, publish, hasAgent } = scanner;
   const settings = await readScanSettings(db);
   const callEndsAt = plus(host.now(), delivery.remainingMs() - TIME_TO_HAND_BACK);
-  const scan = await claimScan(db, id, settings, { now: host.now(), callEndsAt, hasAgent: Boolean(host.env.SCAN_URL) });
+  const scan = await claimScan(db, id, settings, { now: host.now(), callEndsAt, hasAgent });
   if (scan) await studyAndStore(scanner, scan, settings, { callEndsAt, isLast: delivery.isLast });
   else await expireScans(host, db, sql`id = ${id}`);
   await publishRuns(db, publish, runsOf(id));
