@@ -70,7 +70,11 @@ test("each setting for scanning less is priced, or says why it cannot be", async
       bill: { scans: 1 },
       caveat: expect.stringContaining("the most that could be saved"),
     },
-    { setting: "unseen_after_days", bill: null, caveat: expect.stringContaining("No view has been reported") },
+    {
+      setting: "unseen_after_days",
+      bill: null,
+      caveat: expect.stringContaining("has not reported that anyone opened"),
+    },
   ]);
   world.cut("clickhouse", "most_unlisted");
   expect((await offers())[0]).toMatchObject({ bill: null, caveat: expect.stringContaining("could not be read") });
@@ -97,7 +101,7 @@ test("--warms writes what was scored, so that a plain count gives the same figur
   const file = join(scratchDir(), "warms.jsonl");
   const { warming } = (
     await run(
-      `savings --json --hits seen --warms ${file} ${SELECT_DAILY} --set WEB_ANALYTICS_WARMING_MIN_CHANCE=0.03 --set WEB_ANALYTICS_WARMING_FRESH_SECONDS=3600`,
+      `savings --json --hits seen --warms ${file} ${SELECT_DAILY} --set MIN_CHANCE=0.03 --set WEB_ANALYTICS_WARMING_FRESH_SECONDS=3600`,
     )
   ).json();
   expect(warming.policies.map(({ min_chance, in_force }) => (in_force ? [min_chance] : min_chance))).toEqual([
@@ -166,7 +170,7 @@ test("a log that cannot be read is a failure, not a saving of nothing", async ()
   const result = await run("savings --json");
   expect([result.status, result.json()]).toMatchObject([
     1,
-    { scans: { projects: 1 }, warming: null, notes: [expect.stringContaining("could not be judged")] },
+    { scans: { projects: 1 }, warming: null, notes: [expect.stringContaining("The query log could not be read")] },
   ]);
 });
 

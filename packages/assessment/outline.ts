@@ -39,7 +39,12 @@ export function those<Item>(...items: (Item | false | null | undefined)[]): Item
   return items.filter((item): item is Item => Boolean(item));
 }
 
+export interface Sides {
+  gain: string;
+  price: string;
+}
+
 /** We do not choose for the user, so a change always comes with both of its sides. */
-export function option(title: string, { gain, price, set }: { gain: string; price: string; set?: Changes }): Topic {
+export function option(title: string, { gain, price, set }: Sides & { set?: Changes }): Topic {
   return { title, finding: `Gain: ${gain}.`, price: `Price: ${price}.`, set };
 }

@@ -39,11 +39,7 @@ function numbers({ projects, shapes, demand_share }: Covered): Table[1][number] 
   return [projects, shapes, percent(demand_share)];
 }
 
-export function leftOutTable({
-  lookback_days,
-  left_out,
-  rare_variants_share,
-}: Pick<Coverage, "lookback_days" | "left_out" | "rare_variants_share">): Table {
+function leftOutTable({ lookback_days, left_out, rare_variants_share }: Coverage): Table {
   return [
     ["never warmed", "whole projects", "shapes", `of ${lookback_days} days' requests`],
     [

@@ -11,12 +11,17 @@ export function headline({ title, figure, finding }: Topic): string {
   return `${title}: ${those(figure, finding).join(" ")}`;
 }
 
+function indented(lines: string[]): string[] {
+  return lines.map((line) => `  ${line}`);
+}
+
 export function topicBlocks(topic: Topic, nextStep: (changes: Changes) => NextStep): Block[] {
-  const { price, notes = [], set } = topic;
+  const { title, finding, price, notes = [], set } = topic;
   const step = set && nextStep(set);
-  const details = those(price, ...notes, step && `${step.purpose}: ${step.command}`).map((line) => `  ${line}`);
-  if (!topic.table) return [[headline(topic), ...details]];
-  return [headline(topic), table(...topic.table), details.length > 0 && details];
+  const details = those(...notes, step && `${step.purpose}: ${step.command}`);
+  if (price) return [[`${title}:`, ...indented([finding, price, ...details])]];
+  if (!topic.table) return [[headline(topic), ...indented(details)]];
+  return [headline(topic), table(...topic.table), details.length > 0 && indented(details)];
 }
 
 /** A section with nothing in it is left out. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { card, figure, prose, table } from "./markup.ts";
+import { figure, prose, soft, table } from "./markup.ts";
 
 const TEXT = "<script>";
 
@@ -7,8 +7,7 @@ test.each([
   ["a table's head", table([[TEXT], []])],
   ["a row's name", table([["a"], [[TEXT]]])],
   ["a cell", table([["a", "b"], [["row", TEXT]]])],
-  ["a mark's label", table([["a"], [["row"]]], [{ kind: "judged", label: TEXT }])],
-  ["a card's title", card(TEXT)],
+  ["a note", soft(TEXT)],
   ["code in a sentence", prose(`run \`${TEXT}\``)],
   ["a legend", figure({ svg: "", legend: { [TEXT]: "red" } })],
 ])("a user's text stays text in %s", (_, markup) => {

@@ -69,8 +69,8 @@ export async function renderReport(assessment: Assessment, nextStep: NextStep): 
   const isSimulated = subject.kind === "sample";
   const title = `Forerunner report${isSimulated ? " (simulated)" : ""}`;
   const basis = those(
-    `As of ${when(now)}.`,
-    isSimulated && "This month is made up. None of its figures comes from real use.",
+    `As of ${when(now)}. A warm computes a result before users ask for it. A scan is an AI study of one project.`,
+    isSimulated && "All of this month is made up.",
     subject.assignments.length > 0 && `With --set ${subject.assignments.join(" ")}.`,
   );
   const defaults =

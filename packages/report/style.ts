@@ -16,11 +16,11 @@ export const STYLE = `
 }
 body { margin: 0 auto; padding: 24px 12px; max-width: 1080px; background: var(--page); color: var(--text); font: 16px/1.45 system-ui, sans-serif; }
 h1 { margin: 0; font-size: 1.7rem; }
-h2 { margin: 32px 0 12px; font-size: 1.25rem; }
+h2 { margin: 24px 0 12px; font-size: 1.25rem; }
 h3 { margin: 0; font-size: 1rem; }
 p { margin: 4px 0 0; overflow-wrap: anywhere; }
 code { font-size: .9em; }
-section { min-width: 0; padding: 14px; border: 1px solid var(--rule); border-radius: 8px; background: var(--card); }
+section { break-inside: avoid; padding: 14px; border: 1px solid var(--rule); border-radius: 8px; background: var(--card); }
 .soft, .legend { margin-top: 6px; color: var(--soft); font-size: .875rem; }
 .command { display: block; margin-top: 4px; padding: 6px 8px; border: 1px solid var(--rule); border-radius: 4px; font-size: .8125rem; overflow-wrap: anywhere; user-select: all; }
 
@@ -35,7 +35,8 @@ section { min-width: 0; padding: 14px; border: 1px solid var(--rule); border-rad
 .summary .estimated { border-left: 5px dashed var(--amber); }
 strong { font-weight: 600; }
 
-.cards { display: grid; gap: 12px; grid-template-columns: repeat(auto-fit, minmax(min(100%, 420px), 1fr)); align-items: start; }
+.cards { columns: 420px; gap: 12px; }
+.cards section { margin-bottom: 12px; }
 figure { margin: 0; }
 figure svg { width: 100%; max-width: 520px; font-size: 13px; }
 .legend { display: flex; flex-wrap: wrap; gap: 0 14px; }
@@ -67,7 +68,6 @@ td + td { white-space: nowrap; }
   :root { color-scheme: light; font-size: 12px; }
   body { padding: 0; background: none; font-size: 1rem; }
   h2 { break-after: avoid; }
-  section { break-inside: avoid; }
-  .cards { grid-template-columns: 1fr 1fr; }
+  .cards { columns: 2; }
   table { font-size: .75rem; }
 }`;

@@ -44,8 +44,9 @@ export function payoffChart({ warming: { payoff }, now }: Assessment): Chart {
   );
 }
 
-export function weekChart({ warming: { week, replayed } }: Assessment): Chart | undefined {
-  if (!week) return undefined;
+export function weekChart({ warming: { replayed } }: Assessment): Chart | undefined {
+  if (!replayed) return undefined;
+  const { week, savings } = replayed;
   const shares = (counts: number[]): { hour: number; share: number }[] => {
     const total = counts.reduce((sum, count) => sum + count) || 1;
     return [...counts, counts.at(-1) ?? 0].map((count, hour) => ({ hour, share: count / total }));
@@ -72,7 +73,7 @@ export function weekChart({ warming: { week, replayed } }: Assessment): Chart | 
     },
   );
   const lacking = "The requests that warming has served are not in the log, and so are not drawn.";
-  return { ...chart, caption: replayed?.savings.is_floor ? lacking : undefined };
+  return { ...chart, caption: savings.is_floor ? lacking : undefined };
 }
 
 export function policiesChart({ warming: { replayed } }: Assessment): Chart | undefined {

@@ -128,8 +128,8 @@ export async function replayLog(
 ) {
   const settings = await readSettings(world.db);
   const subject = { host: world.host, db: world.db, settings, assignments: [], has: { log: true }, untagged };
-  const { replayed, unjudged } = await findForWarming(subject, { progress() {}, ...question }, until);
-  if (!replayed) throw new Error(unjudged.reason);
+  const { replayed, unestimated } = await findForWarming(subject, { progress() {}, ...question }, until);
+  if (!replayed) throw new Error(unestimated.reason);
   return replayed;
 }
 
@@ -167,7 +167,19 @@ export function traceOf(log: Logged[], days: number, fresh: number | object[] = 
     rows: own.map((row) => [row.time, kindOf(row), row.ms]),
   }));
   const profile = checkProfile("the test", { ...JSON.parse(SILENT_PROFILE.APPLICATION_JSON), fresh });
-  return { profile, variants, until: FIRST_DAY + days * DAY, share: 1, warmed_days: 0, flaws: {}, untagged: null };
+  const projects = new Set(variants.map(({ project_id }) => project_id)).size;
+  const warmed_days = new Set(log.filter((row) => kindOf(row) === KIND.warm).map(({ time }) => Math.floor(time / DAY)))
+    .size;
+  return {
+    profile,
+    variants,
+    until: FIRST_DAY + days * DAY,
+    share: 1,
+    projects,
+    warmed_days,
+    flaws: {},
+    untagged: null,
+  };
 }
 
 export const DEFAULT_SETTINGS = fixSettings({}).settings;

@@ -1,7 +1,6 @@
 // What `savings` claims, held against the judge: an application whose every request is known.
 import { expect, test } from "vitest";
-import { adviseOnWarming } from "../../packages/assessment/warming/advice.ts";
-import { describeWarmingSavings } from "../../packages/assessment/warming/sentences.ts";
+import { whyNoEstimate } from "../../packages/assessment/warming/estimate.ts";
 import { readSettings } from "../../packages/settings/store.ts";
 import { readTtls } from "../../packages/warming/forecast/ttl/ttls.ts";
 import { simulate } from "../judge/cache.ts";
@@ -33,7 +32,7 @@ test.each([0, 21_600])(
       if (seconds < ttl) expect(cache_alone).toBeNull();
       else expect(Math.abs(cache_alone - (1 - waitedWith(seconds) / waitedWith(ttl)))).toBeLessThan(0.05);
     }
-    expect(describeWarmingSavings(savings)).toMatch(ttl ? /^Warming would/ : /^A cache comes first/);
+    expect(whyNoEstimate(savings)).toEqual(ttl ? undefined : expect.stringContaining("Without a cache"));
   },
 );
 
@@ -61,25 +60,14 @@ test("people's waiting is true to 15%, and neither a poller nor someone else's w
   );
 });
 
-test.each(["unlogged", "tagged"] as const)(
-  "once our warming is on, with hits %s, nothing advises less of it",
-  async (hits) => {
-    const asks = fleetAsks({ ...FLEET, projects: 12 });
-    const hourly = { WEB_ANALYTICS_WARMING_MIN_CHANCE: 0 };
-    const warms = await liveWarms(asks, { from: FIRST_DAY + 7 * DAY, until: UNTIL, ttl: 3600, settings: hourly });
-    const settings = await world.set({
-      ...hourly,
-      WEB_ANALYTICS_WARMING_ENABLED: true,
-      WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600,
-    });
-    const { savings, limits } = await claimAndTruth(world, asks, { ttl: 3600, hits }, DAYS, warms);
-    expect([savings.already_warming, savings.is_floor]).toEqual([true, hits === "unlogged"]);
-    expect(describeWarmingSavings(savings).includes("floor")).toBe(hits === "unlogged");
-    expect(adviseOnWarming(savings, limits, settings, true).set).toBeUndefined();
-    const unwarmed = { ...savings, already_warming: false, is_floor: false, cause: null };
-    expect(adviseOnWarming(unwarmed, limits, settings, true).text).toMatch(/^Warm less/);
-  },
-);
+test("the log's own warms show that warming is on, and with no logged hits the replay is only a floor", async () => {
+  const asks = fleetAsks({ ...FLEET, projects: 12 });
+  const hourly = { WEB_ANALYTICS_WARMING_MIN_CHANCE: 0 };
+  const warms = await liveWarms(asks, { from: FIRST_DAY + 7 * DAY, until: UNTIL, ttl: 3600, settings: hourly });
+  await world.set({ ...hourly, WEB_ANALYTICS_WARMING_ENABLED: true, WEB_ANALYTICS_WARMING_FRESH_SECONDS: 3600 });
+  const { savings } = await claimAndTruth(world, asks, { ttl: 3600 }, DAYS, warms);
+  expect(savings).toMatchObject({ already_warming: true, is_floor: true });
+});
 
 test("four weeks of warming never move a TTL that was found", { tags: "study" }, async () => {
   const ttl = 21_600;

@@ -1,6 +1,6 @@
 // Dashboards as people really run them, held against the judge: dates that move, and logs with no tags.
 import { expect, test } from "vitest";
-import { describeQueryTexts } from "../../packages/assessment/warming/sentences.ts";
+import { obstaclesIn } from "../../packages/assessment/warming/obstacles.ts";
 import { describeUnrounded } from "../../packages/warming/ingest/date-fields.ts";
 import { simulate } from "../judge/cache.ts";
 import { DAY, fleetAsks } from "../judge/fleet.ts";
@@ -23,7 +23,9 @@ test("dates in any spelling keep nine tenths of the saving, and savings finds th
   const unlisted = await claimAndTruth(world, withRanges(asks, "epoch milliseconds"), { ttl: 3600 }, DAYS);
   expect([relative.savings.date_fields, unlisted.savings.date_fields]).toEqual([[], ["range.from", "range.to"]]);
   expect(unlisted.truth.share).toBeLessThan(0.2);
-  expect(describeQueryTexts(unlisted.savings)).toEqual([expect.stringContaining('"dates": ["range.from","range.to"]')]);
+  expect(obstaclesIn(unlisted.savings)).toMatchObject([
+    { notes: [expect.stringContaining('"dates": ["range.from","range.to"]')] },
+  ]);
 
   world.configure(datedProfile("range"));
   for (const spelling of ["two days in a list", "ISO times with an offset"]) {
@@ -76,7 +78,7 @@ test.each(["Umami", "OpenPanel"])(ESTIMATE, { tags: "study" }, expectTrueEstimat
 test("one like Langfuse's names its unrounded times, and one like SigNoz's gives an estimate within its buckets", {
   tags: "study",
 }, async () => {
-  expect(describeQueryTexts(await estimate("Langfuse"))[0]).toMatch(
+  expect(obstaclesIn(await estimate("Langfuse")).at(-1).finding).toMatch(
     /^9\d% of the requests hold a time that is not rounded/,
   );
   await world.clickhouse("TRUNCATE TABLE query_log");

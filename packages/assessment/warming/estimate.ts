@@ -10,7 +10,7 @@ import type { WarmingSavings } from "../../warming/replay/savings.ts";
 import type { Topic } from "../outline.ts";
 import { those } from "../outline.ts";
 import type { Subject } from "../subject.ts";
-import type { Replayed } from "./findings.ts";
+import type { Replayed } from "./replayed.ts";
 
 export const ESTIMATE = "Warming";
 
@@ -51,7 +51,9 @@ export function hoursInWords(hours: number): string {
 }
 
 export function describeCost({ cost }: Pick<Policy, "cost">, { has_durations }: WarmingSavings): string {
-  return `${cost.toFixed(1)} times ${has_durations ? "the time" : "the number"} of users' own queries`;
+  return has_durations
+    ? `warms that take ${cost.toFixed(1)} times as long as users' own queries`
+    : `${cost.toFixed(1)} warms for each of users' own queries`;
 }
 
 function describeMachines({ machines, waiting_hours, page_waiting_hours }: WarmingSavings): string | false {
@@ -72,11 +74,13 @@ function describeHours(savings: WarmingSavings): string | false {
   );
 }
 
-function describeRange({ page_waiting_saved_range: range }: Policy): string | false {
-  const [low, high] = range.map((spared) => lessOrMore(spared));
+/** A narrower range says nothing that a reader would not assume of any estimate. */
+const WIDE_RANGE = 0.05;
+
+function describeRange({ page_waiting_saved_range: [low, high] }: Policy): string | false {
   return (
-    low !== high &&
-    `The log lacks the requests that the cache answered, so even ${IF_SHARED}, the waiting may be anywhere from ${low} to ${high}.`
+    high - low >= WIDE_RANGE &&
+    `The log lacks the requests that the cache answered, so even ${IF_SHARED}, the waiting may be anywhere from ${lessOrMore(low)} to ${lessOrMore(high)}.`
   );
 }
 
@@ -89,7 +93,7 @@ export function estimateOf({ savings, ttls }: Replayed, { settings }: Subject): 
   const judged = inForceAmong(policies);
   const machines = describeMachines(savings);
   const condition = `${settings.WARMING_ENABLED ? "" : " once warming is on"}, ${IF_SHARED}`;
-  const rest = (isOfMachines(savings) && machines) || cause || `The warms take ${describeCost(judged, savings)}.`;
+  const rest = (isOfMachines(savings) && machines) || cause || `The price is ${describeCost(judged, savings)}.`;
   return {
     title: ESTIMATE,
     figure: lessOrMore(sparedBy(judged, savings)),
@@ -100,8 +104,8 @@ export function estimateOf({ savings, ttls }: Replayed, { settings }: Subject): 
       "The log cannot prove that the cache is shared. If each user has their own, warming spares nothing.",
       describeRange(judged),
       ...large_projects.map(
-        ({ project_id, ...shares }) =>
-          `Project ${project_id} gets ${wholePercent(isOfMachines(savings) ? shares.share : shares.page_share)} of the gain.`,
+        ({ project_id, page_share, share }) =>
+          `Project ${project_id} has ${wholePercent(page_share)} of the gain in waiting, and ${wholePercent(share)} of the gain in query time.`,
       ),
       `The estimate replays ${counted(requests, "request")}, from ${when(from)} to ${when(to)}, against a simulated cache.`,
       describeTtls(ttls),

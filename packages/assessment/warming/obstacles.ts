@@ -8,7 +8,7 @@ import { inForceAmong } from "../../warming/replay/policies.ts";
 import type { WarmingSavings } from "../../warming/replay/savings.ts";
 import type { Topic } from "../outline.ts";
 import { those } from "../outline.ts";
-import type { LogSavings } from "./findings.ts";
+import type { LogSavings } from "./replayed.ts";
 
 /** Most logs have a few queries with dates. They are an obstacle once they keep this share of the query time from warming. */
 const COSTLY_DATES = 0.05;

@@ -1,7 +1,7 @@
 // What a user could change about warming, each with its gain and its price.
 
 import type { Advice } from "../../presentation/advice.ts";
-import { percent, wholePercent } from "../../presentation/words.ts";
+import { counted, percent, wholePercent } from "../../presentation/words.ts";
 import { HOUR_SECONDS } from "../../runtime/time.ts";
 import { ttlInWords } from "../../warming/forecast/ttl/describe.ts";
 import { isSameTtl } from "../../warming/forecast/ttl/ttls.ts";
@@ -10,13 +10,12 @@ import type { Policy } from "../../warming/replay/policies.ts";
 import { inForceAmong } from "../../warming/replay/policies.ts";
 import type { WarmingSavings } from "../../warming/replay/savings.ts";
 import { userName, withUserNames } from "../../warming/settings.ts";
-import type { Topic } from "../outline.ts";
+import type { Sides, Topic } from "../outline.ts";
 import { option, those } from "../outline.ts";
 import type { Subject } from "../subject.ts";
 import { labelOf } from "../subject.ts";
-import { leftOutTable } from "../tables.ts";
 import { describeCost, hoursInWords, lessOrMore, sparedBy, whatIsSpared, whyNoEstimate } from "./estimate.ts";
-import type { LogSavings, Replayed } from "./findings.ts";
+import type { LogSavings, Replayed } from "./replayed.ts";
 
 /** From no warming to the most. */
 export function inChanceOrder(policies: Policy[]): Policy[] {
@@ -28,10 +27,13 @@ export function policyName({ min_chance }: Policy): string {
   return min_chance ? String(min_chance) : "0, every hour";
 }
 
-function bothSides(policy: Pick<Policy, "waiting_saved" | "page_waiting_saved" | "cost">, savings: WarmingSavings) {
+function bothSides(
+  policy: Pick<Policy, "waiting_saved" | "page_waiting_saved" | "cost">,
+  savings: WarmingSavings,
+): Sides {
   return {
     gain: `an estimated ${lessOrMore(sparedBy(policy, savings))} ${whatIsSpared(savings)} than with no warming, ${IF_SHARED}`,
-    price: `warms that take ${describeCost(policy, savings)}`,
+    price: describeCost(policy, savings),
   };
 }
 
@@ -63,19 +65,17 @@ function otherChances(savings: WarmingSavings, subject: Subject): Topic {
 }
 
 /** The log lacks the requests that its own cache answered, so it cannot show a TTL shorter than that cache's. */
-function otherTtls({ lives, cache, has_durations }: WarmingSavings): Topic | false {
+function otherTtls({ lives, cache, fit, has_durations }: WarmingSavings): Topic | false {
   const rows = lives.flatMap(({ seconds, cache_alone, with_warming }) => {
     const isShorter = seconds < cache.life_seconds && !isSameTtl(seconds, cache.life_seconds);
     if (isShorter || cache_alone === null || with_warming === null) return [];
     return [[ttlInWords(seconds), lessOrMore(cache_alone, percent), lessOrMore(with_warming, percent)]];
   });
-  const [title, change] = cache.life_seconds
-    ? ["Keeping results longer", "A longer TTL"]
-    : ["Adding a cache", "A cache"];
+  const hasWorkingCache = cache.life_seconds > 0 && fit?.fits !== false;
   return (
     rows.length > 0 && {
-      title,
-      finding: `${change} cuts users' ${has_durations ? "query time" : "queries"}, ${IF_SHARED}, at the price of results as old as the TTL. These are estimates, against today's with no warming.`,
+      title: hasWorkingCache ? "Keeping results longer" : "Having one shared cache",
+      finding: `A longer TTL cuts ${has_durations ? "the time" : "the number"} of users' queries, ${IF_SHARED}, at the price of older results. These are estimates, against today with no warming.`,
       table: [["TTL", "the cache alone", "with warming"], rows],
     }
   );
@@ -93,28 +93,28 @@ function listingDates(savings: LogSavings): Topic | null {
   });
 }
 
-/** A smaller share of the requests is not worth a table. */
+/** A smaller share of the requests is not worth a row. */
 const WORTH_SHOWING = 0.01;
 
-function higherLimits({ limits, savings }: Replayed, { settings }: Subject): Topic | false {
-  const shares = [
-    ...limits.left_out.map(({ demand_share }) => demand_share),
-    limits.rare_variants_share,
-    savings.too_fast_share,
+function looserLimits({ limits, savings }: Replayed, { settings }: Subject): Topic | false {
+  const { MIN_QUERY_COUNT, MAX_SHAPES_PER_PROJECT, MAX_SHAPES, MIN_WAIT_MS } = settings;
+  const shareOf = (reason: string): number => limits.left_out.find((row) => row.reason === reason)?.demand_share ?? 0;
+  const shares: [limit: string, share: number][] = [
+    [
+      `asked for under ${counted(MIN_QUERY_COUNT, "time")} (MIN_QUERY_COUNT)`,
+      shareOf("below_min_demand") + limits.rare_variants_share,
+    ],
+    [`not among a project's top ${MAX_SHAPES_PER_PROJECT} (MAX_SHAPES_PER_PROJECT)`, shareOf("over_project_limit")],
+    [`not among the top ${MAX_SHAPES.toLocaleString("en-US")} of all (MAX_SHAPES)`, shareOf("below_cut")],
+    [`faster than ${MIN_WAIT_MS} ms (MIN_WAIT_MS)`, savings.too_fast_share],
   ];
-  const [head, rows] = leftOutTable(limits);
-  const values = (["MIN_QUERY_COUNT", "MAX_SHAPES_PER_PROJECT", "MAX_SHAPES", "MIN_WAIT_MS"] as const).map(
-    (key) => `${key} is ${settings[key].toLocaleString("en-US")}`,
-  );
+  const rows = shares.filter(([, share]) => share >= WORTH_SHOWING).map(([limit, share]) => [limit, percent(share)]);
   return (
-    Math.max(...shares) >= WORTH_SHOWING && {
+    rows.length > 0 && {
       title: "Loosening the limits",
       finding:
-        "These shares of the logged requests are never warmed. A looser limit lets some of them in, at the price of more warms; --set gives an estimate of both.",
-      table: [head, [...rows, ["too fast to be worth it (MIN_WAIT_MS)", "-", "-", percent(savings.too_fast_share)]]],
-      notes: [
-        `Here ${values.join(", ")}. A shape is a project's query with any date range, and a variant is one exact form of it. A request that is too fast may also be in another row.`,
-      ],
+        "A looser limit lets more queries be warmed, at the price of more warms. These shares are measured in the log; for an estimate of the gain and the price, try a limit with --set.",
+      table: [["queries that are never warmed", "share of the requests"], rows],
     }
   );
 }
@@ -131,7 +131,7 @@ export function warmingOptions(replayed: Replayed, subject: Subject): Topic[] {
     listingDates(savings),
     hasEstimate && otherChances(savings, subject),
     !savings.is_floor && otherTtls(savings),
-    savings.cache.life_seconds > 0 && higherLimits(replayed, subject),
+    savings.cache.life_seconds > 0 && looserLimits(replayed, subject),
   );
 }
 

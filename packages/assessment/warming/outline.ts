@@ -9,10 +9,11 @@ import { those } from "../outline.ts";
 import type { Subject } from "../subject.ts";
 import { funnelTable } from "../tables.ts";
 import { ESTIMATE, estimateOf, whyNoEstimate } from "./estimate.ts";
-import type { LogTotals, WarmingFindings } from "./findings.ts";
+import type { WarmingFindings } from "./findings.ts";
 import { obstaclesIn } from "./obstacles.ts";
 import { warmingOptions } from "./options.ts";
 import { pastPasses, payoffTopic } from "./passes.ts";
+import type { LogTotals } from "./replayed.ts";
 
 function loggedRequests({ requests, projects, seconds, query_seconds }: LogTotals): Topic {
   const took = query_seconds ? `, which took ${duration(query_seconds * SECOND)} of query time` : "";
@@ -34,7 +35,8 @@ function weekOfWarms(isSimulated: boolean): Topic {
 }
 
 export function outlineWarming(findings: WarmingFindings, subject: Subject): Outline {
-  const { failures, passes, payoff, replayed, unestimated, funnel, week } = findings;
+  const { failures, passes, payoff, replayed, unestimated, funnel } = findings;
+  const week = replayed?.week;
   const isMeasured = Boolean(payoff.total?.measured);
   const hasEstimate = replayed !== undefined && !whyNoEstimate(replayed.savings);
   const reason = unestimated?.isFailure ? "It takes the query log." : unestimated?.reason;

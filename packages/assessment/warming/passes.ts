@@ -34,9 +34,8 @@ export function pastPasses({ passes, payoff }: WarmingFindings): Topic {
     finding: `succeeded in the last ${PAST_DAYS} days${failed}. They took ${duration(sum(({ spent_ms }) => spent_ms))} of query time.`,
     chart: "passes",
     notes: those(
-      "A warm has your application compute a result before anyone asks for it. A pass is one hour's warms.",
-      count("over budget") > 0 && `${counted(count("over budget"), "warm")} did not fit in the budget of a pass.`,
-      count("out of time") > 0 && `${counted(count("out of time"), "warm")} went unsent when a pass ended.`,
+      count("over budget") > 0 && `${counted(count("over budget"), "warm")} did not fit in an hour's budget.`,
+      count("out of time") > 0 && `${counted(count("out of time"), "warm")} went unsent when their hour ended.`,
       !payoff.total && count("succeeded") > 0 && UNSETTLED,
     ),
   };

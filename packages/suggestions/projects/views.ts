@@ -52,6 +52,6 @@ export async function readViewsSince(db: Postgres, now: Date): Promise<Date | nu
 export const isBatchSeen = sql`exists (
   select from projects own where (own.id = p.id or own.parent_id = p.id) and own.last_seen_at >= p.generated_at)`;
 
-export const NO_VIEWS = `No view has been reported for ${VIEWS_LAPSE_DAYS} days: the application has not said that anyone opened a project's suggestions. Until it does, unseen_after_days cannot tell which projects nobody looks at, and skips none.`;
+export const NO_VIEWS = `For ${VIEWS_LAPSE_DAYS} days the application has not reported that anyone opened a project's suggestions. Until it does, unseen_after_days cannot tell which projects nobody looks at, and skips none.`;
 export const REPORT_VIEWS =
   "Have the application call POST /projects/{id}/suggestions/seen whenever someone opens the suggestions, or import last_seen_at.";

@@ -8,7 +8,8 @@ import { FIRST_DAY, SILENT_PROFILE } from "../../../test/support/judged.ts";
 import { startLive } from "../../../test/support/live.ts";
 import { useWorld } from "../../../test/support/use-world.ts";
 import { passProbes } from "../../doctor/passes.ts";
-import { payoffNote, readMisses, readPayoff } from "./payoff.ts";
+import { readLatelyMissed } from "./missed.ts";
+import { payoffNote, readPayoff } from "./payoff.ts";
 import { readPasses } from "./totals.ts";
 
 const world = await useWorld();
@@ -69,7 +70,7 @@ test("payoffs that earlier releases stored still show, and only those with misse
   expect(payoffNote(await readPayoff(world.db, 7, world.time))).toMatch(
     /^Warming has spared users .* hits in the log\./,
   );
-  expect(await readMisses(world.db, 7, world.time)).toMatchObject({
+  expect(await readLatelyMissed(world.db, world.time)).toMatchObject({
     missed: { seconds: 36, forecast_seconds: 40, share: 0.9 },
     isAlarming: true,
   });

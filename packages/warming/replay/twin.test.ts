@@ -39,13 +39,13 @@ test("the modelled cut, histories and forecast are those that a stage has, with 
   const trace = await readTrace(reader, [from, now], { keepsTexts: true });
   const { log: variants } = replayOf(trace, { ttls, isWhole: true, unkeptMs: 0 }, settings, "seen");
 
-  const { left_out, ...limits } = await leftOutByLimits(trace, settings);
+  const { left_out, rare_variants_share } = await leftOutByLimits(trace, settings);
   const coverage = await coverageOfLog(reader, settings, world.time);
   expect(left_out.filter(({ shapes }) => shapes > 0).length).toBeGreaterThan(1);
   expect(coverage.left_out).toEqual(
     expect.arrayContaining(left_out.map((one) => ({ ...one, demand_share: expect.closeTo(one.demand_share, 6) }))),
   );
-  expect([coverage.runs, coverage.most_shapes_a_project]).toEqual([limits.runs, limits.most_shapes_a_project]);
+  expect(rare_variants_share).toBeCloseTo(coverage.rare_variants_share, 6);
 
   // The same requests and warms go to the model, and to an application that logs what its own cache does.
   const application = await startApplication(world);

@@ -6,7 +6,7 @@ import { FIRST_DAY, quickClaim, SILENT_PROFILE } from "../../../../test/support/
 import { range } from "../../../../test/support/random.ts";
 import { useGivenSelection } from "../../../../test/support/use-given-selection.ts";
 import { usePasses } from "../../../../test/support/use-passes.ts";
-import { describeMisfit } from "../../../assessment/warming/sentences.ts";
+import { cacheMisfit } from "../../../assessment/warming/obstacles.ts";
 import { MINUTE } from "../../../runtime/time.ts";
 import { readSettings } from "../../../settings/store.ts";
 import { checkProfile } from "../../application/profile.ts";
@@ -30,7 +30,10 @@ test("with the clock in the profile, savings is true to 5 points; with a plain T
   const { claim, truth } = await claimBehind("emptied every 6 hours, as the profile says");
   expect([truth.share > 0.78, Math.abs(claim.waiting_saved - truth.share) < 0.05]).toEqual([true, true]);
   const { fit, ttls } = await claimBehind("emptied every 6 hours, and said to last 6 hours");
-  expect(describeMisfit({ fit, cache: cacheTtl(ttls) })).toMatch(/does not fit.*emptied on the clock/);
+  expect(cacheMisfit({ fit, cache: cacheTtl(ttls) })).toMatchObject({
+    finding: expect.stringContaining("does not fit"),
+    notes: [expect.stringContaining("emptied on the clock")],
+  });
   expect(fit.fits).toBe(false);
 });
 
