@@ -1,23 +1,20 @@
 import { Option } from "@commander-js/extra-typings";
-import { counted } from "../../presentation/words.ts";
 import { describeIssues, InputError } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
 import { projectId } from "../../runtime/ids.ts";
 import { parseExactly } from "../../runtime/json.ts";
 import { isDrained } from "../../runtime/queue-admin.ts";
 import { MINUTE } from "../../runtime/time.ts";
-import { configuredEndpoint } from "../../warming/application/request.ts";
 import { cacheTtl } from "../../warming/forecast/ttl/ttls.ts";
-import { ingestLatest } from "../../warming/ingest/ingest.ts";
-import type { RequestTotals } from "../../warming/payoff/totals.ts";
+import { connectIngesting } from "../../warming/ingest/ingest.ts";
 import { describeFailures, readPasses, readRequest, troubleOf } from "../../warming/payoff/totals.ts";
 import { connectSelecting } from "../../warming/select/make-selection.ts";
 import type { Preview } from "../../warming/send/listing.ts";
+import { previewProject, requestProject } from "../../warming/send/manual-request.ts";
 import type { NewPass } from "../../warming/send/passes.ts";
 import { manualPass } from "../../warming/send/passes.ts";
-import { previewRequest } from "../../warming/send/plan-request.ts";
 import type { WarmOptions } from "../../warming/send/requests.ts";
-import { MOST_WARMS, requestWarms, warmOptions } from "../../warming/send/requests.ts";
+import { MOST_WARMS, warmOptions } from "../../warming/send/requests.ts";
 import { connectWarmPlanner, planPass, previewPass } from "../../warming/send/warm-planner.ts";
 import type { Cli } from "../cli.ts";
 import { parseNumber } from "../numbers.ts";
@@ -33,10 +30,10 @@ function showPreview(cli: Cli, preview: Preview): void {
     cost_ms,
     force,
     life_seconds: ttl,
+    // Nothing has been withheld since release 0.9, but the key is documented.
     withheld: false,
   }));
-  // A command tries what is backed off too, so it leaves none out.
-  const json = { warms, over_budget: preview.over_budget, backed_off: 0, cache: cacheTtl(preview.ttls) };
+  const json = { warms, over_budget: preview.over_budget, cache: cacheTtl(preview.ttls) };
   cli.show(json, () => describePreview(preview));
 }
 
@@ -82,23 +79,11 @@ async function warmFleet(cli: Cli, host: Host, planned: NewPass, wait: boolean):
   ]);
 }
 
-function troubleOfRequest(request: RequestTotals): string | undefined {
-  const { stopped, pending, dropped, warmed, already_fresh, failed, project_gone } = request;
-  if (stopped) return `The warms were stopped: ${stopped}.`;
-  if (pending !== 0) return "The request found no sender. `forerunner doctor` checks the warm queue.";
-  if (dropped) return `Time ran out, with ${counted(dropped, "warm")} unsent.`;
-  const allFailed = failed + project_gone > 0 && warmed + already_fresh === 0;
-  return allFailed ? "No warm succeeded. `forerunner status` shows why." : undefined;
-}
-
 async function warmProject(cli: Cli, host: Host, project: string, options: WarmOptions, wait: boolean): Promise<void> {
-  // A mistake here would otherwise show only once the warmer has the request.
-  configuredEndpoint(host.env);
   const planner = connectWarmPlanner(host);
-  await ingestLatest(planner);
-  const id = await requestWarms(planner, project, options);
+  const id = await requestProject(planner, project, options);
   const request = await follow(cli, host, wait, () => readRequest(planner.db, id, host.now()));
-  fail(cli, wait ? troubleOfRequest(request) : undefined);
+  fail(cli, wait ? troubleOf(request) : undefined);
   cli.show({ request }, () => [describeRequest(request)]);
 }
 
@@ -129,16 +114,14 @@ export function addWarm(cli: Cli): void {
     .action(async ({ project, limit, due, force = false, dryRun, wait = false }) => {
       if (limit && !project) throw new InputError("--limit goes with --project.");
       const host = stageHost(cli);
-      const options = warmOptions.parse({ force, limit });
+      if (dryRun) cli.progress("Forecasting");
+      if (project) {
+        const options = warmOptions.parse({ force, limit });
+        if (dryRun) return showPreview(cli, await previewProject(connectIngesting(host), project, options));
+        return warmProject(cli, host, project, options, wait);
+      }
       const pass = manualPass(host.now(), due ? "due" : "whole", force);
-      if (!dryRun) return project ? warmProject(cli, host, project, options, wait) : warmFleet(cli, host, pass, wait);
-
-      cli.progress("Forecasting");
-      const selecting = connectSelecting(host);
-      await ingestLatest(selecting);
-      const preview = project
-        ? previewRequest({ ...selecting, profile: selecting.log.profile }, project, options)
-        : previewPass(selecting, pass, cli.progress);
-      showPreview(cli, await preview);
+      if (dryRun) return showPreview(cli, await previewPass(connectSelecting(host), pass, cli.progress));
+      return warmFleet(cli, host, pass, wait);
     });
 }

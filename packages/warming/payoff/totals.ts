@@ -178,13 +178,18 @@ export function describeFailures({ causes, problem, failed, backed_off, dropped,
   return sentences;
 }
 
-/** For someone who has waited for a pass: why it did not do what they asked, or undefined if it did. */
-export function troubleOf(pass: Pass): string | undefined {
-  const { stopped, dropped, pending } = pass;
-  if (stopped)
-    return `The pass was stopped: ${stopped}.${dropped ? ` That left ${counted(dropped, "warm")} unsent.` : ""}`;
-  if (pending) return `${counted(pending, "warm")} found no sender. \`forerunner doctor\` checks the warm queue.`;
-  return (
-    whyAllFailed(pass) ?? (dropped ? `The pass's time ran out, with ${counted(dropped, "warm")} unsent.` : undefined)
-  );
+/** For someone who has waited for a pass or a request: why it did not do what they asked, or undefined if it did. */
+export function troubleOf(totals: Pass | RequestTotals): string | undefined {
+  const { stopped, dropped, pending, warmed, already_fresh, failed, project_gone } = totals;
+  const unsent = `${counted(dropped, "warm")} unsent`;
+  if (stopped) return `Sending was stopped: ${stopped}.${dropped ? ` That left ${unsent}.` : ""}`;
+  if (pending !== 0)
+    return "Warms are still pending, but nothing is sending them. `forerunner doctor` checks the warm queue.";
+  // Only a pass records its last failure.
+  const allFailed = "problem" in totals && whyAllFailed(totals);
+  if (allFailed) return allFailed;
+  if (dropped) return `Time ran out, with ${unsent}.`;
+  if (failed + project_gone > 0 && warmed + already_fresh === 0)
+    return "No warm succeeded. `forerunner status` shows why.";
+  return undefined;
 }

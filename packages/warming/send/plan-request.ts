@@ -5,11 +5,11 @@ import * as z from "zod";
 import { attemptAll } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
 import { epochSeconds, floorTo, HOUR } from "../../runtime/time.ts";
-import type { Profile } from "../application/profile.ts";
 import { learn } from "../forecast/learn.ts";
 import { PASS_PERIOD } from "../forecast/timing.ts";
 import type { Ttls } from "../forecast/ttl/ttls.ts";
 import { readTtls } from "../forecast/ttl/ttls.ts";
+import type { ConfiguredLog } from "../ingest/configured-log.ts";
 import { lookbackStart } from "../ingest/spans.ts";
 import type { DemandStore } from "../ingest/store.ts";
 import { chooseProject } from "../select/choose.ts";
@@ -36,7 +36,7 @@ const REQUESTS_AT_ONCE = 20;
 export interface RequestPlanner {
   host: Host;
   store: DemandStore;
-  profile: Profile;
+  log: ConfiguredLog;
 }
 
 /** What is the same for every project. */
@@ -47,9 +47,9 @@ interface Basis extends StoredForecast {
   now: Date;
 }
 
-async function readBasis({ host, store, profile }: RequestPlanner): Promise<Basis> {
+async function readBasis({ host, store, log }: RequestPlanner): Promise<Basis> {
   const [settings, now] = [await readWarmingSettings(store.db), host.now()];
-  const ttls = await readTtls(store.db, profile, settings);
+  const ttls = await readTtls(store.db, log.profile, settings);
   const unlearnt = {
     days: settings.DAYS,
     model: learn({ sample: [], hitsSeen: false }, epochSeconds(now), PASS_PERIOD),

@@ -7,7 +7,7 @@ import { useGivenSelection } from "../../../test/support/use-given-selection.ts"
 import { usePasses } from "../../../test/support/use-passes.ts";
 import { outage } from "../../../test/support/world.ts";
 import { HOUR, MINUTE, SECOND } from "../../runtime/time.ts";
-import { readPasses } from "../payoff/totals.ts";
+import { readPasses, troubleOf } from "../payoff/totals.ts";
 
 const { world, application, lastPass, planNext, pass } = await usePasses({ readsClickHouse: false });
 const addShapes = useGivenSelection(world);
@@ -397,6 +397,19 @@ test.each([
   expect(names.filter((name) => name.endsWith("!")).length).toBe(args.includes("--force") ? names.length : 0);
   // Everything is fresh, so only `--due` alone has nothing to send.
   expect(names.length === 0).toBe(args.join() === "--due");
+});
+
+test.each([
+  [{ stopped: "WARM_URL is not set", dropped: 2 }, "stopped: WARM_URL is not set. That left 2 warms unsent"],
+  [{ pending: null }, "nothing is sending them"],
+  [{ warmed: 1, dropped: 1 }, "Time ran out, with 1 warm unsent"],
+  [{ failed: 1 }, "No warm succeeded"],
+  [{ project_gone: 1 }, "No warm succeeded"],
+  [{ failed: 1, already_fresh: 1 }, undefined],
+  [{}, undefined],
+])("`warm --project --wait` judges a request that ends with %j", (totals, trouble) => {
+  const none = { stopped: null, pending: 0, dropped: 0, warmed: 0, already_fresh: 0, failed: 0, project_gone: 0 };
+  expect(troubleOf({ ...none, ...totals })).toEqual(trouble && expect.stringContaining(trouble));
 });
 
 test("with no WARM_URL, a request says why nothing was sent", async () => {

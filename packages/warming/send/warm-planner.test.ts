@@ -161,7 +161,7 @@ test("a pass's totals are what the application saw, also once it is closed, and 
 
 test("a dry run caches the selection that it had to make, and records no pass and sends nothing", async () => {
   await addShapes(1, 1);
-  for (const _ of range(2)) await previewPass(connectSelecting(world.host), "scheduled");
+  for (const _ of range(2)) await previewPass(connectSelecting(world.host), { kind: "scheduled" });
   expect([selectionScans(world), await lastPass(), application.requests]).toEqual([1, undefined, []]);
 });
 

@@ -140,10 +140,11 @@ async function planSelection(
 /** What a pass would warm now. It records no pass and sends no warm, but with no fresh selection it makes and caches one. */
 export async function previewPass(
   selecting: Selecting,
-  pass: NewPass,
+  pass: Pick<NewPass, "kind" | "force">,
   progress?: Wanted["progress"],
 ): Promise<Preview> {
   const { host, db } = selecting;
+  await ingestLatest(selecting);
   const settings = await readWarmingSettings(db);
   const wanted = { settings, asOf: host.now(), remainingMs: () => Infinity, mayLag: true, progress };
   await using selection = await obtainSelection(selecting, wanted);

@@ -126,7 +126,7 @@ test("a pass that is planned while a sender is at work is sent as soon as that o
   await world.drain(["warm"]);
   expect([await lastPass(), world.ago(0) - start]).toMatchObject([{ already_fresh: 2, warmed: 4 }, 60 * SECOND]);
   const [, replaced] = await readPasses(world.db, world.time, { limit: 2 });
-  expect(troubleOf(replaced)).toBe("The pass was stopped: a later pass took its place. That left 4 warms unsent.");
+  expect(troubleOf(replaced)).toBe("Sending was stopped: a later pass took its place. That left 4 warms unsent.");
 });
 
 test("while Postgres is down the warmer's messages neither multiply nor die out, and the pass then goes on", async () => {

@@ -9,8 +9,8 @@ import type { Host } from "../../runtime/host.ts";
 import { takeLease } from "../../runtime/lease.ts";
 import { connectQueue } from "../../runtime/queue.ts";
 import { MINUTE, plus } from "../../runtime/time.ts";
-import { configuredProfile } from "../application/configured.ts";
 import { connectApplication } from "../application/warm.ts";
+import { configuredLog } from "../ingest/configured-log.ts";
 import { connectStore } from "../ingest/store.ts";
 import type { OpenPass } from "./passes.ts";
 import { endPass, lastEnd, readOpenPasses } from "./passes.ts";
@@ -36,7 +36,7 @@ export function connectWarmer(host: Host): Warmer {
     host,
     db: store.db,
     store,
-    profile: configuredProfile(host.env),
+    log: configuredLog(host.env),
     warm: connectQueue(host, "warm"),
     application: host.env.WARM_URL ? connectApplication(host) : undefined,
     mostInFlight: 2 * WARM_CONCURRENCY,

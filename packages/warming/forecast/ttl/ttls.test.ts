@@ -31,7 +31,7 @@ const logOf = (judged) => world.addLog(asRows(simulate(asks, judged).log));
 const ttls = async () => readTtls(world.db, connectQueryLog(world.host.env).profile, await readSettings(world.db));
 const doctor = async () => checkCache(await world.reader(), world.db, await readSettings(world.db), world.time);
 async function plannedTtls() {
-  const { warms } = await previewPass(connectSelecting(world.host), "scheduled");
+  const { warms } = await previewPass(connectSelecting(world.host), { kind: "scheduled" });
   return new Set(warms.map(({ query, ttl }) => `${JSON.parse(query).interval ?? "other"} ${ttl}`));
 }
 
@@ -79,7 +79,7 @@ test("one tenant who forces 30 refreshes leaves 40 others their warms, and a sto
   await world.addLog(mornings, refreshes);
   world.advance(5 * 60_000);
   const due = async () =>
-    (await previewPass(connectSelecting(world.host), "scheduled")).warms.filter(
+    (await previewPass(connectSelecting(world.host), { kind: "scheduled" })).warms.filter(
       ({ project_id }) => project_id !== "impatient",
     );
   expect(await due()).toHaveLength(120);
@@ -192,6 +192,6 @@ test("the TTL that the answers give is also the planner's, for a query that has 
     world.runs("expired", WEB, 2, { at: world.ago(13 * HOUR), ms: 900 }),
   );
   await answer(43_200);
-  const { warms } = await previewPass(connectSelecting(world.host), "scheduled");
+  const { warms } = await previewPass(connectSelecting(world.host), { kind: "scheduled" });
   expect(warms).toMatchObject([{ project_id: "expired", ttl: 43_200 }]);
 });
