@@ -186,8 +186,19 @@ export function concludeAtEnd(attribution: Attribution): Ruling {
   return endFailures(attribution, attribution.unexplained.splice(0), isOwn);
 }
 
-function timesOf({ warm, sentAt, answeredAt }: Attempt): Pick<EndedWarm, "position" | "sent_at" | "ms"> {
-  return { position: warm.position, sent_at: sentAt, ms: answeredAt.getTime() - sentAt.getTime() };
+export function durationOf({ sentAt, answeredAt }: Attempt): number {
+  return answeredAt.getTime() - sentAt.getTime();
+}
+
+/** What a try takes from the budget. A failure takes no more than its estimate, or tenants that hang would use it all up. */
+export function chargedMs(attempt: Attempt): number {
+  const ms = durationOf(attempt);
+  return isFailure(attempt.answer) ? Math.min(ms, attempt.warm.cost_ms) : ms;
+}
+
+function timesOf(attempt: Attempt): Pick<EndedWarm, "position" | "sent_at" | "answered_at" | "ms"> {
+  const { warm, sentAt, answeredAt } = attempt;
+  return { position: warm.position, sent_at: sentAt, answered_at: answeredAt, ms: chargedMs(attempt) };
 }
 
 /** Whether a 404 means that the project is gone depends on its other warms, so totals.ts may count it as `failed` instead. */

@@ -176,6 +176,16 @@ test("warms that take far longer than their estimates stop at the project's tent
   expect(await outcomeOf(asked)).toMatchObject({ warmed: 4, over_budget: 6, pending: 0 });
 });
 
+test("a warm that times out takes only its estimate from the project's tenth", async () => {
+  await world.set({ WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 100 });
+  await storeQueries(world, "a", 1);
+  application.msOf = () => 2 * MINUTE;
+  const first = await ask("a");
+  await send();
+  expect(await outcomeOf(first)).toMatchObject({ failed: 1 });
+  expect((await ask("a")).status).toBe(202);
+});
+
 test("a forced request gets a warm, though the one in flight then uses up the project's tenth", async () => {
   await world.set({ WEB_ANALYTICS_WARMING_BUDGET_SECONDS: 30 });
   await storeQueries(world, "a", 1);

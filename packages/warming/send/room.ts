@@ -12,9 +12,6 @@ import type { PlannedWarm } from "./plan.ts";
 /** Of the requested warms' budget, one project may use this much. */
 const PROJECT_SHARE = 0.1;
 
-/** Of a row of `warms`; null if it has no outcome or was not sent. As in the sender, a failure counts for no more than its estimate. */
-const SPENT_MS = sql`case when outcome in ('warmed', 'already_fresh') then ms when outcome is not null and ms is not null then least(ms, cost_ms) end`;
-
 /** What is neither spent nor queued. Times are in milliseconds. */
 export interface Room {
   ms: number;
@@ -44,7 +41,7 @@ export async function readRoom(
       select
         (select coalesce(sum(spent_ms), 0) from warm_passes where id = ${pass.id})
           + (select coalesce(sum(cost_ms), 0) from warms where pass_id = ${pass.id} and outcome is null) as ms,
-        coalesce(sum(case when outcome is null then cost_ms else ${SPENT_MS} end), 0)::float8 as project_ms,
+        coalesce(sum(case when outcome is null then cost_ms else ms end), 0)::float8 as project_ms,
         coalesce(max(cost_ms) filter (where outcome is null or ms is not null), 0) as largest_ms,
         (select coalesce(sum(${spentOrQueued}), 0)::float8 from warm_passes pass
           where started_at >= ${pass.time} and started_at < ${plus(pass.time, HOUR)}) as requests
@@ -66,7 +63,7 @@ export async function readOverspent(db: Postgres, pass: OpenPass): Promise<Set<s
     z.object({ project_id: z.string() }),
     sql`
       select project_id from warms where pass_id = ${pass.id} group by project_id
-      having bool_or(outcome is null) and sum(${SPENT_MS}) >= ${PROJECT_SHARE * pass.budget_ms}::float8`,
+      having bool_or(outcome is null) and sum(ms) filter (where outcome is not null) >= ${PROJECT_SHARE * pass.budget_ms}::float8`,
   );
   return new Set(rows.map(({ project_id }) => project_id));
 }

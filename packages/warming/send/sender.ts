@@ -12,8 +12,10 @@ import { WARM_TIMEOUT } from "../application/warm.ts";
 import { readWarmingSettings } from "../settings.ts";
 import type { Attribution, Ruling } from "./attribution.ts";
 import {
+  chargedMs,
   concludeAtEnd,
   concludeUnexplained,
+  durationOf,
   failingProjects,
   giveUpWaiting,
   isInDoubt,
@@ -253,14 +255,13 @@ function start(sending: Sending, warm: Warm): void {
   void ask(sending, warm).then((answer) => {
     const answeredAt = host.now();
     for (const warms of [inFlight, slots.inFlight]) warms.delete(warm);
-    const ms = answeredAt.getTime() - sentAt.getTime();
-    // A failure is charged no more than its estimate, or tenants that hang would use up the others' budget.
-    progress.spent_ms += isFailure(answer) ? Math.min(ms, warm.cost_ms) : ms;
-    host.count("WarmSeconds", ms / SECOND);
+    const answersBefore = { sending: answersAtSending, answer: sending.answers++ };
+    const attempt = { warm, answer, sentAt, answeredAt, answersBefore, isProbe };
+    progress.spent_ms += chargedMs(attempt);
+    host.count("WarmSeconds", durationOf(attempt) / SECOND);
     if (isFailure(answer)) noteFailure(sending, warm, answer);
     else noteSuccess(sending, number);
-    const answersBefore = { sending: answersAtSending, answer: sending.answers++ };
-    apply(sending, noteAttempt(attribution, { warm, answer, sentAt, answeredAt, answersBefore, isProbe }));
+    apply(sending, noteAttempt(attribution, attempt));
     for (const wake of slots.wakers) wake();
   });
 }

@@ -147,6 +147,8 @@ export interface EndedWarm {
   is_put_back?: boolean;
   /** These are absent if it ended with no request. */
   sent_at?: Date;
+  answered_at?: Date;
+  /** What it took from the budget. For a success, that is its duration. */
   ms?: number;
   failures?: number;
   /** As the application's answer gave them. */
@@ -185,13 +187,14 @@ export async function saveProgress(
         update warms w set outcome = case when e.is_put_back is not true then e.outcome end,
           query = case when e.is_put_back then w.query end, sent_at = e.sent_at, ms = e.ms, life_seconds = coalesce(e.life_seconds, w.life_seconds)
         from json_to_recordset(${JSON.stringify(ended)})
-          as e(position int, outcome text, is_put_back boolean, sent_at timestamptz, ms int, failures int, expires timestamptz, life_seconds int)
+          as e(position int, outcome text, is_put_back boolean, sent_at timestamptz, answered_at timestamptz, ms int,
+            failures int, expires timestamptz, life_seconds int)
         where w.pass_id = ${pass.id} and w.position = e.position and w.outcome is null
         returning w.project_id, w.variant_id, e.*
       )
       insert into warm_variants as v (project_id, variant_id, outcome, planned_at, tried_at, failures, fresh_until, life_seconds, ms, requested)
       select distinct on (project_id, variant_id) project_id, variant_id, case when outcome = 'project_gone' then 'failed' else outcome end,
-        ${pass.started_at}, sent_at + ms * interval '1 millisecond', failures, expires, life_seconds,
+        ${pass.started_at}, answered_at, failures, expires, life_seconds,
         case when outcome = 'warmed' then ms end, ${pass.requested}
       from stored where sent_at is not null order by project_id, variant_id, sent_at desc
       on conflict (project_id, variant_id) do update set outcome = excluded.outcome, planned_at = excluded.planned_at,
