@@ -25,13 +25,10 @@ import { requestedPass } from "./passes.ts";
 import { planWarms } from "./plan.ts";
 import { withAllKnown } from "./plan-inputs.ts";
 import type { UnplannedRequest, WarmOptions } from "./requests.ts";
-import { checkProject, checkRoom, markRequestPlanned, readUnplanned } from "./requests.ts";
+import { checkProject, checkRoom, markRequestPlanned } from "./requests.ts";
 import { fitInto, readRoom } from "./room.ts";
 import type { Warm } from "./warms.ts";
 import { storeWarms, TURNS } from "./warms.ts";
-
-/** After so many, the sender starts their warms before it plans more. */
-const REQUESTS_AT_ONCE = 20;
 
 export interface RequestPlanner {
   host: Host;
@@ -114,19 +111,13 @@ async function planRequest(basis: Basis, pass: OpenPass, request: UnplannedReque
   await markRequestPlanned(store.db, pass.id, request, ttls.logs_hits);
 }
 
-/**
- * Plans some of the pass's requests, and gives whether it had any. Only its sender may call this, since only that knows
- * which warms are under way: `release` hears which projects have asked, gives those warms, and lets go of all others.
- */
+/** Only the pass's sender may call this, since only it knows which warms are under way. */
 export async function planRequests(
   planner: RequestPlanner,
   pass: OpenPass,
-  release: (projects: string[]) => Warm[],
-): Promise<boolean> {
-  const requests = await readUnplanned(planner.store.db, pass.id, REQUESTS_AT_ONCE);
-  if (!requests.length) return false;
-  const underWay = release(requests.map(({ project_id }) => project_id));
+  requests: UnplannedRequest[],
+  underWay: Warm[],
+): Promise<void> {
   const basis = await readBasis(planner);
   await attemptAll(...requests.map((request) => () => planRequest(basis, pass, request, underWay)));
-  return true;
 }

@@ -7,7 +7,7 @@ import type { Warm } from "./warms.ts";
 
 const IN_FLIGHT_A_PROJECT = 2;
 /** Requested warms may exceed the limit on requests in flight by this many, so that slow warms of a pass cannot keep them waiting. */
-export const SLOTS_FOR_REQUESTED = 4;
+const SLOTS_FOR_REQUESTED = 4;
 
 export interface Slots {
   inFlight: Set<Warm>;
@@ -19,6 +19,18 @@ export interface Slots {
 
 export function emptySlots(): Slots {
   return { inFlight: new Set(), made: new Map(), wakers: [] };
+}
+
+export function hasFreeSlot({ inFlight }: Slots, { requested }: OpenPass, mostInFlight: number): boolean {
+  return inFlight.size < mostInFlight + (requested ? SLOTS_FOR_REQUESTED : 0);
+}
+
+/** Has `wake` called whenever a slot comes free, first for requested warms. Gives a function that stops that. */
+export function watchSlots(slots: Slots, { requested }: OpenPass, wake: () => void): () => void {
+  slots.wakers = requested ? [wake, ...slots.wakers] : [...slots.wakers, wake];
+  return () => {
+    slots.wakers = slots.wakers.filter((other) => other !== wake);
+  };
 }
 
 /** MAX_REQUESTS covers an hour's requested warms and its other pass together. These are the other's HTTP requests so far. */

@@ -14,15 +14,13 @@ import { configuredLog } from "../ingest/configured-log.ts";
 import { connectStore } from "../ingest/store.ts";
 import type { OpenPass } from "./passes.ts";
 import { endPass, lastEnd, readOpenPasses } from "./passes.ts";
-import type { RequestPlanner } from "./plan-request.ts";
-import { planRequests } from "./plan-request.ts";
-import type { Sender, Shift } from "./sender.ts";
 import { sendPass, TIME_FOR_A_WARM } from "./sender.ts";
+import type { Sender } from "./sending.ts";
 import { emptySlots } from "./slots.ts";
 import type { WakeUp, Waking } from "./wake-ups.ts";
 import { post, STANDBY_EVERY, standby } from "./wake-ups.ts";
 
-export interface Warmer extends Omit<Sender, "application">, Waking, RequestPlanner {
+export interface Warmer extends Omit<Sender, "application">, Waking {
   /** Undefined if WARM_URL is not set. */
   application: Sender["application"] | undefined;
 }
@@ -130,8 +128,7 @@ async function takeShift(warmer: Warmer & Sender, cover: Cover, { remainingMs }:
     const wereRunning = new Set(running.keys());
     for (const pass of await readOpenPasses(db, host.now())) {
       if (wereRunning.has(pass.id) || running.has(pass.id) || isPaused(pass, host.now())) continue;
-      const addWarms: Shift["addWarms"] = pass.requested ? (release) => planRequests(warmer, pass, release) : undefined;
-      const sending = sendPass(warmer, { pass, slots, remainingMs, keepAlive, addWarms });
+      const sending = sendPass(warmer, { pass, slots, remainingMs, keepAlive });
       running.set(
         pass.id,
         sending.catch((error) => failures.push(error)).finally(() => running.delete(pass.id)),
