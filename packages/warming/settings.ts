@@ -11,7 +11,7 @@ import {
   readStoredSettings,
 } from "../runtime/settings.ts";
 
-export const MAX_LOOKBACK_DAYS = 90;
+const MAX_LOOKBACK_DAYS = 90;
 /** No result is believed to last longer than this, whoever says so. */
 export const MAX_TTL_SECONDS = 604_800;
 export const MIN_TTL_SECONDS = 60;

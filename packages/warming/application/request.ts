@@ -32,7 +32,7 @@ export interface WarmRequest {
   force: boolean;
 }
 
-export interface Endpoint {
+interface Endpoint {
   /** With its placeholders. */
   url: string;
   warm: WarmProfile;

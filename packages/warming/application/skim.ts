@@ -40,7 +40,7 @@ interface Skimming {
   rest: string;
 }
 
-export interface Skimmer {
+interface Skimmer {
   write(piece: string): void;
   /** The document, without what lies on none of the paths. Undefined if the text is not JSON. */
   end(): unknown;

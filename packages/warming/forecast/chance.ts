@@ -57,7 +57,7 @@ export function fleetFeatures({ fleet, since }: Model, moment: Moment): Float64A
   return features;
 }
 
-export type ChanceOf = (history: VariantHistory) => number;
+type ChanceOf = (history: VariantHistory) => number;
 
 /** For a pass planned at `now`: takes a project's request times, and gives its variants' chances. */
 export function forecastAt(model: Model, now: number): (asked: number[]) => ChanceOf {

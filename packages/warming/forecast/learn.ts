@@ -12,7 +12,7 @@ import type { SampledProject } from "./sample.ts";
 import { withFairWeights } from "./sample.ts";
 import { PASS_PERIOD, passAfter } from "./timing.ts";
 
-export interface Lessons {
+interface Lessons {
   sample: SampledProject[];
   hitsSeen: boolean;
 }

@@ -12,7 +12,7 @@ const MOST_PROJECTS_WEIGHT = 3;
 type Times = Pick<VariantHistory, "asked" | "warmed">;
 
 /** `draw` is a number in [0, 1) that is fixed for the variant, and spread evenly. */
-export type DrawnVariant = Times & { draw: number };
+type DrawnVariant = Times & { draw: number };
 
 export interface SampledProject {
   asked: number[];

@@ -46,7 +46,7 @@ export const textRow = z.object({
 });
 export type TextRow = z.infer<typeof textRow>;
 
-export interface DemandStatement {
+interface DemandStatement {
   /** It stands in a comment in the statement, so that operators and tests can tell our reads apart. */
   name: string;
   /** It gives the columns of `byText`, and may add one more, which must be an array. */
@@ -79,7 +79,7 @@ export async function* streamTexts<Row extends TextRow>(
   if (!isAtEnd) throw new ServiceError("ClickHouse", "the answer was cut short");
 }
 
-export function entriesOf({ queries }: TextRow): Entry[] {
+function entriesOf({ queries }: TextRow): Entry[] {
   return queries.flatMap(([, , , entries]) => entries);
 }
 

@@ -23,7 +23,7 @@ export async function noteChange(db: Postgres, project: string, now: Date): Prom
 }
 
 /** Gives a project's changes, those of the whole fleet included, in rising epoch seconds. */
-export type ChangesOf = (project: string) => number[];
+type ChangesOf = (project: string) => number[];
 
 const changed = z.object({ project_id: z.string(), times: z.array(z.number()) });
 

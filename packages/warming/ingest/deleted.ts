@@ -13,7 +13,7 @@ export function noteDeletion(db: Postgres, project: string, now: Date): Promise<
 }
 
 const deletion = z.object({ project_id: z.string(), deleted_at: z.date() });
-export type Deletion = z.infer<typeof deletion>;
+type Deletion = z.infer<typeof deletion>;
 
 export async function deletedProjects(db: Postgres): Promise<string[]> {
   const rows = await db.rows(deletion, sql`select * from deleted_projects`);

@@ -23,7 +23,7 @@ export interface Limits {
 /** Some 17,000 texts of 1 KB, and each day 600 queries that are asked for in every quarter of a ten-hour day. */
 export const PROJECT_LIMITS: Limits = { texts: 20_000_000, day: 500_000 };
 /** For all projects and scopes. That is over ten times what 24,000 projects with 400,000 queries take. */
-export const STORE_BYTES = 20_000_000_000;
+const STORE_BYTES = 20_000_000_000;
 /** About what Postgres adds to a text, in its row and its indexes. */
 export const TEXT_OVERHEAD = 200;
 
@@ -98,7 +98,7 @@ export function withinLimits(
 
 const SHOWN_PROJECTS = 10;
 
-export interface Binding {
+interface Binding {
   is_full: boolean;
   /** The projects that lost a text or a count to a limit, today or yesterday. */
   trimmed_projects: string[];

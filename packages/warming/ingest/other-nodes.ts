@@ -9,7 +9,7 @@ import { wholeNumber } from "../../runtime/json.ts";
 import { NO_CLUSTER } from "./configured-log.ts";
 
 const cluster = z.object({ name: z.string(), nodes: wholeNumber, has_this_node: z.boolean() });
-export type Cluster = z.infer<typeof cluster>;
+type Cluster = z.infer<typeof cluster>;
 
 /**
  * The largest first. On ClickHouse Cloud that is `default`, or `all_groups.default` if other services share the

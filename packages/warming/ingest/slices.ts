@@ -64,7 +64,7 @@ export function forgetSlicesAfter({ db, scope }: DemandStore, time: number): Pro
 }
 
 /** What the store has of the time from some slice up to now. Times are epoch seconds. */
-export interface Extent {
+interface Extent {
   /** It lacks no row from before this time. */
   completeUntil: number;
   /** It has nothing from after this time. */

@@ -6,7 +6,7 @@ import { isWithin, keysOf, meetsAll, valueAt } from "../application/paths.ts";
 import type { Profile } from "../application/profile.ts";
 import { parsable, withBigIntegers } from "./unparsable.ts";
 
-export interface TagSql {
+interface TagSql {
   /**
    * Follows the FROM clause, and names the parsable form of `log_comment` `_comment`. ClickHouse would plan a plain alias
    * again for each of its uses, which doubles the time of a small read.

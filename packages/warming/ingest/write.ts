@@ -135,7 +135,7 @@ async function writeDays({ db, scope }: DemandStore, days: NewDay[]): Promise<st
 }
 
 /** Changes what was read of a project, in view of what is stored of the same days. */
-export type Adjust = (read: QueryDay[], stored: QueryDay[]) => QueryDay[];
+type Adjust = (read: QueryDay[], stored: QueryDay[]) => QueryDay[];
 
 /** Each project may be there once. Gives those that must be merged again. */
 async function mergeOnce(

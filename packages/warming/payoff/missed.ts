@@ -65,7 +65,7 @@ export interface Missed {
 }
 
 /** `missed` is as `status --json` gives it. */
-export interface JudgedMisses {
+interface JudgedMisses {
   missed: Missed;
   isAlarming: boolean;
 }

@@ -41,7 +41,7 @@ export const passPayoff = z.object({
     .object({ project_days: z.number(), spared_seconds: z.number(), low_seconds: z.number(), high_seconds: z.number() })
     .optional(),
 });
-export type PassPayoff = z.infer<typeof passPayoff>;
+type PassPayoff = z.infer<typeof passPayoff>;
 
 const pastPass = z.object({ id: z.string(), started_at: z.date(), hits_seen: z.boolean(), by_forecast: z.boolean() });
 type PastPass = z.infer<typeof pastPass>;

@@ -18,7 +18,7 @@ export interface Demanded extends Priority {
   lastAsked: number;
 }
 
-export interface PlacedShape<Variant> extends Priority {
+interface PlacedShape<Variant> extends Priority {
   shape_id: string;
   /** Among its project's, from 1. */
   place: number;

@@ -31,7 +31,7 @@ const REFUSALS: Partial<Record<Failure["kind"], string>> = {
   not_found: "every project that was tried got a 404, so WARM_URL is probably wrong",
 };
 
-export interface Attempt<Some extends Answer = Answer> {
+interface Attempt<Some extends Answer = Answer> {
   warm: Warm;
   answer: Some;
   sentAt: Date;

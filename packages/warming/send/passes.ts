@@ -76,7 +76,7 @@ export async function startPass(db: Postgres, pass: NewPass, settings: WarmingSe
 }
 
 /** How the payoff will be measured. */
-export interface PayoffBy {
+interface PayoffBy {
   hitsSeen: boolean;
   /** The pass's warms were chosen by their chances. */
   byForecast: boolean;

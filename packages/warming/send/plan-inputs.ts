@@ -18,7 +18,7 @@ import type { SelectedProject } from "../select/shape.ts";
 import type { KnownProject } from "./plan.ts";
 import { readLastWarms } from "./variants.ts";
 
-export interface Sources {
+interface Sources {
   store: DemandStore;
   ttls: Ttls;
   /** The projects' histories go up to here. */

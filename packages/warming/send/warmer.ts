@@ -20,7 +20,7 @@ import { emptySlots } from "./slots.ts";
 import type { WakeUp, Waking } from "./wake-ups.ts";
 import { post, STANDBY_EVERY, standby } from "./wake-ups.ts";
 
-export interface Warmer extends Omit<Sender, "application">, Waking {
+interface Warmer extends Omit<Sender, "application">, Waking {
   /** Undefined if WARM_URL is not set. */
   application: Sender["application"] | undefined;
 }

@@ -73,7 +73,7 @@ const waitingWarm = z.object({
 export type Warm = z.infer<typeof waitingWarm>;
 
 /** Warms that a read is to pass over. */
-export interface PassedOver {
+interface PassedOver {
   projects: string[];
   positions: number[];
 }

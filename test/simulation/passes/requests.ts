@@ -6,7 +6,7 @@ import type { World } from "../../support/world.ts";
 import { COSTLY, HEALTHY, QUERIES, TROUBLED } from "./fleet.ts";
 import { type Evidence, hasSpentItsTenth } from "./promises.ts";
 
-export interface Accepted {
+interface Accepted {
   id: string;
   project: string;
   force: boolean;

@@ -26,7 +26,7 @@ export const DOUBTS = ["few_requests", "no_reloads", "no_clear_edge"] as const;
 export type Doubt = (typeof DOUBTS)[number];
 
 /** `shows` is a TTL in seconds. */
-export type Sighting = { shows: number; doubt: null } | { shows: null; doubt: Doubt };
+type Sighting = { shows: number; doubt: null } | { shows: null; doubt: Doubt };
 
 /** Gives the weight of the gaps that are shorter than so many seconds. */
 type Under = (seconds: number) => number;

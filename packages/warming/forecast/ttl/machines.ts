@@ -33,7 +33,7 @@ export function areRegular(gaps: number[]): boolean {
 }
 
 /** A poller or someone else's warmer is at work `around_the_clock`. A daily report or an office's screen comes `by_the_clock`. */
-export type Machine = "around_the_clock" | "by_the_clock";
+type Machine = "around_the_clock" | "by_the_clock";
 
 /** Takes the times of a variant's requests, in order. Undefined for one that people ask for. */
 export function machineOf(times: number[]): Machine | undefined {
