@@ -18,28 +18,38 @@ import { describeFunnel } from "../selection.ts";
 import { stageHost } from "../stage.ts";
 
 const TIERS = ["allowlisted", "set up and engaged", "set up", "a member logged in", "not set up, no recent login"];
-const GATES: Record<string, string> = {
-  switched_off: "scans are switched off",
-  not_approved: "its owner has not approved scans (ai_approved)",
-  blocklisted: "it is on team_blocklist",
-  over_budget: "today's scans have cost daily_budget_usd",
-  never_ingested: "it has never sent an event (ingested_event)",
-  tier_not_open: "its tier is above eligibility_tier",
-  unseen: "nobody has seen its suggestions for unseen_after_days; one view puts it back in line",
-};
 
-const COMPARED: Record<string, string> = {
-  no_change: "its events have not changed since its last scan, so that batch is still served",
-  batch_too_old: "its events have not changed, but its batch was unchanged_refresh_days old",
-  unchanged_audit: "its events have not changed, but it is in audit_share",
-  too_many_events: "it has too many events to compare with its last scan",
-};
+function describeGate(gate: string, settings: Settings): string | undefined {
+  const gates: Record<string, string> = {
+    switched_off: "scans are off; `forerunner settings set enabled=true` switches them on",
+    not_approved: "its owner has not approved scans (ai_approved is false)",
+    blocklisted: "it is on team_blocklist",
+    over_budget: `today's scans have reached the daily_budget_usd of ${dollars(settings.daily_budget_usd)}`,
+    never_ingested: "it has never sent an event (ingested_event is false)",
+    tier_not_open: `only tiers up to ${settings.eligibility_tier} are scanned (eligibility_tier)`,
+    unseen: `nobody has seen its suggestions for ${counted(settings.unseen_after_days, "day")} (unseen_after_days); scans resume after one view`,
+  };
+  return gates[gate];
+}
 
-function describeNext({ gate, waiting, next_due_at: due, scan_failures, check_failures }: Standing, now: Date): string {
+function describeComparison(reason: string, settings: Settings): string | undefined {
+  const reasons: Record<string, string> = {
+    no_change: "its events have not changed since its last scan, so those suggestions are still served",
+    batch_too_old: `its events have not changed, but its suggestions were at least ${counted(settings.unchanged_refresh_days, "day")} old (unchanged_refresh_days)`,
+    unchanged_audit: `its events have not changed, but ${percent(settings.audit_share)} of such projects are scanned as an audit (audit_share)`,
+    too_many_events: "it has too many events to compare with its last scan",
+  };
+  return reasons[reason];
+}
+
+function describeNext(standing: Standing, settings: Settings, now: Date): string {
+  const { gate, waiting, next_due_at: due, scan_failures, check_failures } = standing;
   if (waiting && waiting !== "reserve") return `under way (${waiting})`;
-  if (gate) return `not planned: ${GATES[gate]}`;
-  if (!due || due <= now)
-    return `due now; ${waiting ? "it is next in line, if the last tick skips a project" : "each tick takes only max_children_per_tick projects, the longest overdue first"}`;
+  if (gate) return `not planned: ${describeGate(gate, settings)}`;
+  if (!due || due <= now) {
+    if (waiting) return "due now; it is next in line, if the last tick skips a project";
+    return `due now; each tick takes at most ${counted(settings.max_children_per_tick, "project")} (max_children_per_tick), the longest overdue first`;
+  }
   const failures = check_failures
     ? counted(check_failures, "failed check")
     : scan_failures && counted(scan_failures, "failed scan");
@@ -54,9 +64,10 @@ function describeCheck(check: NonNullable<Standing["last_check"]>): string {
   return `${when(check.at)}: ${check.decision} (${check.reason})${numbers}`;
 }
 
-function describeStanding(standing: Standing, now: Date): Block[] {
+function describeStanding(standing: Standing, settings: Settings, now: Date): Block[] {
   const { runs, last_check, last_requested_at, last_seen_at } = standing;
-  const compared = last_check?.changes?.map(describeChange).join("; ") || COMPARED[last_check?.reason ?? ""];
+  const compared =
+    last_check?.changes?.map(describeChange).join("; ") || describeComparison(last_check?.reason ?? "", settings);
   const dropped = runs.flatMap((run) =>
     run.dropped.map((item) => `The scan of ${when(run.finished_at)} dropped ${describeDropped(item)}`),
   );
@@ -71,7 +82,7 @@ function describeStanding(standing: Standing, now: Date): Block[] {
         ["last check", last_check ? describeCheck(last_check) : "none"],
         ...(compared ? [["since last scan", compared]] : []),
         ["last seen", last_seen_at ? when(last_seen_at) : "never"],
-        ["next", describeNext(standing, now)],
+        ["next", describeNext(standing, settings, now)],
       ],
     ),
     runs.length > 0 &&
@@ -90,14 +101,17 @@ function describeStanding(standing: Standing, now: Date): Block[] {
   ];
 }
 
-const REASONS: Record<ExplainedVariant["reason"], string> = {
-  due: "due",
-  unlikely: "under MIN_CHANCE",
-  still_fresh: "still fresh",
-  too_fast: "under MIN_WAIT_MS",
-  not_top: "not its shape's most requested variant",
-  backed_off: "backed off",
-};
+function describeReason({ reason }: ExplainedVariant, settings: Settings): string {
+  const reasons: Record<ExplainedVariant["reason"], string> = {
+    due: "due",
+    unlikely: `under MIN_CHANCE (${percent(settings.MIN_CHANCE)})`,
+    still_fresh: "still fresh",
+    too_fast: `under MIN_WAIT_MS (${duration(settings.MIN_WAIT_MS)})`,
+    not_top: "not its shape's most requested variant",
+    backed_off: "backed off",
+  };
+  return reasons[reason];
+}
 
 function describeLastWarm({ outcome, failures, requested }: ExplainedVariant): string | null {
   return outcome && `${outcome}${failures > 1 ? `, ${failures} times` : ""}${requested ? " (on request)" : ""}`;
@@ -105,7 +119,8 @@ function describeLastWarm({ outcome, failures, requested }: ExplainedVariant): s
 
 function describeWarming(explained: WarmingExplained, settings: Settings): Block[] {
   const { cut, shapes, cache_error, reason, funnel, data_changed_at } = explained;
-  if (!cut) return [`Warming: ${reason ?? `${cache_error ?? "no selection is cached"}.`}`];
+  if (!cut)
+    return [`Warming: ${reason ?? `${cache_error ?? "no selection is cached. `forerunner selection` makes one"}.`}`];
   const { MAX_SHAPES: max, MIN_QUERY_COUNT: minimum } = settings;
   const needs =
     cut.shapes >= max
@@ -119,8 +134,8 @@ function describeWarming(explained: WarmingExplained, settings: Settings): Block
     percent(variant.chance),
     duration(variant.cost_ms),
     ttlInWords(variant.life_seconds),
-    REASONS[variant.reason],
-    variant.next_due_at ? when(variant.next_due_at) : "not this week",
+    describeReason(variant, settings),
+    variant.next_due_at ? when(variant.next_due_at) : "not within a week",
     describeLastWarm(variant),
     queries[index],
   ]);
@@ -129,7 +144,7 @@ function describeWarming(explained: WarmingExplained, settings: Settings): Block
     rows.length > 0 &&
       table(["rank", "demand", "chance", "cost", "TTL", "next pass", "next likely due", "last warm", "query"], rows),
     data_changed_at !== null &&
-      `The application last said that its data had changed at ${when(data_changed_at)}. Results from before then are recomputed by force.`,
+      `At ${when(data_changed_at)}, the application said that this project's data had changed. Results from before then are recomputed by force.`,
     variants.some((variant) => variant.reason === "backed_off") &&
       "The schedule leaves out a query that keeps failing, for up to a day. `forerunner warm` tries it again at once.",
     ...(funnel ? describeFunnel(funnel) : [reason ?? undefined]),
@@ -151,8 +166,10 @@ export function addExplain(cli: Cli): void {
       const shapes = warming.shapes.map((shape) => ({ ...parsed(shape), variants: shape.variants.map(parsed) }));
       cli.show({ id, status: null, last_requested_at: null, ...standing, warming: { ...warming, shapes } }, () => [
         !standing && `"${id}" is not a registered project, so it is never scanned.`,
-        standing && standing.id !== id && `"${id}" is a child; scans go by its root.`,
-        ...(standing ? describeStanding(standing, host.now()) : []),
+        standing &&
+          standing.id !== id &&
+          `"${id}" is a child project, so its root, "${standing.id}", is scanned for it.`,
+        ...(standing ? describeStanding(standing, settings, host.now()) : []),
         ...describeWarming(warming, settings),
       ]);
     });

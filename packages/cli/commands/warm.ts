@@ -102,15 +102,15 @@ export function addWarm(cli: Cli): void {
     .command("warm")
     .description("warm the whole selection now, within the budget, or one project's likeliest queries")
     .addOption(
-      new Option("--due", "warm only what is due, as the schedule would, but also what is backed off").conflicts(
+      new Option("--due", "warm only what the hourly pass would, and retry queries that keep failing").conflicts(
         "project",
       ),
     )
-    .option("--project <ID>", "warm this project, beside any pass that is running", parseProject)
-    .option("--limit <N>", "with --project, how many of its queries (default 20)", parseLimit)
-    .option("--force", "the data has changed: recompute by force, and take every earlier result to be out of date")
+    .option("--project <ID>", "warm only this project, without interrupting a running pass", parseProject)
+    .option("--limit <N>", "with --project, how many of its queries to warm (default 20)", parseLimit)
+    .option("--force", "use after the data has changed: treat every cached result as out of date, and recompute")
     .option("--dry-run", "list what this command would send; sends nothing, but may make a new selection")
-    .option("--wait", "print its outcomes once it has finished")
+    .option("--wait", "wait for the warms to finish, and print their outcomes")
     .action(async ({ project, limit, due, force = false, dryRun, wait = false }) => {
       if (limit && !project) throw new InputError("--limit goes with --project.");
       const host = stageHost(cli);

@@ -67,7 +67,7 @@ function stepsOf(reader: Reader, project: string | undefined): Step[] {
   const ownProfile = postHogPrefix(reader.profile) === undefined;
   const fix = (key: string): string =>
     ownProfile
-      ? `Set tag.${key} in the profile to one of the fields that they do hold.`
+      ? `Set tag.${key} in the profile to one of the fields that the comments do hold.`
       : `That is PostHog's tag. For another application, write a profile with your own tag.${key}, and give it with --application FILE or APPLICATION.`;
   const steps: (Step | false)[] = [
     SELECTS,
@@ -89,7 +89,7 @@ function stepsOf(reader: Reader, project: string | undefined): Step[] {
     {
       step: `with a query in "${tag.query}"`,
       test: passes("query"),
-      advice: `No such comment has a query of up to 256 KiB in "${tag.query}". It must be all that is needed to ask again. ${fix("query")} ${SEE_DOCS} ${OR_UNTAGGED}`,
+      advice: `No such comment has a query of up to 256 KiB in "${tag.query}". The query must hold all that is needed to request it again. ${fix("query")} ${SEE_DOCS} ${OR_UNTAGGED}`,
     },
     Object.keys(tag.only).length > 0 && {
       step: "that meet tag.only",
@@ -109,7 +109,7 @@ function stepsOf(reader: Reader, project: string | undefined): Step[] {
     {
       step: "not blocklisted or deleted",
       test: passes("barred"),
-      advice: "Every request is of a project that was deleted or is on WEB_ANALYTICS_WARMING_BLOCKLIST.",
+      advice: "Every request is from a project that was deleted or is on warming's BLOCKLIST.",
     },
   ];
   return steps.filter((step) => step !== false);
@@ -148,7 +148,7 @@ export async function traceFunnel(
   const window = { step: `in the last ${counted(days, "day")}`, advice: adviseOnTimes(log, now) };
   const left = [window, ...steps].map((step, index) => ({ ...step, rows: passed[index] ?? 0 }));
   const minimum = settings.MIN_QUERY_COUNT;
-  const tooRare = `No shape was asked for ${counted(minimum, "time")}. Lower WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT, or add the keys that vary to the profile's shape_ignores, and those with dates to its dates.`;
+  const tooRare = `No shape was asked for ${counted(minimum, "time")}. Lower MIN_QUERY_COUNT, or list the keys that vary in the profile's shape_ignores, and the keys that hold dates in its dates.`;
   const blocking = left.find(({ rows }) => !rows);
   const unrounded = blocking
     ? undefined
@@ -168,7 +168,7 @@ export async function traceFunnel(
 
 function adviseOnTimes({ total, last, future }: z.infer<typeof extent>, now: Date): string {
   if (!total)
-    return "The query log is empty. If the application is sending queries, check QUERY_LOG_TABLE and ClickHouse's setting log_queries. An export goes in with --query-log.";
+    return "The query log is empty. If the application is sending queries, check QUERY_LOG_TABLE and ClickHouse's setting log_queries. To read an export, pass it with --query-log.";
   const latest = new Date(last * SECOND);
   const asOfThen = `--now ${latest.toISOString()}`;
   if (!future)

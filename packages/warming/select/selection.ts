@@ -26,7 +26,8 @@ export interface Selection extends AsyncDisposable {
 export function isFresh({ host, log }: Selecting, manifest: Manifest, settings: WarmingSettings): boolean {
   // Lambda's clock may be a little behind the schedule's, but a selection from the far future is nonsense.
   const age = host.now().getTime() - Date.parse(manifest.selected_at);
-  // At MIN_CHANCE 0, say, every selected shape is warmed each hour, which those that are only remembered must not be.
+  // This selection counted more days than DAYS, and the settings no longer call for that. At MIN_CHANCE 0, say, its
+  // long-unused shapes would be warmed every hour.
   if (manifest.memory && memoryDays(settings, false) === settings.DAYS) return false;
   return (
     manifest.fingerprint === fingerprint(log, settings) && age > -HOUR && host.now() < new Date(manifest.expires_at)
@@ -68,7 +69,7 @@ async function findOrMake(selecting: Selecting, wanted: Wanted): Promise<Spooled
     if (lease) return (await fresh()) ?? (await makeSelection(selecting, wanted));
 
     if (!waits)
-      host.log("warn", "another read of the query log is running; if it has died, its turn ends within 20 seconds");
+      host.log("warn", "another read of the query log is running; if it has died, its lock expires within 20 seconds");
     const old = wanted.mayLag && (await download(cache, "expired", (found) => found.scope === log.scope));
     if (old) return old;
     if (wanted.remainingMs() <= 2 * MINUTE)

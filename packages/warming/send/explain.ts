@@ -32,12 +32,13 @@ import { lastPassAt } from "./variants.ts";
 
 /** A user is waiting, and a project that is not selected is not worth a long read. */
 const READ_SECONDS = 30;
+/** A week of hourly passes. */
 const PASSES_AHEAD = 168;
 
 export interface ExplainedVariant {
   query: string;
   demand: number;
-  /** How long its result lasts. */
+  /** Its TTL. */
   life_seconds: number;
   /** These four are for the next scheduled pass. */
   chance: number;
@@ -53,7 +54,7 @@ export interface ExplainedVariant {
 }
 
 export interface WarmingExplained {
-  /** Null when no selection could be read. */
+  /** The selection's size, and the demand of its last shape. Null when no selection could be read. */
   cut: { shapes: number; lowest_demand: number | null } | null;
   cache_error: string | null;
   last_pass_at: Date | null;
@@ -85,8 +86,7 @@ export async function explainWarming(
     shapes: [],
   };
   if ((await deletedProjects(db)).includes(id)) return { ...none, reason: "It was deleted." };
-  if (settings.BLOCKLIST.includes(id))
-    return { ...none, has_requests: true, reason: "It is on WEB_ANALYTICS_WARMING_BLOCKLIST." };
+  if (settings.BLOCKLIST.includes(id)) return { ...none, has_requests: true, reason: "It is on warming's BLOCKLIST." };
 
   let cached: { manifest: Manifest; project: SelectedProject };
   try {
@@ -191,8 +191,8 @@ async function whyNotSelected(
   }
   const has = `It has ${counted(total, "request")} in the last ${counted(days, "day")}, and its top shape has ${best.toLocaleString("en-US")}`;
   let reason = `${has}, which it has reached since the selection was made. The next selection, from ${when(manifest.expires_at)}, will have it.`;
-  if (best < min_demand) reason = `${has}, under the minimum of ${min_demand} (WEB_ANALYTICS_WARMING_MIN_QUERY_COUNT).`;
+  if (best < min_demand) reason = `${has}, under the minimum of ${min_demand} (MIN_QUERY_COUNT).`;
   else if (manifest.shapes >= max_shapes)
-    reason = `${has}. The selection is full: it keeps the ${counted(max_shapes, "shape")} in most demand, and has none of this project's. To keep more, raise WEB_ANALYTICS_WARMING_MAX_SHAPES.`;
+    reason = `${has}. The selection is full: it keeps the ${counted(max_shapes, "shape")} in most demand, and has none of this project's. To keep more, raise MAX_SHAPES.`;
   return { reason, has_requests: true };
 }

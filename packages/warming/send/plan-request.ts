@@ -77,7 +77,7 @@ export async function previewRequest(planner: RequestPlanner, project: string, o
   const { store, settings, now, ttls } = basis;
   await checkProject(store.db, project, settings);
   const room = await readRoom(store.db, requestedPass(now), project, settings);
-  checkRoom(room, now);
+  checkRoom(room, settings, now);
   const warms = fitInto(room, await planProject(basis, project, options));
   return previewOf(warms, warms, ttls);
 }

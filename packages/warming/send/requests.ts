@@ -29,12 +29,12 @@ export async function checkProject(db: Postgres, project: string, settings: Warm
   const deleted = await db.rows(z.unknown(), sql`select from deleted_projects where project_id = ${project}`);
   if (deleted.length) throw wasDeleted(project);
   if (settings.BLOCKLIST.includes(project))
-    throw new InputError(`Project "${project}" is on WEB_ANALYTICS_WARMING_BLOCKLIST.`, 403);
+    throw new InputError(`Project "${project}" is on warming's BLOCKLIST.`, 403);
 }
 
 /** Throws if a limit of this hour is reached. `remark` follows the reason. */
-export function checkRoom(room: Room, now: Date, remark = ""): void {
-  const refusal = whyNoRoom(room);
+export function checkRoom(room: Room, settings: WarmingSettings, now: Date, remark = ""): void {
+  const refusal = whyNoRoom(room, settings);
   if (!refusal) return;
   const seconds = Math.ceil((plus(floorTo(now, HOUR), HOUR).getTime() - now.getTime()) / SECOND);
   throw new LimitError(refusal + remark, seconds);
@@ -55,7 +55,7 @@ async function storeRequest(
   const pass = requestedPass(now);
   const [stored] = await db.inTurn(
     z.object({ id: z.string() }),
-    // A pass that was stopped, as by a token that is since fixed, goes on when it is asked again.
+    // A new request reopens a pass that was stopped, since the cause, such as a wrong token, may have been fixed.
     sql`
       insert into warm_passes (id, requested, whole, started_at, ends_at, shapes, budget_ms, max_requests)
       values (${pass.id}, true, true, ${now}, ${pass.ends_at}, 0, ${settings.BUDGET_SECONDS * SECOND}, ${settings.MAX_REQUESTS})
@@ -83,7 +83,7 @@ async function storeRequest(
   return stored.id;
 }
 
-/** Gives the request's id. `db` must be under warming's terms. */
+/** Gives the request's id. `db` must be connected with WARMING_TERMS. */
 export async function requestWarms(
   asking: Waking & { db: Postgres },
   project: string,
@@ -92,12 +92,12 @@ export async function requestWarms(
   const { host, db } = asking;
   const now = host.now();
   const settings = await readWarmingSettings(db);
-  if (!settings.WARMING_ENABLED) throw new InputError("Warming is off (WEB_ANALYTICS_WARMING_ENABLED).", 403);
+  if (!settings.WARMING_ENABLED) throw new InputError("Warming is off. Set WARMING_ENABLED to true.", 403);
   await checkProject(db, project, settings);
   if (options.force) await noteChange(db, project, now);
 
   const room = await readRoom(db, requestedPass(now), project, settings);
-  checkRoom(room, now, options.force ? " The change of its data is recorded." : "");
+  checkRoom(room, settings, now, options.force ? " Its earlier results are still marked as out of date." : "");
   const id = await storeRequest(db, project, options, settings, now);
   await post(asking, { until: requestedPass(now).ends_at });
   return id;
@@ -109,7 +109,7 @@ const unplanned = z.object({
   force: z.boolean(),
   limit: z.number(),
   calls: z.number(),
-  /** A number that no other planning in its pass has. */
+  /** Different each time that a request is planned. It keeps the positions of the pass's warms apart (see TURNS). */
   turn: z.number(),
 });
 export type UnplannedRequest = z.infer<typeof unplanned>;
@@ -125,8 +125,8 @@ export function readUnplanned(db: Postgres, pass: string, count: number): Promis
 }
 
 /**
- * None of its warms has been sent since it was read. So a forced plan also covers the calls that came meanwhile, unless they
- * raised the limit. After any other such call it is still unplanned, and still forced if it was.
+ * More calls may have joined the request while it was being planned. A forced plan covers those too, since none of its
+ * warms has been sent yet, unless they raised the limit. Otherwise the request stays unplanned, and keeps its `force`.
  */
 export async function markRequestPlanned(
   db: Postgres,
@@ -138,6 +138,7 @@ export async function markRequestPlanned(
   await db.inTurn(
     z.unknown(),
     sql`update warm_requests set planned_calls = ${covered}, force = force and calls > ${covered} where id = ${id}`,
+    // The column `shapes` counts warms.
     sql`update warm_passes set shapes = (select count(*) from warms where pass_id = ${pass}), hits_seen = ${hitsSeen} where id = ${pass}`,
   );
 }

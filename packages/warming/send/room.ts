@@ -30,7 +30,8 @@ export async function readRoom(
   project: string,
   { BUDGET_SECONDS, MAX_REQUESTS }: WarmingSettings,
 ): Promise<Room> {
-  // An hourly pass may have too many warms to count at each request. Until it is done, each stands for one HTTP request.
+  // An hourly pass may have too many warms to count at each request. Until it is done, it is taken to need one
+  // HTTP request for each of its warms, whose number is in the column `shapes`.
   const spentOrQueued = sql`case
     when stopped is not null or limit_reached or not ${HAS_WAITING} then requests
     when requested then requests + (select count(*) from warms where pass_id = ${pass.id} and outcome is null)
@@ -57,7 +58,7 @@ export async function readRoom(
   };
 }
 
-/** The projects that have warms waiting in a pass of requested warms, though their earlier ones took all of their tenth. */
+/** The projects that have warms waiting in a pass of requested warms, though they have used their share of the budget. */
 export async function readOverspent(db: Postgres, pass: OpenPass): Promise<Set<string>> {
   const rows = await db.rows(
     z.object({ project_id: z.string() }),
@@ -68,18 +69,22 @@ export async function readOverspent(db: Postgres, pass: OpenPass): Promise<Set<s
   return new Set(rows.map(({ project_id }) => project_id));
 }
 
-/** Undefined if a request can be accepted. One is accepted only if another of its project's warms would fit. */
-export function whyNoRoom({ ms, projectMs, requests, largestWarmMs }: Room): string | undefined {
-  if (requests <= 0) return "This hour's warms have reached WEB_ANALYTICS_WARMING_MAX_REQUESTS.";
-  if (ms <= 0) return "This hour's requested warms have reached WEB_ANALYTICS_WARMING_BUDGET_SECONDS.";
+/** Undefined if a request can be accepted. For that, the project's share must have room for its costliest warm so far. */
+export function whyNoRoom(
+  { ms, projectMs, requests, largestWarmMs }: Room,
+  settings: WarmingSettings,
+): string | undefined {
+  const { MAX_REQUESTS, BUDGET_SECONDS } = settings;
+  if (requests <= 0) return `This hour's warms have reached MAX_REQUESTS (${MAX_REQUESTS}).`;
+  if (ms <= 0) return `This hour's requested warms have reached BUDGET_SECONDS (${BUDGET_SECONDS}).`;
   if (projectMs <= 0 || projectMs < largestWarmMs)
-    return "This project's requested warms have reached their tenth of this hour's WEB_ANALYTICS_WARMING_BUDGET_SECONDS.";
+    return `This project's requested warms have reached their tenth of this hour's BUDGET_SECONDS (${BUDGET_SECONDS}).`;
   return undefined;
 }
 
 /**
- * Marks the warms of an accepted request that do not fit. The first is not held to the project's tenth: a warm must follow
- * the request, also if it costs more than that, or if those before it have since taken longer than their estimates.
+ * Marks the warms of an accepted request that do not fit. The first is exempt from the project's share, so that an accepted
+ * request leads to a warm even if that costs more than the share, or earlier warms have overrun their estimates.
  */
 export function fitInto<Warm extends PlannedWarm>(room: Room, warms: Warm[]): Warm[] {
   let [ms, requests] = [Math.min(room.ms, room.projectMs), room.requests];

@@ -54,14 +54,14 @@ export async function runWarmPlanner(planner: WarmPlanner, time: Date, remaining
 async function closeAndReport({ host, db }: WarmPlanner): Promise<void> {
   const closed = await closePasses(db, host.now());
   for (const { id, ...outcome } of closed) host.log("info", "warm pass ended", { pass: id, ...outcome });
-  // A pass that was stopped did not drop its warms for want of time.
+  // A pass that was stopped did not drop its warms because time ran out.
   host.count(
     "WarmsDropped",
     closed.reduce((sum, { stopped, dropped }) => (stopped ? sum : sum + dropped), 0),
   );
 }
 
-/** It only tells people. Warming goes on, since its warms are what can show that the cache has been fixed. */
+/** Raises the alarm, but stops nothing: only further warms can show that the cache has been fixed. */
 async function warnOfMisses({ host, db }: WarmPlanner): Promise<void> {
   const lately = await readLatelyMissed(db, host.now());
   if (!lately?.isAlarming) return;
@@ -69,7 +69,7 @@ async function warnOfMisses({ host, db }: WarmPlanner): Promise<void> {
   host.log("warn", `in the latest passes, ${describeMissed(lately.missed)}. ${USUAL_CAUSES}`);
 }
 
-/** Stores a pass's warms, and calls for a sender. Gives why there is no pass, if so. */
+/** Stores a pass's warms, and wakes the warmer. If it starts no pass, it gives the reason. */
 export async function planPass(
   planner: WarmPlanner,
   pass: NewPass,
@@ -78,11 +78,11 @@ export async function planPass(
 ): Promise<string | undefined> {
   const { host, db } = planner;
   const settings = await readWarmingSettings(db);
-  if (!settings.WARMING_ENABLED) return "WEB_ANALYTICS_WARMING_ENABLED is off";
-  // Also for an application that takes the selection from the API, and does its own warming.
+  if (!settings.WARMING_ENABLED) return "WARMING_ENABLED is off";
+  // This comes before the check of WARM_URL, since an application may take the selection from the API and warm by itself.
   await ingestLatest(planner);
   if (!host.env.WARM_URL) return "WARM_URL is not set";
-  // A mistake here would otherwise show only as the sender's dead letters, hours later.
+  // A mistake in WARM_URL or the profile would otherwise show only as the sender's dead letters, hours later.
   configuredEndpoint(host.env);
   if (pass.ends_at <= host.now()) return "the pass's hour is over";
 
@@ -95,7 +95,7 @@ export async function planPass(
       },
     );
   }
-  // Also when the rule has fired twice: the first planner may have died just before this.
+  // This is done for a repeated schedule event too, since the first planner may have died just before this line.
   const open = await readOpenPasses(db, host.now());
   if (open.length) await post(planner, { until: lastEnd(open) }, standby(planner, lastEnd(open)));
 }
