@@ -12,7 +12,7 @@ import {
 } from "../runtime/settings.ts";
 
 const MAX_LOOKBACK_DAYS = 90;
-/** No result is believed to last longer than this, whoever says so. */
+/** A longer TTL is refused in a profile or a setting, and cut to this in an answer. */
 export const MAX_TTL_SECONDS = 604_800;
 export const MIN_TTL_SECONDS = 60;
 
@@ -34,19 +34,19 @@ export const WARMING_SETTINGS = {
 
 export type WarmingSettings = ValuesOf<typeof WARMING_SETTINGS>;
 
-/** Users, and the store, know each setting by the longer name that PostHog gave it. */
+/** A setting is stored, and shown in JSON, under the longer name that PostHog gave it. */
 export function userName(key: keyof WarmingSettings): string {
   return `WEB_ANALYTICS_WARMING_${key.replace("WARMING_", "")}`;
 }
 
-/** Gives warming's settings their users' names, and leaves any other key as it is. */
+/** Gives warming's settings their long names, and leaves any other key as it is. */
 export function withUserNames<Value>(values: Record<string, Value>): Record<string, Value> {
   const nameOf = (key: string): string =>
     Object.hasOwn(WARMING_SETTINGS, key) ? userName(key as keyof WarmingSettings) : key;
   return Object.fromEntries(Object.entries(values).map(([key, value]) => [nameOf(key), value]));
 }
 
-/** `input` has users' names. */
+/** `input` has the long names. */
 export function fixWarmingSettings(input: unknown): Fixed<WarmingSettings> {
   const fixed = fixValues(WARMING_SETTINGS, input, userName);
   if (fixed.unsafe.length) fixed.settings.WARMING_ENABLED = false;

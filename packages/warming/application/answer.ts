@@ -1,4 +1,4 @@
-// What the application's answer to a warm means. Only the profile says what a success is.
+// What the application's answer to a warm means. The profile says what counts as a success.
 
 import type { Host } from "../../runtime/host.ts";
 import { jsonOrUndefined } from "../../runtime/json.ts";

@@ -71,7 +71,10 @@ const warm = z
     cached: path.optional(),
     expires: path.optional(),
     pending: someConditions.optional(),
-    /** For an application that joins a repeat to the work under way, and answers an unforced one from its cache. */
+    /**
+     * Keeps `force` on the requests that poll a pending warm. It is for an application that joins a forced repeat to the
+     * work under way, but would answer an unforced one with the old result.
+     */
     force_repeats: z.boolean().optional(),
     done: conditions.optional(),
     failed: z.array(path).default(["error"]),
@@ -127,7 +130,7 @@ const unchecked = z.strictObject({
   dates: z.array(path).default([]),
   /** How long a result lasts: the first entry whose condition its request meets. */
   fresh: fresh.default([]),
-  /** Evidence needs none. */
+  /** How to ask for a query. Commands that only read the log, such as `savings`, do not need it. */
   warm: warm.optional(),
 });
 

@@ -32,7 +32,7 @@ const UNSEEN_REQUEST = 0.15;
 
 export function variantPast({ hits_seen }: Model, { asked, warmed }: Pick<VariantHistory, "asked" | "warmed">): Past {
   if (hits_seen || !warmed.length) return { asked };
-  // Guesses never outweigh what was seen, or warming would feed on itself.
+  // The guessed requests never outweigh the real ones, or each warm would raise the chance that justifies the next.
   const weight = Math.min(UNSEEN_REQUEST, asked.length / warmed.length);
   return { asked, guessed: { times: warmed, weight: () => weight } };
 }
@@ -52,7 +52,7 @@ export function fleetFeatures({ fleet, since }: Model, moment: Moment): Float64A
   const times = ended.map((_, index) => (hourOf(since) + index) * HOUR_SECONDS);
   const [own, features] = [new Float64Array(FEATURE_COUNT), new Float64Array(WEIGHT_COUNT).fill(1, 0, 1)];
   writeFeatures({ asked: [], guessed: { times, weight: (index) => ended[index] ?? 0 } }, moment, own, 0);
-  // Only its rhythm: the fleet's latest hours are not known between selections, and its size says nothing.
+  // Only its rhythm: the fleet's latest hours are not known between selections, and its size says nothing about one variant.
   features.set(own.subarray(0, RHYTHM_COUNT), FLEET_START);
   return features;
 }
@@ -75,7 +75,7 @@ export function forecastAt(model: Model, now: number): (asked: number[]) => Chan
   };
 }
 
-/** The chance that a result is read in later hours too is followed this far. */
+/** For a long TTL, only this many hours count toward the chance that the result is read. */
 const MOST_HOURS_AHEAD = 24;
 
 /**

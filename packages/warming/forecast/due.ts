@@ -8,7 +8,7 @@ import { PASS_PERIOD, passAfter } from "./timing.ts";
 
 /**
  * `scheduled` is the hourly pass. Two are manual: `due` warms what is due now, and `whole` the whole selection. `requested`
- * is what the application asks for, which needs no least chance.
+ * is what the application asks for, and MIN_CHANCE does not apply to it.
  */
 export type PassKind = "scheduled" | "due" | "whole" | "requested";
 
@@ -17,7 +17,7 @@ export interface PassTime {
   now: number;
 }
 
-/** What our last warm of a variant told. */
+/** The result of our last warm of a variant. */
 export interface LastWarm {
   outcome: "warmed" | "already_fresh" | "failed" | "project_gone";
   at: number;
@@ -51,7 +51,7 @@ export interface KnownVariant extends Cutoffs {
 
 export interface Judgement {
   reason: "due" | "unlikely" | "still_fresh" | "too_fast" | "not_top" | "backed_off";
-  /** That someone asks for it in the next hour, or during its TTL if that is shorter. */
+  /** The chance that someone asks for it in the next hour, or during its TTL if that is shorter. */
   chance: number;
   cost_ms: number;
   /** Better warms have more. Under the forecast, it goes by the waiting that a second of query time is expected to save. */
@@ -71,7 +71,7 @@ const EARLY_FIRING = 600;
 
 /**
  * A result that outlasts the hour may also be read later, so it is worth warming at a lower chance for the next hour.
- * That chance is multiplied by this before it is held against MIN_CHANCE: by 3.3 for a TTL of 6 hours.
+ * That chance is multiplied by this before it is compared with MIN_CHANCE: by 3.3 for a TTL of 6 hours.
  */
 function longTtlGain(ttl: number): number {
   return Math.max(ttl / PASS_PERIOD, 1) ** (2 / 3);
@@ -103,7 +103,7 @@ function freshUntil(known: KnownVariant, ttl: number): number {
   return servesUntil(warm.at, warm.expires === null ? ttl : warm.expires - warm.at, known, warm.planned_at);
 }
 
-/** A computation shows the data as it was when it began. */
+/** Whether the data changed after the last computation began. One that was running then may have read the old data. */
 function isOutdated({ history, last_warm, changes }: KnownVariant): boolean {
   const changed = changes?.at(-1);
   if (changed === undefined) return false;

@@ -109,7 +109,7 @@ export function writeFeatures({ asked, guessed }: Past, moment: Moment, out: Flo
   const daily = (out[at] as number) / ((STEP / 3600) * (totals[rowOf(span)] as number) + 1);
   out[at + PUNCTUALITY] = 4 * daily ** 2;
   for (let kernel = 0; kernel < RHYTHM_COUNT; kernel++) {
-    // A rhythm is held against what the same requests would give if spread evenly, so a short history says nothing.
+    // A rhythm is compared with what the same requests would give if spread evenly, so a short history shows none.
     const even = (hours * STEP * (totals[rowOf(span) + kernel] as number)) / span;
     const { smoothing } = RHYTHMS[kernel] as (typeof RHYTHMS)[number];
     out[at + kernel] = Math.log(((out[at + kernel] as number) + smoothing) / (even + smoothing));

@@ -91,7 +91,7 @@ export function joinTimes(older: number[], from: number, newer: number[] = []): 
 }
 
 export function joinHistories(older: VariantHistory, from: number, newer: VariantHistory | undefined): VariantHistory {
-  // The read of the newer hours may have met only hits, and so not known them for what they are.
+  // A quick request counts as a hit only after a slow one. The newer hours may have had no slow one, but the older did.
   const wasSlow = older.computed.some(([, ms]) => ms >= SLOW_MS);
   const computedSince = newer?.computed.filter(([, ms]) => !(wasSlow && ms > 0 && ms < QUICK_MS)) ?? [];
   return {
@@ -101,5 +101,5 @@ export function joinHistories(older: VariantHistory, from: number, newer: Varian
   };
 }
 
-/** Nobody knows a TTL to the second, so a computation is early only within this share of it. */
+/** A TTL is never known exactly. So a result counts as recomputed too early only within this share of its TTL. */
 export const SURE_SHARE_OF_TTL = 0.95;

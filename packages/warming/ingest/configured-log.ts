@@ -31,7 +31,8 @@ export function configuredLog(env: Env): ConfiguredLog {
   const isOneNode = QUERY_LOG_CLUSTER === NO_CLUSTER;
   const cluster = isOneNode ? undefined : QUERY_LOG_CLUSTER;
   const profile = configuredProfile(env);
-  // Stored demand knows the default profile by its prefix alone. The order of another's keys makes no difference.
+  // The scope of the default profile depends only on its prefix, as in demand that is already stored. Another profile's
+  // keys are sorted, so that reordering them keeps the scope.
   const counted = postHogPrefix(profile) ?? [
     Object.values(profile.tag).map((part) => (isObject(part) ? Object.entries(part).sort() : part)),
     profile.shape_ignores.toSorted(),

@@ -1,4 +1,4 @@
-// Dates that move, but not in a way that a warm can follow. Nothing is done about these; the answer only names them.
+// Dates that move, but not in a way that a warm can follow. These are only reported.
 
 import { when, wholePercent } from "../../presentation/words.ts";
 import { DAY_SECONDS, SECOND } from "../../runtime/time.ts";
@@ -8,8 +8,8 @@ import type { DatedText } from "./date-fields.ts";
 import { datedTexts } from "./date-fields.ts";
 import type { Trace } from "./trace.ts";
 
-/** A smaller share of the queries that were sent on several days is not worth a word. */
-const WORTH_A_WORD = 0.1;
+/** A problem is reported if it affects this share of the queries that were sent on several days. */
+const LEAST_REPORTED = 0.1;
 /** Texts are compared in pairs, so only this many of a query's are taken from each day. */
 const TEXTS_A_DAY = 10;
 
@@ -56,11 +56,11 @@ export function describeDateBreaks(trace: Trace): string[] {
   const ofQueries = (some: number[]): string => `${wholePercent(shareOf(some))} of the queries with dates`;
 
   const notes: string[] = [];
-  if (shareOf(partlyFixed) >= WORTH_A_WORD)
+  if (shareOf(partlyFixed) >= LEAST_REPORTED)
     notes.push(
       `In ${ofQueries(partlyFixed)}, one date stays while another moves, as in a month to date. Each day's is then a new query, which is never warm. A profile's \`dates\` can follow that, if the two are fields of their own and it lists only the one that moves.`,
     );
-  if (shareOf(shifted) >= WORTH_A_WORD) {
+  if (shareOf(shifted) >= LEAST_REPORTED) {
     const first = new Date(shifted.reduce((least, time) => Math.min(least, time)) * SECOND);
     notes.push(
       `In ${ofQueries(shifted)}, the times shifted by an hour around ${when(first).slice(0, 10)}, as they do when summer time starts or ends. A query is new each time that one of its dates crosses that change, so warming saves less for as long as its range spans it.`,

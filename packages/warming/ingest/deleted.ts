@@ -5,7 +5,7 @@ import * as z from "zod";
 import type { Postgres } from "../../runtime/postgres.ts";
 import type { WarmingSettings } from "../settings.ts";
 
-/** This has no effect while the id is a registered project, which is also how registering it again lifts it. */
+/** A deletion counts only while no registered project has that id, so registering the project again undoes it. */
 export function noteDeletion(db: Postgres, project: string, now: Date): Promise<void> {
   return db.run(sql`
     insert into deletions (project_id, deleted_at) values (${project}, ${now})

@@ -24,7 +24,7 @@ import type { DemandStore } from "./store.ts";
 import { connectStore } from "./store.ts";
 import { storeDemand, WRITE_BYTES } from "./write.ts";
 
-/** The log's rows in one statement, unless one slice has more. A server reads so many in seconds, and a kill loses no more. */
+/** One statement reads up to this many of the log's rows, or one slice. That takes seconds, so a killed ingest loses little. */
 const STEP_ROWS = 2_000_000;
 
 export interface Ingesting {
@@ -66,7 +66,7 @@ async function countRows(
   return new Map(counts);
 }
 
-/** A throwaway stack keeps its store in memory, and its user is waiting. */
+/** `try` samples a log with more rows than this, since its store is in memory and its user is waiting. */
 const MOST_ROWS_TO_TRY = 10_000_000;
 
 /** The share of the projects for a first look at a server. */

@@ -98,6 +98,7 @@ export function withinLimits(
 
 const SHOWN_PROJECTS = 10;
 
+/** Which of the store's limits have been reached. */
 interface Binding {
   is_full: boolean;
   /** The projects that lost a text or a count to a limit, today or yesterday. */
@@ -115,7 +116,7 @@ export async function readBinding(db: Postgres, now: Date, storeBytes = STORE_BY
   };
 }
 
-/** Undefined unless a limit binds. */
+/** Undefined unless a limit has been reached. */
 export function describeBinding({ is_full, trimmed_projects: ids }: Binding): string | undefined {
   const named = `${ids.slice(0, SHOWN_PROJECTS).join(", ")}${ids.length > SHOWN_PROJECTS ? ", …" : ""}`;
   const sentences = [

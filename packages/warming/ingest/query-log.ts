@@ -4,7 +4,7 @@ import { type ConfiguredLog, configuredLog } from "./configured-log.ts";
 
 export interface QueryLog extends ConfiguredLog {
   clickhouse: ClickHouse;
-  /** The share of the projects to read. Only a throwaway stack takes less than all. */
+  /** The share of the projects to read. Only `try` takes less than all. */
   share: number;
 }
 

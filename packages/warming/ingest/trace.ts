@@ -81,7 +81,7 @@ function traceSql(reader: Reader, span: Span, keepsTexts: boolean): string {
           uniqExactIf(project_id, asked > 0) OVER (),
           uniqExactArray(arrayMap(entry -> intDiv(${ENTRY.time}, 86400), ${warms})) OVER ()
         ] AS whole,
-        -- Whole projects are taken, in an order of chance, for as long as those before them are within the limit.
+        -- Whole projects are taken, in a pseudo-random order, for as long as those before them are within the limit.
         sum(length(logged)) OVER (ORDER BY cityHash64(project_id)) - sum(length(logged)) OVER (PARTITION BY project_id) AS rows_before
       FROM (${byText(loggedQueries(reader, [span], "request"))})
     )

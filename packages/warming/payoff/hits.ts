@@ -27,12 +27,12 @@ export interface Logged {
   changes?: number[];
 }
 
-/** A change ends the warm's result, even if it came before the warm was answered. */
+/** The first change of the project's data after the warm was sent. It ends the result even if the warm was still running. */
 export function changeAfter({ sent }: SentWarm, { changes }: Logged): number {
   return changes?.find((time) => time > sent) ?? Infinity;
 }
 
-/** A short-lived result is followed until the next pass. */
+/** Up to when requests are credited to a warm: until its result expires, but at least until the next pass. */
 export function followedUntil({ sent, ttl, clock }: SentWarm): number {
   return Math.max(servesUntil(sent, ttl, { moves: false, clock }), sent + PASS_PERIOD);
 }

@@ -11,13 +11,13 @@ import { KIND } from "../ingest/demand.ts";
 import type { Logged, SentWarm } from "./hits.ts";
 import { changeAfter } from "./hits.ts";
 
-/** With fewer expected reads than this, the share is mostly chance. */
+/** With fewer expected reads than this, the share is mostly noise. */
 const LEAST_READS = 30;
 /** A fleet that expects fewer reads than this in a day is judged on more days. With 4 tenants, a day has about 30 to 100. */
 const ENOUGH_READS = 300;
 const LONGEST_LOOK_BACK = 7 * DAY;
 /**
- * Forced refreshes of 9% give a share of about 0.1 with a TTL of an hour, and 0.25 with 6 hours. A cache that warming
+ * Forced refreshes of 9% give a share of about 0.1 with a one-hour TTL, and 0.25 with 6 hours. A cache that warming
  * cannot use gives 0.5 to 1. The benchmark `missed` measures how well these two constants tell them apart.
  */
 const ALARMING_SHARE = 0.4;
@@ -46,7 +46,7 @@ export function wasMissed(warm: SentWarm & { ms: number }, logged: Logged): bool
 /** What a settled pass keeps of its missed warms. */
 export const passMisses = z.object({
   ms: z.number(),
-  /** The sum of the squares of each project's part of `ms`. A project's warms are missed together, as one event. */
+  /** For the standard error: the sum of the squares of each project's part of `ms`, since a project's warms are missed together. */
   squares: z.number(),
 });
 
@@ -74,7 +74,7 @@ const settledPass = z.object({
   settled_at: z.date(),
   payoff: z.object({ forecast_read: z.number(), forecast_saved_ms: z.number(), missed: passMisses }),
 });
-/** One that went by the forecast. */
+/** A settled pass whose warms were chosen by the forecast. */
 export type SettledPass = z.infer<typeof settledPass>;
 
 /** Undefined if too few reads were expected of these passes. */

@@ -23,10 +23,10 @@ import type { Logged } from "./hits.ts";
 import { followedUntil, missesSpared, wasRead } from "./hits.ts";
 import { missesAmong, passMisses, wasMissed } from "./missed.ts";
 
-/** More than one lets a backlog clear. */
+/** How many passes one run settles. With more than one, a backlog can clear. */
 const PASSES_AT_ONCE = 6;
 
-/** Of the warms that were made. */
+/** Sums over the warms of a pass that computed a result. */
 export const passPayoff = z.object({
   warms: z.number(),
   spent_ms: z.number(),
@@ -34,7 +34,7 @@ export const passPayoff = z.object({
   forecast_saved_ms: z.number(),
   /** Null where the application logs no hits. It is approximate if a result could fall between the times that the store keeps. */
   counted: z.object({ read: z.number(), saved_ms: z.number(), is_approximate: z.boolean().default(false) }).nullable(),
-  /** Null unless the pass went by the forecast. */
+  /** Null unless the forecast chose the pass's warms. */
   missed: passMisses.nullable().default(null),
   /** What a release before 0.9 measured for the pass's whole day, by leaving some projects unwarmed. */
   holdout: z
@@ -143,7 +143,7 @@ async function storePayoff(host: Host, db: Postgres, { id }: PastPass, payoff: P
       update warm_passes set payoff = ${JSON.stringify(payoff)}, settled_at = ${host.now()} where id = ${id} and payoff is null returning id`,
   );
   if (!settled.length) return;
-  // A counter cannot fall, and a pass can spare less than nothing.
+  // A pass can cause more misses than it prevents, but a metric's counter must not fall.
   host.count("WarmSecondsSpared", Math.max(payoff.counted?.saved_ms ?? 0, 0) / SECOND);
   host.count("WarmSecondsMissed", (payoff.missed?.ms ?? 0) / SECOND);
 }

@@ -25,9 +25,9 @@ import type { DemandedVariant } from "./demanded.ts";
 import { demandedVariants } from "./demanded.ts";
 import type { ChosenShape, SelectedProject, Shape, Variant } from "./shape.ts";
 
-/** Their texts are fetched together. */
+/** The texts of this many shapes are fetched in one read. */
 const SHAPES_A_FETCH = 1000;
-/** Enough for weeks of a person's misses, and for several days between hourly warms. */
+/** The TTL is inferred from this many of a variant's computations: weeks of a person's misses, or days of hourly warms. */
 const LATEST_COMPUTATIONS = 100;
 
 /** What the pass finds besides the selection, in an even sample of the projects. */
@@ -133,7 +133,7 @@ async function withQueries(store: DemandStore, shapes: Ranked[], evidence?: Evid
     const variants = shape.variants.flatMap(({ text_id, dates, computed, ...variant }) => {
       const query = queryOf({ text_id, dates }, texts);
       if (!query) return [];
-      // Only now, since it takes the query to tell which entry of the profile's `fresh` it falls under.
+      // This had to wait for the query, which decides the entry of the profile's `fresh` that it falls under.
       if (computed && evidence)
         noteComputations(
           evidence,

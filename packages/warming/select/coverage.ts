@@ -1,4 +1,4 @@
-// What the selection would cover under other lookbacks and cuts.
+// What the selection would cover under other values of DAYS (the lookback) and MAX_SHAPES (the cut).
 
 import type { Entry } from "../ingest/demand.ts";
 import { requestsIn } from "../ingest/demand.ts";

@@ -6,9 +6,9 @@ const VARIANTS_PER_SHAPE = 5;
 
 /** What a variant or a shape is ranked by. */
 export interface Priority {
-  /** Its requests, as far back as the selection remembers. */
+  /** Its requests, in all the days that the selection counts (see forecast/memory.ts). */
   demand: number;
-  /** It was asked for or warmed within the lookback. What is only remembered goes after all else. */
+  /** It was asked for or warmed within the last DAYS. All others rank after those that were. */
   isRecent: boolean;
 }
 

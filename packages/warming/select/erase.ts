@@ -5,7 +5,7 @@ import { noteErased, unerasedDeletions } from "../ingest/deleted.ts";
 import type { Selecting } from "./make-selection.ts";
 import { fetchManifest, forgetSelection } from "./redis-copy.ts";
 
-/** Erasing costs a selection, so deletions are gathered for this long. Until then, every reader leaves them out. */
+/** Erasing drops the whole cached selection, so deletions are gathered for this long. Until then, every reader leaves them out. */
 const GATHERING_TIME = 12 * HOUR;
 /** A selection that began before a deletion may write the project's queries for this long after it. */
 const LONGEST_READ = TIMEOUT_SECONDS.selector * SECOND;

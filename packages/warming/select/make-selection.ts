@@ -51,7 +51,10 @@ export interface Wanted {
   remainingMs(): number;
   /** Make a new one, and look for late rows in all of the days that it counts. */
   refresh?: boolean;
-  /** For a pass: if the log cannot be read, the store will do for a day. So will the expired selection, while another is being made. */
+  /**
+   * For a pass, which should go on with older data rather than fail. If the log cannot be read, a store that is up to a day
+   * behind is used. If another caller is making a selection, the expired one is used.
+   */
   mayLag?: boolean;
   progress?(text: string): void;
 }
@@ -94,6 +97,7 @@ export async function makeSelection(selecting: Selecting, wanted: Wanted): Promi
 /** DAYS, or more once warming has begun to hide requests. */
 async function daysToCount(db: Postgres, settings: WarmingSettings, now: Date): Promise<number> {
   const days = memoryDays(settings, (await readObservation(db))?.logs_hits ?? false);
+  // The column `shapes` counts a pass's warms.
   const passes = await db.rows(
     z.unknown(),
     sql`select from warm_passes where by_forecast and shapes > 0 and started_at > ${plus(now, -days * DAY)} limit 1`,

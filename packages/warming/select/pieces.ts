@@ -18,7 +18,7 @@ const PIECE_BYTES = 2_000_000;
 export const manifest = z
   .object({
     id: z.uuid(),
-    /** Of the log and the profile; and of those with the settings that it was selected under. */
+    /** `scope` is a hash of the log's table and the profile's tags. `fingerprint` adds the settings that it was made under. */
     scope: z.string(),
     fingerprint: z.string(),
     selected_at: z.iso.datetime(),

@@ -1,5 +1,5 @@
 // A selection in Redis: its pieces under the selection's own id, and the manifest, which is switched last.
-// Whatever goes wrong here is a miss.
+// Callers treat any failure here as a cache miss.
 
 import * as z from "zod";
 import { readConfig } from "../../runtime/config.ts";
@@ -66,7 +66,7 @@ export async function fetchPiece(cache: Cache, selection: Manifest, index: numbe
   return text;
 }
 
-/** Readers see the selection only once its last piece is stored. One who is still reading the old one starts again. */
+/** Readers see the selection only once its last piece is stored. A reader that is partway through the old one starts again. */
 export async function publishSelection(cache: Cache, selection: Manifest, spool: Spool): Promise<void> {
   const keys = pieceKeys(cache, selection);
   const ex = Math.ceil((Date.parse(selection.expires_at) - Date.parse(selection.selected_at)) / SECOND) + GRACE_SECONDS;

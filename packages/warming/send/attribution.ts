@@ -2,7 +2,7 @@
 //
 // A failure is first only noted. When a warm that was sent after it succeeds, the application works, so the failure was
 // its variant's own. After several failures in a row the sender is in doubt, and sends probes: one warm at a time, each
-// to a project drawn from the whole pass. If those fail too, it is an outage or a bad token, and no variant is blamed.
+// to a project drawn from the whole pass. If those fail too, it is an outage or a bad token, and no variant is at fault.
 // If one succeeds, an outage may have just ended, so each of those several warms gets a second try.
 
 import { MINUTE, SECOND } from "../../runtime/time.ts";
@@ -12,15 +12,15 @@ import { type Cause, countFailure, FAILURES_TO_BREAK, type Holds, holdUntil, sta
 import type { OpenPass, Pauses } from "./passes.ts";
 import type { EndedWarm, Warm } from "./warms.ts";
 
-/** This many failures in a row raise the doubt. */
+/** After this many failures in a row, the sender suspects an outage, and is "in doubt". */
 const SEVERAL_FAILURES = 4;
 /** How many probes must fail before the pass pauses, or stops. A stop is final, so it takes more. */
 const PROBES = { toPause: 5, toStop: 20 };
-/** With fewer failing projects than this and no others to draw, the fault may as well be theirs. */
+/** If fewer projects than this are failing and there are no others to probe, it is not taken for an outage. */
 const LEAST_FLEET = 3;
 /** A warm that is throttled this often, while others are not, has failed. */
 const MOST_THROTTLES = 3;
-/** For an answer that names no wait, and before a second try. It doubles with each throttle or pause. */
+/** The wait after an answer with no Retry-After, and before a second try. It doubles with each throttle or pause. */
 const FIRST_WAIT = 30 * SECOND;
 /** A longer Retry-After holds only the project that got it: the projects that have not been tried may have no limit. */
 const LONGEST_PAUSE = 5 * MINUTE;
@@ -56,6 +56,7 @@ export interface Attribution {
   outages: number;
 }
 
+/** What the sender must do with the warms whose failures, or success, have just been explained. */
 export interface Ruling {
   ended: EndedWarm[];
   /** To be sent again. */
@@ -103,7 +104,7 @@ export function isInDoubt({ failuresInARow, outages }: Attribution): boolean {
   return outages > 0 || failuresInARow >= SEVERAL_FAILURES;
 }
 
-/** Those that get no warm until their failures are explained: while in doubt all that have one, or else those with several. */
+/** The projects that get no warm until their failures are explained. While in doubt, one failure is enough for that. */
 export function failingProjects(attribution: Attribution): string[] {
   const least = isInDoubt(attribution) ? 1 : FAILURES_TO_BREAK;
   const byProject = Map.groupBy(attribution.unexplained, ({ warm }) => warm.project_id);
@@ -119,9 +120,9 @@ export function noteAttempt(attribution: Attribution, attempt: Attempt): Ruling 
 
 function noteFailure(attribution: Attribution, attempt: Attempt<Failure>): Ruling {
   const { warm, answer, isProbe } = attempt;
-  // It never reached the application, so it says nothing of that, nor of its project's other queries.
+  // The warm never left, so it says nothing about the application or the project's other queries.
   if (answer.kind === "unsendable") return { ended: [failed(attempt, true)], again: [] };
-  // Each further warm could hold a request open for as long, and the application may still be working on this one.
+  // After a timeout the project gets no more warms: each could hang as long, and this one may still be running.
   if (answer.kind === "timed_out") attribution.holds.givenUp.set(warm.project_id, answer.problem);
   if (isThrottle(answer))
     holdProject(
@@ -206,7 +207,7 @@ function causeOf({ kind, problem }: Failure): Cause {
   return { outcome: kind === "not_found" ? "project_gone" : "failed", problem };
 }
 
-/** A failure that `isOwn` counts toward its variant's back-off. */
+/** `isOwn` says that the variant was at fault, so that the failure counts toward its back-off. */
 function failed(attempt: Attempt<Failure>, isOwn: boolean): EndedWarm {
   return { ...timesOf(attempt), ...causeOf(attempt.answer), failures: attempt.warm.failures + Number(isOwn) };
 }
@@ -219,9 +220,9 @@ function putBack(ruling: Ruling, attempt: Attempt<Failure>): void {
 
 function endFailures(attribution: Attribution, failures: Attempt<Failure>[], isOwn: boolean): Ruling {
   const ruling: Ruling = { ended: [], again: [] };
-  // Probes miss an outage that ends before they start, or that finds too few projects left to draw.
+  // An outage may end before the probes start, or leave too few projects to probe. So several failures get a second try.
   const mayBeOutage = attribution.hasWorked && failures.length >= SEVERAL_FAILURES;
-  const hadTheirChance = new Set([...attribution.onSecondTry, ...attribution.holds.givenUp.keys()]);
+  const getsNoSecondTry = new Set([...attribution.onSecondTry, ...attribution.holds.givenUp.keys()]);
   for (const attempt of failures) {
     const { warm, answer } = attempt;
     if (isThrottle(answer)) {
@@ -231,7 +232,7 @@ function endFailures(attribution: Attribution, failures: Attempt<Failure>[], isO
         ruling.again.push(warm);
         continue;
       }
-    } else if (mayBeOutage && !hadTheirChance.has(warm.project_id)) {
+    } else if (mayBeOutage && !getsNoSecondTry.has(warm.project_id)) {
       attribution.onSecondTry.add(warm.project_id);
       holdProject(attribution, attempt, FIRST_WAIT);
       putBack(ruling, attempt);

@@ -26,7 +26,7 @@ export function holdUntil({ waits }: Holds, project: string, until: number): voi
   waits.set(project, Math.max(until, waits.get(project) ?? 0));
 }
 
-/** For a project that the application asks for anew. A wait that it was asked to keep still stands. */
+/** A new request gives its project a fresh start. A Retry-After still applies. */
 export function forgetFailures({ breakers, givenUp }: Holds, project: string): void {
   breakers.delete(project);
   givenUp.delete(project);

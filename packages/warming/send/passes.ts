@@ -4,7 +4,8 @@
 // The warms that the application asks for in one clock hour are also a pass. It runs beside the others, neither ends them
 // nor is ended by them, and gains warms for as long as its hour lasts.
 //
-// Its column `shapes` is the number of its warms. That is null until the pass has been planned.
+// Despite its name, the column `shapes` counts the pass's warms. It is null until the pass has been planned, so the
+// statements here use it to tell whether it has.
 
 import { randomUUID } from "node:crypto";
 import sql from "sql-template-tag";
@@ -77,13 +78,14 @@ export async function startPass(db: Postgres, pass: NewPass, settings: WarmingSe
 
 /** How the payoff will be measured. */
 interface PayoffBy {
+  /** The application logs its cache hits. */
   hitsSeen: boolean;
   /** The pass's warms were chosen by their chances. */
   byForecast: boolean;
 }
 
 /**
- * Lets a sender at the pass's stored warms. A scheduled pass also honours the waits that the application asked of the
+ * Opens the pass to a sender, once its warms are stored. A scheduled pass also honours the waits that the application asked of the
  * pass before it. One with nothing to send ends at once.
  */
 export async function markPlanned(db: Postgres, { id }: NewPass, payoffBy: PayoffBy, now: Date): Promise<void> {
@@ -131,6 +133,7 @@ const openPass = z.object({
   /** The rest is what earlier senders left. */
   spent_ms: z.number(),
   requests: z.number(),
+  /** The number of the latest HTTP request that succeeded, counted from 1, or 0 if none has. */
   last_success: z.number(),
   throttled: z.number(),
   problem: z.string().nullable(),
@@ -140,9 +143,12 @@ const openPass = z.object({
 });
 export type OpenPass = z.infer<typeof openPass>;
 
-/** Of the row `pass`. */
+/** Whether the row `pass` has a request that is still to be planned. */
 const HAS_UNPLANNED = sql`exists (select from warm_requests where pass_id = pass.id and planned_calls < calls)`;
-/** Of the row `pass`. With `exists`, Postgres expects an early match, and may scan the whole table to find that there is none. */
+/**
+ * Whether the row `pass` has a warm with no outcome. With `exists`, Postgres would expect an early match, and might scan
+ * the whole table to find that there is none.
+ */
 export const HAS_WAITING = sql`((select min(position) from warms where pass_id = pass.id and outcome is null) is not null)`;
 
 /** Those that have something to send: the latest scheduled or manual pass, and the passes of requested warms. */
@@ -153,7 +159,7 @@ export function readOpenPasses(db: Postgres, now: Date): Promise<OpenPass[]> {
     sql`
       select id, requested, whole, started_at, ends_at, budget_ms, max_requests, spent_ms, requests, last_success, throttled,
         problem, rate_limited, pauses, hour is null and not requested as is_manual, ${isLeased("sender", now)} as has_sender,
-        -- A pause with no outage only waits for the projects that the pass had then, and does not hold up a new request.
+        -- With no outage, a pass pauses only because all of its projects must wait. That must not hold up a new request.
         case when (pauses ->> 'outages')::int > 0 or not ${HAS_UNPLANNED} then paused_until end as paused_until,
         (select coalesce(json_object_agg(id, requests), '{}') from warm_passes other
           where other.requested <> pass.requested and other.started_at >= ${hour} and other.started_at < ${hour} + interval '1 hour'

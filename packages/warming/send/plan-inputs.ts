@@ -24,7 +24,7 @@ interface Sources {
   /** The projects' histories go up to here. */
   readAt: Date;
   now: Date;
-  /** Takes every earlier result to be out of date, whether or not that has been recorded. */
+  /** Treats every earlier result as out of date, even if no change is stored, as in a forced dry run. */
   hasChanged?: boolean;
 }
 

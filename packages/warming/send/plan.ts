@@ -10,11 +10,14 @@ import type { CacheClock } from "../forecast/history.ts";
 import { servesUntil } from "../forecast/history.ts";
 import type { WarmingSettings } from "../settings.ts";
 
-/** In each round, a project may take this share of the limit that binds. */
+/** In each round, a project may take this share of the limit that binds: BUDGET_SECONDS or MAX_REQUESTS. */
 const ROUND_SHARE = 0.1;
 /** Our clock and the application's may disagree by this much on when a result expires. */
 const CLOCK_SLACK = 300;
-/** After this many seconds, a failed project's best warm is back in its place: a pass may never reach the end of its list. */
+/**
+ * A project that failed goes late in the list, but passes may never get that far. So after this many seconds, its best
+ * warm returns to its usual place.
+ */
 const FAILURE_MEMORY = 23 * 3600;
 
 export interface KnownProject {
@@ -31,7 +34,7 @@ export interface Planning extends PassTime {
   settings: WarmingSettings;
   /** Whether to work out `read_chance`, which takes time and changes no decision. */
   forecastsReads: boolean;
-  /** Hears of every variant, due or not. */
+  /** Called for every variant, due or not. */
   onJudged?(variant: KnownVariant, judgement: Judgement): void;
 }
 
@@ -39,7 +42,7 @@ export interface PlannedWarm extends Omit<Judgement, "reason"> {
   project_id: string;
   /** Its variant's place among all that the plan was given. Over a large fleet, ids would take too much memory. */
   index: number;
-  /** That someone reads it at any time in its TTL. The payoff is held against this. It is 0 without `forecastsReads`. */
+  /** The chance that someone reads it within its TTL. The payoff is compared with this. It is 0 without `forecastsReads`. */
   read_chance: number;
   clock: CacheClock | null;
   /** Its project's `failed_at`, or 0. */

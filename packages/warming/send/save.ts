@@ -24,7 +24,7 @@ export async function keepSaving(sending: Sending, finished: AbortSignal): Promi
   }
 }
 
-/** Stores the outcomes so far, and hears what has changed meanwhile. If it fails, they are kept for the next time. */
+/** Stores the outcomes so far, and reads what has changed meanwhile. If it fails, they are kept for the next save. */
 export async function save(sending: Sending): Promise<void> {
   const { host, db, pass, progress, attribution, unsaved, queue } = sending;
   const now = host.now();

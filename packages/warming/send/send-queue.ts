@@ -13,10 +13,10 @@ export interface SendQueue {
   putBack(warm: Warm): void;
   /** For warms whose outcomes have been stored. */
   forget(positions: number[]): void;
-  /** For when the stored list is about to change. It lets go of the waiting warms, and gives those that are under way. */
+  /** For when the stored list is about to change. It drops the waiting warms from memory, and gives those that are under way. */
   release(): Warm[];
   /**
-   * Reads on, past the warms of projects that can take none just now. Those of the `paused` projects are let go, to be
+   * Reads on, past the warms of projects that can take none just now. Those of the `paused` projects are dropped, to be
    * read again later. False if there was nothing more to read.
    */
   readMore(busy: string[], paused: string[]): Promise<boolean>;

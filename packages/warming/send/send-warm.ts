@@ -14,7 +14,7 @@ export function hasRequestsLeft({ pass, slots, progress }: Sending): boolean {
   return !pass.max_requests || progress.requests + requestsBeside(pass, slots) < pass.max_requests;
 }
 
-/** Gives how many the pass has made. */
+/** Adds to the pass's count of HTTP requests, and gives the new total. */
 function countRequests({ pass, progress, slots }: Sending, count: number): number {
   progress.requests += count;
   slots.made.set(pass.id, { pass, requests: progress.requests });
@@ -45,6 +45,7 @@ export function startWarm(sending: Sending, warm: Warm): void {
 
 function noteSuccess({ host, progress }: Sending, requestNumber: number): void {
   progress.last_success = Math.max(progress.last_success, requestNumber);
+  // Despite their names, ShapesSucceeded and ShapesFailed count warms.
   host.count("ShapesSucceeded");
 }
 

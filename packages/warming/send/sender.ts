@@ -1,4 +1,4 @@
-// Works through a pass's list. One sender runs at a time, and it has many requests in flight: a warm is only waiting.
+// Works through a pass's list. One sender is enough: the application does the work, so it can have many warms in flight.
 
 import { MINUTE, plus, SECOND } from "../../runtime/time.ts";
 import { WARM_TIMEOUT } from "../application/warm.ts";
@@ -13,9 +13,9 @@ import { apply, noteStoreFailure, record, startSending } from "./sending.ts";
 import { fullProjects, hasFreeSlot, mustWait, watchSlots } from "./slots.ts";
 import type { Warm } from "./warms.ts";
 
-/** No warm starts if the last save is older than this. That bounds how long a deletion or the switch can go unnoticed. */
-const OLDEST_NEWS = 5 * SECOND;
-/** A shorter pause is slept through. For a longer one, the sender hands on. */
+/** No warm starts if the last save is older than this, since only a save notices a deletion or that warming is off. */
+const MAX_SAVE_AGE = 5 * SECOND;
+/** A shorter pause is slept through. For a longer one, the sender leaves the pass to a later invocation. */
 const LONG_PAUSE = MINUTE;
 /** A warm may be asked for twice, and its outcome must then be stored. */
 export const TIME_FOR_A_WARM = 2 * WARM_TIMEOUT + 30 * SECOND;
@@ -119,7 +119,7 @@ function reasonToEnd(sending: Sending): Sending["ending"] {
 
 function hasRoom({ host, pass, progress, attribution, inFlight, slots, mostInFlight, savedAt }: Sending): boolean {
   const now = host.now();
-  if (now.getTime() - savedAt > OLDEST_NEWS) return false;
+  if (now.getTime() - savedAt > MAX_SAVE_AGE) return false;
   if (progress.paused_until && progress.paused_until > now) return false;
   if (isInDoubt(attribution) && inFlight.size) return false;
   if (!hasFreeSlot(slots, pass, mostInFlight)) return false;

@@ -20,7 +20,7 @@ export interface Sender extends RequestPlanner {
   mostInFlight: number;
 }
 
-/** One sender's time with a pass. */
+/** What one invocation of the warmer gives the sender of a pass. */
 export interface Shift {
   pass: OpenPass;
   remainingMs(): number;
@@ -37,7 +37,7 @@ export interface Sending extends Sender, Shift {
   inFlight: Set<Warm>;
   /** It is time to look for new requests again. */
   mayHaveRequests: boolean;
-  /** How many warms have been answered in this shift. */
+  /** How many warms have been answered in this invocation. */
   answers: number;
   unsaved: EndedWarm[];
   /** How many warms have failed for each cause. */

@@ -50,7 +50,7 @@ export function fullProjects(inFlight: Set<Warm>): string[] {
 /**
  * A variant is not sent while it is in flight, or the older result could overwrite the newer. And a project has only one
  * query in flight that failed before: otherwise two that always time out would be all that it ever gets, since a timeout
- * is the end of its warms.
+ * ends its warms for the pass.
  */
 export function mustWait(warm: Warm, { inFlight }: Slots): boolean {
   return inFlight

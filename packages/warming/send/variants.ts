@@ -1,4 +1,4 @@
-// The table `warm_variants`: what the last warm of each variant told. warms.ts writes it.
+// The table `warm_variants`: the result of each variant's last warm. warms.ts writes it.
 
 import sql from "sql-template-tag";
 import * as z from "zod";
@@ -22,7 +22,7 @@ const lastWarm = z.object({
   requested: z.boolean(),
 });
 
-/** By project, and then by variant. A warm that lies well in the future was made before the clock was set back, and tells nothing. */
+/** By project, and then by variant. A warm that lies well in the future was made before the clock was set back, and is left out. */
 export async function readLastWarms(
   db: Postgres,
   projects: string[],

@@ -10,7 +10,7 @@ import type { Send } from "../../runtime/transport.ts";
  * standby, which comes this much later, is always on its way. It takes over if it finds no sender at work.
  */
 const STANDBY_DELAY = 4 * MINUTE;
-/** How often a sender posts one. With the lease's length added, this must be under STANDBY_DELAY. */
+/** How often a sender posts a standby. This plus LEASE must be under STANDBY_DELAY, or a dead sender's lease could outlast it. */
 export const STANDBY_EVERY = 3 * MINUTE;
 
 export const wakeUp = z.object({

@@ -60,7 +60,8 @@ export async function runWarmer(warmer: Warmer, message: WakeUp, delivery: Deliv
   }
   if (!passes.length || passes.some(({ has_sender }) => has_sender)) return;
   if (!application) {
-    // The API takes a request without knowing this. Any other pass was planned with an address, and goes on if that is back.
+    // The API accepts requests without knowing WARM_URL, so those are stopped. Any other pass was planned while it was
+    // set, and stays open in case it is set again.
     const stopped = "WARM_URL is not set";
     for (const { id, requested } of passes) if (requested) await endPass(db, id, { stopped }, host.now());
     return host.log("warn", `no warm is sent, since ${stopped}`);
@@ -91,6 +92,7 @@ function wakeUpFor(passes: OpenPass[]): WakeUp {
   return { at: at ? new Date(at) : undefined, until: lastEnd(passes) };
 }
 
+/** Keeps a standby message on its way for as long as a sender is at work. */
 interface Cover {
   /** Posts a standby if one is due. If that fails, the next call tries again. */
   renew(): Promise<void>;
@@ -124,7 +126,7 @@ async function takeShift(warmer: Warmer & Sender, cover: Cover, { remainingMs }:
   const running = new Map<string, Promise<unknown>>();
   const failures: unknown[] = [];
   async function startOpenPasses(): Promise<void> {
-    // What is read of a pass that ends meanwhile is out of date, so that one is left to the next look.
+    // If a pass's sender finishes during this read, the row may be out of date. So that pass is left to the next call.
     const wereRunning = new Set(running.keys());
     for (const pass of await readOpenPasses(db, host.now())) {
       if (wereRunning.has(pass.id) || running.has(pass.id) || isPaused(pass, host.now())) continue;
@@ -148,7 +150,7 @@ async function takeShift(warmer: Warmer & Sender, cover: Cover, { remainingMs }:
   return true;
 }
 
-/** Hands on: to the rest of a pass, or to work that came while the lease was held. */
+/** Posts a wake-up if there is work left: the rest of a pass, or work that came while the lease was held. */
 export async function wakeOpenPass(warmer: Waking & Pick<Sender, "db">): Promise<void> {
   const passes = await readOpenPasses(warmer.db, warmer.host.now());
   if (passes.length) await post(warmer, wakeUpFor(passes));

@@ -9,12 +9,12 @@ import type { CacheClock } from "../forecast/history.ts";
 import type { Outcome } from "../payoff/totals.ts";
 import type { OpenPass } from "./passes.ts";
 
-/** Of queries, in one statement or its answer. */
+/** The most bytes of queries in one statement or its answer. */
 const BATCH_BYTES = 2_000_000;
 const PAGE_WARMS = 500;
 /**
- * The sequence `warm_request_turns` starts again here. A requested warm's position is its place in its request times this,
- * plus the request's turn.
+ * A requested warm's position is its place in its request times this, plus the request's turn. Turns come from the
+ * sequence `warm_request_turns`, which wraps around at this number.
  */
 export const TURNS = 4_000_000;
 
@@ -23,7 +23,7 @@ export interface NewWarm {
   project_id: string;
   variant_id: string;
   query: string | null;
-  /** That someone reads it. */
+  /** The chance that someone reads it. */
   chance: number;
   cost_ms: number;
   life_seconds: number;

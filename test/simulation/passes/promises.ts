@@ -30,7 +30,7 @@ export interface Evidence {
   limits: { inFlight: number; budgetMs: number; requests: number };
 }
 
-/** A sender saves this often, and hears of a deletion within the second time. */
+/** A sender saves this often, and notices a deletion within NOTICE_MS. */
 const SAVE_MS = 3 * SECOND;
 const NOTICE_MS = 5 * SECOND;
 
@@ -49,7 +49,7 @@ function mayBeLost(evidence: Evidence, { from, answeredAt = Infinity }: Sent) {
   return answeredAt >= (from.killedAt ?? Number.NaN) - SAVE_MS || wasCutOff(evidence, from);
 }
 
-/** By the requested warms of this hour that the sender has had time to save. */
+/** It counts the requested warms of this hour that the sender has had time to save. */
 export function hasSpentItsTenth(evidence: Evidence, project: string, hour: number, now: number): boolean {
   const spentMs = evidence.sent
     .filter((one) => one.isRequested && one.project === project && one.hour === hour && one.computed)
@@ -105,9 +105,9 @@ export function brokenBy(request: Sent, evidence: Evidence): string | undefined 
 
 /** Once a pass has ended. */
 export function brokenIn(pass: Pass, evidence: Evidence): string | undefined {
-  const { shapes, warmed, already_fresh, failed, backed_off, project_gone, over_budget, dropped } = pass;
+  const { shapes: planned, warmed, already_fresh, failed, backed_off, project_gone, over_budget, dropped } = pass;
   const total = warmed + already_fresh + failed + backed_off + project_gone + over_budget + dropped;
-  if (shapes !== null && (total !== shapes || pass.pending)) return `the counts of ${pass.id} do not add up`;
+  if (planned !== null && (total !== planned || pass.pending)) return `the counts of ${pass.id} do not add up`;
 
   const sent = evidence.sent.filter((one) => one.pass === pass.id);
   const certain = sent.filter((one) => !mayBeLost(evidence, one));

@@ -120,8 +120,8 @@ export async function simulateRecovery(
 
   const pass = (day: number, hour: number) => runPass(world, day, hour, note);
 
-  const { shapes } = await pass(0, BUSY_HOURS[0]);
-  if (shapes <= 500) return `only ${shapes} warms were due in the morning`;
+  const { shapes: warms } = await pass(0, BUSY_HOURS[0]);
+  if (warms <= 500) return `only ${warms} warms were due in the morning`;
   if (random.chance(0.5)) await pass(0, BUSY_HOURS[1]);
   isFaulty = false;
   // A day after the faults began, and for as long as the tenants are at work.

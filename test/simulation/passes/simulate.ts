@@ -1,6 +1,6 @@
 // One seed of warm passes, under the default forecast and the deployed timeouts.
 //
-// For two hours the rule fires twice, messages are repeated, senders are killed, manual passes cut in, projects are
+// For two hours the schedule fires twice, messages are repeated, senders are killed, manual passes cut in, projects are
 // deleted and blocklisted, and Postgres, SQS and the application go down. Throughout, one tenant costs more than the
 // budget, answers give odd expiries, and the busiest tenants fail, throttle, hang or say "ask again".
 //

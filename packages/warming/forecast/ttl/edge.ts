@@ -1,4 +1,5 @@
-// What a list of gaps shows of the cache. Its TTL is an edge among them: many are just longer, and few are shorter.
+// Infers the cache's TTL from the gaps between computations of the same query. The TTL shows as an edge in their
+// histogram: many gaps are just longer than it, and few are shorter.
 // A false TTL would hold good warms back, so every doubt ends in "cannot tell".
 
 import { DAY_SECONDS, HOUR_SECONDS, MINUTE_SECONDS } from "../../../runtime/time.ts";
@@ -8,17 +9,17 @@ import { afterSlowQueries, weighGaps } from "./gaps.ts";
 /** People seldom reload within a minute or two, so a cache of under 5 minutes looks like none. No warm could use it. */
 export const SHORTEST_SHOWN_TTL = 5 * MINUTE_SECONDS;
 const LONGEST_SHOWN_TTL = 7 * DAY_SECONDS;
-/** Nights make edges of their own, so a TTL is looked for only up to this long after a whole number of days. */
+/** People do not ask at night, which makes false edges. So a TTL is looked for only up to this long after a whole number of days. */
 export const WORKING_DAY = 8 * HOUR_SECONDS;
 /** A TTL is given as a multiple of the first of these that is close enough, since people choose round numbers. */
 const ROUND_STEPS = [DAY_SECONDS, HOUR_SECONDS, 15 * MINUTE_SECONDS, 5 * MINUTE_SECONDS, MINUTE_SECONDS];
 
 /** Forced refreshes make some gaps that are shorter than the TTL, but not more than this share. */
 const MOST_FORCED = 0.25;
-/** An edge must also show without the projects that give it the most gaps, so that no one tenant's habit is a TTL. */
+/** An edge must also show without the projects that give it the most gaps, so that no one tenant's habit is taken for a TTL. */
 const PROJECTS_LEFT_OUT = 2;
 const FEW_GAPS = 100;
-/** Where a smaller share of the gaps is within a working day, people do not come back soon enough to meet the cache. */
+/** If a smaller share of the gaps is under a working day, people do not come back soon enough for a cache to show. */
 const FEW_RELOADS = 0.05;
 
 /** Why the log cannot tell. */
@@ -46,7 +47,7 @@ function counterOf(gaps: WeighedGap[]): Under {
   };
 }
 
-/** Distances from a TTL are shares of this. Habits repeat daily, so past a day they stay those of a day. */
+/** The windows around a candidate TTL are shares of this. It stops at a day, since wider ones would take in daily habits. */
 function scaleOf(ttl: number): number {
   return Math.min(ttl, DAY_SECONDS);
 }

@@ -23,7 +23,7 @@ export interface WeighedGap {
 
 /**
  * `computations` are in order of time. A gap may start at one of our warms, but never ends at one: a warm can be forced,
- * and comes when our schedule says.
+ * and comes when our schedule says, so its time tells nothing of the cache.
  */
 export function gapsOf(computations: Computed[], moves = false, changes: number[] = []): Gap[] {
   const gaps: Gap[] = [];

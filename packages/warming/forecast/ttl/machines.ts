@@ -1,4 +1,4 @@
-// Which variants are asked for by machines. Their waiting is nobody's, and their period would pass for a cache's TTL.
+// Which variants are asked for by machines. No person waits for those, and their period could be mistaken for a TTL.
 
 import { DAY_SECONDS } from "../../../runtime/time.ts";
 import { dayOf } from "../history.ts";

@@ -10,7 +10,7 @@ import { entryOf, freshEntries } from "./entries.ts";
 import type { Computed, Gap } from "./gaps.ts";
 import { gapsOf } from "./gaps.ts";
 
-/** So that no project outweighs the others, and memory stays bounded. */
+/** No more gaps are taken from a project that has this many, so that none outweighs the others, and memory stays bounded. */
 const GAPS_A_PROJECT = 500;
 /**
  * A server may leave fast queries out of its log, or sample them, and a few hits then survive. So hits count as logged
@@ -73,8 +73,8 @@ export function noteComputations(
 }
 
 /**
- * Good warming hides the misses that show a TTL. So where the log cannot tell, what it showed `earlier` stands. A TTL
- * of under an hour does not: it holds warms back, so it lasts only for as long as the log shows it.
+ * The TTL is inferred from cache misses. Warming removes most misses, so the TTL that was found `earlier` is kept until
+ * new misses show another. A TTL under an hour is not kept: it reduces warming, so the log must go on showing it.
  */
 export function conclude({ hitShares, entries }: Evidence, now: Date, earlier: Observation | undefined): Observation {
   return {

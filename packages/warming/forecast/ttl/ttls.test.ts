@@ -160,7 +160,7 @@ test("doctor finds the settings that leave queries out of the log, in our user a
   expect(await check()).toMatch(/^log_queries_min_query_duration_ms is 100/);
 });
 
-/** Stores these lives as those that the answers to our latest warms gave. Null is an answer that gave none. */
+/** Stores these TTLs as those that the answers to our latest warms gave. Null is an answer that gave none. */
 const answer = (...seconds: (number | null)[]) =>
   world.db.run(sql`
     insert into warm_variants (project_id, variant_id, outcome, tried_at, life_seconds)

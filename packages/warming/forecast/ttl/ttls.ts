@@ -54,7 +54,7 @@ export function isSameTtl(one: number, other: number): boolean {
 
 function chooseTtl(stated: number | undefined, setting: number | null, shows: number | null): CacheTtl {
   if (setting !== null) return { life_seconds: setting, from: "setting", log_shows: shows };
-  // A cache may serve a result after its owner calls it stale, so the log never lengthens a TTL that was stated.
+  // A cache may go on serving a result that is already stale. So the log can shorten the profile's TTL, but never lengthen it.
   if (shows !== null && shows < (stated ?? Infinity)) return { life_seconds: shows, from: "log", log_shows: shows };
   if (stated !== undefined) return { life_seconds: stated, from: "profile", log_shows: shows };
   return { life_seconds: DEFAULT_TTL, from: "default", log_shows: shows };
@@ -83,7 +83,7 @@ export function ttlsOf(
     shorter_answer: null,
     logs_hits: observation?.logs_hits ?? false,
   };
-  // On the clock, each answer gives what is left until the next emptying.
+  // If the cache is emptied on the clock, an answer gives only the time left until then, which is not the TTL.
   if (answered === null || commonest.entry.clock) return ttls;
 
   // We do not store which entry of `fresh` an answer was for. If its TTL is that of another entry, it was probably for
