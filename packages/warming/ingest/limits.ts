@@ -99,7 +99,7 @@ export function withinLimits(
 const SHOWN_PROJECTS = 10;
 
 /** Which of the store's limits have been reached. */
-interface Binding {
+export interface Binding {
   is_full: boolean;
   /** The projects that lost a text or a count to a limit, today or yesterday. */
   trimmed_projects: string[];
