@@ -5,7 +5,7 @@ import * as z from "zod";
 import type { Postgres } from "../../runtime/postgres.ts";
 import type { WarmingSettings } from "../settings.ts";
 
-/** This has no effect while the id is a registered project, which is also how registering it again lifts it. */
+/** A deletion counts only while no registered project has that id, so registering the project again undoes it. */
 export function noteDeletion(db: Postgres, project: string, now: Date): Promise<void> {
   return db.run(sql`
     insert into deletions (project_id, deleted_at) values (${project}, ${now})
@@ -13,7 +13,7 @@ export function noteDeletion(db: Postgres, project: string, now: Date): Promise<
 }
 
 const deletion = z.object({ project_id: z.string(), deleted_at: z.date() });
-export type Deletion = z.infer<typeof deletion>;
+type Deletion = z.infer<typeof deletion>;
 
 export async function deletedProjects(db: Postgres): Promise<string[]> {
   const rows = await db.rows(deletion, sql`select * from deleted_projects`);

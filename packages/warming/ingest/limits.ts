@@ -23,7 +23,7 @@ export interface Limits {
 /** Some 17,000 texts of 1 KB, and each day 600 queries that are asked for in every quarter of a ten-hour day. */
 export const PROJECT_LIMITS: Limits = { texts: 20_000_000, day: 500_000 };
 /** For all projects and scopes. That is over ten times what 24,000 projects with 400,000 queries take. */
-export const STORE_BYTES = 20_000_000_000;
+const STORE_BYTES = 20_000_000_000;
 /** About what Postgres adds to a text, in its row and its indexes. */
 export const TEXT_OVERHEAD = 200;
 
@@ -98,6 +98,7 @@ export function withinLimits(
 
 const SHOWN_PROJECTS = 10;
 
+/** Which of the store's limits have been reached. */
 export interface Binding {
   is_full: boolean;
   /** The projects that lost a text or a count to a limit, today or yesterday. */
@@ -115,7 +116,7 @@ export async function readBinding(db: Postgres, now: Date, storeBytes = STORE_BY
   };
 }
 
-/** Undefined unless a limit binds. */
+/** Undefined unless a limit has been reached. */
 export function describeBinding({ is_full, trimmed_projects: ids }: Binding): string | undefined {
   const named = `${ids.slice(0, SHOWN_PROJECTS).join(", ")}${ids.length > SHOWN_PROJECTS ? ", …" : ""}`;
   const sentences = [

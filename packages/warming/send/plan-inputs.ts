@@ -18,13 +18,13 @@ import type { SelectedProject } from "../select/shape.ts";
 import type { KnownProject } from "./plan.ts";
 import { readLastWarms } from "./variants.ts";
 
-export interface Sources {
+interface Sources {
   store: DemandStore;
   ttls: Ttls;
   /** The projects' histories go up to here. */
   readAt: Date;
   now: Date;
-  /** Takes every earlier result to be out of date, whether or not that has been recorded. */
+  /** Treats every earlier result as out of date, even if no change is stored, as in a forced dry run. */
   hasChanged?: boolean;
 }
 

@@ -5,11 +5,11 @@ import * as z from "zod";
 import { attemptAll } from "../../runtime/errors.ts";
 import type { Host } from "../../runtime/host.ts";
 import { epochSeconds, floorTo, HOUR } from "../../runtime/time.ts";
-import type { Profile } from "../application/profile.ts";
 import { learn } from "../forecast/learn.ts";
 import { PASS_PERIOD } from "../forecast/timing.ts";
 import type { Ttls } from "../forecast/ttl/ttls.ts";
 import { readTtls } from "../forecast/ttl/ttls.ts";
+import type { ConfiguredLog } from "../ingest/configured-log.ts";
 import { lookbackStart } from "../ingest/spans.ts";
 import type { DemandStore } from "../ingest/store.ts";
 import { chooseProject } from "../select/choose.ts";
@@ -25,18 +25,15 @@ import { requestedPass } from "./passes.ts";
 import { planWarms } from "./plan.ts";
 import { withAllKnown } from "./plan-inputs.ts";
 import type { UnplannedRequest, WarmOptions } from "./requests.ts";
-import { checkProject, checkRoom, markRequestPlanned, readUnplanned } from "./requests.ts";
+import { checkProject, checkRoom, markRequestPlanned } from "./requests.ts";
 import { fitInto, readRoom } from "./room.ts";
 import type { Warm } from "./warms.ts";
 import { storeWarms, TURNS } from "./warms.ts";
 
-/** After so many, the sender starts their warms before it plans more. */
-const REQUESTS_AT_ONCE = 20;
-
 export interface RequestPlanner {
   host: Host;
   store: DemandStore;
-  profile: Profile;
+  log: ConfiguredLog;
 }
 
 /** What is the same for every project. */
@@ -47,9 +44,9 @@ interface Basis extends StoredForecast {
   now: Date;
 }
 
-async function readBasis({ host, store, profile }: RequestPlanner): Promise<Basis> {
+async function readBasis({ host, store, log }: RequestPlanner): Promise<Basis> {
   const [settings, now] = [await readWarmingSettings(store.db), host.now()];
-  const ttls = await readTtls(store.db, profile, settings);
+  const ttls = await readTtls(store.db, log.profile, settings);
   const unlearnt = {
     days: settings.DAYS,
     model: learn({ sample: [], hitsSeen: false }, epochSeconds(now), PASS_PERIOD),
@@ -80,7 +77,7 @@ export async function previewRequest(planner: RequestPlanner, project: string, o
   const { store, settings, now, ttls } = basis;
   await checkProject(store.db, project, settings);
   const room = await readRoom(store.db, requestedPass(now), project, settings);
-  checkRoom(room, now);
+  checkRoom(room, settings, now);
   const warms = fitInto(room, await planProject(basis, project, options));
   return previewOf(warms, warms, ttls);
 }
@@ -114,19 +111,13 @@ async function planRequest(basis: Basis, pass: OpenPass, request: UnplannedReque
   await markRequestPlanned(store.db, pass.id, request, ttls.logs_hits);
 }
 
-/**
- * Plans some of the pass's requests, and gives whether it had any. Only its sender may call this, since only that knows
- * which warms are under way: `release` hears which projects have asked, gives those warms, and lets go of all others.
- */
+/** Only the pass's sender may call this, since only it knows which warms are under way. */
 export async function planRequests(
   planner: RequestPlanner,
   pass: OpenPass,
-  release: (projects: string[]) => Warm[],
-): Promise<boolean> {
-  const requests = await readUnplanned(planner.store.db, pass.id, REQUESTS_AT_ONCE);
-  if (!requests.length) return false;
-  const underWay = release(requests.map(({ project_id }) => project_id));
+  requests: UnplannedRequest[],
+  underWay: Warm[],
+): Promise<void> {
   const basis = await readBasis(planner);
   await attemptAll(...requests.map((request) => () => planRequest(basis, pass, request, underWay)));
-  return true;
 }

@@ -9,20 +9,18 @@ import type { Host } from "../../runtime/host.ts";
 import { takeLease } from "../../runtime/lease.ts";
 import { connectQueue } from "../../runtime/queue.ts";
 import { MINUTE, plus } from "../../runtime/time.ts";
-import { configuredProfile } from "../application/configured.ts";
 import { connectApplication } from "../application/warm.ts";
+import { configuredLog } from "../ingest/configured-log.ts";
 import { connectStore } from "../ingest/store.ts";
 import type { OpenPass } from "./passes.ts";
 import { endPass, lastEnd, readOpenPasses } from "./passes.ts";
-import type { RequestPlanner } from "./plan-request.ts";
-import { planRequests } from "./plan-request.ts";
-import type { Sender, Shift } from "./sender.ts";
 import { sendPass, TIME_FOR_A_WARM } from "./sender.ts";
+import type { Sender } from "./sending.ts";
 import { emptySlots } from "./slots.ts";
 import type { WakeUp, Waking } from "./wake-ups.ts";
 import { post, STANDBY_EVERY, standby } from "./wake-ups.ts";
 
-export interface Warmer extends Omit<Sender, "application">, Waking, RequestPlanner {
+interface Warmer extends Omit<Sender, "application">, Waking {
   /** Undefined if WARM_URL is not set. */
   application: Sender["application"] | undefined;
 }
@@ -36,7 +34,7 @@ export function connectWarmer(host: Host): Warmer {
     host,
     db: store.db,
     store,
-    profile: configuredProfile(host.env),
+    log: configuredLog(host.env),
     warm: connectQueue(host, "warm"),
     application: host.env.WARM_URL ? connectApplication(host) : undefined,
     mostInFlight: 2 * WARM_CONCURRENCY,
@@ -62,7 +60,8 @@ export async function runWarmer(warmer: Warmer, message: WakeUp, delivery: Deliv
   }
   if (!passes.length || passes.some(({ has_sender }) => has_sender)) return;
   if (!application) {
-    // The API takes a request without knowing this. Any other pass was planned with an address, and goes on if that is back.
+    // The API accepts requests without knowing WARM_URL, so those are stopped. Any other pass was planned while it was
+    // set, and stays open in case it is set again.
     const stopped = "WARM_URL is not set";
     for (const { id, requested } of passes) if (requested) await endPass(db, id, { stopped }, host.now());
     return host.log("warn", `no warm is sent, since ${stopped}`);
@@ -93,6 +92,7 @@ function wakeUpFor(passes: OpenPass[]): WakeUp {
   return { at: at ? new Date(at) : undefined, until: lastEnd(passes) };
 }
 
+/** Keeps a standby message on its way for as long as a sender is at work. */
 interface Cover {
   /** Posts a standby if one is due. If that fails, the next call tries again. */
   renew(): Promise<void>;
@@ -126,12 +126,11 @@ async function takeShift(warmer: Warmer & Sender, cover: Cover, { remainingMs }:
   const running = new Map<string, Promise<unknown>>();
   const failures: unknown[] = [];
   async function startOpenPasses(): Promise<void> {
-    // What is read of a pass that ends meanwhile is out of date, so that one is left to the next look.
+    // If a pass's sender finishes during this read, the row may be out of date. So that pass is left to the next call.
     const wereRunning = new Set(running.keys());
     for (const pass of await readOpenPasses(db, host.now())) {
       if (wereRunning.has(pass.id) || running.has(pass.id) || isPaused(pass, host.now())) continue;
-      const addWarms: Shift["addWarms"] = pass.requested ? (release) => planRequests(warmer, pass, release) : undefined;
-      const sending = sendPass(warmer, { pass, slots, remainingMs, keepAlive, addWarms });
+      const sending = sendPass(warmer, { pass, slots, remainingMs, keepAlive });
       running.set(
         pass.id,
         sending.catch((error) => failures.push(error)).finally(() => running.delete(pass.id)),
@@ -151,7 +150,7 @@ async function takeShift(warmer: Warmer & Sender, cover: Cover, { remainingMs }:
   return true;
 }
 
-/** Hands on: to the rest of a pass, or to work that came while the lease was held. */
+/** Posts a wake-up if there is work left: the rest of a pass, or work that came while the lease was held. */
 export async function wakeOpenPass(warmer: Waking & Pick<Sender, "db">): Promise<void> {
   const passes = await readOpenPasses(warmer.db, warmer.host.now());
   if (passes.length) await post(warmer, wakeUpFor(passes));

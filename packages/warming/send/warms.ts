@@ -9,12 +9,12 @@ import type { CacheClock } from "../forecast/history.ts";
 import type { Outcome } from "../payoff/totals.ts";
 import type { OpenPass } from "./passes.ts";
 
-/** Of queries, in one statement or its answer. */
+/** The most bytes of queries in one statement or its answer. */
 const BATCH_BYTES = 2_000_000;
 const PAGE_WARMS = 500;
 /**
- * The sequence `warm_request_turns` starts again here. A requested warm's position is its place in its request times this,
- * plus the request's turn.
+ * A requested warm's position is its place in its request times this, plus the request's turn. Turns come from the
+ * sequence `warm_request_turns`, which wraps around at this number.
  */
 export const TURNS = 4_000_000;
 
@@ -23,7 +23,7 @@ export interface NewWarm {
   project_id: string;
   variant_id: string;
   query: string | null;
-  /** That someone reads it. */
+  /** The chance that someone reads it. */
   chance: number;
   cost_ms: number;
   life_seconds: number;
@@ -73,7 +73,7 @@ const waitingWarm = z.object({
 export type Warm = z.infer<typeof waitingWarm>;
 
 /** Warms that a read is to pass over. */
-export interface PassedOver {
+interface PassedOver {
   projects: string[];
   positions: number[];
 }
@@ -147,6 +147,8 @@ export interface EndedWarm {
   is_put_back?: boolean;
   /** These are absent if it ended with no request. */
   sent_at?: Date;
+  answered_at?: Date;
+  /** What it took from the budget. For a success, that is its duration. */
   ms?: number;
   failures?: number;
   /** As the application's answer gave them. */
@@ -185,13 +187,14 @@ export async function saveProgress(
         update warms w set outcome = case when e.is_put_back is not true then e.outcome end,
           query = case when e.is_put_back then w.query end, sent_at = e.sent_at, ms = e.ms, life_seconds = coalesce(e.life_seconds, w.life_seconds)
         from json_to_recordset(${JSON.stringify(ended)})
-          as e(position int, outcome text, is_put_back boolean, sent_at timestamptz, ms int, failures int, expires timestamptz, life_seconds int)
+          as e(position int, outcome text, is_put_back boolean, sent_at timestamptz, answered_at timestamptz, ms int,
+            failures int, expires timestamptz, life_seconds int)
         where w.pass_id = ${pass.id} and w.position = e.position and w.outcome is null
         returning w.project_id, w.variant_id, e.*
       )
       insert into warm_variants as v (project_id, variant_id, outcome, planned_at, tried_at, failures, fresh_until, life_seconds, ms, requested)
       select distinct on (project_id, variant_id) project_id, variant_id, case when outcome = 'project_gone' then 'failed' else outcome end,
-        ${pass.started_at}, sent_at + ms * interval '1 millisecond', failures, expires, life_seconds,
+        ${pass.started_at}, answered_at, failures, expires, life_seconds,
         case when outcome = 'warmed' then ms end, ${pass.requested}
       from stored where sent_at is not null order by project_id, variant_id, sent_at desc
       on conflict (project_id, variant_id) do update set outcome = excluded.outcome, planned_at = excluded.planned_at,

@@ -1,4 +1,4 @@
-// Which variants are asked for by machines. Their waiting is nobody's, and their period would pass for a cache's TTL.
+// Which variants are asked for by machines. No person waits for those, and their period could be mistaken for a TTL.
 
 import { DAY_SECONDS } from "../../../runtime/time.ts";
 import { dayOf } from "../history.ts";
@@ -33,7 +33,7 @@ export function areRegular(gaps: number[]): boolean {
 }
 
 /** A poller or someone else's warmer is at work `around_the_clock`. A daily report or an office's screen comes `by_the_clock`. */
-export type Machine = "around_the_clock" | "by_the_clock";
+type Machine = "around_the_clock" | "by_the_clock";
 
 /** Takes the times of a variant's requests, in order. Undefined for one that people ask for. */
 export function machineOf(times: number[]): Machine | undefined {
