@@ -65,11 +65,11 @@ test("where nothing shows what skipping loses, scanning some quiet projects is o
   });
 });
 
-test("each share that is shown of a stage's scans is from 0 to 100%", () => {
+test("each share that is shown of a stage's scans is from 0 to 100%", async () => {
   const count = fc.nat(50);
   const day = fc.record({ found: count, empty: count, failed: count, skipped: count, priced: count });
   const cheaper = fc.record({ scans: fc.nat(800), usd: fc.constant(null) });
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(day, { maxLength: 5 }), cheaper, (days, offered) => {
       const { text } = assessed({
         scans: {

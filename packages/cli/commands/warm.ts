@@ -22,6 +22,7 @@ import { aboutWarmed, describePass, describePreview, describeRequest } from "../
 import { stageHost } from "../stage.ts";
 import { waitUntil } from "../wait.ts";
 
+/** A manual pass withholds nothing and backs off from nothing. The two keys stay for the programs that read them. */
 function showPreview(cli: Cli, preview: Preview): void {
   const warms = preview.warms.map(({ project_id, query, chance, cost_ms, force, ttl }) => ({
     project_id,
@@ -30,10 +31,9 @@ function showPreview(cli: Cli, preview: Preview): void {
     cost_ms,
     force,
     life_seconds: ttl,
-    // Nothing has been withheld since release 0.9, but the key is documented.
     withheld: false,
   }));
-  const json = { warms, over_budget: preview.over_budget, cache: cacheTtl(preview.ttls) };
+  const json = { warms, over_budget: preview.over_budget, backed_off: 0, cache: cacheTtl(preview.ttls) };
   cli.show(json, () => describePreview(preview));
 }
 
