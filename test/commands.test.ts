@@ -160,7 +160,7 @@ test("after 429s have cut a pass short, status advises MAX_REQUESTS until it is 
   await world.fire("warmPlanner");
   await world.runUntil(world.ago(-3_600_000));
   await world.fire("warmPlanner");
-  const advice = "settings set WEB_ANALYTICS_WARMING_MAX_REQUESTS=12";
+  const advice = "settings set MAX_REQUESTS=12";
   expect((await run("status")).stdout).toContain(advice);
   await run(advice);
   expect((await run("status --json")).json().advised_max_requests).toBeNull();

@@ -24,7 +24,11 @@ export async function checkLastPass(host: Host): Promise<Finding> {
 
   const thePass = `the pass of ${when(pass.started_at)}`;
   const cause = whyAllFailed(pass);
-  if (cause) return fail(`${thePass} failed. ${cause}`, "Fix the cause, and try it with `forerunner warm --wait`.");
+  if (cause)
+    return fail(
+      `${thePass} ${pass.pending ? "is failing" : "failed"}. ${cause}`,
+      "Fix the cause, and try it with `forerunner warm --wait`.",
+    );
   const failures = describeFailures(pass);
   if (failures.length)
     return warn(
