@@ -203,6 +203,13 @@ test("an import is all or nothing, and names the line", async () => {
   expect(await world.rows(sql`select from projects`)).toEqual([]);
 });
 
+test("an import says once, in its answer, that its file is only one page", async () => {
+  const path = await scratchFile("projects.json", JSON.stringify({ next: "/2", results: [{ id: 1 }] }));
+  const { json, stderr } = await run(`projects import ${path} --json`);
+  expect(json()).toMatchObject({ imported: 1, incomplete: [{ file: path }] });
+  expect(stderr).not.toContain("is incomplete");
+});
+
 test("a JSON row that omits a key is refused where a value is stored, and taken where none is", async () => {
   const rows = (...ids: string[]) =>
     [{ id: "kept", ai_approved: true }, ...ids.map((id) => ({ id }))].map((row) => JSON.stringify(row)).join("\n");

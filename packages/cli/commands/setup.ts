@@ -9,7 +9,9 @@ import { editSettings, importSettings, readSettings } from "../../settings/store
 import { withUserNames } from "../../warming/settings.ts";
 import { parseAssignments } from "../assignments.ts";
 import type { Cli } from "../cli.ts";
+import { showAnswer } from "../data/answer.ts";
 import { importProjects, projectsFile } from "../data/projects-file.ts";
+import { incompleteAmong } from "../data/reading.ts";
 import { type Block, table } from "../output.ts";
 import { describeRollups, mergeRollups } from "../rollups.ts";
 import { stageHost } from "../stage.ts";
@@ -41,13 +43,11 @@ export function addProjects(cli: Cli): void {
     .description("upsert projects from CSV, TSV, JSON Lines or Parquet, all or nothing")
     .action(async (path) => {
       const host = stageHost(cli);
-      const imported = await importProjects(
-        cli,
-        connectPostgres(host.env),
-        await openFile(path, projectsFile),
-        host.now(),
-      );
-      cli.show({ imported }, () => [`Imported ${counted(imported, "project")}.`]);
+      const db = connectPostgres(host.env);
+      const file = await openFile(path, projectsFile);
+      const imported = await importProjects(cli, db, file, host.now());
+      const gaps = { leftOut: [], incomplete: incompleteAmong(file) };
+      showAnswer(cli, gaps, { imported }, () => [`Imported ${counted(imported, "project")}.`]);
     });
 }
 

@@ -90,7 +90,7 @@ async function registerProjects(
     if (isDeleted) refused++;
     return !isDeleted;
   }
-  await importProjects(onlooker, db, file, host.now(), { accepts });
+  await importProjects(onlooker, db, file, host.now(), accepts);
   const strangers = await strangersAmong(db, living);
   if (strangers.length) {
     onlooker.note(

@@ -1,5 +1,4 @@
 import type * as z from "zod";
-import { describeIncomplete } from "../../assessment/incomplete.ts";
 import { asBoolean, asId, asName, isBlank } from "../../files/cells.ts";
 import type { FileKind, OpenedFile } from "../../files/read.ts";
 import type { Row } from "../../files/row.ts";
@@ -8,7 +7,7 @@ import { newProjectId, storableText } from "../../runtime/ids.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { firstWithValue } from "../../suggestions/projects/projects.ts";
 import { type PlacedProject, type ProjectInput, upsertProjects } from "../../suggestions/projects/upsert.ts";
-import { batchesOf, incompleteAmong, MB, type Onlooker, ownNames, remarkOn } from "./reading.ts";
+import { batchesOf, MB, type Onlooker, ownNames, remarkOn } from "./reading.ts";
 
 const NAME = storableText.max(1000, "must be at most 1,000 characters");
 const FLAG_DEFAULTS = { ingested_event: true, ai_approved: false, set_up: false };
@@ -68,18 +67,13 @@ async function refuseOmissions(db: Postgres, path: string, { column, lines }: Om
   );
 }
 
-export interface ImportOptions {
-  /** Whether a row is to be stored. By default all are. */
-  accepts?(project: ProjectInput): boolean;
-}
-
-/** All or nothing. Gives the number of projects. */
+/** Stores all the rows that `accepts` lets through, or none of them. Gives the number of projects. */
 export function importProjects(
   onlooker: Onlooker,
   db: Postgres,
   file: OpenedFile<PlacedProject>,
   now: Date,
-  { accepts = () => true }: ImportOptions = {},
+  accepts: (project: ProjectInput) => boolean = () => true,
 ): Promise<number> {
   const omissions = RESETTABLE.filter(file.has).map((column): Omissions => ({ column, lines: new Map() }));
 
@@ -92,8 +86,6 @@ export function importProjects(
     }
     for (const omitted of omissions) await refuseOmissions(db, file.path, omitted);
     remarkOn(onlooker, file, { onIgnored: true });
-    // `projects import` has no other place to say this.
-    for (const incomplete of incompleteAmong(file)) onlooker.note(describeIncomplete(incomplete));
     onlooker.progress("Storing the projects");
   }
   return upsertProjects(db, rows(), `${file.path}, line`, now);
