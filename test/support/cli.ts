@@ -1,13 +1,12 @@
 // The command line, called as a function. It shares this process's ClickHouse, so no engine boots for it.
 import { EventEmitter } from "node:events";
-import { existsSync, readFileSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { Writable } from "node:stream";
-import { parseEnv } from "node:util";
 import { onTestFinished } from "vitest";
 import { main } from "../../packages/cli/main.ts";
 import type { Env } from "../../packages/runtime/config.ts";
-import { BIN, until } from "./processes.ts";
+import { BIN, whenReady } from "./processes.ts";
 
 function start(args: string[], env: Env) {
   const written = { stdout: "", stderr: "" };
@@ -49,13 +48,7 @@ export async function startLocal(dir: string, args: string[], env: Env = {}) {
     return ended;
   };
   onTestFinished(async () => void (await stop()));
-  let hasEnded = false;
-  void ended.finally(() => {
-    hasEnded = true;
-  });
-  await until(() => hasEnded || existsSync(join(dir, "env")));
-  if (hasEnded) throw new Error((await ended).stderr);
-  const stackEnv = parseEnv(readFileSync(join(dir, "env"), "utf8"));
+  const stackEnv = await whenReady(dir, ended);
   return {
     stop,
     stderrSoFar: () => written.stderr,

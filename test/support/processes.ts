@@ -27,6 +27,17 @@ export async function until(isDone: () => unknown) {
   while (!(await isDone())) await sleep(25);
 }
 
+/** Waits for a `forerunner local` that has just been started, and gives its variables. Throws if it ends first. */
+export async function whenReady(dir: string, ended: Promise<{ stderr: string }>) {
+  let hasEnded = false;
+  void ended.finally(() => {
+    hasEnded = true;
+  });
+  await until(() => hasEnded || existsSync(join(dir, "env")));
+  if (hasEnded) throw new Error((await ended).stderr);
+  return parseEnv(readFileSync(join(dir, "env"), "utf8"));
+}
+
 /** `forerunner local`, once it is ready. */
 export async function spawnLocal(dir: string, args: string[], env = {}) {
   rmSync(join(dir, "env"), { force: true });
@@ -41,12 +52,10 @@ export async function spawnLocal(dir: string, args: string[], env = {}) {
     return ended;
   };
   onTestFinished(async () => void (await stop()));
-  await until(() => existsSync(join(dir, "env")) || child.exitCode !== null);
-  if (child.exitCode !== null) throw new Error((await ended).stderr);
   return {
     stop,
     stderrSoFar: () => stderr,
-    env: parseEnv(readFileSync(join(dir, "env"), "utf8")),
+    env: await whenReady(dir, ended),
     run: (...command: string[]) => spawnForerunner([...command, "--local", dir]),
   };
 }
