@@ -6,7 +6,7 @@ import { connectIngesting } from "../warming/ingest/ingest.ts";
 import { findRollups, importRollup, type RollupTable } from "../warming/ingest/old-rollup.ts";
 import type { Cli } from "./cli.ts";
 
-export interface Rollups {
+interface Rollups {
   merged: RollupTable[];
   /** Why ClickHouse could not be asked for them, if so. */
   not_checked: string | null;

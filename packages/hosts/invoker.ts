@@ -22,18 +22,14 @@ export const FUNCTIONS = {
 export type FunctionName = keyof typeof FUNCTIONS;
 export type Invoke = (name: FunctionName, event: unknown) => Promise<unknown>;
 
-/** Counts down from a function's timeout, by the host's clock. */
-export function timeLeft(host: Host, name: FunctionName): () => number {
-  const endsAt = host.now().getTime() + TIMEOUT_SECONDS[name] * SECOND;
-  return () => endsAt - host.now().getTime();
-}
-
 /** As on Lambda, a function reads its configuration when it is first invoked. Once `stopping` aborts, its time is up. */
 export function invoker(host: Host, stopping?: AbortSignal): Invoke {
   const handlers: Partial<Record<FunctionName, Handler>> = {};
   return async (name, event) => {
     handlers[name] ??= FUNCTIONS[name](host);
-    const remainingMs = timeLeft(host, name);
-    return handlers[name](event, { getRemainingTimeInMillis: () => (stopping?.aborted ? 0 : remainingMs()) });
+    const endsAt = host.now().getTime() + TIMEOUT_SECONDS[name] * SECOND;
+    return handlers[name](event, {
+      getRemainingTimeInMillis: () => (stopping?.aborted ? 0 : endsAt - host.now().getTime()),
+    });
   };
 }

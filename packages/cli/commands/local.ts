@@ -2,6 +2,7 @@ import { appendFileSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { setInterval } from "node:timers/promises";
+import * as z from "zod";
 import { runSchedules } from "../../hosts/local/functions.ts";
 import { resumeWork } from "../../hosts/local/resume.ts";
 import { loadSampleFleet } from "../../hosts/local/sample/fleet.ts";
@@ -23,6 +24,7 @@ import { inheritedEnv } from "../data/environment.ts";
 import { loadData } from "../data/load.ts";
 import { clockOffset, dataCommand, openData } from "../data/options.ts";
 import { DEFAULT_DIR, dotenv, runningStack } from "../local-folder.ts";
+import { parseNumber } from "../numbers.ts";
 import { describeRollups, mergeRollups } from "../rollups.ts";
 import { commandHost } from "../stage.ts";
 
@@ -66,9 +68,9 @@ export function addLocal(cli: Cli): void {
       env.STORES_CA &&= resolve(env.STORES_CA);
       // One that is malformed is refused before anything starts.
       parseAssignments(options.set);
-      const tickEvery = Number(options.tickEvery ?? 0);
-      if (options.tickEvery && !(tickEvery >= 1 && tickEvery <= 86_400))
-        throw new InputError("--tick-every must be from 1 to 86400 seconds.");
+      const tickEvery =
+        options.tickEvery &&
+        parseNumber("--tick-every", options.tickEvery, z.number().min(1).max(86_400), "from 1 to 86400 seconds");
       const outside = STORES.filter((name) => env[name]).join(" and ");
       if (outside && !options.outsideStores) {
         throw new InputError(

@@ -1,5 +1,4 @@
-import type { Env } from "../../runtime/config.ts";
-import { stageEnv } from "../../runtime/config.ts";
+import { type Env, stageEnv } from "../../runtime/config.ts";
 import { configuredProfile, readProfileFile } from "../../warming/application/configured.ts";
 import type { Cli } from "../cli.ts";
 import type { DataOptions } from "./options.ts";

@@ -29,7 +29,7 @@ export function eventsFile({ projectColumn, timeColumn, nameColumn }: EventColum
   };
 }
 
-export interface LoadedEvents {
+interface LoadedEvents {
   projects: string[];
   /** The time of the last event that is not in the future, or 0. */
   latest: number;

@@ -23,7 +23,7 @@ import { batchesOf, incompleteAmong, type Onlooker, remarkOn } from "./reading.t
 
 type Embedded = NonNullable<Stack["embedded"]>;
 
-export interface Loaded extends FileGaps {
+interface Loaded extends FileGaps {
   /** The time of the query log's last row up to now, if one was loaded. */
   logEnd?: Date;
 }

@@ -47,7 +47,7 @@ export function incompleteAmong(...files: (OpenedFile<unknown> | undefined)[]): 
   return files.flatMap((file) => (file?.partial ? { file: file.path, reason: file.partial } : []));
 }
 
-export interface Remarks {
+interface Remarks {
   /** Name the columns that were not read: for a file in which a misspelt one would otherwise pass unseen. */
   onIgnored?: boolean;
   /** For each column, the option that chooses its header. */

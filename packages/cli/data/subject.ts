@@ -1,6 +1,5 @@
 import type { Subject } from "../../assessment/subject.ts";
-import type { Stack } from "../../hosts/local/stack.ts";
-import { startStack } from "../../hosts/local/stack.ts";
+import { type Stack, startStack } from "../../hosts/local/stack.ts";
 import { InputError } from "../../runtime/errors.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
 import { checkChanges, fixSettings } from "../../settings/settings.ts";
@@ -11,8 +10,7 @@ import type { Cli } from "../cli.ts";
 import { commandHost, stageHost } from "../stage.ts";
 import { inheritedEnv, profileEnv } from "./environment.ts";
 import { loadData } from "./load.ts";
-import type { DataOptions } from "./options.ts";
-import { clockOffset, hasFiles, openData } from "./options.ts";
+import { clockOffset, type DataOptions, hasFiles, openData } from "./options.ts";
 
 /** Everything on, so that a first look shows all of the fleet. */
 const TRY_SETTINGS = withUserNames({

@@ -34,7 +34,7 @@ function withParameters(sql: string, params: URLSearchParams): string {
   });
 }
 
-export interface Hearing {
+interface Hearing {
   /** A statement that may have changed a table. */
   onWrite(): void;
   /** A finished SELECT with a `log_comment`. The engine keeps no query log of its own. */

@@ -6,7 +6,7 @@ import { requestListener } from "../../runtime/request-listener.ts";
 /** Speaks one vendor's HTTP protocol. */
 export type Front = (request: Request) => Response | Promise<Response>;
 
-export interface Listening {
+interface Listening {
   url: string;
   close(): Promise<void>;
 }

@@ -33,7 +33,7 @@ import {
 
 export type Service = "clickhouse" | "postgres" | "redis" | "sqs" | "eventbridge" | "api";
 
-export interface StackOptions extends Host {
+interface StackOptions extends Host {
   /** Where state persists. Without it the stack is thrown away. */
   dir?: string;
   /** The embedded ClickHouse's database. Stacks in one process share the engine, so each needs its own. */

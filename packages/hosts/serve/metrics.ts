@@ -12,7 +12,7 @@ import { DEAD_LETTERS, ERRORS, HEALTHY, LEVEL, prometheusName } from "./metric-n
 /** Another `serve` may run the next ticks, so a level that this one has not measured lately is no longer given. */
 const LEVEL_LASTS = (TICK_MINUTES + 5) * MINUTE;
 
-export interface Metrics {
+interface Metrics {
   count: Host["count"];
   countFailure(name: FunctionName): void;
   answer(): Promise<Response>;

@@ -9,7 +9,7 @@ import { QUEUE_NAMES, QUEUES, type QueueName, SCHEDULE_NAMES } from "../../runti
 import type { FunctionName, Invoke } from "../invoker.ts";
 import type { Envelope } from "./transport.ts";
 
-export interface Working {
+interface Working {
   host: Host;
   boss: PgBoss;
   invoke: Invoke;
