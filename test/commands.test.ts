@@ -231,17 +231,23 @@ test("settings go out and come back in", async () => {
   const saved = (await run("settings get --json")).stdout;
   await run("settings set team_blocklist= WEB_ANALYTICS_WARMING_DAYS=4");
   expect((await run(`settings import ${await scratchFile("settings.json", utf16(saved))}`)).stdout).toBe(
-    'team_blocklist: [] -> ["7","acme"]\nWEB_ANALYTICS_WARMING_DAYS: 4 -> 3\n',
+    'team_blocklist: [] -> ["7","acme"]\nDAYS: 4 -> 3\n',
   );
+});
+
+test("settings are shown by their short names, and keep their stored names in JSON", async () => {
+  const { changed } = (await run("settings set DAYS=3 --json")).json();
+  expect(changed).toEqual([{ key: "WEB_ANALYTICS_WARMING_DAYS", from: 14, to: 3 }]);
+  expect((await run("settings get")).stdout).toMatch(/^DAYS +3 /m);
 });
 
 test("FRESH_SECONDS is unset by default, null unsets it, and that survives going out and coming back in", async () => {
   const KEY = "WEB_ANALYTICS_WARMING_FRESH_SECONDS";
   const saved = await scratchFile("settings.json", (await run("settings get --json")).stdout);
   await world.set({ [KEY]: 60 });
-  expect((await run(`settings import ${saved}`)).stdout).toBe(`${KEY}: 60 -> null\n`);
+  expect((await run(`settings import ${saved}`)).stdout).toBe("FRESH_SECONDS: 60 -> null\n");
   await world.set({ [KEY]: 600 });
-  expect((await run(`settings set ${KEY}=null`)).stdout).toBe(`${KEY}: 600 -> null\n`);
+  expect((await run(`settings set ${KEY}=null`)).stdout).toBe("FRESH_SECONDS: 600 -> null\n");
 });
 
 test.each([

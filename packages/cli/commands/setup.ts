@@ -4,7 +4,7 @@ import { counted } from "../../presentation/words.ts";
 import { migrate } from "../../runtime/migrate.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
 import { readJsonFile } from "../../runtime/text-files.ts";
-import { rangeOf, type Settings } from "../../settings/settings.ts";
+import { rangeOf, type Settings, shortName } from "../../settings/settings.ts";
 import { editSettings, importSettings, readSettings } from "../../settings/store.ts";
 import { withUserNames } from "../../warming/settings.ts";
 import { parseAssignments } from "../assignments.ts";
@@ -60,7 +60,7 @@ function changesBetween(before: Settings, after: Settings): { key: string; from:
 
 function describeChanges(changes: ReturnType<typeof changesBetween>): Block {
   return changes.length
-    ? changes.map(({ key, from, to }) => `${key}: ${JSON.stringify(from)} -> ${JSON.stringify(to)}`)
+    ? changes.map(({ key, from, to }) => `${shortName(key)}: ${JSON.stringify(from)} -> ${JSON.stringify(to)}`)
     : "Nothing changed.";
 }
 
@@ -83,7 +83,7 @@ export function addSettings(cli: Cli): void {
       cli.show(values, () => [
         table(
           ["key", "value", "allowed"],
-          Object.entries(values).map(([key, value]) => [key, JSON.stringify(value), rangeOf(key)]),
+          Object.entries(values).map(([key, value]) => [shortName(key), JSON.stringify(value), rangeOf(key)]),
         ),
       ]);
     });
