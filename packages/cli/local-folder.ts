@@ -8,10 +8,16 @@ import { InputError } from "../runtime/errors.ts";
 
 export const DEFAULT_DIR = ".forerunner";
 
+/** Dotenv loaders know none of a shell's escapes, so the value goes in whichever quotes need none. */
+function quoted(value: string): string {
+  if (/^[\w@%+=:,./?-]*$/.test(value)) return value;
+  if (value.includes("'") && !/["$`\\]/.test(value)) return `"${value}"`;
+  // If neither kind will do, %27 still means an apostrophe in a URL.
+  return `'${value.replaceAll("'", "%27")}'`;
+}
+
 /** Readable by dotenv loaders and by a shell. */
 export function dotenv(env: Env): string {
-  const quoted = (value: string): string =>
-    /^[\w@%+=:,./?-]*$/.test(value) ? value : `'${value.replaceAll("'", "%27")}'`;
   return Object.entries(env)
     .map(([name, value = ""]) => `${name}=${quoted(value)}\n`)
     .join("");
