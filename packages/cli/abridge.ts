@@ -3,7 +3,7 @@
 import { parseExactly } from "../runtime/json.ts";
 
 const WIDTH = 80;
-/** What is shown before the place where two queries part, so that the differing value has its key. */
+/** What is shown before the place where two queries first differ, so that the differing value has its key. */
 const CONTEXT = 20;
 
 function commonStart(a: string, b: string): number {

@@ -21,7 +21,7 @@ export function createCli(args: string[], shell: Shell): Cli {
   const output = createOutput(shell);
   const program = new Command("forerunner")
     .description("Runs AI scans and cache warming only for the projects where they pay.")
-    .version(manifest.version, "--version", "print the release")
+    .version(manifest.version, "--version", "print the version")
     .option("--json", "print one JSON document")
     .option("--local [DIR]", `use the local stack that is running in DIR (default ${DEFAULT_DIR})`)
     .configureHelp({ showGlobalOptions: true })

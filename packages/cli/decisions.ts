@@ -29,7 +29,7 @@ export function reportDecisions(cli: Cli, decisions: Decision[]): Omit<Decision,
   return decisions.map(({ name: _, ...rest }) => rest);
 }
 
-/** A read that proved activity stopped early, so its numbers are lower bounds. */
+/** A check stops reading once the project has passed both thresholds, so an active project's numbers are lower bounds. */
 export function measured({ reason }: { reason: string }, count: number | null): string | null {
   return count === null
     ? null

@@ -7,7 +7,7 @@ export function parseNumber(option: string, text: string, allowed: z.ZodType<num
   return data;
 }
 
-export const SCAN_COST = ["--scan-cost <USD>", "what one scan costs"] as const;
+export const SCAN_COST = ["--scan-cost <USD>", "what one scan costs, in dollars"] as const;
 
 export function parseScanCost(text: string | undefined): number | undefined {
   return text === undefined

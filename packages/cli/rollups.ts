@@ -1,4 +1,5 @@
-// `migrate` and `local` both merge an earlier release's rollup into the demand store.
+// Releases before 0.9 kept the history of requests in a ClickHouse table, the rollup. `migrate` and `local` both merge
+// it into Postgres.
 
 import { messageOf } from "../runtime/errors.ts";
 import type { Host } from "../runtime/host.ts";
@@ -21,7 +22,7 @@ export async function mergeRollups({ progress }: Cli, host: Host): Promise<Rollu
     return { merged: [], not_checked: messageOf(error) };
   }
   for (const table of merged) {
-    progress(`Merging ${table} into the demand store`);
+    progress(`Merging ClickHouse's table ${table} into Postgres`);
     await importRollup(connectIngesting(host), table).catch((cause) => {
       throw new Error(
         `Postgres is up to date, but ClickHouse's table ${table} could not be merged into it (${messageOf(cause)}). Fix that and run this again, or drop the table to go without its history.`,
@@ -39,6 +40,6 @@ export function describeRollups({ merged, not_checked }: Rollups): string[] {
     ];
   return merged.map(
     (table) =>
-      `Merged the history in ClickHouse's table ${table} into Postgres. The table is no longer used, and deleting a project no longer erases its queries there. Once this release is deployed, run DROP TABLE ${table}, with ON CLUSTER if it was created so.`,
+      `Merged the history in ClickHouse's table ${table} into Postgres. The table is no longer used, and deleting a project no longer erases its queries there. Once this release is deployed, run DROP TABLE ${table}, with ON CLUSTER if it was created with that.`,
   );
 }

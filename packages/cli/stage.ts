@@ -5,7 +5,7 @@ import { type Host, sleep } from "../runtime/host.ts";
 import type { Cli } from "./cli.ts";
 import { DEFAULT_DIR, localEnv } from "./local-folder.ts";
 
-/** A host for work done in this process. Only trouble is logged. */
+/** A host for work done in this process. Only warnings are printed. */
 export function commandHost({ note }: Cli, env: Env, clockOffsetMs: number): Host {
   return {
     env,

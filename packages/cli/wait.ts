@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { HOUR, MINUTE, SECOND } from "../runtime/time.ts";
 
-/** Asks until `isDone`, less often as time passes. Work that takes over an hour has been given up by then. */
+/** Asks until `isDone`, less often as time passes. The handlers give up on work after an hour, so this does soon after. */
 export async function waitUntil(what: string, isDone: () => Promise<boolean>): Promise<void> {
   const started = performance.now();
   while (!(await isDone())) {

@@ -18,7 +18,7 @@ import type { WarmingSettings } from "../warming/settings.ts";
 import type { Finding } from "./finding.ts";
 import { ok, warn } from "./finding.ts";
 
-/** The planner goes by what the last selection stored. Only before the first one is the log read here. */
+/** Reports the TTLs that the last selection stored, which warming uses. If there has been none, it reads the log. */
 export async function checkCache(reader: Reader, db: Postgres, settings: WarmingSettings, now: Date): Promise<Finding> {
   let ttls = await readTtls(db, reader.profile, settings);
   if (ttls.usual.doubt === "not_read") {
@@ -29,17 +29,17 @@ export async function checkCache(reader: Reader, db: Postgres, settings: Warming
       ttls = findCache(trace, settings).ttls;
     } catch (error) {
       return warn(
-        `the log could not be read for it. ${messageOf(error)}`,
-        "Run `forerunner selection`, which allows more time.",
+        `the query log could not be read to find the cache's TTL. ${messageOf(error)}`,
+        "Run `forerunner selection`, which allows the read more time, and then run doctor again.",
       );
     }
   }
   const detail = describeTtls(ttls);
   if (ttls.shorter_answer)
-    return warn(detail, "If results really last no longer than that, say so in the profile's `fresh`.");
+    return warn(detail, "If results really expire that soon, give that TTL in the profile's `fresh`.");
   if (!isDisputed(ttls.usual)) return ok(detail);
   const stated = {
-    setting: "WEB_ANALYTICS_WARMING_FRESH_SECONDS; null unsets it",
+    setting: "the setting FRESH_SECONDS, or unset it with `forerunner settings set FRESH_SECONDS=null`",
     answer: "the expiry in the application's answers",
   };
   const { from } = ttls.usual;
@@ -53,7 +53,7 @@ const filters = z.object({ least_ms: z.number(), is_sampled: z.number() });
 
 /**
  * Our own user shows the server's defaults, and the log shows what the application's queries were run with. Once
- * ClickHouse has drawn a query's lot, it overwrites `log_queries_probability` with 1, so we see only that it was set.
+ * ClickHouse has decided to log a query, it overwrites `log_queries_probability` with 1, so we see only that it was set.
  */
 export async function checkLogFilters(reader: Reader, now: Date): Promise<Finding> {
   const ofApplication = `
@@ -73,12 +73,12 @@ export async function checkLogFilters(reader: Reader, now: Date): Promise<Findin
   if (is_sampled)
     return warn(
       "log_queries_probability is set. If it is under 1, the log has only that share of the requests",
-      "Remove it from the application's user. Demand and every saving are otherwise counted too low.",
+      "Remove it from the application's user. Until then, requests and savings are counted too low.",
     );
   if (least_ms > 0)
     return warn(
       `log_queries_min_query_duration_ms is ${least_ms}, so the log lacks faster queries, and with them cache hits`,
       "Set it to 0 for the application's user, if the application logs hits.",
     );
-  return ok("no query is left out of the log for its speed, or by chance");
+  return ok("no query is left out of the log by sampling, or for being fast");
 }

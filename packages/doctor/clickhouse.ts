@@ -68,8 +68,8 @@ async function checkPrimaryKey(events: EventsTable): Promise<Finding> {
   if (key.split(",")[0]?.replaceAll("`", "") === columns.project) return ok(`starts with ${columns.project}`);
   return warn(
     key
-      ? `it is (${key}), so each check reads other projects' rows and may pass ACTIVITY_GUARD_ROWS`
-      : "none could be seen",
+      ? `it is (${key}), so each check reads other projects' rows and may exceed ACTIVITY_GUARD_ROWS`
+      : "the table has none, or the user cannot see it",
     `Point EVENTS_TABLE at a table ordered by ${columns.project} first, such as one fed by a materialized view.`,
   );
 }
@@ -78,7 +78,7 @@ export function clickHouseProbes({ env, now }: Host): Probe[] {
   return [
     {
       name: "ClickHouse",
-      fix: "Set CLICKHOUSE_URL to the HTTP interface, with a user that has readonly = 2 or 0 and no constraint on our limits.",
+      fix: "Set CLICKHOUSE_URL to the HTTP interface, with a user that has readonly = 2 or 0 and may change settings such as max_execution_time.",
       async run() {
         const clickhouse = connectClickHouse(env);
         const version = await clickhouse.version();
@@ -89,7 +89,7 @@ export function clickHouseProbes({ env, now }: Host): Probe[] {
           seconds: MAX_READ_SECONDS,
           settings: { ...LOG_READ_SETTINGS, max_threads: 1 },
         });
-        return ok(`${version}; the user may set our limits`);
+        return ok(`${version}; the user may set the limits that Forerunner puts on its reads`);
       },
     },
     {
@@ -114,19 +114,15 @@ export function clickHouseProbes({ env, now }: Host): Probe[] {
           .catch(() => []);
         if (!some.length) return warn("there is no project to try it on", "Import projects, then run doctor again.");
         const candidate = { id: "", family: some.map(({ id }) => id), allowlisted: false };
-        const { reason, events } = await judgeActivity(
-          connectEventsTable(env),
-          candidate,
-          fixSettings({}).settings,
-          now(),
-        );
+        const table = connectEventsTable(env);
+        const { reason, events } = await judgeActivity(table, candidate, fixSettings({}).settings, now());
         if (reason === "guard_tripped")
           return warn(
-            "it would read more than ACTIVITY_GUARD_ROWS rows, so quiet projects would be scanned too",
+            `counting the projects' events would read over ${counted(table.guardRows, "row")} (ACTIVITY_GUARD_ROWS). A check then gives up and allows the scan, so quiet projects would be scanned too`,
             "Fix the primary key, or raise ACTIVITY_GUARD_ROWS.",
           );
         return events
-          ? ok("works")
+          ? ok("the projects' recent events can be counted")
           : warn(
               `${counted(some.length, "project")} tried, and none has a recent event`,
               "Check that the projects' ids are those in the events.",

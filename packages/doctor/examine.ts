@@ -8,7 +8,7 @@ import { postgresProbes } from "./postgres.ts";
 import { queryLogProbes } from "./query-log.ts";
 import { serviceProbes } from "./services.ts";
 
-/** Runs every probe whose groundwork has passed. */
+/** Runs each probe in turn, but not one that needs a probe which has failed. */
 export async function examine(host: Host, onProbe: (name: string) => void): Promise<(Finding & { check: string })[]> {
   const findings: (Finding & { check: string })[] = [];
   for (const { name, needs, fix, run } of [

@@ -4,7 +4,7 @@ export interface Finding {
   fix?: string;
 }
 
-/** One thing to check. If `run` throws, that is a failure which `fix` fixes. */
+/** One thing to check. If `run` throws, the check fails, and `fix` is shown as what to do. */
 export interface Probe {
   name: string;
   fix: string;

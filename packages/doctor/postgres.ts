@@ -22,24 +22,31 @@ async function checkMigrations(db: Postgres): Promise<Finding> {
 
 async function checkProjects(db: Postgres, settings: Settings, now: Date): Promise<Finding> {
   const { all, eligible } = await countRoots(db, settings, now);
-  const detail = `${counted(all, "root")}, ${eligible} eligible; scans are ${settings.enabled ? "on" : "off"}`;
+  const detail = `${counted(all, "top-level project")}, ${eligible.toLocaleString("en-US")} eligible for scans; scans are ${settings.enabled ? "on" : "off"}`;
   return eligible
     ? ok(detail)
-    : warn(detail, "Import projects with ai_approved, ingested_event and set_up, or raise eligibility_tier.");
+    : warn(
+        detail,
+        `Import projects with ai_approved true, and a tier no higher than eligibility_tier, which is ${settings.eligibility_tier} (4 takes all). \`forerunner explain ID\` says why one is not eligible.`,
+      );
 }
 
 async function checkViews(db: Postgres, { unseen_after_days }: Settings, now: Date): Promise<Finding> {
   const since = await readViewsSince(db, now);
-  if (since) return ok(`reported since ${when(since)}`);
-  return unseen_after_days ? warn(NO_VIEWS, REPORT_VIEWS) : ok("none lately, and no setting needs them");
+  if (since) return ok(`the application reports when people open their suggestions, and has since ${when(since)}`);
+  return unseen_after_days
+    ? warn(NO_VIEWS, REPORT_VIEWS)
+    : ok(
+        "the application has not lately reported anyone opening their suggestions. Only unseen_after_days needs that, and it is off",
+      );
 }
 
 async function checkBudget(db: Postgres, { daily_budget_usd: budget }: Settings): Promise<Finding> {
-  if (!budget) return ok("none is set");
+  if (!budget) return ok("scans have no daily budget (daily_budget_usd is 0)");
   const { scans, unpriced } = await countUnpriced(db);
-  if (!unpriced) return ok(`${dollars(budget)} a day`);
+  if (!unpriced) return ok(`scans may cost ${dollars(budget)} a day`);
   return warn(
-    `the budget of ${dollars(budget)} a day cannot hold: ${unpriced} of the agent's last ${counted(scans, "scan")} came with no cost`,
+    `the budget of ${dollars(budget)} a day cannot hold, since it counts only reported costs: ${unpriced} of the agent's last ${counted(scans, "scan")} reported none`,
     "Have the agent give `cost_usd` in each answer.",
   );
 }

@@ -49,7 +49,7 @@ async function open({ env, now }: Host): Promise<Opened> {
   };
 }
 
-/** A read of one node among several is refused. A cluster that was named may still be a part of a larger one. */
+/** Each node has its own log, so reading one of several is refused. QUERY_LOG_CLUSTER may still name only some of them. */
 async function checkNodes({ env }: Host): Promise<Finding> {
   const log = connectQueryLog(env);
   const { cluster } = log;
@@ -63,7 +63,7 @@ async function checkNodes({ env }: Host): Promise<Finding> {
     );
   const nodes = nodesOf(cluster, clusters);
   const larger = largerCluster(clusters, nodes);
-  if (!larger) return ok(`the log is read on every node of ${cluster}, which has ${nodes}`);
+  if (!larger) return ok(`the log is read on every node of ${cluster}, which has ${counted(nodes, "node")}`);
   return warn(
     `${cluster} has ${nodes} nodes, and ${larger.name} has ${larger.nodes}. Requests that the others answer are not counted`,
     `If the application uses those too, set QUERY_LOG_CLUSTER=${larger.name}.`,
@@ -80,13 +80,13 @@ async function checkReach({ reader, settings, now }: Opened): Promise<Finding> {
   const days = oldest ? (now.getTime() - oldest * SECOND) / DAY : 0;
   if (days < 1)
     return warn(
-      `it reaches back only ${days.toFixed(1)} days, so an outage of a day would leave a gap in the demand`,
-      "If the log is not simply new, lengthen its TTL.",
+      `it reaches back only ${days.toFixed(1)} days, so if Forerunner were down for a day, some requests would never be counted`,
+      "Unless the server is new, lengthen the TTL of its query log table.",
     );
   const reach =
     days < lookback
-      ? `reaches back ${days.toFixed(1)} days. Demand is kept in Postgres once it has been read, so the lookback of ${lookback} fills up from there`
-      : `reaches back the whole lookback of ${counted(lookback, "day")}`;
+      ? `reaches back ${days.toFixed(1)} days. Forerunner keeps what it has read, so in time it will have the whole lookback of ${counted(lookback, "day")} (DAYS)`
+      : `reaches back the whole lookback of ${counted(lookback, "day")} (DAYS)`;
   return reader.hasDurations
     ? ok(reach)
     : warn(
@@ -107,7 +107,10 @@ async function checkTags({ reader, settings, now }: Opened): Promise<Finding> {
   }
   const funnel = await traceFunnel(reader, settings, now, { days: 1, seconds: 120 });
   const steps = funnel.steps.map(({ step, rows }) => `${rows.toLocaleString("en-US")} ${step}`).join(", ");
-  return warn(`none in the last 24 hours. Rows: ${steps}`, funnelNotes(funnel).join(" "));
+  return warn(
+    `no request to warm in the last 24 hours. Rows left after each filter: ${steps}`,
+    funnelNotes(funnel).join(" "),
+  );
 }
 
 async function checkStore({ env, now }: Host): Promise<Finding> {
@@ -118,8 +121,8 @@ async function checkStore({ env, now }: Host): Promise<Finding> {
   const { completeUntil } = await readExtent(store, from, now());
   return ok(
     completeUntil > from
-      ? `complete up to ${when(new Date(completeUntil * SECOND))}`
-      : "not filled yet; the next selection does that",
+      ? `Postgres's copy of the logged requests is complete up to ${when(new Date(completeUntil * SECOND))}`
+      : "Postgres's copy of the logged requests is not filled yet. `forerunner selection` fills it, as does the schedule once warming is on",
   );
 }
 
@@ -128,7 +131,12 @@ export function queryLogProbes(host: Host): Probe[] {
     {
       name: "profile",
       fix: "Fix the file that APPLICATION names. See docs/application.md.",
-      run: async () => ok(postHogPrefix(configuredProfile(host.env)) ? "PostHog's tags" : "your own tags"),
+      run: async () =>
+        ok(
+          postHogPrefix(configuredProfile(host.env))
+            ? "queries are expected to have PostHog's tags"
+            : "queries are expected to have the tags that your profile names",
+        ),
     },
     {
       name: "nodes",

@@ -12,7 +12,7 @@ function written(value: unknown): string {
 /** Half of a character that was cut in two becomes U+FFFD, as bytes that could not be decoded have. */
 export function asText(value: unknown): string {
   const text = typeof value === "string" ? value : written(value);
-  // ClickHouse's formats `JSON…Strings` write a null so.
+  // ClickHouse's formats `JSON…Strings` write this for a null.
   return text === "ᴺᵁᴸᴸ" ? "" : text.toWellFormed();
 }
 
@@ -38,13 +38,13 @@ export function asName(value: unknown): string {
   return asUnpadded(value).trim();
 }
 
-/** For a name that tells rows apart, which a word for a missing value must not be taken for. */
+/** Empty for NULL and the like, so that rows which lack an id are not taken to share one. */
 export function asNameOrEmpty(value: unknown): string {
   return isBlank(value) ? "" : asName(value);
 }
 
 /** What exports do to ids. We cannot undo any of it with certainty, and two tenants may have become one. */
-const DRESSED_UP: [form: RegExp, cause: string][] = [
+const ALTERED_IDS: [form: RegExp, cause: string][] = [
   [/^-?\d+\.0+$/, "a spreadsheet has formatted as a number"],
   [/^-?\d([.,]\d+E\+?|E\+)\d+$/i, "a spreadsheet has rounded to a number with an exponent"],
   [/^-?[1-9]\d{0,2}(?:([,.'’\s])\d{3})(\1\d{3})*([.,]00?)?$/, "a spreadsheet has given separators for thousands"],
@@ -57,7 +57,7 @@ export function asId(value: unknown): string {
   const id = asName(value);
   if (isBlank(id)) throw new Error("is empty");
   if (id.includes(UNDECODED)) throw new Error(`"${id}" is not UTF-8 text. Save the file as UTF-8`);
-  const [, cause] = DRESSED_UP.find(([form]) => form.test(id)) ?? [];
+  const [, cause] = ALTERED_IDS.find(([form]) => form.test(id)) ?? [];
   if (cause) throw new Error(`"${id}" looks like an id that ${cause}. Export the column again, as plain text`);
   if (typeof value === "string") return id;
   if (!/^-?\d+$/.test(id)) throw new Error(`${id} is neither text nor an integer`);

@@ -40,7 +40,7 @@ export function candidatesFor(accepted: string[], headers: string[]): Location[]
     const [name, ...path] = ways.find(([first = ""]) => indexesOf(first, headers).length) ?? [];
     if (name === undefined) return [];
     const [index = 0, ...others] = indexesOf(name, headers);
-    if (others.length) throw new Error(`the column ${name} stands twice. Remove or rename one`);
+    if (others.length) throw new Error(`the column ${name} appears twice. Remove or rename one`);
     return { index, path };
   });
 }

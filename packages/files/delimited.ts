@@ -65,15 +65,15 @@ async function* rowsByQuotes(file: TextFile, header: Header, layout: Layout): As
 }
 
 /** Gives a test for a row that is empty, a repeat of the header, or what psql prints around the rows. */
-function noRowTest({ names, types }: Header, { unspell }: Dialect): (row: WrittenRow) => boolean {
+function noRowTest({ names, types }: Header, { decode }: Dialect): (row: WrittenRow) => boolean {
   const startsOfHeader = new Set([...names, types?.[0]].map((name) => name?.trim()));
   return ({ place, cells }) => {
     if (cells.length === 1 && isDecoration(cells[0] ?? "")) return true;
     if (cells.every((cell) => /^\s*("")?$/.test(cell))) return true;
     // The first cell settles it for nearly every row. A second export may bring its byte-order mark, which `trim` drops.
-    const first = unspell((cells[0] ?? "").trim());
+    const first = decode((cells[0] ?? "").trim());
     if (!startsOfHeader.has(first)) return false;
-    return isRepeatedHeader({ place, cells: [first, ...cells.slice(1).map(unspell)] }, names, types);
+    return isRepeatedHeader({ place, cells: [first, ...cells.slice(1).map(decode)] }, names, types);
   };
 }
 
@@ -120,7 +120,7 @@ export async function openDelimited(file: TextFile, head: string, columns: Colum
   // Either way every line is seen now, so that one past the limit is refused before any work is done.
   if (isCsv(header)) for await (const _ of linesOf(file));
   else dialect = await findDialect(linesUnder(file, header), header);
-  const { linePerRow, unspell } = dialect;
+  const { linePerRow, decode } = dialect;
   const isNoRow = noRowTest(header, dialect);
 
   return {
@@ -130,7 +130,7 @@ export async function openDelimited(file: TextFile, head: string, columns: Colum
     async *batches(wanted) {
       const pick = cellPicker(header, columns, wanted);
       const cellsOf = (row: WrittenRow): unknown[] =>
-        pick(row).map((cell) => (cell === NULL_CELL ? null : unspell(cell)));
+        pick(row).map((cell) => (cell === NULL_CELL ? null : decode(cell)));
       for await (const rows of linePerRow ? rowsByLine(file, header) : rowsByQuotes(file, header, layout))
         yield rows.filter((row) => !isNoRow(row)).map((row) => ({ place: row.place, cells: cellsOf(row) }));
     },

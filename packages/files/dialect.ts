@@ -1,6 +1,6 @@
 // Text that is separated by tabs or bars does not say who wrote it. A spreadsheet puts awkward cells in quotes, a
 // database escapes them with backslashes, and other programs do neither. Two questions are therefore kept apart: where
-// the rows are, which the lines' widths settle, and how a cell is spelt, which that cell and the header alone settle. So
+// the rows are, which the lines' widths settle, and how a cell is escaped, which that cell and the header alone settle. So
 // no odd cell changes how another row is read.
 
 import { jsonOrUndefined } from "../runtime/json.ts";
@@ -11,12 +11,12 @@ export interface Dialect {
   /** If not, a quoted cell may hold separators and line breaks, as in CSV. */
   linePerRow: boolean;
   /** Gives a cell's text from the way that it is written. */
-  unspell(cell: string): string;
+  decode(cell: string): string;
 }
 
-export const AS_CSV: Dialect = { linePerRow: false, unspell: (cell) => cell };
+export const AS_CSV: Dialect = { linePerRow: false, decode: (cell) => cell };
 
-/** ClickHouse and Postgres write a null so. */
+/** ClickHouse and Postgres write this for a null. */
 export const NULL_CELL = "\\N";
 
 /** The rules and the count that psql prints around the rows, or the fence of a block that was copied from Markdown. */
@@ -43,7 +43,7 @@ function isQuoted(cell: string): boolean {
   return /^".*"$/s.test(cell) && !cell.slice(1, -1).replaceAll('""', "").includes('"');
 }
 
-function unspelt(cell: string, header: Header): string {
+function decoded(cell: string, header: Header): string {
   if (isQuoted(cell)) {
     const inner = cell.slice(1, -1);
     // Excel quotes a cell that holds a quote or a comma. It has no reason to quote "Sale", so those quotes are text.
@@ -65,5 +65,5 @@ function isWholeRow(line: string, { separator, names }: Header): boolean {
 export async function findDialect(batches: AsyncIterable<Line[]>, header: Header): Promise<Dialect> {
   let linePerRow = true;
   for await (const lines of batches) linePerRow &&= lines.every(({ text }) => isWholeRow(text, header));
-  return linePerRow ? { linePerRow, unspell: (cell) => unspelt(cell, header) } : AS_CSV;
+  return linePerRow ? { linePerRow, decode: (cell) => decoded(cell, header) } : AS_CSV;
 }

@@ -212,7 +212,7 @@ test.each([
   ["team_id,timestamp\n1,2026-01-01,extra\n", /line 2: has 3 cells, but the header has 2/],
   ['team_id,timestamp\n1,"2026-01-01\n2,2026-01-01\n', /line 2: a quote/],
   ["team_id,when\n1,2026-01-01\n", /no column "timestamp" among: team_id, when/],
-  ["Team-ID,Team ID,timestamp\n", /team_id stands twice/],
+  ["Team-ID,Team ID,timestamp\n", /team_id appears twice/],
   ['{"team_id":1,"timestamp":0}\n{"team_id":\n', /line 2: is not a JSON object/],
   ['// exported today\n{"team_id":1,"timestamp":0}\n', /line 1: is a comment or a Markdown fence/],
   ['```json\n[{"team_id":1,"timestamp":0}]\n```\n', /line 1: is a comment or a Markdown fence/],

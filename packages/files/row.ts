@@ -13,7 +13,7 @@ export interface Row {
   has(column: string): boolean;
   /** Whether this row is a JSON object without the column's key, though other rows have it. */
   omits(column: string): boolean;
-  /** A cell through `as`, whose complaint gets the column's name and the line. An absent cell is empty. */
+  /** A cell through `as`, whose error gets the column's name and the line. An absent cell is empty. */
   read<Value>(column: string, as: (value: unknown) => Value): Value;
   /** A cell as epoch milliseconds. */
   time(column: string): number;

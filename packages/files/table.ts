@@ -34,8 +34,8 @@ export function wrongWidth(line: number, cells: number, headers: number, hint = 
 }
 
 /**
- * Exports that were joined repeat their header, and its row of types. That is no row, but if its columns are in another order, the cells under
- * it would be read as each other's.
+ * Exports that were joined repeat their header, and its row of types. Those are skipped. A header whose columns are in
+ * another order is refused, since the cells under it would be read into the wrong columns.
  */
 export function isRepeatedHeader({ place, cells }: RawRow, headers: string[], types?: string[]): boolean {
   if (types?.every((type, index) => cells[index] === type)) return true;

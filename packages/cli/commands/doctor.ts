@@ -6,7 +6,7 @@ import { stageHost } from "../stage.ts";
 export function addDoctor(cli: Cli): void {
   cli.program
     .command("doctor")
-    .description("check every connection, table, grant and setting, and say how to fix it")
+    .description("check every connection, table, grant and setting, and say how to fix what is wrong")
     .action(async () => {
       const findings = await examine(stageHost(cli), (name) => cli.progress(`Checking: ${name}`));
       const healthy = findings.every(({ status }) => status !== "fail");

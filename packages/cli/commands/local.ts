@@ -33,7 +33,7 @@ const CONNECTIONS =
 
 const STORES = ["DATABASE_URL", "REDIS_URL", "UPSTASH_REDIS_REST_URL"];
 
-/** Only loading throws a stop's reason. Later on, a stop is how the command ends well. */
+/** Thrown only if a signal comes while the files load. After that, a signal is the normal way to end the command. */
 const STOPPED_EARLY = new Error("Stopped before the files were loaded. The folder's tables are as they were.");
 
 /** Runs `work` every so often until `signal` aborts. */
@@ -55,18 +55,21 @@ async function saveOr(stack: Stack, dir: string, consequence: string, all = fals
 }
 
 export function addLocal(cli: Cli): void {
-  dataCommand(cli, "local", "run the local stack until stopped")
-    .option("--dir <DIR>", "where its state persists", DEFAULT_DIR)
-    .option("--sample", "load the sample fleet into a new stack")
-    .option("--no-schedule", "fire no schedules")
-    .option("--tick-every <SECONDS>", "also run a tick this often")
-    .option("--outside-stores", "write to the Postgres and Redis that the environment names")
+  dataCommand(cli, "local", "run Forerunner with embedded databases (the local stack), until stopped")
+    .option("--dir <DIR>", "the folder that keeps its data", DEFAULT_DIR)
+    .option("--sample", "add made-up projects, events and queries; use it once for a folder")
+    .option("--no-schedule", "start no scans or warming on a schedule")
+    .option("--tick-every <SECONDS>", "also check for projects to scan this often")
+    .option(
+      "--outside-stores",
+      "write to the Postgres and Redis that the environment names, in place of the embedded ones",
+    )
     .action(async (options) => {
       const { dir } = options;
       const env = inheritedEnv(cli, options, CONNECTIONS);
       // Other commands read this stack's variables from a file, and may run in another folder.
       env.STORES_CA &&= resolve(env.STORES_CA);
-      // One that is malformed is refused before anything starts.
+      // A malformed --set is refused before anything starts.
       parseAssignments(options.set);
       const tickEvery =
         options.tickEvery &&
@@ -74,7 +77,7 @@ export function addLocal(cli: Cli): void {
       const outside = STORES.filter((name) => env[name]).join(" and ");
       if (outside && !options.outsideStores) {
         throw new InputError(
-          `The environment sets ${outside}, which may be a live stage's. Unset that, or add --outside-stores to write there.`,
+          `The environment sets ${outside}, which may be a live stage's. Unset that to use the embedded engines, or add --outside-stores to write there.`,
         );
       }
       if (options.sample && env.CLICKHOUSE_URL)
@@ -118,7 +121,7 @@ export function addLocal(cli: Cli): void {
         const changes = checkChanges(fixSettings(stored).settings, parseAssignments(options.set, stored));
         // The functions would find a missing secret too, but only once they have work.
         if (env.SCAN_URL) connectAgent(host);
-        // A log file replaces the demand, so it would be merged for nothing.
+        // A log file replaces the stored demand, so an earlier release's history would be merged for nothing.
         if (!files.queryLog) for (const text of describeRollups(await mergeRollups(cli, host))) cli.note(text);
         if (options.sample) await loadSampleFleet(stack);
         const gaps = await loadData({ ...cli, signal }, stack, files);

@@ -7,7 +7,7 @@ import { stageHost } from "../stage.ts";
 export function addServe(cli: Cli): void {
   cli.program
     .command("serve")
-    .description("run a whole stage in this process, with its queues in Postgres")
+    .description("run the API, scans and warming in this process, with the queues in Postgres")
     .option("--host <ADDRESS>", "the address to listen on", "127.0.0.1")
     .option("--port <N>", "the port to listen on", "8080")
     .action(async ({ host, ...options }) => {
@@ -17,7 +17,7 @@ export function addServe(cli: Cli): void {
       const port = parseNumber("--port", options.port, z.int().min(1).max(65_535), "a whole number from 1 to 65535");
       const stopping = new AbortController();
       for (const name of ["SIGINT", "SIGTERM"] as const) cli.shell.onSignal(name, () => stopping.abort());
-      // Any command ends once it cannot write its output. For this one even a reader that has gone is a failure.
+      // Other commands end quietly when their output is closed. This one would lose logs and events, so it fails.
       process.stdout.prependListener("error", ({ code }: NodeJS.ErrnoException) => {
         cli.note(`error: standard output cannot be written (${code}), and logs and events go there.`);
         process.exitCode = 1;

@@ -40,7 +40,7 @@ export function addProjects(cli: Cli): void {
     .command("projects")
     .description("manage projects")
     .command("import <FILE>")
-    .description("upsert projects from CSV, TSV, JSON Lines or Parquet, all or nothing")
+    .description("add or update projects from CSV, TSV, JSON Lines or Parquet; one bad row stops the whole import")
     .action(async (path) => {
       const host = stageHost(cli);
       const db = connectPostgres(host.env);
@@ -77,7 +77,7 @@ export function addSettings(cli: Cli): void {
 
   settings
     .command("get")
-    .description("show every setting in force")
+    .description("show each setting's value, and the values that it allows")
     .action(async () => {
       const values = withUserNames<unknown>(await readSettings(connectPostgres(stageHost(cli).env)));
       cli.show(values, () => [
@@ -90,7 +90,7 @@ export function addSettings(cli: Cli): void {
 
   settings
     .command("set <KEY=VALUE...>")
-    .description("change settings, all or none; KEY+=ID and KEY-=ID change one id of a list")
+    .description("change settings, such as MIN_CHANCE=0.1; KEY+=ID adds an id to a list, and KEY-=ID removes one")
     .action(async (assignments) => {
       const db = connectPostgres(stageHost(cli).env);
       const { before, after } = await editSettings(db, (stored) => parseAssignments(assignments, stored));

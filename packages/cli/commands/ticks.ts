@@ -20,14 +20,14 @@ import { waitUntil } from "../wait.ts";
 export function addPlan(cli: Cli): void {
   cli.program
     .command("plan")
-    .description("show what the next tick would decide; writes nothing")
+    .description("show which projects the next tick would scan or skip; changes nothing")
     .option("--set <KEY=VALUE>", "plan as if this setting were changed; may be repeated", collect)
     .action(async ({ set }) => {
       const host = stageHost(cli);
       const db = connectPostgres(host.env);
       const settings = await settingsAsIf(db, set);
       if ((await readSpending(db, settings, host.now())).at_budget) cli.note(describeBudgetSpent(settings));
-      cli.progress("Reading the candidates' activity");
+      cli.progress("Reading the events of the projects that are due");
       const decisions = await previewTick(db, connectEventsTable(host.env), settings, host.now());
       cli.show({ projects: reportDecisions(cli, decisions) }, () =>
         settings.enabled
@@ -40,20 +40,20 @@ export function addPlan(cli: Cli): void {
 export function addTick(cli: Cli): void {
   cli.program
     .command("tick")
-    .description("check the projects that are due and start their scans, now, beside the schedule")
-    .option("--wait", "print its decisions once each is made or dead-lettered")
+    .description("run an extra tick now: check the projects that are due, and scan the active ones")
+    .option("--wait", "wait until each check has ended, and print the decisions")
     .action(async ({ wait }) => {
       const planner = connectDecider(stageHost(cli));
       const tick = manualTick(planner.host.now());
       if (!(await runTick(planner, tick))) {
         return cli.show({ projects: [] }, () => [
-          "Scans are off, so nothing was planned. Turn them on with `settings set enabled=true`.",
+          "Scans are off, so nothing was planned. Turn them on with `forerunner settings set enabled=true`.",
         ]);
       }
       const settings = await readScanSettings(planner.db);
       if ((await readSpending(planner.db, settings, tick.time)).at_budget) cli.note(describeBudgetSpent(settings));
       if (!wait)
-        return cli.show({ tick: tick.id }, () => ["The tick has started. `forerunner status` shows how far it is."]);
+        return cli.show({ tick: tick.id }, () => ["The tick has started. `forerunner status` shows its progress."]);
 
       const decisions = await awaitDecisions(cli, planner.db, tick.id);
       if (decisions.some(({ decision }) => decision === "check_failed")) {
@@ -69,7 +69,7 @@ export function addReplay(cli: Cli): void {
     .command("replay")
     .description("try again the messages that failed five times (dead letters)")
     .option("--dry-run", "only count them")
-    .option("--wait", "print the replayed checks' decisions")
+    .option("--wait", "wait for the activity checks among them, and print their decisions")
     .action(async ({ dryRun, wait }) => {
       const host = stageHost(cli);
       const readReplayed = await watchReplays(connectPostgres(host.env));
@@ -97,7 +97,7 @@ export function addReplay(cli: Cli): void {
 export function addScan(cli: Cli): void {
   cli.program
     .command("scan <ID>")
-    .description("scan a project now, with no activity check")
+    .description("scan a project now, however few events it has")
     .action(async (id) => {
       const host = stageHost(cli);
       const scan_id = await requestRefresh(

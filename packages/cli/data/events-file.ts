@@ -5,7 +5,7 @@ import { type LeftOut, leftOutOf } from "../../presentation/left-out.ts";
 import { counted, when } from "../../presentation/words.ts";
 import { newProjectId } from "../../runtime/ids.ts";
 import { projectsFile } from "./projects-file.ts";
-import { asIdOrNull, batchesOf, MB, type Onlooker, remarkOn, withinDateTime } from "./reading.ts";
+import { asIdOrNull, batchesOf, MB, type Reporter, remarkOn, withinDateTime } from "./reading.ts";
 
 export type EventColumns = Partial<Record<"projectColumn" | "timeColumn" | "nameColumn", string>>;
 
@@ -37,7 +37,7 @@ interface LoadedEvents {
 }
 
 export async function loadEvents(
-  onlooker: Onlooker,
+  reporter: Reporter,
   database: string,
   file: OpenedFile<EventRow | null>,
   now: Date,
@@ -60,7 +60,7 @@ export async function loadEvents(
   }
 
   async function* keptEvents(): AsyncGenerator<EventRow[]> {
-    for await (const batch of batchesOf(onlooker, file)) {
+    for await (const batch of batchesOf(reporter, file)) {
       const kept: EventRow[] = [];
       for (const event of batch) {
         if (!event) counts.noProject++;
@@ -78,13 +78,13 @@ export async function loadEvents(
   }
   await insertEvents(database, keptEvents());
 
-  remarkOn(onlooker, file, { options: { project: "--project-column", name: "--name-column" } });
+  remarkOn(reporter, file, { options: { project: "--project-column", name: "--name-column" } });
   if (counts.future)
-    onlooker.note(
+    reporter.note(
       `${file.path} has ${counted(counts.future, "event")} dated after ${when(now)}, which no check counts.`,
     );
   if (projects.size && !counts.named)
-    onlooker.note(
+    reporter.note(
       `${file.path} has no event names, which the built-in scanner needs. If a column holds them, add --name-column NAME.`,
     );
   const leftOut = leftOutOf(file.path, {

@@ -19,7 +19,7 @@ import { loadEvents } from "./events-file.ts";
 import { oneRowPerQuery } from "./log-starts.ts";
 import type { DataFiles } from "./options.ts";
 import { importProjects } from "./projects-file.ts";
-import { batchesOf, incompleteAmong, type Onlooker, remarkOn } from "./reading.ts";
+import { batchesOf, incompleteAmong, type Reporter, remarkOn } from "./reading.ts";
 
 type Embedded = NonNullable<Stack["embedded"]>;
 
@@ -29,7 +29,7 @@ interface Loaded extends FileGaps {
 }
 
 async function replaceLog(
-  onlooker: Onlooker,
+  reporter: Reporter,
   { database, queryLog }: Embedded,
   file: OpenedFile<LogRow>,
   now: Date,
@@ -39,24 +39,24 @@ async function replaceLog(
   let [repeats, latest] = [0, 0];
   async function* batches(): AsyncGenerator<LogRow[]> {
     for await (const rows of file.has("type")
-      ? batchesOf(onlooker, file)
-      : oneRowPerQuery(onlooker, file, () => repeats++)) {
+      ? batchesOf(reporter, file)
+      : oneRowPerQuery(reporter, file, () => repeats++)) {
       for (const { time } of rows) if (time <= now.getTime()) latest = Math.max(latest, time);
       yield rows;
     }
   }
   await insertLog(database, queryLog, batches());
-  remarkOn(onlooker, file);
+  remarkOn(reporter, file);
   return {
     leftOut: leftOutOf(file.path, { "for a query that another row also shows, such as its start": repeats }),
     logEnd: latest ? floorTo(new Date(latest), SECOND) : undefined,
   };
 }
 
-function noteOldEvents(onlooker: Onlooker, latest: number, now: Date): void {
+function noteOldEvents(reporter: Reporter, latest: number, now: Date): void {
   if (!latest || latest >= now.getTime() - STALE_DAYS * DAY) return;
   const last = new Date(latest);
-  onlooker.note(
+  reporter.note(
     `The last event is from ${when(last)}. To judge the projects as of then, add --now ${last.toISOString()}`,
   );
 }
@@ -66,7 +66,7 @@ function noteOldEvents(onlooker: Onlooker, latest: number, now: Date): void {
  * start, so they never bring back a project that has been deleted.
  */
 async function registerProjects(
-  onlooker: Onlooker,
+  reporter: Reporter,
   { host, db }: Stack,
   file: DataFiles["projects"],
   withEvents: string[],
@@ -74,8 +74,8 @@ async function registerProjects(
   const deleted = new Set(await deletedProjects(db));
   const living = withEvents.filter((id) => !deleted.has(id));
   if (living.length < withEvents.length) {
-    onlooker.note(
-      `The events are also of ${counted(withEvents.length - living.length, "deleted project")}. ` +
+    reporter.note(
+      `The events include those of ${counted(withEvents.length - living.length, "deleted project")}. ` +
         "A project stays deleted until you register it again, with `forerunner projects import` or PUT /projects.",
     );
   }
@@ -90,10 +90,10 @@ async function registerProjects(
     if (isDeleted) refused++;
     return !isDeleted;
   }
-  await importProjects(onlooker, db, file, host.now(), accepts);
+  await importProjects(reporter, db, file, host.now(), accepts);
   const strangers = await strangersAmong(db, living);
   if (strangers.length) {
-    onlooker.note(
+    reporter.note(
       `The events have ${counted(strangers.length, "id")} that the projects file lacks, such as "${strangers[0]}". ` +
         "Those are not checked or scanned.",
     );
@@ -105,24 +105,24 @@ async function registerProjects(
 
 /**
  * An events or query log file replaces its table's rows. The tables are only in memory until the stack is saved, and
- * Postgres is written last. So if this throws, as it does when the onlooker's `signal` aborts, a folder is as it was.
+ * Postgres is written last. So if this throws, as it does when the reporter's `signal` aborts, the saved data is unchanged.
  */
-export async function loadData(onlooker: Onlooker, stack: Stack, files: DataFiles): Promise<Loaded> {
+export async function loadData(reporter: Reporter, stack: Stack, files: DataFiles): Promise<Loaded> {
   const { host, db, embedded } = stack;
   const leftOut: LeftOut[] = [];
   let withEvents: string[] = [];
   if (embedded && files.events) {
     await emptyTables(embedded.database, "events");
-    const events = await loadEvents(onlooker, embedded.database, files.events, host.now());
-    if (!files.hasOwnClock) noteOldEvents(onlooker, events.latest, host.now());
+    const events = await loadEvents(reporter, embedded.database, files.events, host.now());
+    if (!files.hasOwnClock) noteOldEvents(reporter, events.latest, host.now());
     leftOut.push(...events.leftOut);
     withEvents = events.projects;
   }
-  const log = embedded && files.queryLog && (await replaceLog(onlooker, embedded, files.queryLog, host.now()));
+  const log = embedded && files.queryLog && (await replaceLog(reporter, embedded, files.queryLog, host.now()));
   leftOut.push(...(log?.leftOut ?? []));
-  onlooker.signal?.throwIfAborted();
+  reporter.signal?.throwIfAborted();
 
-  leftOut.push(...(await registerProjects(onlooker, stack, files.projects, withEvents)));
+  leftOut.push(...(await registerProjects(reporter, stack, files.projects, withEvents)));
   if (files.queryLog) {
     // What was concluded from the old log no longer holds.
     await forgetSelection(connectCache(host));

@@ -14,7 +14,7 @@ import { MB, ownNames, withinDateTime } from "./reading.ts";
 
 const LOG_TYPES = ["QueryStart", "QueryFinish", "ExceptionBeforeStart", "ExceptionWhileProcessing"];
 
-/** By name, or by the number that Parquet holds. */
+/** ClickHouse exports an enum as its name, but to Parquet as its number. */
 function asLogType(value: unknown): string {
   const text = asName(value);
   const type = LOG_TYPES.find((name, index) => text.toLowerCase() === name.toLowerCase() || text === String(index + 1));
@@ -44,7 +44,7 @@ function asDuration(value: unknown): number {
   return Math.max(Math.round(Number(text.replace(",", "."))), 1);
 }
 
-/** By name, or by the number that Parquet holds. */
+/** In Parquet, the enum's value `Read` is 3. */
 function isQueryCacheRead(value: unknown): boolean {
   return ["read", "3"].includes(asName(value).toLowerCase());
 }

@@ -9,7 +9,7 @@ const LEAST_MS = /["']log_queries_min_query_duration_ms["']\s*:\s*["']?([1-9]\d*
 /** Why the log lacks queries, if these settings of one of its rows say so. */
 export function whyFiltered(settings: unknown): string | undefined {
   const text = asText(settings);
-  // Any value counts: once ClickHouse has drawn a query's lot, it overwrites the probability with 1.
+  // Any value counts: once ClickHouse has decided to log a query, it overwrites the probability with 1.
   if (PROBABILITY.test(text))
     return "its queries ran with log_queries_probability set. If that is under 1, the log is only a sample of them. Remove the setting";
   const [, leastMs] = LEAST_MS.exec(text) ?? [];

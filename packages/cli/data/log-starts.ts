@@ -5,7 +5,7 @@ import type { OpenedFile } from "../../files/read.ts";
 import type { LogRow } from "../../hosts/local/clickhouse-tables.ts";
 import { digest } from "../../runtime/hash.ts";
 import { SECOND } from "../../runtime/time.ts";
-import { batchesOf, type Onlooker } from "./reading.ts";
+import { batchesOf, type Reporter } from "./reading.ts";
 
 /** A duration of 0 is read as 1, since 0 stands for an unknown one. */
 function mayBeStart({ ms }: LogRow): boolean {
@@ -17,7 +17,7 @@ function mayBeStart({ ms }: LogRow): boolean {
  * which it began, as far as the file has those. `onRepeat` hears of each row that is left out.
  */
 export async function* oneRowPerQuery(
-  onlooker: Onlooker,
+  reporter: Reporter,
   file: OpenedFile<LogRow>,
   onRepeat: () => void,
 ): AsyncGenerator<LogRow[]> {
@@ -42,10 +42,10 @@ export async function* oneRowPerQuery(
 
   // The row to keep is the one with the duration, and it may stand anywhere. So possible starts wait for a second read.
   let hasStarts = false;
-  for await (const rows of batchesOf(onlooker, file)) {
+  for await (const rows of batchesOf(reporter, file)) {
     hasStarts ||= rows.some(mayBeStart);
     yield rows.filter((row) => !mayBeStart(row) && isFirst(row));
   }
   if (!hasStarts) return;
-  for await (const rows of batchesOf(onlooker, file)) yield rows.filter((row) => mayBeStart(row) && isFirst(row));
+  for await (const rows of batchesOf(reporter, file)) yield rows.filter((row) => mayBeStart(row) && isFirst(row));
 }

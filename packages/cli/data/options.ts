@@ -1,4 +1,4 @@
-// DATA: the options that bring the user's own files and settings to a command.
+// The options that bring the user's own files and settings to a command. The manual calls them DATA.
 
 import type { Command } from "@commander-js/extra-typings";
 import { type OpenedFile, openFile } from "../../files/read.ts";
@@ -31,15 +31,22 @@ export function dataCommand({ program }: Cli, name: string, description: string)
   return program
     .command(name)
     .description(description)
-    .option(...fileOption("--events", "events: CSV, TSV, JSON Lines or Parquet"))
-    .option(...fileOption("--projects", "projects; without it, every id in the events is an approved root"))
+    .option(...fileOption("--events", "your projects' events, as CSV, TSV, JSON Lines or Parquet"))
+    .option(
+      ...fileOption("--projects", "your projects; without it, each id in the events is a project that allows scans"),
+    )
     .option(...fileOption("--query-log", "an export of ClickHouse's query log"))
-    .option(...fileOption("--application", "your application's profile (default: PostHog's)"))
+    .option(
+      ...fileOption(
+        "--application",
+        "the JSON profile that says how your application tags and warms queries (default: PostHog's)",
+      ),
+    )
     .option("--project-column <NAME>", "the events file's project column (default team_id)")
     .option("--time-column <NAME>", "the events file's time column (default timestamp)")
-    .option("--name-column <NAME>", "the events file's name column (default event)")
-    .option("--now <TIME>", "start the clock at this time")
-    .option("--set <KEY=VALUE>", "change a setting; may be repeated", collect);
+    .option("--name-column <NAME>", "the events file's column of event names (default event)")
+    .option("--now <TIME>", "start the clock at this time, for files that were exported in the past")
+    .option("--set <KEY=VALUE>", "change a setting, such as MIN_CHANCE=0.1; may be repeated", collect);
 }
 
 export const UNTAGGED = [

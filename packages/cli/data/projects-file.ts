@@ -7,7 +7,7 @@ import { newProjectId, storableText } from "../../runtime/ids.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { firstWithValue } from "../../suggestions/projects/projects.ts";
 import { type PlacedProject, type ProjectInput, upsertProjects } from "../../suggestions/projects/upsert.ts";
-import { batchesOf, MB, type Onlooker, ownNames, remarkOn } from "./reading.ts";
+import { batchesOf, MB, ownNames, type Reporter, remarkOn } from "./reading.ts";
 
 const NAME = storableText.max(1000, "must be at most 1,000 characters");
 const FLAG_DEFAULTS = { ingested_event: true, ai_approved: false, set_up: false };
@@ -69,7 +69,7 @@ async function refuseOmissions(db: Postgres, path: string, { column, lines }: Om
 
 /** Stores all the rows that `accepts` lets through, or none of them. Gives the number of projects. */
 export function importProjects(
-  onlooker: Onlooker,
+  reporter: Reporter,
   db: Postgres,
   file: OpenedFile<PlacedProject>,
   now: Date,
@@ -78,15 +78,15 @@ export function importProjects(
   const omissions = RESETTABLE.filter(file.has).map((column): Omissions => ({ column, lines: new Map() }));
 
   async function* rows(): AsyncGenerator<PlacedProject> {
-    for await (const batch of batchesOf(onlooker, file)) {
+    for await (const batch of batchesOf(reporter, file)) {
       for (const { place, project } of batch.filter((row) => accepts(row.project))) {
         for (const { column, lines } of omissions) if (!(column in project)) lines.set(project.id, place);
         yield { place, project };
       }
     }
     for (const omitted of omissions) await refuseOmissions(db, file.path, omitted);
-    remarkOn(onlooker, file, { onIgnored: true });
-    onlooker.progress("Storing the projects");
+    remarkOn(reporter, file, { onIgnored: true });
+    reporter.progress("Storing the projects");
   }
   return upsertProjects(db, rows(), `${file.path}, line`, now);
 }

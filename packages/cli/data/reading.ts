@@ -1,4 +1,4 @@
-// What the four kinds of file share: progress and notes while one is read, and the rows that are left out.
+// What the four kinds of file share: helpers for their columns, and progress and notes while one is read.
 
 import type { Incomplete } from "../../assessment/incomplete.ts";
 import { asId, isBlank } from "../../files/cells.ts";
@@ -21,18 +21,18 @@ export function asIdOrNull(value: unknown): string | null {
 
 const LATEST = Date.UTC(2105, 0);
 
-/** A wrong clock's time stays outside every window, but within what ClickHouse's DateTime holds. */
+/** Clamps a time from a wrong clock to what ClickHouse's DateTime holds. It is still too old or too new to be counted. */
 export function withinDateTime(time: number): number {
   return Math.min(Math.max(time, 0), LATEST);
 }
 
-/** Whoever waits for a file to be read. Once `signal` has aborted, the read throws that signal's reason. */
-export interface Onlooker extends Pick<Output, "note" | "progress"> {
+/** Takes the progress and the notes while a file is read. Once `signal` has aborted, the read throws that signal's reason. */
+export interface Reporter extends Pick<Output, "note" | "progress"> {
   signal?: AbortSignal;
 }
 
 /** A file's batches, with progress. */
-export async function* batchesOf<Item>({ progress, signal }: Onlooker, file: OpenedFile<Item>): AsyncGenerator<Item[]> {
+export async function* batchesOf<Item>({ progress, signal }: Reporter, file: OpenedFile<Item>): AsyncGenerator<Item[]> {
   let rows = 0;
   for await (const batch of file.batches()) {
     signal?.throwIfAborted();
@@ -56,7 +56,7 @@ interface Remarks {
 
 /** Says what a user may not expect of a file that has just been read. */
 export function remarkOn(
-  { note }: Onlooker,
+  { note }: Reporter,
   file: OpenedFile<unknown>,
   { onIgnored, options = {} }: Remarks = {},
 ): void {

@@ -3,7 +3,7 @@ import type { FileKind, OpenedFile } from "../../files/read.ts";
 import { type LeftOut, leftOutOf } from "../../presentation/left-out.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { type History, importedHistory, type ScanRecord } from "../../suggestions/evidence/history.ts";
-import { asIdOrNull, batchesOf, MB, type Onlooker, ownNames, remarkOn, withinDateTime } from "./reading.ts";
+import { asIdOrNull, batchesOf, MB, ownNames, type Reporter, remarkOn, withinDateTime } from "./reading.ts";
 
 /** A scan that belongs to no project is null. */
 export const scansFile: FileKind<ScanRecord | null> = {
@@ -23,13 +23,13 @@ export const scansFile: FileKind<ScanRecord | null> = {
 };
 
 export async function readScans(
-  onlooker: Onlooker,
+  reporter: Reporter,
   db: Postgres,
   file: OpenedFile<ScanRecord | null>,
 ): Promise<{ history: History; leftOut: LeftOut[] }> {
   let noProject = 0;
   async function* records(): AsyncGenerator<ScanRecord> {
-    for await (const batch of batchesOf(onlooker, file)) {
+    for await (const batch of batchesOf(reporter, file)) {
       for (const record of batch) {
         if (record) yield record;
         else noProject++;
@@ -37,6 +37,6 @@ export async function readScans(
     }
   }
   const history = await importedHistory(db, records());
-  remarkOn(onlooker, file, { onIgnored: true });
+  remarkOn(reporter, file, { onIgnored: true });
   return { history, leftOut: leftOutOf(file.path, { "with no project id": noProject }) };
 }

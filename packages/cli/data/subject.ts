@@ -12,7 +12,7 @@ import { inheritedEnv, profileEnv } from "./environment.ts";
 import { loadData } from "./load.ts";
 import { clockOffset, type DataOptions, hasFiles, openData } from "./options.ts";
 
-/** Everything on, so that a first look shows all of the fleet. */
+/** Scans and warming are on and every tier is eligible, so that a first look covers all the projects. */
 const TRY_SETTINGS = withUserNames({
   enabled: true,
   WARMING_ENABLED: true,
@@ -53,7 +53,7 @@ export async function throwawayStack(
   };
 }
 
-/** What a read-only command looks at: DATA, or a ClickHouse with no stage around it, or else the stage. */
+/** What a read-only command looks at: the user's files, or a ClickHouse with no stage around it, or else the stage. */
 export async function dataOrStage(cli: Cli, options: DataOptions): Promise<Subject> {
   if (options.untagged && options.application)
     throw new InputError("--untagged reads no tags, so it takes no profile. Leave out --application.");

@@ -73,7 +73,7 @@ export function execute(sql: string, execution: Execution = {}): Promise<ChdbRes
   return inSession(sql, execution, (session) => session.query(sql, execution.format ?? "TabSeparated"));
 }
 
-/** Takes a SELECT's rows out block by block, so that a large answer needs none of the engine's memory. It counts nothing. */
+/** Takes a SELECT's rows out block by block, so that a large answer needs none of the engine's memory. It gives no statistics. */
 export function eachBlock(sql: string, execution: Execution, take: (block: Uint8Array) => unknown): Promise<void> {
   return inSession(sql, execution, async (session) => {
     for await (const { data } of session.queryStream(sql, execution.format)) await take(data);

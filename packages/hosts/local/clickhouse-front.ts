@@ -34,7 +34,7 @@ function withParameters(sql: string, params: URLSearchParams): string {
   });
 }
 
-interface Hearing {
+interface Listeners {
   /** A statement that may have changed a table. */
   onWrite(): void;
   /** A finished SELECT with a `log_comment`. The engine keeps no query log of its own. */
@@ -42,7 +42,7 @@ interface Hearing {
 }
 
 /** ClickHouse's HTTP interface. */
-export function clickHouseFront(password: string, database: string, { onWrite, onTagged }: Hearing): Front {
+export function clickHouseFront(password: string, database: string, { onWrite, onTagged }: Listeners): Front {
   return async (request) => {
     const { searchParams: params, pathname } = new URL(request.url);
     if (pathname === "/ping") return new Response("Ok.\n");

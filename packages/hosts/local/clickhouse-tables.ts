@@ -38,7 +38,7 @@ export async function createTables(database: string, queryLog: string): Promise<
     ) ENGINE = MergeTree PARTITION BY toYYYYMM(event_date) ORDER BY (event_date, event_time)`,
     { database },
   );
-  // Apart, since a folder may hold a log that lacks them.
+  // Added separately, since a log that an earlier release saved lacks these columns.
   await execute(
     `ALTER TABLE ${queryLog} ADD COLUMN IF NOT EXISTS query_duration_ms UInt64,
       ADD COLUMN IF NOT EXISTS query_cache_usage Enum8('Unknown' = 0, 'None' = 1, 'Write' = 2, 'Read' = 3),

@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { requestListener } from "../../runtime/request-listener.ts";
 
-/** Speaks one vendor's HTTP protocol. */
+/** An HTTP handler in front of an embedded engine. It speaks the vendor's protocol, so the real SDK can call it. */
 export type Front = (request: Request) => Response | Promise<Response>;
 
 interface Listening {

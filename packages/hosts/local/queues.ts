@@ -16,7 +16,7 @@ export interface HeldMessage {
 
 export interface Queues {
   front: Front;
-  /** An SQS action, past the front. */
+  /** Calls an SQS action directly, without HTTP. */
   call<Answer>(action: string, queue: LocalQueue, input?: object): Promise<Answer>;
   /** Every message of a queue: waiting, delayed or in flight. */
   held(queue: LocalQueue): Promise<HeldMessage[]>;

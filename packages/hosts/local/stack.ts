@@ -57,7 +57,10 @@ export interface Stack {
   embedded: { database: string; queryLog: string } | undefined;
   /** Has the queues' functions take messages from now on. A failed message returns after a second. */
   startPolling(): void;
-  /** Writes what has changed to `dir`. `all` also covers what was loaded past the fronts. What fails stays due. */
+  /**
+   * Writes what has changed to `dir`. With `all` it writes everything, since a direct load is not noticed as a change.
+   * A save that fails is tried again at the next call.
+   */
   save(all?: boolean): Promise<void>;
   /** Lets the invocations under way finish, and starts no more. A sender finishes only its requests in flight. */
   stopPolling(): Promise<void>;

@@ -56,7 +56,7 @@ export function deadLettersOf(queue: QueueName): string {
   return `${queue}-dlq`;
 }
 
-/** Throws, in the words that every other failure of Postgres has. */
+/** Throws pg-boss's error with the message that any other failure of Postgres would get. */
 export function failedInQueue(error: unknown): never {
   return explain(failureOf(error));
 }
@@ -123,7 +123,7 @@ function queuesAsDeployed(): Queue[] {
 
 /**
  * pg-boss leaves the new indexes of an upgrade to be built in the background, and only an instance that may migrate builds
- * them. No `serve` may, so they are finished here. `failures` has what this instance has reported.
+ * them. `serve` never migrates, so they are finished here. `failures` has the errors of this instance.
  */
 async function finishBackgroundMigrations(boss: PgBoss, failures: unknown[]): Promise<void> {
   const deadline = performance.now() + MIGRATION_SECONDS * SECOND;

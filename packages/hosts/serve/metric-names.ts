@@ -1,7 +1,7 @@
 import type { Metric } from "../../runtime/host.ts";
 
-/** The one metric that is a level. All others are counts. */
-export const LEVEL: Metric = "HoursOverdue";
+/** The one metric that is a gauge. All others are counters. */
+export const GAUGE: Metric = "HoursOverdue";
 
 export const ERRORS = "forerunner_invocation_errors_total";
 export const DEAD_LETTERS = "forerunner_dead_letters";
@@ -9,5 +9,5 @@ export const HEALTHY = "forerunner_healthy";
 
 /** `ScansFailed` becomes `forerunner_scans_failed_total`. */
 export function prometheusName(metric: Metric): string {
-  return `forerunner${metric.replace(/[A-Z]/g, "_$&").toLowerCase()}${metric === LEVEL ? "" : "_total"}`;
+  return `forerunner${metric.replace(/[A-Z]/g, "_$&").toLowerCase()}${metric === GAUGE ? "" : "_total"}`;
 }

@@ -7,10 +7,10 @@ import { MINUTE } from "../../runtime/time.ts";
 import { QUEUE_NAMES, TICK_MINUTES } from "../../runtime/topology.ts";
 import type { Transport } from "../../runtime/transport.ts";
 import { FUNCTIONS, type FunctionName } from "../invoker.ts";
-import { DEAD_LETTERS, ERRORS, HEALTHY, LEVEL, prometheusName } from "./metric-names.ts";
+import { DEAD_LETTERS, ERRORS, GAUGE, HEALTHY, prometheusName } from "./metric-names.ts";
 
-/** Another `serve` may run the next ticks, so a level that this one has not measured lately is no longer given. */
-const LEVEL_LASTS = (TICK_MINUTES + 5) * MINUTE;
+/** Another `serve` may run the next ticks, so a value that this one has not measured lately is no longer reported. */
+const GAUGE_LASTS = (TICK_MINUTES + 5) * MINUTE;
 
 interface Metrics {
   count: Host["count"];
@@ -24,7 +24,7 @@ export function startMetrics({ depthOf }: Transport, isHealthy: () => Promise<bo
   collectDefaultMetrics({ register: registry, prefix: "forerunner_" });
 
   const counters = new Map(
-    METRICS.filter((metric) => metric !== LEVEL).map((metric) => [
+    METRICS.filter((metric) => metric !== GAUGE).map((metric) => [
       metric,
       new Counter({ name: prometheusName(metric), help: `The count ${metric}.`, registers }),
     ]),
@@ -39,8 +39,8 @@ export function startMetrics({ depthOf }: Transport, isHealthy: () => Promise<bo
   for (const name of Object.keys(FUNCTIONS)) errors.inc({ function: name }, 0);
 
   let measuredAt = -Infinity;
-  const level = new Gauge({
-    name: prometheusName(LEVEL),
+  const overdue = new Gauge({
+    name: prometheusName(GAUGE),
     help: "How long the most overdue project has been due.",
     registers,
   });
@@ -64,15 +64,15 @@ export function startMetrics({ depthOf }: Transport, isHealthy: () => Promise<bo
 
   return {
     count(metric, value = 1) {
-      if (metric !== LEVEL) return counters.get(metric)?.inc(value);
-      level.set(value);
+      if (metric !== GAUGE) return counters.get(metric)?.inc(value);
+      overdue.set(value);
       measuredAt = performance.now();
     },
     countFailure: (name) => errors.inc({ function: name }),
     async answer() {
       const [isWell] = await Promise.all([isHealthy(), readQueues()]);
       healthy.set(Number(isWell));
-      if (performance.now() - measuredAt > LEVEL_LASTS) level.remove();
+      if (performance.now() - measuredAt > GAUGE_LASTS) overdue.remove();
       return new Response(await registry.metrics(), { headers: { "content-type": registry.contentType } });
     },
   };

@@ -23,7 +23,7 @@ import { logger, printEvents } from "./output.ts";
 import { postgresTransport } from "./transport.ts";
 import { startWorkers } from "./workers.ts";
 
-const CONNECTIONS_A_LOCK = 8;
+const CONNECTIONS_PER_LOCK = 8;
 /** A warm or a scan that is in flight ends within this. A longer read of the log is given up. */
 const TIME_TO_STOP = WARM_TIMEOUT + 15 * SECOND;
 /** How soon the job of a process that was killed is noticed, once its time is up. */
@@ -58,7 +58,7 @@ export async function serve({ env, now, sleep }: Host, address: Address, stoppin
   checkStage(env);
   collectGarbageEarly();
   const concurrency = concurrencyOf(env);
-  poolByLock(CONNECTIONS_A_LOCK);
+  poolByLock(CONNECTIONS_PER_LOCK);
 
   const started = Promise.withResolvers<PgBoss>();
   const transport = postgresTransport(env, () => started.promise, printEvents);

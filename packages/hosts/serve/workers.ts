@@ -55,7 +55,7 @@ async function startWorker<Data>(
   handle: (job: Job<Data>) => Promise<unknown>,
 ): Promise<void> {
   const id: string = await boss.work<Data>(queue, { pollingIntervalSeconds: 1 }, async ([job]) => {
-    // Another job may be waiting, so the next look is not to wait for the interval.
+    // Another job may be waiting, so poll again at once.
     await handle(job as Job<Data>).finally(() => boss.notifyWorker(id));
   });
 }
