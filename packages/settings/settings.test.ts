@@ -2,7 +2,7 @@ import * as fc from "fast-check";
 import sql from "sql-template-tag";
 import { expect, test } from "vitest";
 import { usePostgres } from "../../test/support/use-postgres.ts";
-import { withUserNames } from "../warming/settings.ts";
+import { withLongNames } from "../warming/settings.ts";
 import { checkChanges, fixSettings } from "./settings.ts";
 import { importSettings, readSettings } from "./store.ts";
 
@@ -57,7 +57,7 @@ test("whatever is stored, the read is a valid write", async () => {
   await fc.assert(
     fc.property(payloads, (payload) => {
       const { settings } = fixSettings(payload);
-      expect(checkChanges(DEFAULTS, withUserNames(settings))).toEqual(withUserNames(settings));
+      expect(checkChanges(DEFAULTS, withLongNames(settings))).toEqual(withLongNames(settings));
     }),
     { seed: 1 },
   );

@@ -5,10 +5,10 @@ import type { Fixed, Setting } from "../runtime/settings.ts";
 import type { ScanSettings } from "../suggestions/settings.ts";
 import { fixScanSettings, refuseUnreachableThreshold, SCAN_SETTINGS } from "../suggestions/settings.ts";
 import type { WarmingSettings } from "../warming/settings.ts";
-import { fixWarmingSettings, userName, WARMING_SETTINGS, withUserNames } from "../warming/settings.ts";
+import { fixWarmingSettings, longName, WARMING_SETTINGS, withLongNames } from "../warming/settings.ts";
 
 /** By their stored names. */
-const SETTINGS = withUserNames<Setting<unknown>>({ ...SCAN_SETTINGS, ...WARMING_SETTINGS });
+const SETTINGS = withLongNames<Setting<unknown>>({ ...SCAN_SETTINGS, ...WARMING_SETTINGS });
 export type Settings = ScanSettings & WarmingSettings;
 
 const WARMING_KEYS = Object.keys(WARMING_SETTINGS) as (keyof WarmingSettings)[];
@@ -19,12 +19,12 @@ const WARMING_KEYS = Object.keys(WARMING_SETTINGS) as (keyof WarmingSettings)[];
  */
 export function storedName(name: string): string {
   const key = WARMING_KEYS.find((key) => key === name);
-  return key ? userName(key) : name;
+  return key ? longName(key) : name;
 }
 
 /** The name to show to a person. */
 export function shortName(name: string): string {
-  return WARMING_KEYS.find((key) => userName(key) === name) ?? name;
+  return WARMING_KEYS.find((key) => longName(key) === name) ?? name;
 }
 
 function settingNamed(key: string): Setting<unknown> | undefined {
@@ -65,7 +65,7 @@ export function checkChanges(current: Settings, changes: Record<string, unknown>
 
 /** The settings as they would be after `changes`, which have stored names. */
 export function withChanges(current: Settings, changes: Record<string, unknown>): Settings {
-  return fixSettings({ ...withUserNames(current), ...checkChanges(current, changes) }).settings;
+  return fixSettings({ ...withLongNames(current), ...checkChanges(current, changes) }).settings;
 }
 
 export function isListSetting(name: string): boolean {

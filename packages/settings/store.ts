@@ -6,10 +6,10 @@ import { isObject, jsonOrUndefined } from "../runtime/json.ts";
 import type { Postgres } from "../runtime/postgres.ts";
 import { readStoredSettings } from "../runtime/settings.ts";
 import { PAYLOAD, SCAN_SETTINGS } from "../suggestions/settings.ts";
-import { WARMING_SETTINGS, withUserNames } from "../warming/settings.ts";
+import { WARMING_SETTINGS, withLongNames } from "../warming/settings.ts";
 import { checkChanges, fixSettings, type Settings, storedName } from "./settings.ts";
 
-const WARMING_ROWS = withUserNames(WARMING_SETTINGS);
+const WARMING_ROWS = withLongNames(WARMING_SETTINGS);
 
 function only(keys: object, values: unknown): Record<string, unknown> {
   return Object.fromEntries(Object.entries(isObject(values) ? values : {}).filter(([key]) => Object.hasOwn(keys, key)));
@@ -95,7 +95,7 @@ export async function importSettings(db: Postgres, input: unknown): Promise<{ se
     throw new InputError(
       `${unsafe.join("; ")}. Using the default instead would allow more than the file does, so nothing was imported. Fix it and import again.`,
     );
-  const changes = only(only(WARMING_ROWS, values), withUserNames(settings));
+  const changes = only(only(WARMING_ROWS, values), withLongNames(settings));
 
   if (!isObject(payload)) {
     notes.push(

@@ -16,7 +16,7 @@ const MAX_LOOKBACK_DAYS = 90;
 export const MAX_TTL_SECONDS = 604_800;
 export const MIN_TTL_SECONDS = 60;
 
-/** Each is a row of its own, under the name that `userName` gives. */
+/** Each is a row of its own, under the name that `longName` gives. */
 export const WARMING_SETTINGS = {
   WARMING_ENABLED: flag,
   DAYS: bounded(14, 1, MAX_LOOKBACK_DAYS),
@@ -35,20 +35,20 @@ export const WARMING_SETTINGS = {
 export type WarmingSettings = ValuesOf<typeof WARMING_SETTINGS>;
 
 /** A setting is stored, and shown in JSON, under the longer name that PostHog gave it. */
-export function userName(key: keyof WarmingSettings): string {
+export function longName(key: keyof WarmingSettings): string {
   return `WEB_ANALYTICS_WARMING_${key.replace("WARMING_", "")}`;
 }
 
 /** Gives warming's settings their long names, and leaves any other key as it is. */
-export function withUserNames<Value>(values: Record<string, Value>): Record<string, Value> {
+export function withLongNames<Value>(values: Record<string, Value>): Record<string, Value> {
   const nameOf = (key: string): string =>
-    Object.hasOwn(WARMING_SETTINGS, key) ? userName(key as keyof WarmingSettings) : key;
+    Object.hasOwn(WARMING_SETTINGS, key) ? longName(key as keyof WarmingSettings) : key;
   return Object.fromEntries(Object.entries(values).map(([key, value]) => [nameOf(key), value]));
 }
 
 /** `input` has the long names. */
 export function fixWarmingSettings(input: unknown): Fixed<WarmingSettings> {
-  const fixed = fixValues(WARMING_SETTINGS, input, userName);
+  const fixed = fixValues(WARMING_SETTINGS, input, longName);
   if (fixed.unsafe.length) fixed.settings.WARMING_ENABLED = false;
   return fixed;
 }

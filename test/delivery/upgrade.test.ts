@@ -22,7 +22,7 @@ import { readPasses } from "../../packages/warming/payoff/totals.ts";
 import { connectSelecting } from "../../packages/warming/select/make-selection.ts";
 import { connectCache, fetchManifest } from "../../packages/warming/select/redis-copy.ts";
 import { isFresh } from "../../packages/warming/select/selection.ts";
-import { withUserNames } from "../../packages/warming/settings.ts";
+import { withLongNames } from "../../packages/warming/settings.ts";
 import v3 from "../fixtures/database-v3.json" with { type: "json" };
 import v4 from "../fixtures/database-v4.json" with { type: "json" };
 import v1 from "../fixtures/local-v1.json" with { type: "json" };
@@ -92,7 +92,7 @@ async function expectWhole(env, { tables: { forerunner_migrations, warm_projects
 async function expectVersion1(env) {
   const db = connectPostgres(env);
   await expectWhole(env, v1);
-  expect(withUserNames(await readSettings(db))).toMatchObject(v1.settings);
+  expect(withLongNames(await readSettings(db))).toMatchObject(v1.settings);
   expect(await readDailyRuns(db, new Date(NOW), new Date(NOW))).toMatchObject([
     { completed: 5, skipped: 3, priced: 0 },
   ]);

@@ -5,7 +5,7 @@ import { outlineBlocks } from "../../packages/cli/outline.ts";
 import { savingsJson } from "../../packages/cli/savings.ts";
 import { fixSettings } from "../../packages/settings/settings.ts";
 import { findCache } from "../../packages/warming/replay/find-cache.ts";
-import { withUserNames } from "../../packages/warming/settings.ts";
+import { withLongNames } from "../../packages/warming/settings.ts";
 import type { Logged } from "../judge/cache.ts";
 import { DAY } from "../judge/fleet.ts";
 import { traceOf } from "./judged.ts";
@@ -18,7 +18,7 @@ const NO_STAGE = {
 
 /** Most of a replay's work is to learn the forecast, which happens with each selection. */
 const settingsWith = (changes: object) =>
-  fixSettings(withUserNames({ enabled: true, WARMING_ENABLED: true, SELECTION_TTL_SECONDS: DAY, ...changes })).settings;
+  fixSettings(withLongNames({ enabled: true, WARMING_ENABLED: true, SELECTION_TTL_SECONDS: DAY, ...changes })).settings;
 
 /** An assessment of these findings, with its text and its JSON. */
 export function assessed({ warming = {}, scans = {}, settings = settingsWith({}), kind = "files", now = new Date(0) }) {

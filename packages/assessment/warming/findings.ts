@@ -14,7 +14,7 @@ import { type Missed, readMissed } from "../../warming/payoff/missed.ts";
 import { type DailyPayoff, PAYOFF_DAYS, readPayoff } from "../../warming/payoff/payoff.ts";
 import { type Pass, readPasses } from "../../warming/payoff/totals.ts";
 import { findCache } from "../../warming/replay/find-cache.ts";
-import { userName } from "../../warming/settings.ts";
+import { longName } from "../../warming/settings.ts";
 import { readWarmingFailures } from "../failures.ts";
 import type { Topic } from "../outline.ts";
 import { PAST_DAYS, startOfPastDays } from "../past-days.ts";
@@ -59,7 +59,7 @@ async function readLog(subject: Subject, question: WarmingQuestion, now: Date): 
   }
 
   // FRESH_SECONDS with --set asks what another TTL would do, and so goes before what the application's answers say.
-  const answered = isGiven(subject, userName("FRESH_SECONDS")) ? null : await readAnsweredTtl(db);
+  const answered = isGiven(subject, longName("FRESH_SECONDS")) ? null : await readAnsweredTtl(db);
   const projects = trace.variants.map(({ project_id }) => project_id);
   const changesOf = await readChanges(db, projects, logEnd, span[0]);
   const found = findCache(trace, settings, { stored: await readObservation(db), answered, changesOf }, hits);

@@ -9,7 +9,7 @@ import { IF_SHARED } from "../../warming/payoff/payoff.ts";
 import type { Policy } from "../../warming/replay/policies.ts";
 import { inForceAmong } from "../../warming/replay/policies.ts";
 import type { WarmingSavings } from "../../warming/replay/savings.ts";
-import { userName, withUserNames } from "../../warming/settings.ts";
+import { longName, withLongNames } from "../../warming/settings.ts";
 import type { Sides, Topic } from "../outline.ts";
 import { option, those } from "../outline.ts";
 import type { Subject } from "../subject.ts";
@@ -38,7 +38,7 @@ function bothSides(
 }
 
 function otherChances(savings: WarmingSavings, subject: Subject): Topic {
-  const label = labelOf(subject, subject.settings.WARMING_ENABLED, userName("MIN_CHANCE"));
+  const label = labelOf(subject, subject.settings.WARMING_ENABLED, longName("MIN_CHANCE"));
   const policies = inChanceOrder(savings.policies);
   return {
     title: "How much to warm",
@@ -124,7 +124,7 @@ export function warmingOptions(replayed: Replayed, subject: Subject): Topic[] {
   const hasEstimate = !whyNoEstimate(savings);
   const switchingOn = {
     ...bothSides(inForceAmong(savings.policies), savings),
-    set: withUserNames({ WARMING_ENABLED: true }),
+    set: withLongNames({ WARMING_ENABLED: true }),
   };
   return those(
     hasEstimate && !subject.settings.WARMING_ENABLED && option("Switching warming on", switchingOn),
@@ -149,6 +149,6 @@ export function freeGain(savings: WarmingSavings): Advice | undefined {
   return {
     kind: "gain",
     text: `A MIN_CHANCE of ${better.min_chance} would spare as much, ${IF_SHARED}, with warms that take ${wholePercent(1 - better.cost / judged.cost)} less time.`,
-    set: withUserNames({ MIN_CHANCE: better.min_chance }),
+    set: withLongNames({ MIN_CHANCE: better.min_chance }),
   };
 }

@@ -31,7 +31,7 @@ import { incompleteAmong } from "../data/reading.ts";
 import { readScans, scansFile } from "../data/scans-file.ts";
 import { dataOrStage, throwawayStack } from "../data/subject.ts";
 import { parseScanCost, SCAN_COST } from "../numbers.ts";
-import { table } from "../output.ts";
+import { type Block, table } from "../output.ts";
 import { describeFunnel } from "../selection.ts";
 
 const SCANS = fileOption(
@@ -107,12 +107,15 @@ export function addCoverage(cli: Cli): void {
       const trace = options.untagged ? await readTrace(reader, span) : undefined;
       const untagged = trace?.untagged ?? null;
       const unrounded = trace && !funnel ? describeUnrounded(unroundedShare(trace)) : undefined;
-      showAnswer(cli, subject, { ...coverage, funnel, untagged, notes: unrounded ? [unrounded] : [] }, () => [
+      const json = { ...coverage, funnel, untagged, notes: unrounded ? [unrounded] : [] };
+      const text = (): Block[] => [
         untagged?.note,
         unrounded,
         ...(coverage.runs_in_longest_lookback ? coverageTables(coverage).map((rows) => table(...rows)) : [NO_DEMAND]),
         ...(funnel ? describeFunnel(funnel) : []),
-      ]);
+      ];
+      // The coverage has a `left_out` of its own, for the shapes that the selection's limits exclude.
+      showAnswer(cli, subject, json, text, "left_out_of_files");
     });
 }
 

@@ -32,7 +32,7 @@ function openWarmsFile(path: string): Disposable & Required<Pick<WarmingQuestion
 }
 
 export function addSavings(cli: Cli): void {
-  dataCommand(cli, "savings", "say what skipping scans and warming would save you; changes nothing")
+  dataCommand(cli, "savings", "estimate what warming and skipping scans would save and cost; changes nothing")
     .option(...SCAN_COST)
     .option(...UNTAGGED)
     .option(

@@ -6,7 +6,7 @@ import { connectPostgres } from "../../runtime/postgres.ts";
 import { readJsonFile } from "../../runtime/text-files.ts";
 import { rangeOf, type Settings, shortName } from "../../settings/settings.ts";
 import { editSettings, importSettings, readSettings } from "../../settings/store.ts";
-import { withUserNames } from "../../warming/settings.ts";
+import { withLongNames } from "../../warming/settings.ts";
 import { parseAssignments } from "../assignments.ts";
 import type { Cli } from "../cli.ts";
 import { showAnswer } from "../data/answer.ts";
@@ -52,8 +52,8 @@ export function addProjects(cli: Cli): void {
 }
 
 function changesBetween(before: Settings, after: Settings): { key: string; from: unknown; to: unknown }[] {
-  const earlier = withUserNames<unknown>(before);
-  return Object.entries(withUserNames<unknown>(after))
+  const earlier = withLongNames<unknown>(before);
+  return Object.entries(withLongNames<unknown>(after))
     .map(([key, to]) => ({ key, from: earlier[key], to }))
     .filter(({ from, to }) => JSON.stringify(from) !== JSON.stringify(to));
 }
@@ -79,7 +79,7 @@ export function addSettings(cli: Cli): void {
     .command("get")
     .description("show each setting's value, and the values that it allows")
     .action(async () => {
-      const values = withUserNames<unknown>(await readSettings(connectPostgres(stageHost(cli).env)));
+      const values = withLongNames<unknown>(await readSettings(connectPostgres(stageHost(cli).env)));
       cli.show(values, () => [
         table(
           ["key", "value", "allowed"],

@@ -75,7 +75,11 @@ function describeStop(unreached: number, forwarded: number, settings: Settings):
 }
 
 export function addTry(cli: Cli): void {
-  dataCommand(cli, "try", "run one tick and one selection on a throwaway local stack").action(async (options) => {
+  dataCommand(
+    cli,
+    "try",
+    "show which projects would be scanned and which queries are worth warming; deploys nothing",
+  ).action(async (options) => {
     const stack = await throwawayStack(cli, options);
     const { host, db, settings } = stack;
     const sample = Boolean(stack.embedded) && !hasFiles(options);

@@ -8,9 +8,13 @@ import type { Block } from "../output.ts";
  * Prints a result that rests on files, with what it does not count. That a file is incomplete comes first, since it puts
  * every figure in doubt.
  */
-export function showAnswer(cli: Cli, { leftOut, incomplete = [] }: FileGaps, json: object, text: () => Block[]): void {
-  // `coverage` has a `left_out` of its own, for the shapes that the selection's limits exclude.
-  const leftOutKey = "left_out" in json ? "left_out_of_files" : "left_out";
+export function showAnswer(
+  cli: Cli,
+  { leftOut, incomplete = [] }: FileGaps,
+  json: object,
+  text: () => Block[],
+  leftOutKey = "left_out",
+): void {
   cli.show(
     { ...json, ...(leftOut.length && { [leftOutKey]: leftOut }), ...(incomplete.length && { incomplete }) },
     () => [

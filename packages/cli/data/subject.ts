@@ -4,7 +4,7 @@ import { InputError } from "../../runtime/errors.ts";
 import { connectPostgres } from "../../runtime/postgres.ts";
 import { checkChanges, fixSettings } from "../../settings/settings.ts";
 import { changeSettings, readSettings } from "../../settings/store.ts";
-import { withUserNames } from "../../warming/settings.ts";
+import { withLongNames } from "../../warming/settings.ts";
 import { parseAssignments, settingsAsIf } from "../assignments.ts";
 import type { Cli } from "../cli.ts";
 import { commandHost, stageHost } from "../stage.ts";
@@ -13,7 +13,7 @@ import { loadData } from "./load.ts";
 import { clockOffset, type DataOptions, hasFiles, openData } from "./options.ts";
 
 /** Scans and warming are on and every tier is eligible, so that a first look covers all the projects. */
-const TRY_SETTINGS = withUserNames({
+const TRY_SETTINGS = withLongNames({
   enabled: true,
   WARMING_ENABLED: true,
   eligibility_tier: 4,

@@ -66,10 +66,11 @@ function measured(status: Status): Block[] {
   const { settings, queues, tick, selection, pass, requested, payoff, missed } = status;
   return [
     overview(status),
+    ...(pass ? describeFailures(pass).map((text) => `In the last pass: ${text}`) : []),
+    ...(requested ? describeFailures(requested).map((text) => `On request: ${text}`) : []),
     status.spending.at_budget && describeBudgetSpent(settings),
     Boolean(tick?.guard_tripped) &&
       `The row guard tripped on ${tick?.guard_tripped} of the last tick's checks: they would have read more rows than ACTIVITY_GUARD_ROWS allows. Those projects were scanned, though they may be quiet. \`forerunner doctor\` checks the table's primary key, which is the usual cause.`,
-    ...(requested ? describeFailures(requested).map((text) => `On request: ${text}`) : []),
     pass && aboutWarmed(pass, status.ttls.profile),
     selection?.unread_seconds
       ? `The selection lacks ${duration(selection.unread_seconds * SECOND)} of the query log, which had not been read when it was made. It is made again in the next hour.`

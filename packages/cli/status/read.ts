@@ -26,7 +26,7 @@ import { type Pass, readPasses } from "../../warming/payoff/totals.ts";
 import type { Manifest } from "../../warming/select/pieces.ts";
 import { connectCache, fetchManifest } from "../../warming/select/redis-copy.ts";
 import { adviseOnRequests } from "../../warming/send/rate-limit.ts";
-import { userName } from "../../warming/settings.ts";
+import { longName } from "../../warming/settings.ts";
 import { failingJson } from "../outline.ts";
 
 export interface Status extends JudgedBacklog {
@@ -114,7 +114,7 @@ export function statusJson(status: Status): object {
     demand_store: status.binding,
     last_pass: status.pass ?? null,
     last_requested_warms: status.requested ?? null,
-    advised_max_requests: status.rateLimit?.set?.[userName("MAX_REQUESTS")] ?? null,
+    advised_max_requests: status.rateLimit?.set?.[longName("MAX_REQUESTS")] ?? null,
     cache: cacheTtl(status.ttls),
     payoff: status.payoff,
     missed: status.missed ?? null,

@@ -7,7 +7,7 @@ import { counted, when } from "../../presentation/words.ts";
 import type { Postgres } from "../../runtime/postgres.ts";
 import { DAY, plus } from "../../runtime/time.ts";
 import { readPasses } from "../payoff/totals.ts";
-import { type WarmingSettings, withUserNames } from "../settings.ts";
+import { type WarmingSettings, withLongNames } from "../settings.ts";
 
 /** A limit may bind only in the week's busiest hour. */
 const MEMORY = 7 * DAY;
@@ -35,7 +35,7 @@ export async function adviseOnRequests(
     return {
       kind: "gain",
       text: `The application's rate limit cut the pass of ${when(pass.started_at)} short after ${counted(last_success, "request")}, and ${counted(pass.dropped, "warm")} went unsent. A pass that knows the limit spends its requests on the warms that save the most waiting.`,
-      set: withUserNames({ MAX_REQUESTS: last_success }),
+      set: withLongNames({ MAX_REQUESTS: last_success }),
     };
   }
   return undefined;

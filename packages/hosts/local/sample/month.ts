@@ -8,7 +8,7 @@ import type { Settings } from "../../../settings/settings.ts";
 import { changeSettings } from "../../../settings/store.ts";
 import { isQuiet, ruleInForce } from "../../../suggestions/checking/thresholds.ts";
 import { upsertProjects } from "../../../suggestions/projects/upsert.ts";
-import { withUserNames } from "../../../warming/settings.ts";
+import { withLongNames } from "../../../warming/settings.ts";
 import { type EventRow, insertEvents, insertLog } from "../clickhouse-tables.ts";
 import type { Stack } from "../stack.ts";
 import { officeLog } from "./log.ts";
@@ -42,7 +42,7 @@ export async function loadSimulatedMonth(
   if (!embedded) throw new Error("The sample needs the embedded ClickHouse.");
   const settings = await changeSettings(
     db,
-    withUserNames({
+    withLongNames({
       audit_share: AUDIT_SHARE,
       min_events_in_window: 0,
       MAX_SHAPES: 400,
