@@ -73,7 +73,7 @@ function measured(status: Status): Block[] {
       `The row guard tripped on ${tick?.guard_tripped} of the last tick's checks: they would have read more rows than ACTIVITY_GUARD_ROWS allows. Those projects were scanned, though they may be quiet. \`forerunner doctor\` checks the table's primary key, which is the usual cause.`,
     pass && aboutWarmed(pass, status.ttls.profile),
     selection?.unread_seconds
-      ? `The selection lacks ${duration(selection.unread_seconds * SECOND)} of the query log, which had not been read when it was made. It is made again in the next hour.`
+      ? `The selection covers only part of its lookback: ${duration(selection.unread_seconds * SECOND)} of the query log had not been read when it was made. It is made again in the next hour.`
       : undefined,
     ...describeFlaws(selection?.flaws ?? {}),
     describeBinding(status.binding),
