@@ -35,7 +35,7 @@ test("a pass in which every warm failed comes first with its cause, and did not 
 
   const { stdout } = await run("savings");
   expect(stdout).toMatch(first);
-  expect(stdout).toContain("0 warms succeeded in the last 30 days, and 120 failed");
+  expect(stdout).toContain("Warms: 0 succeeded in the last 30 days, and 120 failed");
   expect(stdout).not.toContain("unsent");
 });
 
@@ -44,7 +44,7 @@ test("real passes come before any estimate, and say when what they spared will b
   const out = join(scratchDir(), "report.html");
   await run("report", "--out", out);
   expect(readFileSync(out, "utf8")).toMatch(
-    /No warm or scan is failing.*What was measured.*120 warms.*What is estimated.*once its results have expired.*--no-schedule/s,
+    /No warm or scan is failing.*What was measured.*120<\/b> succeeded.*What is estimated.*once its results have expired.*--no-schedule/s,
   );
 });
 

@@ -74,7 +74,7 @@ export async function renderReport(assessment: Assessment, nextStep: NextStep): 
     subject.assignments.length > 0 && `With --set ${subject.assignments.join(" ")}.`,
   );
   const defaults =
-    "Nothing is deployed here. The settings are the defaults, except that scans and warming are on, every approved project is eligible, and up to 500 scans may start at once.";
+    "This report is not of a deployment. It uses the default settings, except that scans and warming are on, every approved project is eligible, and up to 500 scans may start at once.";
   const page = await html`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -84,8 +84,8 @@ export async function renderReport(assessment: Assessment, nextStep: NextStep): 
 <style>${raw(STYLE)}</style>
 <header><h1>${title}</h1><p class="soft">${basis.join(" ")}</p></header>
 ${firstScreen(assessment)}
-${!isDeployed(subject) && soft(defaults)}
 ${(Object.keys(SECTIONS) as Section[]).map((section) => details(section, assessment, nextStep))}
+${!isDeployed(subject) && soft(defaults)}
 </html>`;
   return page.toString();
 }

@@ -50,11 +50,12 @@ td + td { white-space: nowrap; }
 .judged { font-weight: 700; }
 
 @media screen and (max-width: 700px) {
-  body { padding-top: 8px; }
+  body { padding-top: 8px; font-size: .875rem; }
   h1 { font-size: 1.2rem; }
+  .soft, .legend { font-size: .8125rem; }
   header .soft { margin: 0; font-size: .75rem; }
   section { padding: 12px 10px; }
-  .summary { gap: 6px; grid-template-columns: 1fr; margin-top: 6px; font-size: .8125rem; line-height: 1.3; }
+  .summary { gap: 6px; grid-template-columns: 1fr; margin-top: 6px; line-height: 1.3; }
   .summary section { padding: 6px 8px; }
   .summary h2 { font-size: .6875rem; }
   .summary p { margin-top: 3px; }

@@ -23,12 +23,12 @@ function pastScans({ days, batches, savings }: ScanFindings, now: Date): Topic {
   const sum = (key: Exclude<keyof RunsOfDay, "day">, some = days): number =>
     some.reduce((total, day) => total + day[key], 0);
   const [scans, priced] = [sum("completed") + sum("failed"), sum("priced")];
-  const skipped = `${counted(sum("skipped"), "other")} were skipped`;
+  const skipped = `${sum("skipped").toLocaleString("en-US")} ${sum("skipped") === 1 ? "was" : "were"} skipped`;
   const week = days.filter(({ day }) => day > plus(now, -7 * DAY));
   const completedInWeek = sum("completed", week);
   return {
     title: "Scans",
-    figure: priced ? dollars(sum("cost_usd")) : counted(scans, "scan"),
+    figure: priced ? dollars(sum("cost_usd")) : scans.toLocaleString("en-US"),
     finding: `${priced ? `was spent on ${counted(priced, "scan")}` : "ran"} in the last ${PAST_DAYS} days, and ${skipped}.`,
     chart: "scans",
     notes: those(

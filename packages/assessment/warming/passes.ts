@@ -24,36 +24,36 @@ export function outcomesOf(pass: Pass): Outcomes {
   };
 }
 
-export function pastPasses({ passes, payoff }: WarmingFindings): Topic {
+export function pastPasses({ passes, payoff, missed }: WarmingFindings): Topic {
   const sum = (amount: (pass: Pass) => number): number => passes.reduce((total, pass) => total + amount(pass), 0);
   const count = (outcome: keyof Outcomes): number => sum((pass) => outcomesOf(pass)[outcome]);
   const failed = count("failed") ? `, and ${count("failed").toLocaleString("en-US")} failed` : "";
   return {
     title: "Warms",
-    figure: counted(count("succeeded"), "warm"),
+    figure: count("succeeded").toLocaleString("en-US"),
     finding: `succeeded in the last ${PAST_DAYS} days${failed}. They took ${duration(sum(({ spent_ms }) => spent_ms))} of query time.`,
     chart: "passes",
     notes: those(
       count("over budget") > 0 && `${counted(count("over budget"), "warm")} did not fit in an hour's budget.`,
       count("out of time") > 0 && `${counted(count("out of time"), "warm")} went unsent when their hour ended.`,
+      missed && `On these days, ${describeMissed(missed)}.`,
       !payoff.total && count("succeeded") > 0 && UNSETTLED,
     ),
   };
 }
 
 /** What the passes spared. Without logged hits it is only their forecast. */
-export function payoffTopic({ payoff: { total, days }, missed }: WarmingFindings): Topic | undefined {
+export function payoffTopic({ payoff: { total } }: WarmingFindings): Topic | undefined {
   if (!total) return undefined;
   const { measured, forecast, warms, query_seconds } = total;
   const seconds = (value: number): string => duration(value * SECOND);
   const theWarms = `${counted(warms, "warm")} that took ${seconds(query_seconds)}`;
-  const misses = missed && `On these ${counted(days.length, "day")}, ${describeMissed(missed)}.`;
   if (!measured)
     return {
       title: "Warming so far",
       figure: seconds(forecast.waiting_saved_seconds),
       finding: `of users' query time was forecast to be spared, ${IF_SHARED}.`,
-      notes: those(`That is for ${theWarms}. ${NO_HITS}`, misses),
+      notes: [`That is for ${theWarms}. ${NO_HITS}`],
     };
   return {
     title: "Warming so far",
@@ -64,7 +64,6 @@ export function payoffTopic({ payoff: { total, days }, missed }: WarmingFindings
       `This is ${describeMethod(total)}.`,
       measured.by === "hits" &&
         `Users read ${wholePercent(measured.read)} of those warms, where the forecast was ${wholePercent(forecast.read)}.`,
-      misses,
     ),
   };
 }
