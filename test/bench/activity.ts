@@ -1,3 +1,5 @@
+// The rows that 100 activity checks read, against a plain `count()` and `uniqExact`. Of those projects 20 are quiet, and the
+// table has 19.5 million events. ClickHouse reads at least 8,192 rows from each part, which limits what any query can gain.
 import { deepStrictEqual, equal } from "node:assert";
 import * as z from "zod";
 import { DAY } from "../../packages/runtime/time.ts";

@@ -1,5 +1,14 @@
-// Forerunner against what a team would otherwise do, scored by the judge. docs/alternatives.md gives the method.
-// ALTERNATIVES_LOG names a query log to use in place of the made-up fleets.
+// Forerunner against what a team would otherwise do, scored by the judge. docs/alternatives.md has the results.
+//
+// The first 14 days are history only. Stale-while-revalidate (8 settings) and the cron job (224) are tuned on the rest of the
+// first half, for each fleet and TTL, as judge/tuning.ts says. Neither serves a result past the TTL, and they are not tried
+// together, with Forerunner, or with guessed settings. Forerunner's forecast is refitted once a day. A warm takes as long as its
+// query's last request. Requests that miss together are each computed. The seeds were not used in development.
+//
+// ALTERNATIVES_LOG names a query log to use in place of the made-up fleets. Every request in it counts as a person's.
+// For the docs' two real traces, each request was given a duration of one second. In "courses", a course is a project and a
+// page is a query (837 pages, with the courses aligned to the same 16 weeks). In "jobs", a user is a project, and a program with
+// its size is a query (13 weeks).
 import { basename } from "node:path";
 import { type Cron, cronJob } from "../judge/cron.ts";
 import { type Ask, DAY, fleetAsks } from "../judge/fleet.ts";

@@ -1,5 +1,7 @@
 // How quickly `serve` answers a request for warms and sends the first, in the middle of a large fleet's hourly pass.
 // BENCHMARK_PROJECTS makes the fleet smaller, for a quick trial.
+// A forced request for another project comes every second or two. `serve`, PostgreSQL and the application share the machine.
+// A sender that is at work looks for new requests every 3 seconds, which is most of the wait for the first warm.
 import { equal, ok } from "node:assert";
 import { setTimeout as sleep } from "node:timers/promises";
 import { listen } from "../../packages/hosts/local/front.ts";

@@ -1,3 +1,4 @@
+// How long `backtest` takes on 10 million events: once they are loaded, and as a whole command that reads Parquet.
 import { equal } from "node:assert";
 import { execFile } from "node:child_process";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";

@@ -1,4 +1,7 @@
 // How true our figures are, against the judge, on seeds that were not used in developing them.
+// Simulated people open dashboards behind a cache that logs only its misses, and `savings` gets that log and no settings.
+// The "claim" rows have 60 projects and 28 days. An untidy log adds forced refreshes, two queries to a request, daily reports
+// and wall screens. Each "cache" row is one kind of cache, on four fleets of 12 to 40 projects.
 import { percent, wholePercent } from "../../packages/presentation/words.ts";
 import { asksBehind, CACHES, type RealCache } from "../judge/caches.ts";
 import { fleetAsks } from "../judge/fleet.ts";

@@ -1,3 +1,4 @@
+// The longest that an import of 1,000,000 projects delays other work, if all are new, 1% have changed, or all have changed.
 import { deepStrictEqual } from "node:assert";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";

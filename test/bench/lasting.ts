@@ -1,4 +1,5 @@
 // Whether warming lasts where hits are not logged: twelve weeks of the real plan, scored by the judge.
+// There are 30 projects, and weeks 3 to 12 are scored. The cost is the warms' query time as a multiple of users' own.
 import { ok } from "node:assert";
 import { percent } from "../../packages/presentation/words.ts";
 import { simulate } from "../judge/cache.ts";

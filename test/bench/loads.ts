@@ -1,4 +1,6 @@
 // What a forced request after each data load is worth, with the real handlers in front of the judge's cache.
+// Each of 20 projects is loaded from three times a day to once in two days, which clears its cache. Results last a day, and
+// hits are logged. The cron jobs are given every request, which a log without hits would not show them.
 import { type Application, simulate } from "../judge/cache.ts";
 import { type Ask, DAY, fleetAsks } from "../judge/fleet.ts";
 import { irregularAsks } from "../judge/irregular.ts";

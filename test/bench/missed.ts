@@ -1,4 +1,5 @@
 // Whether the alarm on missed warms tells a cache that warming cannot use from one that it can. No hits are logged.
+// A broken cache has a week to fire the alarm, on fleets of 4 or 20 tenants. A healthy one must stay silent for three weeks.
 import { CACHES, type RealCache } from "../judge/caches.ts";
 import { HEALTHY_SIX_HOURS, hoursUntilAlarm } from "../support/settled.ts";
 import { median, row } from "./measure.ts";

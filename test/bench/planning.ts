@@ -1,3 +1,4 @@
+// The time and memory that planning one tick takes among 1,000,000 projects.
 import { equal } from "node:assert";
 import sql from "sql-template-tag";
 import { readSettings } from "../../packages/settings/store.ts";

@@ -1,4 +1,7 @@
 // All that warming reads in a steady day under default settings, against four selections that each read 14 days of the log.
+// The log gains 108,000 rows a day, each written 7.5 seconds late. The baseline uses PREWHERE. Reading each row exactly once
+// would give a ratio of 56. But ClickHouse reads whole granules of 8,192 rows, and in so small a log one spans about two
+// hours. The "unmodelled" row has those granules; the others model a busy log. Bytes sent are counted before compression.
 import { deepStrictEqual, equal, ok } from "node:assert";
 import sql from "sql-template-tag";
 import { DAY, HOUR, MINUTE } from "../../packages/runtime/time.ts";

@@ -1,3 +1,6 @@
+// `forecast`: the warms' query time for 300 projects over 14 days, with a TTL of an hour and logged hits. Its baselines are
+// the rule of clock-rule.ts and warming every hour, each tuned to save as much of users' query time.
+// `savings`: how long that command takes on large files.
 import { equal, ok } from "node:assert";
 import { execFile } from "node:child_process";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";

@@ -1,4 +1,7 @@
 // Warming's functions for a large fleet, each in a process of its own, on real PostgreSQL.
+// Each of 24,000 projects has 17 queries of 1 KB and 8 weeks of requests, written straight into the store. Each function then
+// has an hour of the log to read. Sizes are of newly written tables; a running stage also holds replaced rows until a vacuum.
+// "Neon" is Neon's driver and HTTP protocol in front of the local PostgreSQL, with Neon's limit of 64 MB but no network.
 import { deepStrictEqual, equal, ok } from "node:assert";
 import sql from "sql-template-tag";
 import { listen } from "../../packages/hosts/local/front.ts";

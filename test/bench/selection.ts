@@ -1,4 +1,6 @@
 // The time of an hour's ingest and a selection from the store, against one statement over the log.
+// Both cover two days, and must give the same shapes. The baseline is the statement that PostHog had before its pull request
+// 73493: it has no PREWHERE, and hashes each row's SQL. Neither time includes training the forecast or writing to Redis.
 import { deepStrictEqual } from "node:assert";
 import { DAY, DAY_SECONDS, HOUR, MINUTE } from "../../packages/runtime/time.ts";
 import { catchUp, connectIngesting } from "../../packages/warming/ingest/ingest.ts";

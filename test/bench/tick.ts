@@ -1,3 +1,4 @@
+// The time of a tick of 600 checks, ten at once, with 200 ms added to each read of ClickHouse.
 import { equal } from "node:assert";
 import { setTimeout as sleep } from "node:timers/promises";
 import sql from "sql-template-tag";
