@@ -78,7 +78,7 @@ export function payoffTable({ days, total }: DailyPayoff): Table {
     return `${seconds(measured.waiting_saved_seconds)}${interval ? ` (${interval})` : ""}`;
   };
   return [
-    ["day", "warms", "their time", "read", "(forecast)", "query time spared", "(forecast)"],
+    ["day", "warms", "their time", "read", "(forecast)", "query time saved", "(forecast)"],
     [...days, ...(total && days.length > 1 ? [{ day: "all", ...total }] : [])].map(
       ({ day, warms, query_seconds, measured, forecast }) => [
         day,

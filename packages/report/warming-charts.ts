@@ -30,7 +30,7 @@ export function payoffChart({ warming: { payoff }, now }: Assessment): Chart {
     {
       marginBottom: 28,
       x: month(now),
-      y: { grid: true, label: "minutes of query time spared", ticks: 5, tickFormat: compact },
+      y: { grid: true, label: "minutes of query time saved", ticks: 5, tickFormat: compact },
       marks: [
         Plot.rectY(
           days.filter(({ measured }) => measured !== undefined),

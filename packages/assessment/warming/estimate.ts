@@ -18,7 +18,7 @@ export const ESTIMATE = "Warming";
 export function whyNoEstimate({ is_floor, cache, fit }: WarmingSavings): string | undefined {
   if (is_floor)
     return "Warming is already on and cache hits are not logged, so the log lacks the very requests that warming has served.";
-  if (!cache.life_seconds) return "Without a cache, warming can spare nothing.";
+  if (!cache.life_seconds) return "Without a cache, warming can save nothing.";
   // A log with no cache behind it has every request, so it can show what a cache of FRESH_SECONDS would do.
   if (fit?.fits === false && cache.log_shows !== 0) return "It takes a log that fits one shared cache.";
   return undefined;
@@ -101,7 +101,7 @@ export function estimateOf({ savings, ttls }: Replayed, { settings }: Subject): 
     notes: those(
       isOfMachines(savings) ? cause : machines,
       describeHours(savings),
-      "The log cannot prove that the cache is shared. If each user has their own, warming spares nothing.",
+      "The log cannot prove that the cache is shared. If each user has their own, warming saves nothing.",
       describeRange(judged),
       ...large_projects.map(
         ({ project_id, page_share, share }) =>

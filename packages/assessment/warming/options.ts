@@ -148,7 +148,7 @@ export function freeGain(savings: WarmingSavings): Advice | undefined {
   if (!better?.min_chance || whyNoEstimate(savings)) return undefined;
   return {
     kind: "gain",
-    text: `A MIN_CHANCE of ${better.min_chance} would spare as much, ${IF_SHARED}, with warms that take ${wholePercent(1 - better.cost / judged.cost)} less time.`,
+    text: `A MIN_CHANCE of ${better.min_chance} would save as much, ${IF_SHARED}, with warms that take ${wholePercent(1 - better.cost / judged.cost)} less time.`,
     set: withLongNames({ MIN_CHANCE: better.min_chance }),
   };
 }

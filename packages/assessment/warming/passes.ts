@@ -52,13 +52,13 @@ export function payoffTopic({ payoff: { total } }: WarmingFindings): Topic | und
     return {
       title: "Warming so far",
       figure: seconds(forecast.waiting_saved_seconds),
-      finding: `of users' query time was forecast to be spared, ${IF_SHARED}.`,
+      finding: `of users' query time was forecast to be saved, ${IF_SHARED}.`,
       notes: [`That is for ${theWarms}. ${NO_HITS}`],
     };
   return {
     title: "Warming so far",
     figure: seconds(measured.waiting_saved_seconds),
-    finding: `of users' query time was spared, by ${theWarms}.`,
+    finding: `of users' query time was saved, by ${theWarms}.`,
     chart: "payoff",
     notes: those(
       `This is ${describeMethod(total)}.`,

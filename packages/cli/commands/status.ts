@@ -6,7 +6,7 @@ import { readStatus, statusJson } from "../status/read.ts";
 export function addStatus(cli: Cli): void {
   cli.program
     .command("status")
-    .description("show what is failing, the latest scans and warms, the queues, and what was spent and spared")
+    .description("show what is failing, the latest scans and warms, the queues, and what was spent and saved")
     .action(async () => {
       const status = await readStatus(stageHost(cli));
       cli.show(statusJson(status), () => describeStatus(cli, status));

@@ -68,7 +68,7 @@ test("payoffs that earlier releases stored still show, and only those with misse
       values (${String(id)}, ${world.time}, ${world.time}, ${payoff.missed === undefined ? null : world.time}, ${JSON.stringify(payoff)})`);
   }
   expect(payoffNote(await readPayoff(world.db, 7, world.time))).toMatch(
-    /^Warming has spared users .* hits in the log\./,
+    /^Warming has saved users .* hits in the log\./,
   );
   expect(await readLatelyMissed(world.db, world.time)).toMatchObject({
     missed: { seconds: 36, forecast_seconds: 40, share: 0.9 },

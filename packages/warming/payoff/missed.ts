@@ -127,5 +127,5 @@ export async function readLatelyMissed(db: Postgres, now: Date): Promise<JudgedM
 
 export function describeMissed({ seconds, forecast_seconds, share }: Missed): string {
   const [missed, forecast] = [seconds, forecast_seconds].map((value) => duration(value * SECOND));
-  return `users waited ${missed} for results that a warm should have had ready, which is ${wholePercent(share)} of the ${forecast} that the warms were expected to spare`;
+  return `users waited ${missed} for results that a warm should have had ready, which is ${wholePercent(share)} of the ${forecast} that the warms were expected to save`;
 }

@@ -127,15 +127,15 @@ export function describeMethod({ measured, holdout }: Payoff): string {
 }
 
 function describeRequested({ warms, query_seconds, waiting_saved_seconds: saved }: Payoff["requested"]): string {
-  const spared = saved === null ? "" : ` and spared ${duration(saved * SECOND)}`;
+  const spared = saved === null ? "" : ` and saved ${duration(saved * SECOND)}`;
   return ` Of those, the application asked for ${counted(warms, "warm")}, which took ${duration(query_seconds * SECOND)}${spared}.`;
 }
 
 /** Every estimate for warming rests on this, and says so in the same sentence, since the log cannot prove it. */
 export const IF_SHARED = "if all users and servers share one cache";
-export const NO_HITS = "What they really spared is not measured, since the application does not log cache hits.";
+export const NO_HITS = "What they really saved is not measured, since the application does not log cache hits.";
 export const UNSETTLED =
-  "What the warms spared is not counted yet. Warming's hourly run counts a pass once its results have expired, so nothing is counted while warming is off, or under --no-schedule.";
+  "What the warms saved is not counted yet. Warming's hourly run counts a pass once its results have expired, so nothing is counted while warming is off, or under --no-schedule.";
 
 export function payoffNote({ days, total }: DailyPayoff): string {
   if (!total) return UNSETTLED;
@@ -143,6 +143,6 @@ export function payoffNote({ days, total }: DailyPayoff): string {
   const spared = duration((measured ?? forecast).waiting_saved_seconds * SECOND);
   const spent = `Its warms took ${duration(query_seconds * SECOND)} on ${counted(days.length, "day")}.${requested.warms ? describeRequested(requested) : ""}`;
   return measured
-    ? `Warming has spared users ${spared} of query time, ${describeMethod(total)}. ${spent}`
-    : `Warming was forecast to spare users ${spared} of query time, ${IF_SHARED}. ${spent} ${NO_HITS}`;
+    ? `Warming has saved users ${spared} of query time, ${describeMethod(total)}. ${spent}`
+    : `Warming was forecast to save users ${spared} of query time, ${IF_SHARED}. ${spent} ${NO_HITS}`;
 }

@@ -151,7 +151,7 @@ test("where hits are logged, settling counts them without a statement to ClickHo
   await settlePasses(connectWarmPlanner(world.host));
   expect(world.reads()).toEqual([]);
   expect(payoffNote(await readPayoff(world.db, 1, world.time))).toMatch(
-    /spared users 4 s of query time, counted from the cache hits in the log\./,
+    /saved users 4 s of query time, counted from the cache hits in the log\./,
   );
 });
 
@@ -196,7 +196,7 @@ describe("when the application says that its data has changed", () => {
     expect(world.metrics).toMatchObject({ WarmSeconds: 8, WarmSecondsSpared: 8, WarmSecondsMissed: 0 });
     const status = (await forerunner(["status"], world.commandEnv())).stdout;
     expect(status).toMatch(/requested warms +since .*1 warmed/);
-    expect(status).toContain("the application asked for 1 warm, which took 4 s and spared 4 s");
+    expect(status).toContain("the application asked for 1 warm, which took 4 s and saved 4 s");
     expect((await forerunner(["explain", "7"], world.commandEnv())).stdout).toContain("warmed (on request)");
   });
 });
