@@ -8,7 +8,8 @@ const shared = {
   isolate: false,
   testTimeout: 120_000,
   hookTimeout: 60_000,
-  // `npm test` leaves out each test that has one of these.
+  // `npm test` leaves out each test that has one of these. So the statements of a `slow` case must also run in an untagged
+  // one, and a `study` leaves a smaller untagged case to guard it.
   tags: [
     { name: "race", description: "Needs real servers, since PGlite runs one transaction at a time", timeout: 120_000 },
     { name: "slow", description: "Takes about two seconds or more", timeout: 120_000 },

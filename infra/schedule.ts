@@ -22,6 +22,7 @@ export function scheduled(name: ScheduleName, args: Partial<sst.aws.FunctionArgs
   alarm(`${id}NotInvoked`, FUNCTION_IMPACTS[name], sumOf("AWS/Events", "FailedInvocations", { RuleName: rule.name }));
 
   // Fires if the rule triggered but no run finished. An alarm on missing data alone would fire on every new stage.
+  // So this one is silent for a rule that has been disabled.
   const sums = {
     fired: sumOf("AWS/Events", "TriggeredRules", { RuleName: rule.name }),
     finished: counted(FINISHED[name]),

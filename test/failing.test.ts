@@ -41,6 +41,7 @@ test("a pass in which every warm failed comes first with its cause, and did not 
 
 test("real passes come before any estimate, and say when what they spared will be counted", async () => {
   await addPass({ warmed: 120 });
+  await world.addLog(world.runs(7, { kind: "WebQ" }, 2));
   const out = join(scratchDir(), "report.html");
   await run("report", "--out", out);
   expect(readFileSync(out, "utf8")).toMatch(

@@ -1,4 +1,5 @@
 // The command line, called as a function. It shares this process's ClickHouse, so no engine boots for it.
+// Spawn the command only to test a signal, an install or an example of the docs.
 import { EventEmitter } from "node:events";
 import { rmSync } from "node:fs";
 import { join } from "node:path";

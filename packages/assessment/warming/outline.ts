@@ -37,6 +37,7 @@ function weekOfWarms(isSimulated: boolean): Topic {
 export function outlineWarming(findings: WarmingFindings, subject: Subject): Outline {
   const { failures, passes, payoff, replayed, unestimated, funnel } = findings;
   const week = replayed?.week;
+  const isOn = subject.settings.WARMING_ENABLED;
   const isMeasured = Boolean(payoff.total?.measured);
   const hasEstimate = replayed !== undefined && !whyNoEstimate(replayed.savings);
   const reason = unestimated?.isFailure ? "It takes the query log." : unestimated?.reason;
@@ -44,12 +45,13 @@ export function outlineWarming(findings: WarmingFindings, subject: Subject): Out
     failing: those(
       ...failures,
       unestimated?.isFailure && { title: "Query log", finding: unestimated.reason },
+      isOn && funnel && nothingToWarm(funnel),
       ...(replayed ? obstaclesIn(replayed.savings) : []),
     ),
     measured: those(
       isMeasured && payoffTopic(findings),
       passes.length > 0 && pastPasses(findings),
-      funnel && nothingToWarm(funnel),
+      !isOn && funnel && nothingToWarm(funnel),
       replayed && loggedRequests(replayed.logged),
       week && !week.isSimulated && weekOfWarms(false),
     ),

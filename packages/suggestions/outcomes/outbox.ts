@@ -2,6 +2,7 @@
 // the two loses nothing: the next tick sends what is still owed.
 //
 // In this package, a "request" is a row of the table `requests`: one project's way through a check and its scan.
+// The table keeps that name, since renaming it would break the running functions between `migrate` and a deploy.
 
 import sql, { type Sql } from "sql-template-tag";
 import * as z from "zod";

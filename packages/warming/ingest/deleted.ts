@@ -1,4 +1,5 @@
 // Projects that were deleted. The operator's log still holds their queries, so each read must be told to leave them out.
+// Those reads name the deleted ids, so the ids also show in the operator's query log.
 
 import sql from "sql-template-tag";
 import * as z from "zod";
