@@ -1,4 +1,5 @@
-// Demand that is put straight into the store, for tests that need no ClickHouse.
+// Demand that is put straight into the store, for tests of what follows the ingest. The embedded ClickHouse is slow to
+// plan a read of the log. A test of sending can use `useGivenSelection` instead.
 
 import { digest } from "../../packages/runtime/hash.ts";
 import { epochSeconds } from "../../packages/runtime/time.ts";

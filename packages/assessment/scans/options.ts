@@ -4,7 +4,7 @@ import { counted, duration, percent, wholePercent } from "../../presentation/wor
 import { DAY } from "../../runtime/time.ts";
 import { isSameRule, ruleInForce, ruleName } from "../../suggestions/checking/thresholds.ts";
 import type { Backtest, Score } from "../../suggestions/evidence/backtest.ts";
-import { backtestNotes, whyUnjudged } from "../../suggestions/evidence/backtest-notes.ts";
+import { describeBasis, whyUnjudged } from "../../suggestions/evidence/backtest-notes.ts";
 import type { Bill } from "../../suggestions/evidence/bill.ts";
 import { describeBill, MONTH_DAYS } from "../../suggestions/evidence/bill.ts";
 import type { Offer, ScanSavings } from "../../suggestions/evidence/savings.ts";
@@ -20,7 +20,7 @@ const RULES = "Which projects count as too quiet";
 
 function switchingOn({ projects, skipped, bill }: ScanSavings): Topic {
   return option("Switching scans on", {
-    gain: `${counted(projects - skipped, "project")} would get suggestions`,
+    gain: `${counted(projects - skipped, "project")} would be scanned for suggestions`,
     price: `an estimated ${describeBill(bill.after)} in ${MONTH_DAYS} days`,
     set: { enabled: true },
   });
@@ -38,7 +38,7 @@ export function keepingUp({ round_days, raise }: Shortfall, settings: ScanSettin
   const days = raise.refresh_days ?? settings.refresh_days;
   return option(title, {
     gain: `every project would be checked within ${counted(days, "day")}, where that takes ${present}`,
-    price: `about ${(round_days / days).toFixed(1)} times as many scans a day`,
+    price: `${raise.refresh_days ? "a longer refresh_days, and " : ""}about ${Math.max(round_days / days, 1).toFixed(1)} times as many scans a day`,
     set: raise,
   });
 }
@@ -74,7 +74,7 @@ function otherRules(backtest: Backtest, subject: Subject): Topic {
   const { settings } = subject;
   const judgedRow = backtest.rules.findIndex((rule) => isSameRule(rule, ruleInForce(settings)));
   const [present, reason] = [backtest.rules[judgedRow], whyUnjudged(backtest)];
-  if (reason || !present) return { title: RULES, finding: `No estimate. ${reason}` };
+  if (reason || !present) return { title: RULES, finding: `No estimate. ${reason}`, notes: describeBasis(backtest) };
   const label = labelOf(subject, settings.enabled, "min_events_in_window", "min_active_days_in_window");
   return {
     title: RULES,
@@ -92,8 +92,8 @@ function otherRules(backtest: Backtest, subject: Subject): Topic {
     ],
     judgedRow,
     notes: [
-      "The two settings are min_events_in_window and min_active_days_in_window. An empty scan is one that found nothing.",
-      ...backtestNotes(backtest),
+      "A rule is a least number of events (min_events_in_window), and of days with an event (min_active_days_in_window). An empty scan is one that found nothing. The bill assumes that no budget or limit holds it down.",
+      ...describeBasis(backtest),
     ],
   };
 }

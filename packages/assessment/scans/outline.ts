@@ -2,7 +2,7 @@
 
 import { counted, dollars, wholePercent } from "../../presentation/words.ts";
 import { DAY, plus } from "../../runtime/time.ts";
-import { isSameRule, ruleInForce, ruleName } from "../../suggestions/checking/thresholds.ts";
+import { isSameRule, ruleInForce } from "../../suggestions/checking/thresholds.ts";
 import { whyUnjudged } from "../../suggestions/evidence/backtest-notes.ts";
 import { describeBatchUse } from "../../suggestions/evidence/batches.ts";
 import { describeBill, MONTH_DAYS } from "../../suggestions/evidence/bill.ts";
@@ -54,16 +54,19 @@ function describeChanged({ newly_skipped, newly_scanned }: NonNullable<ScanSavin
 }
 
 function quietProjects({ projects, skipped, changed }: ScanSavings, settings: ScanSettings): Topic {
-  const rule = ruleInForce(settings);
-  const window = counted(settings.activity_window_days, "day");
+  const { min_events_in_window: events, min_active_days_in_window: days, activity_window_days: window } = settings;
+  const thresholds = those(
+    events > 0 && `under ${counted(events, "event")}`,
+    days > 0 && `events on under ${counted(days, "day")}`,
+  );
   return {
     title: "Events",
     figure: `${skipped.toLocaleString("en-US")} of ${counted(projects, "project")}`,
     finding: `${skipped === 1 ? "is" : "are"} too quiet to scan.`,
     chart: "projects",
     notes: those(
-      rule.min_events + rule.min_active_days > 0 &&
-        `A project is too quiet if it had ${ruleName(rule)} in the last ${window}.`,
+      thresholds.length > 0 &&
+        `A project is too quiet if, in the last ${counted(window, "day")}, it had ${thresholds.join(", or ")}.`,
       changed && describeChanged(changed),
     ),
   };

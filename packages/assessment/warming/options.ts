@@ -66,17 +66,19 @@ function otherChances(savings: WarmingSavings, subject: Subject): Topic {
 
 /** The log lacks the requests that its own cache answered, so it cannot show a TTL shorter than that cache's. */
 function otherTtls({ lives, cache, fit, has_durations }: WarmingSavings): Topic | false {
-  const rows = lives.flatMap(({ seconds, cache_alone, with_warming }) => {
+  const rows = lives.flatMap(({ seconds, cache_alone, with_warming, cost }) => {
     const isShorter = seconds < cache.life_seconds && !isSameTtl(seconds, cache.life_seconds);
-    if (isShorter || cache_alone === null || with_warming === null) return [];
-    return [[ttlInWords(seconds), lessOrMore(cache_alone, percent), lessOrMore(with_warming, percent)]];
+    if (isShorter || cache_alone === null || with_warming === null || cost === null) return [];
+    return [
+      [ttlInWords(seconds), lessOrMore(cache_alone, percent), lessOrMore(with_warming, percent), cost.toFixed(1)],
+    ];
   });
   const hasWorkingCache = cache.life_seconds > 0 && fit?.fits !== false;
   return (
     rows.length > 0 && {
       title: hasWorkingCache ? "Keeping results longer" : "Having one shared cache",
-      finding: `A longer TTL cuts ${has_durations ? "the time" : "the number"} of users' queries, ${IF_SHARED}, at the price of older results. These are estimates, against today with no warming.`,
-      table: [["TTL", "the cache alone", "with warming"], rows],
+      finding: `The longer the TTL, the ${has_durations ? "less query time" : "fewer queries"} users cause, ${IF_SHARED}. The price is older results, and any warms. These are estimates, against today with no warming.`,
+      table: [["TTL", "the cache alone", "with warming", "warms, times users' own"], rows],
     }
   );
 }
@@ -131,7 +133,7 @@ export function warmingOptions(replayed: Replayed, subject: Subject): Topic[] {
     listingDates(savings),
     hasEstimate && otherChances(savings, subject),
     !savings.is_floor && otherTtls(savings),
-    savings.cache.life_seconds > 0 && looserLimits(replayed, subject),
+    (hasEstimate || savings.is_floor) && looserLimits(replayed, subject),
   );
 }
 

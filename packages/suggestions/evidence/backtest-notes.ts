@@ -34,14 +34,17 @@ export function whyUnjudged({
 }
 
 /** What the figures stand on. */
-export function backtestNotes(backtest: Backtest): string[] {
+export function describeBasis(backtest: Backtest): string[] {
   const { scans, empty, scouts_created, window_days, audits, uncovered } = backtest;
   return [
-    whyUnjudged(backtest),
     scans > 0 &&
       `Based on the latest scheduled scan of ${counted(scans, "project")} (${empty} found nothing, and ${counted(scouts_created, "suggestion")} of the others ${scouts_created === 1 ? "was" : "were"} accepted), and on the ${counted(window_days, "day")} before each.`,
     audits > 0 &&
       `${counted(audits, "quiet project")} ${audits === 1 ? "was" : "were"} scanned anyway (audit_share), and ${audits === 1 ? "stands" : "stand"} for all the quiet ones${audits < LEAST_SCANS ? "; so few give only a rough estimate" : ""}.`,
     uncovered > 0 && describeUncovered(backtest),
   ].filter((text) => typeof text === "string");
+}
+
+export function backtestNotes(backtest: Backtest): string[] {
+  return [whyUnjudged(backtest) ?? [], describeBasis(backtest)].flat();
 }

@@ -133,7 +133,7 @@ function describeRequested({ warms, query_seconds, waiting_saved_seconds: saved 
 
 /** Every estimate for warming rests on this, and says so in the same sentence, since the log cannot prove it. */
 export const IF_SHARED = "if all users and servers share one cache";
-export const NO_HITS = "What they really saved is not measured, since the application does not log cache hits.";
+export const NO_HITS = "What they really saved is not measured, since the application was not logging its cache hits.";
 export const UNSETTLED =
   "What the warms saved is not counted yet. Warming's hourly run counts a pass once its results have expired, so nothing is counted while warming is off, or under --no-schedule.";
 

@@ -38,6 +38,8 @@ export interface AtTtl {
   seconds: number;
   cache_alone: number | null;
   with_warming: number | null;
+  /** The query time of the warms at this TTL, over that same total. */
+  cost: number | null;
 }
 
 /** The two trials that every figure starts from. They may still be running. */
@@ -103,7 +105,7 @@ export function scoreTtls(runner: Runner, { cold, inForce }: Baseline): Promise<
     .reduce((sum, { time, ms, wasComputed }) => (wasComputed && time >= from ? sum + ms : sum), 0);
 
   async function at(ttl: number): Promise<AtTtl> {
-    if (ttl < logTtl) return { seconds: ttl, cache_alone: null, with_warming: null };
+    if (ttl < logTtl) return { seconds: ttl, cache_alone: null, with_warming: null, cost: null };
     const isOwnTtl = log.every((variant) => variant.ttl === ttlInTrial(variant, ttl));
     const [today, warmed, alone] = await Promise.all([
       cold,
@@ -114,7 +116,12 @@ export function scoreTtls(runner: Runner, { cold, inForce }: Baseline): Promise<
     // do its job, it shows more than the simulation does.
     const unwarmedMs = Math.max(loggedMs, today.waited.queries);
     const saved = ({ waited }: Outcome): number => (unwarmedMs ? 1 - waited.queries / unwarmedMs : 0);
-    return { seconds: ttl, cache_alone: saved(alone), with_warming: saved(warmed) };
+    return {
+      seconds: ttl,
+      cache_alone: saved(alone),
+      with_warming: saved(warmed),
+      cost: warmed.warm_ms / (unwarmedMs || 1),
+    };
   }
   return Promise.all(TTLS.map(at));
 }

@@ -53,7 +53,7 @@ export async function loadSimulatedPasses(host: Host, db: Postgres, settings: Wa
     payoff: payoffOf(made, logged, { hits_seen: true, by_forecast: false }),
   }));
   await db.run(sql`
-    insert into warm_passes (id, started_at, ends_at, shapes, warmed, payoff, closed)
-    select at::text, at, at, warmed, warmed, payoff, true
+    insert into warm_passes (id, started_at, ends_at, shapes, warmed, spent_ms, payoff, closed)
+    select at::text, at, at, warmed, warmed, (payoff ->> 'spent_ms')::float8, payoff, true
     from json_to_recordset(${JSON.stringify(passes)}) as pass(at timestamptz, warmed int, payoff jsonb)`);
 }
