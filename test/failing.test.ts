@@ -68,3 +68,8 @@ test("a spent budget is given as an amount", async () => {
   await world.db.run(sql`insert into scan_costs values (gen_random_uuid(), ${world.time}, 3)`);
   expect((await run("status")).stdout).toContain("used up the budget of $2.50 a day");
 });
+
+test("an agent that cannot be called for want of its secret is failing, and the rest is still shown", async () => {
+  const { stdout } = await forerunner(["status"], { ...world.commandEnv(), SCAN_URL: "http://127.0.0.1:2/scan" });
+  expect(stdout).toMatch(/^What is failing\n-+\n\nScans: SCAN_SECRET: is not set.*What was measured/s);
+});

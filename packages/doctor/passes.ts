@@ -1,7 +1,6 @@
 // Whether warms reach the application, and whether its users then find their results.
 
 import { counted, when } from "../presentation/words.ts";
-import { messageOf } from "../runtime/errors.ts";
 import type { Host } from "../runtime/host.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
 import { connectApplication, namesProject } from "../warming/application/warm.ts";
@@ -12,11 +11,7 @@ import { type Finding, fail, ok, type Probe, warn } from "./finding.ts";
 
 /** The last pass that had anything to send. It is judged with or without WARM_URL, which a user's own shell may lack. */
 export async function checkLastPass(host: Host): Promise<Finding> {
-  try {
-    if (host.env.WARM_URL) connectApplication(host);
-  } catch (error) {
-    return fail(messageOf(error), "Fix WARM_URL, WARM_TOKEN or the profile's `warm`. See docs/application.md.");
-  }
+  if (host.env.WARM_URL) connectApplication(host);
   const db = connectPostgres(host.env);
   const { WARMING_ENABLED: isOn } = await readWarmingSettings(db);
   const [pass] = isOn ? await readPasses(db, host.now(), { hasSent: true, limit: 1 }) : [];
@@ -64,7 +59,12 @@ export async function checkMisses({ env, now }: Host): Promise<Finding> {
 
 export function passProbes(host: Host): Probe[] {
   return [
-    { name: "warmer", needs: "Postgres", fix: "Run `forerunner migrate`.", run: () => checkWarmer(host) },
+    {
+      name: "warmer",
+      needs: "Postgres",
+      fix: "Fix WARM_URL, WARM_TOKEN or the profile's `warm`. See docs/application.md.",
+      run: () => checkWarmer(host),
+    },
     { name: "missed warms", needs: "Postgres", fix: "Run `forerunner migrate`.", run: () => checkMisses(host) },
   ];
 }

@@ -1,7 +1,6 @@
 // Whether scans can be made, and whether the latest ones have worked.
 
 import { counted, when } from "../presentation/words.ts";
-import { messageOf } from "../runtime/errors.ts";
 import type { Host } from "../runtime/host.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
 import { readLatestScans } from "../suggestions/evidence/latest-scans.ts";
@@ -13,11 +12,7 @@ import { type Finding, fail, ok } from "./finding.ts";
 const LATEST_SCANS = 5;
 
 export async function checkScanner(host: Host): Promise<Finding> {
-  try {
-    if (host.env.SCAN_URL) connectAgent(host);
-  } catch (error) {
-    return fail(messageOf(error), "Set SCAN_URL and SCAN_SECRET, or neither.");
-  }
+  if (host.env.SCAN_URL) connectAgent(host);
   const db = connectPostgres(host.env);
   const latest = (await readScanSettings(db)).enabled ? await readLatestScans(db, LATEST_SCANS) : [];
   const [last] = latest;

@@ -100,6 +100,11 @@ export function serviceProbes(host: Host): Probe[] {
       },
     },
     apiProbe(host),
-    { name: "scanner", needs: "Postgres", fix: "Run `forerunner migrate`.", run: () => checkScanner(host) },
+    {
+      name: "scanner",
+      needs: "Postgres",
+      fix: "Set SCAN_URL and SCAN_SECRET, or neither.",
+      run: () => checkScanner(host),
+    },
   ];
 }

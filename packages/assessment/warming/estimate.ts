@@ -25,7 +25,7 @@ export function whyNoEstimate({ is_floor, cache, fit }: WarmingSavings): string 
 }
 
 /** Waiting is counted for people. If the log has none, the query time of machines stands in for it. */
-export function isOfMachines({ page_waiting_hours, machines }: WarmingSavings): boolean {
+function isOfMachines({ page_waiting_hours, machines }: WarmingSavings): boolean {
   return page_waiting_hours === 0 && machines.variants > 0;
 }
 

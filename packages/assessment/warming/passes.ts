@@ -11,7 +11,7 @@ import { those } from "../outline.ts";
 import { PAST_DAYS } from "../past-days.ts";
 import type { WarmingFindings } from "./findings.ts";
 
-export type Outcomes = Record<"succeeded" | "failed" | "over budget" | "out of time", number>;
+type Outcomes = Record<"succeeded" | "failed" | "over budget" | "out of time", number>;
 
 /** A pass in which every warm fails stops sending, so the warms that it then left unsent did not lack time. */
 export function outcomesOf(pass: Pass): Outcomes {

@@ -25,7 +25,7 @@ export interface ReplayQuestion {
   progress(text: string): void;
 }
 
-export interface ReadLog {
+interface ReadLog {
   trace: Trace;
   found: FoundCache;
   /** Reads the log again, as if the profile listed these dates. */

@@ -27,7 +27,7 @@ function describeGate(gate: string, settings: Settings): string | undefined {
     over_budget: `today's scans have reached the daily_budget_usd of ${dollars(settings.daily_budget_usd)}`,
     never_ingested: "it has never sent an event (ingested_event is false)",
     tier_not_open: `only tiers up to ${settings.eligibility_tier} are scanned (eligibility_tier)`,
-    unseen: `nobody has seen its suggestions for ${counted(settings.unseen_after_days, "day")} (unseen_after_days); scans resume after one view`,
+    unseen: `nobody has seen its suggestions for ${counted(settings.unseen_after_days, "day")} (unseen_after_days); scans resume once someone does`,
   };
   return gates[gate];
 }

@@ -46,9 +46,9 @@ export function describeBatchUse(
     price === undefined ? counted(Math.round((10 * batches) / count) / 10, "scan") : dollars((batches * price) / count);
   return [
     batches > 0 &&
-      `Someone has seen ${wholePercent(seen / batches)} of the ${counted(batches, "scan result")} since views were first reported.`,
+      `Since the application began to report it, someone has opened ${wholePercent(seen / batches)} of the ${counted(batches, "scan result")}.`,
     seen > 0 &&
-      `Each one that was seen cost ${each(seen)}${accepted ? `, and each one with an accepted suggestion ${each(accepted)}` : "; none has had a suggestion accepted"}.`,
+      `Each one that was opened cost ${each(seen)}${accepted ? `, and each one with an accepted suggestion ${each(accepted)}` : "; none has had a suggestion accepted"}.`,
     audits > 0 &&
       `${counted(audits, "unchanged project")} ${audits === 1 ? "was" : "were"} scanned anyway, as audits, and ${audits_with_news.toLocaleString("en-US")} (${wholePercent(audits_with_news / audits)}) got a suggestion that was new.`,
   ].filter((text) => text !== false);

@@ -14,7 +14,7 @@ export interface Bill {
   limited_by: "max_children_per_tick" | "daily_budget_usd" | null;
 }
 
-export interface Workload {
+interface Workload {
   /** The projects that ticks check. */
   checked: number;
   /** Those that are scanned at every check. */

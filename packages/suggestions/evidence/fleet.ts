@@ -126,7 +126,7 @@ export async function sampleRoots(
   });
 }
 
-export const LEAST_AUDIT_SHARE = 0.05;
+const LEAST_AUDIT_SHARE = 0.05;
 const ENOUGH_AUDITS = 10;
 
 export interface Audits {

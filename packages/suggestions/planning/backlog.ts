@@ -25,7 +25,7 @@ const backlog = z.object({
   quiet_share: z.number(),
   usual_cost_usd: z.number().nullable(),
 });
-export type Backlog = z.infer<typeof backlog>;
+type Backlog = z.infer<typeof backlog>;
 
 export async function readBacklog(db: Postgres, settings: ScanSettings, now: Date): Promise<Backlog> {
   const [row] = await db.rows(

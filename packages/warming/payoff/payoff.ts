@@ -18,7 +18,7 @@ export type Measured =
   | { by: "hits"; read: number; waiting_saved_seconds: number; waiting_saved_interval: null; is_approximate: boolean }
   | { by: "holdout"; read: null; waiting_saved_seconds: number; waiting_saved_interval: [number, number] };
 
-export interface Payoff {
+interface Payoff {
   warms: number;
   query_seconds: number;
   forecast: { read: number; waiting_saved_seconds: number };

@@ -65,7 +65,7 @@ export interface Simulated {
   warms_read: number;
 }
 
-export interface CacheModel {
+interface CacheModel {
   projects: ModelledProject[];
   /** Replays the requests up to `time`. */
   advance(time: number): void;

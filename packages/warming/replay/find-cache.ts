@@ -15,7 +15,7 @@ import type { Fit } from "./fit.ts";
 import { looksUncached, measureFit, peoplesComputations, unkeptUpTo } from "./fit.ts";
 
 /** What a stage has stored. Elsewhere there is neither. */
-export interface KnownOfCache {
+interface KnownOfCache {
   stored?: Observation;
   /** The median TTL in the application's answers. */
   answered?: number | null;

@@ -22,7 +22,7 @@ export interface Fit {
 }
 
 /** One of people's queries that the application computed. */
-export interface Computation {
+interface Computation {
   ms: number;
   /** Seconds since the variant was last computed, and how long that took. Undefined for its first, and for a retry. */
   after?: { seconds: number; ms: number };

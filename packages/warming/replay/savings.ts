@@ -26,7 +26,7 @@ const SEVERAL_DAYS = 3;
 /** A project is named if it holds more than this share of the saving. */
 const LARGE_SHARE = 0.2;
 
-export interface LargeProject {
+interface LargeProject {
   project_id: string;
   /** Its shares of `page_waiting_saved_hours` and of `waiting_saved_hours`. */
   page_share: number;

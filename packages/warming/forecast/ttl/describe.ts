@@ -51,7 +51,7 @@ function agreement(ttl: Ttl): string[] {
 }
 
 /** Where the TTL comes from, and what the log says of it. */
-export function describeSource(ttl: Ttl): string {
+function describeSource(ttl: Ttl): string {
   return [`${SOURCES[ttl.from]}.`, ...agreement(ttl)].join(" ");
 }
 
