@@ -39,6 +39,15 @@ test("a pass in which every warm failed comes first with its cause, and did not 
   expect(stdout).not.toContain("unsent");
 });
 
+test("a pass that could not choose its warms is failing, with the cause", async () => {
+  await world.set({ WEB_ANALYTICS_WARMING_ENABLED: true });
+  await world.db.run(sql`
+    insert into warm_passes (id, started_at, ends_at, stopped) values ('pass', ${world.time}, ${world.time}, 'ClickHouse: no answer')`);
+  expect((await run("status", "--json")).json().failing).toMatchObject([
+    { problem: expect.stringContaining("could not choose its warms. ClickHouse: no answer") },
+  ]);
+});
+
 test("real passes come before any estimate, and say when what they spared will be counted", async () => {
   await addPass({ warmed: 120 });
   await world.addLog(world.runs(7, { kind: "WebQ" }, 2));

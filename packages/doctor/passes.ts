@@ -5,16 +5,24 @@ import type { Host } from "../runtime/host.ts";
 import { connectPostgres } from "../runtime/postgres.ts";
 import { connectApplication, namesProject } from "../warming/application/warm.ts";
 import { describeMissed, readLatelyMissed, USUAL_CAUSES } from "../warming/payoff/missed.ts";
-import { describeFailures, readPasses, whyAllFailed } from "../warming/payoff/totals.ts";
+import { describeFailures, type Pass, readPasses, whyAllFailed } from "../warming/payoff/totals.ts";
 import { readWarmingSettings } from "../warming/settings.ts";
 import { type Finding, fail, ok, type Probe, warn } from "./finding.ts";
 
-/** The last pass that had anything to send. It is judged with or without WARM_URL, which a user's own shell may lack. */
+/** A pass with nothing to send shows nothing, and is passed over. This needs no WARM_URL, which a user's own shell may lack. */
 export async function checkLastPass(host: Host): Promise<Finding> {
   if (host.env.WARM_URL) connectApplication(host);
   const db = connectPostgres(host.env);
   const { WARMING_ENABLED: isOn } = await readWarmingSettings(db);
-  const [pass] = isOn ? await readPasses(db, host.now(), { hasSent: true, limit: 1 }) : [];
+  const lastOf = async (which: { hasSent?: true }): Promise<Pass | undefined> =>
+    isOn ? (await readPasses(db, host.now(), { ...which, limit: 1 }))[0] : undefined;
+  const latest = await lastOf({});
+  if (latest?.stopped && latest.shapes === null)
+    return fail(
+      `the pass of ${when(latest.started_at)} could not choose its warms. ${latest.stopped}`,
+      "Fix the cause, and try it with `forerunner warm --due --wait`.",
+    );
+  const pass = await lastOf({ hasSent: true });
   if (!pass) return ok("configured; not called");
 
   const thePass = `the pass of ${when(pass.started_at)}`;
@@ -30,7 +38,7 @@ export async function checkLastPass(host: Host): Promise<Finding> {
       `${thePass} had failures. ${failures.join(" ")}`,
       "The `warm failed` lines of Forerunner's log name the projects, and `forerunner explain ID` shows their queries. `forerunner warm --wait` tries them again.",
     );
-  if (pass.dropped)
+  if (pass.dropped && !pass.stopped)
     return warn(
       `${thePass} ended with ${counted(pass.dropped, "warm")} unsent.`,
       "A pass has one hour. If your application can take more warms at once, raise WARM_CONCURRENCY.",

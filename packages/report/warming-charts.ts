@@ -12,7 +12,7 @@ import { type Chart, COLOR, compact, DASHED, dailyBars, draw, month, SHARE } fro
 export function passesChart({ warming: { passes }, now }: Assessment): Chart {
   return dailyBars(
     now,
-    { succeeded: COLOR.green, failed: COLOR.red, "over budget": COLOR.amber, "out of time": COLOR.grey },
+    { succeeded: COLOR.green, failed: COLOR.red, "over budget": COLOR.amber, unsent: COLOR.grey },
     passes.map((pass) => [pass.started_at, outcomesOf(pass)]),
   );
 }

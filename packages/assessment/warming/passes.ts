@@ -11,16 +11,16 @@ import { those } from "../outline.ts";
 import { PAST_DAYS } from "../past-days.ts";
 import type { WarmingFindings } from "./findings.ts";
 
-type Outcomes = Record<"succeeded" | "failed" | "over budget" | "out of time", number>;
+type Outcomes = Record<"succeeded" | "failed" | "over budget" | "unsent", number>;
 
-/** A pass in which every warm fails stops sending, so the warms that it then left unsent did not lack time. */
+/** A pass in which every warm fails stops sending, so the warms that it then left unsent count as failed. */
 export function outcomesOf(pass: Pass): Outcomes {
-  const [lost, late] = whyAllFailed(pass) ? [pass.dropped, 0] : [0, pass.dropped];
+  const [lost, unsent] = whyAllFailed(pass) ? [pass.dropped, 0] : [0, pass.dropped];
   return {
     succeeded: pass.warmed + pass.already_fresh,
     failed: pass.failed + pass.backed_off + pass.project_gone + lost,
     "over budget": pass.over_budget,
-    "out of time": late,
+    unsent,
   };
 }
 
@@ -35,7 +35,8 @@ export function pastPasses({ passes, payoff, missed }: WarmingFindings): Topic {
     chart: "passes",
     notes: those(
       count("over budget") > 0 && `${counted(count("over budget"), "warm")} did not fit in an hour's budget.`,
-      count("out of time") > 0 && `${counted(count("out of time"), "warm")} went unsent when their hour ended.`,
+      count("unsent") > 0 &&
+        `${counted(count("unsent"), "warm")} went unsent, because their pass ended or was stopped.`,
       missed && `On these days, ${describeMissed(missed)}.`,
       !payoff.total && count("succeeded") > 0 && UNSETTLED,
     ),
