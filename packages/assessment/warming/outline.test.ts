@@ -38,8 +38,21 @@ test("on a stage that warms and logs hits, a longer TTL is held against no warmi
   const said = await assessedLog(simulate(asks, application, hourlyWarms(asks)).log, DAYS, { stated: HOUR });
   const rows = ttlRows(said);
   expect(rows.map(([ttl]) => ttl)).toEqual(["1 hour", "6 hours", "24 hours"]);
+  const { cost } = said.json.warming.policies.find(({ in_force }) => in_force);
+  expect(rows[0][3]).toBe(cost.toFixed(1));
   for (const [index, ttl] of [HOUR, 6 * HOUR, DAY].entries())
     expect(Math.abs(spared(rows[index][1]) - trulySpared(said, asks, application, ttl))).toBeLessThan(0.03);
+});
+
+test("what is measured of a log is a plain count of its users' rows, without hits' time or our own warms", async () => {
+  const asks = fleetAsks({ ...FLEET, projects: 2 });
+  const { log } = simulate(asks, { ttl: HOUR, hits: "tagged" }, hourlyWarms(asks));
+  const misses = log.filter(({ tags }) => !tags.cache_hit && !tags.request_name);
+  expect((await assessedLog(log, DAYS)).warming.replayed.logged).toMatchObject({
+    requests: asks.length,
+    projects: 2,
+    query_seconds: expect.closeTo(misses.reduce((sum, { ms }) => sum + ms / 1000, 0)),
+  });
 });
 
 test("on a stage that warms and logs no hits, the text gives the reason, and only the JSON has figures", async () => {
