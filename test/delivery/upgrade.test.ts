@@ -2,6 +2,7 @@
 // Version 1 was made by commit 5e199d3. Version 2 was made by 433a405, and killed with a warm pass half sent.
 // Version 3 is a database that f972e66 made: it had stored "no cache", with a scan at 202 and a pass half sent.
 // Version 4 is a database and a Redis of 26b2b9e, whose passes and ten days of holdout were filled with made-up figures.
+// serve-v4.sql.zst is a pg_dump of that commit's `serve`, with pg-boss's tables. It was killed in mid-pass, and then given a tick.
 import { execFileSync } from "node:child_process";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -32,6 +33,7 @@ import { forerunner, startLocal } from "../support/cli.ts";
 import { until } from "../support/processes.ts";
 import { ROLLED_LOG, ROLLED_SELECTION, restoreRollup } from "../support/rollups.ts";
 import { scratchDir, scratchFile } from "../support/scratch.ts";
+import { createServed } from "../support/served.ts";
 import { useWorld } from "../support/use-world.ts";
 
 const world = await useWorld();
@@ -202,6 +204,44 @@ test("a database of the fourth format keeps the payoff that status showed, with 
   expect((await readPayoff(world.db, 30, world.time)).total.holdout).toEqual({ days: 10, project_days: 120 });
   world.advance(8 * DAY);
   expect((await readPayoff(world.db, 7, world.time)).total).toBeNull();
+});
+
+// `serve` needs real PostgreSQL and Redis, which tools/with-servers.sh provides.
+test.runIf(process.env.TEST_POSTGRES_URL)("serve handles the messages that the fourth format had queued", async () => {
+  const SEVEN_MINUTES_AFTER_THE_KILL = Date.parse("2027-01-02T08:16:00Z");
+  const FORERUNNER_CLOCK_OFFSET_MS = String(SEVEN_MINUTES_AFTER_THE_KILL - Date.now());
+  await using stage = await createServed(world, { ...application.env, FORERUNNER_CLOCK_OFFSET_MS });
+  await stage.rows(zstdDecompressSync(readFileSync("test/fixtures/serve-v4.sql.zst")).toString());
+  // The queues go by Postgres's clock. Whatever today's date is, each waiting job is due, and none has expired.
+  await stage.rows(
+    "update forerunner_queue.job set created_on = now(), start_after = now(), keep_until = now() + interval '1 day'",
+  );
+  const waiting = await stage.rows("select id from forerunner_queue.job where state = 'created' and name !~ 'dlq'");
+  expect(waiting).toHaveLength(6);
+
+  expect(await stage.run("migrate")).toMatchObject({ status: 0 });
+  await stage.unschedule();
+  await stage.start();
+  const states = async () => {
+    const jobs = await stage.rows("select id, state from forerunner_queue.job");
+    return waiting.map(({ id }) => jobs.find((job) => job.id === id)?.state);
+  };
+  await until(async () => !(await states()).some((state) => state === "created" || state === "active"));
+  expect(await states()).toEqual(waiting.map(() => "completed"));
+
+  // A scan, and three checks, which find no events in this ClickHouse.
+  expect(
+    await stage.rows(`select project_id, status from runs
+      where project_id in ('15', '16', '6', '9') and finished_at > '2027-01-02T08:15:00Z' order by project_id`),
+  ).toEqual([
+    { project_id: "15", status: "skipped" },
+    { project_id: "16", status: "skipped" },
+    { project_id: "6", status: "completed" },
+    { project_id: "9", status: "skipped" },
+  ]);
+  // Of the pass's 60 warms, 8 had been stored as sent.
+  expect(application.requests).toHaveLength(52);
+  expect(await (await stage.api("/metrics")).text()).toContain('forerunner_dead_letters{queue="scan"} 1');
 });
 
 test("a holdout that was too small for a figure gets none", async () => {
