@@ -28,7 +28,6 @@ export interface ClickHouse {
   rows<Row>(row: z.ZodType<Row>, statement: Statement): Promise<Row[]>;
   /** For a statement that always gives one row. No row is a failed read. */
   one<Row>(row: z.ZodType<Row>, statement: Statement): Promise<Row>;
-  run(statement: Statement): Promise<void>;
   /** Asked with none of our settings, which an old server would refuse. */
   version(): Promise<string>;
 }
@@ -107,10 +106,15 @@ export function connectClickHouse(env: Env, { isInHurry }: Patience = {}): Click
     }
   }
 
-  async function textOf(params: ExecParams, seconds: number): Promise<string> {
+  async function version(): Promise<string> {
+    const seconds = 10;
     try {
-      const answer = await client.exec(params);
-      return Buffer.concat(await Array.fromAsync(chunksInTime<Buffer>(answer.stream, limitMs(seconds)))).toString();
+      const answer = await client.exec({
+        query: "SELECT version() FORMAT TabSeparated",
+        abort_signal: givingUp(seconds),
+      });
+      const chunks = await Array.fromAsync(chunksInTime<Buffer>(answer.stream, limitMs(seconds)));
+      return Buffer.concat(chunks).toString().trim();
     } catch (error) {
       return explain(error);
     }
@@ -124,9 +128,7 @@ export function connectClickHouse(env: Env, { isInHurry }: Patience = {}): Click
       if (only === undefined || more.length) throw new ServiceError("ClickHouse", "the answer was not one row");
       return only;
     },
-    run: async (statement) => void (await textOf(request(statement), statement.seconds)),
-    version: async () =>
-      (await textOf({ query: "SELECT version() FORMAT TabSeparated", abort_signal: givingUp(10) }, 10)).trim(),
+    version,
   };
 }
 

@@ -7,6 +7,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { zstdDecompressSync } from "node:zlib";
+import { createClient } from "@clickhouse/client";
 import sql, { raw } from "sql-template-tag";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import * as z from "zod";
@@ -319,7 +320,9 @@ test("local merges a rollup of version 2, and a log file replaces that demand, a
     return selected;
   }
   const first = await startLocal(dir, ["--now", NOW, "--no-schedule"]);
-  await restoreRollup((statement) => connectClickHouse(first.env).run({ sql: statement, seconds: 10 }), "26b2b9e");
+  const client = createClient({ url: first.env.CLICKHOUSE_URL });
+  await restoreRollup((query) => client.command({ query }), "26b2b9e");
+  await client.close();
   await first.stop();
   expect(await selectedAtStart()).toEqual(ROLLED_SELECTION);
 

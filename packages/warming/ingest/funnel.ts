@@ -172,7 +172,7 @@ function adviseOnTimes({ total, last, future }: z.infer<typeof extent>, now: Dat
   const latest = new Date(last * SECOND);
   const asOfThen = `--now ${latest.toISOString()}`;
   if (!future)
-    return `No row is in the lookback, and the last is from ${when(latest)}. For an export from the past, add ${asOfThen}.`;
+    return `No row is recent enough, and the last is from ${when(latest)}. For an export from the past, add ${asOfThen}.`;
   return (
     `${counted(future, "row")} ${future === 1 ? "is" : "are"} dated up to ${duration(latest.getTime() - now.getTime())} after now (${when(now)}). ` +
     `A time with no offset is read as UTC, so the export is probably in the server's local time zone. Export it with SETTINGS session_timezone = 'UTC', or add ${asOfThen}.`
