@@ -2,7 +2,6 @@ import {
   ClickHouseLogLevel,
   type ClickHouseSettings,
   createClient,
-  type ExecParams,
   type Row as Line,
   parseError,
 } from "@clickhouse/client";
