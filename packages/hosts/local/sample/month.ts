@@ -14,12 +14,12 @@ import type { Stack } from "../stack.ts";
 import { officeLog } from "./log.ts";
 import { loadSimulatedPasses } from "./passes.ts";
 
-const PROJECTS = 900;
+const PROJECTS = 400;
 const DAYS = 30;
 /** The thresholds were off until this many days ago. */
 const GATE_DAYS = 20;
 const AUDIT_SHARE = 0.15;
-const WITH_DASHBOARDS = 200;
+const WITH_DASHBOARDS = 80;
 
 const range = (length: number): number[] => Array.from({ length }, (_, index) => index);
 
@@ -45,7 +45,7 @@ export async function loadSimulatedMonth(
     withLongNames({
       audit_share: AUDIT_SHARE,
       min_events_in_window: 0,
-      MAX_SHAPES: 400,
+      MAX_SHAPES: 200,
     }),
   );
   const now = host.now().getTime();
