@@ -3,7 +3,7 @@
 
 import sql from "sql-template-tag";
 import { stableFraction as chance } from "../../../runtime/hash.ts";
-import { DAY } from "../../../runtime/time.ts";
+import { DAY, DAY_SECONDS } from "../../../runtime/time.ts";
 import type { Settings } from "../../../settings/settings.ts";
 import { changeSettings } from "../../../settings/store.ts";
 import { isQuiet, ruleInForce } from "../../../suggestions/checking/thresholds.ts";
@@ -46,6 +46,8 @@ export async function loadSimulatedMonth(
       audit_share: AUDIT_SHARE,
       min_events_in_window: 0,
       MAX_SHAPES: 200,
+      // Most of a replay's work is to learn the forecast, which happens with each selection.
+      SELECTION_TTL_SECONDS: DAY_SECONDS,
     }),
   );
   const now = host.now().getTime();
