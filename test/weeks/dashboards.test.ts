@@ -65,7 +65,8 @@ async function expectTrueEstimate(style: string) {
       (warms) => 1 - waited(ttl, warms) / waited(0),
     );
     console.log(style, ttl, cache_alone, alone, with_warming, warmed);
-    expect(Math.abs(cache_alone - alone)).toBeLessThan(0.03);
+    // The SQL's dates change at midnight, where this application's own key does not. That shows only over a whole day.
+    expect(Math.abs(cache_alone - alone)).toBeLessThan(ttl === DAY ? 0.07 : 0.03);
     expect(Math.abs(with_warming - warmed)).toBeLessThan(0.07);
   }
   expect(describeUnrounded(unrounded_share)).toBeUndefined();
