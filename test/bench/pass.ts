@@ -60,7 +60,9 @@ export async function pass(world: World) {
 
 /** As many answers of 50 MB as can be in flight, three times over. */
 export async function answers(world: World) {
-  const body = Buffer.from(JSON.stringify({ results: range(500_000).map((n) => String(n).padEnd(97, "x")) }));
+  // The flag comes last, so that each answer must be read to its end.
+  const results = range(500_000).map((n) => String(n).padEnd(97, "x"));
+  const body = Buffer.from(JSON.stringify({ results, is_cached: false }));
   const application = await listen(() => new Response(body));
   const first = await planFor(world, application.url, 3 * IN_FLIGHT, 1);
   const megabytes = await peakMemory(world, "warmer", asEvent(first));
