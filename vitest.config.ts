@@ -1,5 +1,6 @@
 import { globSync, readFileSync } from "node:fs";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 const shared = {
   // Node runs the source as it is. Vite's runner would make each call between modules slower.
@@ -23,10 +24,21 @@ const SUITES = ["clickhouse", "cube", "delivery", "infra", "recipes", "serve", "
 const main = globSync("{packages,test}/**/*.test.ts", { exclude: SUITES.map((suite) => `test/${suite}`) });
 const tagged = main.filter((file) => /tags: "/.test(readFileSync(file, "utf8")));
 
+/** These take a minute or more. Started last, one of them would leave the other core idle at the end. */
+const LONGEST = /(serve|recovery|local|install)\.test\.ts$/;
+
+class LongestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const rank = ({ moduleId }: TestSpecification): number => (LONGEST.test(moduleId) ? 0 : 1);
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
+
 export default defineConfig({
   test: {
     maxWorkers: 2,
     silent: "passed-only",
+    sequence: { sequencer: LongestFirst },
     projects: [
       { test: { ...shared, name: "main", include: main, testTimeout: 10_000 } },
       // For a run that picks tests by their tags, and need not load the other files.
@@ -35,6 +47,14 @@ export default defineConfig({
         // Each file of `clickhouse` configures an engine of its own.
         test: { ...shared, name, include: [`test/${name}/*.test.ts`], isolate: name === "clickhouse" },
       })),
+      // For CI. A worker boots the engines anew for each project, so the suites that can share them are one project here.
+      {
+        test: {
+          ...shared,
+          name: "suites",
+          include: [`test/{${SUITES.filter((name) => name !== "clickhouse")}}/*.test.ts`],
+        },
+      },
     ],
   },
 });
