@@ -148,7 +148,9 @@ test("from a file with no comments, savings and the report give an estimate, and
     cache: { log_shows: 0 },
     untagged: { selects: log.length, with_tenant: 1 },
   });
-  expect(readFileSync(page, "utf8")).toMatch(/This is an estimate from the queries&#39; SQL[\s\S]*Having one shared cache[\s\S]*1 hour/);
+  expect(readFileSync(page, "utf8")).toMatch(
+    /This is an estimate from the queries&#39; SQL[\s\S]*Having one shared cache[\s\S]*1 hour/,
+  );
   expect(JSON.stringify([savings, report, readFileSync(page, "utf8")])).not.toContain("secret_column");
 });
 
