@@ -89,6 +89,6 @@ test("the share of batches that were seen counts those that have been replaced t
   // The view at each tick is at the very time of its batch.
   expect(use).toMatchObject({ batches: 4, seen: 2, accepted: 1 });
   expect(describeBatchUse(use, 0.5).join(" ")).toMatch(
-    /50% of the 4 .* seen cost \$1.00, .* accepted suggestion \$2.00/,
+    /50% of the 4 .* opened cost \$1.00, .* accepted suggestion \$2.00/,
   );
 });
